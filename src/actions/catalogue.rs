@@ -1,0 +1,148 @@
+//! Every action by name, with its types erased so that the engine can hold any of them.
+
+use std::sync::LazyLock;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+
+use super::arguments::parse;
+use super::context::{Reader, Writer};
+use super::{Action, Query, Reversible, assert, etcd, host, inventory, kube, kubeadm};
+use crate::model::fault::{Fault, Result};
+use crate::model::work::{Effect, Finding, Output};
+use crate::model::{Value, to_value};
+
+/// Where an action works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// On the operator's machine.
+    Local,
+    /// On each of the step's `hosts`, as root if `become` says so.
+    Host,
+    /// On each of the step's `hosts`, as root.
+    HostAsRoot,
+    /// On each of the step's `hosts`, as root, and through the cluster's APIs.
+    Node,
+    /// Through the cluster's APIs.
+    Cluster,
+}
+
+impl Place {
+    pub fn needs_hosts(self) -> bool {
+        matches!(self, Self::Host | Self::HostAsRoot | Self::Node)
+    }
+
+    pub fn needs_cluster(self) -> bool {
+        matches!(self, Self::Node | Self::Cluster)
+    }
+}
+
+type Inspect = for<'a> fn(&'a Reader<'a>) -> LocalBoxFuture<'a, Result<Finding>>;
+type Perform = for<'a> fn(&'a Writer<'a>, &'a Value) -> LocalBoxFuture<'a, Result<Output>>;
+
+pub struct Entry {
+    pub name: &'static str,
+    pub place: Place,
+    pub effect: Effect,
+    pub schema: Value,
+    pub inspect: Inspect,
+    pub apply: Option<Perform>,
+    pub undo: Option<Perform>,
+}
+
+pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    use Effect::{Commits, Contained, Irreversible, Residue};
+    use Place::{Cluster, Host, HostAsRoot, Local, Node};
+    vec![
+        query::<assert::Assert>("assert", Local),
+        reversible::<host::file::WriteFile>("file.write", Host),
+        reversible::<host::file::SetAside>("file.set_aside", Host),
+        reversible::<host::systemd::Unit>("systemd.unit", HostAsRoot),
+        reversible::<host::static_pod::StaticPod>("static_pod", HostAsRoot),
+        query::<host::wait::WaitForPort>("wait.port", Host),
+        reversible::<inventory::Replace>("inventory.replace", Local),
+        query::<etcd::health::Health>("etcd.health", Cluster),
+        query::<etcd::quorum::Quorum>("etcd.quorum", Cluster),
+        one_way::<etcd::snapshot::Snapshot>("etcd.snapshot", Cluster, Contained),
+        one_way::<etcd::move_leader::MoveLeader>("etcd.move_leader", Cluster, Residue),
+        reversible::<etcd::member_add::AddLearner>("etcd.member_add", Cluster),
+        one_way::<etcd::member_promote::Promote>("etcd.member_promote", Cluster, Irreversible),
+        one_way::<etcd::member_remove::Remove>("etcd.member_remove", Cluster, Irreversible),
+        query::<kube::get::Get>("kube.get", Cluster),
+        query::<kube::wait::Wait>("kube.wait", Cluster),
+        query::<kube::api_ready::ApiReady>("kube.api_ready", Cluster),
+        query::<kube::nodes_ready::NodesReady>("kube.nodes_ready", Cluster),
+        query::<kube::drain::Drainable>("kube.drainable", Cluster),
+        reversible::<kube::apply::Apply>("kube.apply", Cluster),
+        reversible::<kube::patch::Patch>("kube.patch", Cluster),
+        reversible::<kube::delete::Delete>("kube.delete", Cluster),
+        reversible::<kube::cordon::Cordon<true>>("kube.cordon", Cluster),
+        reversible::<kube::cordon::Cordon<false>>("kube.uncordon", Cluster),
+        reversible::<kube::drain::Drain>("kube.drain", Cluster),
+        reversible::<kube::taint::Taint>("kube.taint", Cluster),
+        one_way::<kube::restart_pods::RestartPods>("kube.restart_pods", Cluster, Residue),
+        one_way::<kube::remove_node::RemoveNode>("kube.remove_node", Cluster, Irreversible),
+        one_way::<kube::write_test::WriteTest>("kube.write_test", Cluster, Contained),
+        query::<kubeadm::can_leave::CanLeave>("kubeadm.can_leave", Cluster),
+        query::<kubeadm::can_join::CanJoin>("kubeadm.can_join", Cluster),
+        query::<kubeadm::replaced::Replaced>("kubeadm.replaced", Cluster),
+        query::<kubeadm::endpoint::Endpoint>("kubeadm.endpoint", Cluster),
+        reversible::<kubeadm::repoint_cluster::RepointCluster>("kubeadm.repoint_cluster", Cluster),
+        reversible::<kubeadm::repoint_host::RepointHost>("kubeadm.repoint_host", HostAsRoot),
+        reversible::<kubeadm::token::Token>("kubeadm.token", Cluster),
+        reversible::<kubeadm::preflight::Preflight>("kubeadm.preflight", Node),
+        Entry { effect: Commits, ..reversible::<kubeadm::join::Join>("kubeadm.join", Node) },
+        one_way::<kubeadm::reset::Reset>("kubeadm.reset", Node, Irreversible),
+    ]
+});
+
+pub fn find(name: &str) -> Option<&'static Entry> {
+    CATALOGUE.iter().find(|entry| entry.name == name)
+}
+
+/// Every key that can stand as a step's action.
+pub fn names() -> Vec<&'static str> {
+    std::iter::once(crate::spec::RUN).chain(CATALOGUE.iter().map(|entry| entry.name)).collect()
+}
+
+fn query<T: Query>(name: &'static str, place: Place) -> Entry {
+    let inspect: Inspect =
+        |cx| async { parse::<T>(&cx.request.args)?.read(cx).await.map(Finding::Settled) }.boxed_local();
+    Entry {
+        name,
+        place,
+        effect: Effect::ReadOnly,
+        schema: schemars::schema_for!(T).to_value(),
+        inspect,
+        apply: None,
+        undo: None,
+    }
+}
+
+fn one_way<T: Action>(name: &'static str, place: Place, effect: Effect) -> Entry {
+    let inspect: Inspect = |cx| {
+        async {
+            Ok(match parse::<T>(&cx.request.args)?.inspect(cx).await? {
+                Finding::Settled(output) => Finding::Settled(output),
+                Finding::Needed(change, memo) => Finding::Needed(change, to_value(memo)),
+            })
+        }
+        .boxed_local()
+    };
+    let apply: Perform =
+        |cx, memo| async { parse::<T>(&cx.request.args)?.apply(cx, &recall::<T>(memo)?).await }.boxed_local();
+    Entry { name, place, effect, schema: schemars::schema_for!(T).to_value(), inspect, apply: Some(apply), undo: None }
+}
+
+fn reversible<T: Reversible>(name: &'static str, place: Place) -> Entry {
+    let undo: Perform =
+        |cx, memo| async { parse::<T>(&cx.request.args)?.undo(cx, &recall::<T>(memo)?).await }.boxed_local();
+    Entry { undo: Some(undo), ..one_way::<T>(name, place, Effect::Reversible) }
+}
+
+fn recall<T: Action>(memo: &Value) -> Result<T::Memo> {
+    serde::Deserialize::deserialize(memo).map_err(|error| {
+        Fault::new(format!("the journal's undo data cannot be read: {error}"))
+            .hint("use the release that started the run")
+    })
+}

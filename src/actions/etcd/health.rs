@@ -1,0 +1,85 @@
+//! `etcd.health`
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::membership::Membership;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+
+/// etcd's default election time-out: a leader that outlasts it is being heard by its followers.
+const STABILITY_WINDOW: Duration = Duration::from_secs(1);
+
+/// Requires every member healthy, no stray, learner or alarm, and a stable leader. Gives `leader`, `voters` and `revision`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Health {
+    /// A host whose member may be down, and must not be needed for quorum.
+    without: Option<String>,
+    /// How many voters there must be.
+    voters: Option<usize>,
+    /// Also compare every member's hash of its keys at one revision.
+    #[serde(default)]
+    equal_hashes: bool,
+}
+
+impl Query for Health {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        cx.wait(5, async || self.look(cx).await).await
+    }
+}
+
+impl Health {
+    async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (membership, revision) = require_healthy(cx, self.without.as_deref()).await?;
+        let voters = membership.voters();
+        require(self.voters.is_none_or(|wanted| wanted == voters), || {
+            format!("etcd has {voters} voters, not {}", self.voters.unwrap_or(0))
+        })?;
+        let leadership = |membership: &Membership| {
+            membership.leader().map(|(seat, term)| (seat.host.clone().unwrap_or_default(), term))
+        };
+        let (hashes, ()) =
+            futures::join!(self.compare_hashes(cx, &membership, revision), tokio::time::sleep(STABILITY_WINDOW));
+        let (before, now) = (leadership(&membership), leadership(&cx.cluster.membership().await?));
+        let (leader, _) = now.filter(|now| Some(now) == before.as_ref()).ok_or_else(|| {
+            Fault::new("etcd's leader is not stable").hint("look for a slow disk or a bad link between the members")
+        })?;
+        let summary =
+            format!("{} of {voters} voters healthy, stable leader {leader}{}", membership.healthy().count(), hashes?);
+        Ok(Output::new(summary).with("leader", leader).with("voters", voters).with("revision", revision))
+    }
+
+    async fn compare_hashes(&self, cx: &Reader<'_>, membership: &Membership, revision: i64) -> Result<String> {
+        if !self.equal_hashes {
+            return Ok(String::new());
+        }
+        let hosts = membership.healthy_hosts();
+        let hashes =
+            try_join_all(hosts.iter().map(async |host| cx.cluster.etcd(host).await?.hash(revision).await)).await?;
+        if hashes.windows(2).all(|pair| pair[0] == pair[1]) {
+            return Ok(format!(", equal hashes at revision {revision}"));
+        }
+        let each: Vec<String> = hosts
+            .iter()
+            .zip(&hashes)
+            .map(|(host, (hash, compacted))| format!("{host} {hash:x} (compacted at {compacted})"))
+            .collect();
+        Err(Fault::new(format!("the members' data differs at revision {revision}: {}", each.join(", ")))
+            .hint("replace the member that differs"))
+    }
+}
+
+/// The membership, and a revision that every member but the one on `without` has proved by a linearizable read.
+pub async fn require_healthy(cx: &Reader<'_>, without: Option<&str>) -> Result<(Membership, i64)> {
+    let membership = cx.cluster.membership().await?;
+    Fault::all(membership.faults(without))?;
+    let needed = membership.healthy().filter(|(host, _)| Some(*host) != without);
+    let revisions =
+        try_join_all(needed.map(async |(host, _)| cx.cluster.etcd(host).await?.prove_quorum().await)).await?;
+    Ok((membership, revisions.into_iter().min().unwrap_or(0)))
+}

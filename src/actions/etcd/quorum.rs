@@ -1,0 +1,31 @@
+//! `etcd.quorum`
+
+use futures::FutureExt;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+
+/// Requires that etcd answers a linearizable read. A member list is no proof of that.
+#[derive(Deserialize, JsonSchema)]
+pub struct Quorum {}
+
+impl Query for Quorum {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let membership = cx.cluster.membership().await?;
+        let counts = format!("{} of {} voters answer", membership.healthy().count(), membership.voters());
+        let lost = || Fault::new(format!("etcd has no quorum: {counts}")).hint("bring the missing members back");
+        let reads: Vec<_> = membership
+            .healthy()
+            .map(|(host, _)| async { cx.cluster.etcd(host).await?.prove_quorum().await }.boxed_local())
+            .collect();
+        if reads.is_empty() {
+            return Err(lost());
+        }
+        let (revision, _) = futures::future::select_ok(reads).await.map_err(|_| lost())?;
+        Ok(Output::new(format!("quorum holds: {counts}")).with("revision", revision))
+    }
+}

@@ -1,0 +1,153 @@
+//! `inventory.replace`
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, Query, Reversible};
+use crate::inventory::edit;
+use crate::journal::folder::replace_file;
+use crate::journal::folder::write_private;
+use crate::model::digest::sha256;
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::{Change, Diff, Finding, Output};
+
+/// Puts `new` last in the cluster's groups of `old`, and takes `old` out of them, keeping comments and layout.
+/// If the file cannot be edited, the change is left for a person.
+#[derive(Deserialize, JsonSchema)]
+pub struct Replace {
+    /// The host that leaves.
+    old: String,
+    /// The host that takes its place; it may be the same.
+    new: String,
+    /// The control planes. A group of the site's own naming counts as the cluster's if it holds them all.
+    #[serde(default)]
+    peers: Vec<String>,
+    /// Only print the change.
+    #[serde(default)]
+    print_only: bool,
+}
+
+impl Replace {
+    fn edit(&self, path: &Path) -> Result<(Document, String)> {
+        let document = Document::read(path)?;
+        let peers: Vec<String> =
+            self.peers.iter().filter(|peer| ![&self.old, &self.new].contains(peer)).cloned().collect();
+        let edited = edit::replace_host(path, &document.text, &self.old, &self.new, &peers)?;
+        Ok((document, edited))
+    }
+
+    fn by_hand(&self, path: &Path, fault: &Fault) -> Output {
+        let leave = if self.old == self.new { String::new() } else { format!(", and take {} out of them", self.old) };
+        let chore =
+            format!("Edit {} by hand: put {} last in the cluster's groups{leave} ({fault})", path.display(), self.new);
+        Output::new("the inventory is left as it is").leaving([chore])
+    }
+}
+
+impl Action for Replace {
+    type Memo = PathBuf;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<PathBuf>> {
+        let path = &cx.cluster.fleet.inventory.path;
+        let (document, edited) = match self.edit(path) {
+            Ok(found) => found,
+            Err(fault) => return Ok(Finding::Settled(self.by_hand(path, &fault))),
+        };
+        let diff = Diff::new(path.display().to_string(), &document.text, &edited);
+        Ok(if edited == document.text {
+            Finding::settled("the inventory needs no change")
+        } else if self.print_only {
+            let chore = format!("Make this change to {}:\n{}", diff.target, diff.unified.trim_end());
+            Finding::Settled(Output::new("the inventory is left as it is").leaving([chore]))
+        } else {
+            Finding::Needed(
+                Change::new(format!("put {} in the place of {}", self.new, self.old)).diff(diff),
+                path.clone(),
+            )
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
+        let written = self.edit(path).and_then(|(document, edited)| {
+            if edited == document.text {
+                return Ok(());
+            }
+            // Only the lines that differ are kept for the undo, as the file may hold passwords.
+            let way_back = WayBack::between(&document.text, &edited);
+            write_private(&way_back_path(cx), crate::model::to_value(way_back).to_string().as_bytes())?;
+            rewrite(path, &document.encode(&edited))
+        });
+        Ok(written
+            .map_or_else(|fault| self.by_hand(path, &fault), |()| Output::new(format!("updated {}", path.display()))))
+    }
+}
+
+impl Reversible for Replace {
+    async fn undo(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
+        let stored =
+            std::fs::read(way_back_path(cx)).ok().and_then(|bytes| serde_json::from_slice::<WayBack>(&bytes).ok());
+        let (Some(way_back), document) = (stored, Document::read(path)?) else {
+            return Ok(Output::new("the inventory was not changed"));
+        };
+        if sha256(&document.text) != way_back.before {
+            let changed = || {
+                Fault::new(format!("{} was edited again since", path.display()))
+                    .hint("put it back by hand, then roll back again")
+            };
+            rewrite(path, &document.encode(&way_back.follow(&document.text).ok_or_else(changed)?))?;
+        }
+        Ok(Output::new(format!("restored {}", path.display())))
+    }
+}
+
+/// How to get from the edited text to the original.
+#[derive(Serialize, Deserialize)]
+struct WayBack {
+    before: String,
+    /// Ranges of the edited lines, last first, each with the text that stood there.
+    splices: Vec<(std::ops::Range<usize>, String)>,
+}
+
+impl WayBack {
+    fn between(before: &str, after: &str) -> Self {
+        let (old, new): (Vec<&str>, Vec<&str>) =
+            (before.split_inclusive('\n').collect(), after.split_inclusive('\n').collect());
+        let changes = similar::capture_diff_slices(similar::Algorithm::Myers, &new, &old);
+        let splices = changes.iter().rev().filter(|change| change.tag() != similar::DiffTag::Equal);
+        Self {
+            before: sha256(before),
+            splices: splices.map(|change| (change.old_range(), old[change.new_range()].concat())).collect(),
+        }
+    }
+
+    fn follow(&self, after: &str) -> Option<String> {
+        let mut lines: Vec<&str> = after.split_inclusive('\n').collect();
+        for (range, text) in &self.splices {
+            lines.get(range.clone())?;
+            lines.splice(range.clone(), [text.as_str()]);
+        }
+        Some(lines.concat()).filter(|text| sha256(text) == self.before)
+    }
+}
+
+fn way_back_path(cx: &Writer<'_>) -> PathBuf {
+    cx.private_dir.join(format!("{}.json", cx.task))
+}
+
+/// Follows a symbolic link, keeps mode and owner, and respects a read-only file.
+fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
+    let fault = |error| Fault::io("write", path, &error);
+    let target = path.canonicalize().map_err(fault)?;
+    let metadata =
+        std::fs::OpenOptions::new().append(true).open(&target).and_then(|file| file.metadata()).map_err(fault)?;
+    replace_file(&target, content, |file| {
+        // Only root may give a file away; for anyone else it is usually theirs already.
+        let _ = std::os::unix::fs::fchown(file, Some(metadata.uid()), Some(metadata.gid()));
+        file.set_permissions(metadata.permissions())
+    })
+}

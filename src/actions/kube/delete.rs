@@ -1,0 +1,67 @@
+//! `kube.delete`
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::edit::Edit;
+use super::resource::Reference;
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, Reversible};
+use crate::model::Value;
+use crate::model::fault::Result;
+use crate::model::work::{Finding, Output};
+
+/// These take data with them that no copy of the object brings back.
+const CASCADING: [&str; 5] =
+    ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "Node"];
+
+/// Deletes one object. The undo creates it again, under a new UID.
+#[derive(Deserialize, JsonSchema)]
+pub struct Delete {
+    #[serde(flatten)]
+    reference: Reference,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Doomed {
+    /// Spares a successor of the same name, should the deletion be repeated.
+    uid: Value,
+    cascades: bool,
+    edit: Edit,
+}
+
+impl Action for Delete {
+    type Memo = Doomed;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Doomed>> {
+        let path = self.reference.path(cx.cluster).await?;
+        let Some(object) = cx.cluster.get::<Value>(&path).await? else {
+            return Ok(Finding::settled(format!("there is no {}", self.reference)));
+        };
+        let (uid, cascades) = (object["metadata"]["uid"].clone(), CASCADING.iter().any(|kind| object["kind"] == *kind));
+        Ok(match Edit::new(&path, Some(object), None).finding("delete", &self.reference) {
+            Finding::Needed(mut change, edit) => {
+                change
+                    .notes
+                    .extend(cascades.then(|| "an undo brings back the object, but not what it held".to_owned()));
+                Finding::Needed(change, Doomed { uid, cascades, edit })
+            }
+            Finding::Settled(output) => Finding::Settled(output),
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, doomed: &Doomed) -> Result<Output> {
+        cx.delete(&doomed.edit.path, &json!({"propagationPolicy": "Background", "preconditions": {"uid": doomed.uid}}))
+            .await?;
+        Ok(Output::new(format!("deleted {}", self.reference)))
+    }
+}
+
+impl Reversible for Delete {
+    async fn undo(&self, cx: &Writer<'_>, doomed: &Doomed) -> Result<Output> {
+        let lost =
+            doomed.cascades.then(|| format!("Restore what {} held: the object is back, but empty", self.reference));
+        Ok(doomed.edit.take_back(cx).await?.leaving(lost))
+    }
+}

@@ -1,0 +1,18 @@
+//! Actions on Kubernetes objects.
+
+pub mod api_ready;
+pub mod apply;
+pub mod cordon;
+pub mod delete;
+pub mod drain;
+mod drain_rules;
+pub mod edit;
+pub mod get;
+pub mod nodes_ready;
+pub mod patch;
+pub mod remove_node;
+mod resource;
+pub mod restart_pods;
+pub mod taint;
+pub mod wait;
+pub mod write_test;

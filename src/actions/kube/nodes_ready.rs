@@ -1,0 +1,58 @@
+//! `kube.nodes_ready`
+
+use k8s_openapi::api::coordination::v1::Lease;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::identity::Claim;
+use crate::cluster::nodes::{self, NODE_LEASES};
+use crate::model::fault::Result;
+use crate::model::text;
+use crate::model::work::Output;
+
+/// Waits until nodes are Ready and renew their Leases. A Node stays Ready for a while after its kubelet is cut off.
+#[derive(Deserialize, JsonSchema)]
+pub struct NodesReady {
+    /// The hosts that must be; every node by default. Others that are not Ready are listed for a person.
+    hosts: Option<Vec<String>>,
+}
+
+impl Query for NodesReady {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let identities = cx.cluster.identities(&self.hosts.iter().flatten().cloned().collect()).await?;
+        cx.wait(180, async || {
+            let (all, leases, now) =
+                futures::try_join!(cx.cluster.nodes(), cx.cluster.list::<Lease>(NODE_LEASES), cx.cluster.clock())?;
+            let is_fresh = |lease: &Lease| {
+                nodes::renewed_at(lease).is_some_and(|at| now - at < 1.5 * nodes::renewal_interval(lease))
+            };
+            let renews =
+                |name: &str| leases.iter().any(|lease| nodes::name(&lease.metadata) == name && is_fresh(lease));
+            let unwell: Vec<&str> = all
+                .iter()
+                .filter(|node| nodes::is_ready(node) != Some(true) || !renews(node.name()))
+                .map(Claim::name)
+                .collect();
+            let mut awaited = if self.hosts.is_none() { unwell.clone() } else { Vec::new() };
+            for identity in &identities {
+                awaited.extend(
+                    identity.find(&all)?.map_or(Some(identity.host.as_str()), |node| {
+                        unwell.contains(&node.name()).then_some(node.name())
+                    }),
+                );
+            }
+            require(awaited.is_empty(), || format!("not Ready, or not renewing its Lease: {}", text::list(&awaited)))
+                .map_err(|fault| fault.hint("read `journalctl -u kubelet` there"))?;
+            let chores = unwell.iter().map(|name| format!("Look at the node {name}: it is not Ready"));
+            Ok(Output::new(format!(
+                "{} of {} nodes are Ready and renew their Leases",
+                all.len() - unwell.len(),
+                all.len()
+            ))
+            .leaving(chores))
+        })
+        .await
+    }
+}

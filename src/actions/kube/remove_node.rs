@@ -1,0 +1,77 @@
+//! `kube.remove_node`
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Node;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::cluster::identity::Claim;
+use crate::cluster::nodes::{self, NODE_LEASES, escape, node_path, pod_path};
+use crate::model::fault::Result;
+use crate::model::text;
+use crate::model::work::{Change, Finding, Output};
+
+const SYSTEM_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+
+/// Deletes a Node with its pods and Leases, at once. Its kubelet must be stopped or its host off.
+#[derive(Deserialize, JsonSchema)]
+pub struct RemoveNode {
+    /// An inventory host, or a Node's name.
+    node: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Removal {
+    name: String,
+    /// Labels and taints that people gave it, which a join does not bring back.
+    markings: Vec<String>,
+}
+
+fn markings(node: &Node) -> Vec<String> {
+    let automatic = [
+        "kubernetes.io/",
+        "beta.kubernetes.io/",
+        "node.kubernetes.io/",
+        "node-role.kubernetes.io/control-plane",
+        "node-role.kubernetes.io/master",
+    ];
+    let labels = node.metadata.labels.iter().flatten().map(|(key, value)| format!("{key}={value}"));
+    let taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+    let taints =
+        taints.map(|taint| format!("{}={}:{}", taint.key, taint.value.as_deref().unwrap_or_default(), taint.effect));
+    labels.chain(taints).filter(|marking| !automatic.iter().any(|start| marking.starts_with(start))).collect()
+}
+
+impl Action for RemoveNode {
+    type Memo = Removal;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Removal>> {
+        let Some(node) = cx.cluster.node(&self.node).await? else {
+            return Ok(Finding::settled(format!("{} has no Node", self.node)));
+        };
+        let change = Change::new(format!("delete the Node {}, its pods and its Leases", node.name()));
+        Ok(Finding::Needed(change, Removal { name: node.name().to_owned(), markings: markings(&node) }))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, removal: &Removal) -> Result<Output> {
+        let (name, at_once) = (&removal.name, json!({"gracePeriodSeconds": 0}));
+        cx.delete(&node_path(name), &at_once).await?;
+        // Left to the garbage collector, these would pass to a node that is rebuilt under the same name.
+        let mut remains: Vec<String> = cx.cluster.pods_on(name).await?.iter().map(pod_path).collect();
+        remains.push(format!("{NODE_LEASES}/{}", escape(name)));
+        let identities: Vec<Lease> = cx
+            .cluster
+            .list(&format!("{SYSTEM_LEASES}?labelSelector={}", escape(&format!("kubernetes.io/hostname={name}"))))
+            .await?;
+        remains.extend(identities.iter().map(|lease| format!("{SYSTEM_LEASES}/{}", nodes::name(&lease.metadata))));
+        futures::future::try_join_all(remains.iter().map(|path| cx.delete(path, &at_once))).await?;
+        let chore = format!(
+            "Give its successor these labels and taints of {name}, if they still apply: {}",
+            text::list_some(&removal.markings, 50)
+        );
+        Ok(Output::new(format!("deleted the Node {name}")).leaving((!removal.markings.is_empty()).then_some(chore)))
+    }
+}

@@ -1,0 +1,117 @@
+//! `kube.taint`
+
+use k8s_openapi::api::core::v1 as core;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::{Action, Reversible};
+use crate::cluster::identity::Claim;
+use crate::cluster::nodes::node_path;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::{Change, Finding, Output};
+use crate::transport::kube::{PatchKind, Write};
+
+const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+
+/// Adds or removes one taint, leaving the others alone.
+#[derive(Deserialize, JsonSchema)]
+pub struct Taint {
+    /// An inventory host, or a Node's name.
+    node: String,
+    /// `key=value:Effect` or `key:Effect`.
+    taint: String,
+    /// Remove it instead.
+    #[serde(default)]
+    remove: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Before {
+    node: String,
+    taint: Option<core::Taint>,
+}
+
+impl Taint {
+    fn parsed(&self) -> Result<core::Taint> {
+        let (label, effect) = self
+            .taint
+            .rsplit_once(':')
+            .ok_or_else(|| Fault::new(format!("`{}` has no effect", self.taint)).hint("write key=value:NoSchedule"))?;
+        require(EFFECTS.contains(&effect), String::new).map_err(|_| Fault::unknown("effect", effect, EFFECTS))?;
+        let (key, value) = label
+            .split_once('=')
+            .map_or((label, None), |(key, value)| (key, Some(value.to_owned()).filter(|value| !value.is_empty())));
+        Ok(core::Taint { key: key.to_owned(), value, effect: effect.to_owned(), time_added: None })
+    }
+
+    /// Replaces whatever has this key and effect. The list is written whole, so a rival's write means trying again.
+    async fn set(&self, cx: &Writer<'_>, node: &str, wanted: Option<core::Taint>) -> Result<()> {
+        let slot = self.parsed()?;
+        cx.wait(30, async || {
+            let current = cx.cluster.existing_node(node).await?;
+            let mut taints = taints(&current);
+            taints.retain(|taint| !same_slot(taint, &slot));
+            taints.extend(wanted.clone());
+            let patch =
+                json!({"metadata": {"resourceVersion": current.metadata.resource_version}, "spec": {"taints": taints}});
+            let reply = cx.write(&node_path(node), Write::Patch(PatchKind::Merge, &patch)).await?;
+            require(reply.status != 409, || format!("{node} keeps changing")).map(|()| reply)
+        })
+        .await?
+        .ok()
+        .map(drop)
+    }
+}
+
+fn taints(node: &core::Node) -> Vec<core::Taint> {
+    node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default()
+}
+
+fn same_slot(one: &core::Taint, other: &core::Taint) -> bool {
+    one.key == other.key && one.effect == other.effect
+}
+
+impl Action for Taint {
+    type Memo = Before;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
+        let (wanted, node) = (self.parsed()?, cx.cluster.existing_node(&self.node).await?);
+        let held = taints(&node).into_iter().find(|taint| same_slot(taint, &wanted));
+        let is_present =
+            held.as_ref().is_some_and(|held| held.value == wanted.value || self.remove && wanted.value.is_none());
+        if is_present != self.remove {
+            return Ok(Finding::settled(format!(
+                "{} {} {}",
+                node.name(),
+                if is_present { "has" } else { "does not have" },
+                self.taint
+            )));
+        }
+        let mut change = Change::new(format!(
+            "{} the taint {} on {}",
+            if self.remove { "remove" } else { "put" },
+            self.taint,
+            node.name()
+        ));
+        change.notes.extend(
+            (wanted.effect == "NoExecute")
+                .then(|| "putting this taint on, now or in a rollback, evicts pods".to_owned()),
+        );
+        Ok(Finding::Needed(change, Before { node: node.name().to_owned(), taint: held }))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
+        self.set(cx, &before.node, Some(self.parsed()?).filter(|_| !self.remove)).await?;
+        Ok(Output::new(format!("{} {}", if self.remove { "removed" } else { "added" }, self.taint)))
+    }
+}
+
+impl Reversible for Taint {
+    async fn undo(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
+        self.set(cx, &before.node, before.taint.clone())
+            .await
+            .map(|()| Output::new(format!("the taints of {} are as they were", before.node)))
+    }
+}

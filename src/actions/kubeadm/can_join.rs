@@ -1,0 +1,90 @@
+//! `kubeadm.can_join`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::newcomer::Newcomer;
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::cluster::fitness::{Requirements, Version};
+use crate::cluster::identity::Claim;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+use crate::transport::host::Reach;
+
+const OLDEST: Version = Version(1, 24);
+const KUBELET_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubelet-config";
+const PEER_PORT: u16 = 2380;
+
+/// Requires that a host is ready to become a control plane: blank, with the right programs, free ports, disk, a true clock
+/// and a way to and from the members. It reports all faults at once.
+#[derive(Deserialize, JsonSchema)]
+pub struct CanJoin {
+    /// The host that is to join.
+    host: String,
+    /// The host that leaves first, and whose name and address are then free.
+    replacing: Option<String>,
+}
+
+impl Query for CanJoin {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (host, cluster, replacing) = (&self.host, cx.cluster, self.replacing.as_deref());
+        let newcomer = Newcomer::look(cx, host, replacing).await?;
+        let (config, kubelet, membership, nodes) = futures::try_join!(
+            cluster.configuration(),
+            cluster.config_document(KUBELET_CONFIG, "kubelet"),
+            cluster.membership(),
+            cluster.nodes()
+        )?;
+        let version = config["kubernetesVersion"].as_str().and_then(Version::find).filter(|version| *version >= OLDEST);
+        let version = version.ok_or_else(|| {
+            Fault::new(format!("the cluster runs {}", config["kubernetesVersion"]))
+                .hint(format!("only Kubernetes {OLDEST} and later is supported"))
+        })?;
+        let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
+        let needs = Requirements {
+            version,
+            api_port: newcomer.api_port,
+            allows_swap: kubelet["failSwapOn"] == false,
+            database_bytes,
+        };
+        let mut faults = newcomer.candidate.faults(host, &needs);
+
+        let namesake =
+            nodes.iter().find(|node| node.name() == newcomer.name || node.addresses().contains(&newcomer.address));
+        if let Some(node) = namesake.filter(|_| replacing != Some(host) && newcomer.candidate.leftovers.is_empty()) {
+            faults.push(Fault::new(format!("{host} would join as {} at {}, which clashes with the Node {}", newcomer.name, newcomer.address, node.name()))
+                .hint("give it a host name and address of its own; for a host rebuilt in place, give its old inventory name as both old and new"));
+        }
+        for (peer, _) in membership.healthy().filter(|(peer, _)| Some(*peer) != replacing && peer != host) {
+            let facts = cluster.facts(peer).await?;
+            let (here, there) = (cluster.fleet.host(host)?, cluster.fleet.host(peer)?);
+            let etcd = facts
+                .etcd
+                .iter()
+                .flat_map(|etcd| [(&etcd.client.host, etcd.client.port), (&etcd.client.host, PEER_PORT)]);
+            for (address, port) in etcd.chain(facts.api.iter().map(|api| (&api.address.host, api.address.port))) {
+                if here.reach(address, port).await? != Reach::Open {
+                    faults.push(
+                        Fault::new(format!("{host} cannot reach {peer} at {address}:{port}"))
+                            .hint("open that port in the firewall"),
+                    );
+                }
+            }
+            // Nothing listens there yet, so a refusal is the right answer and only silence is wrong.
+            if !newcomer.address.is_empty() && there.reach(&newcomer.address, PEER_PORT).await? == Reach::Silent {
+                faults.push(
+                    Fault::new(format!("{host} drops {peer}'s packets to port {PEER_PORT}"))
+                        .hint("open that port in the firewall"),
+                );
+            }
+        }
+        faults.extend(super::join::shared_files(cx, &newcomer.donor).await.err());
+        Fault::all(faults).map(|()| {
+            Output::new(format!(
+                "{host} is blank, has kubeadm {version}, and can join as {} at {}",
+                newcomer.name, newcomer.address
+            ))
+        })
+    }
+}

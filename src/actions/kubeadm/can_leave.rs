@@ -1,0 +1,116 @@
+//! `kubeadm.can_leave`
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::departure::{self, Signs};
+use crate::cluster::identity::Claim;
+use crate::cluster::nodes::{self, NODE_LEASES, escape};
+use crate::model::fault::FaultKind;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+use crate::transport::host::Reach;
+
+/// etcd's peer and client ports, the API server's, kubelet's and sshd's.
+const PORTS: [u16; 5] = [2380, 2379, 6443, 10250, 22];
+/// Allows for kubelet's jitter and for stamps that are cut to whole seconds.
+const LEASE_SLACK: f64 = 2.5;
+
+/// Requires that a control plane is alive and reachable, blank, or provably dead: no peer reaches it and its Lease does not renew.
+#[derive(Deserialize, JsonSchema)]
+pub struct CanLeave {
+    /// The host that is to leave.
+    host: String,
+    /// Hosts that the operator declares off. A dead node with StatefulSet pods or volumes must be among them.
+    #[serde(default)]
+    fenced: Vec<String>,
+}
+
+impl Query for CanLeave {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (host, cluster) = (&self.host, cx.cluster);
+        let (membership, node, identity) =
+            futures::try_join!(cluster.membership(), cluster.node(host), cluster.identity(host))?;
+        let seat = identity
+            .find(membership.seats.iter().map(|seat| &seat.member))?
+            .and_then(|member| membership.seats.iter().find(|seat| seat.member == *member));
+        if let Some(twin) = seat.and_then(|seat| seat.host.as_ref()).filter(|owner| *owner != host) {
+            return Err(Fault::new(format!("{host} has the address of {twin}"))
+                .hint("name the host as the cluster knows it, or mend the inventory"));
+        }
+        let is_control_plane = seat.is_some()
+            || node.as_ref().map_or(cluster.fleet.inventory.control_hosts().contains(host), nodes::is_control_plane);
+        require(is_control_plane, || format!("{host} is not a control plane of this cluster")).map_err(|fault| {
+            fault.hint(format!(
+                "name one of: {}",
+                membership.seats.iter().filter_map(|seat| seat.host.clone()).collect::<Vec<_>>().join(", ")
+            ))
+        })?;
+
+        let facts = match cluster.facts(host).await {
+            Ok(facts) if facts.has_joined() && (seat.is_some() || node.is_some()) => {
+                return Ok(Output::new(format!("{host} is alive, and will be drained and reset")));
+            }
+            Ok(facts) if facts.has_joined() && facts.ca != cluster.donor(Some(host)).await?.1.ca => {
+                return Err(Fault::new(format!("{host} is a node of another cluster"))
+                    .hint("check its address in the inventory"));
+            }
+            Ok(facts) => Some(facts),
+            Err(fault) if fault.kind == FaultKind::Unreachable => None,
+            Err(fault) => return Err(fault),
+        };
+        let mut signs = Signs::default();
+        let addresses = node
+            .iter()
+            .flat_map(Claim::addresses)
+            .chain(seat.iter().flat_map(|seat| seat.member.addresses()))
+            .chain(identity.addresses.clone());
+        let peers = if facts.is_none() { membership.healthy_hosts() } else { Vec::new() };
+        (signs.reached_by, signs.lease_renews) = futures::try_join!(
+            ask_peers(cx, &peers, addresses.collect()),
+            lease_renews(cx, node.as_ref().map(Claim::name))
+        )?;
+        if let (Some(node), None) = (&node, &facts) {
+            signs.stateful = departure::stateful_holdings(node, &cluster.pods_on(node.name()).await?);
+        }
+        Fault::all(departure::objections(host, &signs, self.fenced.contains(host)))?;
+        let state = if facts.is_some() { "runs no kubelet of this cluster" } else { "is dead: no peer reaches it" };
+        Ok(Output::new(format!("{host} {state}, and its Lease does not renew")))
+    }
+}
+
+async fn ask_peers(cx: &Reader<'_>, peers: &[String], addresses: BTreeSet<String>) -> Result<Vec<(String, String)>> {
+    let attempts = peers.iter().flat_map(|peer| {
+        addresses.iter().flat_map(|address| PORTS.iter().map(move |port| (address, *port))).map(move |to| (peer, to))
+    });
+    let reached = attempts.map(async |(peer, (address, port))| {
+        let reach = cx.cluster.fleet.host(peer)?.reach(address, port).await?;
+        Ok::<_, Fault>((reach == Reach::Open).then(|| (peer.clone(), format!("{address}:{port}"))))
+    });
+    Ok(futures::future::try_join_all(reached).await?.into_iter().flatten().collect())
+}
+
+/// Watches the Lease until it is renewed, or until a renewal is overdue.
+async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
+    let Some(node) = node else { return Ok(false) };
+    let path = format!("{NODE_LEASES}/{}", escape(node));
+    let Some(first) = cx.cluster.get::<Lease>(&path).await? else { return Ok(false) };
+    let (patience, started) = (nodes::renewal_interval(&first) + LEASE_SLACK, std::time::Instant::now());
+    cx.wait(120, async || {
+        if cx.cluster.get::<Lease>(&path).await?.is_some_and(|lease| lease.spec != first.spec) {
+            return Ok(true);
+        }
+        let silence =
+            (cx.cluster.clock().await? - nodes::renewed_at(&first).unwrap_or(0.0)).max(started.elapsed().as_secs_f64());
+        require(silence > patience, || {
+            format!("to see whether {node} renews its Lease, which is due every {:.0} s", patience - LEASE_SLACK)
+        })
+        .map(|()| false)
+    })
+    .await
+}

@@ -1,0 +1,171 @@
+//! `kubeadm.endpoint`
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::address::Address;
+use crate::cluster::identity::Claim;
+use crate::model::fault::FaultKind;
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+use crate::model::work::Output;
+use crate::transport::host::{Command, Host};
+use crate::transport::kube::ApiServer;
+
+/// Enough handshakes to get past a balancer's turns at the leaving server, or its noticing that the server is dead.
+const HANDSHAKES: usize = 12;
+
+/// Chooses the API endpoint that the cluster will use without a host. Gives `address`, `moves`, and `stale`: what must no longer be dialled.
+#[derive(Deserialize, JsonSchema)]
+pub struct Endpoint {
+    /// The host that leaves.
+    without: String,
+    /// The endpoint to use. By default the present one is kept if it works without that host; else a survivor is taken.
+    prefer: Option<String>,
+}
+
+/// The addresses that a name has, as seen from `via`.
+pub async fn resolve(via: &Host, name: &str) -> Result<BTreeSet<String>> {
+    if name.parse::<std::net::IpAddr>().is_ok() {
+        return Ok([name.to_owned()].into());
+    }
+    let found = via.probe(&Command::script(r#"getent ahosts "$name" || :"#, &[("name", name)])).await?;
+    Ok(found.stdout.lines().filter_map(|line| line.split_whitespace().next()).map(str::to_owned).collect())
+}
+
+struct Trial<'a> {
+    cx: &'a Reader<'a>,
+    old: &'a str,
+    donor: String,
+    /// Every name and address of the leaving host.
+    own: BTreeSet<String>,
+    /// What the leaving host's API server presents, if it is alive.
+    certificate: Option<Vec<u8>>,
+}
+
+impl Trial<'_> {
+    /// Why `address` cannot serve, if it cannot. The outer error is a failure to find out.
+    async fn objection(&self, address: &Address, vouched_for: bool) -> Result<Option<String>> {
+        let resolved = resolve(&*self.cx.cluster.fleet.host(&self.donor)?, &address.host).await?;
+        if self.own.contains(&address.host) || !resolved.is_empty() && resolved.is_subset(&self.own) {
+            return Ok(Some(format!("it is {} itself", self.old)));
+        }
+        let dialer = self.cx.cluster.api_dialer(&self.donor, Some(address)).await?;
+        let (mut answers, mut cause, started) = (0, String::new(), std::time::Instant::now());
+        for _ in (0..HANDSHAKES).take_while(|_| started.elapsed().as_secs() < 8) {
+            match tokio::time::timeout(std::time::Duration::from_secs(2), dialer.dial()).await {
+                Ok(Ok(tunnel)) if !vouched_for && tunnel.server_certificate() == self.certificate => answers += 1,
+                Ok(Ok(_)) => match ApiServer::new(dialer.clone()).ready().await {
+                    Ok(()) => return Ok(None),
+                    Err(fault) => cause = fault.message,
+                },
+                Ok(Err(fault)) if fault.kind == FaultKind::LinkLost => return Err(fault),
+                Ok(Err(fault)) => cause = fault.message,
+                Err(_) => cause = "it does not answer".to_owned(),
+            }
+        }
+        // It may be a floating address that would move, or one that would die with the host; only the operator knows.
+        require(answers == 0, || {
+            format!("only {} answers at {address}, so it may not work without that host", self.old)
+        })
+        .map_err(|fault| {
+            fault.hint(format!("if it will fail over, add -e endpoint={address}; else name another endpoint"))
+        })?;
+        Ok(Some(cause))
+    }
+}
+
+impl Query for Endpoint {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (old, cluster) = (self.without.as_str(), cx.cluster);
+        let (membership, nodes, identity, config, (donor, _)) = futures::try_join!(
+            cluster.membership(),
+            cluster.nodes(),
+            cluster.identity(old),
+            cluster.configuration(),
+            cluster.donor(Some(old))
+        )?;
+        let mut own: BTreeSet<String> = identity.names.union(&identity.addresses).cloned().collect();
+        own.extend(
+            identity
+                .find(&nodes)?
+                .into_iter()
+                .flat_map(|node| node.addresses().into_iter().chain([node.name().to_owned()])),
+        );
+        own.extend(membership.seat_of(old).into_iter().flat_map(|seat| seat.member.addresses()));
+        let alive = tokio::time::timeout(std::time::Duration::from_secs(3), async {
+            cluster.api_dialer(old, None).await?.dial().await
+        })
+        .await;
+        let certificate = alive.ok().and_then(|tunnel| tunnel.ok()?.server_certificate());
+        let trial = Trial { cx, old, donor, own, certificate };
+
+        let current = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
+        let (chosen, reason) = self.choose(&trial, current.as_ref(), membership.healthy_hosts()).await?;
+        let (mut stale, mut chores) = (trial.own.clone(), Vec::new());
+        let moves = current.as_ref() != Some(&chosen);
+        if moves {
+            stale.extend(current.iter().filter(|current| !current.is_loopback()).map(Address::to_string));
+            chores.push(format!(
+                "Point kubeconfigs, DNS names and CNI settings outside the nodes' own files at {}",
+                chosen.url()
+            ));
+            let identities = cluster.identities(&cluster.hosts()).await?;
+            let known: Vec<&str> =
+                identities.iter().filter_map(|identity| identity.find(&nodes).ok()?).map(Claim::name).collect();
+            let unknown: Vec<&str> = nodes.iter().map(Claim::name).filter(|name| !known.contains(name)).collect();
+            require(unknown.is_empty() || trial.certificate.is_none(), || {
+                format!("these nodes are not in the inventory, and would lose the API: {}", text::list(&unknown))
+            })
+            .map_err(|fault| fault.hint("add them to the inventory"))?;
+            chores.extend((!unknown.is_empty()).then(|| {
+                format!("Point /etc/kubernetes/kubelet.conf at {} on {}", chosen.url(), text::list(&unknown))
+            }));
+        } else if !membership.seats.iter().any(|seat| seat.member.addresses().contains(&chosen.host)) {
+            chores.push(format!("Update the load balancer or DNS behind {chosen}: drop {old}, and add its successor"));
+        }
+        Ok(Output::new(reason)
+            .with("address", chosen.to_string())
+            .with("moves", moves)
+            .with("stale", stale)
+            .leaving(chores))
+    }
+}
+
+impl Endpoint {
+    async fn choose(
+        &self,
+        trial: &Trial<'_>,
+        current: Option<&Address>,
+        survivors: Vec<String>,
+    ) -> Result<(Address, String)> {
+        if let Some(preferred) = self.prefer.as_deref().filter(|text| !text.is_empty()) {
+            let address = Address::parse(preferred)?;
+            return match trial.objection(&address, true).await? {
+                None => Ok((address.clone(), format!("use {address}, as asked"))),
+                Some(why) => Err(Fault::new(format!("{address} cannot be the endpoint: {why}"))
+                    .hint("name an address that reaches a surviving API server and is in its certificate")),
+            };
+        }
+        let mut why = "there is none".to_owned();
+        if let Some(current) = current {
+            match trial.objection(current, false).await? {
+                None => return Ok((current.clone(), format!("keep {current}: it works without {}", trial.old))),
+                Some(objection) => why = format!("{current} cannot stay, as {objection}"),
+            }
+        }
+        for host in survivors.iter().filter(|host| *host != trial.old) {
+            if let Some(api) = &trial.cx.cluster.facts(host).await?.api
+                && trial.objection(&api.address, true).await?.is_none()
+            {
+                return Ok((api.address.clone(), format!("move to {} ({host}): {why}", api.address)));
+            }
+        }
+        Err(Fault::new(format!("no survivor can be the endpoint, and {why}"))
+            .hint("name one with -e endpoint=HOST:PORT"))
+    }
+}

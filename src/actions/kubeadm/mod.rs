@@ -1,0 +1,15 @@
+//! Actions on a cluster that kubeadm manages.
+
+pub mod can_join;
+pub mod can_leave;
+pub mod endpoint;
+pub mod join;
+mod newcomer;
+pub mod preflight;
+pub mod replaced;
+pub mod repoint_cluster;
+pub mod repoint_host;
+pub mod reset;
+pub mod token;
+
+const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";

@@ -1,0 +1,48 @@
+//! `kubeadm.preflight`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::newcomer::Newcomer;
+use super::token;
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, Reversible};
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+
+/// Rehearses a control-plane join: kubeadm's discovery and preflight checks, and the pulling of its images.
+/// The token that this needs is revoked afterwards.
+#[derive(Deserialize, JsonSchema)]
+pub struct Preflight {
+    /// The host that leaves, and so cannot be the donor.
+    replacing: Option<String>,
+}
+
+impl Action for Preflight {
+    type Memo = String;
+
+    async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<String>> {
+        Ok(Finding::Needed(
+            Change::new("run kubeadm's preflight with a one-off token, and pull the images"),
+            token::new_id(),
+        ))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, token_id: &String) -> Result<Output> {
+        let newcomer = Newcomer::look(cx, &cx.host()?.name, self.replacing.as_deref()).await?;
+        // With any certificate key, kubeadm does not look for the CA's files, which only the join itself brings.
+        let command = newcomer
+            .command(cx, token_id, r#"kubeadm join phase preflight --config "$config""#, Some(&"0".repeat(64)))
+            .await?;
+        let checked = cx.change("kubeadm's preflight", command).await;
+        token::revoke_after(cx, token_id, checked)
+            .await
+            .map(|_| Output::new("kubeadm accepts the host, and its images are there"))
+    }
+}
+
+impl Reversible for Preflight {
+    async fn undo(&self, cx: &Writer<'_>, token_id: &String) -> Result<Output> {
+        token::revoke(cx, token_id).await
+    }
+}

@@ -1,0 +1,48 @@
+//! `kubeadm.replaced`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::newcomer::REBUILT;
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::nodes;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+
+/// Requires that `old` has left the cluster and that `new` is a healthy control plane, among healthy members.
+#[derive(Deserialize, JsonSchema)]
+pub struct Replaced {
+    /// The host that was to leave.
+    old: String,
+    /// The host that was to take its place. If it is the same, its Node must carry the mark of a rebuild.
+    new: String,
+}
+
+impl Query for Replaced {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (old, new) = (&self.old, &self.new);
+        let (membership, old_node, new_node) =
+            futures::try_join!(cx.cluster.membership(), cx.cluster.node(old), cx.cluster.node(new))?;
+        Fault::all(membership.faults(None))?;
+        let node = new_node.filter(|node| membership.seat_of(new).is_some() && nodes::is_ready(node) == Some(true));
+        let node = node.ok_or_else(|| Fault::new(format!("{new} is not a healthy control plane")))?;
+        if old == new {
+            let run = node
+                .metadata
+                .annotations
+                .unwrap_or_default()
+                .remove(REBUILT)
+                .ok_or_else(|| Fault::new(format!("{new} has not been rebuilt")))?;
+            return Ok(Output::new(format!(
+                "{new} was rebuilt by run {run}, and is one of {} healthy voters",
+                membership.voters()
+            )));
+        }
+        require(membership.seat_of(old).is_none() && old_node.is_none(), || format!("{old} is still in the cluster"))?;
+        Ok(Output::new(format!(
+            "{old} is not in the cluster, and {new} is one of {} healthy voters",
+            membership.voters()
+        )))
+    }
+}

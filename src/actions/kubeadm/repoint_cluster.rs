@@ -1,0 +1,85 @@
+//! `kubeadm.repoint_cluster`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::actions::context::{Reader, Writer};
+use crate::actions::kube::edit::Edit;
+use crate::actions::{Action, Reversible};
+use crate::cluster::address::Address;
+use crate::cluster::nodes::KUBEADM_CONFIG;
+use crate::cluster::repoint::Redirect;
+use crate::model::Value;
+use crate::model::fault::Result;
+use crate::model::work::{Change, Diff, Finding, Output};
+
+const KUBE_PROXY: &str = "/api/v1/namespaces/kube-system/configmaps/kube-proxy";
+
+/// Rewrites the endpoint in cluster-info, kubeadm-config and kube-proxy's ConfigMap, and mends the CA in cluster-info.
+#[derive(Deserialize, JsonSchema)]
+pub struct RepointCluster {
+    /// The endpoint to use.
+    to: String,
+    /// The hosts, or `host:port` pairs, to replace.
+    from: Vec<String>,
+}
+
+impl Action for RepointCluster {
+    type Memo = Vec<Edit>;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {
+        let (to, (donor, facts)) = (Address::parse(&self.to)?, cx.cluster.donor(None).await?);
+        let (mut change, mut edits) = (Change::new(format!("point the cluster's own settings at {to}")), Vec::new());
+        for (path, key) in [
+            (super::CLUSTER_INFO, "kubeconfig"),
+            (KUBEADM_CONFIG, "ClusterConfiguration"),
+            (KUBE_PROXY, "kubeconfig.conf"),
+        ] {
+            let map = cx.cluster.get::<Value>(path).await?.unwrap_or_default();
+            let Some(before) = map["data"][key].as_str() else { continue };
+            let from =
+                super::repoint_host::with_aliases(&*cx.cluster.fleet.host(&donor)?, &self.from, [before]).await?;
+            let redirect = Redirect { to: &to, from: &from };
+            let after = match path {
+                super::CLUSTER_INFO => redirect.cluster_info(before, &facts.ca),
+                KUBEADM_CONFIG => redirect.cluster_configuration(before),
+                _ => redirect.kubeconfig(before),
+            };
+            if after != before {
+                let name = |field: &str| map["metadata"][field].as_str().unwrap_or_default();
+                change.diffs.push(Diff::new(
+                    format!("ConfigMap {}/{}, {key}", name("namespace"), name("name")),
+                    before,
+                    &after,
+                ));
+                edits.push(Edit::new(path, Some(json!({"data": {key: before}})), Some(json!({"data": {key: after}}))));
+            }
+        }
+        Ok(if edits.is_empty() {
+            Finding::settled("no setting in the cluster is stale")
+        } else {
+            Finding::Needed(change, edits)
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, edits: &Vec<Edit>) -> Result<Output> {
+        for edit in edits {
+            edit.make(cx).await?;
+        }
+        Ok(Output::new(format!("{} now point at {}", names(edits), self.to)))
+    }
+}
+
+impl Reversible for RepointCluster {
+    async fn undo(&self, cx: &Writer<'_>, edits: &Vec<Edit>) -> Result<Output> {
+        for edit in edits {
+            edit.take_back(cx).await?;
+        }
+        Ok(Output::new(format!("{} are as they were", names(edits))))
+    }
+}
+
+fn names(edits: &[Edit]) -> String {
+    edits.iter().filter_map(|edit| edit.path.rsplit('/').next()).collect::<Vec<_>>().join(", ")
+}

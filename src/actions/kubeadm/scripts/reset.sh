@@ -1,0 +1,19 @@
+# shellcheck shell=sh disable=SC2154
+# Sets a node's data and PKI aside, then lets kubeadm clean up. Prints where they went.
+systemctl stop kubelet
+
+# etcd must not write while its data moves.
+processes=$(pod_processes etcd)
+# shellcheck disable=SC2086
+[ -z "$processes" ] || kill -s KILL $processes 2> /dev/null || :
+while [ -n "$(pod_processes etcd)" ]; do sleep 0.1; done
+
+# The data folder is often a mount point, so only its content moves.
+set_aside "$etcd_dir/member"
+copy_aside /var/lib/kubelet/pki
+copy_aside /var/lib/kubelet/config.yaml
+# Without its kubeconfigs, kubeadm does not wait for an API server that has lost its etcd.
+for path in /etc/kubernetes/*.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*; do set_aside "$path"; done
+
+kubeadm reset --force --skip-phases remove-etcd-member ${runtime:+--cri-socket "$runtime"} >&2
+printf %s "$aside"

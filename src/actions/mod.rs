@@ -1,0 +1,40 @@
+//! Typed actions, one a file, each with its arguments, plan, change and undo.
+
+pub mod arguments;
+mod assert;
+pub mod catalogue;
+pub mod context;
+mod etcd;
+pub mod host;
+mod inventory;
+mod kube;
+mod kubeadm;
+
+use context::{Reader, Writer};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::model::fault::Result;
+use crate::model::work::{Finding, Output};
+
+/// An action that only looks. It fails if what it sees is not as asked.
+trait Query: DeserializeOwned + JsonSchema + 'static {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output>;
+}
+
+/// An action that changes something.
+trait Action: DeserializeOwned + JsonSchema + 'static {
+    /// What `inspect` saw. It is journalled before `apply` starts.
+    type Memo: Serialize + DeserializeOwned;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>>;
+
+    /// After a crash this is called again with the same memo, however far it had come.
+    async fn apply(&self, cx: &Writer<'_>, memo: &Self::Memo) -> Result<Output>;
+}
+
+trait Reversible: Action {
+    /// Copes with a change that is whole, half-made, not begun or already undone.
+    async fn undo(&self, cx: &Writer<'_>, memo: &Self::Memo) -> Result<Output>;
+}

@@ -1,0 +1,170 @@
+//! `runbook apply`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use serde_json::json;
+
+use super::conduct::{self, Connected};
+use super::exit::{Exit, Failure, Outcome};
+use super::options::{self, Access, Globals, Parameters, Reading};
+use super::prepare::{Job, Planned};
+use super::{plan, prompt};
+use crate::engine::drift::{self, SavedPlan};
+use crate::engine::inputs;
+use crate::engine::run::{Opening, Runner};
+use crate::journal::event::{Event, RunStart};
+use crate::journal::folder::RunFolder;
+use crate::journal::state::RunState;
+use crate::journal::store::FileJournal;
+use crate::model::fault::Fault;
+use crate::model::secrets::FreeText;
+use crate::report::progress::Progress;
+use crate::report::{self, terminal};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A file, or the name of a built-in runbook
+    #[arg(required_unless_present = "plan")]
+    runbook: Option<String>,
+    /// The inventory
+    #[arg(short, long, value_name = "FILE", value_parser = options::path, required_unless_present = "plan")]
+    inventory: Option<PathBuf>,
+    /// Run a plan saved by `plan --out`, unless anything has drifted
+    #[arg(long, value_name = "FILE", value_parser = options::path)]
+    plan: Option<PathBuf>,
+    #[command(flatten)]
+    parameters: Parameters,
+    /// Do not ask for confirmation. This never declares a host off
+    #[arg(short, long)]
+    yes: bool,
+    /// Only show the plan
+    #[arg(long, visible_alias = "check")]
+    dry_run: bool,
+    /// Leave a failure in place, for inspection
+    #[arg(long)]
+    no_rollback: bool,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    access: Access,
+}
+
+pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
+    let outcome = apply(&arguments, globals).await;
+    if let Err(failure) = &outcome
+        && arguments.reading.is_json()
+        && !arguments.dry_run
+    {
+        terminal::json(
+            &json!({"event": "refused", "exit": failure.exit as u8, "faults": failure.fault.redacted().into_list()}),
+            false,
+        );
+    }
+    outcome
+}
+
+async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
+    let saved = arguments.plan.as_deref().map(SavedPlan::load).transpose()?;
+    let mut job = load(arguments, saved.as_ref())?;
+    let folder = RunFolder::fresh(&globals.state_dir());
+    let connected = Connected::new(
+        &job.checked.runbook,
+        &job.inventory,
+        &job.params,
+        &arguments.access,
+        &folder.id,
+        Arc::new(Progress::new()),
+    )?;
+    let mut planned = job.plan(&connected).await;
+    while !arguments.dry_run && job.ask_for_declaration(&planned.plan) {
+        planned = job.plan(&connected).await;
+    }
+    if let Some(saved) = saved.filter(|_| !planned.plan.done) {
+        let drifted = drift::live_drift(&saved.plan, &planned.plan).err();
+        planned.plan.refusals.extend(drifted.into_iter().flat_map(Fault::into_list));
+    }
+    show(arguments, &planned)?;
+    if arguments.dry_run || planned.plan.done {
+        return Ok(Exit::Done);
+    }
+    if planned.plan.steps.iter().any(|step| step.may_act()) {
+        job.answers.push(prompt::confirm("Go ahead?", arguments.yes).map_err(Failure::refused)?);
+        if !arguments.yes {
+            // The question may have stood for hours.
+            connected.eyes.cluster.forget_all().await;
+            let fresh = job.plan(&connected).await;
+            Fault::all(fresh.plan.refusals.clone())
+                .and(drift::live_drift(&planned.plan, &fresh.plan))
+                .map_err(Failure::refused)?;
+            planned = fresh;
+        }
+    }
+    execute(arguments, globals, job, planned, &connected, &folder).await
+}
+
+fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Job> {
+    let reference = arguments.runbook.clone().or(saved.map(|saved| saved.runbook.clone())).unwrap_or_default();
+    let inventory = arguments.inventory.clone().or(saved.map(|saved| saved.inventory.clone())).unwrap_or_default();
+    let typed = arguments.parameters.read()?;
+    let Some(saved) = saved else { return Ok(Job::load(&reference, &inventory, typed)?) };
+    let job = Job::load(&reference, &inventory, saved.params.clone().into_iter().chain(typed).collect())?;
+    saved.input_drift(&job.inputs()).map_err(Failure::refused)?;
+    Ok(job)
+}
+
+fn show(arguments: &Arguments, planned: &Planned) -> Outcome<()> {
+    let plan = &planned.plan;
+    match (arguments.reading.is_json(), arguments.dry_run) {
+        (false, _) => plan::show(plan, plan::Format::Text),
+        (true, true) => plan::show(plan, plan::Format::Json),
+        (true, false) => {
+            terminal::err(&report::plan::text(&plan.redacted()));
+            if plan.done {
+                terminal::json(&json!({"event": "nothing_to_do", "checks": plan.redacted().checks}), false);
+            }
+            Fault::all(plan.refusals.clone()).map_err(Failure::refused)
+        }
+    }
+}
+
+async fn execute(
+    arguments: &Arguments,
+    globals: &Globals,
+    job: Job,
+    planned: Planned,
+    connected: &Connected,
+    folder: &RunFolder,
+) -> Outcome {
+    let hands = connected.hands(folder, globals);
+    let opened = folder.create().and_then(|()| {
+        let withheld = inputs::secret_params(&job.checked.runbook, &job.params);
+        Ok((
+            job.inputs().store(folder)?,
+            FileJournal::open(folder, withheld, conduct::audience(connected.progress.clone(), arguments.reading))?,
+        ))
+    });
+    let (inputs_sha256, mut journal) = opened.map_err(Failure::refused)?;
+    let mut overrides = arguments.access.overrides();
+    overrides.extend(arguments.no_rollback.then(|| "--no-rollback".to_owned()));
+    overrides.extend(arguments.plan.iter().map(|path| format!("--plan {}", path.display())));
+    let start = RunStart {
+        run: folder.id.clone(),
+        session: conduct::session(job.answers, overrides),
+        inventory: job.inventory.path.display().to_string(),
+        inputs_sha256,
+        roll_back_on_failure: !arguments.no_rollback,
+        cluster: planned.cluster,
+        plan: planned.plan,
+    };
+    let opening = Opening {
+        event: Event::RunStarted(Box::new(start)),
+        hosts_to_lock: planned.hosts_to_lock,
+        taken_from: arguments.access.take_over.clone(),
+    };
+    let ending = Runner::new(&hands, &mut journal, RunState::default(), connected.eyes.interrupt.clone())
+        .proceed(opening, &planned.frame)
+        .await;
+    Ok(connected.conclude(ending, folder, globals, arguments.reading, Exit::RolledBackOrFound).await)
+}

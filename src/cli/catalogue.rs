@@ -1,0 +1,77 @@
+//! `runbook list`, `runbook show` and `runbook actions`
+
+use clap::Args;
+use serde_json::json;
+
+use super::exit::{Exit, Outcome};
+use super::options::Reading;
+use crate::actions::catalogue::CATALOGUE;
+use crate::engine::{check, effect_of};
+use crate::model::fault::Result;
+use crate::report::{reference, terminal};
+use crate::spec::library::{BUILT_IN, BUILT_IN_PREFIX};
+
+#[derive(Args)]
+pub struct Show {
+    /// A file, or the name of a built-in runbook
+    name: String,
+    /// Print its YAML, to copy and adapt
+    #[arg(long)]
+    source: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn list(reading: Reading) -> Outcome {
+    let runbooks = BUILT_IN
+        .iter()
+        .map(|(name, _)| Ok(check::open(&format!("{BUILT_IN_PREFIX}{name}"), None)?.runbook))
+        .collect::<Result<Vec<_>>>()?;
+    if reading.is_json() {
+        terminal::json(
+            &runbooks.iter().map(|runbook| json!({"name": runbook.name, "description": runbook.description})).collect(),
+            true,
+        );
+    } else {
+        let gist =
+            |description: &str| description.split_inclusive(". ").next().unwrap_or_default().trim_end().to_owned();
+        terminal::out(
+            &runbooks
+                .iter()
+                .map(|runbook| format!("{:<22}{}\n", runbook.name, gist(&runbook.description)))
+                .collect::<String>(),
+        );
+    }
+    Ok(Exit::Done)
+}
+
+pub fn show(arguments: &Show) -> Outcome {
+    let check::Checked { runbook, sources } = check::open(&arguments.name, None)?;
+    let source = sources.0.values().next().map_or("", String::as_str);
+    if arguments.reading.is_json() {
+        let step = |step| json!({"name": reference::title(step), "id": step.id, "action": step.action(), "effect": effect_of(step)});
+        let steps: Vec<_> = runbook.steps.iter().map(step).collect();
+        terminal::json(
+            &json!({"name": runbook.name, "description": runbook.description, "params": runbook.params, "steps": steps, "source": source}),
+            true,
+        );
+    } else {
+        terminal::out(&if arguments.source { source.to_owned() } else { reference::runbook(&runbook) });
+    }
+    Ok(Exit::Done)
+}
+
+pub fn actions(reading: Reading) -> Exit {
+    if reading.is_json() {
+        terminal::json(
+            &CATALOGUE
+                .iter()
+                .map(|entry| json!({"name": entry.name, "effect": entry.effect, "arguments": entry.schema}))
+                .collect(),
+            true,
+        );
+    } else {
+        terminal::out(&reference::actions());
+    }
+    Exit::Done
+}

@@ -1,0 +1,187 @@
+//! What `apply`, `resume` and `rollback` share: connections, signals, the journal's audience and the last word.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::exit::Exit;
+use super::options::{Access, Globals, Reading};
+use super::prompt;
+use crate::cluster::Cluster;
+use crate::cluster::overview::Overview;
+use crate::engine::interrupt::Interrupt;
+use crate::engine::live::{Eyes, Hands};
+use crate::engine::lock::{Holder, Locks};
+use crate::engine::run::Ending;
+use crate::engine::{self, params};
+use crate::inventory::Inventory;
+use crate::journal::chain::Record;
+use crate::journal::event::{Outcome, Session};
+use crate::journal::folder::RunFolder;
+use crate::model::digest::random_word;
+use crate::model::fault::{Fault, Result};
+use crate::model::{Fields, text, to_value};
+use crate::report::progress::Progress;
+use crate::report::{ending, faults, terminal};
+use crate::spec::Runbook;
+use crate::transport::Permit;
+use crate::transport::fleet::Fleet;
+
+pub struct Connected {
+    pub eyes: Eyes,
+    pub locks: Locks,
+    pub progress: Arc<Progress>,
+}
+
+pub fn session(answers: Vec<String>, overrides: Vec<String>) -> Session {
+    let account = whoami::username().unwrap_or_default();
+    Session {
+        operator: std::env::var("SUDO_USER")
+            .ok()
+            .filter(|person| *person != account)
+            .map_or(account.clone(), |person| format!("{person} (as {account})")),
+        machine: whoami::hostname().unwrap_or_default(),
+        directory: std::env::current_dir().unwrap_or_default().display().to_string(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        answers,
+        overrides,
+    }
+}
+
+/// Shows each record once it is on disk.
+pub fn audience(progress: Arc<Progress>, reading: Reading) -> Box<dyn Fn(&Record) + Send> {
+    Box::new(move |record| {
+        if reading.is_json() {
+            progress.aside(|| terminal::json(&to_value(record), false));
+        }
+        progress.show(&record.event);
+    })
+}
+
+impl Connected {
+    /// Nothing is connected to until it is first used.
+    pub fn new(
+        runbook: &Runbook,
+        inventory: &Arc<Inventory>,
+        params: &Fields,
+        access: &Access,
+        run: &str,
+        progress: Arc<Progress>,
+    ) -> Result<Self> {
+        let options = access.ssh()?;
+        Fault::all(options.accepted_host_keys.iter().filter_map(|(host, _)| inventory.vars(host).err()))?;
+        let fleet = Arc::new(Fleet::new(inventory.clone(), options));
+        let Session { operator, machine, .. } = session(Vec::new(), Vec::new());
+        let me = Holder {
+            run: run.to_owned(),
+            runbook: runbook.name.clone(),
+            operator,
+            machine,
+            session: random_word(16),
+            since: 0,
+        };
+        let listener = progress.clone();
+        let eyes = Eyes {
+            cluster: Cluster::new(fleet.clone(), params::targets(runbook, params)),
+            reconnect_for: access.reconnect_for.0,
+            interrupt: Interrupt::default(),
+            say: Box::new(move |task, text| listener.say(task, text)),
+        };
+        Ok(Self { eyes, locks: Locks::new(fleet, me, access.take_over.clone(), engine::needs_root(runbook)), progress })
+    }
+
+    /// The cluster as it is, if the runbook has to do with one.
+    pub async fn overview(&self, runbook: &Runbook) -> Option<(Overview, Vec<Fault>)> {
+        if engine::needs_cluster(runbook) { Some(self.eyes.cluster.overview().await) } else { None }
+    }
+
+    /// The means to change things. From here on a signal asks to stop; it no longer kills.
+    pub fn hands(&self, folder: &RunFolder, globals: &Globals) -> Hands<'_> {
+        self.watch_signals(format!(
+            "To go on:   {}\nTo go back: {}\n",
+            globals.command_for("resume", &folder.id),
+            globals.command_for("rollback", &folder.id)
+        ));
+        Hands {
+            eyes: &self.eyes,
+            permit: Permit::grant(),
+            locks: &self.locks,
+            run: folder.id.clone(),
+            private_dir: folder.private(),
+            ask: &|message| {
+                tokio::task::spawn_blocking(move || prompt::agrees(&format!("{message}\nGo on?")))
+                    .map(|answer| answer.unwrap_or(false))
+                    .boxed_local()
+            },
+        }
+    }
+
+    fn watch_signals(&self, next_steps: String) {
+        // A closed terminal is only ever a first request: the run should still reach its safe point.
+        for (kind, can_insist) in
+            [(SignalKind::interrupt(), true), (SignalKind::terminate(), true), (SignalKind::hangup(), false)]
+        {
+            let Ok(mut signals) = signal(kind) else { continue };
+            let (interrupt, progress, next_steps) =
+                (self.eyes.interrupt.clone(), self.progress.clone(), next_steps.clone());
+            tokio::spawn(async move {
+                while signals.recv().await.is_some() {
+                    if interrupt.is_raised() && can_insist {
+                        progress.clear();
+                        let running = Some(text::list(&progress.in_flight()))
+                            .filter(|names| !names.is_empty())
+                            .unwrap_or("nothing".to_owned());
+                        terminal::err(&format!("\nStopped at once. May still be running: {running}.\n{next_steps}"));
+                        std::process::exit(Exit::Stopped as i32);
+                    }
+                    interrupt.raise();
+                    progress.aside(|| {
+                        terminal::err("\nStopping at the next safe point. Interrupt again to leave at once.\n")
+                    });
+                }
+            });
+        }
+    }
+
+    /// Tells how the run ended. `rolled_back` is the exit code for a whole rollback, which depends on who asked for it.
+    pub async fn conclude(
+        &self,
+        ending: Ending,
+        folder: &RunFolder,
+        globals: &Globals,
+        reading: Reading,
+        rolled_back: Exit,
+    ) -> Exit {
+        self.progress.clear();
+        ending.fault.iter().for_each(|fault| terminal::err(&faults("error", fault)));
+        let mut summary = ending::summary(ending.outcome, &ending.state, |verb| globals.command_for(verb, &folder.id));
+        if ending.outcome == Outcome::Stopped && !ending.state.start.cluster.is_null() {
+            summary += &self.quorum().await;
+        }
+        summary.extend(folder.chain().ok().map(|chain| format!("Audit log head: {}\n", chain.head())));
+        if reading.is_json() {
+            terminal::err(&summary)
+        } else {
+            terminal::out(&summary)
+        }
+        match ending.outcome {
+            Outcome::Succeeded => Exit::Done,
+            Outcome::RolledBack | Outcome::PartlyRolledBack => rolled_back,
+            Outcome::Refused => Exit::Refused,
+            Outcome::Stopped => Exit::Stopped,
+        }
+    }
+
+    async fn quorum(&self) -> String {
+        use crate::engine::world::Look;
+        let request = crate::model::request::Request { action: "etcd.quorum".to_owned(), ..Default::default() };
+        match tokio::time::timeout(std::time::Duration::from_secs(4), self.eyes.read(&Default::default(), &request))
+            .await
+        {
+            Ok(Ok(output)) => format!("etcd: {}.\n", output.summary),
+            Ok(Err(fault)) => format!("{}.\n", fault.message),
+            Err(_) => "etcd cannot be seen from here now.\n".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Takes up an earlier run, for `resume` and `rollback`.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::conduct::{self, Connected};
+use super::exit::{Exit, Failure, Outcome};
+use super::history::PastRun;
+use super::options::{self, Access, Globals, Parameters, Reading};
+use super::{prepare, prompt};
+use crate::cluster::overview::Overview;
+use crate::engine::inputs::{self, Inputs};
+use crate::engine::run::{Opening, Runner};
+use crate::engine::{Frame, check};
+use crate::journal::event::{Continuation, Event};
+use crate::journal::state::RunState;
+use crate::journal::store::FileJournal;
+use crate::model::document::Document;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::report::progress::Progress;
+use crate::report::{ending, terminal};
+
+#[derive(Args)]
+pub struct Common {
+    /// The run [default: the latest unfinished one]
+    pub run: Option<String>,
+    /// Where to read the inventory's passwords from [default: the file that the run started with]
+    #[arg(short, long, value_name = "FILE", value_parser = options::path)]
+    inventory: Option<PathBuf>,
+    #[command(flatten)]
+    parameters: Parameters,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Common {
+    pub fn find(&self, globals: &Globals) -> Result<Option<PastRun>> {
+        match &self.run {
+            Some(name) => PastRun::find(globals, Some(name)).map(Some),
+            None => PastRun::latest_unfinished(globals),
+        }
+    }
+
+    /// Prints a result, unless standard output is kept for events.
+    pub fn tell(&self, text: &str) -> Exit {
+        if self.reading.is_json() {
+            terminal::err(text)
+        } else {
+            terminal::out(text)
+        }
+        Exit::Done
+    }
+
+    /// The run's own copy of its runbook and inventory, with the secrets that it does not keep.
+    fn frame(&self, past: &PastRun, answers: &mut Vec<String>) -> Outcome<Rc<Frame>> {
+        let stored = Inputs::load(&past.folder, &past.state.start.inputs_sha256).map_err(Failure::refused)?;
+        let runbook = check::open_copy(stored.sources.clone())?.runbook;
+        let current = match &self.inventory {
+            Some(path) => Some(prepare::load_inventory(path)?),
+            None => prepare::load_inventory(&stored.inventory.path).ok(),
+        };
+        let started_in = std::path::Path::new(&past.state.start.session.directory);
+        let edited = stored
+            .sources
+            .0
+            .iter()
+            .filter(|(file, text)| Document::read(&started_in.join(file)).is_ok_and(|now| now.text != **text));
+        let moved = current.as_ref().filter(|now| {
+            Inputs::new(&runbook, &stored.sources, now, &stored.params).inventory.hosts != stored.inventory.hosts
+        });
+        for file in edited.map(|(file, _)| file.clone()).chain(moved.map(|now| now.path.display().to_string())) {
+            terminal::err(&format!(
+                "note: {file} has changed since the run started; the run goes on with its own copy\n"
+            ));
+        }
+        let (inventory, typed) = (Arc::new(stored.inventory_with_secrets(current.as_deref())), self.parameters.read()?);
+        let params =
+            prepare::bind(&runbook, stored.params.clone().into_iter().chain(typed).collect(), &inventory, answers)?;
+        let altered = stored.params.iter().filter(|(name, value)| params.get(*name) != Some(value));
+        Fault::all(altered.map(|(name, value)| {
+            Fault::new(format!("the run started with {name}={value}")).hint("only secret parameters are given again")
+        }))?;
+        Ok(Frame::root(runbook, inventory, params, &past.state.start.cluster))
+    }
+
+    pub async fn take_up(&self, past: PastRun, command: Continuation, globals: &Globals) -> Outcome {
+        past.chain
+            .damage
+            .clone()
+            .map_or(Ok(()), |damage| Err(Failure::refused(damage.within("the run's journal cannot be trusted"))))?;
+        let (folder, mut answers, progress) = (&past.folder, Vec::new(), Arc::new(Progress::new()));
+        let frame = self.frame(&past, &mut answers)?;
+        let withheld = inputs::secret_params(&frame.runbook, &frame.params);
+        let mut journal = FileJournal::open(folder, withheld, conduct::audience(progress.clone(), self.reading))
+            .map_err(Failure::refused)?;
+        let state = journal.events().and_then(|events| RunState::replay(&events)).map_err(Failure::refused)?;
+
+        let connected =
+            Connected::new(&frame.runbook, &frame.inventory, &frame.params, &self.access, &state.start.run, progress)?;
+        let hosts_to_lock: Vec<String> = state.locked_hosts.iter().cloned().collect();
+        look_first(&connected, &frame, &state, &hosts_to_lock).await.map_err(Failure::refused)?;
+        let (preview, question) = match command {
+            Continuation::Resume => (ending::resume_plan(&state), "Go on?"),
+            Continuation::Rollback => (ending::rollback_plan(&state), "Roll back?"),
+        };
+        self.tell(&preview);
+        answers.push(prompt::confirm(question, self.yes).map_err(Failure::refused)?);
+
+        let event = Event::RunContinued { command, session: conduct::session(answers, self.access.overrides()) };
+        let (opening, hands) = (
+            Opening { event, hosts_to_lock, taken_from: self.access.take_over.clone() },
+            connected.hands(folder, globals),
+        );
+        let runner = Runner::new(&hands, &mut journal, state, connected.eyes.interrupt.clone());
+        let (ending, rolled_back) = match command {
+            Continuation::Resume => (runner.proceed(opening, &frame).await, Exit::RolledBackOrFound),
+            Continuation::Rollback => (runner.roll_back(opening).await, Exit::Done),
+        };
+        Ok(connected.conclude(ending, folder, globals, self.reading, rolled_back).await)
+    }
+}
+
+/// Looks at the world before the journal is trusted: the same cluster, hosts that answer, and nobody else's locks.
+async fn look_first(connected: &Connected, frame: &Frame, state: &RunState, hosts: &[String]) -> Result<()> {
+    if let Some((now, faults)) = connected.overview(&frame.runbook).await {
+        let started_on: Overview = serde_json::from_value(state.start.cluster.clone()).unwrap_or_default();
+        Fault::all(faults.into_iter().chain(now.is_same_cluster(&started_on).err()))?;
+    }
+    let fleet = &connected.eyes.cluster.fleet;
+    let reached =
+        futures::future::join_all(hosts.iter().map(async |host| fleet.host(host)?.reach_shell(false).await)).await;
+    // With no way in at all, every step would fail and set off a rollback that cannot work either.
+    if reached.iter().all(|result| result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unreachable)) {
+        Fault::all(reached.into_iter().filter_map(Result::err))?;
+    }
+    connected.locks.check_free(hosts).await
+}

@@ -1,0 +1,49 @@
+//! Finds past runs.
+
+use super::options::Globals;
+use crate::journal::chain::Chain;
+use crate::journal::folder::RunFolder;
+use crate::journal::state::RunState;
+use crate::model::fault::{Fault, Result};
+
+/// A run as its redacted journal tells it.
+pub struct PastRun {
+    pub folder: RunFolder,
+    pub chain: Chain,
+    /// As far as the journal makes sense.
+    pub state: RunState,
+}
+
+impl PastRun {
+    pub fn read(folder: RunFolder) -> Result<Self> {
+        let (chain, mut state) = (folder.chain()?, RunState::default());
+        let _ = chain.records.iter().try_for_each(|record| state.apply(&record.event));
+        Ok(Self { folder, chain, state })
+    }
+
+    /// The run of that name, or else the latest.
+    pub fn find(globals: &Globals, name: Option<&str>) -> Result<Self> {
+        let mut all = RunFolder::all(&globals.state_dir())?;
+        let none =
+            || Fault::new(format!("there is no run in {}", globals.state_dir().display())).hint("check --state-dir");
+        Self::read(match name {
+            _ if all.is_empty() => return Err(none()),
+            Some(name) => all
+                .iter()
+                .find(|run| run.id == name)
+                .cloned()
+                .ok_or_else(|| Fault::unknown("run", name, all.iter().rev().map(|run| &run.id)))?,
+            None => all.pop().ok_or_else(none)?,
+        })
+    }
+
+    pub fn latest_unfinished(globals: &Globals) -> Result<Option<Self>> {
+        let mut runs = RunFolder::all(&globals.state_dir())?.into_iter().rev().map(Self::read);
+        runs.find(|run| run.as_ref().map_or(true, |run| !run.chain.records.is_empty() && run.state.is_unfinished()))
+            .transpose()
+    }
+
+    pub fn status(&self) -> &'static str {
+        crate::report::ending::status(&self.state, self.folder.is_in_use())
+    }
+}

@@ -1,0 +1,106 @@
+//! The command line.
+
+mod apply;
+mod audit;
+mod catalogue;
+mod conduct;
+mod continuation;
+mod exit;
+mod history;
+mod inventory;
+mod options;
+mod plan;
+mod prepare;
+mod prompt;
+mod report;
+mod resume;
+mod rollback;
+mod runs;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::report::terminal;
+use exit::{Failure, Outcome};
+use options::Globals;
+
+/// Plans, runs, resumes and undoes the dangerous operations of a self-managed Kubernetes cluster.
+#[derive(Parser)]
+#[command(name = "runbook", version, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check, show the plan, ask, and run
+    Apply(apply::Arguments),
+    /// Show what `apply` would do, changing nothing
+    Plan(plan::Arguments),
+    /// Check runbooks without connecting to anything
+    Validate(validate::Arguments),
+    /// Go on with an unfinished run
+    Resume(resume::Arguments),
+    /// Undo what can be undone of a run
+    Rollback(rollback::Arguments),
+    /// List past runs
+    Runs(options::Reading),
+    /// Read or verify a run's audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Write a run as one HTML page
+    Report(report::Arguments),
+    /// Show an inventory as it is understood
+    Inventory(inventory::Arguments),
+    /// List the built-in runbooks
+    List(options::Reading),
+    /// Describe a runbook
+    Show(catalogue::Show),
+    /// Describe the typed actions
+    Actions(options::Reading),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Cli { command, globals } = Cli::parse();
+    let level = ["runbook=warn", "runbook=debug", "runbook=trace"][usize::from(globals.verbose.min(2))];
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(level))
+        .with_ansi(false)
+        .with_target(false)
+        .with_writer(|| terminal::Log)
+        .init();
+    let outcome = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let outcome = runtime.block_on(Box::pin(dispatch(command, &globals)));
+            // A prompt that nobody answered must not keep the process alive.
+            runtime.shutdown_background();
+            outcome
+        }
+        Err(error) => Err(Failure::refused(crate::model::fault::Fault::new(format!("cannot start: {error}")))),
+    };
+    ExitCode::from(outcome.unwrap_or_else(Failure::report) as u8)
+}
+
+async fn dispatch(command: Command, globals: &Globals) -> Outcome {
+    match command {
+        Command::Apply(arguments) => apply::run(arguments, globals).await,
+        Command::Plan(arguments) => plan::run(arguments).await,
+        Command::Validate(arguments) => validate::run(&arguments),
+        Command::Resume(arguments) => resume::run(arguments, globals).await,
+        Command::Rollback(arguments) => rollback::run(arguments, globals).await,
+        Command::Runs(reading) => runs::run(reading, globals),
+        Command::Audit(command) => audit::run(command, globals),
+        Command::Report(arguments) => report::run(&arguments, globals),
+        Command::Inventory(arguments) => inventory::run(&arguments),
+        Command::List(reading) => catalogue::list(reading),
+        Command::Show(arguments) => catalogue::show(&arguments),
+        Command::Actions(reading) => Ok(catalogue::actions(reading)),
+    }
+}

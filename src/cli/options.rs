@@ -1,0 +1,156 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, ValueEnum};
+
+use super::prompt;
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::span::Span;
+use crate::model::text::expand_home;
+use crate::model::{Fields, secrets, yaml};
+use crate::transport::ssh;
+
+pub fn path(text: &str) -> Result<PathBuf, String> {
+    Some(expand_home(text)).filter(|_| !text.is_empty()).ok_or("it is empty".to_owned())
+}
+
+#[derive(Args)]
+pub struct Globals {
+    /// Where runs are kept [default: $RUNBOOK_STATE_DIR, else runbook/ in the XDG state directory]
+    #[arg(long, global = true, value_name = "DIR", value_parser = path)]
+    state_dir: Option<PathBuf>,
+    /// Log connections and requests; twice, also scripts
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+impl Globals {
+    pub fn state_dir(&self) -> PathBuf {
+        let variable = |name| std::env::var(name).ok().and_then(|value| path(&value).ok());
+        let standard = || variable("XDG_STATE_HOME").unwrap_or(expand_home("~/.local/state")).join("runbook");
+        let dir = self.state_dir.clone().or(variable("RUNBOOK_STATE_DIR")).unwrap_or_else(standard);
+        std::path::absolute(&dir).unwrap_or(dir)
+    }
+
+    /// The command line that takes up a run.
+    pub fn command_for(&self, verb: &str, run: &str) -> String {
+        let dir = self
+            .state_dir
+            .as_ref()
+            .map(|_| format!(" --state-dir {}", crate::model::shell::quote(&self.state_dir().to_string_lossy())));
+        format!("runbook {verb} {run}{}", dir.unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Reading {
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text")]
+    pub output: Format,
+}
+
+impl Reading {
+    pub fn is_json(self) -> bool {
+        self.output == Format::Json
+    }
+}
+
+#[derive(Args, Clone)]
+pub struct Parameters {
+    /// A parameter, or @FILE with several in YAML or JSON
+    #[arg(short = 'e', long = "extra-vars", value_name = "KEY=VALUE")]
+    assignments: Vec<String>,
+}
+
+impl Parameters {
+    pub fn read(&self) -> Result<Fields> {
+        let mut given = Fields::new();
+        for assignment in &self.assignments {
+            if let Some(file) = assignment.strip_prefix('@') {
+                let root = yaml::parse(file, &Document::read(&expand_home(file))?.text)?;
+                let not_a_mapping = || {
+                    Fault::new("parameters must be a mapping").hint("write `name: value` on each line").at(&root.place)
+                };
+                root.entries().ok_or_else(not_a_mapping)?;
+                given.extend(root.value().as_object().cloned().unwrap_or_default());
+            } else {
+                // The word is not quoted back, as it may be a secret that lost its name.
+                let bad = || Fault::new("an -e has no `=` in it").hint("write -e name=value, or -e @FILE");
+                let (name, value) = assignment.split_once('=').ok_or_else(bad)?;
+                given.insert(name.trim().to_owned(), value.into());
+            }
+        }
+        Ok(given)
+    }
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Connection")]
+pub struct Access {
+    /// The SSH user, where the inventory names none
+    #[arg(short, long)]
+    user: Option<String>,
+    /// A private key to try first
+    #[arg(long, value_name = "FILE", value_parser = path)]
+    private_key: Option<PathBuf>,
+    /// Run commands with sudo
+    #[arg(short = 'b', long = "become")]
+    sudo: bool,
+    /// Ask for the sudo password
+    #[arg(short = 'K', long)]
+    ask_become_pass: bool,
+    /// Trust and record the key of a host that known_hosts does not have
+    #[arg(long)]
+    accept_new_host_keys: bool,
+    /// Accept this one key for this one host, even if known_hosts has another
+    #[arg(long, value_name = "HOST=SHA256:...", value_parser = host_key)]
+    accept_host_key: Vec<(String, String)>,
+    /// How long to try a broken link again before stopping
+    #[arg(long, value_name = "DURATION", default_value = "60s")]
+    pub reconnect_for: Span,
+    /// Take the locks of this other run, which then stops before its next change
+    #[arg(long, value_name = "RUN")]
+    pub take_over: Option<String>,
+}
+
+fn host_key(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(_, fingerprint)| fingerprint.starts_with("SHA256:"));
+    pair.map(|(host, fingerprint)| (host.to_owned(), fingerprint.to_owned()))
+        .ok_or("write HOST=SHA256:FINGERPRINT".to_owned())
+}
+
+impl Access {
+    pub fn ssh(&self) -> Result<ssh::Options> {
+        let no_terminal = || Fault::new("-K needs a terminal").hint("set `ansible_become_password` in the inventory");
+        let sudo_password =
+            self.ask_become_pass.then(|| prompt::secret("sudo password").ok_or_else(no_terminal)).transpose()?;
+        sudo_password.iter().for_each(|password| secrets::remember(password));
+        Ok(ssh::Options {
+            user: self.user.clone(),
+            key_file: self.private_key.clone(),
+            sudo: self.sudo,
+            sudo_password,
+            accept_new_host_keys: self.accept_new_host_keys,
+            accepted_host_keys: self.accept_host_key.clone(),
+        })
+    }
+
+    /// The checks that the operator has waived, for the audit log.
+    pub fn overrides(&self) -> Vec<String> {
+        let keys =
+            self.accept_host_key.iter().map(|(host, fingerprint)| format!("--accept-host-key {host}={fingerprint}"));
+        let others = [
+            self.accept_new_host_keys.then(|| "--accept-new-host-keys".to_owned()),
+            self.take_over.as_ref().map(|run| format!("--take-over {run}")),
+        ];
+        keys.chain(others.into_iter().flatten()).collect()
+    }
+}

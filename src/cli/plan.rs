@@ -1,0 +1,81 @@
+//! `runbook plan`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+
+use super::conduct::Connected;
+use super::exit::{Exit, Failure, Outcome};
+use super::options::{self, Access, Parameters};
+use super::prepare::Job;
+use crate::engine::drift::SavedPlan;
+use crate::model::fault::Fault;
+use crate::model::plan::Plan;
+use crate::model::secrets::FreeText;
+use crate::model::to_value;
+use crate::report::progress::Progress;
+use crate::report::{self, terminal};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A file, or the name of a built-in runbook
+    runbook: String,
+    /// The inventory
+    #[arg(short, long, value_name = "FILE", value_parser = options::path)]
+    inventory: PathBuf,
+    #[command(flatten)]
+    parameters: Parameters,
+    /// Save the plan, for `apply --plan`
+    #[arg(long, value_name = "FILE", value_parser = options::path)]
+    out: Option<PathBuf>,
+    /// How to print the plan
+    #[arg(long, value_enum, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+    Mermaid,
+    Dot,
+}
+
+pub async fn run(arguments: Arguments) -> Outcome {
+    let job = Job::load(&arguments.runbook, &arguments.inventory, arguments.parameters.read()?)?;
+    let connected = Connected::new(
+        &job.checked.runbook,
+        &job.inventory,
+        &job.params,
+        &arguments.access,
+        "",
+        Arc::new(Progress::new()),
+    )?;
+    let plan = job.plan(&connected).await.plan;
+    show(&plan, arguments.output)?;
+    if let Some(path) = &arguments.out {
+        SavedPlan::new(&job.inputs(), &plan).store(path)?;
+        terminal::err(&format!(
+            "Saved. To run it: runbook apply --plan {}\n",
+            crate::model::shell::quote(&path.to_string_lossy())
+        ));
+    }
+    Ok(Exit::Done)
+}
+
+/// Prints the plan, and fails if `apply` would refuse it.
+pub fn show(plan: &Plan, format: Format) -> Outcome<()> {
+    let plan = plan.redacted();
+    match format {
+        Format::Text => terminal::out(&report::plan::text(&plan)),
+        Format::Json => terminal::json(&to_value(&plan), true),
+        Format::Markdown => terminal::out(&report::markdown::plan(&plan)),
+        Format::Mermaid => terminal::out(&report::graph::mermaid(&plan)),
+        Format::Dot => terminal::out(&report::graph::dot(&plan)),
+    }
+    Fault::all(plan.refusals).map_err(Failure::refused)
+}

@@ -1,0 +1,132 @@
+//! From the command line to a plan, for `plan` and `apply`.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::conduct::Connected;
+use super::prompt;
+use crate::engine::check::{self, Checked};
+use crate::engine::inputs::{self, Inputs};
+use crate::engine::params::{self, Origin};
+use crate::engine::{self, Frame};
+use crate::inventory::Inventory;
+use crate::model::fault::{Fault, Result};
+use crate::model::plan::{Forecast, Plan};
+use crate::model::{Fields, Value, to_value};
+use crate::spec::Runbook;
+
+/// All that is known before any connection.
+pub struct Job {
+    pub checked: Checked,
+    pub inventory: Arc<Inventory>,
+    pub params: Fields,
+    /// What the operator typed at prompts, for the audit log.
+    pub answers: Vec<String>,
+}
+
+pub struct Planned {
+    pub frame: Rc<Frame>,
+    pub cluster: Value,
+    pub plan: Plan,
+    pub hosts_to_lock: Vec<String>,
+}
+
+pub fn load_inventory(path: &Path) -> Result<Arc<Inventory>> {
+    Inventory::load(path).inspect(inputs::remember_secrets).map(Arc::new)
+}
+
+/// Binds the parameters, asking for those that are missing if there is somebody to ask.
+pub fn bind(runbook: &Runbook, mut given: Fields, inventory: &Inventory, answers: &mut Vec<String>) -> Result<Fields> {
+    let has_slip = given.keys().any(|name| !runbook.params.contains_key(name));
+    for (name, param) in params::missing(runbook, &given, inventory).into_iter().filter(|_| !has_slip) {
+        let question =
+            format!("{name} ({})", if param.description.is_empty() { param.kind.name() } else { &param.description });
+        let Some(answer) = (if param.secret { prompt::secret(&question) } else { prompt::line(&question) }) else {
+            break;
+        };
+        answers.push(if param.secret { format!("{name} was typed") } else { format!("{name}={answer}") });
+        given.insert(name.clone(), answer.into());
+    }
+    params::bind(runbook, &given, inventory, Origin::Operator)
+}
+
+impl Job {
+    pub fn load(reference: &str, inventory: &Path, given: Fields) -> Result<Self> {
+        let inventory = load_inventory(inventory);
+        let checked =
+            check::open(&crate::model::text::expand_home(reference).to_string_lossy(), inventory.as_ref().ok());
+        Fault::all([checked.as_ref().err(), inventory.as_ref().err()].into_iter().flatten().cloned())?;
+        let (checked, inventory, mut answers) = (checked?, inventory?, Vec::new());
+        let params = bind(&checked.runbook, given, &inventory, &mut answers)?;
+        Ok(Self { checked, inventory, params, answers })
+    }
+
+    pub fn inputs(&self) -> Inputs {
+        Inputs::new(&self.checked.runbook, &self.checked.sources, &self.inventory, &self.params)
+    }
+
+    pub async fn plan(&self, connected: &Connected) -> Planned {
+        connected.progress.spin("plan", "looking at the hosts");
+        let runbook = &self.checked.runbook;
+        let (overview, faults) = connected.overview(runbook).await.unzip();
+        let cluster = to_value(&overview);
+        let frame = Frame::root(runbook.clone(), self.inventory.clone(), self.params.clone(), &cluster);
+        let mut plan = engine::plan::plan(&connected.eyes, &frame, faults.unwrap_or_default()).await;
+        plan.facts = overview.as_ref().map(|overview| overview.lasting_facts()).unwrap_or_default();
+
+        let acting: Vec<_> = plan.steps.iter().filter(|step| step.may_act()).collect();
+        let mut hosts: IndexSet<String> = IndexSet::new();
+        // A refused plan has no steps, and another run at work is the likeliest cause.
+        if !acting.is_empty() || !plan.refusals.is_empty() {
+            hosts.extend(
+                self.inventory
+                    .control_hosts()
+                    .into_iter()
+                    .chain(overview.into_iter().flat_map(|overview| overview.control_planes)),
+            );
+            hosts.sort();
+            let tasks = acting
+                .iter()
+                .flat_map(|step| &step.tasks)
+                .filter(|task| !matches!(task.forecast, Forecast::Skipped { .. }));
+            hosts.extend(tasks.filter_map(|task| task.host.clone()));
+        }
+        let hosts_to_lock: Vec<String> = hosts.into_iter().collect();
+        let held = connected.locks.check_free(&hosts_to_lock).await.err().into_iter().flat_map(Fault::into_list);
+        let held: Vec<Fault> =
+            held.filter(|fault| !plan.refusals.iter().any(|known| known.message.ends_with(&fault.message))).collect();
+        plan.refusals.splice(..0, held);
+        connected.progress.clear();
+        Planned { frame, cluster, plan, hosts_to_lock }
+    }
+
+    /// Asks for the declaration that alone keeps the plan from going ahead. Says whether it was made.
+    pub fn ask_for_declaration(&mut self, plan: &Plan) -> bool {
+        let Some(wanted) = plan
+            .refusals
+            .iter()
+            .map(|fault| fault.waived_by.as_ref())
+            .collect::<Option<Vec<_>>>()
+            .and_then(|all| all.first().copied())
+        else {
+            return false;
+        };
+        let Some(declared) = self
+            .params
+            .get_mut(&wanted.param)
+            .and_then(Value::as_array_mut)
+            .filter(|hosts| !hosts.iter().any(|host| *host == wanted.host))
+        else {
+            return false;
+        };
+        let agreed = prompt::line(&wanted.question).is_some_and(|answer| answer == wanted.host);
+        if agreed {
+            declared.push(wanted.host.clone().into());
+            self.answers.push(format!("{}: {}", wanted.question, wanted.host));
+        }
+        agreed
+    }
+}

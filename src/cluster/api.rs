@@ -1,0 +1,89 @@
+//! The Kubernetes API through whichever server is ready.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Cluster;
+use super::address::Address;
+use crate::model::fault::{Fault, Result};
+use crate::transport::Permit;
+use crate::transport::kube::{ApiServer, Reply, Write};
+use crate::transport::tls::Dialer;
+
+/// In every API server's certificate, whatever its address.
+const SERVICE_NAME: &str = "kubernetes";
+
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Option<Vec<T>>,
+}
+
+impl Cluster {
+    /// From `via` to an API server, with `via`'s credentials. The address itself must be in the certificate.
+    pub async fn api_dialer(&self, via: &str, to: Option<&Address>) -> Result<Dialer> {
+        let facts = self.facts(via).await?;
+        let api = facts
+            .api
+            .as_ref()
+            .ok_or_else(|| Fault::new(format!("{via} has no API server manifest, or no usable admin.conf")))?;
+        let (address, name) = to.map_or((&api.address, SERVICE_NAME), |to| (to, &to.host));
+        Dialer::new(self.fleet.host(via)?, (&address.host, address.port), name, &api.credentials, "http/1.1")
+    }
+
+    pub async fn api_on(&self, host: &str) -> Result<ApiServer> {
+        self.api_dialer(host, None).await.map(ApiServer::new)
+    }
+
+    /// A ready API server on a host whose etcd is part of the cluster, so never one that a wiped node started afresh.
+    pub async fn api(&self) -> Result<ApiServer> {
+        let mut chosen = self.api_server.lock().await;
+        if let Some(server) = &*chosen {
+            return Ok(server.clone());
+        }
+        let candidates = match self.membership().await {
+            Ok(membership) => membership.healthy_hosts(),
+            // etcd may run elsewhere, out of sight.
+            Err(_) => self.control_hosts().into_iter().collect(),
+        };
+        let mut faults =
+            vec![Fault::new("no Kubernetes API server is ready").hint("check kubelet and etcd on the control planes")];
+        for host in self.by_preference(candidates) {
+            let ready = async {
+                let server = self.api_on(&host).await?;
+                server.ready().await.map(|()| server)
+            };
+            match ready.await {
+                Ok(server) => return Ok(chosen.insert(server).clone()),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        Err(Fault::all(faults).err().unwrap_or_default())
+    }
+
+    /// Sends a request that is safe to repeat, and repeats it on a fresh choice of server if the first falters.
+    async fn ask(&self, request: impl AsyncFn(&ApiServer) -> Result<Reply>) -> Result<Reply> {
+        match request(&self.api().await?).await {
+            Ok(reply) if reply.status < 500 => Ok(reply),
+            _ => {
+                self.api_server.lock().await.take();
+                request(&self.api().await?).await
+            }
+        }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.ask(async |server| server.get(path).await).await?.object()
+    }
+
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        Ok(self.get::<Page<T>>(path).await?.and_then(|page| page.items).unwrap_or_default())
+    }
+
+    pub async fn rehearse(&self, path: &str, write: Write<'_>) -> Result<Reply> {
+        self.ask(async |server| server.rehearse(path, write).await).await
+    }
+
+    pub async fn write(&self, permit: &Permit, path: &str, write: Write<'_>) -> Result<Reply> {
+        self.ask(async |server| server.write(permit, path, write).await).await
+    }
+}

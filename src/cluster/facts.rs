@@ -1,0 +1,149 @@
+//! What one host holds of a cluster, read in a single round trip.
+
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::address::{API_PORT, Address};
+use crate::model::digest::random_word;
+use crate::model::fault::{Fault, Result};
+use crate::model::{Value, secrets, yaml};
+use crate::transport::host::{Command, Host};
+use crate::transport::tls::Credentials;
+
+pub const KUBERNETES_DIR: &str = "/etc/kubernetes";
+pub const DEFAULT_ETCD_DIR: &str = "/var/lib/etcd";
+
+#[derive(Clone, Default)]
+pub struct HostFacts {
+    pub hostname: String,
+    pub addresses: Vec<String>,
+    /// How many seconds its clock is ahead of this machine's.
+    pub clock_offset: f64,
+    /// The cluster's CA certificate, as this host has it.
+    pub ca: String,
+    pub etcd: Option<EtcdFacts>,
+    pub api: Option<ApiFacts>,
+    pub kubelet_flags: Flags,
+    /// Files that show that the host is, or was, part of a cluster.
+    pub leftovers: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct EtcdFacts {
+    pub client: Address,
+    pub data_dir: String,
+    pub credentials: Credentials,
+}
+
+#[derive(Clone)]
+pub struct ApiFacts {
+    pub address: Address,
+    pub flags: Flags,
+    pub credentials: Credentials,
+}
+
+/// A program's `--name=value` arguments.
+#[derive(Clone, Debug, Default)]
+pub struct Flags(pub Vec<(String, String)>);
+
+impl Flags {
+    fn of<'a>(words: impl Iterator<Item = &'a str>) -> Self {
+        let pairs = words.filter_map(|word| word.split_once("--")?.1.split_once('='));
+        Self(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    }
+
+    fn of_manifest(manifest: &str) -> Option<Self> {
+        let pod = yaml::parse("", manifest).ok()?.value();
+        let container = &pod["spec"]["containers"][0];
+        Some(Self::of(
+            ["command", "args"].iter().filter_map(|key| container[key].as_array()).flatten().filter_map(Value::as_str),
+        ))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().rfind(|(flag, _)| flag == name).map(|(_, value)| value.as_str())
+    }
+}
+
+/// Runs a script that prints named sections, and gives them by name.
+pub async fn read_sections(host: &Host, script: &str, variables: &[(&str, &str)]) -> Result<HashMap<String, String>> {
+    let mark = random_word(16);
+    let command = Command::script(script, &[variables, &[("mark", &mark)]].concat());
+    let output = host.probe(&command).await?.ok(&format!("{}: looking at the host", host.name))?;
+    let parts = output
+        .split(&format!("\n{mark} "))
+        .filter_map(|part| part.split_once('\n'))
+        .map(|(name, body)| (name.into(), body.into()))
+        .collect();
+    Ok(parts)
+}
+
+impl HostFacts {
+    pub(super) async fn read(host: &Host) -> Result<Self> {
+        let sections = read_sections(host, include_str!("scripts/facts.sh"), &[]).await?;
+        let text = |name: &str| sections.get(name).map_or("", String::as_str);
+        let lines = |name: &str| text(name).lines().filter(|line| !line.is_empty()).map(str::to_owned).collect();
+        let clock =
+            text("clock").trim().trim_end_matches(['N', '%']).parse::<f64>().ok().filter(|clock| clock.is_finite());
+        Ok(Self {
+            hostname: text("hostname").trim().to_lowercase(),
+            addresses: lines("addresses"),
+            clock_offset: clock.map_or(0.0, |clock| clock - local_clock()),
+            ca: text("pki/ca.crt").to_owned(),
+            etcd: Flags::of_manifest(text("manifests/etcd.yaml")).and_then(|flags| {
+                let client = Address::parse(flags.get("advertise-client-urls")?.split(',').next()?).ok()?;
+                let [ca, certificate, key] = ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"]
+                    .map(|file| text(&format!("pki/etcd/{file}")).to_owned());
+                let data_dir = flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned();
+                Some(EtcdFacts { client, data_dir, credentials: Credentials { ca, certificate, key } })
+            }),
+            api: Flags::of_manifest(text("manifests/kube-apiserver.yaml")).and_then(|flags| {
+                let port = flags.get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(API_PORT);
+                let address = Address { host: flags.get("advertise-address")?.to_owned(), port };
+                Some(ApiFacts {
+                    address,
+                    flags,
+                    credentials: admin_credentials(text("admin.conf"), text("pki/ca.crt"))?,
+                })
+            }),
+            kubelet_flags: Flags::of(text("kubelet-flags").split(|c: char| c.is_whitespace() || c == '"')),
+            leftovers: lines("leftovers"),
+        })
+    }
+
+    /// Seconds since 1970, by this host's clock.
+    pub fn clock(&self) -> f64 {
+        local_clock() + self.clock_offset
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.leftovers.is_empty()
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.leftovers.iter().any(|path| path.ends_with("/kubelet.conf"))
+    }
+
+    pub(super) fn no_etcd(&self, host: &str) -> Fault {
+        match self.leftovers.iter().any(|path| path == "/etc/etcd.env") {
+            true => Fault::new(format!("{host} runs etcd as a systemd service, as Kubespray sets it up"))
+                .hint("only kubeadm's stacked etcd is supported"),
+            false => Fault::new(format!("{host} has no etcd manifest in {KUBERNETES_DIR}/manifests")),
+        }
+    }
+}
+
+fn local_clock() -> f64 {
+    jiff::Timestamp::now().as_duration().as_secs_f64()
+}
+
+fn admin_credentials(kubeconfig: &str, ca: &str) -> Option<Credentials> {
+    let config = yaml::parse("", kubeconfig).ok()?.value();
+    let decode = |key: &str| {
+        let encoded = config["users"].as_array()?.iter().find_map(|entry| entry["user"][key].as_str())?;
+        String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
+    };
+    let key = decode("client-key-data").inspect(|key| secrets::remember(&BASE64_STANDARD.encode(key)))?;
+    Some(Credentials { ca: ca.to_owned(), certificate: decode("client-certificate-data")?, key })
+}

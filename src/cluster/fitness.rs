@@ -1,0 +1,243 @@
+//! Whether a host is ready to become a control plane.
+
+use std::collections::BTreeSet;
+
+use super::Cluster;
+use super::facts::{DEFAULT_ETCD_DIR, Flags, HostFacts, KUBERNETES_DIR, read_sections};
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+
+/// etcd's client, peer and metrics ports, then kubelet's, the controller-manager's and the scheduler's.
+const PORTS: [u16; 6] = [2379, 2380, 2381, 10250, 10257, 10259];
+const MOST_CLOCK_SKEW: f64 = 5.0;
+/// Room for etcd's log files, beyond twice its database.
+const SPARE_BYTES: i64 = 512 << 20;
+
+/// The files that a join makes or is given; any other that the API server needs must be there already.
+const JOIN_PROVIDES: [&str; 6] = ["apiserver", "ca.crt", "etcd/", "front-proxy-", "sa.key", "sa.pub"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32);
+
+impl Version {
+    /// The major and minor numbers in `Kubernetes v1.34.3` and the like.
+    pub fn find(text: &str) -> Option<Self> {
+        let mut numbers = text.split_whitespace().last()?.trim_start_matches('v').split('.').map(str::parse);
+        Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+}
+
+impl std::fmt::Display for Version {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Candidate {
+    pub kubeadm: Option<Version>,
+    pub kubelet: Option<Version>,
+    pub has_kubelet_unit: bool,
+    /// The sockets of the container runtimes that are listening.
+    pub runtimes: Vec<String>,
+    pub listening: BTreeSet<u16>,
+    pub swaps: bool,
+    /// The inventory's `ip`, or else the address from which it reaches the other members.
+    pub address: Option<String>,
+    pub has_address: bool,
+    pub free_bytes: Option<i64>,
+    pub clock_skew: f64,
+    pub leftovers: Vec<String>,
+    pub missing_files: Vec<String>,
+}
+
+pub struct Requirements {
+    pub version: Version,
+    pub api_port: u16,
+    pub allows_swap: bool,
+    pub database_bytes: i64,
+}
+
+impl Cluster {
+    pub async fn candidate(&self, host: &str, donor: &HostFacts) -> Result<Candidate> {
+        let facts = self.facts(host).await?;
+        let needed = donor.api.iter().flat_map(|api| files_not_provided(&api.flags)).collect::<Vec<_>>().join("\n");
+        let donor_runtime =
+            donor.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default().trim_start_matches("unix://");
+        let (peer, etcd_dir) =
+            donor.etcd.as_ref().map_or(("", DEFAULT_ETCD_DIR), |etcd| (&etcd.client.host, &etcd.data_dir));
+        let variables =
+            [("peer", peer), ("etcd_dir", etcd_dir), ("needed_files", &needed), ("donor_runtime", donor_runtime)];
+        let sections =
+            read_sections(&*self.fleet.host(host)?, include_str!("scripts/candidate.sh"), &variables).await?;
+        let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
+        let lines = |name: &str| text(name).lines().map(str::to_owned).collect::<Vec<_>>();
+        let address = self.fleet.inventory.setting(host, &["ip"]).ok().flatten().or(lines("source").pop());
+        let mut runtimes = lines("runtimes");
+        runtimes.sort_by_key(|socket| !donor_runtime.ends_with(socket.as_str()));
+        Ok(Candidate {
+            kubeadm: Version::find(text("kubeadm")),
+            kubelet: Version::find(text("kubelet")),
+            has_kubelet_unit: text("kubelet-unit") == "LoadState=loaded",
+            runtimes,
+            listening: text("ports").lines().filter_map(|port| u16::from_str_radix(port, 16).ok()).collect(),
+            swaps: !text("swap").is_empty(),
+            has_address: address.as_ref().is_some_and(|address| facts.addresses.contains(address)),
+            address,
+            free_bytes: text("free-kib").parse::<i64>().ok().map(|kib| kib.saturating_mul(1024)),
+            clock_skew: facts.clock_offset - donor.clock_offset,
+            leftovers: facts
+                .leftovers
+                .iter()
+                .cloned()
+                .chain(lines("etcd-data"))
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            missing_files: lines("missing"),
+        })
+    }
+}
+
+fn files_not_provided(flags: &Flags) -> impl Iterator<Item = &str> {
+    let pki = format!("{KUBERNETES_DIR}/pki/");
+    let is_provided = move |path: &str| {
+        path.strip_prefix(&pki).is_some_and(|name| JOIN_PROVIDES.iter().any(|start| name.starts_with(start)))
+    };
+    let inputs = flags
+        .0
+        .iter()
+        .filter(|(name, value)| value.starts_with('/') && (name.ends_with("file") || name.ends_with("config")));
+    inputs.map(|(_, path)| path.as_str()).filter(move |path| !is_provided(path))
+}
+
+impl Candidate {
+    pub fn faults(&self, host: &str, needs: &Requirements) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let mut refuse =
+            |problem: String, hint: String| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
+        if !self.leftovers.is_empty() {
+            let hint = "if none of it is needed, run `kubeadm reset` there and move what remains aside";
+            refuse(
+                format!("is not blank: it has leftover data ({})", text::list_some(&self.leftovers, 5)),
+                hint.to_owned(),
+            );
+        }
+        for (program, version) in [("kubeadm", self.kubeadm), ("kubelet", self.kubelet)] {
+            let install = format!("install {program} {} there", needs.version);
+            match version {
+                None => refuse(format!("has no working {program}"), install),
+                Some(version) if version != needs.version => {
+                    refuse(format!("has {program} version {version}, and the cluster runs {}", needs.version), install)
+                }
+                Some(_) => {}
+            }
+        }
+        if !self.has_kubelet_unit {
+            refuse("has no usable kubelet unit in systemd".to_owned(), "install or unmask kubelet.service".to_owned());
+        }
+        if self.runtimes.is_empty() {
+            refuse(
+                "has no container runtime running".to_owned(),
+                "start containerd, or the runtime that the cluster uses".to_owned(),
+            );
+        }
+        let taken: Vec<String> = PORTS
+            .iter()
+            .chain([&needs.api_port])
+            .filter(|port| self.listening.contains(port))
+            .map(u16::to_string)
+            .collect();
+        if !taken.is_empty() {
+            refuse(
+                format!("already listens on port {}", taken.join(", ")),
+                "find the program with `ss -ltnp`, and stop it".to_owned(),
+            );
+        }
+        if self.clock_skew.abs() > MOST_CLOCK_SKEW {
+            refuse(
+                format!("has a clock that is {:+.0} s off the cluster's", self.clock_skew),
+                "set it, and turn on NTP".to_owned(),
+            );
+        }
+        if self.swaps && !needs.allows_swap {
+            refuse(
+                "has swap on, which the cluster's kubelets refuse".to_owned(),
+                "run `swapoff -a`, and take it out of /etc/fstab".to_owned(),
+            );
+        }
+        if !self.has_address {
+            let problem = self
+                .address
+                .as_ref()
+                .map_or("has no route to the other members".to_owned(), |ip| format!("does not have the address {ip}"));
+            refuse(problem, "set `ip` in the inventory to its address on the cluster's network".to_owned());
+        }
+        let wanted = needs.database_bytes.saturating_mul(2).saturating_add(SPARE_BYTES);
+        if let Some(free) = self.free_bytes.filter(|free| *free < wanted) {
+            refuse(
+                format!("has {} MiB of disk free for etcd", free >> 20),
+                format!("free at least {} MiB", wanted >> 20),
+            );
+        }
+        if !self.missing_files.is_empty() {
+            refuse(
+                format!("lacks files that the API server needs: {}", text::list(&self.missing_files)),
+                "copy them from another control plane".to_owned(),
+            );
+        }
+        faults
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fit_host_passes_and_an_unfit_one_gets_all_its_faults_at_once() {
+        let version = Version::find("Kubernetes v1.34.3");
+        let needs =
+            Requirements { version: Version(1, 34), api_port: 6443, allows_swap: false, database_bytes: 1 << 20 };
+        let runtimes = vec!["/run/containerd/containerd.sock".into()];
+        let fit = Candidate {
+            kubeadm: version,
+            kubelet: version,
+            has_kubelet_unit: true,
+            runtimes,
+            has_address: true,
+            ..Candidate::default()
+        };
+        assert_eq!(fit.faults("n", &needs), []);
+        let unfit = Candidate {
+            kubeadm: Some(Version(1, 33)),
+            clock_skew: -60.0,
+            swaps: true,
+            free_bytes: Some(0),
+            listening: [22, 6443].into(),
+            ..fit
+        };
+        let messages: Vec<String> = unfit.faults("n", &needs).into_iter().map(|fault| fault.message).collect();
+        assert_eq!(
+            messages,
+            [
+                "n has kubeadm version 1.33, and the cluster runs 1.34",
+                "n already listens on port 6443",
+                "n has a clock that is -60 s off the cluster's",
+                "n has swap on, which the cluster's kubelets refuse",
+                "n has 0 MiB of disk free for etcd"
+            ]
+        );
+    }
+
+    #[test]
+    fn only_input_files_that_a_join_does_not_bring_are_required() {
+        let pairs = [
+            ("tls-cert-file", "/etc/kubernetes/pki/apiserver.crt"),
+            ("encryption-provider-config", "/etc/enc.yaml"),
+            ("audit-log-path", "/var/log/a"),
+        ];
+        let flags = Flags(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec());
+        assert_eq!(files_not_provided(&flags).collect::<Vec<_>>(), ["/etc/enc.yaml"]);
+    }
+}

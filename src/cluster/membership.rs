@@ -1,0 +1,213 @@
+//! One account of etcd's members from many hosts' reports, and the quorum arithmetic on it.
+
+use std::collections::BTreeMap;
+
+use super::address::Address;
+use super::identity::{Claim, Identity};
+use crate::model::fault::{Fault, Result};
+use crate::model::work::quorum;
+use crate::transport::etcd::{Id, Member, Status};
+
+#[derive(Clone, Debug)]
+pub struct Membership {
+    pub cluster: Id,
+    pub seats: Vec<Seat>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Seat {
+    pub member: Member,
+    /// `None` for a stray: a member that no inventory host accounts for.
+    pub host: Option<String>,
+    pub status: Result<Status>,
+}
+
+impl Claim for Member {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn addresses(&self) -> Vec<String> {
+        self.peer_urls.iter().filter_map(|url| Some(Address::parse(url).ok()?.host)).collect()
+    }
+}
+
+impl Seat {
+    pub fn label(&self) -> String {
+        format!("{} (member {})", self.host.as_ref().unwrap_or(&self.member.peer_urls.join(",")), self.member.id)
+    }
+
+    pub fn is_at(&self, host: Option<&str>) -> bool {
+        host.is_some() && self.host.as_deref() == host
+    }
+}
+
+/// Two members are of one cluster if each knows the other. The ID alone is not enough: a wiped first node keeps it.
+fn agree(reference: &Status, other: &Status) -> bool {
+    let lists = |status: &Status, id| status.members.iter().any(|member| member.id == id);
+    reference.cluster == other.cluster
+        && lists(reference, other.member)
+        && (other.members.is_empty() || lists(other, reference.member))
+}
+
+impl Membership {
+    /// Believes the largest group of hosts that agree, preferring one that holds Kubernetes data.
+    pub fn judge(reports: BTreeMap<String, Result<Status>>, identities: &[Identity]) -> Result<Self> {
+        let answers = || reports.values().flatten();
+        let weight = |status: &&Status| {
+            (status.holds_kubernetes, answers().filter(|other| agree(status, other)).count(), status.raft_index)
+        };
+        let Some(reference) = answers().filter(|status| !status.members.is_empty()).max_by_key(weight) else {
+            let lead = Fault::new("no etcd member answers").hint("check that the inventory lists the control planes");
+            return Err(Fault::all(std::iter::once(lead.clone()).chain(reports.into_values().filter_map(Result::err)))
+                .err()
+                .unwrap_or(lead));
+        };
+        let mut owners = BTreeMap::new();
+        for identity in identities {
+            if let Some(member) = identity.find(&reference.members)? {
+                owners.entry(member.id).or_insert_with(Vec::new).push(identity);
+            }
+        }
+        let seat = |member: &Member| {
+            // Of two inventory names for one machine, the member's own name wins.
+            let owner = owners
+                .get(&member.id)
+                .and_then(|owners| owners.iter().find(|owner| owner.host == member.name).or(owners.first()));
+            let host = owner.map(|owner| owner.host.clone());
+            let status = match host.as_ref().and_then(|host| reports.get(host)) {
+                Some(Ok(status)) if status.member == member.id && agree(reference, status) => Ok(status.clone()),
+                Some(Ok(_)) => Err(Fault::new("its host runs an etcd that is not part of this cluster")),
+                Some(Err(fault)) => Err(fault.clone()),
+                None => Err(Fault::new("no host in the inventory has its address or name")),
+            };
+            Seat { member: member.clone(), host, status }
+        };
+        let mut seats: Vec<Seat> = reference.members.iter().map(seat).collect();
+        seats.sort_by_key(|seat| (seat.host.clone(), seat.member.id));
+        Ok(Self { cluster: reference.cluster, seats })
+    }
+
+    pub fn seat_of(&self, host: &str) -> Option<&Seat> {
+        self.seats.iter().find(|seat| seat.is_at(Some(host)))
+    }
+
+    pub fn voters(&self) -> usize {
+        self.seats.iter().filter(|seat| !seat.member.learner).count()
+    }
+
+    /// The voters that answer, with their hosts.
+    pub fn healthy(&self) -> impl Iterator<Item = (&str, &Status)> {
+        self.seats
+            .iter()
+            .filter(|seat| !seat.member.learner)
+            .filter_map(|seat| Some((seat.host.as_deref()?, seat.status.as_ref().ok()?)))
+    }
+
+    pub fn healthy_hosts(&self) -> Vec<String> {
+        self.healthy().map(|(host, _)| host.to_owned()).collect()
+    }
+
+    /// The leader and its term, if all that answer name the same.
+    pub fn leader(&self) -> Option<(&Seat, u64)> {
+        let mut opinions = self.healthy().map(|(_, status)| (status.leader, status.term));
+        let (leader, term) = opinions.next().filter(|first| opinions.all(|other| other == *first))?;
+        Some((self.seats.iter().find(|seat| Some(seat.member.id) == leader)?, term))
+    }
+
+    /// All that is wrong, apart from the member on `without`, which must not be needed for quorum.
+    pub fn faults(&self, without: Option<&str>) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        for seat in self.seats.iter().filter(|seat| !seat.is_at(without)) {
+            let (label, id) = (seat.label(), seat.member.id);
+            faults.extend(match &seat.status {
+                Err(_) if seat.host.is_none() => Some(Fault::new(format!("etcd has a stray member, {label}: no inventory host has its address or name"))
+                    .hint(format!("add its host to the inventory (set `ip` if it differs from `ansible_host`), or remove it: etcdctl member remove {id}"))),
+                Err(cause) => Some(Fault::new(format!("etcd on {label} is down: {}", cause.message))
+                    .hint(cause.hint.clone().unwrap_or("bring it back first".to_owned()))
+                    .kind(cause.kind)),
+                Ok(_) if seat.member.learner => Some(Fault::new(format!("{label} is still a learner")).hint("promote or remove it")),
+                Ok(status) => status.alarms.first().map(|alarm| Fault::new(format!("{label} has an alarm: {alarm}")).hint("clear its cause and disarm it")),
+            });
+        }
+        let (voters, left) = (self.voters(), self.healthy().filter(|(host, _)| Some(*host) != without).count());
+        if left < quorum(voters) {
+            let besides = without.map(|host| format!(" without {host}")).unwrap_or_default();
+            faults.push(
+                Fault::new(format!(
+                    "etcd has no quorum{besides}: {left} of {voters} voters are healthy, and it needs {}",
+                    quorum(voters)
+                ))
+                .hint("bring the other members back; that loses nothing"),
+            );
+        } else if self.leader().is_none() {
+            faults.push(
+                Fault::new("etcd's members do not agree on a leader")
+                    .hint("wait for the election to end, then try again"),
+            );
+        }
+        faults
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::cluster::identity::tests::identity;
+
+    pub fn member(n: u64) -> Member {
+        Member {
+            id: Id(n),
+            name: format!("cp{n}"),
+            peer_urls: vec![format!("https://10.0.0.{n}:2380")],
+            learner: false,
+        }
+    }
+
+    fn status(n: u64, members: &[u64]) -> Result<Status> {
+        let members = members.iter().copied().map(member).collect();
+        Ok(Status {
+            cluster: Id(9),
+            member: Id(n),
+            leader: Some(Id(2)),
+            members,
+            holds_kubernetes: true,
+            ..Status::default()
+        })
+    }
+
+    fn judge(reports: Vec<Result<Status>>) -> Membership {
+        let identities: Vec<_> =
+            (1..=reports.len()).map(|n| identity(&format!("cp{n}"), &format!("10.0.0.{n}"))).collect();
+        Membership::judge(identities.iter().map(|identity| identity.host.clone()).zip(reports).collect(), &identities)
+            .unwrap()
+    }
+
+    fn messages(membership: &Membership, without: &str) -> String {
+        membership.faults(Some(without)).iter().map(|fault| fault.message.clone() + "\n").collect()
+    }
+
+    #[test]
+    fn a_dead_member_may_go_but_not_a_healthy_one_beside_it() {
+        let membership = judge(vec![Err(Fault::new("off")), status(2, &[1, 2, 3]), status(3, &[1, 2, 3])]);
+        assert_eq!(messages(&membership, "cp1"), "");
+        assert_eq!(
+            messages(&membership, "cp3"),
+            "etcd on cp1 (member 1) is down: off\netcd has no quorum without cp3: 1 of 3 voters are healthy, and it needs 2\n"
+        );
+    }
+
+    #[test]
+    fn a_wiped_first_node_under_the_same_cluster_id_is_never_believed() {
+        let wiped = status(1, &[1]).map(|status| Status { holds_kubernetes: false, raft_index: 99, ..status });
+        let membership = judge(vec![wiped, status(2, &[1, 2, 3]), Err(Fault::new("off"))]);
+        assert_eq!((membership.voters(), membership.healthy_hosts()), (3, vec!["cp2".to_owned()]));
+    }
+
+    #[test]
+    fn a_member_without_a_host_is_a_stray_and_not_taken_for_removed() {
+        let membership = judge(vec![Err(Fault::new("off")), status(2, &[7, 2, 3]), status(3, &[7, 2, 3])]);
+        assert!(membership.seat_of("cp1").is_none());
+        assert!(messages(&membership, "cp1").contains("stray member, https://10.0.0.7:2380 (member 7)"));
+    }
+}

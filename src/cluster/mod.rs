@@ -1,0 +1,158 @@
+//! What the cluster is. Observations are gathered here; decisions about them are pure functions.
+
+pub mod address;
+mod api;
+pub mod certificate;
+pub mod departure;
+pub mod facts;
+pub mod fitness;
+pub mod identity;
+pub mod membership;
+pub mod nodes;
+pub mod overview;
+pub mod repoint;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use futures::future::join_all;
+use tokio::sync::OnceCell;
+
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::locked;
+use crate::transport::etcd::Etcd;
+use crate::transport::fleet::Fleet;
+use crate::transport::kube::ApiServer;
+use crate::transport::tls::Dialer;
+use facts::HostFacts;
+use identity::Identity;
+use membership::Membership;
+
+type Cached<T> = Mutex<HashMap<String, Arc<OnceCell<T>>>>;
+
+/// A view of the live cluster through its hosts.
+pub struct Cluster {
+    pub fleet: Arc<Fleet>,
+    /// The hosts that the runbook's parameters name. They are the last choice as a way in.
+    targets: BTreeSet<String>,
+    /// Hosts outside the cluster's groups that turned out to be nodes.
+    discovered: Mutex<BTreeSet<String>>,
+    facts: Cached<Result<Arc<HostFacts>>>,
+    identities: Cached<Identity>,
+    etcd_clients: Mutex<HashMap<String, Etcd>>,
+    api_server: tokio::sync::Mutex<Option<ApiServer>>,
+}
+
+impl Cluster {
+    pub fn new(fleet: Arc<Fleet>, targets: BTreeSet<String>) -> Self {
+        Self {
+            fleet,
+            targets,
+            discovered: Mutex::default(),
+            facts: Mutex::default(),
+            identities: Mutex::default(),
+            etcd_clients: Mutex::default(),
+            api_server: tokio::sync::Mutex::default(),
+        }
+    }
+
+    /// Every host that may be a node, by name, so that the inventory's order decides nothing.
+    pub fn hosts(&self) -> BTreeSet<String> {
+        self.fleet.inventory.cluster_hosts().into_iter().chain(self.control_hosts()).collect()
+    }
+
+    /// Every host that may run etcd or an API server.
+    fn control_hosts(&self) -> BTreeSet<String> {
+        let inventory = &self.fleet.inventory;
+        let listed = Some(inventory.control_hosts())
+            .filter(|hosts| !hosts.is_empty())
+            .unwrap_or_else(|| inventory.cluster_hosts());
+        listed.into_iter().chain(self.targets.clone()).chain(locked(&self.discovered).clone()).collect()
+    }
+
+    /// A host's facts, read once.
+    pub async fn facts(&self, host: &str) -> Result<Arc<HostFacts>> {
+        let cell = locked(&self.facts).entry(host.to_owned()).or_default().clone();
+        let read = cell.get_or_try_init(|| async {
+            match HostFacts::read(&*self.fleet.host(host)?).await {
+                Err(fault) if fault.kind == FaultKind::LinkLost => Err(fault),
+                known => Ok(known.map(Arc::new)),
+            }
+        });
+        read.await?.clone()
+    }
+
+    /// Drops what is known of a host that has just been changed.
+    pub async fn forget(&self, host: &str) {
+        locked(&self.facts).remove(host);
+        locked(&self.etcd_clients).remove(host);
+        self.api_server.lock().await.take_if(|server| server.host == host);
+    }
+
+    /// Drops what is known of every host.
+    pub async fn forget_all(&self) {
+        for host in self.hosts() {
+            self.forget(&host).await;
+        }
+    }
+
+    pub async fn identity(&self, host: &str) -> Result<Identity> {
+        let cell = locked(&self.identities).entry(host.to_owned()).or_default().clone();
+        let declared = cell.get_or_try_init(|| Identity::resolved(&self.fleet.inventory, host)).await?.clone();
+        Ok(match self.facts(host).await {
+            Ok(facts) => declared.with_facts(&facts),
+            Err(_) => declared,
+        })
+    }
+
+    pub async fn identities(&self, hosts: &BTreeSet<String>) -> Result<Vec<Identity>> {
+        join_all(hosts.iter().map(|host| self.identity(host))).await.into_iter().collect()
+    }
+
+    pub async fn etcd(&self, host: &str) -> Result<Etcd> {
+        if let Some(client) = locked(&self.etcd_clients).get(host) {
+            return Ok(client.clone());
+        }
+        let facts = self.facts(host).await?;
+        let etcd = facts.etcd.as_ref().ok_or_else(|| facts.no_etcd(host))?;
+        let dialer = Dialer::new(
+            self.fleet.host(host)?,
+            (&etcd.client.host, etcd.client.port),
+            &etcd.client.host,
+            &etcd.credentials,
+            "h2",
+        )?;
+        let client = Etcd::connect(dialer).await?;
+        locked(&self.etcd_clients).insert(host.to_owned(), client.clone());
+        Ok(client)
+    }
+
+    /// etcd's members, as the hosts report them now.
+    pub async fn membership(&self) -> Result<Membership> {
+        let hosts = self.control_hosts();
+        let report = async |host: &String| (host.clone(), async { self.etcd(host).await?.status().await }.await);
+        let reports: BTreeMap<_, _> = join_all(hosts.iter().map(report)).await.into_iter().collect();
+        Membership::judge(reports, &self.identities(&hosts).await?)
+    }
+
+    /// A healthy member's host to read the cluster's CA and settings from.
+    pub async fn donor(&self, without: Option<&str>) -> Result<(String, Arc<HostFacts>)> {
+        let membership = self.membership().await?;
+        let mut candidates = Vec::new();
+        for host in
+            self.by_preference(membership.healthy_hosts()).into_iter().filter(|host| Some(host.as_str()) != without)
+        {
+            let facts = self.facts(&host).await?;
+            candidates.extend(facts.api.is_some().then_some((host, facts)));
+        }
+        let votes = |facts: &HostFacts| candidates.iter().filter(|(_, other)| other.ca == facts.ca).count();
+        let chosen = candidates.iter().rev().max_by_key(|(_, facts)| votes(facts)).cloned();
+        chosen.ok_or_else(|| Fault::new("no other healthy control plane is reachable").hint("bring one back first"))
+    }
+
+    fn by_preference(&self, hosts: impl IntoIterator<Item = String>) -> Vec<String> {
+        let mut hosts: Vec<String> = hosts.into_iter().collect();
+        hosts.sort_by_key(|host| (self.targets.contains(host), host.clone()));
+        hosts
+    }
+}

@@ -1,0 +1,168 @@
+//! The cluster at one moment, as templates see it under `cluster`.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::identity::{Claim, Identity};
+use super::{Cluster, certificate, nodes};
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::{Fields, locked};
+use crate::transport::etcd::Id;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overview {
+    /// etcd's cluster ID.
+    pub id: Option<Id>,
+    /// The hash of the CA's public key.
+    pub ca: Option<String>,
+    /// `None`, like `endpoint` and each host's `node`, while the API is down.
+    pub version: Option<String>,
+    pub endpoint: Option<String>,
+    pub leader: Option<String>,
+    pub members: Vec<MemberOverview>,
+    pub control_planes: Vec<String>,
+    /// The hosts that are nodes.
+    pub nodes: Vec<String>,
+    /// Those of them that are reachable, and that their kubelet does not call unready.
+    pub working_nodes: Vec<String>,
+    pub hosts: BTreeMap<String, HostOverview>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MemberOverview {
+    pub id: Id,
+    pub name: String,
+    pub host: Option<String>,
+    pub learner: bool,
+    pub healthy: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostOverview {
+    pub reachable: bool,
+    /// Whether it holds a kubelet's credentials.
+    pub joined: bool,
+    pub node: Option<String>,
+    /// The Node's own word; `None` if its kubelet is silent.
+    pub ready: Option<bool>,
+}
+
+impl Cluster {
+    /// Looks at every host. The faults are those of hosts that answer but do not let us in.
+    pub async fn overview(&self) -> (Overview, Vec<Fault>) {
+        let hosts = self.hosts();
+        let (_, first) = futures::join!(join_all(hosts.iter().map(|host| self.facts(host))), self.nodes());
+        let nodes = first.ok();
+        self.discover(nodes.as_deref().unwrap_or_default());
+        let (mut overview, mut faults) = (Overview::default(), Vec::new());
+        for host in self.hosts() {
+            let facts = self
+                .facts(&host)
+                .await
+                .map_err(|fault| faults.extend((fault.kind != FaultKind::Unreachable).then_some(fault)))
+                .ok();
+            let node = self.identity(&host).await.and_then(|identity| identity.find(nodes.iter().flatten()));
+            let node = node.map_err(|fault| faults.push(fault)).ok().flatten();
+            let joined = facts.as_ref().is_some_and(|facts| facts.has_joined());
+            overview.nodes.extend((node.is_some() || joined && nodes.is_none()).then(|| host.clone()));
+            let summary = HostOverview {
+                reachable: facts.is_some(),
+                joined,
+                node: node.map(|node| node.name().to_owned()),
+                ready: node.and_then(nodes::is_ready),
+            };
+            overview
+                .working_nodes
+                .extend((joined && node.is_some() && summary.ready != Some(false)).then(|| host.clone()));
+            overview.hosts.insert(host, summary);
+        }
+        if let Ok(membership) = self.membership().await {
+            overview.id = Some(membership.cluster);
+            overview.leader = membership.leader().and_then(|(seat, _)| seat.host.clone());
+            for seat in membership.seats {
+                overview.control_planes.extend(seat.host.clone());
+                let (member, healthy) = (seat.member, seat.status.is_ok());
+                overview.members.push(MemberOverview {
+                    id: member.id,
+                    name: member.name,
+                    host: seat.host,
+                    learner: member.learner,
+                    healthy,
+                });
+            }
+            overview.ca =
+                self.donor(None).await.ok().and_then(|(_, facts)| certificate::key_pins(&facts.ca).into_iter().next());
+        }
+        if nodes.is_some()
+            && let Ok(config) = self.configuration().await
+        {
+            overview.version = config["kubernetesVersion"].as_str().map(str::to_owned);
+            overview.endpoint = config["controlPlaneEndpoint"].as_str().map(str::to_owned);
+        }
+        (overview, faults)
+    }
+
+    /// Takes in hosts from any other group that the cluster knows as nodes.
+    fn discover(&self, nodes: &[k8s_openapi::api::core::v1::Node]) {
+        let (inventory, control, all) = (&self.fleet.inventory, self.control_hosts(), self.hosts());
+        let declared = |host: &String| Identity::declared(inventory, host).ok()?.find(nodes).ok().flatten();
+        let claimed: Vec<&str> = control.iter().filter_map(declared).map(Claim::name).collect();
+        for host in inventory.hosts.keys().filter(|host| !control.contains(*host)) {
+            if declared(host).is_some_and(|node| {
+                !claimed.contains(&node.name()) && (nodes::is_control_plane(node) || !all.contains(host))
+            }) {
+                locked(&self.discovered).insert(host.clone());
+            }
+        }
+    }
+}
+
+impl Overview {
+    /// The facts that a plan rests on. The leader and heartbeats are left out, as they change by themselves.
+    pub fn lasting_facts(&self) -> Fields {
+        let member = |member: &MemberOverview| {
+            let marks = [(member.learner, ", learner"), (!member.healthy, ", down")]
+                .map(|(is, mark)| if is { mark } else { "" });
+            format!("{} ({}{})", member.host.as_ref().unwrap_or(&member.name), member.id, marks.concat())
+        };
+        let unreachable: Vec<&str> =
+            self.hosts.iter().filter(|(_, host)| !host.reachable).map(|(name, _)| name.as_str()).collect();
+        let facts = [
+            ("etcd cluster", self.id.map(String::from)),
+            ("etcd members", Some(self.members.iter().map(member).collect::<Vec<_>>().join(", "))),
+            ("CA", self.ca.clone()),
+            ("Kubernetes", self.version.clone()),
+            ("endpoint", self.endpoint.clone()),
+            ("nodes", Some(self.nodes.join(", "))),
+            ("unreachable", Some(unreachable.join(", "))),
+        ];
+        facts
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value.filter(|value| !value.is_empty())?.into())))
+            .collect()
+    }
+
+    /// Refuses unless this is the cluster that a run started on.
+    pub fn is_same_cluster(&self, started_on: &Self) -> Result<()> {
+        let pairs = [
+            ("CA", started_on.ca.clone(), self.ca.clone()),
+            ("etcd cluster ID", started_on.id.map(String::from), self.id.map(String::from)),
+        ];
+        Fault::all(pairs.into_iter().filter_map(|(what, then, now)| {
+            match (then?, now) {
+                (then, Some(now)) if then == now => None,
+                (then, Some(now)) => Some(
+                    Fault::new(format!("this is another cluster: its {what} is {now}, and the run started on {then}"))
+                        .hint("check where the inventory's addresses lead from this machine"),
+                ),
+                (_, None) => Some(
+                    Fault::new(format!("the cluster's {what} cannot be read, so this may be another cluster"))
+                        .hint("make a healthy control plane reachable, then try again"),
+                ),
+            }
+        }))
+    }
+}

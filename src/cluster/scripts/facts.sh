@@ -1,0 +1,24 @@
+# shellcheck shell=sh disable=SC2154
+# Prints what a host holds of a cluster, in sections that start with $mark.
+section() { printf '\n%s %s\n' "$mark" "$1"; }
+
+section hostname
+uname -n
+section addresses
+ip -o addr show 2> /dev/null | awk '{ sub("/.*", "", $4); print $4 }'
+for path in manifests/etcd.yaml manifests/kube-apiserver.yaml pki/ca.crt admin.conf \
+  pki/etcd/ca.crt pki/etcd/healthcheck-client.crt pki/etcd/healthcheck-client.key; do
+  if [ -f "/etc/kubernetes/$path" ]; then
+    section "$path"
+    cat "/etc/kubernetes/$path"
+  fi
+done
+section kubelet-flags
+cat /var/lib/kubelet/kubeadm-flags.env /etc/default/kubelet /etc/sysconfig/kubelet 2> /dev/null || :
+section leftovers
+for path in /etc/kubernetes/*.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/ca.key /etc/kubernetes/pki/*.crt \
+  /etc/kubernetes/pki/etcd/*.crt /var/lib/etcd/member /var/lib/kubelet/pki/kubelet-client-current.pem /etc/etcd.env; do
+  [ ! -e "$path" ] || echo "$path"
+done
+section clock
+date +%s.%N

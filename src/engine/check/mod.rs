@@ -1,0 +1,193 @@
+//! Everything that can be found wrong with a runbook without connecting to anything.
+
+mod templates;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::frame::{Frame, Slot};
+use super::{effect_of, resolve};
+use crate::actions::{arguments, catalogue};
+use crate::inventory::Inventory;
+use crate::model::fault::{Fault, Result};
+use crate::model::span::Span;
+use crate::model::template::{Context, is_template};
+use crate::model::work::Effect;
+use crate::model::yaml::Node;
+use crate::model::{Fields, Value, shell};
+use crate::spec::library::{Library, Reading, Sources};
+use crate::spec::{Body, Call, Runbook, Step};
+
+pub use templates::reads;
+
+pub struct Checked {
+    pub runbook: Arc<Runbook>,
+    pub sources: Sources,
+}
+
+/// Reads and checks the runbook at a path, or the built-in one of that name.
+pub fn open(reference: &str, inventory: Option<&Arc<Inventory>>) -> Result<Checked> {
+    finish(Library::new(catalogue::names()).open(reference), inventory)
+}
+
+/// The same, for the copy that a run keeps.
+pub fn open_copy(sources: Sources) -> Result<Checked> {
+    finish(Library::new(catalogue::names()).open_copy(sources), None)
+}
+
+fn finish(reading: Reading, inventory: Option<&Arc<Inventory>>) -> Result<Checked> {
+    let mut checker = Checker { inventory, faults: reading.faults, seen: HashSet::new() };
+    reading.runbook.iter().for_each(|runbook| checker.runbook(runbook, &[]));
+    let mut faults: Vec<Fault> = checker.faults.into_iter().flat_map(Fault::into_list).collect();
+    faults.sort_by_key(|fault| fault.place.as_ref().map(|place| (place.file.clone(), place.line)));
+    faults.dedup();
+    Fault::all(faults)?;
+    Ok(Checked {
+        runbook: reading.runbook.ok_or_else(|| Fault::new("the runbook cannot be read"))?,
+        sources: reading.sources,
+    })
+}
+
+struct Checker<'a> {
+    inventory: Option<&'a Arc<Inventory>>,
+    faults: Vec<Fault>,
+    seen: HashSet<*const Runbook>,
+}
+
+fn literal(node: Option<&Node>) -> Option<&Node> {
+    node.filter(|node| !node.scalars().iter().any(|scalar| scalar.text().is_some_and(is_template)))
+}
+
+impl Checker<'_> {
+    fn fault(&mut self, node: &Node, message: String, hint: &str) {
+        self.faults.push(Fault::new(message).hint(hint).at(&node.place));
+    }
+
+    /// `outer` holds the invariants of the runbooks that use this one.
+    fn runbook(&mut self, runbook: &Arc<Runbook>, outer: &[&Step]) {
+        if !self.seen.insert(Arc::as_ptr(runbook)) {
+            return;
+        }
+        self.faults.extend(templates::faults(runbook));
+        let invariants: Vec<&Step> = outer.iter().copied().chain(&runbook.invariants).collect();
+        let frame = self
+            .inventory
+            .map(|inventory| Frame::root(runbook.clone(), inventory.clone(), Fields::new(), &Value::Null));
+        for check in runbook.checks() {
+            if effect_of(check) != Effect::ReadOnly {
+                self.faults.push(
+                    Fault::new(format!("a check cannot use `{}`, which changes things", check.action()))
+                        .hint("make it a step")
+                        .at(&check.place),
+                );
+            }
+            if let Some(after) =
+                check.after.as_ref().filter(|after| runbook.graph.position(after.text().unwrap_or_default()).is_none())
+            {
+                self.faults.push(
+                    Fault::unknown("step", after.text().unwrap_or_default(), runbook.steps.iter().map(|step| &step.id))
+                        .at(&after.place),
+                );
+            }
+        }
+        for step in runbook.checks().chain(&runbook.steps) {
+            self.step(step, &invariants);
+            if let Some((frame, hosts)) = frame.as_ref().zip(literal(step.hosts.as_ref())) {
+                self.faults.extend(
+                    frame
+                        .hosts(hosts, &frame.scope(&Slot::default()), step.allow_empty)
+                        .err()
+                        .map(|fault| fault.at(&hosts.place)),
+                );
+            }
+        }
+    }
+
+    fn step(&mut self, step: &Step, invariants: &[&Step]) {
+        let counts = [(step.serial.as_ref(), 1), (step.work().and_then(|work| work.retries.as_ref()), 0)];
+        for (node, least) in counts {
+            self.faults
+                .extend(literal(node).and_then(|node| resolve::whole_number(node, &Context::UNDEFINED, least).err()));
+        }
+        let inner = if let Body::Use { runbook, .. } = &step.body { &runbook.invariants[..] } else { &[] };
+        let known: Vec<&str> = invariants
+            .iter()
+            .copied()
+            .chain(inner)
+            .flat_map(|it| it.name.iter().filter_map(Node::text).chain([it.id.as_str()]))
+            .collect();
+        for word in step.suspends.iter().filter(|word| !known.contains(&word.text().unwrap_or_default())) {
+            self.faults.push(Fault::unknown("invariant", word.text().unwrap_or_default(), &known).at(&word.place));
+        }
+        match &step.body {
+            Body::Work(work) => {
+                std::iter::once(&work.call).chain(&work.undo).for_each(|call| self.call(call));
+                if step.hosts.is_none()
+                    && catalogue::find(&work.call.action).is_none_or(|entry| entry.place.needs_hosts())
+                {
+                    let fault = Fault::new(format!("`{}` needs `hosts`", work.call.action))
+                        .hint("add `hosts:` with a host, a group or a pattern");
+                    self.faults.push(fault.at(&step.place));
+                }
+            }
+            Body::Use { runbook, with } => {
+                self.using(step, runbook, with.as_ref());
+                self.runbook(runbook, invariants);
+            }
+            Body::Pause { .. } => {}
+        }
+    }
+
+    fn call(&mut self, call: &Call) {
+        self.faults.extend(
+            catalogue::find(&call.action)
+                .into_iter()
+                .flat_map(|entry| arguments::check(entry.name, &entry.schema, &call.args)),
+        );
+        self.faults.extend(
+            literal(call.timeout.as_ref())
+                .and_then(|node| Some(Span::from_value(&node.value()).err()?.at(&node.place))),
+        );
+        let Some(env) = &call.env else { return };
+        let Some(entries) = env.entries() else {
+            return self.fault(env, "`env` must be a mapping".to_owned(), "write `env: {NAME: value}`");
+        };
+        for (name, _) in entries.into_iter().filter(|(name, _)| !name.text().is_some_and(shell::is_variable_name)) {
+            self.fault(
+                name,
+                format!("`{}` cannot name an environment variable", name.text().unwrap_or_default()),
+                "use letters, digits and `_`",
+            );
+        }
+    }
+
+    fn using(&mut self, step: &Step, used: &Runbook, with: Option<&Node>) {
+        let Some(entries) = with.map_or(Some(Vec::new()), Node::entries) else {
+            return self
+                .faults
+                .push(Fault::new("`with` must be a mapping").hint("write `with: {name: value}`").at(&step.place));
+        };
+        for (key, value) in &entries {
+            let name = key.text().unwrap_or_default();
+            self.faults.extend(match used.params.get(name) {
+                None => Some(
+                    Fault::unknown(&format!("parameter of {}", used.name), name, used.params.keys()).at(&key.place),
+                ),
+                Some(param) => literal(Some(value))
+                    .and_then(|value| param.convert(&value.value(), self.inventory.map(|it| &**it)).err())
+                    .map(|fault| fault.at(&value.place)),
+            });
+        }
+        for (name, _) in used
+            .params
+            .iter()
+            .filter(|(name, param)| param.default.is_none() && with.and_then(|with| with.get(name)).is_none())
+        {
+            self.faults.push(
+                Fault::new(format!("{} needs the parameter `{name}`", used.name))
+                    .hint("add it under `with`")
+                    .at(&step.place),
+            );
+        }
+    }
+}

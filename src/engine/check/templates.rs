@@ -1,0 +1,156 @@
+//! Checks that each template parses, and reads only names that will be there.
+
+use crate::engine::resolve::ASSERTION;
+use crate::model::fault::Fault;
+use crate::model::template::{self, Syntax};
+use crate::model::yaml::Node;
+use crate::spec::params::BUILT_IN_NAMES;
+use crate::spec::{Body, RUN, Runbook, Step};
+
+/// When a template is rendered, which decides what it can see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Moment {
+    /// Before the step has hosts and items.
+    Spreading,
+    Task,
+    /// After a try, with its result.
+    Until,
+}
+
+fn templates(step: &Step) -> Vec<(&Node, Syntax, Moment)> {
+    let unless_template = |node: &Node| {
+        if node.text().is_some_and(|text| !template::is_template(text)) { Syntax::Expression } else { Syntax::Text }
+    };
+    let mut roots = vec![
+        (step.name.as_ref(), Syntax::Text, Moment::Task),
+        (step.hosts.as_ref(), Syntax::Text, Moment::Spreading),
+        (step.serial.as_ref(), Syntax::Text, Moment::Spreading),
+        (step.for_each.as_ref(), step.for_each.as_ref().map_or(Syntax::Text, unless_template), Moment::Spreading),
+        (step.when.as_ref(), Syntax::Expression, Moment::Task),
+    ];
+    match &step.body {
+        Body::Use { with, .. } => roots.push((with.as_ref(), Syntax::Text, Moment::Task)),
+        Body::Pause { message } => roots.push((Some(message), Syntax::Text, Moment::Task)),
+        Body::Work(work) => {
+            roots.extend([
+                (work.until.as_ref(), Syntax::Expression, Moment::Until),
+                (work.retries.as_ref(), Syntax::Text, Moment::Task),
+            ]);
+            for call in std::iter::once(&work.call).chain(&work.undo) {
+                roots.push((
+                    Some(&call.args),
+                    if call.action == RUN { Syntax::Command } else { Syntax::Text },
+                    Moment::Task,
+                ));
+                roots.extend(
+                    call.args
+                        .get(ASSERTION.1)
+                        .filter(|_| call.action == ASSERTION.0)
+                        .map(|that| (Some(that), unless_template(that), Moment::Task)),
+                );
+                roots.extend(
+                    [&call.env, &call.stdin, &call.timeout].map(|node| (node.as_ref(), Syntax::Text, Moment::Task)),
+                );
+            }
+        }
+    }
+    roots
+        .iter()
+        .flat_map(|root| root.0.into_iter().flat_map(Node::scalars).map(|node| (node, root.1, root.2)))
+        .collect()
+}
+
+/// Whether any of the step's templates reads `name`.
+pub fn reads(step: &Step, name: &str) -> bool {
+    let mut names = templates(step)
+        .into_iter()
+        .flat_map(|(node, syntax, _)| template::names(node.text().unwrap_or_default(), syntax).unwrap_or_default());
+    names.any(|path| path.split('.').next() == Some(name))
+}
+
+/// Where a template stands.
+struct Site<'a> {
+    runbook: &'a Runbook,
+    step: Option<&'a Step>,
+    sees_step: &'a dyn Fn(usize) -> bool,
+}
+
+pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    let mut visit = |step: &Step, sees_step: &dyn Fn(usize) -> bool| {
+        let site = Site { runbook, step: Some(step), sees_step };
+        faults.extend(templates(step).into_iter().flat_map(|(node, syntax, moment)| site.faults(node, syntax, moment)));
+    };
+    for check in runbook.checks() {
+        let after = check.after.as_ref().and_then(|after| runbook.graph.position(after.text()?));
+        visit(check, &|other| after.is_some_and(|after| other == after || runbook.graph.is_ancestor(other, after)));
+    }
+    for (position, step) in runbook.steps.iter().enumerate() {
+        visit(step, &|other| runbook.graph.is_ancestor(other, position));
+    }
+    let site = Site { runbook, step: None, sees_step: &|_| true };
+    faults.extend(
+        runbook
+            .outputs
+            .iter()
+            .flat_map(Node::scalars)
+            .flat_map(|node| site.faults(node, Syntax::Text, Moment::Spreading)),
+    );
+    faults
+}
+
+impl Site<'_> {
+    fn faults(&self, node: &Node, syntax: Syntax, moment: Moment) -> Vec<Fault> {
+        let faults = match template::names(node.text().unwrap_or_default(), syntax) {
+            Ok(names) => names.iter().filter_map(|path| self.fault(path, syntax, moment)).collect(),
+            Err(fault) => vec![fault],
+        };
+        faults.into_iter().map(|fault| fault.at(&node.place)).collect()
+    }
+
+    fn fault(&self, path: &str, syntax: Syntax, moment: Moment) -> Option<Fault> {
+        let (runbook, parts) = (self.runbook, path.split('.').collect::<Vec<_>>());
+        let in_command = |secret: bool| {
+            let fault =
+                Fault::new(format!("`{path}` is secret, and a command's arguments show in the host's process list"));
+            (secret && syntax == Syntax::Command).then(|| fault.hint("pass it through `env` or `stdin`"))
+        };
+        let needs = |key: &str, has: fn(&Step) -> bool| {
+            let fault = Fault::new(format!("`{}` has no value here", parts[0]))
+                .hint(format!("it exists only in the tasks of a step with `{key}`"));
+            (moment == Moment::Spreading || !self.step.is_some_and(has)).then_some(fault)
+        };
+        match parts[..] {
+            ["inventory_hostname", ..] => needs("hosts", |step| step.hosts.is_some()),
+            ["item", ..] => needs("for_each", |step| step.for_each.is_some()),
+            ["steps", id, ..] if moment == Moment::Until && self.step.is_some_and(|step| step.id == id) => None,
+            ["steps", id, ..] => match runbook.graph.position(id) {
+                None => Some(Fault::unknown("step", id, runbook.steps.iter().map(|step| &step.id))),
+                Some(other) if !(self.sees_step)(other) => Some(
+                    Fault::new(format!("`{id}` has not surely run by then, so its result cannot be read"))
+                        .hint(format!("only a step that comes after `{id}` can; add it to `needs`")),
+                ),
+                Some(other) => {
+                    let (source, field) = (&runbook.steps[other], parts.last().copied().unwrap_or_default());
+                    let is_secret =
+                        source.work().is_some_and(|work| work.secret) && !matches!(field, "rc" | "changed" | "skipped");
+                    in_command(is_secret || source.action() == "kubeadm.token" && field == "token")
+                }
+            },
+            [name, ..] if runbook.params.contains_key(name) => in_command(runbook.params[name].secret),
+            [name, ..] if BUILT_IN_NAMES.contains(&name) => None,
+            // A typed action's fields are known only once it has run.
+            [name, ..]
+                if moment == Moment::Until
+                    && (self.step.is_some_and(|step| step.action() != RUN)
+                        || matches!(name, "rc" | "stdout" | "stderr" | "result")) =>
+            {
+                None
+            }
+            [name, ..] => {
+                Some(Fault::unknown("name", name, runbook.params.keys().map(String::as_str).chain(BUILT_IN_NAMES)))
+            }
+            [] => None,
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! A saved plan, and how the present differs from it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::inputs::Inputs;
+use crate::journal::folder::write_private;
+use crate::model::digest::sha256;
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::plan::{Forecast, Plan, PlannedStep, PlannedTask};
+use crate::model::secrets::FreeText;
+use crate::model::work::{Diff, Effect};
+use crate::model::{Fields, Value, to_value};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedPlan {
+    pub format: u32,
+    /// An absolute path, or a built-in runbook's name.
+    pub runbook: String,
+    pub inventory: PathBuf,
+    /// Without the secret ones.
+    pub params: Fields,
+    /// The hash of each file and host that the plan was made from, by description.
+    pub inputs: BTreeMap<String, String>,
+    pub plan: Plan,
+}
+
+fn hashes(inputs: &Inputs) -> BTreeMap<String, String> {
+    let file_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+    let runbooks = inputs
+        .sources
+        .0
+        .iter()
+        .enumerate()
+        .map(|(index, (file, text))| (format!("the runbook {} ({})", file_name(file), index + 1), sha256(text)));
+    let hosts = inputs
+        .inventory
+        .hosts
+        .iter()
+        .map(|(host, vars)| (format!("the inventory's host {host}"), sha256(to_value(vars).to_string())));
+    let groups = inputs
+        .inventory
+        .groups
+        .iter()
+        .map(|(name, group)| (format!("the inventory's group {name}"), sha256(to_value(group).to_string())));
+    runbooks.chain(hosts).chain(groups).collect()
+}
+
+fn drift(what: String) -> Fault {
+    Fault::new(format!("drift since the plan was made: {what}")).hint("make a new plan and review it")
+}
+
+impl SavedPlan {
+    pub fn new(inputs: &Inputs, plan: &Plan) -> Self {
+        let main = inputs.sources.0.keys().next().cloned().unwrap_or_default();
+        let runbook =
+            Some(Path::new(&main)).filter(|path| path.exists()).and_then(|path| std::path::absolute(path).ok());
+        let runbook = runbook.map_or(main, |path| path.display().to_string());
+        Self {
+            format: FORMAT,
+            runbook,
+            inventory: inputs.inventory.path.clone(),
+            params: inputs.params.clone(),
+            inputs: hashes(inputs),
+            plan: plan.redacted(),
+        }
+    }
+
+    pub fn store(&self, path: &Path) -> Result<()> {
+        write_private(path, format!("{:#}\n", to_value(self)).as_bytes())
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let bad = |why: String| {
+            Fault::new(format!("{} is not a plan that this release can read: {why}", path.display()))
+                .hint("make one with `runbook plan --out FILE`")
+        };
+        let value: Value = serde_json::from_str(&Document::read(path)?.text).map_err(|error| bad(error.to_string()))?;
+        if value["format"] != FORMAT {
+            return Err(bad(format!("its format is {}", value["format"])));
+        }
+        serde_json::from_value(value).map_err(|error| bad(error.to_string()))
+    }
+
+    /// What differs in the files and parameters. This needs no connection.
+    pub fn input_drift(&self, now: &Inputs) -> Result<()> {
+        let current = hashes(now);
+        let inputs = self.inputs.keys().chain(current.keys().filter(|name| !self.inputs.contains_key(*name)));
+        let inputs = inputs.filter_map(|name| match (self.inputs.get(name), current.get(name)) {
+            (Some(then), Some(now)) => (then != now).then(|| format!("{name} has changed")),
+            (Some(_), None) => Some(format!("{name} is gone")),
+            (None, _) => Some(format!("{name} is new")),
+        });
+        Fault::all(inputs.chain(differences("the parameter", &self.params, &now.params)).map(drift))
+    }
+}
+
+fn differences(what: &str, then: &Fields, now: &Fields) -> Vec<String> {
+    let shown = |value: Option<&Value>| value.map_or("nothing".to_owned(), Value::to_string);
+    let names = then.keys().chain(now.keys().filter(|name| !then.contains_key(*name)));
+    names
+        .filter(|name| then.get(*name) != now.get(*name))
+        .map(|name| format!("{what} `{name}` was {}, and is {}", shown(then.get(name)), shown(now.get(name))))
+        .collect()
+}
+
+/// What differs in the live facts, and in what the steps would do.
+pub fn live_drift(then: &Plan, now: &Plan) -> Result<()> {
+    let (then, now) = (then.redacted(), now.redacted());
+    let mut found = differences("the cluster's", &then.facts, &now.facts);
+    let substance = |plan: &Plan| {
+        plan.steps.iter().map(|step| (step.id.clone(), substance(step))).collect::<indexmap::IndexMap<_, _>>()
+    };
+    let (before, after) = (substance(&then), substance(&now));
+    for id in
+        before.keys().chain(after.keys().filter(|id| !before.contains_key(*id))).filter(|_| now.refusals.is_empty())
+    {
+        let [before, after] = [&before, &after].map(|steps| steps.get(id).map_or("", String::as_str));
+        found.extend((before != after).then(|| {
+            format!("step `{id}` would now do something else:\n{}", Diff::new(id, before, after).unified.trim_end())
+        }));
+    }
+    Fault::all(found.into_iter().map(drift))
+}
+
+/// What a reviewer agreed to. A look's own output and the state of a leader or of pods are noise.
+fn substance(step: &PlannedStep) -> String {
+    let of_task = |task: &PlannedTask| {
+        let outcome = match &task.forecast {
+            Forecast::Skipped { .. } => "skipped\n".to_owned(),
+            _ if matches!(step.effect, Effect::ReadOnly | Effect::Residue | Effect::Contained) => String::new(),
+            Forecast::Change(change) => {
+                let diffs = change.diffs.iter().map(|diff| format!("{}\n{}", diff.target, diff.unified));
+                format!(
+                    "{}\n{}{}",
+                    change.summary,
+                    change.voters.map(|voters| format!("{voters}\n")).unwrap_or_default(),
+                    diffs.collect::<String>()
+                )
+            }
+            Forecast::Unchanged(_) => "no change\n".to_owned(),
+            Forecast::DecidedAtRunTime { .. } => "decided at run time\n".to_owned(),
+        };
+        [&task.host, &task.request, &task.undo]
+            .into_iter()
+            .flatten()
+            .map(|line| format!("{line}\n"))
+            .collect::<String>()
+            + &outcome
+    };
+    step.tasks.iter().map(of_task).collect()
+}

@@ -1,0 +1,186 @@
+//! One use of a runbook, and the names that its templates see.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+
+use indexmap::IndexMap;
+use minijinja::value::{Enumerator, Object, merge_maps};
+
+use crate::inventory::Inventory;
+use crate::journal::event::TaskResult;
+use crate::model::fault::Result;
+use crate::model::request::TaskId;
+use crate::model::template::{self, Context};
+use crate::model::{Fields, Value, locked};
+use crate::spec::{Runbook, Step};
+
+pub struct Frame {
+    pub runbook: Arc<Runbook>,
+    pub inventory: Arc<Inventory>,
+    pub params: Fields,
+    pub parent: Option<Rc<Frame>>,
+    /// Empty, or the enclosing use's name and a slash.
+    prefix: String,
+    shared: Context,
+    own: Context,
+    results: Arc<Results>,
+}
+
+/// One task of a step: its host and its item.
+#[derive(Clone, Debug, Default)]
+pub struct Slot {
+    pub id: TaskId,
+    pub item: Option<Value>,
+}
+
+#[derive(Debug, Default)]
+struct Results {
+    known: Mutex<HashMap<String, Arc<StepResult>>>,
+    /// The last step that a template asked for in vain.
+    missed: Mutex<Option<String>>,
+}
+
+impl Frame {
+    pub fn root(runbook: Arc<Runbook>, inventory: Arc<Inventory>, params: Fields, cluster: &Value) -> Rc<Self> {
+        let groups: IndexMap<&String, Vec<String>> =
+            inventory.groups.keys().map(|group| (group, inventory.members(group))).collect();
+        let shared = [
+            ("hostvars", template::context(&inventory.hosts)),
+            ("groups", template::context(groups)),
+            ("cluster", template::context(cluster)),
+        ];
+        let (shared, own) = (Context::from_pairs(shared), template::context(&params));
+        Rc::new(Self {
+            runbook,
+            inventory,
+            params,
+            parent: None,
+            prefix: String::new(),
+            shared,
+            own,
+            results: Arc::default(),
+        })
+    }
+
+    /// The frame of a runbook that this one uses, for one slot of the `use` step.
+    pub fn child(self: &Rc<Self>, slot: &Slot, runbook: Arc<Runbook>, params: Fields) -> Rc<Self> {
+        Rc::new(Self {
+            runbook,
+            inventory: self.inventory.clone(),
+            own: template::context(&params),
+            params,
+            parent: Some(self.clone()),
+            prefix: format!("{}/", slot.use_name()),
+            shared: self.shared.clone(),
+            results: Arc::default(),
+        })
+    }
+
+    /// The step's name in the whole run.
+    pub fn key(&self, step: &Step) -> String {
+        format!("{}{}", self.prefix, step.id)
+    }
+
+    pub fn scope(&self, slot: &Slot) -> Context {
+        let steps = Context::from_object(Steps { results: self.results.clone(), host: slot.id.host.clone() });
+        let host = slot.id.host.iter().map(|host| ("inventory_hostname", Context::from(host.as_str())));
+        let item = slot.item.iter().map(|item| ("item", template::context(item)));
+        merge_maps([
+            self.shared.clone(),
+            self.own.clone(),
+            Context::from_pairs(host.chain(item).chain([("steps", steps)])),
+        ])
+    }
+
+    /// What `until` sees: the scope, and the try's own result as `result`, as bare fields and as `steps.ID`.
+    pub fn scope_after(&self, step: &Step, slot: &Slot, fields: &Fields) -> Context {
+        let (scope, result) = (self.scope(slot), template::context(fields));
+        let steps = merge_maps([
+            scope.get_attr("steps").unwrap_or_default(),
+            Context::from_pairs([(step.id.as_str(), result.clone())]),
+        ]);
+        merge_maps([scope, result.clone(), Context::from_pairs([("result", result), ("steps", steps)])])
+    }
+
+    /// Makes a finished step's results visible to later ones.
+    pub fn publish<'a>(&self, step: &Step, results: impl IntoIterator<Item = (&'a TaskId, &'a TaskResult)>) {
+        locked(&self.results.known).insert(step.id.clone(), Arc::new(StepResult::of(results)));
+    }
+
+    pub fn has_result(&self, id: &str) -> bool {
+        locked(&self.results.known).contains_key(id)
+    }
+
+    /// For plans: the outcome of `render`, or the step whose result it would need and that has not run.
+    pub fn if_known<T>(&self, render: impl FnOnce() -> Result<T>) -> Result<Result<T>, String> {
+        locked(&self.results.missed).take();
+        let rendered = render();
+        locked(&self.results.missed).take().map_or(Ok(rendered), Err)
+    }
+}
+
+impl Slot {
+    /// `step`, or `step[host#item]` where a step uses a runbook more than once.
+    pub fn use_name(&self) -> String {
+        let which = self.id.host.clone().unwrap_or_default()
+            + &self.id.item.map(|item| format!("#{}", item + 1)).unwrap_or_default();
+        if which.is_empty() { self.id.step.clone() } else { format!("{}[{which}]", self.id.step) }
+    }
+}
+
+#[derive(Debug)]
+struct StepResult {
+    whole: Context,
+    by_host: IndexMap<Option<String>, Context>,
+}
+
+impl StepResult {
+    fn of<'a>(results: impl IntoIterator<Item = (&'a TaskId, &'a TaskResult)>) -> Self {
+        let mut grouped = IndexMap::<Option<String>, Vec<(&TaskId, &TaskResult)>>::new();
+        results.into_iter().for_each(|entry| grouped.entry(entry.0.host.clone()).or_default().push(entry));
+        let marks = |results: &[(&TaskId, &TaskResult)]| {
+            let changed = results.iter().any(|(_, result)| matches!(result, TaskResult::Done { changed: true, .. }));
+            let skipped = results.iter().all(|(_, result)| matches!(result, TaskResult::Skipped { .. }));
+            Fields::from_iter([("changed".to_owned(), changed.into()), ("skipped".to_owned(), skipped.into())])
+        };
+        let one = |entry: &(&TaskId, &TaskResult)| {
+            Value::from(Fields::from_iter(entry.1.output().fields.clone().into_iter().chain(marks(&[*entry]))))
+        };
+        let of_host = |results: &[(&TaskId, &TaskResult)]| match results {
+            [only] if only.0.item.is_none() => one(only),
+            items => marks(items).into_iter().chain([("items".to_owned(), items.iter().map(one).collect())]).collect(),
+        };
+        let by_host: IndexMap<_, _> =
+            grouped.iter().map(|(host, results)| (host.clone(), template::context(of_host(results)))).collect();
+        let hosts =
+            Context::from_pairs(by_host.iter().filter_map(|(host, result)| Some((host.clone()?, result.clone()))));
+        let all: Vec<_> = grouped.into_values().flatten().collect();
+        Self { whole: merge_maps([template::context(marks(&all)), Context::from_pairs([("hosts", hosts)])]), by_host }
+    }
+}
+
+/// `steps`, as one host sees it.
+#[derive(Debug)]
+struct Steps {
+    results: Arc<Results>,
+    host: Option<String>,
+}
+
+impl Object for Steps {
+    fn get_value(self: &Arc<Self>, key: &Context) -> Option<Context> {
+        let id = key.as_str()?;
+        let Some(result) = locked(&self.results.known).get(id).cloned() else {
+            *locked(&self.results.missed) = Some(id.to_owned());
+            return None;
+        };
+        // A bare field is the current host's, else the only one's.
+        let bare =
+            result.by_host.get(&self.host).or(result.by_host.values().next().filter(|_| result.by_host.len() == 1));
+        Some(merge_maps(bare.cloned().into_iter().chain([result.whole.clone()]).collect::<Vec<_>>()))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(locked(&self.results.known).keys().map(|id| Context::from(id.as_str())).collect())
+    }
+}

@@ -1,0 +1,249 @@
+//! The real world: requests carried out by actions, over links that may break.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use futures::future::LocalBoxFuture;
+
+use super::interrupt::Interrupt;
+use super::lock::Locks;
+use super::world::{Act, Look, Settlement};
+use crate::actions::catalogue::{self, Place};
+use crate::actions::context::{Reader, Writer};
+use crate::actions::host::command;
+use crate::cluster::Cluster;
+use crate::journal::event::Intent;
+use crate::model::digest::sha256;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::request::{Request, TaskId};
+use crate::model::work::{Change, Finding, Output};
+use crate::model::{Value, text};
+use crate::spec::RUN;
+use crate::transport::Permit;
+use crate::transport::host::Command;
+use crate::transport::job::JobId;
+
+const PAUSE_BEFORE_RECONNECTING: Duration = Duration::from_millis(500);
+const LONGER_THAN_A_FAILED_CONNECT: Duration = Duration::from_secs(300);
+
+pub type Say = Box<dyn Fn(&TaskId, &str)>;
+
+pub struct Eyes {
+    pub cluster: Cluster,
+    /// How long a broken link is tried again before the run halts.
+    pub reconnect_for: Duration,
+    pub interrupt: Interrupt,
+    pub say: Say,
+}
+
+pub struct Hands<'a> {
+    pub eyes: &'a Eyes,
+    pub permit: Permit,
+    pub locks: &'a Locks,
+    pub run: String,
+    pub private_dir: PathBuf,
+    pub ask: &'a dyn Fn(String) -> LocalBoxFuture<'static, bool>,
+}
+
+fn place_of(request: &Request) -> Place {
+    catalogue::find(&request.action).map_or(Place::Host, |entry| entry.place)
+}
+
+fn entry_of(request: &Request) -> Result<&'static catalogue::Entry> {
+    catalogue::find(&request.action).ok_or_else(|| Fault::unknown("action", &request.action, catalogue::names()))
+}
+
+impl Eyes {
+    fn reader<'a>(&'a self, task: &TaskId, request: &'a Request, say: &'a dyn Fn(&str)) -> Result<Reader<'a>> {
+        let place = place_of(request);
+        let host =
+            task.host.as_ref().filter(|_| place.needs_hosts()).map(|host| self.cluster.fleet.host(host)).transpose()?;
+        let root =
+            request.sudo.unwrap_or(place != Place::Host || host.as_ref().is_some_and(|host| host.sudo_by_default()));
+        Ok(Reader { cluster: &self.cluster, host, request, root, say })
+    }
+
+    /// Repeats a call while its link is broken. Every call is safe to repeat.
+    async fn persist<T>(&self, task: &TaskId, through_cluster: bool, call: impl AsyncFn() -> Result<T>) -> Result<T> {
+        let (fleet, mut lost_since) = (&self.cluster.fleet, None);
+        loop {
+            let (breaks, started) = (if through_cluster { fleet.breaks() } else { 0 }, Instant::now());
+            let fault = match call().await {
+                Err(fault) if fault.kind == FaultKind::LinkLost => fault,
+                // A tunnel that breaks looks like a server that fails.
+                Err(fault) if through_cluster && fleet.is_shaky(breaks).await => fault.kind(FaultKind::LinkLost),
+                settled => return settled,
+            };
+            // A call that ran long had its link back, so this is a new break.
+            let since = lost_since.filter(|_| started.elapsed() < LONGER_THAN_A_FAILED_CONNECT);
+            if lost_since.insert(since.unwrap_or_else(Instant::now)).elapsed() >= self.reconnect_for
+                || self.interrupt.is_raised()
+            {
+                return Err(fault);
+            }
+            (self.say)(task, &format!("the link is lost; reconnecting for up to {} s", self.reconnect_for.as_secs()));
+            tokio::time::sleep(PAUSE_BEFORE_RECONNECTING).await;
+        }
+    }
+
+    async fn looking<T>(
+        &self,
+        task: &TaskId,
+        request: &Request,
+        call: impl AsyncFn(&Reader<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let say = |text: &str| (self.say)(task, text);
+        let reader = self.reader(task, request, &say)?;
+        self.persist(task, place_of(request).needs_cluster(), async || call(&reader).await).await
+    }
+}
+
+impl Look for Eyes {
+    async fn reach(&self, task: &TaskId, request: &Request) -> Result<()> {
+        self.looking(task, request, async |cx| match &cx.host {
+            Some(host) => host.reach_shell(cx.root).await,
+            None => Ok(()),
+        })
+        .await
+    }
+
+    async fn read(&self, task: &TaskId, request: &Request) -> Result<Output> {
+        if request.action == RUN {
+            return self.looking(task, request, command::read).await;
+        }
+        match self.inspect(task, request).await? {
+            Finding::Settled(output) => Ok(output),
+            Finding::Needed(..) => Err(Fault::new(format!("`{}` is not read-only", request.action))),
+        }
+    }
+
+    async fn inspect(&self, task: &TaskId, request: &Request) -> Result<Finding> {
+        if request.action == RUN {
+            return Ok(Finding::Needed(
+                Change::new(format!("run: {}", request.args.as_str().unwrap_or_default().trim_end())),
+                Value::Null,
+            ));
+        }
+        self.looking(task, request, async |cx| (entry_of(request)?.inspect)(cx).await).await
+    }
+
+    fn say(&self, task: &TaskId, text: &str) {
+        (self.say)(task, text);
+    }
+}
+
+impl Hands<'_> {
+    async fn changing<T>(
+        &self,
+        task: &TaskId,
+        attempt: u32,
+        request: &Request,
+        call: impl AsyncFn(&Writer<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let say = |text: &str| self.say(task, text);
+        // Readable, and still distinct for two inventory names of one machine.
+        let readable: String =
+            task.step.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(60).collect();
+        let name = format!("{readable}-{}", &sha256(crate::model::to_value(task).to_string())[..12]);
+        let job = JobId { run: self.run.clone(), name: format!("{name}-{attempt}") };
+        let writer = Writer {
+            reader: self.eyes.reader(task, request, &say)?,
+            permit: &self.permit,
+            job,
+            task: name,
+            private_dir: &self.private_dir,
+        };
+        self.eyes.persist(task, place_of(request).needs_cluster(), async || call(&writer).await).await
+    }
+
+    fn lock_task() -> TaskId {
+        TaskId { step: "lock".to_owned(), ..TaskId::default() }
+    }
+}
+
+impl Look for Hands<'_> {
+    async fn reach(&self, task: &TaskId, request: &Request) -> Result<()> {
+        self.eyes.reach(task, request).await
+    }
+
+    async fn read(&self, task: &TaskId, request: &Request) -> Result<Output> {
+        self.eyes.read(task, request).await
+    }
+
+    async fn inspect(&self, task: &TaskId, request: &Request) -> Result<Finding> {
+        self.eyes.inspect(task, request).await
+    }
+
+    fn say(&self, task: &TaskId, text: &str) {
+        self.eyes.say(task, text);
+    }
+}
+
+impl Act for Hands<'_> {
+    async fn lock(&self, hosts: &[String]) -> Result<()> {
+        self.eyes.persist(&Self::lock_task(), false, async || self.locks.take(&self.permit, hosts).await).await
+    }
+
+    async fn confirm_locks(&self, host: Option<&str>) -> Result<()> {
+        self.eyes.persist(&Self::lock_task(), false, async || self.locks.confirm(host).await).await
+    }
+
+    async fn unlock(&self, hosts: &[String]) {
+        let release = async || match self.locks.release(&self.permit, hosts).await {
+            left if left.is_empty() => Ok(()),
+            left => Err(Fault::new(format!("{} could not be unlocked", text::list(&left))).kind(FaultKind::LinkLost)),
+        };
+        if let Err(fault) = self.eyes.persist(&Self::lock_task(), false, release).await {
+            self.say(&Self::lock_task(), &format!("{fault}; the next run there needs --take-over {}", self.run));
+        }
+    }
+
+    async fn apply(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Output> {
+        self.changing(task, attempt, &intent.request, async |cx| {
+            match catalogue::find(&intent.request.action).and_then(|entry| entry.apply) {
+                Some(apply) => apply(cx, &intent.memo).await,
+                None if intent.request.action == RUN => command::change(cx).await,
+                None => Err(Fault::unknown("action", &intent.request.action, catalogue::names())),
+            }
+        })
+        .await
+    }
+
+    async fn settle(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Settlement> {
+        self.changing(task, attempt, &intent.request, async |cx| {
+            let Some(host) = &cx.host else { return Ok(Settlement::Stopped) };
+            host.reach_shell(cx.root).await?;
+            match host
+                .settle_job(
+                    cx.permit,
+                    &cx.job,
+                    &Command { root: cx.root, timeout: intent.request.timeout, ..Command::default() },
+                )
+                .await
+            {
+                Err(fault) if fault.kind != FaultKind::Failed => Err(fault),
+                Ok(None) if intent.request.action == RUN => Ok(Settlement::NeverStarted),
+                Ok(Some(exit)) if intent.request.action == RUN => Ok(Settlement::Ended(command::output(exit))),
+                _ => Ok(Settlement::Stopped),
+            }
+        })
+        .await
+    }
+
+    async fn undo(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Output> {
+        if let Some(undo) = &intent.undo {
+            let request = Request { sudo: undo.sudo.or(intent.request.sudo), ..undo.clone() };
+            return self.changing(task, attempt, &request, command::change).await;
+        }
+        let undo = entry_of(&intent.request)?
+            .undo
+            .ok_or_else(|| Fault::new(format!("`{}` has no undo", intent.request.action)))?;
+        // The step's time limit was set for the way forward.
+        let request = Request { timeout: None, ..intent.request.clone() };
+        self.changing(task, attempt, &request, async |cx| undo(cx, &intent.memo).await).await
+    }
+
+    async fn go_on(&self, message: &str) -> bool {
+        (self.ask)(message.to_owned()).await
+    }
+}

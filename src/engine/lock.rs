@@ -1,0 +1,142 @@
+//! One run at a time. The lock lives on the hosts, so it works with etcd down and between operators' machines.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::span::Span;
+use crate::model::{text, to_value};
+use crate::transport::Permit;
+use crate::transport::fleet::Fleet;
+use crate::transport::host::Command;
+
+/// How many of the first-locked hosts are asked before each change. A takeover always starts with those.
+const WITNESSES: usize = 5;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holder {
+    pub run: String,
+    pub runbook: String,
+    pub operator: String,
+    pub machine: String,
+    /// Tells two processes of one run apart.
+    pub session: String,
+    #[serde(skip_serializing)]
+    pub since: u64,
+}
+
+pub struct Locks {
+    fleet: Arc<Fleet>,
+    me: Holder,
+    take_over: Option<String>,
+    needs_root: bool,
+    held: RefCell<IndexSet<String>>,
+}
+
+/// A holder, and the age of its lock in seconds.
+type Sighting = Option<(Holder, u64)>;
+
+impl Locks {
+    pub fn new(fleet: Arc<Fleet>, me: Holder, take_over: Option<String>, needs_root: bool) -> Self {
+        Self { fleet, me, take_over, needs_root, held: RefCell::default() }
+    }
+
+    async fn call(&self, host: &str, function: &str) -> Result<Sighting> {
+        let host = self.fleet.host(host)?;
+        let (holder, take_over) = (to_value(&self.me).to_string(), self.take_over.as_deref().unwrap_or_default());
+        let variables = [
+            ("run", self.me.run.as_str()),
+            ("session", &self.me.session),
+            ("holder", &holder),
+            ("take_over", take_over),
+        ];
+        let script = [&host.state_dir(), include_str!("scripts/lock.sh"), function].concat();
+        let command = Command::script(&script, &variables).as_root(self.needs_root || host.sudo_by_default());
+        let shown = host.probe(&command).await?.ok(&format!("{}: the lock", host.name));
+        let shown = shown.map_err(|fault| {
+            fault.hint("free some space there, or point `runbook_host_dir` at a folder that can be written")
+        })?;
+        Ok(shown.split_once('\n').map(|(now, holder)| {
+            let holder: Holder = serde_json::from_str(holder).unwrap_or_default();
+            let age = now.parse::<u64>().unwrap_or(0).saturating_sub(holder.since);
+            (holder, age)
+        }))
+    }
+
+    /// Calls `function` on each host that answers, and refuses where `accepts` does not hold for the holder.
+    async fn on_all(&self, hosts: &[String], function: &str, accepts: impl Fn(&Holder) -> bool) -> Result<Vec<String>> {
+        let (mut passed, mut faults, mut rivals) = (Vec::new(), Vec::new(), Vec::<(Holder, u64, Vec<&String>)>::new());
+        for (host, seen) in hosts.iter().zip(join_all(hosts.iter().map(|host| self.call(host, function))).await) {
+            match seen {
+                Ok(Some((holder, age))) if !accepts(&holder) => {
+                    match rivals.iter_mut().find(|(other, ..)| other.run == holder.run) {
+                        Some((.., hosts)) => hosts.push(host),
+                        None => rivals.push((holder, age, vec![host])),
+                    }
+                }
+                Ok(_) => passed.push(host.clone()),
+                Err(fault) if fault.kind == FaultKind::Unreachable => {}
+                Err(fault) => faults.push(fault),
+            }
+        }
+        faults.extend(rivals.iter().map(|(holder, age, hosts)| {
+            let Holder { run, runbook, operator, machine, .. } = holder;
+            Fault::new(format!("run {run} ({runbook}) holds the lock on {}: taken by {operator} on {machine}, {} ago", text::list(hosts), Span::seconds(*age)))
+                .hint(format!("have it finished with `runbook resume {run}` or `runbook rollback {run}`; if it is abandoned, add --take-over {run}"))
+        }));
+        Fault::all(faults).map(|()| passed)
+    }
+
+    /// Whether the locks could be taken. This takes none.
+    pub async fn check_free(&self, hosts: &[String]) -> Result<()> {
+        self.on_all(hosts, "show_lock", |holder| {
+            holder.run == self.me.run || Some(&holder.run) == self.take_over.as_ref()
+        })
+        .await
+        .map(drop)
+    }
+
+    pub async fn take(&self, _: &Permit, hosts: &[String]) -> Result<()> {
+        let taken = self.on_all(hosts, "take_lock", |holder| holder.session == self.me.session).await?;
+        self.held.borrow_mut().extend(taken);
+        Ok(())
+    }
+
+    /// A lock that is gone counts as lost too: whoever took it over may have finished since.
+    pub async fn confirm(&self, host: Option<&str>) -> Result<()> {
+        let asked: IndexSet<String> = {
+            let held = self.held.borrow();
+            held.iter().take(WITNESSES).chain(host.and_then(|host| held.get(host))).cloned().collect()
+        };
+        let answers = join_all(asked.iter().map(|host| self.call(host, "show_lock"))).await;
+        for (host, answer) in asked.iter().zip(&answers) {
+            let how = match answer {
+                Ok(Some((holder, _))) if holder.session != self.me.session => {
+                    format!("taken over by run {} of {} on {}", holder.run, holder.operator, holder.machine)
+                }
+                Ok(None) => "removed".to_owned(),
+                _ => continue,
+            };
+            return Err(
+                Fault::new(format!("the lock on {host} was {how}")).hint("agree with the other operator who goes on")
+            );
+        }
+        if answers.iter().any(Result::is_ok) { Ok(()) } else { Fault::all(answers.into_iter().filter_map(Result::err)) }
+    }
+
+    /// Gives the hosts that may still be locked.
+    pub async fn release(&self, _: &Permit, hosts: &[String]) -> Vec<String> {
+        let answers = join_all(hosts.iter().map(|host| self.call(host, "release_lock"))).await;
+        hosts
+            .iter()
+            .zip(answers)
+            .filter(|(host, answer)| answer.is_err() && self.held.borrow().contains(*host))
+            .map(|(host, _)| host.clone())
+            .collect()
+    }
+}

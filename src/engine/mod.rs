@@ -1,0 +1,57 @@
+//! Checks, plans, runs and rolls back runbooks.
+
+pub mod check;
+pub mod drift;
+mod frame;
+pub mod inputs;
+pub mod interrupt;
+pub mod live;
+pub mod lock;
+mod observe;
+pub mod params;
+pub mod plan;
+mod resolve;
+pub mod run;
+pub mod world;
+
+#[cfg(test)]
+mod simulation;
+
+pub use frame::Frame;
+
+use crate::actions::catalogue;
+use crate::model::work::Effect;
+use crate::spec::{Body, Runbook, Step};
+
+/// What a step does to the world. A `use` or `pause` step does nothing itself.
+pub fn effect_of(step: &Step) -> Effect {
+    let Some(work) = step.work() else { return Effect::ReadOnly };
+    match catalogue::find(&work.call.action).map(|entry| entry.effect) {
+        Some(Effect::ReadOnly) => Effect::ReadOnly,
+        _ if work.irreversible => Effect::Irreversible,
+        Some(effect) => effect,
+        None if work.read_only => Effect::ReadOnly,
+        None => Effect::Reversible,
+    }
+}
+
+/// Whether `test` holds for any step or check, in this runbook or in one that it uses.
+fn any_step(runbook: &Runbook, test: &dyn Fn(&Step) -> bool) -> bool {
+    let within = |step: &Step| matches!(&step.body, Body::Use { runbook, .. } if any_step(runbook, test));
+    runbook.checks().chain(&runbook.steps).any(|step| test(step) || within(step))
+}
+
+/// Whether the runbook talks to the cluster's APIs, or reads `cluster`.
+pub fn needs_cluster(runbook: &Runbook) -> bool {
+    any_step(runbook, &|step| {
+        catalogue::find(step.action()).is_some_and(|entry| entry.place.needs_cluster()) || check::reads(step, "cluster")
+    })
+}
+
+/// Whether anything in the runbook asks for root, whatever the inventory says.
+pub fn needs_root(runbook: &Runbook) -> bool {
+    let as_root =
+        |step: &Step| catalogue::find(step.action()).is_some_and(|entry| entry.place == catalogue::Place::HostAsRoot);
+    needs_cluster(runbook)
+        || any_step(runbook, &|step| as_root(step) || step.work().is_some_and(|work| work.call.sudo == Some(true)))
+}

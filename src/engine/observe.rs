@@ -1,0 +1,168 @@
+//! Read-only work and checks, with `until` and `retries`.
+
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+
+use super::frame::{Frame, Slot};
+use super::resolve;
+use super::world::Look;
+use crate::actions::host::command;
+use crate::journal::event::TaskResult;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::plan::PassedCheck;
+use crate::model::request::Request;
+use crate::model::secrets;
+use crate::model::span::Span;
+use crate::model::work::Output;
+use crate::spec::{Step, Work};
+
+const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(1);
+const UNTIL_TIMEOUT: Span = Span::seconds(300);
+
+/// One task's tries: whether each has succeeded, and whether there is to be another.
+pub struct Tries<'a> {
+    frame: &'a Frame,
+    step: &'a Step,
+    work: &'a Work,
+    slot: &'a Slot,
+    retries_left: usize,
+    deadline: Option<Instant>,
+}
+
+impl<'a> Tries<'a> {
+    pub fn new(frame: &'a Frame, step: &'a Step, work: &'a Work, slot: &'a Slot, request: &Request) -> Result<Self> {
+        let retries =
+            work.retries.as_ref().map(|node| resolve::whole_number(node, &frame.scope(slot), 0)).transpose()?;
+        let limit = work.until.as_ref().and(request.timeout.or(retries.is_none().then_some(UNTIL_TIMEOUT)));
+        let retries_left = retries.unwrap_or(if work.until.is_some() { usize::MAX } else { 0 });
+        Ok(Self { frame, step, work, slot, retries_left, deadline: limit.map(|limit| Instant::now() + limit.0) })
+    }
+
+    pub fn judge(&mut self, outcome: Result<Output>, changed: bool) -> TaskResult {
+        let (output, fault) = outcome.map_or_else(|fault| (Output::default(), Some(fault)), |output| (output, None));
+        if self.work.secret {
+            output
+                .fields
+                .iter()
+                .filter(|(name, _)| !matches!(name.as_str(), "rc" | "stderr"))
+                .for_each(|(_, value)| secrets::remember_value(value));
+        }
+        let fault = match (fault, &self.work.until) {
+            (Some(fault), _) => fault,
+            (None, None) => match command::failure(&output) {
+                Some(fault) => fault,
+                None => return TaskResult::Done { changed, output },
+            },
+            (None, Some(until)) => {
+                match resolve::condition(until, &self.frame.scope_after(self.step, self.slot, &output.fields)) {
+                    Ok(true) => return TaskResult::Done { changed, output },
+                    Ok(false) => Fault::new(format!("`{}` does not hold", until.text().unwrap_or_default()))
+                        .hint("find the cause, or raise `timeout` or `retries`"),
+                    Err(fault) => return TaskResult::Failed { fault, output, again: false },
+                }
+            }
+        };
+        let again = self.retries_left > 0
+            && fault.kind != FaultKind::LinkLost
+            && self.deadline.is_none_or(|deadline| Instant::now() < deadline);
+        self.retries_left = self.retries_left.saturating_sub(1);
+        TaskResult::Failed { fault, output, again }
+    }
+
+    /// Whether `result` calls for another try. If so, says why and waits a moment.
+    pub async fn wait_to_repeat(&self, look: &impl Look, result: &TaskResult) -> bool {
+        let TaskResult::Failed { fault, again: true, .. } = result else { return false };
+        look.say(&self.slot.id, &format!("trying again: {}", fault.message));
+        tokio::time::sleep(PAUSE_BETWEEN_TRIES).await;
+        true
+    }
+}
+
+pub fn skipped(reason: impl Into<String>) -> TaskResult {
+    TaskResult::Skipped { output: Output::new(reason) }
+}
+
+pub fn failed(fault: Fault) -> TaskResult {
+    TaskResult::Failed { fault, output: Output::default(), again: false }
+}
+
+pub const WHEN_IS_FALSE: &str = "its condition is false";
+
+/// What becomes of a task whose host does not let us in.
+pub fn unreached(frame: &Frame, step: &Step, slot: &Slot, fault: Fault) -> TaskResult {
+    match &slot.id.host {
+        Some(host) if step.allow_unreachable && fault.kind == FaultKind::Unreachable => {
+            let chore = (super::effect_of(step).changes())
+                .then(|| format!("{host} was unreachable; before it comes back: {}", frame.title(step)));
+            TaskResult::Skipped { output: Output::new("unreachable").leaving(chore) }
+        }
+        _ => failed(fault),
+    }
+}
+
+/// Carries out a read-only task.
+pub async fn read(
+    look: &impl Look,
+    frame: &Frame,
+    step: &Step,
+    work: &Work,
+    slot: &Slot,
+    request: &Request,
+) -> TaskResult {
+    if let Err(fault) = look.reach(&slot.id, request).await {
+        return unreached(frame, step, slot, fault);
+    }
+    let mut tries = match Tries::new(frame, step, work, slot, request) {
+        Ok(tries) => tries,
+        Err(fault) => return failed(fault),
+    };
+    loop {
+        let result = tries.judge(look.read(&slot.id, request).await, false);
+        if !tries.wait_to_repeat(look, &result).await {
+            return result;
+        }
+    }
+}
+
+/// Evaluates one check on all its hosts. `None` if it applies nowhere.
+pub async fn check(look: &impl Look, frame: &Frame, step: &Step) -> Result<Option<PassedCheck>> {
+    let Some(work) = step.work() else { return Ok(None) };
+    let name = frame.title(step);
+    let one = async |slot: Slot| {
+        if !frame.applies(step, &slot)? {
+            return Ok(None);
+        }
+        match read(look, frame, step, work, &slot, &frame.request(&work.call, &slot)?).await {
+            TaskResult::Failed { fault, .. } if slot.id.host.is_some() || fault.hint.is_none() => {
+                Err(fault.within(slot.id.host.as_ref().map_or(name.clone(), |host| format!("{name}, on {host}"))))
+            }
+            TaskResult::Failed { fault, .. } => Err(fault),
+            TaskResult::Skipped { .. } => Ok(None),
+            TaskResult::Done { output, .. } => {
+                Ok(Some(slot.id.host.clone().filter(|_| output.summary.is_empty()).unwrap_or(output.summary)))
+            }
+        }
+    };
+    let results = join_all(frame.spread(step)?.slots(&name).into_iter().flatten().map(one)).await;
+    Fault::all(results.iter().filter_map(|result| result.clone().err()))?;
+    let evidence: Vec<String> = results.into_iter().flatten().flatten().collect();
+    Ok((!evidence.is_empty()).then(|| PassedCheck { name, evidence: crate::model::text::list(&evidence) }))
+}
+
+/// Evaluates checks side by side: those that passed, and every fault.
+pub async fn check_all<'a>(
+    look: &impl Look,
+    frame: &Frame,
+    checks: impl IntoIterator<Item = &'a Step>,
+) -> (Vec<PassedCheck>, Vec<Fault>) {
+    let results = join_all(checks.into_iter().map(|step| check(look, frame, step))).await;
+    let faults = results.iter().filter_map(|result| result.clone().err()).flat_map(Fault::into_list).collect();
+    (results.into_iter().flatten().flatten().collect(), faults)
+}
+
+/// The evidence that the runbook has nothing to do, if its `done_when` checks all hold.
+pub async fn already_done(look: &impl Look, frame: &Frame) -> Option<Vec<PassedCheck>> {
+    let (passed, faults) = check_all(look, frame, &frame.runbook.done_when).await;
+    (faults.is_empty() && !passed.is_empty()).then_some(passed)
+}

@@ -1,0 +1,73 @@
+//! Gives a runbook's parameters their values.
+
+use crate::inventory::Inventory;
+use crate::model::fault::{Fault, Result};
+use crate::model::{Fields, Value, secrets};
+use crate::spec::Runbook;
+use crate::spec::params::{Kind, Param};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// The operator's values, then the inventory's `all` variables.
+    Operator,
+    /// A `use` step's `with`, and nothing else.
+    Runbook,
+}
+
+fn from_inventory<'a>(name: &str, param: &Param, inventory: &'a Inventory, origin: Origin) -> Option<&'a Value> {
+    inventory.shared_vars()?.get(name).filter(|_| origin == Origin::Operator && !param.explicit)
+}
+
+/// The parameters that have no value from anywhere, and that a person could be asked for.
+pub fn missing<'a>(runbook: &'a Runbook, given: &Fields, inventory: &Inventory) -> Vec<(&'a String, &'a Param)> {
+    let lacks = |(name, param): &(&String, &Param)| {
+        !given.contains_key(*name)
+            && param.default.is_none()
+            && from_inventory(name, param, inventory, Origin::Operator).is_none()
+    };
+    runbook.params.iter().filter(lacks).collect()
+}
+
+/// Every parameter's typed value, or all the faults.
+pub fn bind(runbook: &Runbook, given: &Fields, inventory: &Inventory, origin: Origin) -> Result<Fields> {
+    let unknown = given.keys().filter(|name| !runbook.params.contains_key(*name));
+    let mut faults: Vec<Fault> = unknown.map(|name| Fault::unknown("parameter", name, runbook.params.keys())).collect();
+    let mut bound = Fields::new();
+    for (name, param) in &runbook.params {
+        let inherited = from_inventory(name, param, inventory, origin);
+        given
+            .get(name)
+            .or(inherited)
+            .or(param.default.as_ref())
+            .filter(|_| param.secret)
+            .into_iter()
+            .for_each(secrets::remember_value);
+        let value = match (given.get(name), inherited) {
+            (Some(value), _) => Some(param.convert(value, Some(inventory))),
+            (None, Some(value)) if value.is_f64() && param.kind == Kind::String => Some(Err(Fault::new(format!(
+                "the inventory's value reads as the number {value}, which may have lost a zero"
+            ))
+            .hint("put it in quotes"))),
+            (None, Some(value)) => Some(param.convert(value, Some(inventory))),
+            (None, None) => param.fallback(Some(inventory)),
+        };
+        match value {
+            Some(Ok(value)) => drop(bound.insert(name.clone(), value)),
+            Some(Err(fault)) => faults.push(fault.within(format!("parameter `{name}`"))),
+            None => {
+                let about =
+                    if param.description.is_empty() { String::new() } else { format!(" ({})", param.description) };
+                let hint = format!("add -e {name}={}", param.kind.name().to_uppercase());
+                faults.push(Fault::new(format!("missing parameter `{name}`{about}")).hint(hint).at(&param.place));
+            }
+        }
+    }
+    Fault::all(faults).map(|()| bound)
+}
+
+/// The hosts that parameters name.
+pub fn targets(runbook: &Runbook, params: &Fields) -> std::collections::BTreeSet<String> {
+    let named =
+        params.iter().filter(|(name, _)| runbook.params.get(*name).is_some_and(|param| param.kind == Kind::Host));
+    named.filter_map(|(_, value)| value.as_str().map(str::to_owned)).collect()
+}

@@ -1,0 +1,325 @@
+//! Works out what a run would do, holding nothing that could write.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use futures::future::join_all;
+
+use super::frame::{Frame, Slot};
+use super::world::Look;
+use super::{effect_of, observe};
+use crate::journal::event::TaskResult;
+use crate::model::fault::{Fault, Result};
+use crate::model::plan::{Forecast, PassedCheck, Plan, PlannedStep, PlannedTask};
+use crate::model::request::Request;
+use crate::model::secrets::MASK;
+use crate::model::work::{Effect, Finding, Output};
+use crate::model::yaml::Node;
+use crate::spec::{Body, RUN, Runbook, Step, Work};
+
+const AFTER_A_CHANGE: &str = "it looks at what earlier steps change";
+
+/// `known` holds the faults found before planning, such as hosts that do not let us in.
+pub async fn plan(look: &impl Look, frame: &Rc<Frame>, known: Vec<Fault>) -> Plan {
+    let runbook = &frame.runbook;
+    let shown = |(name, value): (&String, &crate::model::Value)| {
+        (name.clone(), if runbook.params[name].secret { MASK.into() } else { value.clone() })
+    };
+    let plan =
+        Plan { runbook: runbook.name.clone(), params: frame.params.iter().map(shown).collect(), ..Plan::default() };
+    if let Some(checks) = observe::already_done(look, frame).await {
+        return Plan { done: true, checks, ..plan };
+    }
+    let planner = Planner { look, checks: RefCell::default(), refusals: RefCell::new(known) };
+    let mut steps = if planner.may_start(frame).await { planner.runbook(frame, &[], false).await } else { Vec::new() };
+    project_voters(&mut steps);
+    let point_of_no_return =
+        steps.iter().find(|step| step.effect.ends_the_way_back() && step.may_act()).map(|step| step.id.clone());
+    let mut refusals: Vec<Fault> = Vec::new();
+    for fault in planner.refusals.take() {
+        // One dead host fails many checks; it is named once.
+        if !refusals.iter().any(|earlier| fault.message.ends_with(&earlier.message)) {
+            refusals.push(fault);
+        }
+    }
+    Plan { checks: planner.checks.take(), refusals, steps, point_of_no_return, ..plan }
+}
+
+/// Each action counts voters as they are now; the plan shows them as they will be by then.
+fn project_voters(steps: &mut [PlannedStep]) {
+    let mut expected = None;
+    for task in steps.iter_mut().flat_map(|step| &mut step.tasks) {
+        if let Forecast::Change(change) = &mut task.forecast
+            && let Some(voters) = &mut change.voters
+        {
+            let before = expected.unwrap_or(voters.before);
+            (voters.before, voters.after) = (before, (before + voters.after).saturating_sub(voters.before));
+            expected = Some(voters.after);
+        }
+    }
+}
+
+struct Planner<'a, L> {
+    look: &'a L,
+    checks: RefCell<Vec<PassedCheck>>,
+    refusals: RefCell<Vec<Fault>>,
+}
+
+/// A task's line in the plan, and its result if that is certain already.
+type Foreseen = (PlannedTask, Option<TaskResult>);
+
+fn undecided(host: Option<String>, reason: impl Into<String>) -> PlannedTask {
+    PlannedTask { host, request: None, undo: None, forecast: Forecast::DecidedAtRunTime { reason: reason.into() } }
+}
+
+fn needs_result_of(step: &str) -> String {
+    format!("it needs the result of `{step}`")
+}
+
+fn entry(id: String, name: String, step: &Step, needs: Vec<String>, tasks: Vec<PlannedTask>) -> PlannedStep {
+    PlannedStep { id, name, action: step.action().to_owned(), effect: effect_of(step), needs, tasks }
+}
+
+impl<L: Look> Planner<'_, L> {
+    fn refuse(&self, fault: Fault) {
+        self.refusals.borrow_mut().extend(fault.into_list());
+    }
+
+    /// Evaluates the preconditions, and the invariants that must hold from the start.
+    async fn may_start(&self, frame: &Frame) -> bool {
+        let runbook = &frame.runbook;
+        let is_waived = |invariant: &Step| runbook.steps.iter().any(|step| super::run::suspends(step, invariant));
+        let invariants =
+            runbook.invariants.iter().filter(|invariant| invariant.after.is_none() && !is_waived(invariant));
+        let (passed, faults) =
+            observe::check_all(self.look, frame, runbook.preconditions.iter().chain(invariants)).await;
+        self.checks.borrow_mut().extend(passed);
+        self.refusals.borrow_mut().extend(faults);
+        self.refusals.borrow().is_empty()
+    }
+
+    /// `disturbed` says that something before may have changed the world.
+    async fn runbook(&self, frame: &Rc<Frame>, after: &[String], disturbed: bool) -> Vec<PlannedStep> {
+        let (runbook, mut planned) = (&frame.runbook, Vec::new());
+        let (mut frontier, mut disturbs) = (runbook.graph.frontier(), vec![false; runbook.steps.len()]);
+        while let Some(position) = frontier.take_ready() {
+            let needed = runbook.graph.needs(position);
+            let disturbed = disturbed || needed.iter().any(|other| disturbs[*other]);
+            let needs = if needed.is_empty() {
+                after.to_vec()
+            } else {
+                needed.iter().map(|other| frame.key(&runbook.steps[*other])).collect()
+            };
+            let steps = Box::pin(self.step(frame, &runbook.steps[position], needs, disturbed)).await;
+            disturbs[position] =
+                disturbed || steps.iter().any(|step| step.effect.changes() && step.may_act() || step.action == "pause");
+            planned.extend(steps);
+            frontier.finish(position);
+        }
+        planned
+    }
+
+    async fn step(&self, frame: &Rc<Frame>, step: &Step, needs: Vec<String>, disturbed: bool) -> Vec<PlannedStep> {
+        let (key, mut inner) = (frame.key(step), Vec::new());
+        let spread = match frame.if_known(|| frame.spread(step)) {
+            Ok(Ok(spread)) => spread,
+            Ok(Err(fault)) => {
+                self.refuse(fault);
+                return Vec::new();
+            }
+            Err(missing) => return outline(key, step, needs, &needs_result_of(&missing)),
+        };
+        let slots: Vec<Slot> = spread.slots(&key).into_iter().flatten().collect();
+        let mut foreseen = Vec::new();
+        match &step.body {
+            Body::Work(work) => {
+                // One item's change is in the way of the next one's look.
+                let is_disturbed = |slot: &Slot| disturbed || effect_of(step).changes() && slot.id.item > Some(0);
+                foreseen =
+                    join_all(slots.iter().map(|slot| self.work(frame, step, work, slot, is_disturbed(slot)))).await;
+            }
+            Body::Pause { message } => {
+                let wait = |slot: &Slot| {
+                    let message = super::resolve::text(message, &frame.scope(slot))
+                        .unwrap_or(message.text().unwrap_or_default().to_owned());
+                    self.unless_skipped(frame, step, slot)
+                        .unwrap_or((undecided(slot.id.host.clone(), format!("it waits for a person: {message}")), None))
+                };
+                foreseen.extend(slots.iter().map(wait));
+            }
+            Body::Use { runbook, with } => {
+                for slot in &slots {
+                    let disturbed =
+                        disturbed || inner.iter().any(|step: &PlannedStep| step.effect.changes() && step.may_act());
+                    let (outcome, steps) =
+                        self.using(frame, step, (runbook, with.as_ref()), slot, &needs, disturbed).await;
+                    foreseen.push(outcome);
+                    inner.extend(steps);
+                }
+            }
+        }
+        if let Some(results) = foreseen.iter().map(|(_, result)| result.as_ref()).collect::<Option<Vec<_>>>() {
+            frame.publish(step, slots.iter().map(|slot| &slot.id).zip(results));
+        }
+        let needs = if inner.is_empty() { needs } else { last_of(&inner) };
+        inner.push(entry(key, frame.title(step), step, needs, foreseen.into_iter().map(|(task, _)| task).collect()));
+        inner
+    }
+
+    /// The task's line if `when` keeps it from running, or cannot be decided yet.
+    fn unless_skipped(&self, frame: &Frame, step: &Step, slot: &Slot) -> Option<Foreseen> {
+        match frame.if_known(|| frame.applies(step, slot)) {
+            Ok(Ok(true)) => None,
+            Ok(Ok(false)) => Some(self.certain(slot, None, observe::skipped(observe::WHEN_IS_FALSE))),
+            Ok(Err(fault)) => Some(self.certain(slot, None, observe::failed(fault))),
+            Err(missing) => Some((undecided(slot.id.host.clone(), needs_result_of(&missing)), None)),
+        }
+    }
+
+    fn certain(&self, slot: &Slot, request: Option<&Request>, result: TaskResult) -> Foreseen {
+        let forecast = match &result {
+            TaskResult::Done { output, .. } => Forecast::Unchanged(output.clone()),
+            TaskResult::Skipped { output } => Forecast::Skipped { reason: output.summary.clone() },
+            TaskResult::Failed { fault, .. } => {
+                self.refuse(fault.clone().within(&slot.id));
+                Forecast::Skipped { reason: "it would fail".to_owned() }
+            }
+        };
+        let task =
+            PlannedTask { host: slot.id.host.clone(), request: request.map(Request::to_string), undo: None, forecast };
+        (task, Some(result).filter(|result| result.fault().is_none()))
+    }
+
+    async fn work(&self, frame: &Frame, step: &Step, work: &Work, slot: &Slot, disturbed: bool) -> Foreseen {
+        let render = || {
+            Ok((
+                frame.request(&work.call, slot)?,
+                work.undo.as_ref().map(|undo| frame.request(undo, slot)).transpose()?,
+            ))
+        };
+        let rendered = frame.if_known(render);
+        if let Some((mut task, result)) = self.unless_skipped(frame, step, slot) {
+            task.request =
+                rendered.ok().and_then(Result::ok).filter(|_| result.is_none()).map(|(request, _)| request.to_string());
+            return (task, result);
+        }
+        let bare = Request { action: work.call.action.clone(), sudo: work.call.sudo, ..Request::default() };
+        if let Err(fault) = self.look.reach(&slot.id, &bare).await {
+            return self.certain(slot, None, observe::unreached(frame, step, slot, fault));
+        }
+        let (request, undo) = match rendered {
+            Ok(Ok(requests)) => requests,
+            Ok(Err(fault)) => return self.certain(slot, None, observe::failed(fault)),
+            Err(missing) => {
+                let written = work
+                    .call
+                    .args
+                    .text()
+                    .filter(|_| work.call.action == RUN)
+                    .map(|command| command.trim_end().to_owned());
+                return (
+                    PlannedTask { request: written, ..undecided(slot.id.host.clone(), needs_result_of(&missing)) },
+                    None,
+                );
+            }
+        };
+        let open = |forecast| {
+            let (request, undo) = (Some(request.to_string()), undo.as_ref().map(Request::to_string));
+            (PlannedTask { host: slot.id.host.clone(), request, undo, forecast }, None)
+        };
+        let later = |reason: String| open(Forecast::DecidedAtRunTime { reason });
+        match effect_of(step) {
+            Effect::ReadOnly if disturbed => later(AFTER_A_CHANGE.to_owned()),
+            Effect::ReadOnly => {
+                self.certain(slot, Some(&request), observe::read(self.look, frame, step, work, slot, &request).await)
+            }
+            _ => match self.look.inspect(&slot.id, &request).await {
+                Ok(Finding::Needed(change, _)) => open(Forecast::Change(change)),
+                Ok(Finding::Settled(output)) if disturbed => later(
+                    std::iter::once(format!("as things stand, {}", output.summary))
+                        .chain(output.outstanding)
+                        .collect::<Vec<_>>()
+                        .join("\n"),
+                ),
+                Ok(Finding::Settled(output)) => {
+                    self.certain(slot, Some(&request), TaskResult::Done { changed: false, output })
+                }
+                Err(fault) if disturbed => later(format!("as things stand it would fail: {fault}")),
+                Err(fault) => self.certain(slot, Some(&request), observe::failed(fault)),
+            },
+        }
+    }
+
+    async fn using(
+        &self,
+        frame: &Rc<Frame>,
+        step: &Step,
+        (runbook, with): (&std::sync::Arc<Runbook>, Option<&Node>),
+        slot: &Slot,
+        needs: &[String],
+        disturbed: bool,
+    ) -> (Foreseen, Vec<PlannedStep>) {
+        let unknown = |reason: String| {
+            ((undecided(slot.id.host.clone(), &reason), None), outline_of(&slot.use_name(), runbook, needs, &reason))
+        };
+        match self.unless_skipped(frame, step, slot) {
+            Some((PlannedTask { forecast: Forecast::DecidedAtRunTime { reason }, .. }, _)) => return unknown(reason),
+            Some(skipped) => return (skipped, Vec::new()),
+            None => {}
+        }
+        let child = match frame.if_known(|| frame.arguments(runbook, with, slot)) {
+            Ok(Ok(params)) => frame.child(slot, runbook.clone(), params),
+            Ok(Err(fault)) => return (self.certain(slot, None, observe::failed(fault)), Vec::new()),
+            Err(missing) => return unknown(needs_result_of(&missing)),
+        };
+        if !disturbed && observe::already_done(self.look, &child).await.is_some() {
+            return (self.certain(slot, None, observe::skipped(super::run::ALREADY_DONE)), Vec::new());
+        }
+        let steps = if disturbed || self.may_start(&child).await {
+            self.runbook(&child, needs, disturbed).await
+        } else {
+            Vec::new()
+        };
+        let is_certain = runbook.steps.iter().all(|step| child.has_result(&step.id));
+        match child.outputs().ok().filter(|_| is_certain) {
+            Some(fields) => (
+                self.certain(
+                    slot,
+                    None,
+                    TaskResult::Done { changed: false, output: Output { fields, ..Output::default() } },
+                ),
+                steps,
+            ),
+            None => ((undecided(slot.id.host.clone(), "it ends with its inner steps"), None), steps),
+        }
+    }
+}
+
+/// The steps among these that none of the others waits for.
+fn last_of(steps: &[PlannedStep]) -> Vec<String> {
+    let needed: std::collections::HashSet<&String> = steps.iter().flat_map(|step| &step.needs).collect();
+    steps.iter().map(|step| &step.id).filter(|id| !needed.contains(id)).cloned().collect()
+}
+
+/// A step of which only the shape is known.
+fn outline(key: String, step: &Step, needs: Vec<String>, reason: &str) -> Vec<PlannedStep> {
+    let mut steps =
+        if let Body::Use { runbook, .. } = &step.body { outline_of(&key, runbook, &needs, reason) } else { Vec::new() };
+    let name = step.name.as_ref().and_then(Node::text).unwrap_or(&step.id).to_owned();
+    let needs = if steps.is_empty() { needs } else { last_of(&steps) };
+    steps.push(entry(key, name, step, needs, vec![undecided(None, reason)]));
+    steps
+}
+
+fn outline_of(parent: &str, runbook: &Runbook, after: &[String], reason: &str) -> Vec<PlannedStep> {
+    let key = |position: usize| format!("{parent}/{}", runbook.steps[position].id);
+    let needs = |position| {
+        Some(runbook.graph.needs(position).into_iter().map(key).collect::<Vec<_>>()).filter(|needs| !needs.is_empty())
+    };
+    runbook
+        .steps
+        .iter()
+        .enumerate()
+        .flat_map(|(at, step)| outline(key(at), step, needs(at).unwrap_or(after.to_vec()), reason))
+        .collect()
+}

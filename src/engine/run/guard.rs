@@ -1,0 +1,74 @@
+//! What must hold before a change: the locks and the invariants.
+
+use std::time::{Duration, Instant};
+
+use super::{Flow, Runner};
+use crate::engine::frame::{Frame, Slot};
+use crate::engine::observe;
+use crate::engine::world::Act;
+use crate::journal::event::Event;
+use crate::model::fault::{Fault, FaultKind};
+use crate::model::request::TaskId;
+use crate::model::span::Span;
+use crate::model::yaml::Node;
+use crate::spec::Step;
+
+const INVARIANT_WAIT: Span = Span::seconds(30);
+const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+
+/// A step names an invariant by its id, which defaults to its action, or by its name.
+pub fn suspends(step: &Step, invariant: &Step) -> bool {
+    let name = invariant.name.as_ref().and_then(Node::text);
+    step.suspends.iter().filter_map(Node::text).any(|word| word == invariant.id || Some(word) == name)
+}
+
+impl<W: Act> Runner<'_, W> {
+    /// The hosts are journalled first, so that a later command knows where to unlock.
+    pub(super) async fn lock(&self, mut hosts: Vec<String>, taken_from: Option<String>) -> Flow {
+        hosts.retain(|host| !self.locked.borrow().contains(host));
+        if hosts.is_empty() {
+            return Ok(());
+        }
+        self.record(Event::LocksTaken { hosts: hosts.clone(), taken_from })?;
+        self.world.lock(&hosts).await.map_err(|fault| self.halt(fault))?;
+        self.locked.borrow_mut().extend(hosts);
+        Ok(())
+    }
+
+    pub(super) async fn hold_locks(&self, task: &TaskId) -> Flow {
+        self.world.confirm_locks(task.host.as_deref()).await.map_err(|fault| self.halt(fault))?;
+        self.lock(task.host.iter().cloned().collect(), None).await
+    }
+
+    /// Waits for the invariants of this runbook and of those that use it. `steps` leads from the outermost `use` to the step itself.
+    pub(super) async fn hold_invariants(&self, frame: &Frame, steps: &[&Step]) -> Flow {
+        for frame in std::iter::successors(Some(frame), |frame| frame.parent.as_deref()) {
+            for invariant in &frame.runbook.invariants {
+                let has_begun = invariant.after.as_ref().and_then(Node::text).is_none_or(|id| frame.has_result(id));
+                if has_begun && !steps.iter().any(|step| suspends(step, invariant)) {
+                    self.looking(self.await_invariant(frame, invariant)).await?.map_err(|fault| self.halt(fault))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn await_invariant(&self, frame: &Frame, invariant: &Step) -> Result<(), Fault> {
+        let own_limit = invariant.work().and_then(|work| frame.request(&work.call, &Slot::default()).ok()?.timeout);
+        let (limit, started, name) = (own_limit.unwrap_or(INVARIANT_WAIT), Instant::now(), frame.title(invariant));
+        loop {
+            match observe::check(self.world, frame, invariant).await {
+                Ok(_) => return Ok(()),
+                Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
+                Err(fault) if started.elapsed() >= limit.0 => {
+                    return Err(fault.within(format!("the invariant `{name}` has not held for {limit}")));
+                }
+                Err(fault) => self.world.say(
+                    &TaskId { step: name.clone(), ..TaskId::default() },
+                    &format!("waiting up to {limit}: {}", fault.message),
+                ),
+            }
+            tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Runs a runbook. Every decision is read from the state, and the state changes only through the journal.
+
+mod guard;
+mod schedule;
+mod task;
+mod unwind;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::frame::Frame;
+use super::interrupt::Interrupt;
+use super::world::Act;
+use crate::journal::Journal;
+use crate::journal::event::{Event, Outcome, Unwind};
+use crate::journal::state::RunState;
+use crate::model::fault::Fault;
+
+pub use guard::suspends;
+
+pub const ALREADY_DONE: &str = "there is nothing to do";
+
+/// Work cannot go on. The reason is in the state if it is a failure, else in `Runner::halt`.
+struct Stop;
+
+type Flow<T = ()> = Result<T, Stop>;
+
+pub struct Runner<'a, W> {
+    world: &'a W,
+    interrupt: Interrupt,
+    journal: RefCell<&'a mut dyn Journal>,
+    state: RefCell<RunState>,
+    /// A reason to stop where things stand, without rolling back.
+    halt: RefCell<Option<Fault>>,
+    /// Once set, nothing more is changed or recorded.
+    journal_fault: RefCell<Option<Fault>>,
+    locked: RefCell<HashSet<String>>,
+}
+
+pub struct Ending {
+    pub outcome: Outcome,
+    /// Why it did not succeed.
+    pub fault: Option<Fault>,
+    pub state: RunState,
+}
+
+/// How a command takes up a run.
+pub struct Opening {
+    /// `RunStarted` or `RunContinued`.
+    pub event: Event,
+    pub hosts_to_lock: Vec<String>,
+    pub taken_from: Option<String>,
+}
+
+impl<'a, W: Act> Runner<'a, W> {
+    pub fn new(world: &'a W, journal: &'a mut dyn Journal, state: RunState, interrupt: Interrupt) -> Self {
+        let (journal, state) = (RefCell::new(journal), RefCell::new(state));
+        Self {
+            world,
+            interrupt,
+            journal,
+            state,
+            halt: RefCell::default(),
+            journal_fault: RefCell::default(),
+            locked: RefCell::default(),
+        }
+    }
+
+    /// Goes forward from wherever the run stands. After a crash, it does what the unbroken run would have done.
+    pub async fn proceed(self, opening: Opening, frame: &Rc<Frame>) -> Ending {
+        let is_new = matches!(opening.event, Event::RunStarted(_));
+        let (failure, unwinding) = (self.state.borrow().failure.is_some(), self.state.borrow().unwinding);
+        if self.open(opening).await.is_err() {
+            return self.close(if is_new { Outcome::Refused } else { Outcome::Stopped }, None).await;
+        }
+        if !failure
+            && unwinding.is_none()
+            && self.finish_half_undone().await.is_ok()
+            && self.runbook(frame, Vec::new()).await.is_ok()
+        {
+            return self.close(Outcome::Succeeded, None).await;
+        }
+        let (failure, scope) = {
+            let state = self.state.borrow();
+            let scope = if state.point_of_no_return().is_some() { Unwind::FailedSteps } else { Unwind::Everything };
+            (
+                state.failure.clone(),
+                unwinding.or((state.failure.is_some() && state.start.roll_back_on_failure).then_some(scope)),
+            )
+        };
+        let untouched = !self.state.borrow().has_changed && self.state.borrow().paused.is_empty();
+        let outcome = match scope.filter(|_| self.halt.borrow().is_none()) {
+            _ if untouched => Outcome::Refused,
+            Some(scope) => self.unwind_to_end(scope).await,
+            None => Outcome::Stopped,
+        };
+        self.close(outcome, failure).await
+    }
+
+    pub async fn roll_back(self, opening: Opening) -> Ending {
+        let outcome = if self.open(opening).await.is_ok() {
+            self.unwind_to_end(Unwind::Everything).await
+        } else {
+            Outcome::Stopped
+        };
+        self.close(outcome, None).await
+    }
+
+    async fn open(&self, opening: Opening) -> Flow {
+        self.record(opening.event)?;
+        self.lock(opening.hosts_to_lock, opening.taken_from).await
+    }
+
+    async fn unwind_to_end(&self, scope: Unwind) -> Outcome {
+        match (self.unwind(scope).await, scope) {
+            (Ok(()), Unwind::Everything) if self.state.borrow().point_of_no_return().is_some() => {
+                Outcome::PartlyRolledBack
+            }
+            (Ok(()), Unwind::Everything) => Outcome::RolledBack,
+            _ => Outcome::Stopped,
+        }
+    }
+
+    async fn close(self, outcome: Outcome, failure: Option<Fault>) -> Ending {
+        let hosts: Vec<String> = self.state.borrow().locked_hosts.iter().cloned().collect();
+        // A run that has changed nothing must not keep others out, even if it cannot say so in its journal.
+        if outcome != Outcome::Stopped
+            && !hosts.is_empty()
+            && (self.record(Event::LocksReleased {}).is_ok() || outcome == Outcome::Refused)
+        {
+            self.world.unlock(&hosts).await;
+        }
+        let fault = Fault::all(failure.into_iter().chain(self.halt.take())).err();
+        let recorded = self.record(Event::RunEnded { outcome, fault: fault.clone() });
+        let outcome = if recorded.is_ok() || outcome == Outcome::Refused { outcome } else { Outcome::Stopped };
+        Ending {
+            outcome,
+            fault: Fault::all(fault.into_iter().chain(self.journal_fault.take())).err(),
+            state: self.state.take(),
+        }
+    }
+
+    fn record(&self, event: Event) -> Flow {
+        if self.journal_fault.borrow().is_some() {
+            return Err(Stop);
+        }
+        let recorded = self.journal.borrow_mut().append(&event).and_then(|()| self.state.borrow_mut().apply(&event));
+        recorded.map_err(|fault| {
+            self.journal_fault.replace(Some(fault));
+            Stop
+        })
+    }
+
+    fn halt(&self, fault: Fault) -> Stop {
+        self.halt.borrow_mut().get_or_insert(fault);
+        Stop
+    }
+
+    fn interrupted(&self) -> Stop {
+        self.halt(Fault::new("interrupted; stopped at a safe point"))
+    }
+
+    /// A safe point for a rollback.
+    fn may_act(&self) -> Flow {
+        if self.interrupt.is_raised() {
+            return Err(self.interrupted());
+        }
+        if self.halt.borrow().is_some() || self.journal_fault.borrow().is_some() { Err(Stop) } else { Ok(()) }
+    }
+
+    /// A safe point on the way forward: after a failure nothing new starts.
+    fn may_start(&self) -> Flow {
+        self.may_act().and(if self.state.borrow().failure.is_some() { Err(Stop) } else { Ok(()) })
+    }
+
+    /// Runs work that changes nothing, and that an interrupt may therefore cut short.
+    async fn looking<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
+        self.interrupt.unless_raised(work).await.ok_or_else(|| self.interrupted())
+    }
+}

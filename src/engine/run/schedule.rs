@@ -1,0 +1,203 @@
+//! Runs steps as they become ready, and their hosts in batches.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
+
+use super::{ALREADY_DONE, Flow, Runner, Stop};
+use crate::engine::frame::{Frame, Slot};
+use crate::engine::world::Act;
+use crate::engine::{effect_of, observe, resolve};
+use crate::journal::event::{Event, StepStart, TaskResult};
+use crate::journal::state::TaskState;
+use crate::model::fault::Fault;
+use crate::model::work::Output;
+use crate::model::yaml::Node;
+use crate::spec::{Body, Runbook, Step};
+
+/// Where a step stands in the whole run.
+#[derive(Clone, Default)]
+struct Lineage<'s> {
+    /// The steps that it waited for.
+    after: Vec<String>,
+    /// The `use` steps around it, outermost first, and then itself.
+    steps: Vec<&'s Step>,
+}
+
+impl<W: Act> Runner<'_, W> {
+    pub(super) async fn runbook(&self, frame: &Rc<Frame>, after: Vec<String>) -> Flow {
+        self.steps(frame, &Lineage { after, steps: Vec::new() }).await
+    }
+
+    async fn steps(&self, frame: &Rc<Frame>, outer: &Lineage<'_>) -> Flow {
+        let runbook = &frame.runbook;
+        let (mut frontier, mut running, mut flow) = (runbook.graph.frontier(), FuturesUnordered::new(), Ok(()));
+        loop {
+            while let Some(position) = frontier.take_ready() {
+                let (step, needed) = (&runbook.steps[position], runbook.graph.needs(position));
+                let after = if needed.is_empty() {
+                    outer.after.clone()
+                } else {
+                    needed.iter().map(|other| frame.key(&runbook.steps[*other])).collect()
+                };
+                let lineage = Lineage { after, steps: [&outer.steps[..], &[step]].concat() };
+                running.push(Box::pin(async move { (position, self.step(frame, step, lineage).await) }));
+            }
+            match running.next().await {
+                Some((position, Ok(()))) => frontier.finish(position),
+                Some((_, Err(Stop))) => flow = Err(Stop),
+                None => return flow,
+            }
+        }
+    }
+
+    async fn step(&self, frame: &Rc<Frame>, step: &Step, lineage: Lineage<'_>) -> Flow {
+        let key = frame.key(step);
+        if !self.state.borrow().steps.contains_key(&key) {
+            self.may_start()?;
+            let resolve::Spread { hosts, items, serial } =
+                frame.spread(step).map_err(|fault| self.fail_step(&key, fault))?;
+            let start = StepStart {
+                name: frame.title(step),
+                effect: effect_of(step),
+                after: lineage.after.clone(),
+                hosts,
+                items,
+                serial,
+            };
+            self.record(Event::StepStarted { step: key.clone(), start })?;
+        }
+        let start = self.state.borrow().steps[&key].start.clone();
+        let slots = resolve::slots(&key, start.hosts.as_deref(), start.items.as_deref());
+        if !self.state.borrow().is_finished(&key) {
+            let mut lineage = lineage;
+            for batch in slots.chunks(start.serial.unwrap_or(usize::MAX).max(1)) {
+                let used = self.batch(frame, step, batch, &lineage).await?;
+                if !used.is_empty() {
+                    lineage.after = used;
+                }
+            }
+            self.record(Event::StepFinished { step: key })?;
+        }
+        let state = self.state.borrow();
+        frame.publish(
+            step,
+            slots.iter().flatten().filter_map(|slot| Some((&slot.id, state.task_state(&slot.id)?.result.as_ref()?))),
+        );
+        Ok(())
+    }
+
+    fn fail_step(&self, step: &str, fault: Fault) -> Stop {
+        let _ = self.record(Event::StepFailed { step: step.to_owned(), fault: fault.within(step) });
+        Stop
+    }
+
+    /// Gives the uses of another runbook that it has made, which the next batch then comes after.
+    async fn batch(
+        &self,
+        frame: &Rc<Frame>,
+        step: &Step,
+        batch: &[Vec<Slot>],
+        lineage: &Lineage<'_>,
+    ) -> Flow<Vec<String>> {
+        let is = |slot: &Slot, test: fn(&TaskState) -> bool| self.state.borrow().task_state(&slot.id).is_some_and(test);
+        let would_start = |slot: &Slot| {
+            !is(slot, TaskState::is_complete)
+                && !is(slot, TaskState::is_in_doubt)
+                && frame.applies(step, slot) == Ok(true)
+        };
+        if effect_of(step).changes() && batch.iter().flatten().any(would_start) {
+            self.may_start()?;
+            self.hold_invariants(frame, &lineage.steps).await?;
+        }
+        let used = RefCell::new(Vec::new());
+        let one_host = async |slots: &Vec<Slot>| {
+            let mut lineage = lineage.clone();
+            for slot in slots {
+                if !is(slot, TaskState::is_complete) {
+                    self.slot(frame, step, slot, &lineage).await?;
+                }
+                if matches!(&step.body, Body::Use { runbook, .. } if self.has_begun(slot, runbook)) {
+                    lineage.after = vec![slot.use_name()];
+                    used.borrow_mut().push(slot.use_name());
+                }
+            }
+            Ok(())
+        };
+        join_all(batch.iter().map(one_host)).await.into_iter().collect::<Flow>().map(|()| used.take())
+    }
+
+    async fn slot(&self, frame: &Rc<Frame>, step: &Step, slot: &Slot, lineage: &Lineage<'_>) -> Flow {
+        self.may_start()?;
+        match frame.applies(step, slot) {
+            Ok(true) => {}
+            Ok(false) => return self.end(&slot.id, None, observe::skipped(observe::WHEN_IS_FALSE), None),
+            Err(fault) => return self.end(&slot.id, None, observe::failed(fault), None),
+        }
+        let result = match &step.body {
+            Body::Work(work) => return self.task(frame, step, work, slot).await,
+            Body::Pause { message } => self.pause(frame, message, slot).await?,
+            Body::Use { runbook, with } => Box::pin(self.using(frame, runbook, with.as_ref(), slot, lineage)).await?,
+        };
+        self.end(&slot.id, None, result, None)
+    }
+
+    fn has_begun(&self, slot: &Slot, runbook: &Runbook) -> bool {
+        runbook
+            .steps
+            .iter()
+            .any(|step| self.state.borrow().steps.contains_key(&format!("{}/{}", slot.use_name(), step.id)))
+    }
+
+    async fn using(
+        &self,
+        frame: &Rc<Frame>,
+        runbook: &Arc<Runbook>,
+        with: Option<&Node>,
+        slot: &Slot,
+        lineage: &Lineage<'_>,
+    ) -> Flow<TaskResult> {
+        let child = match frame.arguments(runbook, with, slot) {
+            Ok(params) => frame.child(slot, runbook.clone(), params),
+            Err(fault) => return Ok(observe::failed(fault)),
+        };
+        if !self.has_begun(slot, runbook) {
+            if self.looking(observe::already_done(self.world, &child)).await?.is_some() {
+                return Ok(observe::skipped(ALREADY_DONE));
+            }
+            if let Err(fault) =
+                Fault::all(self.looking(observe::check_all(self.world, &child, &runbook.preconditions)).await?.1)
+            {
+                return Ok(observe::failed(fault));
+            }
+        }
+        self.steps(&child, lineage).await?;
+        let inside = format!("{}/", slot.use_name());
+        let changed = self.state.borrow().changes().any(|(task, ..)| task.step.starts_with(&inside));
+        Ok(child.outputs().map_or_else(observe::failed, |fields| TaskResult::Done {
+            changed,
+            output: Output { fields, ..Output::default() },
+        }))
+    }
+
+    /// Resuming a run that stopped at a pause is the answer to that pause.
+    async fn pause(&self, frame: &Frame, message: &Node, slot: &Slot) -> Flow<TaskResult> {
+        let (step, message) = match resolve::text(message, &frame.scope(slot)) {
+            Ok(message) => (slot.use_name(), message),
+            Err(fault) => return Ok(observe::failed(fault)),
+        };
+        let was_waiting = self.state.borrow().paused.contains(&step);
+        if !was_waiting {
+            self.record(Event::Paused { step: step.clone(), message: message.clone() })?;
+            if !self.looking(self.world.go_on(&message)).await? {
+                return Err(self.halt(Fault::new(format!("paused at {}: {message}", slot.id))));
+            }
+        }
+        self.record(Event::Answered { step, answer: if was_waiting { "resumed" } else { "yes" }.to_owned() })?;
+        Ok(TaskResult::Done { changed: false, output: Output::new("the operator said to go on") })
+    }
+}

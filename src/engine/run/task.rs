@@ -1,0 +1,113 @@
+//! One host's share of a step: look, announce, change, record.
+
+use std::time::Instant;
+
+use super::{Flow, Runner, Stop};
+use crate::engine::effect_of;
+use crate::engine::frame::{Frame, Slot};
+use crate::engine::observe::{self, Tries};
+use crate::engine::world::Act;
+use crate::journal::event::{Event, Intent, TaskResult};
+use crate::model::fault::{Fault, FaultKind};
+use crate::model::request::{Request, TaskId};
+use crate::model::work::{Effect, Finding};
+use crate::spec::{Step, Work};
+
+pub(super) fn millis_since(started: Option<Instant>) -> u64 {
+    started.map_or(0, |started| u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX))
+}
+
+impl<W: Act> Runner<'_, W> {
+    /// Records a task's result. A lost link is no result: the run halts, and the task stays as it stood.
+    pub(super) fn end(
+        &self,
+        task: &TaskId,
+        request: Option<&Request>,
+        result: TaskResult,
+        started: Option<Instant>,
+    ) -> Flow {
+        if let Some(fault) = result.fault().filter(|fault| fault.kind == FaultKind::LinkLost) {
+            return Err(self.halt(fault.clone().within(task)));
+        }
+        let has_failed = matches!(result, TaskResult::Failed { again: false, .. });
+        self.record(Event::TaskEnded {
+            task: task.clone(),
+            request: request.cloned(),
+            result,
+            millis: millis_since(started),
+        })?;
+        if has_failed { Err(Stop) } else { Ok(()) }
+    }
+
+    pub(super) async fn task(&self, frame: &Frame, step: &Step, work: &Work, slot: &Slot) -> Flow {
+        let (task, started) = (&slot.id, Some(Instant::now()));
+        let prepared = frame.request(&work.call, slot).and_then(|request| {
+            let undo = work.undo.as_ref().map(|undo| frame.request(undo, slot)).transpose()?;
+            Ok((Tries::new(frame, step, work, slot, &request)?, request, undo))
+        });
+        let (mut tries, request, undo) = match prepared {
+            Ok(prepared) => prepared,
+            Err(fault) => return self.end(task, None, observe::failed(fault), started),
+        };
+        if effect_of(step) == Effect::ReadOnly {
+            let result = self.looking(observe::read(self.world, frame, step, work, slot, &request)).await?;
+            return self.end(task, Some(&request), result, started);
+        }
+        if let Err(fault) = self.looking(self.world.reach(task, &request)).await? {
+            let in_doubt = self.state.borrow().task_state(task).is_some_and(|state| state.is_in_doubt());
+            return match observe::unreached(frame, step, slot, fault) {
+                TaskResult::Failed { fault, .. } if in_doubt => Err(self.halt(unknown_outcome(fault, task))),
+                result => self.end(task, Some(&request), result, started),
+            };
+        }
+        loop {
+            let started = Some(Instant::now());
+            let (result, shown) = self.try_change(task, effect_of(step), &request, undo.as_ref(), &mut tries).await?;
+            self.end(task, shown.then_some(&request), result.clone(), started)?;
+            if !self.looking(tries.wait_to_repeat(self.world, &result)).await? {
+                return Ok(());
+            }
+            self.may_start()?;
+        }
+    }
+
+    /// One try. Also says whether the request has yet to be journalled.
+    async fn try_change(
+        &self,
+        task: &TaskId,
+        effect: Effect,
+        request: &Request,
+        undo: Option<&Request>,
+        tries: &mut Tries<'_>,
+    ) -> Flow<(TaskResult, bool)> {
+        let mut earlier = self.state.borrow().task_state(task).cloned().unwrap_or_default();
+        if effect == Effect::Commits && earlier.intent.is_some() && !earlier.is_in_doubt() {
+            // Such a change cannot be made over the remains of a failed try.
+            self.undo(task).await?;
+            earlier = Default::default();
+        }
+        let in_doubt = earlier.is_in_doubt();
+        // A repeat keeps the first memo: only that knows how things were before the run touched them.
+        let intent = match earlier.intent {
+            Some(intent) => intent,
+            None => match self.looking(self.world.inspect(task, request)).await? {
+                Ok(Finding::Needed(change, memo)) => {
+                    Intent { request: request.clone(), change, memo, undo: undo.cloned() }
+                }
+                Ok(Finding::Settled(output)) => return Ok((tries.judge(Ok(output), false), true)),
+                Err(fault) => return Ok((tries.judge(Err(fault), false), true)),
+            },
+        };
+        self.hold_locks(task).await?;
+        let attempt = if in_doubt { earlier.attempt } else { self.state.borrow().next_attempt(task) };
+        if !in_doubt {
+            self.may_start()?;
+            self.record(Event::TaskStarted { task: task.clone(), attempt, intent: Box::new(intent.clone()) })?;
+        }
+        Ok((tries.judge(self.world.apply(task, attempt, &intent).await, effect.changes()), false))
+    }
+}
+
+pub(super) fn unknown_outcome(fault: Fault, task: &TaskId) -> Fault {
+    fault.within(format!("what became of {task} is unknown"))
+}

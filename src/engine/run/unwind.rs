@@ -1,0 +1,103 @@
+//! Rolling back. It reads the journal alone: no template is rendered and no invariant is asked.
+
+use std::time::Instant;
+
+use futures::future::join_all;
+
+use super::task::{millis_since, unknown_outcome};
+use super::{Flow, Runner};
+use crate::actions::host::command;
+use crate::engine::world::{Act, Settlement};
+use crate::journal::event::{Event, TaskResult, Unwind};
+use crate::journal::state::{TaskState, Undo};
+use crate::model::fault::{Fault, FaultKind};
+use crate::model::request::TaskId;
+use crate::model::work::Output;
+
+impl<W: Act> Runner<'_, W> {
+    fn tasks_where(&self, test: fn(&TaskState) -> bool) -> Vec<(TaskId, TaskState)> {
+        self.state
+            .borrow()
+            .tasks()
+            .filter(|(_, state)| test(state))
+            .map(|(task, state)| (task.clone(), state.clone()))
+            .collect()
+    }
+
+    pub(super) async fn unwind(&self, scope: Unwind) -> Flow {
+        self.record(Event::UnwindStarted { scope })?;
+        // Nothing is undone beside a command that may still be running.
+        let in_doubt = if scope == Unwind::Everything { self.tasks_where(TaskState::is_in_doubt) } else { Vec::new() };
+        join_all(in_doubt.iter().map(|(task, state)| self.settle(task, state))).await.into_iter().collect::<Flow>()?;
+        let order = self.state.borrow().undo_order(scope);
+        for step in order {
+            for batch in &step.batches {
+                let one_host = async |tasks: &Vec<TaskId>| {
+                    for task in tasks {
+                        self.undo(task).await?;
+                    }
+                    Ok(())
+                };
+                join_all(batch.iter().map(one_host)).await.into_iter().collect::<Flow>()?;
+            }
+            if step.resets {
+                self.record(Event::StepReset { step: step.step })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Before going forward again, an undo that was begun is brought to its end.
+    pub(super) async fn finish_half_undone(&self) -> Flow {
+        for (task, _) in self.tasks_where(|state| state.undo.is_some()).iter().rev() {
+            self.undo(task).await?;
+        }
+        Ok(())
+    }
+
+    async fn settle(&self, task: &TaskId, state: &TaskState) -> Flow {
+        let Some(intent) = &state.intent else { return Ok(()) };
+        self.world.say(task, "waiting for what was started to end");
+        let settled = self.looking(self.world.settle(task, state.attempt, intent)).await?;
+        let (fault, output) = match settled.map_err(|fault| self.halt(unknown_outcome(fault, task)))? {
+            Settlement::NeverStarted => return self.record(Event::TaskCancelled { task: task.clone() }),
+            Settlement::Ended(output) => (command::failure(&output), output),
+            Settlement::Stopped => (Some(Fault::new("it was cut short")), Output::default()),
+        };
+        let result = match fault {
+            Some(fault) => TaskResult::Failed { fault, output, again: true },
+            None => TaskResult::Done { changed: true, output },
+        };
+        self.end(task, None, result, None)
+    }
+
+    pub(super) async fn undo(&self, task: &TaskId) -> Flow {
+        self.may_act()?;
+        let current = || self.state.borrow().task_state(task).cloned().unwrap_or_default();
+        if current().is_in_doubt() {
+            self.settle(task, &current()).await?;
+        }
+        let (TaskState { intent: Some(intent), undo, .. }, started) = (current(), Some(Instant::now())) else {
+            return Ok(());
+        };
+        self.hold_locks(task).await?;
+        let attempt = match undo {
+            Some(Undo::Unknown { attempt }) => attempt,
+            _ => self.state.borrow().next_attempt(task),
+        };
+        self.record(Event::UndoStarted { task: task.clone(), attempt })?;
+        let (fault, output) = match self.world.undo(task, attempt, &intent).await {
+            Ok(output) => (command::failure(&output), output),
+            Err(fault) if fault.kind != FaultKind::Failed => {
+                return Err(self.halt(fault.within(format!("the undo of {task}"))));
+            }
+            Err(fault) => (Some(fault), Output::default()),
+        };
+        let result = match fault.clone() {
+            Some(fault) => TaskResult::Failed { fault, output, again: false },
+            None => TaskResult::Done { changed: true, output },
+        };
+        self.record(Event::UndoEnded { task: task.clone(), result, millis: millis_since(started) })?;
+        fault.map_or(Ok(()), |fault| Err(self.halt(fault.within(format!("the undo of {task} failed")))))
+    }
+}

@@ -1,0 +1,83 @@
+//! The swap, in an INI file.
+
+use super::{Lines, RETIRED, Swap};
+use crate::inventory::host_pattern;
+use crate::inventory::ini::{Section, header, is_blank, without_comment};
+
+pub(super) fn apply(file: &mut Lines, swap: &Swap) {
+    let mut retired = Vec::new();
+    for group in &swap.groups {
+        spell_out_ranges(file, group, swap);
+        let Some(&last) = host_lines(file, group).last() else { continue };
+        let (of_new, of_old) = (lines_of(file, group, swap.new), lines_of(file, group, swap.old));
+        let mut arriving: Vec<String> = of_new.iter().map(|at| file.lines[*at].clone()).collect();
+        if arriving.is_empty() {
+            let model = &file.lines[last];
+            arriving.push(format!("{}{}", &model[..model.len() - model.trim_start().len()], swap.new));
+        }
+        if swap.old != swap.new {
+            retired.extend(of_old.iter().map(|at| file.lines[*at].clone()));
+        }
+        file.insert(last + 1, arriving);
+        for at in (0..=last).rev().filter(|at| of_new.contains(at) || of_old.contains(at)) {
+            file.lines.remove(at);
+        }
+    }
+    retire(file, swap.old, retired);
+}
+
+/// Keeps the lines that say more than the name, and the name itself if no other line has it.
+fn retire(file: &mut Lines, old: &str, mut lines: Vec<String>) {
+    let mentioned = sections(file).iter().any(|(at, _)| names(&file.lines[*at]).iter().any(|name| name == old));
+    let first = lines.first().cloned();
+    lines.retain(|line| line.trim() != old);
+    if lines.is_empty() && !mentioned {
+        lines.extend(first);
+    }
+    match host_lines(file, RETIRED).last() {
+        _ if lines.is_empty() => {}
+        Some(last) => file.insert(last + 1, lines),
+        None => file.append([String::new(), format!("[{RETIRED}]")].into_iter().chain(lines)),
+    }
+}
+
+fn spell_out_ranges(file: &mut Lines, group: &str, swap: &Swap) {
+    for at in host_lines(file, group).into_iter().rev() {
+        let line = file.lines[at].clone();
+        let Ok((hosts, port)) = host_pattern::expand(definition(&line)) else { continue };
+        if hosts.len() > 1 && hosts.iter().any(|host| host == swap.old || host == swap.new) {
+            let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+            file.lines.remove(at);
+            file.insert(at, hosts.iter().map(|host| line.replacen(definition(&line), &format!("{host}{port}"), 1)));
+        }
+    }
+}
+
+/// Each line that defines hosts, with its group.
+fn sections(file: &Lines) -> Vec<(usize, &str)> {
+    let (mut current, mut found) = (("ungrouped", Section::Hosts), Vec::new());
+    for (at, line) in file.lines.iter().enumerate().filter(|(_, line)| !is_blank(line)) {
+        match header(line) {
+            Ok(Some(opened)) => current = opened,
+            _ if current.1 == Section::Hosts => found.push((at, current.0)),
+            _ => {}
+        }
+    }
+    found
+}
+
+fn host_lines(file: &Lines, group: &str) -> Vec<usize> {
+    sections(file).into_iter().filter(|(_, name)| *name == group).map(|(at, _)| at).collect()
+}
+
+fn lines_of(file: &Lines, group: &str, host: &str) -> Vec<usize> {
+    host_lines(file, group).into_iter().filter(|at| names(&file.lines[*at]) == [host]).collect()
+}
+
+fn definition(line: &str) -> &str {
+    without_comment(line).split_whitespace().next().unwrap_or_default()
+}
+
+fn names(line: &str) -> Vec<String> {
+    host_pattern::expand(definition(line)).map(|(hosts, _)| hosts).unwrap_or_default()
+}

@@ -1,0 +1,79 @@
+//! The swap, in a YAML file whose hosts each start a line.
+
+use std::ops::Range;
+
+use super::{Lines, RETIRED, Swap};
+use crate::model::yaml::{self, Node};
+
+/// A host's key and the lines below it.
+struct Entry {
+    group: String,
+    host: String,
+    lines: Range<usize>,
+    indent: usize,
+}
+
+pub(super) fn apply(file: &mut Lines, swap: &Swap) {
+    let mut retired = Vec::new();
+    for group in &swap.groups {
+        let entries: Vec<Entry> = entries(file).into_iter().filter(|entry| entry.group == *group).collect();
+        let Some(last) = entries.last() else { continue };
+        let text_of = |host: &str| entries.iter().find(|entry| entry.host == host).map(|entry| dedented(file, entry));
+        let arriving = text_of(swap.new).unwrap_or(vec![format!("{}:", swap.new)]);
+        retired.extend(text_of(swap.old).filter(|_| swap.old != swap.new));
+        file.insert(last.lines.end, indented(arriving, last.indent));
+        for entry in entries.iter().rev().filter(|entry| entry.host == swap.old || entry.host == swap.new) {
+            file.lines.drain(entry.lines.clone());
+        }
+    }
+    let entries = entries(file);
+    let Some(fullest) = retired.into_iter().max_by_key(|lines| lines.concat().len()) else { return };
+    if fullest.concat().trim() == format!("{}:", swap.old) && entries.iter().any(|entry| entry.host == swap.old) {
+        return;
+    }
+    match entries.iter().rfind(|entry| entry.group == RETIRED) {
+        Some(last) => file.insert(last.lines.end, indented(fullest, last.indent)),
+        None => file.append([format!("{RETIRED}:"), "  hosts:".to_owned()].into_iter().chain(indented(fullest, 4))),
+    }
+}
+
+fn entries(file: &Lines) -> Vec<Entry> {
+    let mut found = Vec::new();
+    if let Ok(root) = yaml::parse("", &file.lines.concat()) {
+        collect(file, &root, &mut found);
+    }
+    // An alias repeats lines; the caller's read-back catches any edit that this makes wrong.
+    found.sort_by_key(|entry| entry.lines.start);
+    found.dedup_by(|one, other| one.group == other.group && one.lines == other.lines);
+    found
+}
+
+fn collect(file: &Lines, groups: &Node, found: &mut Vec<Entry>) {
+    for (group, body) in groups.entries().unwrap_or_default() {
+        for (host, _) in body.get("hosts").and_then(Node::entries).unwrap_or_default() {
+            let (start, indent) = (host.place.line - 1, host.place.column - 1);
+            if file.lines.get(start).is_none_or(|line| indentation(line) != indent) {
+                continue;
+            }
+            let below =
+                file.lines[start + 1..].iter().take_while(|line| line.trim().is_empty() || indentation(line) > indent);
+            let length =
+                below.enumerate().filter(|(_, line)| !line.trim().is_empty()).last().map_or(0, |(at, _)| at + 1);
+            let name = |node: &Node| node.text().unwrap_or_default().to_owned();
+            found.push(Entry { group: name(group), host: name(host), lines: start..start + 1 + length, indent });
+        }
+        body.get("children").into_iter().for_each(|children| collect(file, children, found));
+    }
+}
+
+fn indentation(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
+}
+
+fn dedented(file: &Lines, entry: &Entry) -> Vec<String> {
+    file.lines[entry.lines.clone()].iter().map(|line| line[indentation(line).min(entry.indent)..].to_owned()).collect()
+}
+
+fn indented(lines: Vec<String>, indent: usize) -> impl Iterator<Item = String> {
+    lines.into_iter().map(move |line| if line.trim().is_empty() { line } else { format!("{:indent$}{line}", "") })
+}

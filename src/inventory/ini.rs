@@ -1,0 +1,117 @@
+//! The INI inventory format.
+
+use indexmap::IndexMap;
+
+use super::{Inventory, host_pattern, literal};
+use crate::model::Fields;
+use crate::model::fault::{Fault, Place, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Section {
+    Hosts,
+    Children,
+    Vars,
+}
+
+pub(super) fn is_blank(line: &str) -> bool {
+    line.trim().is_empty() || line.trim().starts_with(['#', ';'])
+}
+
+/// The group and kind that a `[group:kind]` line opens, if the line is one.
+pub(super) fn header(line: &str) -> Result<Option<(&str, Section)>> {
+    let line = line.split('#').next().unwrap_or_default().trim();
+    let Some(inner) = line.strip_prefix('[') else { return Ok(None) };
+    let bad = || {
+        Fault::new(format!("`{line}` is not a section"))
+            .hint("write [group], [group:children] or [group:vars], with no spaces")
+    };
+    let Some(inner) = inner.strip_suffix(']') else { return if inner.contains(']') { Ok(None) } else { Err(bad()) } };
+    match inner.split_once(':') {
+        _ if inner.is_empty() || inner.contains(|c: char| c.is_whitespace() || c == ']') => Err(bad()),
+        None => Ok(Some((inner, Section::Hosts))),
+        Some((group, "hosts")) => Ok(Some((group, Section::Hosts))),
+        Some((group, "children")) => Ok(Some((group, Section::Children))),
+        Some((group, "vars")) => Ok(Some((group, Section::Vars))),
+        Some((_, kind)) => Err(Fault::unknown("kind of section", kind, ["children", "vars"])),
+    }
+}
+
+pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
+    let (mut group, mut section) = ("ungrouped", Section::Hosts);
+    // Groups that are referred to before they are defined, with the parents that wait for them.
+    let mut awaited: IndexMap<&str, (Place, Vec<&str>)> = IndexMap::new();
+    let text = text.replace("\r\n", "\n");
+    for (index, line) in text.split(['\n', '\r']).enumerate().filter(|(_, line)| !is_blank(line)) {
+        let place = Place { file: file.into(), line: index + 1, column: 1 };
+        let at = |fault: Fault| fault.at(&place);
+        if let Some(opened) = header(line).map_err(at)? {
+            (group, section) = opened;
+            if section == Section::Vars && !inventory.groups.contains_key(group) {
+                awaited.entry(group).or_insert((place.clone(), Vec::new()));
+            }
+            inventory.group(group);
+            if section != Section::Vars {
+                for parent in awaited.shift_remove(group).into_iter().flat_map(|(_, parents)| parents) {
+                    inventory.add_child(parent, group).map_err(at)?;
+                }
+            }
+            continue;
+        }
+        match section {
+            Section::Hosts => read_host(inventory, group, line).map_err(at)?,
+            Section::Vars => {
+                let (name, value) = line.split_once('=').ok_or_else(|| at(not_an_assignment(line.trim())))?;
+                inventory.group(group).vars.insert(name.trim().to_owned(), literal::python(value.trim()));
+            }
+            Section::Children => {
+                let child = line.split('#').next().unwrap_or_default().trim();
+                if inventory.groups.contains_key(child) {
+                    inventory.add_child(group, child).map_err(at)?;
+                } else {
+                    awaited.entry(child).or_insert((place, Vec::new())).1.push(group);
+                }
+            }
+        }
+    }
+    Fault::all(awaited.iter().map(|(name, (place, _))| {
+        Fault::new(format!("the group `{name}` is not defined"))
+            .hint(format!("add a [{name}] section, or mend the name"))
+            .at(place)
+    }))
+}
+
+fn read_host(inventory: &mut Inventory, group: &str, line: &str) -> Result<()> {
+    let words = shlex::split(without_comment(line))
+        .ok_or_else(|| Fault::new("a quotation mark is not closed").hint("close it, or put a backslash before it"))?;
+    let Some((pattern, assignments)) = words.split_first() else { return Ok(()) };
+    let mut vars = Fields::new();
+    for word in assignments {
+        let (name, value) =
+            word.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(|| not_an_assignment(word))?;
+        vars.insert(name.to_owned(), literal::python(value));
+    }
+    let (hosts, port) = host_pattern::expand(pattern)?;
+    hosts.iter().for_each(|host| inventory.add_host(group, host, port, &vars));
+    Ok(())
+}
+
+/// Unlike a shell, Ansible starts a comment at any unquoted `#`, even inside a word.
+pub(super) fn without_comment(line: &str) -> &str {
+    let (mut quote, mut escaped) = (None, false);
+    for (index, character) in line.char_indices() {
+        match (quote, character) {
+            _ if escaped => escaped = false,
+            (None | Some('"'), '\\') => escaped = true,
+            (None, '#') => return &line[..index],
+            (None, '\'' | '"') => quote = Some(character),
+            (Some(open), _) if open == character => quote = None,
+            _ => {}
+        }
+    }
+    line
+}
+
+fn not_an_assignment(word: &str) -> Fault {
+    Fault::new(format!("expected name=value, found `{word}`"))
+        .hint("put no spaces around `=`, quote values that hold spaces, and start comments with `#`")
+}

@@ -1,0 +1,107 @@
+//! Ansible's host patterns: `kube_node:&etcd:!cp1`.
+
+use indexmap::IndexSet;
+
+use super::{Inventory, roles};
+use crate::model::fault::{Fault, Result};
+use crate::model::text::glob_matches;
+
+impl Inventory {
+    /// The hosts that a pattern names, in Ansible's order: unions first, then `&`, then `!`.
+    pub fn select(&self, pattern: &str) -> Result<Vec<String>> {
+        let terms = self.terms(pattern);
+        let plain: Vec<&str> = terms.iter().copied().filter(|term| !term.starts_with(['&', '!'])).collect();
+        let mut hosts = IndexSet::new();
+        for term in if plain.is_empty() && !terms.is_empty() { vec!["all"] } else { plain } {
+            hosts.extend(self.matching(term)?);
+        }
+        for term in &terms {
+            if let Some(name) = term.strip_prefix(['&', '!']) {
+                let others = self.matching(name)?;
+                hosts.retain(|host| others.contains(host) == term.starts_with('&'));
+            }
+        }
+        Ok(hosts.into_iter().collect())
+    }
+
+    /// A fault for each plain name in the pattern that is neither a host nor a group.
+    /// A misspelt exclusion would otherwise widen a change without a word.
+    pub fn unknown_names(&self, pattern: &str) -> Vec<Fault> {
+        self.unknown_among(self.terms(pattern))
+    }
+
+    /// The same, for the pattern's exclusions alone.
+    pub fn unknown_exclusions(&self, pattern: &str) -> Vec<Fault> {
+        self.unknown_among(self.terms(pattern).into_iter().filter(|term| term.starts_with('!')).collect())
+    }
+
+    fn unknown_among(&self, terms: Vec<&str>) -> Vec<Fault> {
+        let names = terms.into_iter().map(|term| term.trim_start_matches(['&', '!']));
+        names
+            .filter(|name| !name.contains(['*', '?', '~']))
+            .map(|name| if self.hosts.contains_key(name) { name } else { name.split('[').next().unwrap_or(name) })
+            .filter(|name| !self.hosts.contains_key(*name) && self.group_called(name).is_none())
+            .map(|name| Fault::unknown("host or group", name, self.hosts.keys().chain(self.groups.keys())))
+            .collect()
+    }
+
+    fn group_called(&self, name: &str) -> Option<&str> {
+        std::iter::once(name)
+            .chain(roles::other_spelling(name))
+            .find_map(|name| Some(self.groups.get_key_value(name)?.0.as_str()))
+    }
+
+    fn terms<'a>(&self, pattern: &'a str) -> Vec<&'a str> {
+        let mut depth = 0;
+        let separator = if pattern.contains(',') { ',' } else { ':' };
+        let whole = self.hosts.contains_key(pattern.trim());
+        let splits = |character| {
+            depth += i32::from(character == '[') - i32::from(character == ']');
+            !whole && depth == 0 && character == separator
+        };
+        pattern.split(splits).map(str::trim).filter(|term| !term.is_empty()).collect()
+    }
+
+    fn matching(&self, term: &str) -> Result<IndexSet<String>> {
+        if self.hosts.contains_key(term) {
+            return Ok([term.to_owned()].into());
+        }
+        if let Some(expression) = term.strip_prefix('~') {
+            let regex = regex::Regex::new(&format!("^(?:{expression})")).map_err(|_| {
+                Fault::new(format!("`{expression}` is not a regular expression")).hint("mend the host pattern")
+            })?;
+            return Ok(self.named(|name| regex.is_match(name)));
+        }
+        if let Some((name, subscript)) = term.strip_suffix(']').and_then(|term| term.rsplit_once('[')) {
+            if name.contains('[') {
+                return Err(Fault::new(format!("`{term}` has more than one subscript"))
+                    .hint("write it as group[0] or group[1:2]"));
+            }
+            return Ok(slice(&self.matching(name)?, subscript));
+        }
+        Ok(match self.group_called(term) {
+            Some(group) => self.members(group).into_iter().collect(),
+            None => self.named(|name| glob_matches(term, name)),
+        })
+    }
+
+    fn named(&self, matches: impl Fn(&str) -> bool) -> IndexSet<String> {
+        let in_groups = self.groups.keys().filter(|group| matches(group)).flat_map(|group| self.members(group));
+        in_groups.chain(self.hosts.keys().filter(|host| matches(host)).cloned()).collect()
+    }
+}
+
+/// Unlike Python's, these slices include their end.
+fn slice(hosts: &IndexSet<String>, subscript: &str) -> IndexSet<String> {
+    let index = |text: &str| match text.strip_prefix('-') {
+        Some(from_end) => hosts.len().checked_sub(from_end.parse().ok()?),
+        None => text.parse::<usize>().ok(),
+    };
+    let bounds = match subscript.split_once(':') {
+        None => index(subscript).map(|at| (at, at)),
+        Some((start, "")) => index(start).map(|start| (start, usize::MAX)),
+        Some((start, end)) => index(start).zip(index(end)),
+    };
+    let within = |at: &usize| bounds.is_some_and(|(start, end)| (start..=end).contains(at));
+    hosts.iter().enumerate().filter(|(at, _)| within(at)).map(|(_, host)| host.clone()).collect()
+}

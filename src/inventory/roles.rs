@@ -1,0 +1,50 @@
+//! The group names that say what a host does in a cluster.
+
+use indexmap::IndexSet;
+
+use super::Inventory;
+
+/// Kubespray's names, each beside the one that it replaced.
+const RENAMED: [(&str, &str); 4] = [
+    ("kube_control_plane", "kube-master"),
+    ("kube_node", "kube-node"),
+    ("k8s_cluster", "k8s-cluster"),
+    ("calico_rr", "calico-rr"),
+];
+
+const CONTROL: [&str; 8] = [
+    "kube_control_plane",
+    "kube-master",
+    "etcd",
+    "control_plane",
+    "controlplane",
+    "control_planes",
+    "masters",
+    "master",
+];
+const OTHERS: [&str; 8] =
+    ["kube_node", "kube-node", "k8s_cluster", "k8s-cluster", "calico_rr", "calico-rr", "workers", "nodes"];
+
+pub(super) fn other_spelling(group: &str) -> Option<&'static str> {
+    RENAMED.iter().find_map(|&(new, old)| if group == new { Some(old) } else { (group == old).then_some(new) })
+}
+
+impl Inventory {
+    /// The hosts that the inventory calls control planes or etcd members. Only the live cluster knows if they are.
+    pub fn control_hosts(&self) -> IndexSet<String> {
+        CONTROL.iter().flat_map(|group| self.members(group)).collect()
+    }
+
+    /// The hosts of the cluster's groups; all hosts, if no group is recognised as the control plane.
+    pub fn cluster_hosts(&self) -> IndexSet<String> {
+        match self.control_hosts() {
+            none if none.is_empty() => self.hosts.keys().cloned().collect(),
+            control => control.into_iter().chain(OTHERS.iter().flat_map(|group| self.members(group))).collect(),
+        }
+    }
+
+    /// Every group that makes its hosts part of the cluster.
+    pub(super) fn cluster_groups(&self) -> IndexSet<&str> {
+        CONTROL.iter().chain(&OTHERS).flat_map(|group| self.family(group)).collect()
+    }
+}

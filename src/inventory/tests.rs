@@ -1,0 +1,105 @@
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{Inventory, edit};
+use crate::model::Value;
+
+fn ini(text: &str) -> Inventory {
+    Inventory::parse(Path::new("/nowhere/i.ini"), text).unwrap()
+}
+
+fn swapped(file: &str, text: &str, old: &str, new: &str) -> Result<String, String> {
+    edit::replace_host(&Path::new("/nowhere").join(file), text, old, new, &["b".to_owned()])
+        .map_err(|fault| fault.message)
+}
+
+#[test]
+fn ini_values_are_python_literals() {
+    let inventory = ini(
+        "h a=1 b=True c=true d=1.10 e=0644 f=\"22\" g=\"[1, 'x']\" i=x#y\n[all:vars]\nj = \"22\" # note\nk=x # note",
+    );
+    assert_eq!(
+        Value::from(inventory.hosts["h"].clone()),
+        json!({"a": 1, "b": true, "c": "true", "d": 1.1, "e": "0644", "f": 22, "g": [1, "x"], "i": "x", "j": "22", "k": "x # note"})
+    );
+}
+
+#[test]
+fn yaml_values_follow_version_1_1() {
+    let inventory = Inventory::parse(
+        Path::new("/nowhere/i.yaml"),
+        "all: {hosts: {h: {a: yes, b: 0644, c: 1e3, d: 'no', e: 22:22}}}",
+    );
+    assert_eq!(
+        Value::from(inventory.unwrap().hosts["h"].clone()),
+        json!({"a": true, "b": 420, "c": "1e3", "d": "no", "e": 1342})
+    );
+}
+
+#[test]
+fn deeper_groups_win_and_hosts_win_over_groups() {
+    let inventory =
+        ini("[top:children]\nlow\n[low]\na\nb v=own\n[top:vars]\nv=top\nw=top\n[low:vars]\nv=low\n[all:vars]\nw=all");
+    assert_eq!(Value::from(inventory.hosts["a"].clone()), json!({"v": "low", "w": "top"}));
+    assert_eq!(inventory.hosts["b"]["v"], "own");
+}
+
+#[test]
+fn patterns_apply_unions_then_intersections_then_exclusions() {
+    let inventory = ini("[kube-master]\ncp[1:3]\n[etcd]\ncp3\ncp1\n[w]\nw1:2222");
+    for (pattern, hosts) in
+        [("!cp1:etcd:w", "cp3 w1"), ("kube_control_plane:&etcd", "cp1 cp3"), ("etcd[-1],w*", "cp1 w1"), ("", "")]
+    {
+        assert_eq!(inventory.select(pattern).unwrap().join(" "), hosts, "{pattern}");
+    }
+    assert_eq!(inventory.connection("w1").unwrap().port, 2222);
+    assert_eq!(inventory.unknown_names("etcd:!pc1")[0].hint.as_deref(), Some("did you mean `cp1`?"));
+}
+
+#[test]
+fn faults_name_the_line() {
+    for (text, line) in [
+        ("[a]\nh x = 1", 2),
+        ("[a:children]\n\nb", 3),
+        ("[a:children]\nb\n[b:children]\na", 4),
+        ("[a b]", 1),
+        ("h[1:99999999]", 1),
+    ] {
+        let fault = Inventory::parse(Path::new("i.ini"), text).unwrap_err();
+        assert_eq!((fault.place.unwrap().line, fault.hint.is_some()), (line, true), "{text}");
+    }
+}
+
+#[test]
+fn a_swap_keeps_comments_line_ends_and_the_old_hosts_address() {
+    let text = "# mine\r\n[kube_control_plane]\r\na ansible_host=10.0.0.1 # rack 1\r\nb\r\n\r\n[etcd]\r\na\r\nb\r\n[spare]\r\nn ip=1";
+    assert_eq!(
+        swapped("i.ini", text, "a", "n").unwrap(),
+        "# mine\r\n[kube_control_plane]\r\nb\r\nn\r\n\r\n[etcd]\r\nb\r\nn\r\n[spare]\r\nn ip=1\r\n\r\n[retired]\r\na ansible_host=10.0.0.1 # rack 1\r\n"
+    );
+}
+
+#[test]
+fn a_rebuilt_host_moves_last_even_out_of_a_range() {
+    assert_eq!(
+        swapped("i.ini", "[ours]\n[a:c] x=1\n[rack]\na\n", "a", "a").unwrap(),
+        "[ours]\nb x=1\nc x=1\na x=1\n[rack]\na\n"
+    );
+}
+
+#[test]
+fn a_yaml_swap_moves_the_hosts_variables_with_it() {
+    let text = "etcd:\n  hosts:\n    a:\n      ansible_host: x\n    b: # keep\nspare:\n  hosts:\n    n:\n";
+    assert_eq!(
+        swapped("i.yaml", text, "a", "n").unwrap(),
+        "etcd:\n  hosts:\n    b: # keep\n    n:\nspare:\n  hosts:\n    n:\nretired:\n  hosts:\n    a:\n      ansible_host: x\n"
+    );
+}
+
+#[test]
+fn a_layout_that_cannot_be_edited_is_left_alone() {
+    assert!(
+        swapped("i.yaml", "etcd: {hosts: {a: , b: }}\nspare: {hosts: {n: }}\n", "a", "n").unwrap_err().contains("etcd")
+    );
+}

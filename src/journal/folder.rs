@@ -1,0 +1,97 @@
+//! Where runs are kept: `runs/<id>/` under the state directory.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use super::chain::Chain;
+use crate::model::digest::random_word;
+use crate::model::fault::{Fault, Result};
+
+#[derive(Clone, Debug)]
+pub struct RunFolder {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+impl RunFolder {
+    /// A folder for a new run, not yet on disk.
+    pub fn fresh(state_dir: &Path) -> Self {
+        Self::named(state_dir, format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), random_word(4)))
+    }
+
+    fn named(state_dir: &Path, id: String) -> Self {
+        Self { path: state_dir.join("runs").join(&id), id }
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(self.private());
+        created.and_then(|()| sync_parent(&self.path)).map_err(|error| Fault::io("create", &self.path, &error))
+    }
+
+    /// Every run that has a journal, oldest first.
+    pub fn all(state_dir: &Path) -> Result<Vec<Self>> {
+        let runs = state_dir.join("runs");
+        let entries = match std::fs::read_dir(&runs) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(|error| Fault::io("read", &runs, &error))?,
+        };
+        let mut all: Vec<Self> =
+            entries.flatten().map(|entry| Self::named(state_dir, entry.file_name().to_string_lossy().into())).collect();
+        all.retain(|run| run.journal().is_file());
+        // Ids order runs only to the second.
+        all.sort_by_cached_key(|run| (run.id.get(..15).map(str::to_owned), run.started()));
+        Ok(all)
+    }
+
+    fn started(&self) -> Option<jiff::Timestamp> {
+        let mut line = String::new();
+        std::io::BufRead::read_line(&mut std::io::BufReader::new(File::open(self.journal()).ok()?), &mut line).ok()?;
+        Some(serde_json::from_str::<super::chain::Record>(&line).ok()?.time)
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path.join("journal.jsonl")
+    }
+
+    pub fn private(&self) -> PathBuf {
+        self.path.join("private")
+    }
+
+    pub fn chain(&self) -> Result<Chain> {
+        Chain::read(&std::fs::read(self.journal()).map_err(|error| Fault::io("read", &self.journal(), &error))?)
+    }
+
+    /// Whether a process on this machine is writing the journal now.
+    pub fn is_in_use(&self) -> bool {
+        File::open(self.journal())
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+    }
+}
+
+/// Replaces a file whole or not at all, readable by its owner alone.
+pub fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+    replace_file(path, content, |_| Ok(()))
+}
+
+/// Replaces a file whole or not at all. `prepare` may set the new file's mode and owner first.
+pub fn replace_file(path: &Path, content: &[u8], prepare: impl FnOnce(&File) -> std::io::Result<()>) -> Result<()> {
+    let draft = path.with_file_name(format!(".runbook-{}", random_word(8)));
+    let written = (|| {
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+        file.write_all(content)?;
+        prepare(&file)?;
+        file.sync_all()?;
+        std::fs::rename(&draft, path)?;
+        sync_parent(path)
+    })();
+    written.map_err(|error| {
+        let _ = std::fs::remove_file(&draft);
+        Fault::io("write", path, &error)
+    })
+}
+
+fn sync_parent(path: &Path) -> std::io::Result<()> {
+    File::open(path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")))?.sync_all()
+}

@@ -1,0 +1,232 @@
+//! The state of a run, which follows from its events and from nothing else.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::event::{Continuation, Event, Intent, Outcome, RunStart, StepStart, TaskResult, Unwind};
+use crate::model::fault::{Fault, Result};
+use crate::model::request::TaskId;
+use crate::model::work::Effect;
+
+#[derive(Clone, Debug, Default)]
+pub struct RunState {
+    pub start: RunStart,
+    /// In the order in which they started, so each stands after all that it waited for.
+    pub steps: IndexMap<String, StepState>,
+    pub locked_hosts: IndexSet<String>,
+    /// A failure that no operator has been told of yet.
+    pub failure: Option<Fault>,
+    pub unwinding: Option<Unwind>,
+    /// Set while nobody is working on the run.
+    pub outcome: Option<Outcome>,
+    pub has_succeeded: bool,
+    pub has_changed: bool,
+    /// The `pause` steps that wait for a person.
+    pub paused: IndexSet<String>,
+    /// What was done, cannot be undone, and was left behind by a rollback.
+    pub residue: Vec<String>,
+    attempts: HashMap<TaskId, u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepState {
+    pub start: StepStart,
+    pub status: StepStatus,
+    pub tasks: IndexMap<TaskId, TaskState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepStatus {
+    Open,
+    Finished,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TaskState {
+    /// Set from just before a change until it has been undone.
+    pub intent: Option<Intent>,
+    pub attempt: u32,
+    /// `None` with an intent means that the outcome is unknown.
+    pub result: Option<TaskResult>,
+    pub undo: Option<Undo>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undo {
+    Unknown { attempt: u32 },
+    Failed,
+}
+
+impl TaskState {
+    pub fn is_in_doubt(&self) -> bool {
+        self.intent.is_some() && self.result.is_none()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.undo.is_none() && self.result.as_ref().is_some_and(|result| result.fault().is_none())
+    }
+}
+
+impl StepState {
+    pub fn has_failed(&self) -> bool {
+        self.status == StepStatus::Failed
+            || self.tasks.values().any(|task| task.result.as_ref().is_some_and(|r| r.fault().is_some()))
+    }
+}
+
+/// The `use` steps that enclose `step`, innermost first. One use of many is named `parent[which]`.
+pub fn enclosing(step: &str) -> impl Iterator<Item = &str> {
+    step.rmatch_indices(['/', '[']).map(|(at, _)| &step[..at])
+}
+
+impl RunState {
+    pub fn replay<'a>(events: impl IntoIterator<Item = &'a Event>) -> Result<Self> {
+        let mut state = Self::default();
+        for (index, event) in events.into_iter().enumerate() {
+            state.apply(event).map_err(|fault| fault.within(format!("journal record {}", index + 1)))?;
+        }
+        Ok(state)
+    }
+
+    /// The one transition function. It refuses histories that the engine cannot have written.
+    pub fn apply(&mut self, event: &Event) -> Result<()> {
+        match event {
+            Event::RunStarted(start) => self.start = (**start).clone(),
+            Event::RunContinued { command, .. } => {
+                if self.outcome.take().is_some() && *command == Continuation::Resume {
+                    self.steps
+                        .values_mut()
+                        .filter(|step| step.status == StepStatus::Failed)
+                        .for_each(|step| step.status = StepStatus::Open);
+                }
+            }
+            Event::LocksTaken { hosts, .. } => self.locked_hosts.extend(hosts.iter().cloned()),
+            Event::StepStarted { step, start } => {
+                let state = StepState { start: start.clone(), status: StepStatus::Open, tasks: IndexMap::new() };
+                self.steps.insert(step.clone(), state).is_none().then_some(()).ok_or_else(|| impossible(step))?;
+            }
+            Event::TaskStarted { task, attempt, intent } => {
+                self.has_changed |= self.step(&task.step)?.start.effect.changes();
+                self.attempts.insert(task.clone(), *attempt);
+                let state = TaskState { intent: Some((**intent).clone()), attempt: *attempt, result: None, undo: None };
+                self.step(&task.step)?.tasks.insert(task.clone(), state);
+            }
+            Event::TaskEnded { task, result, .. } => {
+                self.step(&task.step)?.tasks.entry(task.clone()).or_default().result = Some(result.clone());
+                if let TaskResult::Failed { fault, again: false, .. } = result {
+                    self.failure.get_or_insert_with(|| fault.clone().within(task));
+                }
+            }
+            Event::TaskCancelled { task } => drop(self.step(&task.step)?.tasks.shift_remove(task)),
+            Event::StepFinished { step } => self.step(step)?.status = StepStatus::Finished,
+            Event::LocksReleased {} => {}
+            Event::StepFailed { step, fault } => {
+                self.steps.get_mut(step).into_iter().for_each(|state| state.status = StepStatus::Failed);
+                self.failure.get_or_insert_with(|| fault.clone());
+            }
+            Event::Paused { step, .. } => _ = self.paused.insert(step.clone()),
+            Event::Answered { step, .. } => _ = self.paused.shift_remove(step),
+            Event::UnwindStarted { scope } => self.unwinding = Some(*scope),
+            Event::UndoStarted { task, attempt } => {
+                self.task(task)?.undo = Some(Undo::Unknown { attempt: *attempt });
+                self.attempts.insert(task.clone(), *attempt);
+                self.reopen(&task.step);
+            }
+            Event::UndoEnded { task, result, .. } => match result.fault() {
+                Some(_) => self.task(task)?.undo = Some(Undo::Failed),
+                None => {
+                    self.step(&task.step)?.tasks.shift_remove(task);
+                    self.residue.extend(result.output().outstanding.iter().cloned());
+                }
+            },
+            Event::StepReset { step } => {
+                self.reopen(step);
+                self.paused.shift_remove(step);
+                let state = self.steps.shift_remove(step).ok_or_else(|| impossible(step))?;
+                let left = state
+                    .tasks
+                    .values()
+                    .filter(|_| state.start.effect == Effect::Residue)
+                    .filter_map(|task| task.intent.as_ref());
+                self.residue.extend(left.map(|intent| format!("Not undone: {}", intent.change.summary)));
+            }
+            Event::RunEnded { outcome, .. } => {
+                (self.outcome, self.failure, self.unwinding) = (Some(*outcome), None, None);
+                self.has_succeeded |= *outcome == Outcome::Succeeded;
+            }
+        }
+        Ok(())
+    }
+
+    fn reopen(&mut self, step: &str) {
+        for key in std::iter::once(step).chain(enclosing(step)) {
+            let Some(state) = self.steps.get_mut(key) else { continue };
+            if state.status == StepStatus::Finished {
+                state.status = StepStatus::Open;
+            }
+            // A `use` step's results follow from its inner steps.
+            if key != step {
+                state.tasks.clear();
+            }
+        }
+    }
+
+    fn step(&mut self, step: &str) -> Result<&mut StepState> {
+        self.steps.get_mut(step).ok_or_else(|| impossible(step))
+    }
+
+    fn task(&mut self, task: &TaskId) -> Result<&mut TaskState> {
+        self.step(&task.step)?
+            .tasks
+            .get_mut(task)
+            .filter(|state| state.intent.is_some())
+            .ok_or_else(|| impossible(&task.step))
+    }
+
+    pub fn task_state(&self, task: &TaskId) -> Option<&TaskState> {
+        self.steps.get(&task.step)?.tasks.get(task)
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = (&TaskId, &TaskState)> {
+        self.steps.values().flat_map(|step| &step.tasks)
+    }
+
+    pub fn is_finished(&self, step: &str) -> bool {
+        self.steps.get(step).is_some_and(|state| state.status == StepStatus::Finished)
+    }
+
+    /// A number that no earlier try or undo of this task has used, so that a host never mistakes one for another.
+    pub fn next_attempt(&self, task: &TaskId) -> u32 {
+        self.attempts.get(task).map_or(1, |last| last.saturating_add(1))
+    }
+
+    /// Whether `resume` has anything to go on with.
+    pub fn is_unfinished(&self) -> bool {
+        match self.outcome {
+            None | Some(Outcome::Stopped) => true,
+            Some(Outcome::PartlyRolledBack) => !self.has_succeeded,
+            Some(Outcome::Succeeded | Outcome::Refused | Outcome::RolledBack) => false,
+        }
+    }
+
+    /// The changes that stand, or may, oldest first.
+    pub fn changes(&self) -> impl Iterator<Item = (&TaskId, &TaskState, &Intent)> {
+        let changing = self.steps.values().filter(|step| step.start.effect != Effect::ReadOnly);
+        changing.flat_map(|step| &step.tasks).filter_map(|(task, state)| Some((task, state, state.intent.as_ref()?)))
+    }
+
+    /// What is left for a person.
+    pub fn outstanding(&self) -> IndexSet<&String> {
+        self.tasks()
+            .filter_map(|(_, task)| task.result.as_ref())
+            .flat_map(|result| &result.output().outstanding)
+            .collect()
+    }
+}
+
+fn impossible(step: &str) -> Fault {
+    Fault::new(format!("this event cannot follow the earlier ones of step `{step}`"))
+        .hint("check the journal with `runbook audit verify`")
+}

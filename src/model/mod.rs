@@ -1,0 +1,29 @@
+//! Plain data and pure functions that every other layer shares.
+
+pub mod digest;
+pub mod document;
+pub mod fault;
+pub mod plan;
+pub mod request;
+pub mod secrets;
+pub mod shell;
+pub mod span;
+pub mod template;
+pub mod text;
+pub mod work;
+pub mod yaml;
+
+pub use serde_json::Value;
+
+/// An ordered mapping of names to values.
+pub type Fields = serde_json::Map<String, Value>;
+
+/// Locks a mutex whose data stays valid even if a holder panicked.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// The value as JSON. Every type in this crate has string keys, so this cannot fail.
+pub fn to_value(value: impl serde::Serialize) -> Value {
+    serde_json::to_value(value).unwrap_or_default()
+}

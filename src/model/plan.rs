@@ -1,0 +1,91 @@
+//! What a run would do.
+
+use serde::{Deserialize, Serialize};
+
+use super::Fields;
+use super::fault::Fault;
+use super::secrets::FreeText;
+use super::work::{Change, Effect, Output};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub runbook: String,
+    pub params: Fields,
+    /// The lasting facts of the cluster that the plan rests on, by name.
+    pub facts: Fields,
+    /// Set if every `done_when` check holds; `checks` then says why.
+    pub done: bool,
+    pub checks: Vec<PassedCheck>,
+    /// Why `apply` would refuse.
+    pub refusals: Vec<Fault>,
+    pub steps: Vec<PlannedStep>,
+    /// The first step after which the run cannot be rolled back whole.
+    pub point_of_no_return: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassedCheck {
+    pub name: String,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlannedStep {
+    pub id: String,
+    pub name: String,
+    pub action: String,
+    pub effect: Effect,
+    pub needs: Vec<String>,
+    pub tasks: Vec<PlannedTask>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlannedTask {
+    pub host: Option<String>,
+    /// The rendered command or arguments, where they are known.
+    pub request: Option<String>,
+    pub undo: Option<String>,
+    #[serde(flatten)]
+    pub forecast: Forecast,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "forecast", rename_all = "snake_case")]
+pub enum Forecast {
+    Change(Change),
+    Unchanged(Output),
+    Skipped { reason: String },
+    DecidedAtRunTime { reason: String },
+}
+
+impl PlannedStep {
+    /// Whether the step will, or might, write anything.
+    pub fn may_act(&self) -> bool {
+        let open =
+            |task: &PlannedTask| matches!(task.forecast, Forecast::Change(_) | Forecast::DecidedAtRunTime { .. });
+        self.effect != Effect::ReadOnly && self.tasks.iter().any(open)
+    }
+}
+
+impl FreeText for Plan {
+    fn rewrite(&mut self, edit: &dyn Fn(&str) -> String) {
+        self.params.rewrite(edit);
+        self.refusals.rewrite(edit);
+        for check in &mut self.checks {
+            check.name.rewrite(edit);
+            check.evidence.rewrite(edit);
+        }
+        for step in &mut self.steps {
+            step.name.rewrite(edit);
+            for task in &mut step.tasks {
+                task.request.rewrite(edit);
+                task.undo.rewrite(edit);
+                match &mut task.forecast {
+                    Forecast::Change(change) => change.rewrite(edit),
+                    Forecast::Unchanged(output) => output.rewrite(edit),
+                    Forecast::Skipped { reason } | Forecast::DecidedAtRunTime { reason } => reason.rewrite(edit),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What a step means to do, and what it gives back.
+
+use serde::{Deserialize, Serialize};
+
+use super::secrets::{FreeText, redact};
+use super::{Fields, Value, to_value};
+
+/// What a step does to the world, which decides how it is planned and rolled back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    ReadOnly,
+    /// Writes only things of its own, such as a backup or a test object, so it is no change to the cluster.
+    Contained,
+    Reversible,
+    /// Cannot be undone, yet does not bar undoing what came before: an eviction, a leader move.
+    Residue,
+    /// Undone if it fails; a point of no return once it has succeeded.
+    Commits,
+    Irreversible,
+}
+
+impl Effect {
+    pub fn changes(self) -> bool {
+        !matches!(self, Self::ReadOnly | Self::Contained)
+    }
+
+    pub fn ends_the_way_back(self) -> bool {
+        matches!(self, Self::Commits | Self::Irreversible)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diff {
+    pub target: String,
+    pub unified: String,
+}
+
+impl Diff {
+    pub fn new(target: impl Into<String>, before: &str, after: &str) -> Self {
+        // Redacted first: a hunk may show the middle of a key without the lines that give it away.
+        let (shown_before, shown_after) = (redact(before), redact(after));
+        let mut config = similar::TextDiff::configure();
+        let diff = config.timeout(std::time::Duration::from_secs(2)).diff_lines(&shown_before, &shown_after);
+        match diff.unified_diff().context_radius(1).to_string() {
+            unified if unified.is_empty() && before != after => Self::secret(target),
+            unified => Self { target: target.into(), unified },
+        }
+    }
+
+    pub fn secret(target: impl Into<String>) -> Self {
+        Self { target: target.into(), unified: "(a secret value changes)\n".to_owned() }
+    }
+}
+
+/// etcd's voters before and after a change of membership.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Voters {
+    pub before: usize,
+    pub after: usize,
+}
+
+pub fn quorum(voters: usize) -> usize {
+    voters / 2 + 1
+}
+
+impl std::fmt::Display for Voters {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self { before, after }, needed) = (*self, quorum(self.after));
+        write!(f, "etcd voters: {before} -> {after}, quorum {needed}; ")?;
+        match after.saturating_sub(needed) {
+            0 => f.write_str("all must stay up"),
+            spare => write!(f, "{spare} may fail"),
+        }
+    }
+}
+
+/// A change that an action has found necessary.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    /// Stable from one look to the next, so that a difference is drift.
+    pub summary: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diffs: Vec<Diff>,
+    /// Worth reading, but free to differ between looks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub voters: Option<Voters>,
+}
+
+impl Change {
+    pub fn new(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..Self::default() }
+    }
+
+    pub fn diff(mut self, diff: Diff) -> Self {
+        self.diffs.push(diff);
+        self
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    /// What later steps see under `steps.ID`.
+    #[serde(skip_serializing_if = "Fields::is_empty")]
+    pub fields: Fields,
+    /// What is left for a person to do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outstanding: Vec<String>,
+}
+
+impl Output {
+    pub fn new(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..Self::default() }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
+        self.fields.insert(name.to_owned(), to_value(value));
+        self
+    }
+
+    pub fn leaving(mut self, chores: impl IntoIterator<Item = String>) -> Self {
+        self.outstanding.extend(chores);
+        self
+    }
+}
+
+/// The result of looking at the world on a step's behalf.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finding<Memo = Value> {
+    /// Nothing needs changing.
+    Settled(Output),
+    /// The memo is all that is needed to make the change, finish it after a crash, or undo it.
+    Needed(Change, Memo),
+}
+
+impl<Memo> Finding<Memo> {
+    pub fn settled(summary: impl Into<String>) -> Self {
+        Self::Settled(Output::new(summary))
+    }
+}
+
+impl FreeText for Change {
+    fn rewrite(&mut self, edit: &dyn Fn(&str) -> String) {
+        self.summary.rewrite(edit);
+        self.notes.rewrite(edit);
+        for diff in &mut self.diffs {
+            diff.target.rewrite(edit);
+            diff.unified.rewrite(edit);
+        }
+    }
+}
+
+impl FreeText for Output {
+    fn rewrite(&mut self, edit: &dyn Fn(&str) -> String) {
+        self.summary.rewrite(edit);
+        self.fields.rewrite(edit);
+        self.outstanding.rewrite(edit);
+    }
+}

@@ -1,0 +1,219 @@
+//! YAML as a tree that remembers where each value stood and whether it was quoted.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+
+use super::Value;
+use super::fault::{Fault, Place, Result};
+
+const DEEPEST: usize = 64;
+/// Counts what aliases expand to, which stops a small file from filling memory.
+const MOST_NODES: usize = 2_000_000;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub place: Place,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Scalar { text: Arc<str>, plain: bool },
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+}
+
+impl Node {
+    pub fn text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(&self.content, Content::Scalar { text, plain: true } if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    /// A mapping's entries with `<<` merged in. Nothing at all counts as an empty mapping.
+    pub fn entries(&self) -> Option<Vec<(&Node, &Node)>> {
+        let Content::Map(pairs) = &self.content else { return self.is_null().then(Vec::new) };
+        let is_merge = |key: &Node| matches!(&key.content, Content::Scalar { text, plain: true } if &**text == "<<");
+        let own: Vec<_> = pairs.iter().filter(|(key, _)| !is_merge(key)).map(|(key, value)| (key, value)).collect();
+        let mut merged: Vec<(&Node, &Node)> = Vec::new();
+        for (_, source) in pairs.iter().filter(|(key, _)| is_merge(key)) {
+            let sources = if let Content::List(items) = &source.content { items } else { std::slice::from_ref(source) };
+            for entry in sources.iter().map(Node::entries).collect::<Option<Vec<_>>>()?.into_iter().flatten() {
+                if !own.iter().chain(&merged).any(|(key, _)| key.text() == entry.0.text()) {
+                    merged.push(entry);
+                }
+            }
+        }
+        merged.extend(own);
+        Some(merged)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Node> {
+        self.entries()?.into_iter().rfind(|(key, _)| key.text() == Some(name)).map(|(_, value)| value)
+    }
+
+    /// The data, with `plain` giving unquoted scalars their types.
+    pub fn value_with(&self, plain: fn(&str) -> Value) -> Value {
+        match &self.content {
+            _ if self.is_null() => Value::Null,
+            Content::Scalar { text, plain: true } => plain(text),
+            Content::Scalar { text, .. } => Value::from(&**text),
+            Content::List(items) => items.iter().map(|item| item.value_with(plain)).collect(),
+            Content::Map(_) => (self.entries().unwrap_or_default().into_iter())
+                .map(|(key, value)| (key.text().unwrap_or_default(), value.value_with(plain)))
+                .collect(),
+        }
+    }
+
+    /// The data. A number is one only if it reads back the same, so `1.30` and `0644` stay text.
+    pub fn value(&self) -> Value {
+        self.value_with(|text| match text {
+            "true" | "True" | "TRUE" => true.into(),
+            "false" | "False" | "FALSE" => false.into(),
+            _ => text
+                .parse()
+                .ok()
+                .map(Value::Number)
+                .filter(|number| *number.to_string() == *text)
+                .unwrap_or(text.into()),
+        })
+    }
+
+    /// Every scalar value below this node.
+    pub fn scalars(&self) -> Vec<&Node> {
+        match &self.content {
+            Content::Scalar { .. } => vec![self],
+            Content::List(items) => items.iter().flat_map(Node::scalars).collect(),
+            Content::Map(pairs) => pairs.iter().flat_map(|(_, value)| value.scalars()).collect(),
+        }
+    }
+
+    fn size_and_depth(&self) -> (usize, usize) {
+        let add = |(size, depth): (usize, usize), child: &Node| {
+            let (more, below) = child.size_and_depth();
+            (size + more, depth.max(below + 1))
+        };
+        match &self.content {
+            Content::Scalar { .. } => (1, 0),
+            Content::List(items) => items.iter().fold((1, 0), add),
+            Content::Map(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).fold((1, 0), add),
+        }
+    }
+}
+
+struct Open {
+    place: Place,
+    anchor: usize,
+    children: Vec<Node>,
+}
+
+/// Parses a file that holds one document.
+pub fn parse(file: &str, text: &str) -> Result<Node> {
+    let file: Arc<str> = file.into();
+    let place = |line, column: usize| Place { file: file.clone(), line, column: column + 1 };
+    let (mut open, mut anchors, mut nodes) = (Vec::<Open>::new(), HashMap::<usize, Node>::new(), 0);
+    let mut root: Option<Node> = None;
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| {
+            Fault::new(format!("not valid YAML: {}", error.info()))
+                .hint("check the indentation (spaces, not tabs), and quote values that hold `: ` or start with `{{`")
+                .at(&place(error.marker().line(), error.marker().col()))
+        })?;
+        let here = place(span.start.line(), span.start.col());
+        let too_much =
+            || Fault::new("this is nested too deeply, or its aliases expand too far").hint("flatten it").at(&here);
+        let (node, anchor) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                let plain =
+                    style == ScalarStyle::Plain && tag.is_none_or(|tag| !tag.is_custom() && tag.suffix() != "str");
+                (Node { place: here, content: Content::Scalar { text: text.into(), plain } }, anchor)
+            }
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                if open.len() >= DEEPEST {
+                    return Err(too_much());
+                }
+                open.push(Open { place: here, anchor, children: Vec::new() });
+                continue;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { place, anchor, children }) = open.pop() else { continue };
+                let content = if event == Event::SequenceEnd { Content::List(children) } else { pair_up(children)? };
+                (Node { place, content }, anchor)
+            }
+            Event::Alias(anchor) => {
+                let node = anchors.get(&anchor).ok_or_else(too_much)?;
+                let (size, depth) = node.size_and_depth();
+                nodes += size;
+                if nodes > MOST_NODES || open.len() + depth > DEEPEST {
+                    return Err(too_much());
+                }
+                (node.clone(), 0)
+            }
+            _ => continue,
+        };
+        if anchor != 0 {
+            anchors.insert(anchor, node.clone());
+        }
+        match (open.last_mut(), &root) {
+            (Some(parent), _) => parent.children.push(node),
+            (None, Some(_)) if node.is_null() => {}
+            (None, Some(first)) if !first.is_null() => {
+                return Err(Fault::new("a second YAML document starts here").hint("keep one a file").at(&node.place));
+            }
+            (None, _) => root = Some(node),
+        }
+    }
+    Ok(root.unwrap_or(Node { place: place(1, 0), content: Content::Scalar { text: "".into(), plain: true } }))
+}
+
+fn pair_up(children: Vec<Node>) -> Result<Content> {
+    let (mut children, mut pairs) = (children.into_iter(), Vec::new());
+    while let (Some(key), Some(value)) = (children.next(), children.next()) {
+        if key.text().is_none() {
+            let hint = "quote a value that starts with a template: \"{{ name }}\"";
+            return Err(Fault::new("a key must be a word, not a list or a mapping").hint(hint).at(&key.place));
+        }
+        pairs.push((key, value));
+    }
+    Ok(Content::Map(pairs))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn numbers_that_would_change_stay_text() {
+        let value = parse("f", "{a: 1.30, b: 0644, c: 3, d: '3', e: no, f: true, g: }").unwrap().value();
+        assert_eq!(value, json!({"a": "1.30", "b": "0644", "c": 3, "d": "3", "e": "no", "f": true, "g": null}));
+    }
+
+    #[test]
+    fn own_keys_win_over_merged_ones() {
+        let value = parse("f", "a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}").unwrap().value();
+        assert_eq!(value["b"], json!({"x": 1, "y": 3}));
+    }
+
+    #[test]
+    fn an_unquoted_template_is_explained() {
+        let fault = parse("f", "a: 1\nhosts: {{ node }}").unwrap_err();
+        assert_eq!(fault.place.unwrap().line, 2);
+        assert!(fault.hint.unwrap().contains("quote"));
+    }
+
+    #[test]
+    fn alias_bombs_and_deep_nesting_are_refused() {
+        let mut bomb = "a0: &a0 [x, x]\n".to_owned();
+        (1..40).for_each(|n| bomb += &format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}, *a{0}]\n", n - 1));
+        assert!(parse("f", &bomb).unwrap_err().message.contains("expand"));
+        assert!(parse("f", &"[".repeat(10_000)).is_err());
+    }
+}

@@ -1,0 +1,66 @@
+//! The only way to standard output and error. All that passes is redacted, and cannot control the terminal.
+
+use std::io::Write;
+
+use console::{Style, Term};
+
+use crate::model::Value;
+use crate::model::secrets::redact;
+use crate::model::text::printable;
+
+pub fn safe(text: &str) -> String {
+    printable(&redact(text))
+}
+
+/// Colours a line by how it starts. This comes after `safe`, so the only escape sequences are ours.
+fn painted(text: &str) -> String {
+    let paint = |line: &str| {
+        let word = line.trim_start();
+        let starts = |marks: &[&str]| marks.iter().any(|mark| word.starts_with(mark));
+        let style = match () {
+            () if starts(&["error:", "refused:", "FAILED", "====", "Stopped"]) => Style::new().red().bold(),
+            () if starts(&["hint:", "warning:", "note:"]) => Style::new().yellow(),
+            () if starts(&["| +", "ok ", "Done"]) => Style::new().green(),
+            () if starts(&["| -"]) => Style::new().red(),
+            () => return line.to_owned(),
+        };
+        style.force_styling(true).apply_to(line).to_string()
+    };
+    text.split('\n').map(paint).collect::<Vec<_>>().join("\n")
+}
+
+/// A closed pipe or terminal is no reason to abandon a run, so write errors are dropped.
+pub fn out(text: &str) {
+    let text = safe(text);
+    let _ = std::io::stdout().write_all(if console::colors_enabled() { painted(&text) } else { text }.as_bytes());
+}
+
+pub fn err(text: &str) {
+    let text = safe(text);
+    let _ = Term::stderr().write_all(if console::colors_enabled_stderr() { painted(&text) } else { text }.as_bytes());
+}
+
+/// Prints JSON that its caller has redacted field by field; masking the text could break its structure.
+pub fn json(value: &Value, pretty: bool) {
+    let text = if pretty { format!("{value:#}\n") } else { format!("{value}\n") };
+    let escape = |character: char| match printable(character.encode_utf8(&mut [0; 4])) {
+        shown if shown.len() == character.len_utf8() => shown,
+        _ => format!("\\u{:04x}", u32::from(character)),
+    };
+    let text = if text.is_ascii() && !text.contains('\x7f') { text } else { text.chars().map(escape).collect() };
+    let _ = std::io::stdout().write_all(text.as_bytes());
+}
+
+/// The log's way out.
+pub struct Log;
+
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        err(&String::from_utf8_lossy(line));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

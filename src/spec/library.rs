@@ -1,0 +1,107 @@
+//! Finds runbooks: on disk, built in, or in the copy that a run keeps.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Runbook, runbook};
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::yaml::{self, Node};
+
+pub const BUILT_IN: [(&str, &str); 1] = [("replace-master", include_str!("../../runbooks/replace-master.yaml"))];
+pub const BUILT_IN_PREFIX: &str = "built-in:";
+const DEEPEST_USE: usize = 16;
+
+/// The text of a runbook and of all that it uses. The first file is the runbook itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sources(pub IndexMap<String, String>);
+
+pub struct Library {
+    pub(super) actions: Vec<&'static str>,
+    sources: Sources,
+    /// Set when only a run's own copy may be read.
+    sealed: bool,
+    reading: Vec<String>,
+    read: HashMap<String, Option<Arc<Runbook>>>,
+}
+
+/// What could be read of a runbook, so that later checks can add their faults to the same list.
+pub struct Reading {
+    pub runbook: Option<Arc<Runbook>>,
+    pub sources: Sources,
+    pub faults: Vec<Fault>,
+}
+
+impl Library {
+    pub fn new(actions: Vec<&'static str>) -> Self {
+        Self { actions, sources: Sources::default(), sealed: false, reading: Vec::new(), read: HashMap::new() }
+    }
+
+    /// Reads the file at `reference`, or else the built-in runbook of that name.
+    pub fn open(mut self, reference: &str) -> Reading {
+        let mut faults = Vec::new();
+        let found = self.locate(Some(Path::new("")), reference).map_err(|fault| faults.push(fault));
+        let runbook = found.ok().and_then(|key| self.parse(&key, &mut faults));
+        Reading { runbook, sources: self.sources, faults }
+    }
+
+    pub fn open_copy(mut self, sources: Sources) -> Reading {
+        let main = sources.0.keys().next().cloned().unwrap_or_default();
+        (self.sources, self.sealed) = (sources, true);
+        self.open(&main)
+    }
+
+    pub(super) fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {
+        let user = self.reading.last().cloned().unwrap_or_default();
+        let folder = Path::new(&user).parent().filter(|_| !user.starts_with(BUILT_IN_PREFIX));
+        let key = self.locate(folder, reference.text()?).and_then(|key| {
+            if self.reading.contains(&key) || self.reading.len() >= DEEPEST_USE {
+                return Err(Fault::new(format!("`{key}` ends up using itself")).hint("break the cycle of `use` steps"));
+            }
+            Ok(key)
+        });
+        let key = key.map_err(|fault| faults.push(fault.at(&reference.place))).ok()?;
+        self.parse(&key, faults)
+    }
+
+    fn locate(&mut self, folder: Option<&Path>, reference: &str) -> Result<String> {
+        let beside = folder.map(|folder| folder.join(reference).display().to_string());
+        let spellings = beside.iter().flat_map(|path| [path.clone(), format!("{path}.yaml")]);
+        // A bare name typed on the command line never picks up a look-alike file.
+        for key in spellings.take(if self.reading.is_empty() { 1 } else { 2 }) {
+            let path = Path::new(&key);
+            if !self.sealed && !self.sources.0.contains_key(&key) && path.exists() && !path.is_dir() {
+                self.sources.0.insert(key.clone(), Document::read(path)?.text);
+            }
+            if self.sources.0.contains_key(&key) {
+                return Ok(key);
+            }
+        }
+        let name = reference.trim_start_matches(BUILT_IN_PREFIX).trim_end_matches(".yaml");
+        let key = format!("{BUILT_IN_PREFIX}{name}.yaml");
+        if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == name && !self.sealed) {
+            self.sources.0.insert(key.clone(), (*text).to_owned());
+        }
+        if self.sources.0.contains_key(&key) {
+            return Ok(key);
+        }
+        let message = format!("`{reference}` is neither a file nor a built-in runbook");
+        Err(Fault { message, ..Fault::unknown("runbook", name, BUILT_IN.map(|(name, _)| name)) })
+    }
+
+    fn parse(&mut self, key: &str, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {
+        if let Some(known) = self.read.get(key) {
+            return known.clone();
+        }
+        let root = yaml::parse(key, self.sources.0.get(key)?).map_err(|fault| faults.push(fault)).ok();
+        self.reading.push(key.to_owned());
+        let runbook = root.and_then(|root| runbook::read(&root, self, faults)).map(Arc::new);
+        self.reading.pop();
+        self.read.insert(key.to_owned(), runbook.clone());
+        runbook
+    }
+}

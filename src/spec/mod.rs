@@ -1,0 +1,102 @@
+//! Runbook files. Arguments stay as spanned YAML, which the engine checks against the actions.
+
+pub mod graph;
+pub mod library;
+pub mod params;
+mod reader;
+mod runbook;
+mod step;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::model::fault::Place;
+use crate::model::yaml::Node;
+use params::Param;
+
+#[derive(Debug)]
+pub struct Runbook {
+    pub name: String,
+    pub description: String,
+    pub params: IndexMap<String, Param>,
+    pub done_when: Vec<Step>,
+    pub preconditions: Vec<Step>,
+    pub invariants: Vec<Step>,
+    pub steps: Vec<Step>,
+    pub graph: graph::Graph,
+    pub outputs: Option<Node>,
+}
+
+/// A step, or a check, which is a read-only step outside the graph.
+#[derive(Debug)]
+pub struct Step {
+    pub id: String,
+    pub name: Option<Node>,
+    pub place: Place,
+    pub needs: Option<Vec<Node>>,
+    pub hosts: Option<Node>,
+    pub allow_empty: bool,
+    pub allow_unreachable: bool,
+    pub serial: Option<Node>,
+    pub when: Option<Node>,
+    pub for_each: Option<Node>,
+    /// The invariants that do not hold this step back.
+    pub suspends: Vec<Node>,
+    /// For an invariant: the step after which it starts to count.
+    pub after: Option<Node>,
+    pub body: Body,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    Work(Box<Work>),
+    Use { runbook: Arc<Runbook>, with: Option<Node> },
+    Pause { message: Node },
+}
+
+#[derive(Debug)]
+pub struct Work {
+    pub call: Call,
+    pub undo: Option<Call>,
+    pub read_only: bool,
+    pub irreversible: bool,
+    pub secret: bool,
+    pub until: Option<Node>,
+    pub retries: Option<Node>,
+}
+
+/// An action with its arguments, before rendering.
+#[derive(Debug)]
+pub struct Call {
+    pub action: String,
+    pub place: Place,
+    pub args: Node,
+    pub sudo: Option<bool>,
+    pub env: Option<Node>,
+    pub stdin: Option<Node>,
+    pub timeout: Option<Node>,
+}
+
+/// The action that runs a shell command.
+pub const RUN: &str = "run";
+
+impl Runbook {
+    pub fn checks(&self) -> impl Iterator<Item = &Step> {
+        self.done_when.iter().chain(&self.preconditions).chain(&self.invariants)
+    }
+}
+
+impl Step {
+    pub fn work(&self) -> Option<&Work> {
+        if let Body::Work(work) = &self.body { Some(work) } else { None }
+    }
+
+    pub fn action(&self) -> &str {
+        match &self.body {
+            Body::Work(work) => &work.call.action,
+            Body::Use { .. } => "use",
+            Body::Pause { .. } => "pause",
+        }
+    }
+}

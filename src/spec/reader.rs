@@ -1,0 +1,99 @@
+//! Reads one YAML mapping key by key, collecting every fault instead of stopping at the first.
+
+use crate::model::fault::{Fault, Place};
+use crate::model::text;
+use crate::model::yaml::{Content, Node};
+
+pub(super) struct Reader<'a, 'f> {
+    pub place: &'a Place,
+    pub faults: &'f mut Vec<Fault>,
+    entries: Vec<(&'a Node, &'a Node)>,
+    asked: Vec<String>,
+}
+
+impl<'a, 'f> Reader<'a, 'f> {
+    pub fn new(node: &'a Node, what: &str, faults: &'f mut Vec<Fault>) -> Option<Self> {
+        let Some(entries) = node.entries() else {
+            faults.push(
+                Fault::new(format!("{what} must be a mapping")).hint("write it as `key: value` lines").at(&node.place),
+            );
+            return None;
+        };
+        for (index, (key, _)) in entries.iter().enumerate() {
+            if entries[..index].iter().any(|(earlier, _)| earlier.text() == key.text()) {
+                let message = format!("`{}` is given twice", key.text().unwrap_or_default());
+                faults.push(Fault::new(message).hint("keep one; a new step starts with `- `").at(&key.place));
+            }
+        }
+        Some(Self { place: &node.place, faults, entries, asked: Vec::new() })
+    }
+
+    pub fn fault(&mut self, place: &Place, message: impl Into<String>, hint: impl Into<String>) {
+        self.faults.push(Fault::new(message).hint(hint).at(place));
+    }
+
+    pub fn keys(&self) -> Vec<&'a str> {
+        self.entries.iter().filter_map(|(key, _)| key.text()).collect()
+    }
+
+    pub fn entry(&mut self, key: &str) -> Option<(&'a Node, &'a Node)> {
+        self.asked.push(key.to_owned());
+        self.entries.iter().find(|(name, _)| name.text() == Some(key)).copied()
+    }
+
+    pub fn node(&mut self, key: &str) -> Option<&'a Node> {
+        let (name, value) = self.entry(key)?;
+        if value.is_null() {
+            self.fault(&name.place, format!("`{key}` has no value"), "give it one, or remove the key");
+        }
+        Some(value).filter(|value| !value.is_null())
+    }
+
+    pub fn scalar(&mut self, key: &str) -> Option<&'a Node> {
+        let node = self.node(key)?;
+        if node.text().is_none() {
+            self.fault(
+                &node.place,
+                format!("`{key}` must be a single value"),
+                "put it in quotes if it is meant as text",
+            );
+        }
+        node.text().and(Some(node))
+    }
+
+    pub fn text(&mut self, key: &str) -> Option<String> {
+        self.scalar(key)?.text().map(str::to_owned)
+    }
+
+    pub fn flag(&mut self, key: &str) -> Option<bool> {
+        let node = self.scalar(key)?;
+        let flag = node.text().and_then(text::boolean);
+        if flag.is_none() {
+            self.fault(&node.place, format!("`{key}` must be true or false"), format!("write `{key}: true`"));
+        }
+        flag
+    }
+
+    /// A list; a single word stands for a list of one.
+    pub fn list(&mut self, key: &str) -> Option<Vec<Node>> {
+        let node = self.node(key)?;
+        match &node.content {
+            Content::List(items) => Some(items.clone()),
+            Content::Scalar { .. } => Some(vec![node.clone()]),
+            Content::Map(_) => {
+                self.fault(&node.place, format!("`{key}` must be a list"), "start each entry with `- `");
+                None
+            }
+        }
+    }
+
+    /// Reports the keys that nobody asked for, and says whether there were any.
+    pub fn reject_other_keys(&mut self, what: &str) -> bool {
+        let unknown = self.entries.iter().filter(|(key, _)| !self.asked.iter().any(|asked| key.text() == Some(asked)));
+        let before = self.faults.len();
+        self.faults.extend(
+            unknown.map(|(key, _)| Fault::unknown(what, key.text().unwrap_or_default(), &self.asked).at(&key.place)),
+        );
+        self.faults.len() > before
+    }
+}

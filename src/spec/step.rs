@@ -1,0 +1,141 @@
+//! One step or check of a runbook file.
+
+use super::library::Library;
+use super::reader::Reader;
+use super::{Body, Call, RUN, Step, Work};
+use crate::model::fault::Fault;
+use crate::model::yaml::Node;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Step,
+    Check,
+    Invariant,
+}
+
+pub(super) fn read(
+    node: &Node,
+    index: usize,
+    role: Role,
+    library: &mut Library,
+    faults: &mut Vec<Fault>,
+) -> Option<Step> {
+    let mut reader = Reader::new(node, "a step", faults)?;
+    let is_step = role == Role::Step;
+    let id = reader.scalar("id");
+    let is_word = |id: &str| !id.is_empty() && id.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    if let Some(id) = id.filter(|id| !id.text().is_some_and(is_word)) {
+        reader.fault(&id.place, "an id holds only letters, digits, `_` and `-`", "put the long form in `name`");
+    }
+    let name = reader.scalar("name").cloned();
+    let hosts = reader.node("hosts").cloned();
+    let allow_empty = reader.flag("allow_empty").unwrap_or(false);
+    let allow_unreachable = reader.flag("allow_unreachable").unwrap_or(false);
+    let (when, for_each) = (reader.scalar("when").cloned(), reader.node("for_each").cloned());
+    let needs = is_step.then(|| reader.list("needs")).flatten();
+    let serial = is_step.then(|| reader.scalar("serial").cloned()).flatten();
+    let suspends = is_step.then(|| reader.list("suspends")).flatten().unwrap_or_default();
+    let after = (role == Role::Invariant).then(|| reader.scalar("after").cloned()).flatten();
+    let body = read_body(&mut reader, is_step, library)?;
+    let mut step = Step {
+        id: String::new(),
+        name,
+        place: node.place.clone(),
+        needs,
+        hosts,
+        allow_empty,
+        allow_unreachable,
+        serial,
+        when,
+        for_each,
+        suspends,
+        after,
+        body,
+    };
+    step.id = match id.and_then(Node::text) {
+        Some(id) => id.to_owned(),
+        None if is_step => format!("step{}", index + 1),
+        None => step.action().to_owned(),
+    };
+    Some(step)
+}
+
+fn read_body(reader: &mut Reader, is_step: bool, library: &mut Library) -> Option<Body> {
+    let keys = reader.keys();
+    let body = if is_step && keys.contains(&"use") {
+        let (reference, with) = (reader.scalar("use"), reader.node("with").cloned());
+        reference
+            .and_then(|reference| library.used(reference, reader.faults))
+            .map(|runbook| Body::Use { runbook, with })
+    } else if is_step && keys.contains(&"pause") {
+        let message = reader.node("pause").map(|pause| pause.get("message").unwrap_or(pause).clone());
+        if let Some(message) = message.as_ref().filter(|message| message.text().is_none()) {
+            reader.fault(&message.place, "`pause` takes a message", "write `pause: What the operator should do`");
+        }
+        message.map(|message| Body::Pause { message })
+    } else {
+        read_work(reader, is_step, &library.actions).map(|work| Body::Work(Box::new(work)))
+    };
+    if !reader.reject_other_keys("key or action")
+        && body.is_none()
+        && !keys.iter().any(|key| matches!(*key, "use" | "pause"))
+    {
+        reader.fault(reader.place, "this does nothing", "give it `run`, `use` or an action such as `kube.get`");
+    }
+    body
+}
+
+fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Work> {
+    let (until, retries) = (reader.scalar("until").cloned(), reader.scalar("retries").cloned());
+    let (secret, read_only) = (reader.flag("secret").unwrap_or(false), reader.flag("read_only").unwrap_or(!is_step));
+    let irreversible = is_step && reader.flag("irreversible").unwrap_or(false);
+    let undo_node = is_step.then(|| reader.node("undo")).flatten();
+    let undo = undo_node.and_then(|node| {
+        let mut reader = Reader::new(node, "`undo`, as in `undo: {run: ...}`,", reader.faults)?;
+        let call = read_call(&mut reader, &[RUN]);
+        if !reader.reject_other_keys("key") && call.is_none() {
+            reader.fault(&node.place, "`undo` has no command", "write `undo: {run: ...}`");
+        }
+        call
+    });
+    if is_step {
+        // Known here only so that a slip of either gets its suggestion.
+        let _ = (reader.entry("use"), reader.entry("pause"));
+    }
+    let call = read_call(reader, actions)?;
+    let marks = [undo_node.is_some(), read_only, irreversible].iter().filter(|mark| **mark).count();
+    if call.action == RUN && marks != 1 {
+        let hint = "give it exactly one of `undo: {run: ...}`, `read_only: true` and `irreversible: true`";
+        let problem = if marks == 0 { "does not say how it is undone" } else { "has more than one way to be undone" };
+        reader.fault(&call.place, format!("this command {problem}"), hint);
+    } else if call.action != RUN && is_step && (undo_node.is_some() || read_only) {
+        reader.fault(
+            &call.place,
+            format!("`{}` brings its own plan and undo", call.action),
+            "remove `undo` and `read_only`",
+        );
+    }
+    Some(Work { call, undo, read_only, irreversible, secret, until, retries })
+}
+
+fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {
+    let (sudo, timeout) = (reader.flag("become"), reader.scalar("timeout").cloned());
+    let (env, stdin) = (reader.node("env").cloned(), reader.scalar("stdin").cloned());
+    let found: Vec<_> = actions.iter().filter_map(|action| reader.entry(action)).collect();
+    let ((key, args), others) = found.split_first()?;
+    let action = key.text()?.to_owned();
+    for (other, _) in others {
+        reader.fault(
+            &other.place,
+            format!("this step already has the action `{action}`"),
+            "give each action a step of its own",
+        );
+    }
+    if action == RUN && (args.text().is_none() || args.is_null()) {
+        reader.fault(&args.place, "`run` takes one shell command", "quote it, or write it as a `|` block");
+    }
+    for extra in [&env, &stdin].into_iter().flatten().filter(|_| action != RUN) {
+        reader.fault(&extra.place, "`env` and `stdin` belong to `run`", "remove it");
+    }
+    Some(Call { action, place: key.place.clone(), args: (*args).clone(), sudo, env, stdin, timeout })
+}

@@ -1,0 +1,170 @@
+//! A client for one etcd member. The library has no failover and no deadlines, so each call gets one here.
+
+use std::time::Duration;
+
+use etcd_client::{Client, GetOptions, MemberAddOptions};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+
+use super::Permit;
+use super::tls::{Dialer, root_cause};
+use crate::model::fault::{Fault, Result};
+
+const READ_DEADLINE: Duration = Duration::from_secs(3);
+const SLOW_DEADLINE: Duration = Duration::from_secs(20);
+
+/// Hexadecimal, as etcdctl shows and takes it; JSON numbers cannot hold 64 bits safely.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Id(pub u64);
+
+impl std::fmt::Display for Id {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:x}", self.0)
+    }
+}
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Self)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Member {
+    pub id: Id,
+    /// Empty until the member has started once.
+    pub name: String,
+    pub peer_urls: Vec<String>,
+    pub learner: bool,
+}
+
+/// What one member says of itself and of the cluster. None of it needs quorum.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    pub cluster: Id,
+    pub member: Id,
+    pub leader: Option<Id>,
+    pub term: u64,
+    pub raft_index: u64,
+    pub revision: i64,
+    pub version: String,
+    pub db_bytes: i64,
+    pub alarms: Vec<String>,
+    /// Empty on a learner, which does not answer that question.
+    pub members: Vec<Member>,
+    /// An empty store can run under the ID of a real cluster.
+    pub holds_kubernetes: bool,
+}
+
+#[derive(Clone)]
+pub struct Etcd {
+    client: Client,
+    host: String,
+}
+
+impl Etcd {
+    pub async fn connect(dialer: Dialer) -> Result<Self> {
+        let host = dialer.via.name.clone();
+        let channel = tonic::transport::Endpoint::from_static("http://etcd").connect_with_connector_lazy(dialer);
+        let client = Client::from_channel(etcd_client::Channel::Tonic(channel), None).await;
+        Ok(Self { client: client.map_err(|error| Fault::new(error.to_string()))?, host })
+    }
+
+    async fn within<T>(
+        &self,
+        deadline: Duration,
+        call: impl Future<Output = Result<T, etcd_client::Error>>,
+    ) -> Result<T> {
+        let cause = match tokio::time::timeout(deadline, call).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(etcd_client::Error::GRpcStatus(status))) => {
+                std::error::Error::source(&status).map_or(status.message().to_owned(), root_cause)
+            }
+            Ok(Err(error)) => root_cause(&error),
+            Err(_) => format!("no answer in {} s", deadline.as_secs()),
+        };
+        Err(Fault::new(format!("etcd on {}: {cause}", self.host)))
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        let mut client = self.client.clone();
+        let status = self.within(READ_DEADLINE, client.status()).await?;
+        let members = match status.is_learner() {
+            true => Vec::new(),
+            false => self.within(READ_DEADLINE, client.member_list()).await?.members().iter().map(member).collect(),
+        };
+        let marker = client
+            .get("/registry/namespaces/kube-system", Some(GetOptions::new().with_serializable().with_count_only()));
+        Ok(Status {
+            cluster: Id(status.header().map_or(0, |header| header.cluster_id())),
+            member: Id(status.header().map_or(0, |header| header.member_id())),
+            leader: Some(Id(status.leader())).filter(|leader| leader.0 != 0),
+            term: status.raft_term(),
+            raft_index: status.raft_index(),
+            revision: status.header().map_or(0, |header| header.revision()),
+            version: status.version().to_owned(),
+            db_bytes: status.db_size(),
+            alarms: status.errors().iter().filter(|error| error.contains("alarm")).cloned().collect(),
+            members,
+            holds_kubernetes: self.within(READ_DEADLINE, marker).await?.count() > 0,
+        })
+    }
+
+    /// A linearizable read, which only a member of a quorum can answer. Gives the revision.
+    pub async fn prove_quorum(&self) -> Result<i64> {
+        let read = self.within(READ_DEADLINE, self.client.clone().get("health", None)).await?;
+        Ok(read.header().map_or(0, |header| header.revision()))
+    }
+
+    /// The hash of the keys up to `revision`, and the compaction that it starts from.
+    pub async fn hash(&self, revision: i64) -> Result<(u32, i64)> {
+        let hash = self.within(3 * SLOW_DEADLINE, self.client.clone().hash_kv(revision)).await?;
+        Ok((hash.hash(), hash.compact_version()))
+    }
+
+    pub async fn snapshot(&self, sink: &mut (impl AsyncWrite + Unpin)) -> Result<()> {
+        let mut stream = self.within(SLOW_DEADLINE, self.client.clone().snapshot()).await?;
+        while let Some(part) = self.within(SLOW_DEADLINE, stream.message()).await? {
+            sink.write_all(part.blob())
+                .await
+                .map_err(|error| Fault::new(format!("cannot store the snapshot: {error}")))?;
+        }
+        Ok(())
+    }
+
+    /// Only the leader accepts this.
+    pub async fn move_leader(&self, _: &Permit, to: Id) -> Result<()> {
+        self.within(SLOW_DEADLINE, self.client.clone().move_leader(to.0)).await.map(drop)
+    }
+
+    pub async fn remove_member(&self, _: &Permit, id: Id) -> Result<()> {
+        self.within(SLOW_DEADLINE, self.client.clone().member_remove(id.0)).await.map(drop)
+    }
+
+    pub async fn add_learner(&self, _: &Permit, peer_url: &str) -> Result<()> {
+        let options = MemberAddOptions::new().with_is_learner();
+        self.within(SLOW_DEADLINE, self.client.clone().member_add([peer_url], Some(options))).await.map(drop)
+    }
+
+    pub async fn promote(&self, _: &Permit, id: Id) -> Result<()> {
+        self.within(SLOW_DEADLINE, self.client.clone().member_promote(id.0)).await.map(drop)
+    }
+}
+
+fn member(member: &etcd_client::Member) -> Member {
+    Member {
+        id: Id(member.id()),
+        name: member.name().to_owned(),
+        peer_urls: member.peer_urls().to_vec(),
+        learner: member.is_learner(),
+    }
+}

@@ -1,0 +1,44 @@
+//! The inventory's hosts, connected on first use.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::host::Host;
+use super::ssh;
+use crate::inventory::Inventory;
+use crate::model::fault::Result;
+use crate::model::locked;
+
+pub struct Fleet {
+    pub inventory: Arc<Inventory>,
+    options: Arc<ssh::Options>,
+    hosts: Mutex<HashMap<String, Arc<Host>>>,
+}
+
+impl Fleet {
+    pub fn new(inventory: Arc<Inventory>, options: ssh::Options) -> Self {
+        Self { inventory, options: Arc::new(options), hosts: Mutex::default() }
+    }
+
+    pub fn host(&self, name: &str) -> Result<Arc<Host>> {
+        let mut hosts = locked(&self.hosts);
+        if let Some(host) = hosts.get(name) {
+            return Ok(host.clone());
+        }
+        let host = Arc::new(Host::new(name, self.inventory.connection(name)?, self.options.clone()));
+        hosts.insert(name.to_owned(), host.clone());
+        Ok(host)
+    }
+
+    /// How often links have been found broken so far.
+    pub fn breaks(&self) -> usize {
+        locked(&self.hosts).values().map(|host| host.breaks()).sum()
+    }
+
+    /// Whether a link has broken since `breaks` was read, or is silent now. If so, a failure proves nothing.
+    pub async fn is_shaky(&self, breaks: usize) -> bool {
+        let hosts: Vec<Arc<Host>> = locked(&self.hosts).values().cloned().collect();
+        futures::future::join_all(hosts.iter().map(|host| host.has_gone_quiet())).await.contains(&true)
+            || self.breaks() != breaks
+    }
+}

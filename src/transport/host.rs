@@ -1,0 +1,293 @@
+//! One host: its connection, which is made again when it breaks, and its shells.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use russh::client::Msg;
+use russh::{ChannelOpenFailure, ChannelStream};
+use tokio::sync::Semaphore;
+
+use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
+use super::ssh::{self, Session, link_lost};
+use crate::inventory::connection::Connection;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::shell::{quote, with_variables};
+use crate::model::span::Span;
+use crate::model::{locked, text};
+
+/// With idle shells of both kinds and a stream or two, this stays within sshd's default MaxSessions of 10.
+const BUSY_SHELLS: usize = 6;
+const IDLE_SHELLS: usize = 2;
+/// Non-interactive logins often lack the folders where kubeadm and its tools live.
+const SHELL_PROGRAM: &str = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; exec sh";
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    pub script: String,
+    pub root: bool,
+    pub env: BTreeMap<String, String>,
+    pub stdin: Option<String>,
+    pub timeout: Option<Span>,
+}
+
+impl Command {
+    /// One of the product's own scripts: it runs as root, stops at its first error, and reads `variables`.
+    pub fn script(script: &str, variables: &[(&str, &str)]) -> Self {
+        let script = format!("set -eu\nexport LC_ALL=C\n{}", with_variables(variables, script));
+        Self { script, root: true, timeout: Some(Span::seconds(120)), ..Self::default() }
+    }
+
+    pub fn as_root(self, root: bool) -> Self {
+        Self { root, ..self }
+    }
+
+    pub fn stdin(self, stdin: impl Into<String>) -> Self {
+        Self { stdin: Some(stdin.into()), ..self }
+    }
+
+    pub fn timeout(self, timeout: Span) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Shell code that runs `program` with this command's environment and input.
+    pub(super) fn feeding(&self, program: &str) -> Result<String> {
+        if self.script.contains('\0') || self.env.values().chain(&self.stdin).any(|text| text.contains('\0')) {
+            return Err(Fault::new("a shell cannot be given a NUL byte").hint("encode the value, with base64 for one"));
+        }
+        let exports: String =
+            self.env.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
+        Ok(match &self.stdin {
+            Some(stdin) => format!("printf %s {} | ( {exports}{program} )", quote(stdin)),
+            None => format!("( {exports}{program} ) </dev/null"),
+        })
+    }
+}
+
+impl Exit {
+    /// Standard output, or a fault that quotes the command's last words.
+    pub fn ok(self, doing: &str) -> Result<String> {
+        if self.rc == 0 { Ok(self.stdout) } else { Err(self.fault(doing)) }
+    }
+
+    pub fn fault(&self, doing: &str) -> Fault {
+        let said = text::last_lines(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr }, 12);
+        let separator = if said.is_empty() {
+            ""
+        } else if said.contains('\n') {
+            ":\n"
+        } else {
+            ": "
+        };
+        Fault::new(format!("{doing} failed with exit code {}{separator}{said}", self.rc))
+    }
+}
+
+/// What a host gets when it tries to open a TCP connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Open,
+    Closed,
+    Silent,
+}
+
+struct Link {
+    session: Session,
+    idle: Mutex<Vec<Shell>>,
+    /// Whether the account is root without sudo.
+    is_root: bool,
+}
+
+enum LinkState {
+    Untried,
+    /// It never worked. This is remembered, so that a dead host costs one time-out a run.
+    Refused(Fault),
+    Made(Arc<Link>),
+}
+
+pub struct Host {
+    pub name: String,
+    pub connection: Connection,
+    options: Arc<ssh::Options>,
+    link: tokio::sync::Mutex<LinkState>,
+    busy: Semaphore,
+    sudo_refusal: Mutex<Option<Fault>>,
+    breaks: AtomicUsize,
+}
+
+impl Host {
+    pub(super) fn new(name: &str, connection: Connection, options: Arc<ssh::Options>) -> Self {
+        let (link, busy) = (tokio::sync::Mutex::new(LinkState::Untried), Semaphore::new(BUSY_SHELLS));
+        Self {
+            name: name.to_owned(),
+            connection,
+            options,
+            link,
+            busy,
+            sudo_refusal: Mutex::default(),
+            breaks: AtomicUsize::new(0),
+        }
+    }
+
+    /// Whether commands run as root unless their step says otherwise.
+    pub fn sudo_by_default(&self) -> bool {
+        self.connection.sudo || self.options.sudo
+    }
+
+    async fn link(&self) -> Result<Arc<Link>> {
+        let mut state = self.link.lock().await;
+        let had_worked = match &*state {
+            LinkState::Made(link) if !link.session.is_closed() => return Ok(link.clone()),
+            LinkState::Refused(fault) => return Err(fault.clone()),
+            LinkState::Made(_) => true,
+            LinkState::Untried => false,
+        };
+        self.breaks.fetch_add(usize::from(had_worked), Ordering::Relaxed);
+        tracing::debug!(host = self.name, "connecting");
+        let made = async {
+            let session = ssh::connect(&self.name, &self.connection, &self.options).await?;
+            let shell = Shell::start(&session, Elevation::None, SHELL_PROGRAM)
+                .await
+                .map_err(|fault| fault.within(&self.name))?;
+            Ok::<_, Fault>(Arc::new(Link { session, is_root: shell.is_root, idle: Mutex::new(vec![shell]) }))
+        };
+        match made.await {
+            Ok(link) => {
+                *state = LinkState::Made(link.clone());
+                Ok(link)
+            }
+            Err(fault) if had_worked || fault.kind == FaultKind::LinkLost => Err(fault.kind(FaultKind::LinkLost)),
+            Err(fault) => {
+                *state = LinkState::Refused(fault.clone());
+                Err(fault)
+            }
+        }
+    }
+
+    /// Whether a shell with these rights can be had. An idle one is proof enough.
+    pub async fn reach_shell(&self, root: bool) -> Result<()> {
+        let link = self.link().await?;
+        if root && !locked(&link.idle).iter().any(|shell| shell.is_root) {
+            self.exchange(":", true, 0, None).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn breaks(&self) -> usize {
+        self.breaks.load(Ordering::Relaxed)
+    }
+
+    /// Whether a link that once worked fails to answer now.
+    pub(super) async fn has_gone_quiet(&self) -> bool {
+        let made = matches!(&*self.link.lock().await, LinkState::Made(_));
+        made && !matches!(
+            tokio::time::timeout(Duration::from_secs(5), self.exchange(":", false, 0, None)).await,
+            Ok(Ok(_))
+        )
+    }
+
+    async fn start_shell(&self, link: &Link, root: bool, program: &str) -> Result<Shell> {
+        if !root || link.is_root {
+            return Shell::start(&link.session, Elevation::None, program).await;
+        }
+        // A wrong password is tried once: more could lock the account.
+        locked(&self.sudo_refusal).clone().map_or(Ok(()), Err)?;
+        let password = self.options.sudo_password.as_deref().or(self.connection.sudo_password.as_deref());
+        let shell = Shell::start(&link.session, Elevation::Sudo { password }, program).await;
+        shell.inspect_err(|fault| {
+            *locked(&self.sudo_refusal) = Some(fault.clone()).filter(|fault| fault.message.contains("sudo"))
+        })
+    }
+
+    /// Sends shell code to an idle shell. `None` means that the deadline passed and the shell was killed.
+    pub(super) async fn exchange(
+        &self,
+        code: &str,
+        root: bool,
+        limit: usize,
+        deadline: Option<Span>,
+    ) -> Result<Option<Exit>> {
+        let link = self.link().await?;
+        let named = |fault: Fault| fault.within(&self.name);
+        let _turn = self.busy.acquire().await;
+        let root = root || link.is_root;
+        let idle = {
+            let mut idle = locked(&link.idle);
+            idle.iter().position(|shell| shell.is_root == root).map(|at| idle.swap_remove(at))
+        };
+        let mut shell = match idle {
+            Some(shell) => shell,
+            None => self.start_shell(&link, root, SHELL_PROGRAM).await.map_err(named)?,
+        };
+        let group = shell.process_group;
+        let Ok(exit) =
+            tokio::time::timeout(deadline.map_or(Duration::MAX, |span| span.0), shell.run(code, limit)).await
+        else {
+            if let Some(group) = group {
+                self.start_shell(&link, root, &format!("kill -s KILL -- -{group}")).await.map_err(named)?;
+            }
+            return Ok(None);
+        };
+        let exit = exit.map_err(named)?;
+        let mut idle = locked(&link.idle);
+        if idle.iter().filter(|other| other.is_root == root).count() < IDLE_SHELLS {
+            idle.push(shell);
+        }
+        Ok(Some(exit))
+    }
+
+    /// Runs a command that, by its author's word, changes nothing.
+    pub async fn probe(&self, command: &Command) -> Result<Exit> {
+        tracing::trace!(host = self.name, script = command.script, "probing");
+        let code = command.feeding(&format!("eval {}", quote(&command.script)))?;
+        self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout).await?.ok_or_else(|| timed_out(command))
+    }
+
+    /// A text file's content, read as root; `None` if there is no such file.
+    pub async fn read(&self, path: &str) -> Result<Option<String>> {
+        let exit =
+            self.probe(&Command::script("[ -e \"$path\" ] || exit 44; cat -- \"$path\"", &[("path", path)])).await?;
+        if exit.rc == 44 { Ok(None) } else { exit.ok(&format!("{}: reading {path}", self.name)).map(Some) }
+    }
+
+    /// A byte stream to a root script's input and from its output, for data too large or binary for a shell.
+    pub(super) async fn stream(&self, script: &str) -> Result<ChannelStream<Msg>> {
+        let link = self.link().await?;
+        Ok(self.start_shell(&link, true, script).await?.into_channel().into_stream())
+    }
+
+    /// A TCP connection from this host.
+    pub async fn tunnel(&self, address: &str, port: u16) -> Result<ChannelStream<Msg>> {
+        match self.link().await?.session.channel_open_direct_tcpip(address, port.into(), "127.0.0.1", 0).await {
+            Ok(channel) => Ok(channel.into_stream()),
+            Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
+                Err(Fault::new(format!("{} cannot connect to {address}:{port}", self.name))
+                    .kind(FaultKind::Unreachable))
+            }
+            Err(russh::Error::ChannelOpenFailure(_)) => {
+                Err(Fault::new(format!("{}: sshd does not allow a tunnel to {address}:{port}", self.name))
+                    .hint("set AllowTcpForwarding to yes or local in its sshd_config, and check PermitOpen"))
+            }
+            Err(error) => Err(link_lost(error).within(&self.name)),
+        }
+    }
+
+    pub async fn reach(&self, address: &str, port: u16) -> Result<Reach> {
+        self.link().await?;
+        match tokio::time::timeout(Duration::from_millis(1500), self.tunnel(address, port)).await {
+            Ok(Ok(_)) => Ok(Reach::Open),
+            Ok(Err(fault)) if fault.kind == FaultKind::Unreachable => Ok(Reach::Closed),
+            Ok(Err(fault)) => Err(fault),
+            Err(_) => Ok(Reach::Silent),
+        }
+    }
+}
+
+pub(super) fn timed_out(command: &Command) -> Fault {
+    Fault::new(format!(
+        "timed out after {}, and was ended with all that it had started",
+        command.timeout.unwrap_or(Span::seconds(0))
+    ))
+    .hint("find what it waits for, or raise the step's `timeout`")
+}

@@ -1,0 +1,81 @@
+//! Changing commands. Each outlives its connection, leaves its result on the host, and starts at most once.
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use super::Permit;
+use super::host::{Command, Host, timed_out};
+use super::ssh::link_lost;
+use super::ssh::shell::{Exit, OUTPUT_LIMIT};
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::{quote, with_variables};
+
+const FUNCTIONS: &str = include_str!("scripts/job.sh");
+
+/// Names one try of one command. Using the name again joins that try instead of starting another.
+#[derive(Clone, Debug)]
+pub struct JobId {
+    pub run: String,
+    pub name: String,
+}
+
+impl Host {
+    /// Shell code that sets `$state` to the folder that is kept on this host.
+    pub fn state_dir(&self) -> String {
+        match &self.connection.state_dir {
+            Some(dir) => format!("state={}\n", quote(dir)),
+            None => "state=/var/lib/runbook; [ -w /var/lib ] || state=$HOME/.local/state/runbook\n".to_owned(),
+        }
+    }
+
+    async fn job_exchange(&self, id: &JobId, command: &Command, code: &str, timed: bool) -> Result<Option<Exit>> {
+        let variables = [("RUNBOOK_FUNCTIONS", FUNCTIONS), ("limit", &(OUTPUT_LIMIT + 1).to_string())];
+        let folder = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
+        let code =
+            format!("( {}\neval \"$RUNBOOK_FUNCTIONS\"\n{code}\n) </dev/null", with_variables(&variables, &folder));
+        self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout.filter(|_| timed)).await
+    }
+
+    /// Starts the command, or joins it if it was started before, and gives its result.
+    pub async fn run_job(&self, _: &Permit, id: &JobId, command: &Command) -> Result<Exit> {
+        tracing::debug!(host = self.name, job = id.name, "running");
+        let launch = command.feeding(&format!(
+            "export RUNBOOK_FUNCTIONS RUNBOOK_JOB=\"$job\" RUNBOOK_SCRIPT={}; exec setsid sh -c 'eval \"$RUNBOOK_FUNCTIONS\"; job_body'",
+            quote(&command.script)
+        ))?;
+        let code = format!("if job_claim; then {launch} >/dev/null 2>&1; fi; job_await; job_report");
+        self.finish_job(id, command, &code).await?.ok_or_else(|| {
+            Fault::new("a rollback cancelled this command before it started").hint("resume again to run it")
+        })
+    }
+
+    /// Waits for a command that may have been started. If it was not, it now never will be, and this gives `None`.
+    pub async fn settle_job(&self, _: &Permit, id: &JobId, command: &Command) -> Result<Option<Exit>> {
+        self.finish_job(id, command, "if job_claim; then : > \"$job/cancelled\"; fi; job_await; job_report").await
+    }
+
+    async fn finish_job(&self, id: &JobId, command: &Command, code: &str) -> Result<Option<Exit>> {
+        let Some(report) = self.job_exchange(id, command, code, true).await? else {
+            self.job_exchange(id, command, "job_kill", false).await?;
+            return Err(timed_out(command));
+        };
+        let (status, stdout) = report.stdout.split_once('\n').unwrap_or((&report.stdout, ""));
+        match (status, status.parse()) {
+            (_, Ok(rc)) => Ok(Some(Exit { rc, stdout: stdout.to_owned(), stderr: report.stderr })),
+            ("cancelled", _) => Ok(None),
+            ("vanished", _) => Err(Fault::new(format!("the command on {} ended without a result", self.name))
+                .hint("the host rebooted, its disk is full, the command was killed, or `setsid` is missing")),
+            _ => Err(Fault::new(format!("{} cannot keep the command's result: {}", self.name, report.stderr.trim()))
+                .hint("free some space there, or point `runbook_host_dir` at a folder that can be written")),
+        }
+    }
+
+    /// Feeds `source` to a root script, and gives what the script prints.
+    pub async fn upload(&self, _: &Permit, script: &str, mut source: impl AsyncRead + Unpin) -> Result<String> {
+        let mut stream = self.stream(&format!("exec 2>&1\n{script}")).await?;
+        // A script that gives up early says why; that matters more than the broken pipe.
+        let sent = async { tokio::io::copy(&mut source, &mut stream).await.and(stream.shutdown().await) }.await;
+        let mut answer = String::new();
+        (&mut stream).take(OUTPUT_LIMIT as u64).read_to_string(&mut answer).await.map_err(link_lost)?;
+        if answer.is_empty() { sent.map(|()| answer).map_err(link_lost) } else { Ok(answer) }
+    }
+}

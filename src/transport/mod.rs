@@ -1,0 +1,19 @@
+//! SSH, and the etcd and Kubernetes clients that travel through it.
+
+pub mod etcd;
+pub mod fleet;
+pub mod host;
+pub mod job;
+pub mod kube;
+pub mod ssh;
+pub mod tls;
+
+/// The right to change things. Every method that writes asks for one, and planning never holds one.
+pub struct Permit(());
+
+impl Permit {
+    /// For the engine, once the operator has agreed to the plan.
+    pub fn grant() -> Self {
+        Self(())
+    }
+}
