@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::context::{Reader, Writer};
-use crate::actions::{Action, Query, Reversible};
+use crate::actions::{Action, Reversible};
 use crate::inventory::edit;
 use crate::journal::folder::replace_file;
 use crate::journal::folder::write_private;

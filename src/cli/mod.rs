@@ -72,6 +72,7 @@ pub fn main() -> ExitCode {
     let level = ["runbook=warn", "runbook=debug", "runbook=trace"][usize::from(globals.verbose.min(2))];
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(level))
+        .without_time()
         .with_ansi(false)
         .with_target(false)
         .with_writer(|| terminal::Log)

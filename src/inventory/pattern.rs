@@ -57,7 +57,9 @@ impl Inventory {
         let whole = self.hosts.contains_key(pattern.trim());
         let splits = |character| {
             depth += i32::from(character == '[') - i32::from(character == ']');
-            !whole && depth == 0 && character == separator
+            !whole
+                && depth == 0
+                && (character == separator || separator == ':' && !pattern.contains('~') && character == ' ')
         };
         pattern.split(splits).map(str::trim).filter(|term| !term.is_empty()).collect()
     }

@@ -9,6 +9,7 @@ use crate::model::yaml::{self, Node};
 
 pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
     let root = yaml::parse(file, text)?;
+    root.entries().ok_or_else(|| not_a_mapping(&root, "an inventory"))?;
     named(&root, "an inventory")?.into_iter().try_for_each(|(name, (_, body))| read_group(inventory, name, body))
 }
 
@@ -18,7 +19,7 @@ fn named<'a>(node: &'a Node, what: &str) -> Result<IndexMap<&'a str, (&'a Node, 
         (Some(entries), _) => {
             Ok(entries.into_iter().map(|(key, value)| (key.text().unwrap_or_default(), (key, Some(value)))).collect())
         }
-        (None, Some(word)) if !word.contains(char::is_whitespace) => Ok([(word, (node, None))].into()),
+        (None, Some(word)) => Ok([(word, (node, None))].into()),
         _ => Err(not_a_mapping(node, what)),
     }
 }
@@ -39,6 +40,10 @@ pub(super) fn variables(node: Option<&Node>) -> Result<Fields> {
 }
 
 fn read_group(inventory: &mut Inventory, group: &str, body: Option<&Node>) -> Result<()> {
+    if let Some(body) = body.filter(|body| body.entries().is_none()) {
+        tracing::warn!("{}: the group `{group}` is skipped: it is not a mapping", body.place);
+        return Ok(());
+    }
     inventory.group(group);
     let Some(body) = body else { return Ok(()) };
     for (section, (key, content)) in named(body, "a group")? {

@@ -92,7 +92,7 @@ impl Scanner {
                     continue;
                 }
                 (Single | DollarSingle, '\'') | (Double, '"') | (Backticks, '`') | (Parameter, '}') => {
-                    drop(self.open.pop())
+                    self.open.pop();
                 }
                 (Single | Comment, _) => {}
                 (_, '\\' | '$') if rest[1..].starts_with(HOLE) => {

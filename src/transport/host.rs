@@ -17,9 +17,8 @@ use crate::model::shell::{quote, with_variables};
 use crate::model::span::Span;
 use crate::model::{locked, text};
 
-/// With idle shells of both kinds and a stream or two, this stays within sshd's default MaxSessions of 10.
-const BUSY_SHELLS: usize = 6;
-const IDLE_SHELLS: usize = 2;
+/// With as many idle shells of the other kind and a stream or two, this stays within sshd's default MaxSessions of 10.
+const BUSY_SHELLS: usize = 4;
 /// Non-interactive logins often lack the folders where kubeadm and its tools live.
 const SHELL_PROGRAM: &str = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; exec sh";
 
@@ -230,10 +229,7 @@ impl Host {
             return Ok(None);
         };
         let exit = exit.map_err(named)?;
-        let mut idle = locked(&link.idle);
-        if idle.iter().filter(|other| other.is_root == root).count() < IDLE_SHELLS {
-            idle.push(shell);
-        }
+        locked(&link.idle).push(shell);
         Ok(Some(exit))
     }
 
@@ -251,10 +247,9 @@ impl Host {
         if exit.rc == 44 { Ok(None) } else { exit.ok(&format!("{}: reading {path}", self.name)).map(Some) }
     }
 
-    /// A byte stream to a root script's input and from its output, for data too large or binary for a shell.
-    pub(super) async fn stream(&self, script: &str) -> Result<ChannelStream<Msg>> {
-        let link = self.link().await?;
-        Ok(self.start_shell(&link, true, script).await?.into_channel().into_stream())
+    /// A root script with a channel of its own, for input too large or binary for a shared shell.
+    pub(super) async fn dedicated(&self, script: &str) -> Result<Shell> {
+        self.start_shell(&*self.link().await?, true, script).await
     }
 
     /// A TCP connection from this host.

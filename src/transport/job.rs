@@ -1,10 +1,9 @@
 //! Changing commands. Each outlives its connection, leaves its result on the host, and starts at most once.
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncRead;
 
 use super::Permit;
 use super::host::{Command, Host, timed_out};
-use super::ssh::link_lost;
 use super::ssh::shell::{Exit, OUTPUT_LIMIT};
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::{quote, with_variables};
@@ -70,12 +69,7 @@ impl Host {
     }
 
     /// Feeds `source` to a root script, and gives what the script prints.
-    pub async fn upload(&self, _: &Permit, script: &str, mut source: impl AsyncRead + Unpin) -> Result<String> {
-        let mut stream = self.stream(&format!("exec 2>&1\n{script}")).await?;
-        // A script that gives up early says why; that matters more than the broken pipe.
-        let sent = async { tokio::io::copy(&mut source, &mut stream).await.and(stream.shutdown().await) }.await;
-        let mut answer = String::new();
-        (&mut stream).take(OUTPUT_LIMIT as u64).read_to_string(&mut answer).await.map_err(link_lost)?;
-        if answer.is_empty() { sent.map(|()| answer).map_err(link_lost) } else { Ok(answer) }
+    pub async fn upload(&self, _: &Permit, script: &str, source: impl AsyncRead + Unpin) -> Result<String> {
+        self.dedicated(script).await?.feed(source).await
     }
 }

@@ -7,8 +7,8 @@ use ring::digest;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
-use crate::actions::{Action, Query};
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::with_variables;
 use crate::model::work::{Change, Finding, Output};

@@ -8,7 +8,7 @@ use super::newcomer::{Newcomer, REBUILT};
 use super::{reset, token};
 use crate::actions::context::{Reader, Writer, require};
 use crate::actions::etcd::member_remove;
-use crate::actions::{Action, Query, Reversible};
+use crate::actions::{Action, Reversible};
 use crate::cluster::facts::KUBERNETES_DIR;
 use crate::cluster::identity::Claim;
 use crate::cluster::nodes::node_path;

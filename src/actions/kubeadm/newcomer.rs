@@ -10,7 +10,6 @@ use crate::cluster::address::{API_PORT, Address};
 use crate::cluster::certificate::key_pins;
 use crate::cluster::facts::HostFacts;
 use crate::cluster::fitness::{Candidate, Version};
-use crate::cluster::identity::Claim;
 use crate::model::fault::{Fault, Result};
 use crate::transport::host::Command;
 

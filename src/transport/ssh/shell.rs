@@ -1,9 +1,10 @@
 //! A long-lived `sh` on a host. Scripts travel on its standard input, so nothing shows in a process list.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg};
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 
 use super::{Session, link_lost};
 use crate::model::digest::random_word;
@@ -29,7 +30,7 @@ pub enum Elevation<'a> {
 }
 
 pub struct Shell {
-    channel: Channel<Msg>,
+    channel: Wire,
     mark: String,
     pub is_root: bool,
     /// Killing this group ends the shell and whatever it is running.
@@ -59,16 +60,18 @@ impl Shell {
     }
 
     async fn launch(session: &Session, command: &str, mut password: Option<&str>, mark: &str) -> Result<Self> {
-        let mut channel = session.channel_open_session().await.map_err(|error| match error {
+        let channel = session.channel_open_session().await.map_err(|error| match error {
             russh::Error::ChannelOpenFailure(_) => {
                 Fault::new("sshd refused another session").hint("raise MaxSessions in its sshd_config")
             }
             error => link_lost(error),
         })?;
-        channel.exec(true, command).await.map_err(link_lost)?;
+        let (from, to) = channel.split();
+        let mut channel = Wire { from, to: Arc::new(to) };
+        channel.to.exec(true, command).await.map_err(link_lost)?;
         let (mut stdout, mut stderr) = (String::new(), String::new());
         loop {
-            match channel.wait().await {
+            match channel.from.wait().await {
                 Some(ChannelMsg::Data { data }) => stdout += &String::from_utf8_lossy(&data),
                 Some(ChannelMsg::ExtendedData { data, .. }) => stderr += &String::from_utf8_lossy(&data),
                 Some(ChannelMsg::Eof | ChannelMsg::Failure) => break,
@@ -91,7 +94,7 @@ impl Shell {
                 let wrong = || {
                     Fault::new("sudo rejected the password").hint("check `ansible_become_password`, or type it with -K")
                 };
-                channel.data_bytes(format!("{}\n", password.take().ok_or_else(wrong)?)).await.map_err(link_lost)?;
+                channel.to.data_bytes(format!("{}\n", password.take().ok_or_else(wrong)?)).await.map_err(link_lost)?;
             }
             if stdout.len() + stderr.len() > OUTPUT_LIMIT {
                 break;
@@ -109,10 +112,10 @@ impl Shell {
         let mark = &self.mark;
         // The braces make the shell read all of it first, so a request that is cut short never runs.
         let request = format!("{{ {script}\nprintf '{mark}%03d' $?; printf '{mark}000' >&2; }}\n");
-        self.channel.data_bytes(request).await.map_err(link_lost)?;
+        self.channel.to.data_bytes(request).await.map_err(link_lost)?;
         let (mut stdout, mut stderr) = (Capture::new(mark, limit), Capture::new(mark, limit));
         loop {
-            match self.channel.wait().await {
+            match self.channel.from.wait().await {
                 Some(ChannelMsg::Data { data }) => stdout.push(&data),
                 Some(ChannelMsg::ExtendedData { data, .. }) => stderr.push(&data),
                 Some(ChannelMsg::Eof | ChannelMsg::Close) | None => return Err(link_lost("the remote shell ended")),
@@ -124,8 +127,46 @@ impl Shell {
         }
     }
 
-    pub fn into_channel(self) -> Channel<Msg> {
-        self.channel
+    /// Sends all of `source` to the program, and gives what it prints.
+    pub async fn feed(mut self, source: impl tokio::io::AsyncRead + Unpin) -> Result<String> {
+        let Wire { from, to } = &mut self.channel;
+        let send = async {
+            // A program that gives up early says why; that matters more than the broken pipe.
+            let _ = to.data(source).await.and(to.eof().await);
+            std::future::pending().await
+        };
+        let receive = async {
+            let mut answer = Vec::new();
+            loop {
+                match from.wait().await {
+                    Some(ChannelMsg::Data { data } | ChannelMsg::ExtendedData { data, .. })
+                        if answer.len() < OUTPUT_LIMIT =>
+                    {
+                        answer.extend(data)
+                    }
+                    Some(ChannelMsg::Eof | ChannelMsg::Close) => {
+                        return Ok(String::from_utf8_lossy(&answer).into_owned());
+                    }
+                    Some(_) => {}
+                    None => return Err(link_lost("while sending a file")),
+                }
+            }
+        };
+        tokio::select! { answer = receive => answer, never = send => never }
+    }
+}
+
+/// A channel that is closed when dropped. Left open, it would use up one of sshd's sessions for good.
+struct Wire {
+    from: ChannelReadHalf,
+    to: Arc<ChannelWriteHalf<Msg>>,
+}
+
+impl Drop for Wire {
+    fn drop(&mut self) {
+        if let (Ok(runtime), to) = (tokio::runtime::Handle::try_current(), self.to.clone()) {
+            runtime.spawn(async move { to.close().await });
+        }
     }
 }
 

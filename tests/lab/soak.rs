@@ -1,0 +1,76 @@
+//! Too slow for CI: `make soak`.
+
+use crate::survive::{Mishap, Rotation};
+
+/// Each step of replace-master that writes, and whether it has work only with the old node alive.
+const STEPS: [(&str, bool); 13] = [
+    ("snapshot", false),
+    ("repoint_cluster", false),
+    ("repoint_hosts", false),
+    ("preflight", false),
+    ("move_leader", true),
+    ("drain", true),
+    ("remove_member", false),
+    ("reset", true),
+    ("remove_node", false),
+    ("restart_proxy", false),
+    ("join", false),
+    ("inventory", false),
+    ("prove_write", false),
+];
+
+fn survive_all(mishaps: impl IntoIterator<Item = (Mishap, bool)>) {
+    let mut rotation = Rotation::new();
+    for (count, (mishap, alive)) in mishaps.into_iter().enumerate() {
+        rotation.survive(mishap, alive, |_| {});
+        eprintln!("survived {}: {mishap:?}, old node {}", count + 1, if alive { "alive" } else { "dead" });
+    }
+}
+
+#[test]
+fn the_soak_covers_every_step_that_writes() {
+    let shown = crate::support::run(std::process::Command::new(crate::support::RUNBOOK).args([
+        "show",
+        "replace-master",
+        "--output",
+        "json",
+    ]))
+    .json();
+    let writing = shown["steps"].as_array().unwrap().iter().filter(|step| step["effect"] != "read_only");
+    assert_eq!(writing.map(|step| step["id"].as_str().unwrap()).collect::<Vec<_>>(), STEPS.map(|(step, _)| step));
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_kills_inside_every_step() {
+    survive_all(
+        STEPS
+            .into_iter()
+            .enumerate()
+            .map(|(index, (step, alive))| (Mishap::KillInside(step, 15), alive || index % 2 == 0)),
+    );
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_kills_after_every_step() {
+    survive_all(
+        STEPS.into_iter().enumerate().map(|(index, (step, alive))| (Mishap::KillAfter(step), alive || index % 2 == 1)),
+    );
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_cuts_of_the_link_at_random_moments() {
+    let seed = std::env::var("SOAK_SEED")
+        .map_or_else(|_| jiff::Timestamp::now().as_second().unsigned_abs(), |seed| seed.parse().unwrap());
+    eprintln!("SOAK_SEED={seed}");
+    let random = std::iter::successors(Some(seed), |state| {
+        Some(state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407))
+    });
+    survive_all(
+        random.skip(1).zip(0..4).map(|(state, index)| {
+            (Mishap::CutLink { after: (state >> 33) % 7000, silently: index % 2 == 1 }, index < 2)
+        }),
+    );
+}
