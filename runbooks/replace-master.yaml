@@ -79,7 +79,7 @@ steps:
 
   - id: remove_node
     name: Delete the Node of {{ old }}
-    kube.remove_node: {node: "{{ old }}"}
+    kube.remove_node: {node: "{{ old }}", fenced: "{{ fenced }}"}
 
   - id: restart_proxy
     name: Restart kube-proxy on the new endpoint

@@ -12,6 +12,7 @@ use crate::model::work::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct Assert {
     /// A bare boolean expression, as in `when`.
+    #[schemars(with = "crate::model::Value")]
     that: bool,
     /// What to tell the operator if it does not hold.
     message: Option<String>,

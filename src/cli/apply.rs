@@ -12,16 +12,18 @@ use super::options::{self, Access, Globals, Parameters, Reading};
 use super::prepare::{Job, Planned};
 use super::{plan, prompt};
 use crate::engine::drift::{self, SavedPlan};
-use crate::engine::inputs;
+use crate::engine::inputs::{self, Inputs};
 use crate::engine::run::{Opening, Runner};
 use crate::journal::event::{Event, RunStart};
 use crate::journal::folder::RunFolder;
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::model::fault::Fault;
+use crate::model::plan::Plan;
 use crate::model::secrets::FreeText;
 use crate::report::progress::Progress;
 use crate::report::{self, terminal};
+use crate::spec::RUN;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -96,12 +98,17 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
             connected.eyes.cluster.forget_all().await;
             let fresh = job.plan(&connected).await;
             Fault::all(fresh.plan.refusals.clone())
-                .and(drift::live_drift(&planned.plan, &fresh.plan))
+                .and(drift::live_drift(&typed_part(&planned.plan), &typed_part(&fresh.plan)))
                 .map_err(Failure::refused)?;
             planned = fresh;
         }
     }
     execute(arguments, globals, job, planned, &connected, &folder).await
+}
+
+/// A command may be built from a fresh reading, such as the time, which differs at every look.
+fn typed_part(plan: &Plan) -> Plan {
+    Plan { steps: plan.steps.iter().filter(|step| step.action != RUN).cloned().collect(), ..plan.clone() }
 }
 
 fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Job> {
@@ -141,7 +148,7 @@ async fn execute(
     let opened = folder.create().and_then(|()| {
         let withheld = inputs::secret_params(&job.checked.runbook, &job.params);
         Ok((
-            job.inputs().store(folder)?,
+            Inputs { login: arguments.access.login(), ..job.inputs() }.store(folder)?,
             FileJournal::open(folder, withheld, conduct::audience(connected.progress.clone(), arguments.reading))?,
         ))
     });
@@ -155,6 +162,7 @@ async fn execute(
         inventory: job.inventory.path.display().to_string(),
         inputs_sha256,
         roll_back_on_failure: !arguments.no_rollback,
+        hosts_to_lock: planned.hosts_to_lock.clone(),
         cluster: planned.cluster,
         plan: planned.plan,
     };

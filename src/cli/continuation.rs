@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use clap::Args;
+use indexmap::IndexSet;
 
 use super::conduct::{self, Connected};
 use super::exit::{Exit, Failure, Outcome};
@@ -15,11 +16,11 @@ use crate::cluster::overview::Overview;
 use crate::engine::inputs::{self, Inputs};
 use crate::engine::run::{Opening, Runner};
 use crate::engine::{Frame, check};
-use crate::journal::event::{Continuation, Event};
+use crate::journal::event::{self, Continuation, Event};
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::model::document::Document;
-use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::fault::{FENCED, Fault, FaultKind, Result};
 use crate::report::progress::Progress;
 use crate::report::{ending, terminal};
 
@@ -60,8 +61,7 @@ impl Common {
     }
 
     /// The run's own copy of its runbook and inventory, with the secrets that it does not keep.
-    fn frame(&self, past: &PastRun, answers: &mut Vec<String>) -> Outcome<Rc<Frame>> {
-        let stored = Inputs::load(&past.folder, &past.state.start.inputs_sha256).map_err(Failure::refused)?;
+    fn frame(&self, past: &PastRun, stored: &Inputs, answers: &mut Vec<String>) -> Outcome<Rc<Frame>> {
         let runbook = check::open_copy(stored.sources.clone())?.runbook;
         let current = match &self.inventory {
             Some(path) => Some(prepare::load_inventory(path)?),
@@ -82,10 +82,31 @@ impl Common {
             ));
         }
         let (inventory, typed) = (Arc::new(stored.inventory_with_secrets(current.as_deref())), self.parameters.read()?);
-        let params =
-            prepare::bind(&runbook, stored.params.clone().into_iter().chain(typed).collect(), &inventory, answers)?;
-        let altered = stored.params.iter().filter(|(name, value)| params.get(*name) != Some(value));
-        Fault::all(altered.map(|(name, value)| {
+        stored.require_secret_vars(&inventory)?;
+        let mut given: crate::model::Fields = stored.params.clone().into_iter().chain(typed).collect();
+        // A default must not stand in for a secret that the run was given.
+        for name in stored
+            .withheld_params
+            .iter()
+            .filter(|name| inventory.shared_vars().is_none_or(|vars| !vars.contains_key(*name)))
+        {
+            if !given.contains_key(name) {
+                let lacking = || {
+                    Fault::new(format!("the run does not keep the secret parameter `{name}`"))
+                        .hint(format!("add -e {name}=VALUE, or -e @FILE"))
+                };
+                given.insert(name.clone(), prompt::secret(name).ok_or_else(lacking)?.into());
+            }
+        }
+        let params = prepare::bind(&runbook, given, &inventory, answers)?;
+        // A host can die after the run has started, so it can be declared off later too.
+        let (declared, altered): (Vec<_>, Vec<_>) = stored
+            .params
+            .iter()
+            .filter(|(name, value)| params.get(*name) != Some(value))
+            .partition(|(name, _)| *name == FENCED);
+        answers.extend(declared.iter().map(|(name, _)| format!("{name}={}", params[*name])));
+        Fault::all(altered.iter().map(|(name, value)| {
             Fault::new(format!("the run started with {name}={value}")).hint("only secret parameters are given again")
         }))?;
         Ok(Frame::root(runbook, inventory, params, &past.state.start.cluster))
@@ -97,15 +118,24 @@ impl Common {
             .clone()
             .map_or(Ok(()), |damage| Err(Failure::refused(damage.within("the run's journal cannot be trusted"))))?;
         let (folder, mut answers, progress) = (&past.folder, Vec::new(), Arc::new(Progress::new()));
-        let frame = self.frame(&past, &mut answers)?;
+        let stored = Inputs::load(folder, &past.state.start.inputs_sha256).map_err(Failure::refused)?;
+        let (frame, access) = (self.frame(&past, &stored, &mut answers)?, self.access.after(&stored.login));
         let withheld = inputs::secret_params(&frame.runbook, &frame.params);
         let mut journal = FileJournal::open(folder, withheld, conduct::audience(progress.clone(), self.reading))
             .map_err(Failure::refused)?;
         let state = journal.events().and_then(|events| RunState::replay(&events)).map_err(Failure::refused)?;
 
         let connected =
-            Connected::new(&frame.runbook, &frame.inventory, &frame.params, &self.access, &state.start.run, progress)?;
-        let hosts_to_lock: Vec<String> = state.locked_hosts.iter().cloned().collect();
+            Connected::new(&frame.runbook, &frame.inventory, &frame.params, &access, &state.start.run, progress)?;
+        let hosts_to_lock: Vec<String> = state
+            .start
+            .hosts_to_lock
+            .iter()
+            .chain(&state.locked_hosts)
+            .cloned()
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .collect();
         look_first(&connected, &frame, &state, &hosts_to_lock).await.map_err(Failure::refused)?;
         let (preview, question) = match command {
             Continuation::Resume => (ending::resume_plan(&state), "Go on?"),
@@ -121,7 +151,12 @@ impl Common {
         );
         let runner = Runner::new(&hands, &mut journal, state, connected.eyes.interrupt.clone());
         let (ending, rolled_back) = match command {
-            Continuation::Resume => (runner.proceed(opening, &frame).await, Exit::RolledBackOrFound),
+            Continuation::Resume => {
+                let ending = runner.proceed(opening, &frame).await;
+                let exit =
+                    if ending.outcome == event::Outcome::RolledBack { Exit::RolledBackOrFound } else { Exit::Stopped };
+                (ending, exit)
+            }
             Continuation::Rollback => (runner.roll_back(opening).await, Exit::Done),
         };
         Ok(connected.conclude(ending, folder, globals, self.reading, rolled_back).await)
@@ -141,5 +176,6 @@ async fn look_first(connected: &Connected, frame: &Frame, state: &RunState, host
     if reached.iter().all(|result| result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unreachable)) {
         Fault::all(reached.into_iter().filter_map(Result::err))?;
     }
-    connected.locks.check_free(hosts).await
+    connected.locks.check_free(hosts).await?;
+    if state.holds_locks { connected.locks.check_still_ours(hosts).await } else { Ok(()) }
 }

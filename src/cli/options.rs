@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, ValueEnum};
 
 use super::prompt;
+use crate::engine::inputs::Login;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::span::Span;
@@ -141,6 +142,22 @@ impl Access {
             accept_new_host_keys: self.accept_new_host_keys,
             accepted_host_keys: self.accept_host_key.clone(),
         })
+    }
+
+    pub fn login(&self) -> Login {
+        let key_file = self.private_key.as_ref().and_then(|path| std::path::absolute(path).ok());
+        Login { user: self.user.clone(), sudo: self.sudo, key_file, accepted_host_keys: self.accept_host_key.clone() }
+    }
+
+    /// These flags, on top of those that a run was started with.
+    pub fn after(&self, login: &Login) -> Self {
+        Self {
+            user: self.user.clone().or(login.user.clone()),
+            sudo: login.sudo,
+            private_key: self.private_key.clone().or(login.key_file.clone()),
+            accept_host_key: [&self.accept_host_key[..], &login.accepted_host_keys].concat(),
+            ..self.clone()
+        }
     }
 
     /// The checks that the operator has waived, for the audit log.

@@ -79,8 +79,8 @@ impl Job {
 
         let acting: Vec<_> = plan.steps.iter().filter(|step| step.may_act()).collect();
         let mut hosts: IndexSet<String> = IndexSet::new();
-        // A refused plan has no steps, and another run at work is the likeliest cause.
-        if !acting.is_empty() || !plan.refusals.is_empty() {
+        // A plan that is refused or done has no steps, and another run at work may be the cause of either.
+        if !acting.is_empty() || !plan.refusals.is_empty() || plan.done {
             hosts.extend(
                 self.inventory
                     .control_hosts()
@@ -99,6 +99,7 @@ impl Job {
         let held: Vec<Fault> =
             held.filter(|fault| !plan.refusals.iter().any(|known| known.message.ends_with(&fault.message))).collect();
         plan.refusals.splice(..0, held);
+        plan.done &= plan.refusals.is_empty();
         connected.progress.clear();
         Planned { frame, cluster, plan, hosts_to_lock }
     }

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{Node, Pod};
 
 use super::nodes::qualified_name;
-use crate::model::fault::{Declaration, Fault};
+use crate::model::fault::{Declaration, FENCED, Fault};
 use crate::model::text;
 
 /// What was seen of a host that is unreachable from here.
@@ -46,7 +46,7 @@ pub fn objections(host: &str, signs: &Signs, fenced: bool) -> Vec<Fault> {
         let holdings = text::list(&signs.stateful);
         let question = format!("{host} held {holdings}. If it is off and will stay off, type its name");
         faults.push(Fault {
-            waived_by: Some(Box::new(Declaration { param: "fenced".to_owned(), host: host.to_owned(), question })),
+            waived_by: Some(Box::new(Declaration { param: FENCED.to_owned(), host: host.to_owned(), question })),
             ..Fault::new(format!("{host} held {holdings}, which must not run in two places"))
                 .hint(format!("make sure that it is off and stays off, then add -e fenced={host}"))
         });

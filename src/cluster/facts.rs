@@ -25,6 +25,7 @@ pub struct HostFacts {
     pub etcd: Option<EtcdFacts>,
     pub api: Option<ApiFacts>,
     pub kubelet_flags: Flags,
+    pub kubelet_is_active: bool,
     /// Files that show that the host is, or was, part of a cluster.
     pub leftovers: Vec<String>,
 }
@@ -108,6 +109,7 @@ impl HostFacts {
                 })
             }),
             kubelet_flags: Flags::of(text("kubelet-flags").split(|c: char| c.is_whitespace() || c == '"')),
+            kubelet_is_active: text("kubelet").trim() == "active",
             leftovers: lines("leftovers"),
         })
     }

@@ -90,6 +90,7 @@ impl Cluster {
                 .leftovers
                 .iter()
                 .cloned()
+                .filter(|path| !needed.lines().any(|wanted| wanted == path))
                 .chain(lines("etcd-data"))
                 .collect::<BTreeSet<_>>()
                 .into_iter()

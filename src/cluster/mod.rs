@@ -150,6 +150,15 @@ impl Cluster {
         chosen.ok_or_else(|| Fault::new("no other healthy control plane is reachable").hint("bring one back first"))
     }
 
+    /// Whether the host has a CA, and it is not this cluster's.
+    pub async fn is_foreign(&self, host: &str) -> Result<bool> {
+        let (own, ours) = (
+            certificate::key_pins(&self.facts(host).await?.ca),
+            certificate::key_pins(&self.donor(Some(host)).await?.1.ca),
+        );
+        Ok(!own.is_empty() && !own.iter().any(|pin| ours.contains(pin)))
+    }
+
     fn by_preference(&self, hosts: impl IntoIterator<Item = String>) -> Vec<String> {
         let mut hosts: Vec<String> = hosts.into_iter().collect();
         hosts.sort_by_key(|host| (self.targets.contains(host), host.clone()));

@@ -26,7 +26,7 @@ pub struct Overview {
     pub control_planes: Vec<String>,
     /// The hosts that are nodes.
     pub nodes: Vec<String>,
-    /// Those of them that are reachable, and that their kubelet does not call unready.
+    /// Those of them that are reachable, with a running kubelet that does not call them unready.
     pub working_nodes: Vec<String>,
     pub hosts: BTreeMap<String, HostOverview>,
 }
@@ -74,9 +74,10 @@ impl Cluster {
                 node: node.map(|node| node.name().to_owned()),
                 ready: node.and_then(nodes::is_ready),
             };
-            overview
-                .working_nodes
-                .extend((joined && node.is_some() && summary.ready != Some(false)).then(|| host.clone()));
+            overview.working_nodes.extend(
+                (facts.is_some_and(|facts| facts.kubelet_is_active) && node.is_some() && summary.ready != Some(false))
+                    .then(|| host.clone()),
+            );
             overview.hosts.insert(host, summary);
         }
         if let Ok(membership) = self.membership().await {
@@ -93,9 +94,15 @@ impl Cluster {
                     healthy,
                 });
             }
-            overview.ca =
-                self.donor(None).await.ok().and_then(|(_, facts)| certificate::key_pins(&facts.ca).into_iter().next());
         }
+        // Without etcd there is no donor, and a run that has stopped etcd must still know its cluster.
+        let holders = self.donor(None).await.map_or_else(|_| self.control_hosts(), |(donor, _)| [donor].into());
+        let cas = join_all(
+            holders.iter().map(async |host| certificate::key_pins(&self.facts(host).await.ok()?.ca).into_iter().next()),
+        )
+        .await;
+        overview.ca =
+            cas.iter().flatten().max_by_key(|ca| cas.iter().flatten().filter(|other| other == ca).count()).cloned();
         if nodes.is_some()
             && let Ok(config) = self.configuration().await
         {
@@ -158,6 +165,7 @@ impl Overview {
                     Fault::new(format!("this is another cluster: its {what} is {now}, and the run started on {then}"))
                         .hint("check where the inventory's addresses lead from this machine"),
                 ),
+                (_, None) if self.ca.is_some() => None,
                 (_, None) => Some(
                     Fault::new(format!("the cluster's {what} cannot be read, so this may be another cluster"))
                         .hint("make a healthy control plane reachable, then try again"),

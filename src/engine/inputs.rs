@@ -10,7 +10,7 @@ use crate::journal::folder::{RunFolder, write_private};
 use crate::journal::store::Withheld;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
-use crate::model::{Fields, Value, secrets, to_value};
+use crate::model::{Fields, Value, secrets, template, to_value};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
 
@@ -26,13 +26,63 @@ pub struct Inputs {
     pub params: Fields,
     /// The names of the variables that were left out of the inventory.
     pub withheld_vars: BTreeSet<String>,
+    /// The secret parameters that did not have their default, and so must be given again.
+    pub withheld_params: BTreeSet<String>,
+    pub login: Login,
+}
+
+/// How the run got into its hosts. A command's result is found again only by the same user with the same rights.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Login {
+    pub user: Option<String>,
+    pub sudo: bool,
+    pub key_file: Option<std::path::PathBuf>,
+    pub accepted_host_keys: Vec<(String, String)>,
+}
+
+/// Takes the secrets out of a host's or group's variables: those named like one, at any depth, and those that they refer to.
+fn withhold(vars: &mut Fields, also: &dyn Fn(&str) -> bool) -> Fields {
+    fn holds_secret(name: &str, value: &Value) -> bool {
+        match value {
+            Value::Null | Value::Bool(_) => false,
+            _ if is_secret_name(name) => true,
+            Value::Object(fields) => fields.iter().any(|(name, value)| holds_secret(name, value)),
+            Value::Array(items) => items.iter().any(|item| holds_secret("", item)),
+            _ => false,
+        }
+    }
+    let (withheld, kept) =
+        std::mem::take(vars).into_iter().partition(|(name, value)| holds_secret(name, value) || also(name));
+    *vars = kept;
+    withheld
+}
+
+/// The variables that secret ones are made from, as in `ansible_password: "{{ mine }}"`.
+fn sources_of_secrets(inventory: &Inventory) -> BTreeSet<String> {
+    let templates = inventory
+        .hosts
+        .values()
+        .flatten()
+        .filter(|(name, _)| is_secret_name(name))
+        .filter_map(|(_, value)| value.as_str());
+    let paths = templates.flat_map(|text| template::names(text, template::Syntax::Text).unwrap_or_default());
+    paths.filter_map(|path| path.split('.').next().map(str::to_owned)).collect()
 }
 
 /// Masks the values of an inventory's passwords and tokens from now on.
 pub fn remember_secrets(inventory: &Inventory) {
-    let vars = inventory.hosts.values().flatten().filter(|(name, _)| is_secret_name(name));
-    vars.filter(|(_, value)| value.as_str().is_none_or(|text| !crate::model::template::is_template(text)))
-        .for_each(|(_, value)| secrets::remember_value(value));
+    fn walk(fields: &Fields, sources: &BTreeSet<String>) {
+        for (name, value) in fields {
+            match value {
+                Value::String(text) if template::is_template(text) => {}
+                _ if is_secret_name(name) || sources.contains(name) => secrets::remember_value(value),
+                Value::Object(inner) => walk(inner, &BTreeSet::new()),
+                _ => {}
+            }
+        }
+    }
+    let sources = sources_of_secrets(inventory);
+    inventory.hosts.values().for_each(|vars| walk(vars, &sources));
 }
 
 pub fn secret_params(runbook: &Runbook, params: &Fields) -> Withheld {
@@ -47,21 +97,45 @@ pub fn secret_params(runbook: &Runbook, params: &Fields) -> Withheld {
 impl Inputs {
     pub fn new(runbook: &Runbook, sources: &Sources, inventory: &Inventory, params: &Fields) -> Self {
         let is_secret_param = |name: &str| runbook.params.get(name).is_some_and(|param| param.secret);
-        let (mut inventory, mut withheld_vars) = (inventory.clone(), BTreeSet::new());
+        let (made_from, mut inventory, mut withheld_vars) =
+            (sources_of_secrets(inventory), inventory.clone(), BTreeSet::new());
         for vars in inventory.hosts.values_mut().chain(inventory.groups.values_mut().map(|group| &mut group.vars)) {
-            vars.retain(|name, value| {
-                let is_secret =
-                    (is_secret_name(name) || is_secret_param(name)) && !matches!(value, Value::Bool(_) | Value::Null);
-                withheld_vars.extend(is_secret.then(|| name.clone()));
-                !is_secret
-            });
+            withheld_vars.extend(
+                withhold(vars, &|name| is_secret_param(name) || made_from.contains(name))
+                    .into_iter()
+                    .map(|(name, _)| name),
+            );
         }
-        let params = params
+        let (secret, params): (Fields, Fields) =
+            params.clone().into_iter().partition(|(name, _)| is_secret_param(name));
+        let given =
+            secret.into_iter().filter(|(name, value)| runbook.params[name].fallback(None) != Some(Ok(value.clone())));
+        let withheld_params = given.map(|(name, _)| name).collect();
+        Self {
+            format: FORMAT,
+            sources: sources.clone(),
+            inventory,
+            params,
+            withheld_vars,
+            withheld_params,
+            login: Login::default(),
+        }
+    }
+
+    /// Fails if a runbook reads a secret variable that `inventory` does not have.
+    pub fn require_secret_vars(&self, inventory: &Inventory) -> Result<()> {
+        let is_read = |name: &&String| {
+            self.sources.0.values().any(|text| text.contains("hostvars") && text.contains(name.as_str()))
+        };
+        let lacking = self
+            .withheld_vars
             .iter()
-            .filter(|(name, _)| !is_secret_param(name))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
-        Self { format: FORMAT, sources: sources.clone(), inventory, params, withheld_vars }
+            .filter(is_read)
+            .filter(|name| !inventory.hosts.values().any(|vars| vars.contains_key(*name)));
+        Fault::all(lacking.map(|name| {
+            Fault::new(format!("the run does not keep the secret variable `{name}`"))
+                .hint("name an inventory that has it with -i")
+        }))
     }
 
     /// Gives the hash that the journal binds the file with.

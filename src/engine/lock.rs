@@ -101,6 +101,22 @@ impl Locks {
         .map(drop)
     }
 
+    /// Locks that are gone mean that somebody else has gone on, and that this journal is out of date.
+    pub async fn check_still_ours(&self, hosts: &[String]) -> Result<()> {
+        let seen = join_all(hosts.iter().map(|host| self.call(host, "show_lock"))).await;
+        if self.take_over.is_some() || seen.iter().flatten().flatten().any(|(holder, _)| holder.run == self.me.run) {
+            return Ok(());
+        }
+        Err(Fault::new(format!(
+            "run {} no longer holds its locks: it was taken over, or finished from a copy of its folder",
+            self.me.run
+        ))
+        .hint(format!(
+            "find out what was done since; only if this journal is still true, add --take-over {}",
+            self.me.run
+        )))
+    }
+
     pub async fn take(&self, _: &Permit, hosts: &[String]) -> Result<()> {
         let taken = self.on_all(hosts, "take_lock", |holder| holder.session == self.me.session).await?;
         self.held.borrow_mut().extend(taken);

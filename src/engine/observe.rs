@@ -12,7 +12,6 @@ use crate::journal::event::TaskResult;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::plan::PassedCheck;
 use crate::model::request::Request;
-use crate::model::secrets;
 use crate::model::span::Span;
 use crate::model::work::Output;
 use crate::spec::{Step, Work};
@@ -26,6 +25,7 @@ pub struct Tries<'a> {
     step: &'a Step,
     work: &'a Work,
     slot: &'a Slot,
+    request: Request,
     retries_left: usize,
     deadline: Option<Instant>,
 }
@@ -36,18 +36,20 @@ impl<'a> Tries<'a> {
             work.retries.as_ref().map(|node| resolve::whole_number(node, &frame.scope(slot), 0)).transpose()?;
         let limit = work.until.as_ref().and(request.timeout.or(retries.is_none().then_some(UNTIL_TIMEOUT)));
         let retries_left = retries.unwrap_or(if work.until.is_some() { usize::MAX } else { 0 });
-        Ok(Self { frame, step, work, slot, retries_left, deadline: limit.map(|limit| Instant::now() + limit.0) })
+        Ok(Self {
+            frame,
+            step,
+            work,
+            slot,
+            request: request.clone(),
+            retries_left,
+            deadline: limit.map(|limit| Instant::now() + limit.0),
+        })
     }
 
     pub fn judge(&mut self, outcome: Result<Output>, changed: bool) -> TaskResult {
         let (output, fault) = outcome.map_or_else(|fault| (Output::default(), Some(fault)), |output| (output, None));
-        if self.work.secret {
-            output
-                .fields
-                .iter()
-                .filter(|(name, _)| !matches!(name.as_str(), "rc" | "stderr"))
-                .for_each(|(_, value)| secrets::remember_value(value));
-        }
+        self.request.guard(&output);
         let fault = match (fault, &self.work.until) {
             (Some(fault), _) => fault,
             (None, None) => match command::failure(&output) {

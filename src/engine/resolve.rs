@@ -86,7 +86,11 @@ impl Frame {
             items: step
                 .for_each
                 .as_ref()
-                .map(|node| items(node, &scope).map_err(|fault| fault.at(&node.place)))
+                .map(|node| {
+                    self.guarded(node, &scope)
+                        .and_then(|value| items(node, value, &scope))
+                        .map_err(|fault| fault.at(&node.place))
+                })
                 .transpose()?,
             serial: step.serial.as_ref().map(|node| whole_number(node, &scope, 1)).transpose()?,
         })
@@ -159,17 +163,18 @@ impl Frame {
             env: env.collect::<Result<_>>()?,
             stdin: call.stdin.as_ref().map(|node| self.guarded(node, &scope).map(as_text)).transpose()?,
             timeout: timeout.transpose()?,
+            secret: call.secret,
         })
     }
 
-    /// Renders a node. A value made from a secret parameter by a filter no longer looks like it, and is masked whole.
+    /// Renders a node. A value made from a secret by a filter no longer looks like it, and is masked whole.
     fn guarded(&self, node: &Node, scope: &Context) -> Result<Value> {
         for scalar in node.scalars() {
             let names = template::names(scalar.text().unwrap_or_default(), template::Syntax::Text).unwrap_or_default();
-            if names.iter().any(|name| self.runbook.params.get(name).is_some_and(|param| param.secret)) {
-                let rendered = text(scalar, scope)?;
-                if secrets::found_in(&rendered).is_empty() {
-                    secrets::remember(&rendered);
+            if names.iter().any(|path| self.runbook.is_secret(path)) {
+                let rendered = render(scalar, scope)?;
+                if secrets::found_in(&as_text(rendered.clone())).is_empty() || rendered.is_array() {
+                    secrets::remember_value(&rendered);
                 }
             }
         }
@@ -178,8 +183,10 @@ impl Frame {
 
     /// The parameters that a `use` step hands to its runbook.
     pub fn arguments(&self, used: &Runbook, with: Option<&Node>, slot: &Slot) -> Result<Fields> {
-        let given =
-            with.map(|with| render(with, &self.scope(slot))).transpose()?.and_then(|given| given.as_object().cloned());
+        let given = with
+            .map(|with| self.guarded(with, &self.scope(slot)))
+            .transpose()?
+            .and_then(|given| given.as_object().cloned());
         params::bind(used, &given.unwrap_or_default(), &self.inventory, params::Origin::Runbook)
     }
 
@@ -196,10 +203,10 @@ impl Frame {
     }
 }
 
-fn items(node: &Node, scope: &Context) -> Result<Vec<Value>> {
+fn items(node: &Node, rendered: Value, scope: &Context) -> Result<Vec<Value>> {
     let value = match node.text().filter(|text| !template::is_template(text)) {
         Some(expression) => template::evaluate(expression, scope)?,
-        None => render(node, scope)?,
+        None => rendered,
     };
     match value {
         Value::Array(items) => Ok(items),

@@ -81,6 +81,18 @@ fn a_swap_keeps_comments_line_ends_and_the_old_hosts_address() {
 }
 
 #[test]
+fn a_retired_host_that_comes_back_leaves_that_group() {
+    assert_eq!(
+        swapped("i.ini", "[etcd]\na\nb\n[retired]\nn ip=1\n", "a", "n").unwrap(),
+        "[etcd]\nb\nn ip=1\n[retired]\na\n"
+    );
+    assert_eq!(
+        swapped("i.yaml", "etcd:\n  hosts:\n    a:\nretired:\n  hosts:\n    n: {ip: 1}\n", "a", "n").unwrap(),
+        "etcd:\n  hosts:\n    n: {ip: 1}\nretired:\n  hosts:\n    a:\n"
+    );
+}
+
+#[test]
 fn a_rebuilt_host_moves_last_even_out_of_a_range() {
     assert_eq!(
         swapped("i.ini", "[ours]\n[a:c] x=1\n[rack]\na\n", "a", "a").unwrap(),

@@ -109,6 +109,7 @@ pub struct RunStart {
     /// Binds the journal to the run's copy of its runbooks, inventory and parameters.
     pub inputs_sha256: String,
     pub roll_back_on_failure: bool,
+    pub hosts_to_lock: Vec<String>,
     /// What templates see as `cluster`.
     pub cluster: Value,
     pub plan: Plan,

@@ -15,6 +15,8 @@ pub struct RunState {
     /// In the order in which they started, so each stands after all that it waited for.
     pub steps: IndexMap<String, StepState>,
     pub locked_hosts: IndexSet<String>,
+    /// Set once the run has acted under its locks, until it gives them up.
+    pub holds_locks: bool,
     /// A failure that no operator has been told of yet.
     pub failure: Option<Fault>,
     pub unwinding: Option<Unwind>,
@@ -22,6 +24,7 @@ pub struct RunState {
     pub outcome: Option<Outcome>,
     pub has_succeeded: bool,
     pub has_changed: bool,
+    pub has_paused: bool,
     /// The `pause` steps that wait for a person.
     pub paused: IndexSet<String>,
     /// What was done, cannot be undone, and was left behind by a rollback.
@@ -108,6 +111,7 @@ impl RunState {
                 self.steps.insert(step.clone(), state).is_none().then_some(()).ok_or_else(|| impossible(step))?;
             }
             Event::TaskStarted { task, attempt, intent } => {
+                self.holds_locks = !self.locked_hosts.is_empty();
                 self.has_changed |= self.step(&task.step)?.start.effect.changes();
                 self.attempts.insert(task.clone(), *attempt);
                 let state = TaskState { intent: Some((**intent).clone()), attempt: *attempt, result: None, undo: None };
@@ -121,12 +125,12 @@ impl RunState {
             }
             Event::TaskCancelled { task } => drop(self.step(&task.step)?.tasks.shift_remove(task)),
             Event::StepFinished { step } => self.step(step)?.status = StepStatus::Finished,
-            Event::LocksReleased {} => {}
+            Event::LocksReleased {} => self.holds_locks = false,
             Event::StepFailed { step, fault } => {
                 self.steps.get_mut(step).into_iter().for_each(|state| state.status = StepStatus::Failed);
                 self.failure.get_or_insert_with(|| fault.clone());
             }
-            Event::Paused { step, .. } => _ = self.paused.insert(step.clone()),
+            Event::Paused { step, .. } => self.has_paused |= self.paused.insert(step.clone()),
             Event::Answered { step, .. } => _ = self.paused.shift_remove(step),
             Event::UnwindStarted { scope } => self.unwinding = Some(*scope),
             Event::UndoStarted { task, attempt } => {

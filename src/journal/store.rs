@@ -30,6 +30,11 @@ impl Withheld {
             .fold(text.to_owned(), |text, (_, (name, value))| text.replace(value.trim(), &placeholder(name)))
     }
 
+    /// A part of a secret parameter is masked again as soon as the parameter is given again.
+    fn covers(&self, secret: &str) -> bool {
+        self.0.iter().any(|(_, value)| value.contains(secret))
+    }
+
     fn restore(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, (name, value)| text.replace(&placeholder(name), value.trim()))
     }
@@ -100,8 +105,15 @@ impl FileJournal {
 
     fn keep_private(&self, seq: usize, event: &Event) -> Result<String> {
         let mut event = event.clone();
-        event.rewrite(&|text| self.withheld.strip(text));
-        let secrets = secrets::found_in(&to_value(&event).to_string());
+        let found = std::cell::RefCell::new(std::collections::BTreeSet::new());
+        event.rewrite(&|text| {
+            let text = self.withheld.strip(text);
+            found
+                .borrow_mut()
+                .extend(secrets::found_in(&text).into_iter().filter(|secret| !self.withheld.covers(secret)));
+            text
+        });
+        let secrets = found.take().into_iter().collect();
         let text = to_value(PrivateCopy { event, secrets }).to_string();
         write_private(&self.private_path(seq), text.as_bytes())?;
         Ok(sha256(text))

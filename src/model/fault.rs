@@ -34,6 +34,9 @@ pub enum FaultKind {
     LinkLost,
 }
 
+/// The parameter in which the operator declares hosts off.
+pub const FENCED: &str = "fenced";
+
 /// A declaration that only a person can make, by typing a host's name into a parameter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Declaration {

@@ -40,6 +40,17 @@ pub struct Request {
     pub stdin: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<super::span::Span>,
+    /// Whether its output is secret.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
+}
+
+impl Request {
+    /// Masks the output from now on, if it is secret.
+    pub fn guard(&self, output: &super::work::Output) {
+        let secret = output.fields.iter().filter(|(name, _)| self.secret && !matches!(name.as_str(), "rc" | "stderr"));
+        secret.for_each(|(_, value)| super::secrets::remember_value(value));
+    }
 }
 
 impl fmt::Display for Request {

@@ -97,6 +97,7 @@ pub fn rollback_plan(state: &RunState) -> String {
 
 /// What `resume` finds.
 pub fn resume_plan(state: &RunState) -> String {
+    let pauses = bullets("Going on answers these pauses:", &state.paused);
     let ahead = match (&state.failure, state.unwinding) {
         (_, Some(_)) => "It was rolling back, and will finish that.\n".to_owned(),
         (Some(fault), None) => format!("It had failed ({fault}), and will deal with that first.\n"),
@@ -106,7 +107,7 @@ pub fn resume_plan(state: &RunState) -> String {
         ),
     };
     format!(
-        "Resuming run {} ({})\n{}{ahead}",
+        "Resuming run {} ({})\n{}{pauses}{ahead}",
         state.start.run,
         state.start.plan.runbook,
         bullets("Changes that stand:", changes(state))

@@ -61,7 +61,6 @@ pub struct Work {
     pub undo: Option<Call>,
     pub read_only: bool,
     pub irreversible: bool,
-    pub secret: bool,
     pub until: Option<Node>,
     pub retries: Option<Node>,
 }
@@ -76,12 +75,26 @@ pub struct Call {
     pub env: Option<Node>,
     pub stdin: Option<Node>,
     pub timeout: Option<Node>,
+    pub secret: bool,
 }
 
 /// The action that runs a shell command.
 pub const RUN: &str = "run";
 
 impl Runbook {
+    /// Whether a template's dotted name stands for a secret.
+    pub fn is_secret(&self, path: &str) -> bool {
+        match path.split('.').collect::<Vec<_>>()[..] {
+            ["steps", _, .., "rc" | "changed" | "skipped"] => false,
+            ["steps", id, ..] => self.graph.position(id).map(|at| &self.steps[at]).is_some_and(|step| {
+                step.work().is_some_and(|work| work.call.secret)
+                    || step.action() == "kubeadm.token" && path.ends_with(".token")
+            }),
+            [name, ..] => self.params.get(name).is_some_and(|param| param.secret),
+            [] => false,
+        }
+    }
+
     pub fn checks(&self) -> impl Iterator<Item = &Step> {
         self.done_when.iter().chain(&self.preconditions).chain(&self.invariants)
     }

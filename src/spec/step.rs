@@ -87,7 +87,7 @@ fn read_body(reader: &mut Reader, is_step: bool, library: &mut Library) -> Optio
 
 fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Work> {
     let (until, retries) = (reader.scalar("until").cloned(), reader.scalar("retries").cloned());
-    let (secret, read_only) = (reader.flag("secret").unwrap_or(false), reader.flag("read_only").unwrap_or(!is_step));
+    let read_only = reader.flag("read_only").unwrap_or(!is_step);
     let irreversible = is_step && reader.flag("irreversible").unwrap_or(false);
     let undo_node = is_step.then(|| reader.node("undo")).flatten();
     let undo = undo_node.and_then(|node| {
@@ -115,12 +115,13 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
             "remove `undo` and `read_only`",
         );
     }
-    Some(Work { call, undo, read_only, irreversible, secret, until, retries })
+    Some(Work { call, undo, read_only, irreversible, until, retries })
 }
 
 fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {
     let (sudo, timeout) = (reader.flag("become"), reader.scalar("timeout").cloned());
     let (env, stdin) = (reader.node("env").cloned(), reader.scalar("stdin").cloned());
+    let secret = reader.flag("secret").unwrap_or(false);
     let found: Vec<_> = actions.iter().filter_map(|action| reader.entry(action)).collect();
     let ((key, args), others) = found.split_first()?;
     let action = key.text()?.to_owned();
@@ -137,5 +138,5 @@ fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {
     for extra in [&env, &stdin].into_iter().flatten().filter(|_| action != RUN) {
         reader.fault(&extra.place, "`env` and `stdin` belong to `run`", "remove it");
     }
-    Some(Call { action, place: key.place.clone(), args: (*args).clone(), sudo, env, stdin, timeout })
+    Some(Call { action, place: key.place.clone(), args: (*args).clone(), sudo, env, stdin, timeout, secret })
 }

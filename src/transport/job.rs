@@ -5,7 +5,7 @@ use tokio::io::AsyncRead;
 use super::Permit;
 use super::host::{Command, Host, timed_out};
 use super::ssh::shell::{Exit, OUTPUT_LIMIT};
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::{quote, with_variables};
 
 const FUNCTIONS: &str = include_str!("scripts/job.sh");
@@ -31,7 +31,9 @@ impl Host {
         let folder = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
         let code =
             format!("( {}\neval \"$RUNBOOK_FUNCTIONS\"\n{code}\n) </dev/null", with_variables(&variables, &folder));
-        self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout.filter(|_| timed)).await
+        let report = self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout.filter(|_| timed)).await;
+        // Failing to ask says nothing of the command, which may be running.
+        report.map_err(|fault| if fault.kind == FaultKind::Failed { fault.kind(FaultKind::LinkLost) } else { fault })
     }
 
     /// Starts the command, or joins it if it was started before, and gives its result.

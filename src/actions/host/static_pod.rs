@@ -66,9 +66,15 @@ impl Action for StaticPod {
     type Memo = Move;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Move>> {
-        let look = format!(r#"{PATHS}if [ -e "$live" ]; then echo live; elif [ -e "$parked" ]; then echo parked; fi"#);
+        let look = format!(
+            r#"{PATHS}if [ -e "$live" ]; then ls -d /var/log/pods/*_"$name"-*_* >/dev/null && echo live; elif [ -e "$parked" ]; then echo parked; fi"#
+        );
         let step = match (
-            cx.host()?.probe(&cx.script(&look, &[("name", &self.name)])).await?.ok("looking for the manifest")?.trim(),
+            cx.host()?
+                .probe(&cx.script(&look, &[("name", &self.name)]))
+                .await?
+                .ok("looking for the pod's manifest and its log folder")?
+                .trim(),
             self.state,
         ) {
             ("live", State::Started) | ("parked", State::Stopped) => {

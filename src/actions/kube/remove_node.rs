@@ -8,9 +8,11 @@ use serde_json::json;
 
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
+use crate::actions::kubeadm::can_leave::lease_renews;
+use crate::cluster::departure::{self, Signs};
 use crate::cluster::identity::Claim;
 use crate::cluster::nodes::{self, NODE_LEASES, escape, node_path, pod_path};
-use crate::model::fault::Result;
+use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
 
@@ -21,6 +23,9 @@ const SYSTEM_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system
 pub struct RemoveNode {
     /// An inventory host, or a Node's name.
     node: String,
+    /// Hosts that the operator declares off. An unreachable one with StatefulSet pods or volumes must be among them.
+    #[serde(default)]
+    fenced: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +57,13 @@ impl Action for RemoveNode {
         let Some(node) = cx.cluster.node(&self.node).await? else {
             return Ok(Finding::settled(format!("{} has no Node", self.node)));
         };
+        // A run can be resumed long after its preconditions were checked.
+        if cx.cluster.facts(&self.node).await.is_err_and(|fault| fault.kind == FaultKind::Unreachable) {
+            let stateful = departure::stateful_holdings(&node, &cx.cluster.pods_on(node.name()).await?);
+            let signs =
+                Signs { stateful, lease_renews: lease_renews(cx, Some(node.name())).await?, ..Signs::default() };
+            Fault::all(departure::objections(&self.node, &signs, self.fenced.contains(&self.node)))?;
+        }
         let change = Change::new(format!("delete the Node {}, its pods and its Leases", node.name()));
         Ok(Finding::Needed(change, Removal { name: node.name().to_owned(), markings: markings(&node) }))
     }

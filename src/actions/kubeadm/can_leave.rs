@@ -52,13 +52,24 @@ impl Query for CanLeave {
             ))
         })?;
 
+        if let (None, Some(seat)) = (&node, seat)
+            && cluster.nodes().await?.iter().any(|node| node.name() == seat.member.name)
+        {
+            return Err(Fault::new(format!(
+                "{host} is the etcd member {0}, but does not match the Node {0}",
+                seat.member.name
+            ))
+            .hint(format!("set kube_override_hostname={} on it in the inventory", seat.member.name)));
+        }
+
         let facts = match cluster.facts(host).await {
-            Ok(facts) if facts.has_joined() && (seat.is_some() || node.is_some()) => {
-                return Ok(Output::new(format!("{host} is alive, and will be drained and reset")));
+            Ok(_) if cluster.is_foreign(host).await? => {
+                return Err(Fault::new(format!("{host} holds the CA of another cluster"))
+                    .hint("check its address in the inventory; if that is right, power it off"));
             }
-            Ok(facts) if facts.has_joined() && facts.ca != cluster.donor(Some(host)).await?.1.ca => {
-                return Err(Fault::new(format!("{host} is a node of another cluster"))
-                    .hint("check its address in the inventory"));
+            Ok(facts) if facts.has_joined() && (seat.is_some() || node.is_some()) => {
+                super::reset::require_room(cx, host, &facts).await?;
+                return Ok(Output::new(format!("{host} is alive, and will be drained and reset")));
             }
             Ok(facts) => Some(facts),
             Err(fault) if fault.kind == FaultKind::Unreachable => None,
@@ -96,7 +107,7 @@ async fn ask_peers(cx: &Reader<'_>, peers: &[String], addresses: BTreeSet<String
 }
 
 /// Watches the Lease until it is renewed, or until a renewal is overdue.
-async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
+pub async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
     let Some(node) = node else { return Ok(false) };
     let path = format!("{NODE_LEASES}/{}", escape(node));
     let Some(first) = cx.cluster.get::<Lease>(&path).await? else { return Ok(false) };

@@ -9,6 +9,7 @@ use crate::actions::Query;
 use crate::actions::context::{Reader, require};
 use crate::cluster::address::Address;
 use crate::cluster::identity::Claim;
+use crate::cluster::nodes;
 use crate::model::fault::FaultKind;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
@@ -114,17 +115,27 @@ impl Query for Endpoint {
                 "Point kubeconfigs, DNS names and CNI settings outside the nodes' own files at {}",
                 chosen.url()
             ));
-            let identities = cluster.identities(&cluster.hosts()).await?;
-            let known: Vec<&str> =
-                identities.iter().filter_map(|identity| identity.find(&nodes).ok()?).map(Claim::name).collect();
-            let unknown: Vec<&str> = nodes.iter().map(Claim::name).filter(|name| !known.contains(name)).collect();
-            require(unknown.is_empty() || trial.certificate.is_none(), || {
-                format!("these nodes are not in the inventory, and would lose the API: {}", text::list(&unknown))
+            let mut within_reach = Vec::new();
+            for identity in cluster.identities(&cluster.hosts()).await? {
+                let node = identity.find(&nodes)?;
+                // A node that is down is listed by the step that skips it.
+                if cluster.facts(&identity.host).await.is_ok()
+                    || node.is_some_and(|node| nodes::is_ready(node).is_none())
+                    || trial.certificate.is_none()
+                {
+                    within_reach.extend(node.map(Claim::name));
+                }
+            }
+            let beyond: Vec<&str> = nodes.iter().map(Claim::name).filter(|name| !within_reach.contains(name)).collect();
+            require(beyond.is_empty() || trial.certificate.is_none(), || {
+                format!("these nodes cannot be repointed, and would lose the API: {}", text::list(&beyond))
             })
-            .map_err(|fault| fault.hint("add them to the inventory"))?;
-            chores.extend((!unknown.is_empty()).then(|| {
-                format!("Point /etc/kubernetes/kubelet.conf at {} on {}", chosen.url(), text::list(&unknown))
-            }));
+            .map_err(|fault| fault.hint("add them to the inventory, and make them reachable by SSH"))?;
+            chores.extend(
+                (!beyond.is_empty()).then(|| {
+                    format!("Point /etc/kubernetes/kubelet.conf at {} on {}", chosen.url(), text::list(&beyond))
+                }),
+            );
         } else if !membership.seats.iter().any(|seat| seat.member.addresses().contains(&chosen.host)) {
             chores.push(format!("Update the load balancer or DNS behind {chosen}: drop {old}, and add its successor"));
         }

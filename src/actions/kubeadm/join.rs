@@ -12,7 +12,7 @@ use crate::actions::{Action, Reversible};
 use crate::cluster::facts::KUBERNETES_DIR;
 use crate::cluster::identity::Claim;
 use crate::cluster::nodes::node_path;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output, Voters};
 use crate::transport::kube::{PatchKind, Write};
@@ -60,6 +60,10 @@ impl Action for Join {
             format!("{host} is not blank: {}", text::list_some(&candidate.leftovers, 5))
         })
         .map_err(|fault| fault.hint("reset it first"))?;
+        require(candidate.missing_files.is_empty(), || {
+            format!("{host} lacks {}", text::list(&candidate.missing_files))
+        })
+        .map_err(|fault| fault.hint("copy them from another control plane"))?;
         let voters = Some(Voters { before: membership.voters(), after: membership.voters() + 1 });
         let change =
             Change::new(format!("join as {name} at {address}, with the CA and keys of {donor}, a healthy member"));
@@ -78,14 +82,30 @@ impl Action for Join {
         (cx.say)("kubeadm is joining: certificates, static pods, then etcd as a learner");
         let joined = cx.change("kubeadm join", command).await;
         cx.cluster.forget(host).await;
-        let log = token::revoke_after(cx, &arrival.token_id, joined).await?;
-        if self.replacing.as_ref() == Some(host) {
+        let log = match joined {
+            Ok(log) => log,
+            Err(fault) => return token::revoke_after(cx, &arrival.token_id, Err(fault)).await,
+        };
+        // A failure from here on must not cost the cluster its new voter.
+        let chore = match cx.wait(60, async || self.tidy_up(cx, arrival).await).await {
+            Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
+            tidied => tidied
+                .err()
+                .map(|fault| format!("Revoke the token with `kubeadm token delete {}` ({fault})", arrival.token_id)),
+        };
+        let summary = format!("{host} has joined{}", if chore.is_none() { ", and its token is revoked" } else { "" });
+        Ok(Output::new(summary).with("node", &arrival.name).with("stdout", log).leaving(chore))
+    }
+}
+
+impl Join {
+    async fn tidy_up(&self, cx: &Writer<'_>, arrival: &Arrival) -> Result<()> {
+        token::revoke(cx, &arrival.token_id).await?;
+        if self.replacing.as_ref() == Some(&cx.host()?.name) {
             let mark = json!({"metadata": {"annotations": {REBUILT: cx.job.run}}});
             cx.write(&node_path(&arrival.name), Write::Patch(PatchKind::Merge, &mark)).await?.ok()?;
         }
-        Ok(Output::new(format!("{host} has joined, and its token is revoked"))
-            .with("node", &arrival.name)
-            .with("stdout", log))
+        Ok(())
     }
 }
 

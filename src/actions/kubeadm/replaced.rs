@@ -7,6 +7,7 @@ use super::newcomer::REBUILT;
 use crate::actions::Query;
 use crate::actions::context::{Reader, require};
 use crate::cluster::nodes;
+use crate::inventory::edit::RETIRED;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 
@@ -39,6 +40,10 @@ impl Query for Replaced {
                 membership.voters()
             )));
         }
+        // Without this, swapping old and new would count as done.
+        let inventory = &cx.cluster.fleet.inventory;
+        let was_a_node = inventory.cluster_hosts().contains(old) || inventory.members(RETIRED).contains(old);
+        require(was_a_node, || format!("{old} was never in the cluster"))?;
         require(membership.seat_of(old).is_none() && old_node.is_none(), || format!("{old} is still in the cluster"))?;
         Ok(Output::new(format!(
             "{old} is not in the cluster, and {new} is one of {} healthy voters",

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer, require};
 use crate::actions::host::static_pod;
-use crate::cluster::facts::DEFAULT_ETCD_DIR;
+use crate::cluster::facts::{DEFAULT_ETCD_DIR, HostFacts};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::transport::host::Command;
 
 /// Sets a node's etcd data, PKI and kubeconfigs aside on it, then runs `kubeadm reset`. It refuses while the host is an etcd member.
 #[derive(Deserialize, JsonSchema)]
@@ -22,6 +23,10 @@ impl Action for Reset {
         cx.cluster.forget(host).await;
         Ok(match cx.cluster.facts(host).await?.is_blank() {
             true => Finding::settled(format!("{host} is blank")),
+            false if cx.cluster.is_foreign(host).await? => Finding::Settled(
+                Output::new("left alone")
+                    .leaving([format!("Look at {host}: it holds the CA of another cluster, and was not reset")]),
+            ),
             false => {
                 Finding::Needed(Change::new("set its etcd data, PKI and kubeconfigs aside, then run kubeadm reset"), ())
             }
@@ -39,14 +44,34 @@ impl Action for Reset {
     }
 }
 
+/// Data on a disk of its own is copied, not renamed, when it is set aside.
+pub async fn require_room(cx: &Reader<'_>, host: &str, facts: &HostFacts) -> Result<()> {
+    const SHORTFALL_KIB: &str = r#"while [ ! -d "$state" ]; do state=$(dirname "$state"); done
+        [ -d "$data" ] && [ "$(stat -Lc %d "$state")" != "$(stat -Lc %d "$data")" ] || exit 0
+        echo $(($(du -sk "$data" | cut -f1) - $(df -Pk "$state" | awk 'NR == 2 { print $4 }')))"#;
+    let (data, machine) = (format!("{}/member", etcd_dir(facts)), cx.cluster.fleet.host(host)?);
+    let short = machine
+        .probe(&Command::script(&(machine.state_dir() + SHORTFALL_KIB), &[("data", &data)]))
+        .await?
+        .stdout
+        .trim()
+        .parse::<i64>()
+        .unwrap_or(0);
+    require(short <= 0, || format!("{host} lacks {} MiB to set {data} aside", short / 1024 + 1))
+        .map_err(|fault| fault.hint("free that much, or point `runbook_host_dir` at a larger disk"))
+}
+
+fn etcd_dir(facts: &HostFacts) -> &str {
+    facts.etcd.as_ref().map_or(DEFAULT_ETCD_DIR, |etcd| &etcd.data_dir)
+}
+
 /// Gives the folder that holds what was set aside.
 pub async fn reset(cx: &Writer<'_>) -> Result<String> {
     let host = &cx.host()?.name;
     cx.cluster.forget(host).await;
     let facts = cx.cluster.facts(host).await?;
-    let etcd_dir = facts.etcd.as_ref().map_or(DEFAULT_ETCD_DIR, |etcd| &etcd.data_dir);
     let variables = [
-        ("etcd_dir", etcd_dir),
+        ("etcd_dir", etcd_dir(&facts)),
         ("runtime", facts.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default()),
     ];
     let done = cx

@@ -13,7 +13,11 @@ for path in manifests/etcd.yaml manifests/kube-apiserver.yaml pki/ca.crt admin.c
     cat "/etc/kubernetes/$path"
   fi
 done
+section kubelet
+systemctl is-active kubelet 2> /dev/null || :
 section kubelet-flags
+sed -n 's/^containerRuntimeEndpoint: *"*\([^" ][^"]*\)"*$/--container-runtime-endpoint=\1/p' \
+  /var/lib/kubelet/config.yaml /var/lib/kubelet/instance-config.yaml 2> /dev/null || :
 cat /var/lib/kubelet/kubeadm-flags.env /etc/default/kubelet /etc/sysconfig/kubelet 2> /dev/null || :
 section leftovers
 for path in /etc/kubernetes/*.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/ca.key /etc/kubernetes/pki/*.crt \

@@ -110,10 +110,11 @@ impl Site<'_> {
 
     fn fault(&self, path: &str, syntax: Syntax, moment: Moment) -> Option<Fault> {
         let (runbook, parts) = (self.runbook, path.split('.').collect::<Vec<_>>());
-        let in_command = |secret: bool| {
+        let in_command = || {
             let fault =
                 Fault::new(format!("`{path}` is secret, and a command's arguments show in the host's process list"));
-            (secret && syntax == Syntax::Command).then(|| fault.hint("pass it through `env` or `stdin`"))
+            (runbook.is_secret(path) && syntax == Syntax::Command)
+                .then(|| fault.hint("pass it through `env` or `stdin`"))
         };
         let needs = |key: &str, has: fn(&Step) -> bool| {
             let fault = Fault::new(format!("`{}` has no value here", parts[0]))
@@ -130,14 +131,9 @@ impl Site<'_> {
                     Fault::new(format!("`{id}` has not surely run by then, so its result cannot be read"))
                         .hint(format!("only a step that comes after `{id}` can; add it to `needs`")),
                 ),
-                Some(other) => {
-                    let (source, field) = (&runbook.steps[other], parts.last().copied().unwrap_or_default());
-                    let is_secret =
-                        source.work().is_some_and(|work| work.secret) && !matches!(field, "rc" | "changed" | "skipped");
-                    in_command(is_secret || source.action() == "kubeadm.token" && field == "token")
-                }
+                Some(_) => in_command(),
             },
-            [name, ..] if runbook.params.contains_key(name) => in_command(runbook.params[name].secret),
+            [name, ..] if runbook.params.contains_key(name) => in_command(),
             [name, ..] if BUILT_IN_NAMES.contains(&name) => None,
             // A typed action's fields are known only once it has run.
             [name, ..]

@@ -74,11 +74,8 @@ impl<'a, W: Act> Runner<'a, W> {
         if self.open(opening).await.is_err() {
             return self.close(if is_new { Outcome::Refused } else { Outcome::Stopped }, None).await;
         }
-        if !failure
-            && unwinding.is_none()
-            && self.finish_half_undone().await.is_ok()
-            && self.runbook(frame, Vec::new()).await.is_ok()
-        {
+        let goes_forward = !failure && unwinding.is_none() && (is_new || self.may_still_begin(frame).await.is_ok());
+        if goes_forward && self.finish_half_undone().await.is_ok() && self.runbook(frame, Vec::new()).await.is_ok() {
             return self.close(Outcome::Succeeded, None).await;
         }
         let (failure, scope) = {
@@ -110,6 +107,16 @@ impl<'a, W: Act> Runner<'a, W> {
     async fn open(&self, opening: Opening) -> Flow {
         self.record(opening.event)?;
         self.lock(opening.hosts_to_lock, opening.taken_from).await
+    }
+
+    /// Until its first change, a run has nothing to go by but its preconditions, and those may be days old.
+    async fn may_still_begin(&self, frame: &Frame) -> Flow {
+        if self.state.borrow().has_changed || self.state.borrow().has_paused {
+            return Ok(());
+        }
+        let (_, faults) =
+            self.looking(super::observe::check_all(self.world, frame, &frame.runbook.preconditions)).await?;
+        Fault::all(faults).map_err(|fault| self.halt(fault))
     }
 
     async fn unwind_to_end(&self, scope: Unwind) -> Outcome {

@@ -105,6 +105,10 @@ impl<W: Act> Runner<'_, W> {
         lineage: &Lineage<'_>,
     ) -> Flow<Vec<String>> {
         let is = |slot: &Slot, test: fn(&TaskState) -> bool| self.state.borrow().task_state(&slot.id).is_some_and(test);
+        join_all(batch.iter().flatten().map(|slot| self.cancel_if_unstarted(&slot.id)))
+            .await
+            .into_iter()
+            .collect::<Flow>()?;
         let would_start = |slot: &Slot| {
             !is(slot, TaskState::is_complete)
                 && !is(slot, TaskState::is_in_doubt)

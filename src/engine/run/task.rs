@@ -57,6 +57,11 @@ impl<W: Act> Runner<'_, W> {
             let in_doubt = self.state.borrow().task_state(task).is_some_and(|state| state.is_in_doubt());
             return match observe::unreached(frame, step, slot, fault) {
                 TaskResult::Failed { fault, .. } if in_doubt => Err(self.halt(unknown_outcome(fault, task))),
+                TaskResult::Skipped { output } if in_doubt => {
+                    let output =
+                        output.leaving([format!("Look at {task}: it was started, and what became of it is unknown")]);
+                    self.end(task, None, TaskResult::Skipped { output }, started)
+                }
                 result => self.end(task, Some(&request), result, started),
             };
         }

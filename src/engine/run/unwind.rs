@@ -55,13 +55,31 @@ impl<W: Act> Runner<'_, W> {
         Ok(())
     }
 
+    /// Forgets an announced command that never started, so that it meets the invariants like any other.
+    pub(super) async fn cancel_if_unstarted(&self, task: &TaskId) -> Flow {
+        let state =
+            self.state.borrow().task_state(task).filter(|state| state.is_in_doubt()).cloned().unwrap_or_default();
+        let Some(intent) = state.intent.filter(|intent| intent.request.action == crate::spec::RUN) else {
+            return Ok(());
+        };
+        self.world.say(task, "looking for what was started");
+        match self.looking(self.world.settle(task, state.attempt, &intent)).await? {
+            Ok(Settlement::NeverStarted) => self.record(Event::TaskCancelled { task: task.clone() }),
+            Err(fault) if fault.kind == FaultKind::LinkLost => Err(self.halt(unknown_outcome(fault, task))),
+            _ => Ok(()),
+        }
+    }
+
     async fn settle(&self, task: &TaskId, state: &TaskState) -> Flow {
         let Some(intent) = &state.intent else { return Ok(()) };
         self.world.say(task, "waiting for what was started to end");
         let settled = self.looking(self.world.settle(task, state.attempt, intent)).await?;
         let (fault, output) = match settled.map_err(|fault| self.halt(unknown_outcome(fault, task)))? {
             Settlement::NeverStarted => return self.record(Event::TaskCancelled { task: task.clone() }),
-            Settlement::Ended(output) => (command::failure(&output), output),
+            Settlement::Ended(output) => {
+                intent.request.guard(&output);
+                (command::failure(&output), output)
+            }
             Settlement::Stopped => (Some(Fault::new("it was cut short")), Output::default()),
         };
         let result = match fault {
@@ -87,7 +105,10 @@ impl<W: Act> Runner<'_, W> {
         };
         self.record(Event::UndoStarted { task: task.clone(), attempt })?;
         let (fault, output) = match self.world.undo(task, attempt, &intent).await {
-            Ok(output) => (command::failure(&output), output),
+            Ok(output) => {
+                intent.undo.iter().for_each(|undo| undo.guard(&output));
+                (command::failure(&output), output)
+            }
             Err(fault) if fault.kind != FaultKind::Failed => {
                 return Err(self.halt(fault.within(format!("the undo of {task}"))));
             }

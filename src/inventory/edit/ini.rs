@@ -6,11 +6,14 @@ use crate::inventory::ini::{Section, header, is_blank, without_comment};
 
 pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     let mut retired = Vec::new();
+    let back: Vec<usize> = lines_of(file, RETIRED, swap.new).into_iter().filter(|_| !swap.groups.is_empty()).collect();
+    let mut returning: Vec<String> = back.iter().map(|at| file.lines[*at].clone()).collect();
     for group in &swap.groups {
         spell_out_ranges(file, group, swap);
         let Some(&last) = host_lines(file, group).last() else { continue };
         let (of_new, of_old) = (lines_of(file, group, swap.new), lines_of(file, group, swap.old));
         let mut arriving: Vec<String> = of_new.iter().map(|at| file.lines[*at].clone()).collect();
+        arriving.extend(std::mem::take(&mut returning).into_iter().filter(|line| line.trim() != swap.new));
         if arriving.is_empty() {
             let model = &file.lines[last];
             arriving.push(format!("{}{}", &model[..model.len() - model.trim_start().len()], swap.new));
@@ -24,14 +27,16 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
         }
     }
     retire(file, swap.old, retired);
+    for at in lines_of(file, RETIRED, swap.new).into_iter().rev().filter(|_| !back.is_empty()) {
+        file.lines.remove(at);
+    }
 }
 
-/// Keeps the lines that say more than the name, and the name itself if no other line has it.
+/// Keeps the lines that say more than the name, or else the name.
 fn retire(file: &mut Lines, old: &str, mut lines: Vec<String>) {
-    let mentioned = sections(file).iter().any(|(at, _)| names(&file.lines[*at]).iter().any(|name| name == old));
-    let first = lines.first().cloned();
+    let first = lines.first().cloned().filter(|_| lines_of(file, RETIRED, old).is_empty());
     lines.retain(|line| line.trim() != old);
-    if lines.is_empty() && !mentioned {
+    if lines.is_empty() {
         lines.extend(first);
     }
     match host_lines(file, RETIRED).last() {

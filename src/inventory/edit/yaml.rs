@@ -15,25 +15,28 @@ struct Entry {
 
 pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     let mut retired = Vec::new();
+    let returning =
+        |file: &Lines| entries(file).into_iter().find(|entry| entry.group == RETIRED && entry.host == swap.new);
+    let mut kept_for_new = returning(file).map(|entry| dedented(file, &entry));
     for group in &swap.groups {
         let entries: Vec<Entry> = entries(file).into_iter().filter(|entry| entry.group == *group).collect();
         let Some(last) = entries.last() else { continue };
         let text_of = |host: &str| entries.iter().find(|entry| entry.host == host).map(|entry| dedented(file, entry));
-        let arriving = text_of(swap.new).unwrap_or(vec![format!("{}:", swap.new)]);
+        let arriving = text_of(swap.new).or(kept_for_new.take()).unwrap_or(vec![format!("{}:", swap.new)]);
         retired.extend(text_of(swap.old).filter(|_| swap.old != swap.new));
         file.insert(last.lines.end, indented(arriving, last.indent));
         for entry in entries.iter().rev().filter(|entry| entry.host == swap.old || entry.host == swap.new) {
             file.lines.drain(entry.lines.clone());
         }
     }
-    let entries = entries(file);
-    let Some(fullest) = retired.into_iter().max_by_key(|lines| lines.concat().len()) else { return };
-    if fullest.concat().trim() == format!("{}:", swap.old) && entries.iter().any(|entry| entry.host == swap.old) {
-        return;
+    if let Some(fullest) = retired.into_iter().max_by_key(|lines| lines.concat().len()) {
+        match entries(file).iter().rfind(|entry| entry.group == RETIRED) {
+            Some(last) => file.insert(last.lines.end, indented(fullest, last.indent)),
+            None => file.append([format!("{RETIRED}:"), "  hosts:".to_owned()].into_iter().chain(indented(fullest, 4))),
+        }
     }
-    match entries.iter().rfind(|entry| entry.group == RETIRED) {
-        Some(last) => file.insert(last.lines.end, indented(fullest, last.indent)),
-        None => file.append([format!("{RETIRED}:"), "  hosts:".to_owned()].into_iter().chain(indented(fullest, 4))),
+    if let Some(entry) = returning(file).filter(|_| !swap.groups.is_empty()) {
+        file.lines.drain(entry.lines);
     }
 }
 

@@ -48,5 +48,6 @@ replace_content() {
 restore_copy() {
   [ -e "$aside$1" ] || return 0
   if cmp -s "$aside$1" "$1" && [ "$(stat -c %a:%u:%g "$aside$1")" = "$(stat -c %a:%u:%g "$1")" ]; then return 0; fi
-  replace_content "$1" "$(stat -c %a "$aside$1")" "$(stat -c %u:%g "$aside$1")" < "$aside$1"
+  mode=$(stat -c %a "$aside$1") owner=$(stat -c %u:%g "$aside$1")
+  replace_content "$1" "$mode" "$owner" < "$aside$1"
 }

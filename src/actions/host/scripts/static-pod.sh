@@ -4,9 +4,10 @@
 # kubelet names a log folder after each pod, and mounts that pod's hosts file into its containers.
 pod_processes() {
   for folder in /var/log/pods/*_"$1"-*_*; do
+    [ -d "$folder" ] || continue
     uid=${folder##*_}
     case $uid in *-*) continue ;; esac # Only static pods have ids without dashes.
-    grep -ls "/$uid/etc-hosts " /proc/[0-9]*/mountinfo | cut -d/ -f3
+    grep -lsF "/$uid/etc-hosts " /proc/[0-9]*/mountinfo | cut -d/ -f3
   done
 }
 

@@ -16,4 +16,10 @@ copy_aside /var/lib/kubelet/config.yaml
 for path in /etc/kubernetes/*.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*; do set_aside "$path"; done
 
 kubeadm reset --force --skip-phases remove-etcd-member ${runtime:+--cri-socket "$runtime"} >&2
+
+# With the runtime down, kubeadm only warns, and the containers run on under their shims.
+in_pod='/pods/[^/ ]*/etc-hosts[^ ]* /etc/hosts '
+if ! grep -qs "$in_pod" /proc/1/mountinfo; then
+  grep -ls "$in_pod" /proc/[0-9]*/mountinfo | cut -d/ -f3 | xargs -r kill -s KILL 2> /dev/null || :
+fi
 printf %s "$aside"

@@ -1,0 +1,28 @@
+# `demo`, `test` and `soak` install what they need, and use sudo for the lab unless you are root.
+.PHONY: demo test lint soak down setup
+
+SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+export PATH := $(PATH):$(HOME)/.cargo/bin
+# Only the tests run as root; the build stays yours.
+AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner = "sudo -E env PATH=$(PATH):/usr/sbin"')
+
+demo: setup
+	cargo build --locked
+	$(SUDO) env "PATH=$$PATH" tests/lab/demo target/debug/runbook
+
+test: setup
+	cargo test --locked --no-fail-fast $(AS_ROOT) -- --include-ignored --skip slow_
+
+soak: setup
+	cargo test --locked $(AS_ROOT) --test lab -- --ignored --nocapture slow_
+
+lint: setup
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	grep -rlE '^(#!/bin/(ba)?sh|# shellcheck shell)' .ci src tests | xargs shellcheck -x
+
+down:
+	$(SUDO) tests/lab/bin/lab destroy
+
+setup:
+	tests/lab/setup

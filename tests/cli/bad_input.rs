@@ -1,0 +1,74 @@
+//! Each fault gets its place and a hint, before any connection.
+
+use std::net::TcpListener;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::{RUNBOOK, Ran, run};
+
+/// Applies `book` to an inventory whose hosts are a socket of ours, which must stay untouched.
+fn refused(book: &str, arguments: &str) -> Ran {
+    let (dir, listener) = (TempDir::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let inventory = format!(
+        "[etcd]\ncp[1:4]\n[all:vars]\nold=cp1\nansible_host=127.0.0.1\nansible_port={}",
+        listener.local_addr().unwrap().port()
+    );
+    std::fs::write(dir.path().join("i.ini"), inventory).unwrap();
+    std::fs::write(dir.path().join("b.yaml"), format!("version: 1\nname: b\n{book}")).unwrap();
+    let ran = run(Command::new(RUNBOOK)
+        .args(["apply", "-i", "i.ini", "--yes", "--state-dir", "s"])
+        .args(arguments.split(' '))
+        .current_dir(&dir));
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err() && !dir.path().join("s").exists());
+    ran.exits(2).says(&["hint: "])
+}
+
+#[test]
+fn faults_in_a_runbook_name_file_line_and_remedy() {
+    let look = "hosts: cp1, read_only: true, run:";
+    for (steps, words) in [
+        ("- {hsots: cp1, run: x, read_only: true}", &["b.yaml:4:4", "did you mean `hosts`?"][..]),
+        ("- kube.drian: {node: cp1}", &["b.yaml:4:3", "did you mean `kube.drain`?"]),
+        ("- kube.drain: {ndoe: cp1}", &["b.yaml:4:16", "did you mean `node`?"]),
+        ("- {hosts: cp1, systemd.unit: {name: a, state: stoped}}", &["did you mean `stopped`?"]),
+        ("- {hosts: cp1, run: x}", &["b.yaml:4:16", "how it is undone"]),
+        ("- {run: x, read_only: true}", &["needs `hosts`"]),
+        (&format!("- {{id: a, needs: [b], {look} x}}\n- {{id: b, {look} x}}"), &["b.yaml:4:3", "cycle: a, b"]),
+        (&format!("- {{id: one, {look} x}}\n- {{needs: [onf], {look} x}}"), &["b.yaml:5:12", "did you mean `one`?"]),
+        (&format!("- {{id: a, {look} x}}\n- {{id: a, {look} x}}"), &["used twice"]),
+        (
+            &format!("- {{id: a, {look} x}}\n- {{needs: [], {look} '{{{{ steps.a.rc }}}}'}}"),
+            &["b.yaml:5:", "add it to `needs`"],
+        ),
+        (&format!("- {{{look} '{{{{ hostvar }}}}'}}"), &["did you mean `hostvars`?"]),
+        (&format!("- {{{look} '{{{{ 1 + }}}}'}}"), &["bad template"]),
+        (&format!("- {{{look} 'echo `a {{{{ groups }}}}`'}}"), &["inside backticks"]),
+        (&format!("- {{{look} 'a {{{{ key }}}}'}}\nparams: {{key: {{secret: true}}}}"), &["`env` or `stdin`"]),
+        (&format!("- {{{look} x, timeout: soon, serial: 0}}"), &["not a duration", "not a whole number"]),
+        ("- {hosts: 'etcd:!cp11', run: x, read_only: true}", &["b.yaml:4:11", "did you mean `cp1`?"]),
+        ("- hosts: {{ node }}", &["b.yaml:4:", "quote"]),
+        ("- use: b.yaml", &["using itself"]),
+        ("- pause: x\npreconditions:\n- kube.drain: {node: cp1}", &["a check cannot use"]),
+        ("\t- x", &["b.yaml:4:", "not valid YAML"]),
+    ] {
+        refused(&format!("steps:\n{steps}"), "b.yaml").says(words);
+    }
+}
+
+#[test]
+fn faults_in_parameters_name_the_parameter() {
+    for (arguments, words) in [
+        ("replace-master.yaml -e new=cp4", &["missing parameter `old`", "-e old=HOST"][..]),
+        ("replace-master -e old= -e new=cp4", &["parameter `old`: it is empty"]),
+        ("replace-master -e old=cp1 -e new=cp44", &["unknown host `cp44`", "did you mean `cp4`?"]),
+        ("replace-master -e old=etcd -e new=cp4", &["unknown host `etcd`"]),
+        ("replace-master -e old=cp1 -e nwe=cp4", &["unknown parameter `nwe`", "did you mean `new`?"]),
+        ("replace-master -e old=cp1 -e new=cp4 -e update_inventory=maybe", &["not true or false"]),
+        ("replace-master -e old", &["-e name=value"]),
+        ("replace-mastr.yaml", &["did you mean `replace-master`?"]),
+    ] {
+        refused("", arguments).says(words);
+    }
+}

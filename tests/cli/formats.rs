@@ -1,0 +1,29 @@
+//! Samples of every stored format, which each release must go on reading.
+
+use crate::runbook;
+
+const STATE: &str = "--state-dir tests/fixtures/v1";
+
+#[test]
+fn a_version_1_run_opens_whole() {
+    assert_eq!(runbook(&format!("runs --output json {STATE}")).json()[0]["status"], "stopped");
+    runbook(&format!("audit verify {STATE}")).exits(0);
+    runbook(&format!("audit show {STATE}")).exits(0).says(&["| +motd", "undo of fragile on h1", "answered resumed"]);
+    let preview = runbook(&format!("rollback --dry-run --output json {STATE}")).exits(0).json();
+    assert_eq!(preview["undo"], serde_json::json!([{"step": "later", "host": "h1"}]));
+}
+
+#[test]
+fn a_version_1_runs_inputs_open() {
+    // This is asked for only once the run's copies of its runbook and inventory have been read.
+    runbook(&format!("resume {STATE}")).exits(2).says(&["the secret parameter `word`"]);
+}
+
+#[test]
+fn a_version_1_plan_opens() {
+    let refused = runbook(
+        "apply tests/fixtures/v1/sample.yaml -i inventories/kubeadm.ini --plan tests/fixtures/v1/plan.json -e word=unused",
+    );
+    let said = refused.exits(3).says(&["the inventory's host h1 is gone"]);
+    assert!(!said.all().contains("the runbook"), "{}", said.all());
+}

@@ -1,0 +1,43 @@
+//! The docs and examples agree with the product.
+
+use std::path::Path;
+
+use crate::runbook;
+use crate::support::files;
+
+fn project(path: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+#[test]
+fn the_action_reference_is_current() {
+    let page = std::fs::read_to_string(project("docs/actions.md")).unwrap();
+    assert!(runbook("actions").exits(0).stdout == page, "run: cargo run -q -- actions > docs/actions.md");
+}
+
+#[test]
+fn every_runbook_in_the_folder_is_built_in_and_valid_for_every_example_inventory() {
+    for (path, text) in files(&project("runbooks")) {
+        let name = Path::new(&path).file_stem().unwrap().to_str().unwrap();
+        runbook("list").exits(0).says(&[name]);
+        assert_eq!(runbook(&format!("show {name} --output json")).json()["source"], text);
+        for inventory in ["inventories/kubeadm.ini", "inventories/kubeadm.yaml"] {
+            runbook(&format!("validate {name} -i {inventory}")).exits(0);
+        }
+    }
+}
+
+#[test]
+fn the_two_example_inventories_say_the_same() {
+    let listing = |file: &str| runbook(&format!("inventory -i inventories/{file} --list")).exits(0).json();
+    assert_eq!(listing("kubeadm.ini"), listing("kubeadm.yaml"));
+    assert_eq!(listing("kubeadm.ini")["_meta"]["hostvars"]["cp1"]["ansible_user"], "ops");
+}
+
+#[test]
+fn the_guides_example_is_valid() {
+    let guide = std::fs::read_to_string(project("docs/runbooks.md")).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, guide.split("```").nth(1).unwrap().trim_start_matches("yaml")).unwrap();
+    runbook(&format!("validate {}", file.path().display())).exits(0);
+}

@@ -1,0 +1,186 @@
+//! The language, and rollback.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::harness::{FRAGILE, Site, step};
+use crate::support::{eventually, run};
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn results_flow_to_later_steps_and_stay_text() {
+    let site = Site::new();
+    site.book(
+        r#"
+params: {word: {}}
+steps:
+- {id: name, hosts: web, run: "printf '%s\n\n' '{{ inventory_hostname }} {{ word }}'", read_only: true}
+- {id: each, hosts: h2, for_each: [1, 2], run: "echo $(( {{ item | raw }} * 2 ))", read_only: true}
+- {id: never, hosts: h1, when: word == '', run: exit 1, read_only: true}
+- assert: {that: "steps.never.skipped and not steps.name.changed and steps.each.items[1].stdout == '4'"}
+- hosts: "web:!h3"
+  serial: 1
+  run: printf '%s|' "{{ steps.name.stdout }}" "$FIRST" "$(cat)" >> @/out
+  env: {FIRST: "{{ steps.name.hosts.h1.rc }}"}
+  stdin: "{{ groups.web | length }}"
+  irreversible: true"#,
+    );
+    let word = "$(touch pwned) '\"` {{ 1 }}";
+    run(site.command("apply book.yaml -i inventory.ini --yes -e").arg(format!("word={word}"))).exits(0);
+    assert_eq!(site.read("out"), format!("h1 {word}|0|3|h2 {word}|0|3|"));
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn independent_steps_run_side_by_side() {
+    let site = Site::new();
+    let meet = |mine: &str, other: &str| {
+        format!(
+            "\n- {{hosts: h1, needs: [], timeout: 20s, irreversible: true, run: 'touch @/{mine}; until [ -e @/{other} ]; do sleep 0.05; done'}}"
+        )
+    };
+    site.book(&format!("steps:{}{}", meet("a", "b"), meet("b", "a"))).apply("").exits(0);
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_failure_is_rolled_back_whole_with_the_failed_step_first() {
+    let site = Site::new();
+    site.write("old", "before\n");
+    std::fs::set_permissions(site.path("old"), PermissionsExt::from_mode(0o640)).unwrap();
+    let files = "\n- {hosts: h1, file.write: {path: '@/old', content: after, mode: 0600}}\n- {hosts: h1, file.write: {path: '@/new', content: x}}";
+    site.book(&format!("steps:{}{files}{}{FRAGILE}{}", step("a"), step("b"), step("c")))
+        .apply("")
+        .exits(1)
+        .says(&["fragile on h1", "No such file"]);
+    assert_eq!(site.log(), "a b fragile -fragile -b -a");
+    assert_eq!(
+        (site.read("old"), site.path("old").metadata().unwrap().permissions().mode() & 0o777),
+        ("before\n".into(), 0o640)
+    );
+    assert!(!site.path("new").exists() && !site.path("host-state/lock").exists());
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn past_the_point_of_no_return_only_the_failed_step_is_undone() {
+    let site = Site::new();
+    let cut = "\n- {id: cut, hosts: h1, run: 'echo cut >> @/log', irreversible: true}";
+    site.book(&format!("steps:{}{cut}{}{FRAGILE}", step("a"), step("b")));
+    site.apply("").exits(4).says(&["runbook resume", "runbook rollback"]);
+    assert_eq!(site.log(), "a cut b fragile -fragile");
+    let preview = site.runbook("rollback --dry-run --output json").exits(0).json();
+    assert_eq!(preview["undo"], serde_json::json!([{"step": "b", "host": "h1"}]));
+    assert_eq!(preview["cannot_be_undone"].as_array().unwrap().len(), 2);
+    site.runbook("rollback --yes").exits(0);
+    site.write("mended", "");
+    site.runbook("resume --yes").exits(0);
+    assert_eq!(site.log(), "a cut b fragile -fragile -b b fragile");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn nothing_changes_without_preconditions_confirmation_or_work() {
+    let site = Site::new();
+    let checks = "done_when:\n- {hosts: h1, run: grep a @/log}\npreconditions:\n- {name: one, hosts: h1, run: ls @/1}\n- {name: two, hosts: h2, run: ls @/2}";
+    site.book(&format!("{checks}\nsteps:{}", step("a"))).apply("").exits(3).says(&["one, on h1", "two, on h2"]);
+    site.runbook("plan book.yaml -i inventory.ini").exits(3);
+    ["1", "2"].iter().for_each(|name| site.write(name, ""));
+    site.runbook("apply book.yaml -i inventory.ini").exits(3).says(&["--yes"]);
+    assert!(site.log().is_empty() && !site.path("state").exists() && !site.path("host-state").exists());
+    site.apply("").exits(0);
+    site.apply("").exits(0).says(&["Nothing to do"]);
+    assert_eq!(site.log(), "a");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_used_runbook_rolls_over_hosts_and_returns_outputs() {
+    let site = Site::new();
+    site.write(
+        "inner.yaml",
+        "version: 1\nname: inner\nparams: {node: {type: host}}\noutputs: {said: '{{ steps.up.stdout }}'}\nsteps:
+- {id: down, hosts: '{{ node }}', run: 'echo down-{{ node }} >> @/log', undo: {run: 'echo undo-{{ node }} >> @/log'}}
+- {id: up, hosts: '{{ node }}', run: 'echo up-{{ node }} | tee -a @/log', undo: {run: ':'}}",
+    );
+    site.book(
+        "steps:\n- {id: roll, use: inner.yaml, hosts: 'h1,h2', serial: 1, with: {node: '{{ inventory_hostname }}'}}
+- assert: {that: steps.roll.hosts.h2.said != 'up-h2', message: as planned}",
+    );
+    site.apply("").exits(1).says(&["roll[h2]/up", "as planned"]);
+    assert_eq!(site.log(), "down-h1 up-h1 down-h2 up-h2 undo-h2 undo-h1");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn until_repeats_and_a_timeout_ends_the_whole_process_group() {
+    let site = Site::new();
+    site.book("steps:\n- {id: n, hosts: h1, run: 'echo x >> @/log; wc -l < @/log', until: steps.n.stdout == '2' and rc == 0, irreversible: true}").apply("").exits(0);
+    assert_eq!(site.log(), "x x");
+    for (mark, code) in [("read_only: true", 3), ("undo: {run: ':'}", 1)] {
+        site.book(&format!("steps:\n- {{hosts: h1, run: 'sleep 600 & echo $! > @/pid; wait', timeout: 2s, {mark}}}"))
+            .apply("")
+            .exits(code)
+            .says(&["timed out"]);
+        let status = format!("/proc/{}/cmdline", site.read("pid").trim());
+        eventually("the child has ended", 10, || std::fs::read(&status).unwrap_or_default().is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_breached_invariant_halts_without_rolling_back() {
+    let site = Site::new();
+    let (gate, close) = (
+        "invariants:\n- {id: gate, hosts: h1, run: '! ls @/closed', timeout: 1s}",
+        "\n- {hosts: h1, run: touch @/closed, undo: {run: ':'}}",
+    );
+    let waived = "\n- {hosts: h1, run: echo waived >> @/log, suspends: [gate], undo: {run: ':'}}";
+    site.book(&format!("{gate}\nsteps:{}{close}{waived}{}", step("a"), step("b")))
+        .apply("")
+        .exits(4)
+        .says(&["invariant `gate`"]);
+    assert_eq!(site.log(), "a waived");
+    std::fs::remove_file(site.path("closed")).unwrap();
+    site.runbook("resume --yes").exits(0);
+    assert_eq!(site.log(), "a waived b");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_pause_asks_a_person_or_waits_for_resume() {
+    let site = Site::new();
+    site.book(&format!("params: {{who: {{}}}}\nsteps:{}\n- pause: Call {{{{ who }}}}{}", step("a"), step("b")));
+    site.apply("-e who=ops").exits(4).says(&["Call ops"]);
+    site.runbook("resume").exits(3);
+    assert_eq!(site.log(), "a");
+    site.runbook("resume --yes").exits(0);
+    site.converse("apply book.yaml -i inventory.ini", &[("who (string): ", "noc"), ("Type yes: ", "")]).exits(3);
+    site.converse(
+        "apply book.yaml -i inventory.ini",
+        &[("who (string): ", "noc"), ("Type yes: ", "yes"), ("Go on? Type yes: ", "yes")],
+    )
+    .exits(0);
+    assert_eq!(site.log(), "a b a b");
+    site.runbook("audit show").says(&["answer: who=noc", "answer: Go ahead? yes", "answered yes"]);
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn huge_and_binary_output_is_cut_and_cannot_control_the_terminal() {
+    let site = Site::new();
+    let noisy = r#"printf '\033[2J\233<script>\377\n' >&2; yes | head -c 5000000; exit 1"#;
+    let ran = site
+        .book(&format!("steps:\n- hosts: h1\n  undo: {{run: ':'}}\n  run: {noisy}"))
+        .apply("")
+        .exits(1)
+        .says(&["\\u{1b}[2J"]);
+    site.runbook("report --out run.html").exits(0);
+    let (audit, page) = (site.runbook("audit show").says(&["output cut"]), site.read("run.html"));
+    assert!(!(ran.all() + &audit.all() + &page).contains('\x1b'));
+    assert!(
+        page.contains("&lt;script&gt;")
+            && !page.contains("<script")
+            && !page.contains("http://")
+            && page.contains("<svg")
+    );
+}

@@ -1,0 +1,67 @@
+//! Plans: truthful, saved, and refused once stale.
+
+use crate::harness::Site;
+
+const BOOK: &str = "params: {size: {type: int, default: 1}}\nsteps:
+- {id: clock, hosts: h1, run: date +%N, read_only: true}
+- {id: write, hosts: h1, file.write: {path: '@/conf', content: \"size={{ size }}\\n\"}}
+- {id: look, hosts: h1, run: 'cat @/conf | tee -a @/log', read_only: true}
+- {id: last, hosts: h1, run: 'echo {{ steps.look.stdout }} >> @/log', irreversible: true}";
+
+fn planned() -> Site {
+    let site = Site::new();
+    site.write("conf", "size=0\n");
+    site.book(BOOK)
+        .runbook("plan book.yaml -i inventory.ini -e size=2 --out plan.json")
+        .exits(0)
+        .says(&["| -size=0", "| +size=2"]);
+    site
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_plan_runs_nothing_that_follows_a_change_and_comes_in_every_format() {
+    let site = planned();
+    let plan = |format: &str| site.runbook(&format!("plan book.yaml -i inventory.ini --output {format}")).exits(0);
+    plan("text").says(&["read-only by the author's word", "decided at run time", "point of no return"]);
+    plan("markdown").says(&["```diff", "\n+size=1", "**Point of no return.**"]);
+    plan("mermaid").says(&["flowchart TD", "s2 --> s3"]);
+    plan("dot").says(&["\"look\" -> \"last\";"]);
+    assert_eq!(plan("json").json()["point_of_no_return"], "last");
+    site.apply("--dry-run").exits(0);
+    assert!(
+        site.read("conf") == "size=0\n"
+            && site.log().is_empty()
+            && !site.path("host-state").exists()
+            && !site.path("state").exists()
+    );
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_saved_plan_runs_despite_noise() {
+    let site = planned();
+    site.runbook("apply --plan plan.json --yes").exits(0);
+    assert_eq!(site.log(), "size=2 size=2");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn each_kind_of_drift_is_refused_and_named() {
+    let site = planned();
+    let refused = |flags: &str, words: &[&str]| {
+        site.runbook(&format!("apply --plan plan.json --yes {flags}")).exits(3).says(words)
+    };
+    refused("-e size=3", &["the parameter `size` was 2, and is 3"]);
+    for (file, addition, words) in [
+        ("book.yaml", "# note\n", &["the runbook book.yaml"][..]),
+        ("inventory.ini", "extra=1\n", &["the inventory's host h1 has changed"]),
+        ("conf", "added=1\n", &["step `write`", "added=1"]),
+    ] {
+        let original = site.read(file);
+        site.write(file, &(original.clone() + addition));
+        refused("", words);
+        site.write(file, &original);
+    }
+    assert!(site.read("conf") == "size=0\n" && site.log().is_empty());
+}
