@@ -49,7 +49,7 @@ impl Reader<'_> {
     }
 
     pub fn script(&self, script: &str, variables: &[(&str, &str)]) -> Command {
-        Command::script(script, variables).as_root(self.root).timeout(self.timeout(300))
+        Command::script(script, variables).with_root(self.root).timeout(self.timeout(300))
     }
 
     /// Repeats `look` until it succeeds. Its faults say what is being waited for.

@@ -92,8 +92,12 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         return Ok(Exit::Done);
     }
     if planned.plan.steps.iter().any(|step| step.may_act()) {
-        job.answers.push(prompt::confirm("Go ahead?", arguments.yes).map_err(Failure::refused)?);
-        if !arguments.yes {
+        // A saved plan has been reviewed, so in a pipeline it is its own confirmation.
+        let is_reviewed = arguments.plan.is_some() && !prompt::is_possible();
+        if !is_reviewed {
+            job.answers.push(prompt::confirm("Go ahead?", arguments.yes).map_err(Failure::refused)?);
+        }
+        if !arguments.yes && !is_reviewed {
             // The question may have stood for hours.
             connected.eyes.cluster.forget_all().await;
             let fresh = job.plan(&connected).await;

@@ -155,7 +155,10 @@ impl Connected {
     ) -> Exit {
         self.progress.clear();
         let was_asked_for = !ending.state.paused.is_empty() || self.eyes.interrupt.is_raised();
-        ending.fault.iter().for_each(|fault| terminal::err(&faults(if was_asked_for { "stopped" } else { "error" }, fault)));
+        ending
+            .fault
+            .iter()
+            .for_each(|fault| terminal::err(&faults(if was_asked_for { "stopped" } else { "error" }, fault)));
         let mut summary = ending::summary(ending.outcome, &ending.state, |verb| globals.command_for(verb, &folder.id));
         if ending.outcome == Outcome::Stopped && !ending.state.start.cluster.is_null() {
             summary += &self.quorum().await;

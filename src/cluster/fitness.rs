@@ -89,8 +89,8 @@ impl Cluster {
             leftovers: facts
                 .leftovers
                 .iter()
+                .filter(|path| !needed.lines().any(|wanted| wanted == *path))
                 .cloned()
-                .filter(|path| !needed.lines().any(|wanted| wanted == path))
                 .chain(lines("etcd-data"))
                 .collect::<BTreeSet<_>>()
                 .into_iter()

@@ -79,7 +79,11 @@ impl Frame {
 
     /// The step's name in the whole run.
     pub fn key(&self, step: &Step) -> String {
-        format!("{}{}", self.prefix, step.id)
+        self.key_of(&step.id)
+    }
+
+    pub fn key_of(&self, id: &str) -> String {
+        format!("{}{id}", self.prefix)
     }
 
     pub fn scope(&self, slot: &Slot) -> Context {

@@ -56,7 +56,7 @@ impl Locks {
             ("take_over", take_over),
         ];
         let script = [&host.state_dir(), include_str!("scripts/lock.sh"), function].concat();
-        let command = Command::script(&script, &variables).as_root(self.needs_root || host.sudo_by_default());
+        let command = Command::script(&script, &variables).with_root(self.needs_root || host.sudo_by_default());
         let shown = host.probe(&command).await?.ok(&format!("{}: the lock", host.name));
         let shown = shown.map_err(|fault| {
             fault.hint("free some space there, or point `runbook_host_dir` at a folder that can be written")

@@ -27,10 +27,9 @@ pub struct Connection {
 
 /// Whether a variable's name says that its value is a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    name.starts_with("vault_")
-        || ["_pass", "password", "passwd", "passphrase", "_secret", "_token", "certificate_key"]
-            .iter()
-            .any(|end| name.ends_with(end))
+    ["_pass", "password", "passwd", "passphrase", "_secret", "_token", "certificate_key"]
+        .iter()
+        .any(|end| name.ends_with(end))
 }
 
 impl Inventory {

@@ -123,7 +123,7 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
             Fault::new(format!("not valid YAML: {}", error.info()))
-                .hint("check the indentation (spaces, not tabs), and quote values that hold `: ` or start with `{{`")
+                .hint(likely_remedy(text, error.marker().line()))
                 .at(&place(error.marker().line(), error.marker().col()))
         })?;
         let here = place(span.start.line(), span.start.col());
@@ -173,6 +173,19 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
     Ok(root.unwrap_or(Node { place: place(1, 0), content: Content::Scalar { text: "".into(), plain: true } }))
 }
 
+/// The parser's own words rarely name what an editor or a paste has put into the text.
+fn likely_remedy(text: &str, line: usize) -> &'static str {
+    let nearby = || text.lines().skip(line.saturating_sub(2)).take(3);
+    match () {
+        () if text.lines().any(|line| line.starts_with("```")) => "remove the Markdown fence (```) around the text",
+        () if nearby().any(|line| line.trim_start_matches(' ').starts_with('\t')) => "indent with spaces, not tabs",
+        () if nearby().any(|line| line.contains('\u{a0}')) => {
+            "replace the non-breaking space near this line with a plain one"
+        }
+        () => "check the indentation, and quote values that hold `: ` or start with `{{`",
+    }
+}
+
 fn pair_up(children: Vec<Node>) -> Result<Content> {
     let (mut children, mut pairs) = (children.into_iter(), Vec::new());
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
@@ -207,6 +220,15 @@ mod tests {
         let fault = parse("f", "a: 1\nhosts: {{ node }}").unwrap_err();
         assert_eq!(fault.place.unwrap().line, 2);
         assert!(fault.hint.unwrap().contains("quote"));
+    }
+
+    #[test]
+    fn what_a_paste_leaves_behind_is_named() {
+        for (text, cause) in
+            [("```yaml\na: 1\n```", "Markdown"), ("a:\n\tb: 1", "tabs"), ("a: 1\nb:\u{a0}2\nc: 3", "non-breaking")]
+        {
+            assert!(parse("f", text).unwrap_err().hint.unwrap().contains(cause), "{text}");
+        }
     }
 
     #[test]

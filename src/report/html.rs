@@ -102,12 +102,9 @@ fn drawing(plan: &Plan, bars: &[Bar]) -> String {
         let ((x1, y1), (x2, y2)) =
             ((places[from].0 + BOX.0 / 2, places[from].1 + BOX.1), (places[to].0 + BOX.0 / 2, places[to].1));
         // An edge that skips rows goes round the boxes in them.
-        let around = if y2 > y1 + PITCH.1 {
-            format!("V{}H{}V{}", y1 + 8, x1 + PITCH.0 / 2, y2 - 8)
-        } else {
-            format!("V{}", y1 + 8)
-        };
-        shapes += &format!("<path d=\"M{x1} {y1}{around}H{x2}V{y2}\"/>");
+        let around =
+            if y2 > y1 + PITCH.1 { format!("L{} {}V{}", x1 + PITCH.0 / 2, y1 + 8, y2 - 8) } else { String::new() };
+        shapes += &format!("<path d=\"M{x1} {y1}{around}L{x2} {y2}\"/>");
     }
     for (step, (x, y)) in plan.steps.iter().zip(&places) {
         let classes: Vec<&str> = bars.iter().filter(|bar| bar.step == step.id).map(|bar| bar.class).collect();

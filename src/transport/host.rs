@@ -38,7 +38,7 @@ impl Command {
         Self { script, root: true, timeout: Some(Span::seconds(120)), ..Self::default() }
     }
 
-    pub fn as_root(self, root: bool) -> Self {
+    pub fn with_root(self, root: bool) -> Self {
         Self { root, ..self }
     }
 

@@ -65,6 +65,12 @@ pub fn make_leader(host: &str, members: &[&str]) {
     lab(&["etcd", host, "--endpoints", &endpoints.join(","), "move-leader", &format!("{id:x}")]).exits(0);
 }
 
+/// Puts a script in kubeadm's place; the real one is then /opt/kubeadm.
+pub fn wrap_kubeadm(host: &str, script: &str) {
+    let install = r#"cd /usr/local/bin; mv kubeadm /opt/; printf '#!/bin/sh\n%s\n' "$1" > kubeadm; chmod +x kubeadm"#;
+    lab(&["on", host, "sh", "-ec", install, "sh", script]).exits(0);
+}
+
 /// Starts one pod of a Deployment or StatefulSet on a node, and waits for it.
 pub fn start_workload(via: &str, kind: &str, name: &str, node: &str) {
     create(

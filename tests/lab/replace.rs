@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::harness::{Lab, address, create, kubectl, lab, make_leader, on, sh, start_workload};
 use crate::judge::{Before, Writer, state_of};
-use crate::support::{files, run};
+use crate::support::{RUNBOOK, files, run};
 
 const ALL: [&str; 5] = ["cp1", "cp2", "cp3", "cp4", "w1"];
 
@@ -137,6 +137,12 @@ fn what_is_unsafe_is_refused_and_then_the_first_node_is_rebuilt_in_place() {
     lab(&["stop", "cp1"]).exits(0);
     refused("cp1", "cp4", &[], &["pod default/db-0", "-e fenced=cp1"]);
     run(cluster.replace("plan", "cp1", "cp4").args(["-e", "fenced=cp1"])).exits(0);
+    let typing = |keys: &str| {
+        let apply = format!("{RUNBOOK} apply replace-master -i {} -e old=cp1 -e new=cp4", cluster.inventory());
+        lab(&["run", "sh", "-c", &format!("printf '{keys}' | script -qec '{apply}' /dev/null")]).exits(3)
+    };
+    typing("yes\\n").says(&["type its name", "-e fenced=cp1"]);
+    typing("cp1\\nno\\n").says(&["point of no return", "not confirmed"]);
     refused("cp3", "cp4", &[], &["etcd on cp1", "is down", "no quorum without cp3"]);
 
     lab(&["stop", "cp3"]).exits(0);
@@ -150,8 +156,23 @@ fn what_is_unsafe_is_refused_and_then_the_first_node_is_rebuilt_in_place() {
     assert_eq!(state_of("cp2", &ALL[1..], &cluster.inventory()), untouched);
     assert!(!cluster.state_dir().exists());
 
+    // The endpoint is the node's own DNS name, and cluster-info holds a foreign CA.
+    for host in ["cp2", "cp3"] {
+        sh(host, &format!("echo {} first.lab >> /etc/hosts", address("cp1")));
+    }
+    let foreign = sh("cp2", "base64 -w0 /etc/kubernetes/pki/front-proxy-ca.crt");
+    for (map, edit) in [
+        ("-n kube-system cm kubeadm-config", format!("s/{}:6443/first.lab:6443/", address("cp1"))),
+        ("-n kube-public cm cluster-info", format!("s|authority-data: .*|authority-data: {foreign}|")),
+    ] {
+        let kubectl =
+            format!("kubectl --kubeconfig /etc/kubernetes/admin.conf --server https://{}:6443", address("cp2"));
+        sh("cp2", &format!("{kubectl} get {map} -o yaml | sed '{edit}' | {kubectl} replace -f -"));
+    }
     lab(&["rebuild", "cp1"]).exits(0);
-    run(&mut cluster.replace("apply", "cp1", "cp1")).exits(0);
+    run(&mut cluster.replace("apply", "cp1", "cp1")).exits(0).says(&["first.lab:6443 cannot stay", &foreign]);
+    let settings = kubectl("cp2", "get cm -A -o yaml");
+    assert!(!settings.contains("first.lab") && !settings.contains(&foreign));
     before.assert_replaced(["cp2", "cp3", "cp1"]);
     assert_eq!(
         cluster.runbook(&["inventory", "-i", &cluster.inventory(), "--hosts", "etcd"]).stdout,

@@ -1,5 +1,8 @@
 //! Too slow for CI: `make soak`.
 
+use crate::harness::{Lab, etcdctl, sh, wrap_kubeadm};
+use crate::judge::Before;
+use crate::support::{RUNBOOK, run};
 use crate::survive::{Mishap, Rotation};
 
 /// Each step of replace-master that writes, and whether it has work only with the old node alive.
@@ -29,13 +32,7 @@ fn survive_all(mishaps: impl IntoIterator<Item = (Mishap, bool)>) {
 
 #[test]
 fn the_soak_covers_every_step_that_writes() {
-    let shown = crate::support::run(std::process::Command::new(crate::support::RUNBOOK).args([
-        "show",
-        "replace-master",
-        "--output",
-        "json",
-    ]))
-    .json();
+    let shown = run(std::process::Command::new(RUNBOOK).args(["show", "replace-master", "--output", "json"])).json();
     let writing = shown["steps"].as_array().unwrap().iter().filter(|step| step["effect"] != "read_only");
     assert_eq!(writing.map(|step| step["id"].as_str().unwrap()).collect::<Vec<_>>(), STEPS.map(|(step, _)| step));
 }
@@ -73,4 +70,21 @@ fn slow_cuts_of_the_link_at_random_moments() {
             (Mishap::CutLink { after: (state >> 33) % 7000, silently: index % 2 == 1 }, index < 2)
         }),
     );
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_a_failed_join_is_taken_out_again_and_resumed() {
+    let cluster = Lab::up("default");
+    let before = Before::note("cp2", "cp1");
+    wrap_kubeadm("cp4", r#"/opt/kubeadm "$@" && [ "$1 $2" != "join --config" ]"#);
+    run(&mut cluster.replace("apply", "cp1", "cp4")).exits(4).says(&[
+        "kubeadm join failed",
+        "blank again",
+        "quorum holds",
+    ]);
+    assert_eq!(etcdctl("cp2", "member list")["members"].as_array().unwrap().len(), 2);
+    sh("cp4", "mv /opt/kubeadm /usr/local/bin/");
+    cluster.runbook(&["resume", "--yes"]).exits(0);
+    before.assert_replaced(["cp2", "cp3", "cp4"]);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::harness::{Lab, address, kubectl, lab, make_leader, sh};
+use crate::harness::{Lab, address, kubectl, lab, make_leader, sh, wrap_kubeadm};
 use crate::judge::Before;
 use crate::support::{Watched, eventually, run};
 
@@ -104,10 +104,7 @@ fn assert_another_cluster_is_refused(cluster: &Lab) {
 
 fn assert_a_running_join_is_picked_up(rotation: &mut Rotation) {
     let new = rotation.spare;
-    sh(
-        new,
-        "mv /usr/local/bin/kubeadm /opt/; printf '#!/bin/sh\\necho \"$*\" >> /root/calls; exec /opt/kubeadm \"$@\"\\n' > /usr/local/bin/kubeadm; chmod +x /usr/local/bin/kubeadm",
-    );
+    wrap_kubeadm(new, r#"echo "$*" >> /root/calls; exec /opt/kubeadm "$@""#);
     rotation.survive(Mishap::KillInside("join", 3000), true, |_| {
         eventually("the join is running", 60, || !sh(new, "grep '^join --config' /root/calls || :").is_empty());
         let processes = sh(new, "ps -eww -o args");

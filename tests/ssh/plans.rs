@@ -41,7 +41,7 @@ fn a_plan_runs_nothing_that_follows_a_change_and_comes_in_every_format() {
 #[ignore = "needs sshd: make test"]
 fn a_saved_plan_runs_despite_noise() {
     let site = planned();
-    site.runbook("apply --plan plan.json --yes").exits(0);
+    site.runbook("apply --plan plan.json").exits(0);
     assert_eq!(site.log(), "size=2 size=2");
 }
 

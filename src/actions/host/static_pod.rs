@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::State;
 use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
 use crate::model::fault::{Fault, Result};
@@ -23,15 +24,6 @@ pub struct StaticPod {
     name: String,
     /// What it should be.
     state: State,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(inline)]
-enum State {
-    Started,
-    Stopped,
-    Restarted,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::State;
 use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
 use crate::model::fault::Result;
@@ -17,15 +18,6 @@ pub struct Unit {
     state: Option<State>,
     /// Whether it should start at boot.
     enabled: Option<bool>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(inline)]
-enum State {
-    Started,
-    Stopped,
-    Restarted,
 }
 
 /// The `systemctl` verbs that make the change, and those that take it back.

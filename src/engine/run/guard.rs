@@ -44,7 +44,11 @@ impl<W: Act> Runner<'_, W> {
     pub(super) async fn hold_invariants(&self, frame: &Frame, steps: &[&Step]) -> Flow {
         for frame in std::iter::successors(Some(frame), |frame| frame.parent.as_deref()) {
             for invariant in &frame.runbook.invariants {
-                let has_begun = invariant.after.as_ref().and_then(Node::text).is_none_or(|id| frame.has_result(id));
+                let has_begun = invariant
+                    .after
+                    .as_ref()
+                    .and_then(Node::text)
+                    .is_none_or(|id| self.state.borrow().is_finished(&frame.key_of(id)));
                 if has_begun && !steps.iter().any(|step| suspends(step, invariant)) {
                     self.looking(self.await_invariant(frame, invariant)).await?.map_err(|fault| self.halt(fault))?;
                 }
