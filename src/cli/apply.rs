@@ -119,9 +119,13 @@ fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Job> {
     let reference = arguments.runbook.clone().or(saved.map(|saved| saved.runbook.clone())).unwrap_or_default();
     let inventory = arguments.inventory.clone().or(saved.map(|saved| saved.inventory.clone())).unwrap_or_default();
     let typed = arguments.parameters.read()?;
-    let Some(saved) = saved else { return Ok(Job::load(&reference, &inventory, typed)?) };
-    let job = Job::load(&reference, &inventory, saved.params.clone().into_iter().chain(typed).collect())?;
-    saved.input_drift(&job.inputs()).map_err(Failure::refused)?;
+    let job = Job::open(&reference, &inventory);
+    let Some(saved) = saved else { return Ok(job?.with_params(typed)?) };
+    // The files were sound when the plan was made, so a fault in them is drift too.
+    let job = job.map_err(|fault| Failure::refused(fault.within("drift since the plan was made")))?;
+    saved.file_drift(&job.inputs()).map_err(Failure::refused)?;
+    let job = job.with_params(saved.params.clone().into_iter().chain(typed).collect())?;
+    saved.parameter_drift(&job.inputs()).map_err(Failure::refused)?;
     Ok(job)
 }
 

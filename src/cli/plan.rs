@@ -46,7 +46,7 @@ pub enum Format {
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
-    let job = Job::load(&arguments.runbook, &arguments.inventory, arguments.parameters.read()?)?;
+    let job = Job::open(&arguments.runbook, &arguments.inventory)?.with_params(arguments.parameters.read()?)?;
     let connected = Connected::new(
         &job.checked.runbook,
         &job.inventory,

@@ -54,14 +54,18 @@ pub fn bind(runbook: &Runbook, mut given: Fields, inventory: &Inventory, answers
 }
 
 impl Job {
-    pub fn load(reference: &str, inventory: &Path, given: Fields) -> Result<Self> {
+    /// Reads the files. The parameters are still to be bound.
+    pub fn open(reference: &str, inventory: &Path) -> Result<Self> {
         let inventory = load_inventory(inventory);
         let checked =
             check::open(&crate::model::text::expand_home(reference).to_string_lossy(), inventory.as_ref().ok());
         Fault::all([checked.as_ref().err(), inventory.as_ref().err()].into_iter().flatten().cloned())?;
-        let (checked, inventory, mut answers) = (checked?, inventory?, Vec::new());
-        let params = bind(&checked.runbook, given, &inventory, &mut answers)?;
-        Ok(Self { checked, inventory, params, answers })
+        Ok(Self { checked: checked?, inventory: inventory?, params: Fields::new(), answers: Vec::new() })
+    }
+
+    pub fn with_params(mut self, given: Fields) -> Result<Self> {
+        self.params = bind(&self.checked.runbook, given, &self.inventory, &mut self.answers)?;
+        Ok(self)
     }
 
     pub fn inputs(&self) -> Inputs {

@@ -87,8 +87,7 @@ impl SavedPlan {
         serde_json::from_value(value).map_err(|error| bad(error.to_string()))
     }
 
-    /// What differs in the files and parameters. This needs no connection.
-    pub fn input_drift(&self, now: &Inputs) -> Result<()> {
+    pub fn file_drift(&self, now: &Inputs) -> Result<()> {
         let current = hashes(now);
         let inputs = self.inputs.keys().chain(current.keys().filter(|name| !self.inputs.contains_key(*name)));
         let inputs = inputs.filter_map(|name| match (self.inputs.get(name), current.get(name)) {
@@ -96,7 +95,11 @@ impl SavedPlan {
             (Some(_), None) => Some(format!("{name} is gone")),
             (None, _) => Some(format!("{name} is new")),
         });
-        Fault::all(inputs.chain(differences("the parameter", &self.params, &now.params)).map(drift))
+        Fault::all(inputs.map(drift))
+    }
+
+    pub fn parameter_drift(&self, now: &Inputs) -> Result<()> {
+        Fault::all(differences("the parameter", &self.params, &now.params).into_iter().map(drift))
     }
 }
 

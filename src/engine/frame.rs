@@ -86,6 +86,14 @@ impl Frame {
         format!("{}{id}", self.prefix)
     }
 
+    /// The names of the steps that this one waits for; `outer` if it waits for none of its own runbook.
+    pub fn waits_for(&self, position: usize, outer: &[String]) -> Vec<String> {
+        match self.runbook.graph.needs(position) {
+            none if none.is_empty() => outer.to_vec(),
+            needed => needed.into_iter().map(|other| self.key(&self.runbook.steps[other])).collect(),
+        }
+    }
+
     pub fn scope(&self, slot: &Slot) -> Context {
         let steps = Context::from_object(Steps { results: self.results.clone(), host: slot.id.host.clone() });
         let host = slot.id.host.iter().map(|host| ("inventory_hostname", Context::from(host.as_str())));

@@ -232,8 +232,7 @@ impl Act for Hands<'_> {
 
     async fn undo(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Output> {
         if let Some(undo) = &intent.undo {
-            let request = Request { sudo: undo.sudo.or(intent.request.sudo), ..undo.clone() };
-            return self.changing(task, attempt, &request, command::change).await;
+            return self.changing(task, attempt, undo, command::change).await;
         }
         let undo = entry_of(&intent.request)?
             .undo

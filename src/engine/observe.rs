@@ -136,8 +136,9 @@ pub async fn check(look: &impl Look, frame: &Frame, step: &Step) -> Result<Optio
             return Ok(None);
         }
         match read(look, frame, step, work, &slot, &frame.request(&work.call, &slot)?).await {
-            TaskResult::Failed { fault, .. } if slot.id.host.is_some() || fault.hint.is_none() => {
-                Err(fault.within(slot.id.host.as_ref().map_or(name.clone(), |host| format!("{name}, on {host}"))))
+            TaskResult::Failed { fault, .. } if fault.hint.is_none() => {
+                let label = slot.id.host.as_ref().map_or(name.clone(), |host| format!("{name}, on {host}"));
+                Err(fault.within(label).at(&step.place).hint("make this check hold, then try again"))
             }
             TaskResult::Failed { fault, .. } => Err(fault),
             TaskResult::Skipped { .. } => Ok(None),

@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use futures::StreamExt;
 use futures::future::join_all;
+use futures::stream::FuturesUnordered;
 
 use super::frame::{Frame, Slot};
 use super::world::Look;
@@ -19,6 +21,8 @@ use crate::spec::{Body, RUN, Runbook, Step, Work};
 
 const AFTER_A_CHANGE: &str = "it looks at what earlier steps change";
 
+const BESIDE_A_CHANGE: &str = "it may be waiting for a step that runs beside it";
+
 /// `known` holds the faults found before planning, such as hosts that do not let us in.
 pub async fn plan(look: &impl Look, frame: &Rc<Frame>, known: Vec<Fault>) -> Plan {
     let runbook = &frame.runbook;
@@ -30,7 +34,8 @@ pub async fn plan(look: &impl Look, frame: &Rc<Frame>, known: Vec<Fault>) -> Pla
     if let Some(checks) = observe::already_done(look, frame).await {
         return Plan { done: true, checks, ..plan };
     }
-    let planner = Planner { look, checks: RefCell::default(), refusals: RefCell::new(known) };
+    let planner =
+        Planner { look, checks: RefCell::default(), deferred: RefCell::default(), refusals: RefCell::new(known) };
     let mut steps = if planner.may_start(frame).await { planner.runbook(frame, &[], false).await } else { Vec::new() };
     project_voters(&mut steps);
     let point_of_no_return =
@@ -42,7 +47,14 @@ pub async fn plan(look: &impl Look, frame: &Rc<Frame>, known: Vec<Fault>) -> Pla
             refusals.push(fault);
         }
     }
-    Plan { checks: planner.checks.take(), refusals, steps, point_of_no_return, ..plan }
+    Plan {
+        checks: planner.checks.take(),
+        deferred_checks: planner.deferred.take().into_iter().collect(),
+        refusals,
+        steps,
+        point_of_no_return,
+        ..plan
+    }
 }
 
 /// Each action counts voters as they are now; the plan shows them as they will be by then.
@@ -62,6 +74,7 @@ fn project_voters(steps: &mut [PlannedStep]) {
 struct Planner<'a, L> {
     look: &'a L,
     checks: RefCell<Vec<PassedCheck>>,
+    deferred: RefCell<indexmap::IndexSet<String>>,
     refusals: RefCell<Vec<Fault>>,
 }
 
@@ -69,7 +82,13 @@ struct Planner<'a, L> {
 type Foreseen = (PlannedTask, Option<TaskResult>);
 
 fn undecided(host: Option<String>, reason: impl Into<String>) -> PlannedTask {
-    PlannedTask { host, request: None, undo: None, forecast: Forecast::DecidedAtRunTime { reason: reason.into() } }
+    PlannedTask {
+        host,
+        item: None,
+        request: None,
+        undo: None,
+        forecast: Forecast::DecidedAtRunTime { reason: reason.into() },
+    }
 }
 
 fn needs_result_of(step: &str) -> String {
@@ -85,12 +104,17 @@ impl<L: Look> Planner<'_, L> {
         self.refusals.borrow_mut().extend(fault.into_list());
     }
 
+    fn defer<'s>(&self, frame: &Frame, checks: impl IntoIterator<Item = &'s Step>) {
+        self.deferred.borrow_mut().extend(checks.into_iter().map(|check| frame.title(check)));
+    }
+
     /// Evaluates the preconditions, and the invariants that must hold from the start.
     async fn may_start(&self, frame: &Frame) -> bool {
         let runbook = &frame.runbook;
         let is_waived = |invariant: &Step| runbook.steps.iter().any(|step| super::run::suspends(step, invariant));
-        let invariants =
-            runbook.invariants.iter().filter(|invariant| invariant.after.is_none() && !is_waived(invariant));
+        let (invariants, later): (Vec<_>, Vec<_>) =
+            runbook.invariants.iter().partition(|invariant| invariant.after.is_none() && !is_waived(invariant));
+        self.defer(frame, later);
         let (passed, faults) =
             observe::check_all(self.look, frame, runbook.preconditions.iter().chain(invariants)).await;
         self.checks.borrow_mut().extend(passed);
@@ -100,23 +124,22 @@ impl<L: Look> Planner<'_, L> {
 
     /// `disturbed` says that something before may have changed the world.
     async fn runbook(&self, frame: &Rc<Frame>, after: &[String], disturbed: bool) -> Vec<PlannedStep> {
-        let (runbook, mut planned) = (&frame.runbook, Vec::new());
-        let (mut frontier, mut disturbs) = (runbook.graph.frontier(), vec![false; runbook.steps.len()]);
-        while let Some(position) = frontier.take_ready() {
-            let needed = runbook.graph.needs(position);
-            let disturbed = disturbed || needed.iter().any(|other| disturbs[*other]);
-            let needs = if needed.is_empty() {
-                after.to_vec()
-            } else {
-                needed.iter().map(|other| frame.key(&runbook.steps[*other])).collect()
-            };
-            let steps = Box::pin(self.step(frame, &runbook.steps[position], needs, disturbed)).await;
+        let runbook = &frame.runbook;
+        let (mut frontier, mut running) = (runbook.graph.frontier(), FuturesUnordered::new());
+        let (mut planned, mut disturbs) = (vec![Vec::new(); runbook.steps.len()], vec![false; runbook.steps.len()]);
+        loop {
+            while let Some(position) = frontier.take_ready() {
+                let disturbed = disturbed || runbook.graph.needs(position).iter().any(|other| disturbs[*other]);
+                let step = self.step(frame, &runbook.steps[position], frame.waits_for(position, after), disturbed);
+                running.push(Box::pin(async move { (position, disturbed, step.await) }));
+            }
+            let Some((position, disturbed, steps)) = running.next().await else { break };
             disturbs[position] =
                 disturbed || steps.iter().any(|step| step.effect.changes() && step.may_act() || step.action == "pause");
-            planned.extend(steps);
+            planned[position] = steps;
             frontier.finish(position);
         }
-        planned
+        runbook.graph.order().into_iter().flat_map(|position| std::mem::take(&mut planned[position])).collect()
     }
 
     async fn step(&self, frame: &Rc<Frame>, step: &Step, needs: Vec<String>, disturbed: bool) -> Vec<PlannedStep> {
@@ -185,8 +208,13 @@ impl<L: Look> Planner<'_, L> {
                 Forecast::Skipped { reason: "it would fail".to_owned() }
             }
         };
-        let task =
-            PlannedTask { host: slot.id.host.clone(), request: request.map(Request::to_string), undo: None, forecast };
+        let task = PlannedTask {
+            host: slot.id.host.clone(),
+            item: slot.id.item,
+            request: request.map(Request::to_string),
+            undo: None,
+            forecast,
+        };
         (task, Some(result).filter(|result| result.fault().is_none()))
     }
 
@@ -225,14 +253,16 @@ impl<L: Look> Planner<'_, L> {
         };
         let open = |forecast| {
             let (request, undo) = (Some(request.to_string()), undo.as_ref().map(Request::to_string));
-            (PlannedTask { host: slot.id.host.clone(), request, undo, forecast }, None)
+            (PlannedTask { host: slot.id.host.clone(), item: slot.id.item, request, undo, forecast }, None)
         };
         let later = |reason: String| open(Forecast::DecidedAtRunTime { reason });
         match effect_of(step) {
             Effect::ReadOnly if disturbed => later(AFTER_A_CHANGE.to_owned()),
-            Effect::ReadOnly => {
-                self.certain(slot, Some(&request), observe::read(self.look, frame, step, work, slot, &request).await)
-            }
+            Effect::ReadOnly if is_wait(work) && has_changing_rival(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
+            Effect::ReadOnly => match observe::read(self.look, frame, step, work, slot, &request).await {
+                TaskResult::Failed { .. } if has_changing_rival(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
+                result => self.certain(slot, Some(&request), result),
+            },
             _ => match self.look.inspect(&slot.id, &request).await {
                 Ok(Finding::Needed(change, _)) => open(Forecast::Change(change)),
                 Ok(Finding::Settled(output)) if disturbed => later(
@@ -275,6 +305,7 @@ impl<L: Look> Planner<'_, L> {
         if !disturbed && observe::already_done(self.look, &child).await.is_some() {
             return (self.certain(slot, None, observe::skipped(super::run::ALREADY_DONE)), Vec::new());
         }
+        self.defer(&child, runbook.preconditions.iter().chain(&runbook.invariants).filter(|_| disturbed));
         let steps = if disturbed || self.may_start(&child).await {
             self.runbook(&child, needs, disturbed).await
         } else {
@@ -293,6 +324,25 @@ impl<L: Look> Planner<'_, L> {
             None => ((undecided(slot.id.host.clone(), "it ends with its inner steps"), None), steps),
         }
     }
+}
+
+fn is_wait(work: &Work) -> bool {
+    work.until.is_some() || work.retries.is_some() || work.call.action.contains("wait")
+}
+
+/// Whether a step that may change things runs side by side with this one.
+fn has_changing_rival(frame: &Frame, step: &Step) -> bool {
+    let (runbook, graph) = (&frame.runbook, &frame.runbook.graph);
+    let is_beside = |other| {
+        graph
+            .position(&step.id)
+            .is_some_and(|own| own != other && !graph.is_ancestor(own, other) && !graph.is_ancestor(other, own))
+    };
+    runbook
+        .steps
+        .iter()
+        .enumerate()
+        .any(|(at, other)| (effect_of(other).changes() || other.work().is_none()) && is_beside(at))
 }
 
 /// The steps among these that none of the others waits for.

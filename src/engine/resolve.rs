@@ -8,7 +8,8 @@ use crate::model::span::Span;
 use crate::model::template::{self, Context};
 use crate::model::yaml::Node;
 use crate::model::{Fields, Value, secrets};
-use crate::spec::{Call, RUN, Runbook, Step};
+use crate::spec::{Call, RUN, Runbook, Step, Work};
+use crate::transport::ssh::shell::{OUTPUT_LIMIT, cut_mark};
 
 /// The argument of `assert` that is a bare expression.
 pub const ASSERTION: (&str, &str) = ("assert", "that");
@@ -71,7 +72,11 @@ impl Spread {
 impl Frame {
     /// The step's name for people. One that cannot be rendered yet is shown as written.
     pub fn title(&self, step: &Step) -> String {
-        let Some(name) = &step.name else { return step.id.clone() };
+        let Some(name) = &step.name else {
+            // A check without a name or an id is known by its command.
+            let command = step.work().and_then(|work| work.call.args.text()).filter(|_| step.id == RUN);
+            return command.and_then(|command| command.lines().next()).unwrap_or(&step.id).to_owned();
+        };
         text(name, &self.scope(&Slot::default())).unwrap_or(name.text().unwrap_or_default().to_owned())
     }
 
@@ -156,7 +161,7 @@ impl Frame {
             .timeout
             .as_ref()
             .map(|node| Span::from_value(&render(node, &scope)?).map_err(|fault| fault.at(&node.place)));
-        Ok(Request {
+        let request = Request {
             action: call.action.clone(),
             args,
             sudo: call.sudo,
@@ -164,7 +169,37 @@ impl Frame {
             stdin: call.stdin.as_ref().map(|node| self.guarded(node, &scope).map(as_text)).transpose()?,
             timeout: timeout.transpose()?,
             secret: call.secret,
-        })
+        };
+        self.vet(call, &request).map_err(|fault| fault.at(&call.place)).map(|()| request)
+    }
+
+    /// The undo of a command runs in that command's environment, as `rm -r $DIR/x` would expect.
+    pub fn requests(&self, work: &Work, slot: &Slot) -> Result<(Request, Option<Request>)> {
+        let request = self.request(&work.call, slot)?;
+        let undo = work.undo.as_ref().map(|undo| self.request(undo, slot)).transpose()?.map(|undo| Request {
+            env: request.env.clone().into_iter().chain(undo.env).collect(),
+            sudo: undo.sudo.or(request.sudo),
+            ..undo
+        });
+        Ok((request, undo))
+    }
+
+    /// What can be seen only in the rendered request, since values pass through lists and other runbooks.
+    fn vet(&self, call: &Call, request: &Request) -> Result<()> {
+        if request.to_string().contains(&cut_mark(OUTPUT_LIMIT)) {
+            return Err(
+                Fault::new("this uses output that was cut at 1 MiB").hint("write it to a file on the host instead")
+            );
+        }
+        let (Some(command), Some(written)) = (request.args.as_str(), call.args.text()) else { return Ok(()) };
+        let frames = std::iter::successors(Some(self), |frame| frame.parent.as_deref());
+        let mut secrets = frames.flat_map(|frame| super::inputs::secret_params(&frame.runbook, &frame.params).0);
+        // A very short secret is in most commands by chance.
+        match secrets.find(|(_, value)| value.len() >= 6 && command.contains(value) && !written.contains(value)) {
+            Some((name, _)) => Err(Fault::new(format!("the secret `{name}` would show in the host's process list"))
+                .hint("pass it through `env` or `stdin`")),
+            None => Ok(()),
+        }
     }
 
     /// Renders a node. A value made from a secret by a filter no longer looks like it, and is masked whole.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fields;
 use super::fault::Fault;
+use super::request::TaskId;
 use super::secrets::FreeText;
 use super::work::{Change, Effect, Output};
 
@@ -16,6 +17,9 @@ pub struct Plan {
     /// Set if every `done_when` check holds; `checks` then says why.
     pub done: bool,
     pub checks: Vec<PassedCheck>,
+    /// The checks that can be made only once earlier steps have run.
+    #[serde(default)]
+    pub deferred_checks: Vec<String>,
     /// Why `apply` would refuse.
     pub refusals: Vec<Fault>,
     pub steps: Vec<PlannedStep>,
@@ -42,6 +46,8 @@ pub struct PlannedStep {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlannedTask {
     pub host: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<usize>,
     /// The rendered command or arguments, where they are known.
     pub request: Option<String>,
     pub undo: Option<String>,
@@ -58,6 +64,20 @@ pub enum Forecast {
     DecidedAtRunTime { reason: String },
 }
 
+impl Plan {
+    /// The results of the read-only tasks that planning has carried out.
+    pub fn readings(&self) -> impl Iterator<Item = (TaskId, Output)> {
+        self.steps.iter().filter(|step| step.effect == Effect::ReadOnly).flat_map(|step| {
+            step.tasks.iter().filter_map(|task| match &task.forecast {
+                Forecast::Unchanged(output) => {
+                    Some((TaskId { step: step.id.clone(), host: task.host.clone(), item: task.item }, output.clone()))
+                }
+                _ => None,
+            })
+        })
+    }
+}
+
 impl PlannedStep {
     /// Whether the step will, or might, write anything.
     pub fn may_act(&self) -> bool {
@@ -71,6 +91,7 @@ impl FreeText for Plan {
     fn rewrite(&mut self, edit: &dyn Fn(&str) -> String) {
         self.params.rewrite(edit);
         self.refusals.rewrite(edit);
+        self.deferred_checks.rewrite(edit);
         for check in &mut self.checks {
             check.name.rewrite(edit);
             check.evidence.rewrite(edit);

@@ -97,6 +97,7 @@ pub fn names(source: &str, syntax: Syntax) -> Result<BTreeSet<String>> {
         Fault::new(format!("bad template: {}", error.detail().unwrap_or("syntax error")))
             .hint("mend the Jinja syntax; put text that only looks like a template in {% raw %}...{% endraw %}")
     })?;
+    require_known_filters(source, syntax)?;
     if syntax == Syntax::Command {
         shell::fill(&outline(source), &[])?;
     }
@@ -104,11 +105,35 @@ pub fn names(source: &str, syntax: Syntax) -> Result<BTreeSet<String>> {
     Ok(found.into_iter().filter(|name| !is_builtin(name)).collect())
 }
 
+/// The engine looks a filter up only when it gets there, which may be past the point of no return.
+fn require_known_filters(source: &str, syntax: Syntax) -> Result<()> {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\{%-?\s*raw\s*-?%\}.*?endraw|\{[{%](.*?)[%}]\}"));
+    static FILTER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|\|\s*(\w+)"#));
+    let code = if syntax == Syntax::Expression {
+        vec![source]
+    } else {
+        CODE.captures_iter(source).filter_map(|tag| Some(tag.get(1)?.as_str())).collect()
+    };
+    for name in
+        code.into_iter().flat_map(|code| FILTER.captures_iter(code)).filter_map(|found| Some(found.get(1)?.as_str()))
+    {
+        let trial = ENVIRONMENT.compile_expression_owned(format!("0|{name}")).and_then(|code| code.eval(()));
+        if trial.is_err_and(|error| error.kind() == ErrorKind::UnknownFilter) {
+            return Err(Fault::new(format!("unknown filter `{name}`"))
+                .hint("use one of MiniJinja's built-in filters, or `raw`; values in `run` need no `quote`"));
+        }
+    }
+    Ok(())
+}
+
+fn pattern(fixed: &str) -> Regex {
+    Regex::new(fixed).expect("a fixed pattern is valid")
+}
+
 /// A command with a hole for each value and without its control tags.
 fn outline(source: &str) -> String {
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)\{%-?\s*raw\s*-?%\}(.*?)\{%-?\s*endraw\s*-?%\}|\{%.*?%\}|\{\{.*?(\|\s*raw\s*-?)?\}\}")
-            .expect("a fixed pattern")
+        pattern(r"(?s)\{%-?\s*raw\s*-?%\}(.*?)\{%-?\s*endraw\s*-?%\}|\{%.*?%\}|\{\{.*?(\|\s*raw\s*-?)?\}\}")
     });
     let outline = TAG.replace_all(source, |tag: &regex::Captures| match (tag.get(1), tag.get(2)) {
         (Some(verbatim), _) => verbatim.as_str().to_owned(),

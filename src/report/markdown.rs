@@ -30,11 +30,12 @@ pub fn plan(plan: &Plan) -> String {
             fenced("text", &plan.refusals.iter().map(|fault| super::faults("refused", fault)).collect::<String>())
         );
     }
-    if !plan.checks.is_empty() {
+    if !plan.checks.is_empty() || !plan.deferred_checks.is_empty() {
         out += "## Checks\n\n";
         out.extend(
             plan.checks.iter().map(|check| format!("- [x] {}: {}\n", escaped(&check.name), escaped(&check.evidence))),
         );
+        out.extend(plan.deferred_checks.iter().map(|name| format!("- [ ] {}: decided at run time\n", escaped(name))));
         out += "\n";
     }
     if !plan.steps.is_empty() {

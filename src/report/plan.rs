@@ -28,6 +28,7 @@ pub fn text(plan: &Plan) -> String {
         out += "\nChecks\n";
         out.extend(plan.checks.iter().map(|check| format!("  ok  {}: {}\n", check.name, check.evidence)));
     }
+    out += &bullets("\nChecks decided at run time", &plan.deferred_checks);
     if !plan.steps.is_empty() {
         out += "\nSteps\n";
     }

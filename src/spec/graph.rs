@@ -74,6 +74,12 @@ impl Graph {
         ancestor != of && has_path_connecting(&self.edges, NodeIndex::new(of), NodeIndex::new(ancestor), None)
     }
 
+    /// Every step after those that it needs, and otherwise top first.
+    pub fn order(&self) -> Vec<usize> {
+        let mut frontier = self.frontier();
+        std::iter::from_fn(|| frontier.take_ready().inspect(|position| frontier.finish(*position))).collect()
+    }
+
     pub fn frontier(&self) -> Frontier<'_> {
         let waiting_for: Vec<usize> = (0..self.edges.node_count()).map(|position| self.needs(position).len()).collect();
         let ready =

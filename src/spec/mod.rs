@@ -90,6 +90,7 @@ impl Runbook {
                 step.work().is_some_and(|work| work.call.secret)
                     || step.action() == "kubeadm.token" && path.ends_with(".token")
             }),
+            ["hostvars", _, .., variable] => crate::inventory::connection::is_secret_name(variable),
             [name, ..] => self.params.get(name).is_some_and(|param| param.secret),
             [] => false,
         }

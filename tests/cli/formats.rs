@@ -21,9 +21,10 @@ fn a_version_1_runs_inputs_open() {
 
 #[test]
 fn a_version_1_plan_opens() {
-    let refused = runbook(
-        "apply tests/fixtures/v1/sample.yaml -i inventories/kubeadm.ini --plan tests/fixtures/v1/plan.json -e word=unused",
-    );
-    let said = refused.exits(3).says(&["the inventory's host h1 is gone"]);
-    assert!(!said.all().contains("the runbook"), "{}", said.all());
+    // This is asked for only once the plan's hashes have been found to fit the files.
+    runbook(
+        "apply tests/fixtures/v1/sample.yaml -i tests/fixtures/v1/inventory.ini --plan tests/fixtures/v1/plan.json",
+    )
+    .exits(2)
+    .says(&["missing parameter `word`"]);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::harness::{Lab, address, kubectl, lab, make_leader, sh, wrap_kubeadm};
+use crate::harness::{Lab, address, kubectl, lab, make_leader, on, sh, wrap_kubeadm};
 use crate::judge::Before;
 use crate::support::{Watched, eventually, run};
 
@@ -11,6 +11,8 @@ pub enum Mishap {
     /// kill -9, this many milliseconds after the step has announced its change.
     KillInside(&'static str, u64),
     KillAfter(&'static str),
+    /// kill -9 as soon as this command succeeds on the new host.
+    KillOnce(&'static str),
     /// The operator's link fails this many milliseconds into the run, silently or not, until the run has given up.
     CutLink {
         after: u64,
@@ -47,6 +49,11 @@ impl Rotation {
             Mishap::KillInside(step, delay) => {
                 applying.reach("task_started", step);
                 pause(delay);
+                applying.kill()
+            }
+            Mishap::KillOnce(sign) => {
+                applying.reach("step_finished", "remove_node");
+                eventually(sign, 120, || on(new, sign).code == Some(0));
                 applying.kill()
             }
             Mishap::KillAfter(step) => {
@@ -105,8 +112,7 @@ fn assert_another_cluster_is_refused(cluster: &Lab) {
 fn assert_a_running_join_is_picked_up(rotation: &mut Rotation) {
     let new = rotation.spare;
     wrap_kubeadm(new, r#"echo "$*" >> /root/calls; exec /opt/kubeadm "$@""#);
-    rotation.survive(Mishap::KillInside("join", 3000), true, |_| {
-        eventually("the join is running", 60, || !sh(new, "grep '^join --config' /root/calls || :").is_empty());
+    rotation.survive(Mishap::KillOnce("grep '^join --config' /root/calls"), true, |_| {
         let processes = sh(new, "ps -eww -o args");
         assert!(
             !regex::Regex::new(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b|PRIVATE KEY").unwrap().is_match(&processes),

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use crate::harness::{FRAGILE, Site, step};
-use crate::support::{eventually, run};
+use crate::support::{eventually, files, run};
 
 #[test]
 #[ignore = "needs sshd: make test"]
@@ -183,4 +183,40 @@ fn huge_and_binary_output_is_cut_and_cannot_control_the_terminal() {
             && !page.contains("http://")
             && page.contains("<svg")
     );
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn an_undo_has_its_steps_environment_and_keeps_a_later_edit() {
+    let site = Site::new();
+    site.write("conf", "first");
+    let write = "- {hosts: h1, file.write: {path: '@/conf', content: second}}";
+    site.book(&format!(
+        "steps:\n{write}\n- {{hosts: h1, env: {{WORD: kept}}, run: ':', undo: {{run: 'echo $WORD >> @/log'}}}}"
+    ))
+    .apply("")
+    .exits(0);
+    site.write("conf", "by hand");
+    site.runbook(&format!("rollback {} --yes", site.latest_run())).exits(0);
+    assert_eq!((site.log(), site.read("conf")), ("kept".into(), "first".into()));
+    assert!(files(&site.path("host-state/aside")).iter().any(|(_, text)| text == "by hand"));
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_used_runbooks_invariants_guard_later_steps() {
+    let site = Site::new();
+    site.write("inner.yaml", "version: 1\nname: inner\ninvariants:\n- {hosts: h1, run: '! ls @/closed', timeout: 1s}\nsteps:\n- {hosts: h1, run: touch @/closed, undo: {run: ':'}}");
+    site.book(&format!("steps:\n- use: inner.yaml{}", step("a"))).apply("").exits(4).says(&["the invariant `! ls"]);
+    assert_eq!(site.log(), "");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn cut_output_and_secrets_that_come_indirectly_are_kept_out_of_commands() {
+    let site = Site::new();
+    site.book("steps:\n- {id: a, hosts: h1, run: seq 400000, read_only: true}\n- {hosts: h1, run: cat, stdin: '{{ steps.a.stdout }}', irreversible: true}");
+    site.apply("").exits(3).says(&["output that was cut"]);
+    site.book("params: {word: {secret: true}}\nsteps:\n- {hosts: h1, for_each: ['{{ word }}'], run: 'echo {{ item }}', irreversible: true}");
+    site.apply("-e word=not-in-argv").exits(3).says(&["process list"]);
 }

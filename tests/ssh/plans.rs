@@ -56,6 +56,7 @@ fn each_kind_of_drift_is_refused_and_named() {
     for (file, addition, words) in [
         ("book.yaml", "# note\n", &["the runbook book.yaml"][..]),
         ("inventory.ini", "extra=1\n", &["the inventory's host h1 has changed"]),
+        ("inventory.ini", "[broken\n", &["drift", "is not a section"]),
         ("conf", "added=1\n", &["step `write`", "added=1"]),
     ] {
         let original = site.read(file);
@@ -64,4 +65,20 @@ fn each_kind_of_drift_is_refused_and_named() {
         site.write(file, &original);
     }
     assert!(site.read("conf") == "size=0\n" && site.log().is_empty());
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_run_uses_the_readings_that_its_plan_showed() {
+    let site = Site::new();
+    site.book("steps:\n- {id: now, hosts: h1, run: date +%N, read_only: true}\n- {hosts: h1, run: 'echo {{ steps.now.stdout }} >> @/log', irreversible: true}");
+    site.apply("").exits(0).says(&[&format!("run: echo {} >>", site.log())]);
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_wait_for_a_step_beside_it_is_left_to_the_run() {
+    let site = Site::new();
+    site.book("steps:\n- {hosts: h1, run: ls @/made, read_only: true, retries: 30}\n- {hosts: h1, needs: [], run: touch @/made, irreversible: true}");
+    site.apply("").exits(0).says(&["a step that runs beside it"]);
 }

@@ -58,6 +58,15 @@ fn literal(node: Option<&Node>) -> Option<&Node> {
     node.filter(|node| !node.scalars().iter().any(|scalar| scalar.text().is_some_and(is_template)))
 }
 
+/// A runbook's invariants, and those of all that it uses.
+fn all_invariants(runbook: &Runbook) -> Vec<&Step> {
+    let used = runbook
+        .steps
+        .iter()
+        .filter_map(|step| if let Body::Use { runbook, .. } = &step.body { Some(runbook) } else { None });
+    runbook.invariants.iter().chain(used.flat_map(|runbook| all_invariants(runbook))).collect()
+}
+
 impl Checker<'_> {
     fn fault(&mut self, node: &Node, message: String, hint: &str) {
         self.faults.push(Fault::new(message).hint(hint).at(&node.place));
@@ -69,7 +78,7 @@ impl Checker<'_> {
             return;
         }
         self.faults.extend(templates::faults(runbook));
-        let invariants: Vec<&Step> = outer.iter().copied().chain(&runbook.invariants).collect();
+        let invariants: Vec<&Step> = outer.iter().copied().chain(all_invariants(runbook)).collect();
         let frame = self
             .inventory
             .map(|inventory| Frame::root(runbook.clone(), inventory.clone(), Fields::new(), &Value::Null));
@@ -109,13 +118,13 @@ impl Checker<'_> {
             self.faults
                 .extend(literal(node).and_then(|node| resolve::whole_number(node, &Context::UNDEFINED, least).err()));
         }
-        let inner = if let Body::Use { runbook, .. } = &step.body { &runbook.invariants[..] } else { &[] };
-        let known: Vec<&str> = invariants
-            .iter()
-            .copied()
-            .chain(inner)
-            .flat_map(|it| it.name.iter().filter_map(Node::text).chain([it.id.as_str()]))
-            .collect();
+        let known: Vec<&str> =
+            invariants.iter().flat_map(|it| it.name.iter().filter_map(Node::text).chain([it.id.as_str()])).collect();
+        if let Some(list) =
+            literal(step.for_each.as_ref()).filter(|node| !matches!(node.value(), Value::Array(_) | Value::String(_)))
+        {
+            self.fault(list, "`for_each` must be a list".to_owned(), "write `for_each: [a, b]`");
+        }
         for word in step.suspends.iter().filter(|word| !known.contains(&word.text().unwrap_or_default())) {
             self.faults.push(Fault::unknown("invariant", word.text().unwrap_or_default(), &known).at(&word.place));
         }

@@ -7,6 +7,8 @@ use crate::model::yaml::Node;
 use crate::spec::params::BUILT_IN_NAMES;
 use crate::spec::{Body, RUN, Runbook, Step};
 
+const COMMAND_RESULT: [&str; 7] = ["rc", "stdout", "stderr", "changed", "skipped", "hosts", "items"];
+
 /// When a template is rendered, which decides what it can see.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Moment {
@@ -131,10 +133,17 @@ impl Site<'_> {
                     Fault::new(format!("`{id}` has not surely run by then, so its result cannot be read"))
                         .hint(format!("only a step that comes after `{id}` can; add it to `needs`")),
                 ),
+                Some(other) if runbook.steps[other].action() == RUN => {
+                    let field = if parts.get(2) == Some(&"hosts") { parts.get(4) } else { parts.get(2) };
+                    let unknown = field.filter(|field| !COMMAND_RESULT.contains(field));
+                    unknown
+                        .map(|field| Fault::unknown("field of a command's result", field, COMMAND_RESULT))
+                        .or_else(in_command)
+                }
                 Some(_) => in_command(),
             },
             [name, ..] if runbook.params.contains_key(name) => in_command(),
-            [name, ..] if BUILT_IN_NAMES.contains(&name) => None,
+            [name, ..] if BUILT_IN_NAMES.contains(&name) => in_command(),
             // A typed action's fields are known only once it has run.
             [name, ..]
                 if moment == Moment::Until

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::{Flow, Runner};
 use crate::engine::frame::{Frame, Slot};
-use crate::engine::observe;
 use crate::engine::world::Act;
+use crate::engine::{check, observe};
 use crate::journal::event::Event;
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::request::TaskId;
@@ -40,10 +40,15 @@ impl<W: Act> Runner<'_, W> {
         self.lock(task.host.iter().cloned().collect(), None).await
     }
 
-    /// Waits for the invariants of this runbook and of those that use it. `steps` leads from the outermost `use` to the step itself.
+    /// Waits for the invariants of this runbook, of those that use it and of those that were used. `steps` leads from the outermost `use` to the step itself.
     pub(super) async fn hold_invariants(&self, frame: &Frame, steps: &[&Step]) -> Flow {
-        for frame in std::iter::successors(Some(frame), |frame| frame.parent.as_deref()) {
-            for invariant in &frame.runbook.invariants {
+        let adopted = self.adopted.borrow().clone();
+        let enclosing = std::iter::successors(Some(frame), |frame| frame.parent.as_deref()).map(|frame| (frame, false));
+        for (frame, has_ended) in enclosing.chain(adopted.iter().map(|frame| (&**frame, true))) {
+            // The results of a use that has ended are no longer at hand.
+            for invariant in
+                frame.runbook.invariants.iter().filter(|invariant| !(has_ended && check::reads(invariant, "steps")))
+            {
                 let has_begun = invariant
                     .after
                     .as_ref()

@@ -6,7 +6,7 @@ mod task;
 mod unwind;
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::frame::Frame;
@@ -16,6 +16,8 @@ use crate::journal::Journal;
 use crate::journal::event::{Event, Outcome, Unwind};
 use crate::journal::state::RunState;
 use crate::model::fault::Fault;
+use crate::model::request::TaskId;
+use crate::model::work::Output;
 
 pub use guard::suspends;
 
@@ -36,6 +38,10 @@ pub struct Runner<'a, W> {
     /// Once set, nothing more is changed or recorded.
     journal_fault: RefCell<Option<Fault>>,
     locked: RefCell<HashSet<String>>,
+    /// The finished uses of other runbooks, for their invariants.
+    adopted: RefCell<Vec<Rc<Frame>>>,
+    /// What the plan has just read. Reading it again could give commands other than those that were shown.
+    seen_by_plan: RefCell<HashMap<TaskId, Output>>,
 }
 
 pub struct Ending {
@@ -64,12 +70,17 @@ impl<'a, W: Act> Runner<'a, W> {
             halt: RefCell::default(),
             journal_fault: RefCell::default(),
             locked: RefCell::default(),
+            adopted: RefCell::default(),
+            seen_by_plan: RefCell::default(),
         }
     }
 
     /// Goes forward from wherever the run stands. After a crash, it does what the unbroken run would have done.
     pub async fn proceed(self, opening: Opening, frame: &Rc<Frame>) -> Ending {
         let is_new = matches!(opening.event, Event::RunStarted(_));
+        if let Event::RunStarted(start) = &opening.event {
+            self.seen_by_plan.replace(start.plan.readings().collect());
+        }
         let (failure, unwinding) = (self.state.borrow().failure.is_some(), self.state.borrow().unwinding);
         if self.open(opening).await.is_err() {
             return self.close(if is_new { Outcome::Refused } else { Outcome::Stopped }, None).await;

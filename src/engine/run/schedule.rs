@@ -38,12 +38,7 @@ impl<W: Act> Runner<'_, W> {
         let (mut frontier, mut running, mut flow) = (runbook.graph.frontier(), FuturesUnordered::new(), Ok(()));
         loop {
             while let Some(position) = frontier.take_ready() {
-                let (step, needed) = (&runbook.steps[position], runbook.graph.needs(position));
-                let after = if needed.is_empty() {
-                    outer.after.clone()
-                } else {
-                    needed.iter().map(|other| frame.key(&runbook.steps[*other])).collect()
-                };
+                let (step, after) = (&runbook.steps[position], frame.waits_for(position, &outer.after));
                 let lineage = Lineage { after, steps: [&outer.steps[..], &[step]].concat() };
                 running.push(Box::pin(async move { (position, self.step(frame, step, lineage).await) }));
             }
@@ -83,12 +78,27 @@ impl<W: Act> Runner<'_, W> {
             }
             self.record(Event::StepFinished { step: key })?;
         }
+        self.adopt_invariants(frame, step, &slots);
         let state = self.state.borrow();
         frame.publish(
             step,
             slots.iter().flatten().filter_map(|slot| Some((&slot.id, state.task_state(&slot.id)?.result.as_ref()?))),
         );
         Ok(())
+    }
+
+    /// A used runbook's invariants go on holding for the rest of the run.
+    fn adopt_invariants(&self, frame: &Rc<Frame>, step: &Step, slots: &[Vec<Slot>]) {
+        let Body::Use { runbook, with } = &step.body else { return };
+        for slot in
+            slots.iter().flatten().filter(|slot| !runbook.invariants.is_empty() && self.has_begun(slot, runbook))
+        {
+            let Ok(params) = frame.arguments(runbook, with.as_ref(), slot) else { continue };
+            let mut adopted = self.adopted.borrow_mut();
+            if !adopted.iter().any(|known| Arc::ptr_eq(&known.runbook, runbook) && known.params == params) {
+                adopted.push(frame.child(slot, runbook.clone(), params));
+            }
+        }
     }
 
     fn fail_step(&self, step: &str, fault: Fault) -> Stop {

@@ -41,16 +41,19 @@ impl<W: Act> Runner<'_, W> {
 
     pub(super) async fn task(&self, frame: &Frame, step: &Step, work: &Work, slot: &Slot) -> Flow {
         let (task, started) = (&slot.id, Some(Instant::now()));
-        let prepared = frame.request(&work.call, slot).and_then(|request| {
-            let undo = work.undo.as_ref().map(|undo| frame.request(undo, slot)).transpose()?;
-            Ok((Tries::new(frame, step, work, slot, &request)?, request, undo))
-        });
+        let prepared = frame
+            .requests(work, slot)
+            .and_then(|(request, undo)| Ok((Tries::new(frame, step, work, slot, &request)?, request, undo)));
         let (mut tries, request, undo) = match prepared {
             Ok(prepared) => prepared,
             Err(fault) => return self.end(task, None, observe::failed(fault), started),
         };
         if effect_of(step) == Effect::ReadOnly {
-            let result = self.looking(observe::read(self.world, frame, step, work, slot, &request)).await?;
+            let seen = self.seen_by_plan.borrow_mut().remove(task);
+            let result = match seen {
+                Some(output) => TaskResult::Done { changed: false, output },
+                None => self.looking(observe::read(self.world, frame, step, work, slot, &request)).await?,
+            };
             return self.end(task, Some(&request), result, started);
         }
         if let Err(fault) = self.looking(self.world.reach(task, &request)).await? {

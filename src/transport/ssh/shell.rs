@@ -170,6 +170,10 @@ impl Drop for Wire {
     }
 }
 
+pub fn cut_mark(limit: usize) -> String {
+    format!("[output cut at {limit} bytes]")
+}
+
 /// One stream's output up to its end mark, in bounded memory.
 struct Capture<'a> {
     mark: &'a [u8],
@@ -210,7 +214,7 @@ impl<'a> Capture<'a> {
         }
         // Half a secret would escape redaction, so the word at the cut goes too.
         let whole = text.rfind(char::is_whitespace).map_or("", |at| &text[..at]);
-        format!("{whole}\n[output cut at {} bytes]", self.limit)
+        format!("{whole}\n{}", cut_mark(self.limit))
     }
 }
 

@@ -48,6 +48,8 @@ replace_content() {
 restore_copy() {
   [ -e "$aside$1" ] || return 0
   if cmp -s "$aside$1" "$1" && [ "$(stat -c %a:%u:%g "$aside$1")" = "$(stat -c %a:%u:%g "$1")" ]; then return 0; fi
+  # Somebody may have edited it since.
+  [ ! -e "$1" ] || cp -a "$1" "$aside$1.undone"
   mode=$(stat -c %a "$aside$1") owner=$(stat -c %u:%g "$aside$1")
   replace_content "$1" "$mode" "$owner" < "$aside$1"
 }
