@@ -59,6 +59,8 @@ impl Reader<'_> {
             match look().await {
                 Ok(found) => return Ok(found),
                 Err(fault) if fault.kind == FaultKind::LinkLost || limit.0.is_zero() => return Err(fault),
+                // Calls with short deadlines give up before a silent link is known to be lost.
+                Err(fault) if self.cluster.fleet.is_cut_off() => return Err(fault.kind(FaultKind::LinkLost)),
                 Err(fault) if started.elapsed() >= limit.0 => {
                     let hint = fault.hint.clone().unwrap_or("find the cause, or raise the step's `timeout`".to_owned());
                     return Err(Fault { message: format!("{} (waited {limit})", fault.message), ..fault }.hint(hint));

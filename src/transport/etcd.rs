@@ -87,12 +87,12 @@ impl Etcd {
         let cause = match tokio::time::timeout(deadline, call).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(etcd_client::Error::GRpcStatus(status))) => {
-                std::error::Error::source(&status).map_or(status.message().to_owned(), root_cause)
+                std::error::Error::source(&status).map_or(Fault::new(status.message()), root_cause)
             }
             Ok(Err(error)) => root_cause(&error),
-            Err(_) => format!("no answer in {} s", deadline.as_secs()),
+            Err(_) => Fault::new(format!("no answer in {} s", deadline.as_secs())),
         };
-        Err(Fault::new(format!("etcd on {}: {cause}", self.host)))
+        Err(cause.within(format!("etcd on {}", self.host)))
     }
 
     pub async fn status(&self) -> Result<Status> {

@@ -35,6 +35,12 @@ impl Fleet {
         locked(&self.hosts).values().map(|host| host.breaks()).sum()
     }
 
+    /// Whether links had been made, and none of them is left.
+    pub fn is_cut_off(&self) -> bool {
+        let links: Vec<bool> = locked(&self.hosts).values().filter_map(|host| host.link_is_open()).collect();
+        !links.is_empty() && !links.contains(&true)
+    }
+
     /// Whether a link has broken since `breaks` was read, or is silent now. If so, a failure proves nothing.
     pub async fn is_shaky(&self, breaks: usize) -> bool {
         let hosts: Vec<Arc<Host>> = locked(&self.hosts).values().cloned().collect();

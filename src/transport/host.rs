@@ -173,6 +173,14 @@ impl Host {
         Ok(())
     }
 
+    /// `None` if it never had a link, or is making one now.
+    pub(super) fn link_is_open(&self) -> Option<bool> {
+        match &*self.link.try_lock().ok()? {
+            LinkState::Made(link) => Some(!link.session.is_closed()),
+            LinkState::Untried | LinkState::Refused(_) => None,
+        }
+    }
+
     pub(super) fn breaks(&self) -> usize {
         self.breaks.load(Ordering::Relaxed)
     }

@@ -89,7 +89,7 @@ impl ApiServer {
 
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Reply> {
         tracing::debug!(host = self.host, "{method} {path}");
-        let fault = |cause: String| Fault::new(format!("the API server on {}: {cause}", self.host));
+        let fault = |cause: Fault| cause.within(format!("the API server on {}", self.host));
         let request = http::Request::builder()
             .method(method)
             .uri(format!("http://kubernetes{path}"))
@@ -98,12 +98,12 @@ impl ApiServer {
             .header("user-agent", "runbook")
             .body(body.map(Value::to_string).unwrap_or_default().into_bytes().into());
         let exchange = async {
-            let response = self.client.send(request.map_err(|error| fault(error.to_string()))?).await;
+            let response = self.client.send(request.map_err(|error| fault(root_cause(&error)))?).await;
             let (head, body) = response.map_err(|error| fault(root_cause(&error)))?.into_parts();
             let body = body.collect_bytes().await.map_err(|error| fault(root_cause(&error)))?;
             Ok(Reply { status: head.status.as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
         };
-        tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| fault("no answer in 15 s".to_owned()))?
+        tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| fault(Fault::new("no answer in 15 s")))?
     }
 
     pub async fn get(&self, path: &str) -> Result<Reply> {

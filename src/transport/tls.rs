@@ -13,7 +13,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::host::Host;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::{Fault, FaultKind, Result};
 
 /// PEM texts, read from a live host and held in memory only.
 #[derive(Clone)]
@@ -129,6 +129,9 @@ impl AsyncWrite for Tunnel {
 }
 
 /// The innermost cause of a client library's error, which is where the useful words are.
-pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+/// A lost link keeps its kind, or a wait would take it for a server that is not ready yet.
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> Fault {
+    let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    let lost = root.downcast_ref::<Fault>().filter(|fault| fault.kind == FaultKind::LinkLost);
+    lost.cloned().unwrap_or_else(|| Fault::new(root.to_string()))
 }

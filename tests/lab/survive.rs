@@ -1,6 +1,6 @@
 //! replace-master, killed or cut off and then resumed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::harness::{Lab, address, kubectl, lab, make_leader, on, sh, wrap_kubeadm};
 use crate::judge::Before;
@@ -68,7 +68,8 @@ impl Rotation {
                     "add table ip cut; add chain ip cut out {{ type filter hook output priority 0; }}; add rule ip cut out tcp dport 22 tcp flags & rst == 0 {verdict}"
                 );
                 lab(&["run", "nft", &rule]).exits(0);
-                let stopped = applying.finish();
+                let (cut, stopped) = (Instant::now(), applying.finish());
+                assert!(cut.elapsed().as_secs() < 100, "a wait outlasted the link:\n{}", stopped.stderr);
                 lab(&["run", "nft", "delete table ip cut"]).exits(0);
                 stopped.exits(4).says(&["runbook resume"])
             }
