@@ -89,27 +89,8 @@ steps:
       daemon_set: kube-proxy
       wait_on: "{{ cluster.working_nodes | reject('eq', old) | list }}"
 
-  - id: join
-    name: Join {{ new }} as a control plane
+  - id: admit
+    name: Admit {{ new }}
     needs: [remove_node]
-    hosts: "{{ new }}"
-    kubeadm.join: {replacing: "{{ old }}"}
-
-  - id: inventory
-    name: Update the inventory
-    inventory.replace: {old: "{{ old }}", new: "{{ new }}", peers: "{{ cluster.control_planes }}", print_only: "{{ not update_inventory }}"}
-    irreversible: true # It must go on matching the cluster.
-
-  - id: prove_write
-    name: Prove a write through the new API server
-    kube.write_test: {via: "{{ new }}"}
-
-  - id: prove_etcd
-    name: Prove that all voters hold the same data
-    etcd.health: {voters: "{{ cluster.control_planes | reject('eq', old) | list | length + 1 }}", equal_hashes: true}
-    timeout: 1m
-
-  - id: prove_nodes
-    name: Prove that the nodes are Ready
-    needs: [join, restart_proxy]
-    kube.nodes_ready: {hosts: "{{ cluster.working_nodes | reject('eq', old) | list + [new] }}"}
+    use: parts/admit-control-plane
+    with: {new: "{{ new }}", old: "{{ old }}", update_inventory: "{{ update_inventory }}"}

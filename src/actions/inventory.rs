@@ -20,8 +20,8 @@ use crate::model::work::{Change, Diff, Finding, Output};
 /// If the file cannot be edited, the change is left for a person.
 #[derive(Deserialize, JsonSchema)]
 pub struct Replace {
-    /// The host that leaves.
-    old: String,
+    /// The host that leaves. With none, `new` joins the control-plane groups that list a peer.
+    old: Option<String>,
     /// The host that takes its place; it may be the same.
     new: String,
     /// The control planes. A group of the site's own naming counts as the cluster's if it holds them all.
@@ -36,13 +36,17 @@ impl Replace {
     fn edit(&self, path: &Path) -> Result<(Document, String)> {
         let document = Document::read(path)?;
         let peers: Vec<String> =
-            self.peers.iter().filter(|peer| ![&self.old, &self.new].contains(peer)).cloned().collect();
-        let edited = edit::replace_host(path, &document.text, &self.old, &self.new, &peers)?;
+            self.peers.iter().filter(|peer| **peer != self.new && Some(*peer) != self.old.as_ref()).cloned().collect();
+        let edited = match &self.old {
+            Some(old) => edit::replace_host(path, &document.text, old, &self.new, &peers)?,
+            None => edit::add_control_plane(path, &document.text, &self.new, &peers)?,
+        };
         Ok((document, edited))
     }
 
     fn by_hand(&self, path: &Path, fault: &Fault) -> Output {
-        let leave = if self.old == self.new { String::new() } else { format!(", and take {} out of them", self.old) };
+        let leaving = self.old.iter().filter(|old| **old != self.new);
+        let leave: String = leaving.map(|old| format!(", and take {old} out of them")).collect();
         let chore =
             format!("Edit {} by hand: put {} last in the cluster's groups{leave} ({fault})", path.display(), self.new);
         Output::new("the inventory is left as it is").leaving([chore])
@@ -65,10 +69,9 @@ impl Action for Replace {
             let chore = format!("Make this change to {}:\n{}", diff.target, diff.unified.trim_end());
             Finding::Settled(Output::new("the inventory is left as it is").leaving([chore]))
         } else {
-            Finding::Needed(
-                Change::new(format!("put {} in the place of {}", self.new, self.old)).diff(diff),
-                path.clone(),
-            )
+            let place =
+                self.old.as_ref().map_or("among the control planes".to_owned(), |old| format!("in the place of {old}"));
+            Finding::Needed(Change::new(format!("put {} {place}", self.new)).diff(diff), path.clone())
         })
     }
 

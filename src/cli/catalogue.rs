@@ -9,7 +9,7 @@ use crate::actions::catalogue::CATALOGUE;
 use crate::engine::{check, effect_of};
 use crate::model::fault::Result;
 use crate::report::{reference, terminal};
-use crate::spec::library::{BUILT_IN, BUILT_IN_PREFIX};
+use crate::spec::library::{BUILT_IN_PREFIX, built_in_names};
 
 #[derive(Args)]
 pub struct Show {
@@ -23,9 +23,8 @@ pub struct Show {
 }
 
 pub fn list(reading: Reading) -> Outcome {
-    let runbooks = BUILT_IN
-        .iter()
-        .map(|(name, _)| Ok(check::open(&format!("{BUILT_IN_PREFIX}{name}"), None)?.runbook))
+    let runbooks = built_in_names()
+        .map(|name| Ok(check::open(&format!("{BUILT_IN_PREFIX}{name}"), None)?.runbook))
         .collect::<Result<Vec<_>>>()?;
     if reading.is_json() {
         terminal::json(

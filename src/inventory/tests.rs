@@ -115,3 +115,11 @@ fn a_layout_that_cannot_be_edited_is_left_alone() {
         swapped("i.yaml", "etcd: {hosts: {a: , b: }}\nspare: {hosts: {n: }}\n", "a", "n").unwrap_err().contains("etcd")
     );
 }
+
+#[test]
+fn an_added_control_plane_joins_only_the_control_groups_that_lack_it() {
+    let add = |text| edit::add_control_plane(Path::new("i.ini"), text, "n", &["a".to_owned()]).unwrap();
+    let added = "[kube_control_plane]\na\nn\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n";
+    assert_eq!(add("[kube_control_plane]\na\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n"), added);
+    assert_eq!(add(added), added);
+}

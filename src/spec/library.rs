@@ -12,9 +12,19 @@ use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::yaml::{self, Node};
 
-pub const BUILT_IN: [(&str, &str); 1] = [("replace-master", include_str!("../../runbooks/replace-master.yaml"))];
+macro_rules! compiled_in {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../runbooks/", $name, ".yaml")))),*] };
+}
+
+/// Those under `parts/` are steps that the others share.
+const BUILT_IN: &[(&str, &str)] = compiled_in!["replace-master", "add-control-plane", "parts/admit-control-plane"];
 pub const BUILT_IN_PREFIX: &str = "built-in:";
 const DEEPEST_USE: usize = 16;
+
+/// The built-in runbooks that an operator runs.
+pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.iter().map(|(name, _)| *name).filter(|name| !name.starts_with("parts/"))
+}
 
 /// The text of a runbook and of all that it uses. The first file is the runbook itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,7 +100,7 @@ impl Library {
             return Ok(key);
         }
         let message = format!("`{reference}` is neither a file nor a built-in runbook");
-        Err(Fault { message, ..Fault::unknown("runbook", name, BUILT_IN.map(|(name, _)| name)) })
+        Err(Fault { message, ..Fault::unknown("runbook", name, built_in_names()) })
     }
 
     fn parse(&mut self, key: &str, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {

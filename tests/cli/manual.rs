@@ -18,8 +18,8 @@ fn the_action_reference_is_current() {
 #[test]
 fn every_runbook_in_the_folder_is_built_in_and_valid_for_every_example_inventory() {
     for (path, text) in files(&project("runbooks")) {
-        let name = Path::new(&path).file_stem().unwrap().to_str().unwrap();
-        runbook("list").exits(0).says(&[name]);
+        let name = path.rsplit_once("/runbooks/").unwrap().1.trim_end_matches(".yaml");
+        assert_eq!(runbook("list").exits(0).stdout.contains(name), !name.starts_with("parts/"));
         assert_eq!(runbook(&format!("show {name} --output json")).json()["source"], text);
         for inventory in ["inventories/kubeadm.ini", "inventories/kubeadm.yaml"] {
             runbook(&format!("validate {name} -i {inventory}")).exits(0);

@@ -17,9 +17,9 @@ const STEPS: [(&str, bool); 13] = [
     ("reset", true),
     ("remove_node", false),
     ("restart_proxy", false),
-    ("join", false),
-    ("inventory", false),
-    ("prove_write", false),
+    ("admit/join", false),
+    ("admit/inventory", false),
+    ("admit/prove_write", false),
 ];
 
 fn survive_all(mishaps: impl IntoIterator<Item = (Mishap, bool)>) {
@@ -30,11 +30,20 @@ fn survive_all(mishaps: impl IntoIterator<Item = (Mishap, bool)>) {
     }
 }
 
+/// The ids of a built-in runbook's steps that write, those of the part that it uses included.
+pub fn steps_that_write(runbook: &str) -> Vec<String> {
+    let shown = run(std::process::Command::new(RUNBOOK).args(["show", runbook, "--output", "json"])).json();
+    let part = shown["source"].as_str().unwrap().split_whitespace().find(|word| word.starts_with("parts/"));
+    let ids = |step: &serde_json::Value| match (step["id"].as_str().unwrap(), step["action"].as_str().unwrap()) {
+        (id, "use") => steps_that_write(part.unwrap()).iter().map(|inner| format!("{id}/{inner}")).collect(),
+        (id, _) => Vec::from_iter((step["effect"] != "read_only").then(|| id.to_owned())),
+    };
+    shown["steps"].as_array().unwrap().iter().flat_map(ids).collect()
+}
+
 #[test]
 fn the_soak_covers_every_step_that_writes() {
-    let shown = run(std::process::Command::new(RUNBOOK).args(["show", "replace-master", "--output", "json"])).json();
-    let writing = shown["steps"].as_array().unwrap().iter().filter(|step| step["effect"] != "read_only");
-    assert_eq!(writing.map(|step| step["id"].as_str().unwrap()).collect::<Vec<_>>(), STEPS.map(|(step, _)| step));
+    assert_eq!(steps_that_write("replace-master"), STEPS.map(|(step, _)| step));
 }
 
 #[test]

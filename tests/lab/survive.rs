@@ -94,7 +94,7 @@ fn a_run_killed_at_the_point_of_no_return_or_during_the_join_resumes() {
         cluster.runbook(&["rollback", "--dry-run"]).exits(0).says(&["Cannot be undone", "remove_member"]);
         assert_another_cluster_is_refused(cluster);
     });
-    rotation.survive(Mishap::KillInside("join", 0), true, |_| {
+    rotation.survive(Mishap::KillInside("admit/join", 0), true, |_| {
         // As if the token had expired while nobody was looking.
         kubectl("cp3", "-n kube-system delete secrets --field-selector type=bootstrap.kubernetes.io/token");
     });

@@ -1,4 +1,4 @@
-//! Replaces a host in an inventory file, leaving every other byte alone.
+//! Adds or replaces a host in an inventory file, leaving every other byte alone.
 
 mod ini;
 mod yaml;
@@ -30,15 +30,32 @@ pub fn replace_host(path: &Path, text: &str, old: &str, new: &str, peers: &[Stri
         .filter(|(name, group)| group.hosts.contains(old) && !matches!(name.as_str(), "all" | "ungrouped" | RETIRED))
         .map(|(name, _)| name.as_str())
         .filter(|name| cluster_groups.contains(name) || holds_peers(name));
-    let swap = Swap { old, new, groups: groups.collect() };
+    edit(path, text, &before, &Swap { old, new, groups: groups.collect() })
+}
+
+/// The file's text with `new` last in each control-plane group that lists one of the `peers` and not yet `new`.
+pub fn add_control_plane(path: &Path, text: &str, new: &str, peers: &[String]) -> Result<String> {
+    let before = Inventory::parse(path, text)?;
+    before.vars(new)?;
+    let control_groups = before.control_groups();
+    let groups = (before.groups.iter())
+        .filter(|(name, group)| {
+            control_groups.contains(name.as_str()) && peers.iter().any(|peer| group.hosts.contains(peer))
+        })
+        .filter(|(name, _)| !before.members(name).iter().any(|host| host == new))
+        .map(|(name, _)| name.as_str());
+    edit(path, text, &before, &Swap { old: new, new, groups: groups.collect() })
+}
+
+fn edit(path: &Path, text: &str, before: &Inventory, swap: &Swap) -> Result<String> {
     let mut lines = Lines::of(text);
     match Format::of(path, text) {
-        Format::Ini => ini::apply(&mut lines, &swap),
-        Format::Yaml => yaml::apply(&mut lines, &swap),
+        Format::Ini => ini::apply(&mut lines, swap),
+        Format::Yaml => yaml::apply(&mut lines, swap),
     }
     let edited = lines.lines.concat();
     match Inventory::parse(path, &edited) {
-        Ok(after) if is_faithful(&before, &after, &swap) => Ok(edited),
+        Ok(after) if is_faithful(before, &after, swap) => Ok(edited),
         _ => Err(Fault::new(format!("its layout cannot be edited safely (groups: {})", swap.groups.join(", ")))),
     }
 }
