@@ -6,6 +6,7 @@
 mod actions;
 mod cli;
 mod cluster;
+mod diagnose;
 mod engine;
 mod inventory;
 mod journal;

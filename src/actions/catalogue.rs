@@ -7,7 +7,7 @@ use futures::future::LocalBoxFuture;
 
 use super::arguments::parse;
 use super::context::{Reader, Writer};
-use super::{Action, Query, Reversible, assert, etcd, host, inventory, kube, kubeadm};
+use super::{Action, Query, Reversible, assert, control_plane, etcd, host, inventory, kube, kubeadm, restore};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Effect, Finding, Output};
 use crate::model::{Value, to_value};
@@ -68,10 +68,26 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<etcd::member_add::AddLearner>("etcd.member_add", Cluster),
         one_way::<etcd::member_promote::Promote>("etcd.member_promote", Cluster, Irreversible),
         one_way::<etcd::member_remove::Remove>("etcd.member_remove", Cluster, Irreversible),
+        query::<etcd::outcasts::Outcasts>("etcd.outcasts", Cluster),
+        one_way::<etcd::backup::Backup>("etcd.backup", Cluster, Contained),
+        one_way::<etcd::compact::Compact>("etcd.compact", Cluster, Residue),
+        one_way::<etcd::defrag::Defrag>("etcd.defrag", Node, Residue),
+        one_way::<etcd::disarm::Disarm>("etcd.disarm", Cluster, Residue),
+        query::<restore::choose::Choose>("restore.choose", Cluster),
+        reversible::<restore::stage::Stage>("restore.stage", Node),
+        query::<restore::fenced::Fenced>("restore.fenced", Cluster),
+        Entry { effect: Commits, ..reversible::<restore::swap::Swap>("restore.swap", Node) },
+        one_way::<restore::supersede::Supersede>("restore.supersede", Node, Irreversible),
+        one_way::<restore::settle::Settle>("restore.settle", Node, Irreversible),
+        one_way::<restore::rejoin::Rejoin>("restore.rejoin", Node, Irreversible),
+        reversible::<control_plane::stop::Stop>("control_plane.stop", Node),
+        one_way::<control_plane::start::Start>("control_plane.start", Node, Residue),
+        reversible::<control_plane::drop_etcd_servers::DropEtcdServers>("control_plane.drop_etcd_servers", Node),
         query::<kube::get::Get>("kube.get", Cluster),
         query::<kube::wait::Wait>("kube.wait", Cluster),
         query::<kube::api_ready::ApiReady>("kube.api_ready", Cluster),
         query::<kube::nodes_ready::NodesReady>("kube.nodes_ready", Cluster),
+        query::<kube::leaders_renew::LeadersRenew>("kube.leaders_renew", Cluster),
         query::<kube::drain::Drainable>("kube.drainable", Cluster),
         reversible::<kube::apply::Apply>("kube.apply", Cluster),
         reversible::<kube::patch::Patch>("kube.patch", Cluster),
@@ -81,6 +97,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<kube::drain::Drain>("kube.drain", Cluster),
         reversible::<kube::taint::Taint>("kube.taint", Cluster),
         one_way::<kube::restart_pods::RestartPods>("kube.restart_pods", Cluster, Residue),
+        one_way::<kube::drop_mirror_pods::DropMirrorPods>("kube.drop_mirror_pods", Cluster, Residue),
         one_way::<kube::remove_node::RemoveNode>("kube.remove_node", Cluster, Irreversible),
         one_way::<kube::write_test::WriteTest>("kube.write_test", Cluster, Contained),
         query::<kubeadm::can_leave::CanLeave>("kubeadm.can_leave", Cluster),

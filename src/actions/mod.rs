@@ -4,11 +4,13 @@ pub mod arguments;
 mod assert;
 pub mod catalogue;
 pub mod context;
+mod control_plane;
 mod etcd;
 pub mod host;
 mod inventory;
 mod kube;
 mod kubeadm;
+mod restore;
 
 use context::{Reader, Writer};
 use schemars::JsonSchema;

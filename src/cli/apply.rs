@@ -156,7 +156,7 @@ async fn execute(
     let opened = folder.create().and_then(|()| {
         let withheld = inputs::secret_params(&job.checked.runbook, &job.params);
         Ok((
-            Inputs { login: arguments.access.login(), ..job.inputs() }.store(folder)?,
+            Inputs { login: arguments.access.way_in.login(), ..job.inputs() }.store(folder)?,
             FileJournal::open(folder, withheld, conduct::audience(connected.progress.clone(), arguments.reading))?,
         ))
     });

@@ -26,7 +26,6 @@ use crate::report::progress::Progress;
 use crate::report::{ending, faults, terminal};
 use crate::spec::Runbook;
 use crate::transport::Permit;
-use crate::transport::fleet::Fleet;
 
 pub struct Connected {
     pub eyes: Eyes,
@@ -69,9 +68,7 @@ impl Connected {
         run: &str,
         progress: Arc<Progress>,
     ) -> Result<Self> {
-        let options = access.ssh()?;
-        Fault::all(options.accepted_host_keys.iter().filter_map(|(host, _)| inventory.vars(host).err()))?;
-        let fleet = Arc::new(Fleet::new(inventory.clone(), options));
+        let fleet = access.way_in.fleet(inventory)?;
         let Session { operator, machine, .. } = session(Vec::new(), Vec::new());
         let me = Holder {
             run: run.to_owned(),

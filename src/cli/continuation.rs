@@ -12,7 +12,7 @@ use super::exit::{Exit, Failure, Outcome};
 use super::history::PastRun;
 use super::options::{self, Access, Globals, Parameters, Reading};
 use super::{prepare, prompt};
-use crate::cluster::overview::Overview;
+use crate::cluster::overview::{CLUSTER_ID, Overview};
 use crate::engine::inputs::{self, Inputs};
 use crate::engine::run::{Opening, Runner};
 use crate::engine::{Frame, check};
@@ -165,9 +165,12 @@ impl Common {
 
 /// Looks at the world before the journal is trusted: the same cluster, hosts that answer, and nobody else's locks.
 async fn look_first(connected: &Connected, frame: &Frame, state: &RunState, hosts: &[String]) -> Result<()> {
+    let started_on: Overview = serde_json::from_value(state.start.cluster.clone()).unwrap_or_default();
+    connected.eyes.cluster.include(started_on.control_planes.clone());
     if let Some((now, faults)) = connected.overview(&frame.runbook).await {
-        let started_on: Overview = serde_json::from_value(state.start.cluster.clone()).unwrap_or_default();
-        Fault::all(faults.into_iter().chain(now.is_same_cluster(&started_on).err()))?;
+        let outputs = state.tasks().filter_map(|(_, task)| task.result.as_ref()).map(|result| &result.output().fields);
+        let journalled: Vec<&str> = outputs.filter_map(|fields| fields.get(CLUSTER_ID)?.as_str()).collect();
+        Fault::all(faults.into_iter().chain(now.is_same_cluster(&started_on, &journalled).err()))?;
     }
     let fleet = &connected.eyes.cluster.fleet;
     let reached =

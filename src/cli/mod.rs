@@ -16,6 +16,7 @@ mod report;
 mod resume;
 mod rollback;
 mod runs;
+mod status;
 mod validate;
 
 use std::process::ExitCode;
@@ -49,6 +50,8 @@ enum Command {
     Resume(resume::Arguments),
     /// Undo what can be undone of a run
     Rollback(rollback::Arguments),
+    /// Show the hosts, etcd and the API servers, and what to do next
+    Status(status::Arguments),
     /// List past runs
     Runs(options::Reading),
     /// Read or verify a run's audit log
@@ -96,6 +99,7 @@ async fn dispatch(command: Command, globals: &Globals) -> Outcome {
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Resume(arguments) => resume::run(arguments, globals).await,
         Command::Rollback(arguments) => rollback::run(arguments, globals).await,
+        Command::Status(arguments) => status::run(arguments).await,
         Command::Runs(reading) => runs::run(reading, globals),
         Command::Audit(command) => audit::run(command, globals),
         Command::Report(arguments) => report::run(&arguments, globals),

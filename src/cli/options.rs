@@ -1,16 +1,20 @@
 //! Flags that several commands share.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{ArgAction, Args, ValueEnum};
 
 use super::prompt;
 use crate::engine::inputs::Login;
+use crate::inventory::Inventory;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
 use crate::model::span::Span;
 use crate::model::text::expand_home;
 use crate::model::{Fields, secrets, yaml};
+use crate::transport::fleet::Fleet;
 use crate::transport::ssh;
 
 pub fn path(text: &str) -> Result<PathBuf, String> {
@@ -37,10 +41,8 @@ impl Globals {
 
     /// The command line that takes up a run.
     pub fn command_for(&self, verb: &str, run: &str) -> String {
-        let dir = self
-            .state_dir
-            .as_ref()
-            .map(|_| format!(" --state-dir {}", crate::model::shell::quote(&self.state_dir().to_string_lossy())));
+        let dir =
+            self.state_dir.as_ref().map(|_| format!(" --state-dir {}", quote(&self.state_dir().to_string_lossy())));
         format!("runbook {verb} {run}{}", dir.unwrap_or_default())
     }
 }
@@ -95,7 +97,7 @@ impl Parameters {
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Connection")]
-pub struct Access {
+pub struct WayIn {
     /// The SSH user, where the inventory names none
     #[arg(short, long)]
     user: Option<String>,
@@ -114,6 +116,13 @@ pub struct Access {
     /// Accept this one key for this one host, even if known_hosts has another
     #[arg(long, value_name = "HOST=SHA256:...", value_parser = host_key)]
     accept_host_key: Vec<(String, String)>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Connection")]
+pub struct Access {
+    #[command(flatten)]
+    pub way_in: WayIn,
     /// How long to try a broken link again before stopping
     #[arg(long, value_name = "DURATION", default_value = "60s")]
     pub reconnect_for: Span,
@@ -128,8 +137,28 @@ fn host_key(text: &str) -> Result<(String, String), String> {
         .ok_or("write HOST=SHA256:FINGERPRINT".to_owned())
 }
 
-impl Access {
-    pub fn ssh(&self) -> Result<ssh::Options> {
+impl WayIn {
+    /// Nothing is connected to until it is first used.
+    pub fn fleet(&self, inventory: &Arc<Inventory>) -> Result<Arc<Fleet>> {
+        Fault::all(self.accept_host_key.iter().filter_map(|(host, _)| inventory.vars(host).err()))?;
+        Ok(Arc::new(Fleet::new(inventory.clone(), self.ssh()?)))
+    }
+
+    /// The flags that another command needs to get in the same way, each after a space.
+    pub fn as_flags(&self) -> String {
+        let keys = self
+            .accept_host_key
+            .iter()
+            .map(|(host, key)| format!(" --accept-host-key {}", quote(&format!("{host}={key}"))));
+        let others = [
+            self.user.as_ref().map(|user| format!(" -u {}", quote(user))),
+            self.private_key.as_ref().map(|key| format!(" --private-key {}", quote(&key.to_string_lossy()))),
+            self.ask_become_pass.then(|| " -K".to_owned()),
+        ];
+        others.into_iter().flatten().chain(keys).collect()
+    }
+
+    fn ssh(&self) -> Result<ssh::Options> {
         let no_terminal = || Fault::new("-K needs a terminal").hint("set `ansible_become_password` in the inventory");
         let sudo_password =
             self.ask_become_pass.then(|| prompt::secret("sudo password").ok_or_else(no_terminal)).transpose()?;
@@ -150,7 +179,7 @@ impl Access {
     }
 
     /// These flags, on top of those that a run was started with.
-    pub fn after(&self, login: &Login) -> Self {
+    fn after(&self, login: &Login) -> Self {
         Self {
             user: self.user.clone().or(login.user.clone()),
             sudo: login.sudo,
@@ -159,13 +188,18 @@ impl Access {
             ..self.clone()
         }
     }
+}
+
+impl Access {
+    pub fn after(&self, login: &Login) -> Self {
+        Self { way_in: self.way_in.after(login), ..self.clone() }
+    }
 
     /// The checks that the operator has waived, for the audit log.
     pub fn overrides(&self) -> Vec<String> {
-        let keys =
-            self.accept_host_key.iter().map(|(host, fingerprint)| format!("--accept-host-key {host}={fingerprint}"));
+        let keys = self.way_in.accept_host_key.iter().map(|(host, key)| format!("--accept-host-key {host}={key}"));
         let others = [
-            self.accept_new_host_keys.then(|| "--accept-new-host-keys".to_owned()),
+            self.way_in.accept_new_host_keys.then(|| "--accept-new-host-keys".to_owned()),
             self.take_over.as_ref().map(|run| format!("--take-over {run}")),
         ];
         keys.chain(others.into_iter().flatten()).collect()

@@ -41,6 +41,10 @@ impl Cluster {
             return Ok(server.clone());
         }
         let candidates = match self.membership().await {
+            Ok(membership) if membership.cannot_serve() => {
+                return Err(Fault::new("no Kubernetes API server can be ready, as etcd has no quorum or no data")
+                    .hint("`runbook status` says what to do"));
+            }
             Ok(membership) => membership.healthy_hosts(),
             // etcd may run elsewhere, out of sight.
             Err(_) => self.control_hosts().into_iter().collect(),

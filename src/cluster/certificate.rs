@@ -4,8 +4,29 @@ use x509_parser::pem::Pem;
 
 use crate::model::digest::sha256;
 
+fn blocks(pem: &str) -> impl Iterator<Item = Pem> {
+    Pem::iter_from_buffer(pem.as_bytes()).map_while(Result::ok)
+}
+
 /// The hash of each certificate's public key, as `kubeadm join` pins it.
 pub fn key_pins(pem: &str) -> Vec<String> {
-    let pin = |block: Pem| Some(format!("sha256:{}", sha256(block.parse_x509().ok()?.public_key().raw)));
-    Pem::iter_from_buffer(pem.as_bytes()).map_while(Result::ok).filter_map(pin).collect()
+    blocks(pem)
+        .filter_map(|block| Some(format!("sha256:{}", sha256(block.parse_x509().ok()?.public_key().raw))))
+        .collect()
+}
+
+/// When the first certificate ends.
+pub fn expiry(pem: &str) -> Option<jiff::Timestamp> {
+    jiff::Timestamp::from_second(blocks(pem).next()?.parse_x509().ok()?.validity().not_after.timestamp()).ok()
+}
+
+/// Whether the first certificate is valid for this name or address.
+pub fn covers(pem: &str, host: &str) -> bool {
+    use rustls::pki_types::{CertificateDer, ServerName};
+    let check = |block: Pem| {
+        let der = CertificateDer::from(block.contents);
+        let parsed = rustls::server::ParsedCertificate::try_from(&der).ok()?;
+        rustls::client::verify_server_name(&parsed, &ServerName::try_from(host).ok()?).ok()
+    };
+    blocks(pem).next().and_then(check).is_some()
 }

@@ -33,23 +33,31 @@ pub fn stateful_holdings(node: &Node, pods: &[Pod]) -> Vec<String> {
     pods.chain(attached.map(|volume| format!("volume {}", volume.name))).collect()
 }
 
+fn alive(host: &str, evidence: &str) -> Fault {
+    Fault::new(format!("{host} is unreachable from here but not dead: {evidence}"))
+        .hint("mend SSH access to it, or power it off")
+}
+
+pub fn still_reached(host: &str, (peer, at): &(String, String)) -> Fault {
+    alive(host, &format!("{peer} still reaches {at}"))
+}
+
+pub fn declaration(host: &str, question: String) -> Declaration {
+    Declaration { param: FENCED.to_owned(), host: host.to_owned(), question }
+}
+
 /// Signs of life outweigh any declaration.
 pub fn objections(host: &str, signs: &Signs, fenced: bool) -> Vec<Fault> {
-    let alive = |evidence: String| {
-        Fault::new(format!("{host} is unreachable from here but not dead: {evidence}"))
-            .hint("mend SSH access to it, or power it off")
-    };
-    let mut faults: Vec<Fault> =
-        signs.reached_by.first().map(|(peer, at)| alive(format!("{peer} still reaches {at}"))).into_iter().collect();
-    faults.extend(signs.lease_renews.then(|| alive("its kubelet still renews its Lease".to_owned())));
+    let mut faults = Vec::from_iter(signs.reached_by.first().map(|peer| still_reached(host, peer)));
+    faults.extend(signs.lease_renews.then(|| alive(host, "its kubelet still renews its Lease")));
     if faults.is_empty() && !signs.stateful.is_empty() && !fenced {
         let holdings = text::list(&signs.stateful);
         let question = format!("{host} held {holdings}. If it is off and will stay off, type its name");
-        faults.push(Fault {
-            waived_by: Some(Box::new(Declaration { param: FENCED.to_owned(), host: host.to_owned(), question })),
-            ..Fault::new(format!("{host} held {holdings}, which must not run in two places"))
+        faults.push(
+            Fault::new(format!("{host} held {holdings}, which must not run in two places"))
                 .hint(format!("make sure that it is off and stays off, then add -e fenced={host}"))
-        });
+                .waived_by(declaration(host, question)),
+        );
     }
     faults
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::address::{API_PORT, Address};
+use super::supersession::Supersession;
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, secrets, yaml};
@@ -28,19 +29,54 @@ pub struct HostFacts {
     pub kubelet_is_active: bool,
     /// Files that show that the host is, or was, part of a cluster.
     pub leftovers: Vec<String>,
+    /// Where admin.conf points.
+    pub endpoint: Option<Address>,
+    pub supersessions: Vec<Supersession>,
 }
 
 #[derive(Clone)]
 pub struct EtcdFacts {
     pub client: Address,
+    pub name: String,
+    pub peer_url: String,
     pub data_dir: String,
+    pub image: String,
+    pub flags: Flags,
+    pub manifest: String,
     pub credentials: Credentials,
+}
+
+impl EtcdFacts {
+    pub(super) fn of(manifest: &str, credentials: Credentials) -> Option<Self> {
+        let flags = Flags::of_manifest(manifest)?;
+        Some(Self {
+            client: Address::parse(flags.get("advertise-client-urls")?.split(',').next()?).ok()?,
+            name: flags.get("name").unwrap_or("default").to_owned(),
+            peer_url: flags.get("initial-advertise-peer-urls").unwrap_or_default().to_owned(),
+            data_dir: flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned(),
+            image: container(manifest)?["image"].as_str().unwrap_or_default().to_owned(),
+            flags,
+            manifest: manifest.to_owned(),
+            credentials,
+        })
+    }
+
+    /// The image's tag; empty if it has none.
+    pub fn version(&self) -> &str {
+        let name = self.image.split('@').next().and_then(|name| name.rsplit('/').next());
+        name.and_then(|name| name.split_once(':')).map_or("", |(_, tag)| tag)
+    }
+}
+
+fn container(manifest: &str) -> Option<Value> {
+    Some(yaml::parse("", manifest).ok()?.value().pointer("/spec/containers/0")?.clone())
 }
 
 #[derive(Clone)]
 pub struct ApiFacts {
     pub address: Address,
     pub flags: Flags,
+    pub manifest: String,
     pub credentials: Credentials,
 }
 
@@ -54,9 +90,8 @@ impl Flags {
         Self(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
     }
 
-    fn of_manifest(manifest: &str) -> Option<Self> {
-        let pod = yaml::parse("", manifest).ok()?.value();
-        let container = &pod["spec"]["containers"][0];
+    pub(super) fn of_manifest(manifest: &str) -> Option<Self> {
+        let container = container(manifest)?;
         Some(Self::of(
             ["command", "args"].iter().filter_map(|key| container[key].as_array()).flatten().filter_map(Value::as_str),
         ))
@@ -82,9 +117,15 @@ pub async fn read_sections(host: &Host, script: &str, variables: &[(&str, &str)]
 
 impl HostFacts {
     pub(super) async fn read(host: &Host) -> Result<Self> {
-        let sections = read_sections(host, include_str!("scripts/facts.sh"), &[]).await?;
+        let sections = read_sections(host, &(host.state_dir() + include_str!("scripts/facts.sh")), &[]).await?;
         let text = |name: &str| sections.get(name).map_or("", String::as_str);
         let lines = |name: &str| text(name).lines().filter(|line| !line.is_empty()).map(str::to_owned).collect();
+        let manifest = |pod: &str| {
+            let live = sections.get(&format!("manifests/{pod}.yaml"));
+            live.map_or(text(&format!("stopped-manifests/{pod}.yaml")), String::as_str)
+        };
+        let [ca, certificate, key] = ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"]
+            .map(|file| text(&format!("pki/etcd/{file}")).to_owned());
         let clock =
             text("clock").trim().trim_end_matches(['N', '%']).parse::<f64>().ok().filter(|clock| clock.is_finite());
         Ok(Self {
@@ -92,25 +133,22 @@ impl HostFacts {
             addresses: lines("addresses"),
             clock_offset: clock.map_or(0.0, |clock| clock - local_clock()),
             ca: text("pki/ca.crt").to_owned(),
-            etcd: Flags::of_manifest(text("manifests/etcd.yaml")).and_then(|flags| {
-                let client = Address::parse(flags.get("advertise-client-urls")?.split(',').next()?).ok()?;
-                let [ca, certificate, key] = ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"]
-                    .map(|file| text(&format!("pki/etcd/{file}")).to_owned());
-                let data_dir = flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned();
-                Some(EtcdFacts { client, data_dir, credentials: Credentials { ca, certificate, key } })
-            }),
-            api: Flags::of_manifest(text("manifests/kube-apiserver.yaml")).and_then(|flags| {
+            etcd: EtcdFacts::of(manifest("etcd"), Credentials { ca, certificate, key }),
+            api: Flags::of_manifest(manifest("kube-apiserver")).and_then(|flags| {
                 let port = flags.get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(API_PORT);
                 let address = Address { host: flags.get("advertise-address")?.to_owned(), port };
                 Some(ApiFacts {
                     address,
                     flags,
+                    manifest: manifest("kube-apiserver").to_owned(),
                     credentials: admin_credentials(text("admin.conf"), text("pki/ca.crt"))?,
                 })
             }),
             kubelet_flags: Flags::of(text("kubelet-flags").split(|c: char| c.is_whitespace() || c == '"')),
             kubelet_is_active: text("kubelet").trim() == "active",
             leftovers: lines("leftovers"),
+            endpoint: super::repoint::servers(text("admin.conf")).into_iter().next(),
+            supersessions: Supersession::parse_all(text("restores")),
         })
     }
 
@@ -127,8 +165,31 @@ impl HostFacts {
         self.leftovers.iter().any(|path| path.ends_with("/kubelet.conf"))
     }
 
+    pub fn etcd_dir(&self) -> &str {
+        self.etcd.as_ref().map_or(DEFAULT_ETCD_DIR, |etcd| &etcd.data_dir)
+    }
+
+    /// The whole key in etcd of something that the API server stores.
+    pub fn etcd_key(&self, end: &str) -> String {
+        let prefix = self.api.as_ref().and_then(|api| api.flags.get("etcd-prefix")).unwrap_or("registry");
+        format!("/{}{end}", prefix.trim_matches('/'))
+    }
+
+    /// Whether its own API server is the one that clients use.
+    pub fn is_endpoint(&self) -> bool {
+        self.api.as_ref().is_some_and(|api| Some(&api.address) == self.endpoint.as_ref())
+    }
+
+    pub fn runs_etcd_as_service(&self) -> bool {
+        self.etcd.is_none() && self.leftovers.iter().any(|path| path == "/etc/etcd.env")
+    }
+
+    pub fn stacked_etcd(&self, host: &str) -> Result<&EtcdFacts> {
+        self.etcd.as_ref().ok_or_else(|| self.no_etcd(host))
+    }
+
     pub(super) fn no_etcd(&self, host: &str) -> Fault {
-        match self.leftovers.iter().any(|path| path == "/etc/etcd.env") {
+        match self.runs_etcd_as_service() {
             true => Fault::new(format!("{host} runs etcd as a systemd service, as Kubespray sets it up"))
                 .hint("only kubeadm's stacked etcd is supported"),
             false => Fault::new(format!("{host} has no etcd manifest in {KUBERNETES_DIR}/manifests")),

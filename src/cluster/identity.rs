@@ -63,15 +63,16 @@ impl Identity {
         self
     }
 
-    /// The one claim that is this host. Its address and its name must not point at different ones.
-    pub fn find<'a, C: Claim>(&self, claims: impl IntoIterator<Item = &'a C>) -> Result<Option<&'a C>> {
+    pub fn is(&self, claim: &impl Claim) -> bool {
         let owns = |address: &String| {
             self.addresses.contains(address) || self.interfaces.contains(address) || self.names.contains(address)
         };
-        let found: Vec<&C> = claims
-            .into_iter()
-            .filter(|claim| self.names.contains(claim.name()) || claim.addresses().iter().any(owns))
-            .collect();
+        self.names.contains(claim.name()) || claim.addresses().iter().any(owns)
+    }
+
+    /// The one claim that is this host. Its address and its name must not point at different ones.
+    pub fn find<'a, C: Claim>(&self, claims: impl IntoIterator<Item = &'a C>) -> Result<Option<&'a C>> {
+        let found: Vec<&C> = claims.into_iter().filter(|claim| self.is(*claim)).collect();
         match found[..] {
             [] => Ok(None),
             [one] => Ok(Some(one)),

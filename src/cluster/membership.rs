@@ -1,17 +1,19 @@
 //! One account of etcd's members from many hosts' reports, and the quorum arithmetic on it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::address::Address;
 use super::identity::{Claim, Identity};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::quorum;
-use crate::transport::etcd::{Id, Member, Status};
+use crate::transport::etcd::{Alarm, Id, Member, Status};
 
 #[derive(Clone, Debug)]
 pub struct Membership {
     pub cluster: Id,
     pub seats: Vec<Seat>,
+    /// The hosts on which an etcd answers that is not part of this cluster.
+    pub outsiders: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +45,7 @@ impl Seat {
 }
 
 /// Two members are of one cluster if each knows the other. The ID alone is not enough: a wiped first node keeps it.
-fn agree(reference: &Status, other: &Status) -> bool {
+pub fn agree(reference: &Status, other: &Status) -> bool {
     let lists = |status: &Status, id| status.members.iter().any(|member| member.id == id);
     reference.cluster == other.cluster
         && lists(reference, other.member)
@@ -85,7 +87,9 @@ impl Membership {
         };
         let mut seats: Vec<Seat> = reference.members.iter().map(seat).collect();
         seats.sort_by_key(|seat| (seat.host.clone(), seat.member.id));
-        Ok(Self { cluster: reference.cluster, seats })
+        let dissent = |report: &Result<Status>| report.as_ref().is_ok_and(|status| !agree(reference, status));
+        let outsiders = reports.iter().filter(|(_, report)| dissent(report)).map(|(host, _)| host.clone()).collect();
+        Ok(Self { cluster: reference.cluster, seats, outsiders })
     }
 
     pub fn seat_of(&self, host: &str) -> Option<&Seat> {
@@ -108,6 +112,13 @@ impl Membership {
         self.healthy().map(|(host, _)| host.to_owned()).collect()
     }
 
+    /// Whether no API server can be working: the store is empty, or too few voters answer and none knows a leader.
+    pub fn cannot_serve(&self) -> bool {
+        let is_leaderless = self.healthy().all(|(_, status)| status.leader.is_none());
+        is_leaderless && self.healthy().count() < quorum(self.voters())
+            || self.healthy().all(|(_, status)| !status.holds_kubernetes)
+    }
+
     /// The leader and its term, if all that answer name the same.
     pub fn leader(&self) -> Option<(&Seat, u64)> {
         let mut opinions = self.healthy().map(|(_, status)| (status.leader, status.term));
@@ -115,8 +126,24 @@ impl Membership {
         Some((self.seats.iter().find(|seat| Some(seat.member.id) == leader)?, term))
     }
 
+    /// Every member reports every alarm, so each is told once.
+    pub fn alarms(&self) -> BTreeSet<Alarm> {
+        self.healthy().flat_map(|(_, status)| status.alarms.iter().copied()).collect()
+    }
+
     /// All that is wrong, apart from the member on `without`, which must not be needed for quorum.
     pub fn faults(&self, without: Option<&str>) -> Vec<Fault> {
+        let alarms = self.alarms().into_iter().map(|alarm| {
+            Fault::new(format!("etcd has the alarm {alarm}")).hint(match alarm {
+                Alarm::NoSpace => "clear it with the runbook etcd-defrag",
+                Alarm::Corrupt => "replace the member that `etcdctl alarm list` names, and disarm it",
+            })
+        });
+        self.faults_of_members(without).into_iter().chain(alarms).collect()
+    }
+
+    /// The same without the alarms.
+    pub fn faults_of_members(&self, without: Option<&str>) -> Vec<Fault> {
         let mut faults = Vec::new();
         for seat in self.seats.iter().filter(|seat| !seat.is_at(without)) {
             let (label, id) = (seat.label(), seat.member.id);
@@ -127,7 +154,7 @@ impl Membership {
                     .hint(cause.hint.clone().unwrap_or("bring it back first".to_owned()))
                     .kind(cause.kind)),
                 Ok(_) if seat.member.learner => Some(Fault::new(format!("{label} is still a learner")).hint("promote or remove it")),
-                Ok(status) => status.alarms.first().map(|alarm| Fault::new(format!("{label} has an alarm: {alarm}")).hint("clear its cause and disarm it")),
+                Ok(_) => None,
             });
         }
         let (voters, left) = (self.voters(), self.healthy().filter(|(host, _)| Some(*host) != without).count());
@@ -138,7 +165,7 @@ impl Membership {
                     "etcd has no quorum{besides}: {left} of {voters} voters are healthy, and it needs {}",
                     quorum(voters)
                 ))
-                .hint("bring the other members back; that loses nothing"),
+                .hint("bring the other members back, which loses nothing; `runbook status` says what else can be done"),
             );
         } else if self.leader().is_none() {
             faults.push(

@@ -7,10 +7,16 @@ pub mod departure;
 pub mod facts;
 pub mod fitness;
 pub mod identity;
+pub mod manifest;
 pub mod membership;
 pub mod nodes;
 pub mod overview;
+mod peers;
+pub mod recovery;
 pub mod repoint;
+pub mod store;
+pub mod supersession;
+pub mod survey;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -20,7 +26,7 @@ use tokio::sync::OnceCell;
 
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::locked;
-use crate::transport::etcd::Etcd;
+use crate::transport::etcd::{Etcd, Member};
 use crate::transport::fleet::Fleet;
 use crate::transport::kube::ApiServer;
 use crate::transport::tls::Dialer;
@@ -70,6 +76,24 @@ impl Cluster {
         listed.into_iter().chain(self.targets.clone()).chain(locked(&self.discovered).clone()).collect()
     }
 
+    /// Counts these hosts among the control planes, whatever their groups.
+    pub fn include(&self, hosts: impl IntoIterator<Item = String>) {
+        locked(&self.discovered).extend(hosts);
+    }
+
+    /// Takes in the hosts of members that none of `known` is. Says whether there were any.
+    fn discover_members(&self, members: &[Member], known: &[Identity]) -> bool {
+        let (inventory, control) = (&self.fleet.inventory, self.control_hosts());
+        let strays = members.iter().filter(|member| !known.iter().any(|identity| identity.is(*member)));
+        let owner = |member: &Member| {
+            let mut others = inventory.hosts.keys().filter(|host| !control.contains(*host));
+            others.find(|host| Identity::declared(inventory, host).is_ok_and(|identity| identity.is(member))).cloned()
+        };
+        let found: Vec<String> = strays.filter_map(owner).collect();
+        self.include(found.clone());
+        !found.is_empty()
+    }
+
     /// A host's facts, read once.
     pub async fn facts(&self, host: &str) -> Result<Arc<HostFacts>> {
         let cell = locked(&self.facts).entry(host.to_owned()).or_default().clone();
@@ -96,9 +120,13 @@ impl Cluster {
         }
     }
 
-    pub async fn identity(&self, host: &str) -> Result<Identity> {
+    async fn declared_identity(&self, host: &str) -> Result<Identity> {
         let cell = locked(&self.identities).entry(host.to_owned()).or_default().clone();
-        let declared = cell.get_or_try_init(|| Identity::resolved(&self.fleet.inventory, host)).await?.clone();
+        cell.get_or_try_init(|| Identity::resolved(&self.fleet.inventory, host)).await.cloned()
+    }
+
+    pub async fn identity(&self, host: &str) -> Result<Identity> {
+        let declared = self.declared_identity(host).await?;
         Ok(match self.facts(host).await {
             Ok(facts) => declared.with_facts(&facts),
             Err(_) => declared,
@@ -114,7 +142,7 @@ impl Cluster {
             return Ok(client.clone());
         }
         let facts = self.facts(host).await?;
-        let etcd = facts.etcd.as_ref().ok_or_else(|| facts.no_etcd(host))?;
+        let etcd = facts.stacked_etcd(host)?;
         let dialer = Dialer::new(
             self.fleet.host(host)?,
             (&etcd.client.host, etcd.client.port),
@@ -122,22 +150,43 @@ impl Cluster {
             &etcd.credentials,
             "h2",
         )?;
-        let client = Etcd::connect(dialer).await?;
+        let client = Etcd::connect(dialer, facts.etcd_key(store::KUBEADM_KEY)).await?;
         locked(&self.etcd_clients).insert(host.to_owned(), client.clone());
         Ok(client)
     }
 
-    /// etcd's members, as the hosts report them now.
+    /// etcd's members, as the hosts report them now. Those of a cluster that a restore has superseded have no say.
     pub async fn membership(&self) -> Result<Membership> {
-        let hosts = self.control_hosts();
+        let (hosts, all) = (self.control_hosts(), self.hosts());
         let report = async |host: &String| (host.clone(), async { self.etcd(host).await?.status().await }.await);
-        let reports: BTreeMap<_, _> = join_all(hosts.iter().map(report)).await.into_iter().collect();
-        Membership::judge(reports, &self.identities(&hosts).await?)
+        let (reports, facts) =
+            futures::join!(join_all(hosts.iter().map(report)), join_all(all.iter().map(|host| self.facts(host))));
+        let (mut reports, mut superseded) = (BTreeMap::from_iter(reports), Vec::new());
+        for (host, report) in &mut reports {
+            let (Ok(status), Ok(own)) = (&report, self.facts(host).await) else { continue };
+            let mut notes = facts.iter().flatten().flat_map(|facts| &facts.supersessions);
+            if let Some(note) = notes.find(|note| note.covers(&own.ca, status)) {
+                let role = survey::standing::Role::Superseded(note.run.clone());
+                *report = Err(Fault::new(format!("the etcd on {host} {}", role.describe())));
+                superseded.push(host.clone());
+            }
+        }
+        let identities = self.identities(&hosts).await?;
+        let mut membership = Membership::judge(reports, &identities)?;
+        let members: Vec<Member> = membership.seats.iter().map(|seat| seat.member.clone()).collect();
+        if self.discover_members(&members, &identities) {
+            return Box::pin(self.membership()).await;
+        }
+        membership.outsiders.extend(superseded);
+        Ok(membership)
     }
 
     /// A healthy member's host to read the cluster's CA and settings from.
     pub async fn donor(&self, without: Option<&str>) -> Result<(String, Arc<HostFacts>)> {
-        let membership = self.membership().await?;
+        self.donor_among(&self.membership().await?, without).await
+    }
+
+    async fn donor_among(&self, membership: &Membership, without: Option<&str>) -> Result<(String, Arc<HostFacts>)> {
         let mut candidates = Vec::new();
         for host in
             self.by_preference(membership.healthy_hosts()).into_iter().filter(|host| Some(host.as_str()) != without)

@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::{Claim, Identity};
 use super::{Cluster, certificate, nodes};
+use crate::model::Fields;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::{Fields, locked};
 use crate::transport::etcd::Id;
+
+/// The field in which a step gives the ID of the etcd cluster that its run makes, or sides with.
+pub const CLUSTER_ID: &str = "cluster_id";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,9 +57,14 @@ impl Cluster {
     /// Looks at every host. The faults are those of hosts that answer but do not let us in.
     pub async fn overview(&self) -> (Overview, Vec<Fault>) {
         let hosts = self.hosts();
-        let (_, first) = futures::join!(join_all(hosts.iter().map(|host| self.facts(host))), self.nodes());
-        let nodes = first.ok();
-        self.discover(nodes.as_deref().unwrap_or_default());
+        let mut membership = self.membership().await;
+        // A stacked etcd that does not answer has no working API server, and asking each of them is slow.
+        let facts = join_all(hosts.iter().map(|host| self.facts(host))).await;
+        let is_down = membership.is_err() && facts.iter().flatten().any(|facts| facts.etcd.is_some());
+        let nodes = if is_down { None } else { self.nodes().await.ok() };
+        if self.discover(nodes.as_deref().unwrap_or_default()) {
+            membership = self.membership().await;
+        }
         let (mut overview, mut faults) = (Overview::default(), Vec::new());
         for host in self.hosts() {
             let facts = self
@@ -80,7 +88,10 @@ impl Cluster {
             );
             overview.hosts.insert(host, summary);
         }
-        if let Ok(membership) = self.membership().await {
+        let mut holders = self.control_hosts();
+        if let Ok(membership) = membership {
+            // Without a donor, a run that has stopped etcd must still know its cluster.
+            holders = self.donor_among(&membership, None).await.map_or(holders, |(donor, _)| [donor].into());
             overview.id = Some(membership.cluster);
             overview.leader = membership.leader().and_then(|(seat, _)| seat.host.clone());
             for seat in membership.seats {
@@ -95,8 +106,6 @@ impl Cluster {
                 });
             }
         }
-        // Without etcd there is no donor, and a run that has stopped etcd must still know its cluster.
-        let holders = self.donor(None).await.map_or_else(|_| self.control_hosts(), |(donor, _)| [donor].into());
         let cas = join_all(
             holders.iter().map(async |host| certificate::key_pins(&self.facts(host).await.ok()?.ca).into_iter().next()),
         )
@@ -112,8 +121,8 @@ impl Cluster {
         (overview, faults)
     }
 
-    /// Takes in hosts from any other group that the cluster knows as nodes.
-    fn discover(&self, nodes: &[k8s_openapi::api::core::v1::Node]) {
+    /// Takes in hosts from any other group that the cluster knows as nodes. Says whether there were any.
+    fn discover(&self, nodes: &[k8s_openapi::api::core::v1::Node]) -> bool {
         let (inventory, control, all) = (&self.fleet.inventory, self.control_hosts(), self.hosts());
         let declared = |host: &String| Identity::declared(inventory, host).ok()?.find(nodes).ok().flatten();
         let claimed: Vec<&str> = control.iter().filter_map(declared).map(Claim::name).collect();
@@ -121,9 +130,10 @@ impl Cluster {
             if declared(host).is_some_and(|node| {
                 !claimed.contains(&node.name()) && (nodes::is_control_plane(node) || !all.contains(host))
             }) {
-                locked(&self.discovered).insert(host.clone());
+                self.include([host.clone()]);
             }
         }
+        self.control_hosts() != control
     }
 }
 
@@ -152,15 +162,15 @@ impl Overview {
             .collect()
     }
 
-    /// Refuses unless this is the cluster that a run started on.
-    pub fn is_same_cluster(&self, started_on: &Self) -> Result<()> {
+    /// Refuses unless this is the cluster that a run started on, or one whose ID the run has journalled since.
+    pub fn is_same_cluster(&self, started_on: &Self, journalled: &[&str]) -> Result<()> {
         let pairs = [
             ("CA", started_on.ca.clone(), self.ca.clone()),
             ("etcd cluster ID", started_on.id.map(String::from), self.id.map(String::from)),
         ];
         Fault::all(pairs.into_iter().filter_map(|(what, then, now)| {
             match (then?, now) {
-                (then, Some(now)) if then == now => None,
+                (then, Some(now)) if then == now || journalled.contains(&now.as_str()) => None,
                 (then, Some(now)) => Some(
                     Fault::new(format!("this is another cluster: its {what} is {now}, and the run started on {then}"))
                         .hint("check where the inventory's addresses lead from this machine"),

@@ -92,6 +92,6 @@ pub fn replace_file(path: &Path, content: &[u8], prepare: impl FnOnce(&File) -> 
     })
 }
 
-fn sync_parent(path: &Path) -> std::io::Result<()> {
+pub fn sync_parent(path: &Path) -> std::io::Result<()> {
     File::open(path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")))?.sync_all()
 }

@@ -78,6 +78,11 @@ impl Fault {
         self
     }
 
+    pub fn waived_by(mut self, declaration: Declaration) -> Self {
+        self.waived_by = Some(Box::new(declaration));
+        self
+    }
+
     /// Sets the place, unless a more exact one is known.
     pub fn at(mut self, place: &Place) -> Self {
         self.place.get_or_insert_with(|| Box::new(place.clone()));

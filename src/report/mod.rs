@@ -8,6 +8,7 @@ pub mod markdown;
 pub mod plan;
 pub mod progress;
 pub mod reference;
+pub mod status;
 pub mod terminal;
 
 use crate::model::fault::Fault;

@@ -29,10 +29,13 @@ pub fn text(plan: &Plan) -> String {
         out.extend(plan.checks.iter().map(|check| format!("  ok  {}: {}\n", check.name, check.evidence)));
     }
     out += &bullets("\nChecks decided at run time", &plan.deferred_checks);
-    if !plan.steps.is_empty() {
+    // Steps that hang on a refused one would only bury the refusal.
+    let is_open = |task: &PlannedTask| matches!(task.forecast, Forecast::DecidedAtRunTime { .. });
+    let is_shown = |step: &PlannedStep| plan.refusals.is_empty() || !step.tasks.iter().all(is_open);
+    if plan.steps.iter().any(is_shown) {
         out += "\nSteps\n";
     }
-    for (index, step) in plan.steps.iter().enumerate() {
+    for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| is_shown(step)) {
         if plan.point_of_no_return.as_ref() == Some(&step.id) {
             out += "  ==== point of no return: once the next step starts, the run can only go forward ====\n";
         }

@@ -17,7 +17,15 @@ macro_rules! compiled_in {
 }
 
 /// Those under `parts/` are steps that the others share.
-const BUILT_IN: &[(&str, &str)] = compiled_in!["replace-master", "add-control-plane", "parts/admit-control-plane"];
+const BUILT_IN: &[(&str, &str)] = compiled_in![
+    "replace-master",
+    "add-control-plane",
+    "restore-etcd-quorum",
+    "quarantine-member",
+    "etcd-backup",
+    "etcd-defrag",
+    "parts/admit-control-plane"
+];
 pub const BUILT_IN_PREFIX: &str = "built-in:";
 const DEEPEST_USE: usize = 16;
 

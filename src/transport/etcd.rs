@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use etcd_client::{Client, GetOptions, MemberAddOptions};
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Client, CompactionOptions, GetOptions, MemberAddOptions};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
@@ -47,6 +47,21 @@ pub struct Member {
     pub learner: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Alarm {
+    NoSpace,
+    Corrupt,
+}
+
+impl std::fmt::Display for Alarm {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::NoSpace => "NOSPACE",
+            Self::Corrupt => "CORRUPT",
+        })
+    }
+}
+
 /// What one member says of itself and of the cluster. None of it needs quorum.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Status {
@@ -58,7 +73,8 @@ pub struct Status {
     pub revision: i64,
     pub version: String,
     pub db_bytes: i64,
-    pub alarms: Vec<String>,
+    pub db_bytes_in_use: i64,
+    pub alarms: Vec<Alarm>,
     /// Empty on a learner, which does not answer that question.
     pub members: Vec<Member>,
     /// An empty store can run under the ID of a real cluster.
@@ -69,14 +85,16 @@ pub struct Status {
 pub struct Etcd {
     client: Client,
     host: String,
+    telltale: String,
 }
 
 impl Etcd {
-    pub async fn connect(dialer: Dialer) -> Result<Self> {
+    /// `telltale` is a key that only a store with the cluster's data has.
+    pub async fn connect(dialer: Dialer, telltale: String) -> Result<Self> {
         let host = dialer.via.name.clone();
         let channel = tonic::transport::Endpoint::from_static("http://etcd").connect_with_connector_lazy(dialer);
         let client = Client::from_channel(etcd_client::Channel::Tonic(channel), None).await;
-        Ok(Self { client: client.map_err(|error| Fault::new(error.to_string()))?, host })
+        Ok(Self { client: client.map_err(|error| Fault::new(error.to_string()))?, host, telltale })
     }
 
     async fn within<T>(
@@ -102,8 +120,7 @@ impl Etcd {
             true => Vec::new(),
             false => self.within(READ_DEADLINE, client.member_list()).await?.members().iter().map(member).collect(),
         };
-        let marker = client
-            .get("/registry/namespaces/kube-system", Some(GetOptions::new().with_serializable().with_count_only()));
+        let is_raised = |alarm: &Alarm| status.errors().iter().any(|error| error.contains(&alarm.to_string()));
         Ok(Status {
             cluster: Id(status.header().map_or(0, |header| header.cluster_id())),
             member: Id(status.header().map_or(0, |header| header.member_id())),
@@ -113,10 +130,48 @@ impl Etcd {
             revision: status.header().map_or(0, |header| header.revision()),
             version: status.version().to_owned(),
             db_bytes: status.db_size(),
-            alarms: status.errors().iter().filter(|error| error.contains("alarm")).cloned().collect(),
+            db_bytes_in_use: status.raft_used_db_size(),
+            alarms: [Alarm::NoSpace, Alarm::Corrupt].into_iter().filter(is_raised).collect(),
             members,
-            holds_kubernetes: self.within(READ_DEADLINE, marker).await?.count() > 0,
+            holds_kubernetes: self.get(&self.telltale).await?.is_some(),
         })
+    }
+
+    /// A key's value as this member has it, which needs no quorum.
+    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let options = GetOptions::new().with_serializable();
+        let read = self.within(READ_DEADLINE, self.client.clone().get(key, Some(options))).await?;
+        Ok(read.kvs().first().map(|pair| pair.value().to_vec()))
+    }
+
+    pub async fn delete(&self, _: &Permit, key: &str) -> Result<()> {
+        self.within(SLOW_DEADLINE, self.client.clone().delete(key, None)).await.map(drop)
+    }
+
+    /// Drops the history before `revision`. If it is gone already, there is nothing to do.
+    pub async fn compact(&self, _: &Permit, revision: i64, deadline: Duration) -> Result<()> {
+        let options = CompactionOptions::new().with_physical();
+        match self.within(deadline, self.client.clone().compact(revision, Some(options))).await {
+            Err(fault) if fault.message.ends_with("has been compacted") => Ok(()),
+            done => done.map(drop),
+        }
+    }
+
+    /// The member answers nobody until this is done.
+    pub async fn defragment(&self, _: &Permit, deadline: Duration) -> Result<()> {
+        self.within(deadline, self.client.clone().defragment()).await.map(drop)
+    }
+
+    /// Disarms this alarm, whichever members raised it.
+    pub async fn disarm(&self, _: &Permit, alarm: Alarm) -> Result<()> {
+        let kind = if alarm == Alarm::NoSpace { AlarmType::Nospace } else { AlarmType::Corrupt };
+        let mut client = self.client.clone();
+        for raised in self.within(SLOW_DEADLINE, client.alarm(AlarmAction::Get, kind, None)).await?.alarms() {
+            let mut options = AlarmOptions::new();
+            options.with_member(raised.member_id());
+            self.within(SLOW_DEADLINE, client.alarm(AlarmAction::Deactivate, kind, Some(options))).await?;
+        }
+        Ok(())
     }
 
     /// A linearizable read, which only a member of a quorum can answer. Gives the revision.

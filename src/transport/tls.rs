@@ -15,8 +15,10 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use super::host::Host;
 use crate::model::fault::{Fault, FaultKind, Result};
 
+const DIAL_DEADLINE: std::time::Duration = std::time::Duration::from_secs(60);
+
 /// PEM texts, read from a live host and held in memory only.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Credentials {
     pub ca: String,
     pub certificate: String,
@@ -86,7 +88,12 @@ impl tower::Service<http::Uri> for Dialer {
 
     fn call(&mut self, _: http::Uri) -> Self::Future {
         let dialer = self.clone();
-        Box::pin(async move { dialer.dial().await.map(TokioIo::new) })
+        // A client stops polling a dial that nobody waits for. Left half-way, it would hold the host's link for good.
+        let dialling = tokio::spawn(async move {
+            let late = |_| Fault::new(format!("no answer in {} s", DIAL_DEADLINE.as_secs()));
+            tokio::time::timeout(DIAL_DEADLINE, dialer.dial()).await.map_err(late)?
+        });
+        Box::pin(async move { dialling.await.map_err(|error| Fault::new(error.to_string()))?.map(TokioIo::new) })
     }
 }
 

@@ -11,6 +11,7 @@ use crate::actions::context::{Reader, require};
 use crate::cluster::membership::Membership;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::transport::etcd::Alarm;
 
 /// etcd's default election time-out: a leader that outlasts it is being heard by its followers.
 const STABILITY_WINDOW: Duration = Duration::from_secs(1);
@@ -25,6 +26,9 @@ pub struct Health {
     /// Also compare every member's hash of its keys at one revision.
     #[serde(default)]
     equal_hashes: bool,
+    /// Pass in spite of a NOSPACE alarm.
+    #[serde(default)]
+    allow_no_space: bool,
 }
 
 impl Query for Health {
@@ -35,7 +39,7 @@ impl Query for Health {
 
 impl Health {
     async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (membership, revision) = require_healthy(cx, self.without.as_deref()).await?;
+        let (membership, revision) = healthy(cx, self.without.as_deref(), self.allow_no_space).await?;
         let voters = membership.voters();
         require(self.voters.is_none_or(|wanted| wanted == voters), || {
             format!("etcd has {voters} voters, not {}", self.voters.unwrap_or(0))
@@ -76,8 +80,13 @@ impl Health {
 
 /// The membership, and a revision that every member but the one on `without` has proved by a linearizable read.
 pub async fn require_healthy(cx: &Reader<'_>, without: Option<&str>) -> Result<(Membership, i64)> {
+    healthy(cx, without, false).await
+}
+
+pub async fn healthy(cx: &Reader<'_>, without: Option<&str>, allow_no_space: bool) -> Result<(Membership, i64)> {
     let membership = cx.cluster.membership().await?;
-    Fault::all(membership.faults(without))?;
+    let is_excused = allow_no_space && membership.alarms().iter().all(|alarm| *alarm == Alarm::NoSpace);
+    Fault::all(if is_excused { membership.faults_of_members(without) } else { membership.faults(without) })?;
     let needed = membership.healthy().filter(|(host, _)| Some(*host) != without);
     let revisions =
         try_join_all(needed.map(async |(host, _)| cx.cluster.etcd(host).await?.prove_quorum().await)).await?;

@@ -9,6 +9,7 @@ use crate::actions::{Action, Reversible};
 use crate::cluster::membership::{Membership, Seat};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output, Voters};
+use crate::transport::etcd::Id;
 
 /// Adds a learner, which cannot cost quorum. Gives `id`, and `initial_cluster` to start it with.
 #[derive(Deserialize, JsonSchema)]
@@ -23,20 +24,34 @@ pub fn seat_at<'a>(membership: &'a Membership, peer_url: &str) -> Option<&'a Sea
     membership.seats.iter().find(|seat| seat.member.peer_urls.iter().any(|url| url == peer_url))
 }
 
+/// The `--initial-cluster` for a member that has not started yet, and so has no name in the list.
+pub fn initial_cluster(membership: &Membership, id: Id, name: &str) -> String {
+    let urls = membership.seats.iter().map(|seat| &seat.member).flat_map(|member| {
+        member.peer_urls.iter().map(move |url| format!("{}={url}", if member.id == id { name } else { &member.name }))
+    });
+    urls.collect::<Vec<_>>().join(",")
+}
+
+/// Adds a learner unless there is a member at this URL, and gives the membership with it.
+pub async fn ensure(cx: &Writer<'_>, peer_url: &str) -> Result<Membership> {
+    cx.wait(60, async || {
+        let membership = cx.cluster.membership().await?;
+        if seat_at(&membership, peer_url).is_some() {
+            return Ok(membership);
+        }
+        super::other_than(cx.cluster, &membership, None).await?.add_learner(cx.permit, peer_url).await?;
+        Err(Fault::new("the learner is being added"))
+    })
+    .await
+}
+
 impl AddLearner {
     fn describe(&self, membership: &Membership) -> Option<Output> {
         let id = seat_at(membership, &self.peer_url)?.member.id;
-        let members = membership.seats.iter().map(|seat| &seat.member);
-        let urls = members.flat_map(|member| {
-            member
-                .peer_urls
-                .iter()
-                .map(move |url| format!("{}={url}", if member.id == id { &self.name } else { &member.name }))
-        });
         Some(
             Output::new(format!("{} is member {id}", self.peer_url))
                 .with("id", id)
-                .with("initial_cluster", urls.collect::<Vec<_>>().join(",")),
+                .with("initial_cluster", initial_cluster(membership, id, &self.name)),
         )
     }
 }
@@ -54,15 +69,7 @@ impl Action for AddLearner {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        cx.wait(60, async || {
-            let membership = cx.cluster.membership().await?;
-            if let Some(output) = self.describe(&membership) {
-                return Ok(output);
-            }
-            super::other_than(cx.cluster, &membership, None).await?.add_learner(cx.permit, &self.peer_url).await?;
-            Err(Fault::new("the learner is being added"))
-        })
-        .await
+        Ok(self.describe(&ensure(cx, &self.peer_url).await?).unwrap_or_default())
     }
 }
 

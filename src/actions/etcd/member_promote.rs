@@ -33,14 +33,24 @@ impl Action for Promote {
     }
 
     async fn apply(&self, cx: &Writer<'_>, id: &Id) -> Result<Output> {
-        cx.wait(300, async || {
-            let membership = cx.cluster.membership().await?;
-            if membership.seats.iter().any(|seat| seat.member.id == *id && !seat.member.learner) {
-                return Ok(Output::new(format!("member {id} is one of {} voters", membership.voters())));
-            }
-            super::other_than(cx.cluster, &membership, Some(*id)).await?.promote(cx.permit, *id).await?;
-            Err(Fault::new("the learner is being promoted"))
-        })
-        .await
+        promote(cx, *id).await
     }
+}
+
+pub async fn promote(cx: &Writer<'_>, id: Id) -> Result<Output> {
+    cx.wait(300, async || {
+        let membership = cx.cluster.membership().await?;
+        let seat = membership.seats.iter().find(|seat| seat.member.id == id);
+        let seat = seat.ok_or_else(|| Fault::new(format!("there is no member {id}")))?;
+        if !seat.member.learner {
+            return Ok(Output::new(format!("member {id} is one of {} voters", membership.voters())));
+        }
+        // A leader with little history may take a learner for caught up that has never started.
+        if seat.host.is_some() {
+            seat.status.as_ref().map_err(Fault::clone)?;
+        }
+        super::other_than(cx.cluster, &membership, Some(id)).await?.promote(cx.permit, id).await?;
+        Err(Fault::new("the learner is being promoted"))
+    })
+    .await
 }

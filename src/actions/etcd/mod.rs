@@ -1,10 +1,15 @@
 //! Actions on etcd.
 
+pub mod backup;
+pub mod compact;
+pub mod defrag;
+pub mod disarm;
 pub mod health;
 pub mod member_add;
 pub mod member_promote;
 pub mod member_remove;
 pub mod move_leader;
+pub mod outcasts;
 pub mod quorum;
 pub mod snapshot;
 

@@ -15,9 +15,18 @@ pub struct Quorum {}
 
 impl Query for Quorum {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        cx.wait(0, async || self.look(cx).await).await
+    }
+}
+
+impl Quorum {
+    async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
         let membership = cx.cluster.membership().await?;
         let counts = format!("{} of {} voters answer", membership.healthy().count(), membership.voters());
-        let lost = || Fault::new(format!("etcd has no quorum: {counts}")).hint("bring the missing members back");
+        let lost = || {
+            Fault::new(format!("etcd has no quorum: {counts}"))
+                .hint("bring the missing members back; `runbook status` says how")
+        };
         let reads: Vec<_> = membership
             .healthy()
             .map(|(host, _)| async { cx.cluster.etcd(host).await?.prove_quorum().await }.boxed_local())

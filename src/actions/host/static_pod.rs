@@ -6,15 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
+use crate::cluster::manifest::FUNCTIONS;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
 
-pub const FUNCTIONS: &str = include_str!("scripts/static-pod.sh");
-
-/// Kubelet loads every file in its own folder, whatever its extension, so a stopped pod's manifest waits outside it.
-const PATHS: &str = r#"live=/etc/kubernetes/manifests/$name.yaml parked=/etc/kubernetes/stopped-manifests/$name.yaml
-stop_pod() { mkdir -p "${parked%/*}"; [ ! -e "$live" ] || mv "$live" "$parked"; while [ -n "$(pod_processes "$name")" ]; do sleep 0.2; done; }
-start_pod() { [ -e "$live" ] || mv "$parked" "$live"; rmdir "${parked%/*}" 2>/dev/null || :; until [ -n "$(pod_processes "$name")" ]; do sleep 0.2; done; }
+const MOVES: &str = r#"stop_pod() { park "$1"; while [ -n "$(pod_processes "$1")" ]; do sleep 0.2; done; }
+start_pod() { unpark "$1"; until [ -n "$(pod_processes "$1")" ]; do sleep 0.2; done; }
 "#;
 
 /// Stops, starts or restarts a static pod, and waits until its processes agree.
@@ -46,7 +43,7 @@ impl Move {
 
 impl StaticPod {
     async fn make(&self, cx: &Writer<'_>, step: Move) -> Result<Output> {
-        let script = format!("{FUNCTIONS}{PATHS}{}_pod \"$name\"", step.verb());
+        let script = format!("{FUNCTIONS}{MOVES}{}_pod \"$name\"", step.verb());
         let doing = format!("the {} of {}", step.verb(), self.name);
         cx.change(&doing, cx.script(&script, &[("name", &self.name)]))
             .await
@@ -59,7 +56,7 @@ impl Action for StaticPod {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Move>> {
         let look = format!(
-            r#"{PATHS}if [ -e "$live" ]; then ls -d /var/log/pods/*_"$name"-*_* >/dev/null && echo live; elif [ -e "$parked" ]; then echo parked; fi"#
+            r#"{FUNCTIONS}if [ -e "$live_dir/$name.yaml" ]; then ls -d /var/log/pods/*_"$name"-*_* >/dev/null && echo live; elif [ -e "$parked_dir/$name.yaml" ]; then echo parked; fi"#
         );
         let step = match (
             cx.host()?

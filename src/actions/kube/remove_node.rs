@@ -11,12 +11,10 @@ use crate::actions::context::{Reader, Writer};
 use crate::actions::kubeadm::can_leave::lease_renews;
 use crate::cluster::departure::{self, Signs};
 use crate::cluster::identity::Claim;
-use crate::cluster::nodes::{self, NODE_LEASES, escape, node_path, pod_path};
+use crate::cluster::nodes::{self, NODE_LEASES, SYSTEM_LEASES, escape, node_path, pod_path};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
-
-const SYSTEM_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 
 /// Deletes a Node with its pods and Leases, at once. Its kubelet must be stopped or its host off.
 #[derive(Deserialize, JsonSchema)]

@@ -50,6 +50,11 @@ impl Query for CanJoin {
         };
         let mut faults = newcomer.candidate.faults(host, &needs);
 
+        // kubeadm finds etcd through the API and the endpoint, either of which might lead it to the wrong one.
+        faults.extend(membership.outsiders.iter().filter(|other| Some(other.as_str()) != replacing).map(|other| {
+            Fault::new(format!("{other} runs an etcd that is not part of this cluster"))
+                .hint(format!("end that first, with the runbook quarantine-member and -e host={other}"))
+        }));
         let namesake =
             nodes.iter().find(|node| node.name() == newcomer.name || node.addresses().contains(&newcomer.address));
         if let Some(node) = namesake.filter(|_| replacing != Some(host) && newcomer.candidate.leftovers.is_empty()) {

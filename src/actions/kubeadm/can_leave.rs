@@ -14,10 +14,7 @@ use crate::cluster::nodes::{self, NODE_LEASES, escape};
 use crate::model::fault::FaultKind;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
-use crate::transport::host::Reach;
 
-/// etcd's peer and client ports, the API server's, kubelet's and sshd's.
-const PORTS: [u16; 5] = [2380, 2379, 6443, 10250, 22];
 /// Allows for kubelet's jitter and for stamps that are cut to whole seconds.
 const LEASE_SLACK: f64 = 2.5;
 
@@ -80,10 +77,11 @@ impl Query for CanLeave {
             .iter()
             .flat_map(Claim::addresses)
             .chain(seat.iter().flat_map(|seat| seat.member.addresses()))
-            .chain(identity.addresses.clone());
+            .chain(identity.addresses.clone())
+            .collect::<BTreeSet<_>>();
         let peers = if facts.is_none() { membership.healthy_hosts() } else { Vec::new() };
         (signs.reached_by, signs.lease_renews) = futures::try_join!(
-            ask_peers(cx, &peers, addresses.collect()),
+            cluster.reached_by(&peers, &addresses),
             lease_renews(cx, node.as_ref().map(Claim::name))
         )?;
         if let (Some(node), None) = (&node, &facts) {
@@ -93,17 +91,6 @@ impl Query for CanLeave {
         let state = if facts.is_some() { "runs no kubelet of this cluster" } else { "is dead: no peer reaches it" };
         Ok(Output::new(format!("{host} {state}, and its Lease does not renew")))
     }
-}
-
-async fn ask_peers(cx: &Reader<'_>, peers: &[String], addresses: BTreeSet<String>) -> Result<Vec<(String, String)>> {
-    let attempts = peers.iter().flat_map(|peer| {
-        addresses.iter().flat_map(|address| PORTS.iter().map(move |port| (address, *port))).map(move |to| (peer, to))
-    });
-    let reached = attempts.map(async |(peer, (address, port))| {
-        let reach = cx.cluster.fleet.host(peer)?.reach(address, port).await?;
-        Ok::<_, Fault>((reach == Reach::Open).then(|| (peer.clone(), format!("{address}:{port}"))))
-    });
-    Ok(futures::future::try_join_all(reached).await?.into_iter().flatten().collect())
 }
 
 /// Watches the Lease until it is renewed, or until a renewal is overdue.

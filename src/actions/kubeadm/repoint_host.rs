@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::context::{Reader, Writer};
-use crate::actions::host::static_pod;
 use crate::actions::{Action, Reversible};
 use crate::cluster::address::Address;
 use crate::cluster::facts::read_sections;
+use crate::cluster::manifest;
 use crate::cluster::repoint::{self, Redirect};
 use crate::model::fault::Result;
 use crate::model::shell::quote;
@@ -118,7 +118,7 @@ impl Reversible for RepointHost {
 
 async fn run(cx: &Writer<'_>, edits: impl Iterator<Item = String>, swaps: &[Swap]) -> Result<()> {
     let lines: Vec<String> = edits.chain(readers(swaps).values().map(|restart| (*restart).to_owned())).collect();
-    cx.change("rewriting the kubeconfigs", cx.script(&[static_pod::FUNCTIONS, SWAP, &lines.join("\n")].concat(), &[]))
+    cx.change("rewriting the kubeconfigs", cx.script(&[manifest::FUNCTIONS, SWAP, &lines.join("\n")].concat(), &[]))
         .await
         .map(drop)
 }

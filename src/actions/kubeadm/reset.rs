@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer, require};
-use crate::actions::host::static_pod;
-use crate::cluster::facts::{DEFAULT_ETCD_DIR, HostFacts};
+use crate::cluster::facts::HostFacts;
+use crate::cluster::manifest;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::transport::host::Command;
@@ -48,10 +48,10 @@ impl Action for Reset {
 pub async fn require_room(cx: &Reader<'_>, host: &str, facts: &HostFacts) -> Result<()> {
     const SHORTFALL_KIB: &str = r#"while [ ! -d "$state" ]; do state=$(dirname "$state"); done
         [ -d "$data" ] && [ "$(stat -Lc %d "$state")" != "$(stat -Lc %d "$data")" ] || exit 0
-        echo $(($(du -sk "$data" | cut -f1) - $(df -Pk "$state" | awk 'NR == 2 { print $4 }')))"#;
-    let (data, machine) = (format!("{}/member", etcd_dir(facts)), cx.cluster.fleet.host(host)?);
+        echo $(($(du -skH "$data" | cut -f1) - $(df -Pk "$state" | awk 'NR == 2 { print $4 }')))"#;
+    let (data, machine) = (facts.etcd_dir(), cx.cluster.fleet.host(host)?);
     let short = machine
-        .probe(&Command::script(&(machine.state_dir() + SHORTFALL_KIB), &[("data", &data)]))
+        .probe(&Command::script(&(machine.state_dir() + SHORTFALL_KIB), &[("data", data)]))
         .await?
         .stdout
         .trim()
@@ -61,23 +61,19 @@ pub async fn require_room(cx: &Reader<'_>, host: &str, facts: &HostFacts) -> Res
         .map_err(|fault| fault.hint("free that much, or point `runbook_host_dir` at a larger disk"))
 }
 
-fn etcd_dir(facts: &HostFacts) -> &str {
-    facts.etcd.as_ref().map_or(DEFAULT_ETCD_DIR, |etcd| &etcd.data_dir)
-}
-
 /// Gives the folder that holds what was set aside.
 pub async fn reset(cx: &Writer<'_>) -> Result<String> {
     let host = &cx.host()?.name;
     cx.cluster.forget(host).await;
     let facts = cx.cluster.facts(host).await?;
     let variables = [
-        ("etcd_dir", etcd_dir(&facts)),
+        ("etcd_dir", facts.etcd_dir()),
         ("runtime", facts.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default()),
     ];
     let done = cx
         .change(
             "kubeadm reset",
-            cx.script(&[static_pod::FUNCTIONS, include_str!("scripts/reset.sh")].concat(), &variables),
+            cx.script(&[manifest::FUNCTIONS, include_str!("scripts/reset.sh")].concat(), &variables),
         )
         .await;
     cx.cluster.forget(host).await;

@@ -3,17 +3,15 @@
 systemctl stop kubelet
 
 # etcd must not write while its data moves.
-processes=$(pod_processes etcd)
-# shellcheck disable=SC2086
-[ -z "$processes" ] || kill -s KILL $processes 2> /dev/null || :
-while [ -n "$(pod_processes etcd)" ]; do sleep 0.1; done
+end_pod etcd 0
 
-# The data folder is often a mount point, so only its content moves.
-set_aside "$etcd_dir/member"
+# The data folder is often a mount point, so only its content moves. kubeadm would delete whatever stayed.
+for path in "$etcd_dir"/* "$etcd_dir"/.[!.]*; do [ "${path##*/}" = lost+found ] || set_aside "$path"; done
+set_aside "$state/restores"
 copy_aside /var/lib/kubelet/pki
 copy_aside /var/lib/kubelet/config.yaml
 # Without its kubeconfigs, kubeadm does not wait for an API server that has lost its etcd.
-for path in /etc/kubernetes/*.conf /etc/kubernetes/manifests/* /etc/kubernetes/pki/*; do set_aside "$path"; done
+for path in /etc/kubernetes/*.conf /etc/kubernetes/*manifests/* /etc/kubernetes/pki/*; do set_aside "$path"; done
 
 kubeadm reset --force --skip-phases remove-etcd-member ${runtime:+--cri-socket "$runtime"} >&2
 

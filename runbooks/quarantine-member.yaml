@@ -1,0 +1,41 @@
+version: 1
+name: quarantine-member
+description: >-
+  Stop former members that came back after a restore, or that run an empty etcd, and set their data aside.
+  They end blank, ready for add-control-plane.
+
+params:
+  host: {type: hosts, explicit: true, description: The hosts to put out}
+  keep: {type: host, explicit: true, default: null, description: "A host of the cluster that stays, if no restore has chosen between two"}
+
+steps:
+  - id: check
+    name: Check that the cluster does not need them
+    etcd.outcasts: {hosts: "{{ host }}", keep: "{{ keep }}"}
+
+  - id: stop
+    name: Stop their control planes
+    hosts: &outcasts "{{ steps.check.outcasts }}"
+    allow_empty: true
+    control_plane.stop: {}
+
+  - id: remove_member
+    name: Remove those that the cluster still lists
+    for_each: steps.check.listed
+    etcd.member_remove: {host: "{{ item }}"}
+
+  - id: reset
+    name: Set their data and PKI aside, and reset them
+    hosts: *outcasts
+    allow_empty: true
+    kubeadm.reset: {}
+
+  - id: mirror_pods
+    name: Forget their static pods
+    when: steps.reset.changed
+    kube.drop_mirror_pods: {nodes: *outcasts}
+
+  - id: prove
+    name: Prove that the cluster has quorum
+    etcd.quorum: {}
+    timeout: 30s

@@ -1,0 +1,152 @@
+version: 1
+name: restore-etcd-quorum
+description: >-
+  Give etcd its quorum back, with the Kubernetes API down. Members that are only stopped are started.
+  Otherwise the cluster is restored from its freshest survivor, or from a snapshot, and regrown.
+
+params:
+  fenced: {type: hosts, explicit: true, default: [], description: "The unreachable members, to declare that they are off and stay off"}
+  snapshot: {type: path, explicit: true, default: null, description: A snapshot file or a backup's folder to restore in place of a survivor}
+  discard_live_data: {type: bool, explicit: true, default: false, description: "Restore the snapshot even though the cluster works, or could"}
+  damaged: {type: hosts, explicit: true, default: [], description: Reachable members whose data must not be used}
+  endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one, unless its host is gone"}
+
+steps:
+  - id: choose
+    name: Choose between starting and restoring
+    restore.choose:
+      snapshot: "{{ snapshot }}"
+      discard_live_data: "{{ discard_live_data }}"
+      fenced: "{{ fenced }}"
+      damaged: "{{ damaged }}"
+      endpoint: "{{ endpoint }}"
+
+  - id: save
+    name: Save the live data
+    when: steps.choose.has_quorum
+    etcd.snapshot: {}
+
+  - id: stage
+    name: Prove the restore in staging
+    when: &restores steps.choose.restores
+    hosts: &seed "{{ steps.choose.seed }}"
+    restore.stage: {snapshot: "{{ steps.choose.snapshot }}", sha256: "{{ steps.choose.sha256 }}", bump: &bump "{{ steps.choose.bump }}"}
+
+  - id: confirm
+    name: Confirm that the fenced hosts are still off
+    when: *restores
+    restore.fenced: {hosts: "{{ fenced }}", peers: &members "{{ steps.choose.members }}"}
+
+  - id: stop
+    name: Stop the control planes
+    when: *restores
+    hosts: *members
+    control_plane.stop: {}
+
+  - id: restage
+    name: Stage again if the survivor has moved on
+    when: steps.choose.restores and not snapshot
+    hosts: *seed
+    restore.stage: {if_beyond: "{{ steps.stage.source_revision }}", others: "{{ steps.choose.others | reject('in', damaged) | list }}", bump: *bump}
+
+  - id: swap
+    name: Swap the restored data in
+    when: *restores
+    hosts: *seed
+    restore.swap: {fenced: "{{ fenced }}", voters: "{{ steps.choose.voters }}"}
+
+  - id: supersede
+    name: Note on the nodes that the old cluster is superseded
+    when: *restores
+    hosts: &nodes "{{ steps.choose.members + steps.choose.workers }}"
+    allow_unreachable: true
+    restore.supersede: {old: "{{ steps.choose.old_clusters }}", new: &id "{{ steps.stage.cluster_id }}", revision: "{{ steps.choose.revision }}"}
+
+  - id: etcd_servers
+    name: Drop the hosts that are gone from --etcd-servers
+    when: *restores
+    hosts: *members
+    control_plane.drop_etcd_servers: {addresses: &stale "{{ steps.choose.stale }}"}
+
+  - id: repoint_hosts
+    name: Repoint the nodes' kubeconfigs
+    when: *restores
+    hosts: *nodes
+    allow_unreachable: true
+    kubeadm.repoint_host: &redirect {to: "{{ steps.choose.endpoint }}", from: *stale}
+
+  - id: start_etcd
+    name: Start the restored etcd
+    when: *restores
+    hosts: *seed
+    restore.settle: {cluster_id: *id, gone: *stale}
+
+  - id: start
+    name: Start the control plane
+    hosts: "{{ steps.choose.seed if steps.choose.restores else steps.choose.members }}"
+    control_plane.start: {}
+
+  - id: api
+    name: Wait for the API
+    kube.api_ready: {}
+    timeout: 3m
+
+  - id: repoint_cluster
+    name: Repoint cluster-info, kubeadm-config and kube-proxy
+    when: &restored steps.swap.changed
+    kubeadm.repoint_cluster: *redirect
+    irreversible: true # The old endpoint is gone.
+
+  - id: mirror_pods
+    name: Forget the static pods of the hosts that are gone
+    when: *restored
+    kube.drop_mirror_pods: {nodes: "{{ steps.choose.left_out }}"}
+
+  - id: regrow
+    name: Regrow etcd, one learner at a time
+    hosts: &others "{{ steps.choose.others }}"
+    allow_empty: true
+    serial: 1
+    restore.rejoin: {seed: *seed}
+
+  - id: start_others
+    name: Start the other control planes
+    hosts: *others
+    allow_empty: true
+    control_plane.start: {}
+
+  - id: restart_kubelets
+    name: Restart the workers' kubelets
+    hosts: "{{ steps.choose.workers }}"
+    allow_empty: true
+    allow_unreachable: true
+    systemd.unit: {name: kubelet, state: restarted}
+
+  - id: restart_proxy
+    name: Restart kube-proxy
+    when: *restored
+    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: *nodes}
+
+  - id: prove_write
+    name: Prove a write through each API server
+    for_each: *members
+    kube.write_test: {via: "{{ item }}"}
+
+  - id: prove_etcd
+    name: Prove that all voters hold the same data
+    when: steps.choose.restores or not steps.choose.left_out
+    etcd.health: {voters: "{{ steps.choose.members | length }}", equal_hashes: true}
+    timeout: 1m
+
+  - id: prove_leaders
+    name: Prove that the controllers work
+    kube.leaders_renew: {}
+
+  - id: prove_nodes
+    name: Prove that the nodes are Ready
+    kube.nodes_ready: {hosts: *nodes}
+
+  - id: snapshot
+    name: Back up the restored cluster
+    when: *restored
+    etcd.snapshot: {}

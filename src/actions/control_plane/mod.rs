@@ -1,0 +1,25 @@
+//! Actions on a control plane's static pods together. They work with etcd and the API down.
+
+pub mod drop_etcd_servers;
+pub mod start;
+pub mod stop;
+
+use crate::actions::context::{Reader, Writer};
+use crate::cluster::manifest;
+use crate::model::fault::Result;
+use crate::transport::host::Command;
+
+/// In the order of starting.
+const PODS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/// A script that may call the functions for static pods, and `start_pods`.
+pub fn script(cx: &Reader<'_>, script: &str, variables: &[(&str, &str)]) -> Command {
+    cx.script(&[manifest::FUNCTIONS, include_str!("start.sh"), script].concat(), variables)
+}
+
+/// Runs a job that changes what the host's facts are read from.
+pub async fn change(cx: &Writer<'_>, doing: &str, command: Command) -> Result<String> {
+    let done = cx.change(doing, command).await;
+    cx.cluster.forget(&cx.host()?.name).await;
+    done
+}

@@ -1,0 +1,35 @@
+//! `control_plane.start`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::PODS;
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::model::fault::{Fault, Result};
+use crate::model::work::{Change, Finding, Output};
+
+/// Starts the runtime, kubelet and the control plane's pods, whether they were stopped or are crashing. It does not wait.
+#[derive(Deserialize, JsonSchema)]
+pub struct Start {
+    /// Some of etcd, kube-apiserver, kube-controller-manager and kube-scheduler; all by default.
+    pods: Option<Vec<String>>,
+}
+
+impl Action for Start {
+    type Memo = Vec<String>;
+
+    async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<Vec<String>>> {
+        let pods = self.pods.clone().unwrap_or(PODS.map(str::to_owned).to_vec());
+        Fault::all(
+            pods.iter().filter(|pod| !PODS.contains(&pod.as_str())).map(|pod| Fault::unknown("pod", pod, PODS)),
+        )?;
+        Ok(Finding::Needed(Change::new(format!("have kubelet run {}", pods.join(", "))), pods))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, pods: &Vec<String>) -> Result<Output> {
+        let command = super::script(cx, "start_pods $pods", &[("pods", &pods.join(" "))]);
+        super::change(cx, "starting kubelet", command).await?;
+        Ok(Output::new(format!("kubelet has {}", pods.join(", "))))
+    }
+}

@@ -1,0 +1,141 @@
+//! `etcd.backup`
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer, require};
+use crate::cluster::certificate::key_pins;
+use crate::cluster::facts::HostFacts;
+use crate::cluster::store::backup::{self, CHECKSUMS, FILES, FORMAT, RECORD, Record, SNAPSHOT};
+use crate::journal::folder::{sync_parent, write_private};
+use crate::model::digest::sha256;
+use crate::model::fault::{Fault, Result};
+use crate::model::to_value;
+use crate::model::work::{Change, Finding, Output};
+use crate::transport::host::Command;
+
+/// A pipe would hide tar's failure, so success is told in words.
+const PACK: &str =
+    r#"{ tar -C / -chf - etc/kubernetes/pki ${encryption:+"${encryption#/}"} && echo packed >&2; } | base64"#;
+
+/// Saves a verified snapshot, with the PKI and the encryption configuration, in a new folder on this machine. Only then
+/// does it delete this cluster's oldest backups there. Gives `path` and `revision`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Backup {
+    /// The folder that holds the backups.
+    dir: String,
+    /// How many of this cluster's backups stay, the new one included; 0 keeps all.
+    #[serde(default)]
+    keep: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Target {
+    dir: PathBuf,
+    expired: Vec<PathBuf>,
+}
+
+fn ca_of(facts: &HostFacts) -> String {
+    key_pins(&facts.ca).into_iter().next().unwrap_or_default()
+}
+
+/// The flag names a path inside the API server's container.
+fn encryption_config(facts: &HostFacts) -> Option<String> {
+    let api = facts.api.as_ref()?;
+    Some(crate::cluster::manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?))
+}
+
+impl Action for Backup {
+    type Memo = Target;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target>> {
+        let dir = std::path::absolute(&self.dir).map_err(|error| Fault::io("use", self.dir.as_ref(), &error))?;
+        require(dir.is_dir() || !dir.exists(), || format!("{} is not a folder", dir.display()))?;
+        let (donor, facts) = cx.cluster.donor(None).await?;
+        // An empty store must never push real backups out.
+        let holds_kubernetes = cx.cluster.etcd(&donor).await?.status().await?.holds_kubernetes;
+        require(holds_kubernetes, || format!("the etcd on {donor} holds no Kubernetes data"))
+            .map_err(|fault| fault.hint("`runbook status` says what to do"))?;
+        let mut expired: Vec<PathBuf> =
+            backup::all_in(&dir).into_iter().filter(|(_, old)| old.ca == ca_of(&facts)).map(|(path, _)| path).collect();
+        expired.truncate(if self.keep == 0 { 0 } else { expired.len().saturating_sub(self.keep - 1) });
+        let extra = encryption_config(&facts).map(|path| format!(" and {path}")).unwrap_or_default();
+        let change = Change {
+            notes: expired.iter().map(|path| format!("then delete {}", path.display())).collect(),
+            ..Change::new(format!("save a snapshot from {donor}, with its PKI{extra}, in {}", dir.display()))
+        };
+        Ok(Finding::Needed(change, Target { dir, expired }))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output> {
+        let (folder, draft) = (target.dir.join(&cx.job.run), target.dir.join(format!(".{}", cx.job.run)));
+        if !folder.exists() {
+            fill(cx, &draft).await.inspect_err(|_| drop(std::fs::remove_dir_all(&draft)))?;
+            let moved = std::fs::rename(&draft, &folder).and_then(|()| sync_parent(&folder));
+            moved.map_err(|error| Fault::io("write", &folder, &error))?;
+        }
+        let Record { revision, keys, .. } = Record::read(&folder)?;
+        let stuck = target
+            .expired
+            .iter()
+            .filter(|old| old.exists())
+            .filter_map(|old| Some(format!("Delete the old backup {} ({})", old.display(), delete(old).err()?)));
+        Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", folder.display()))
+            .with("path", folder.display().to_string())
+            .with("revision", revision)
+            .leaving(stuck))
+    }
+}
+
+/// Deletes only what a backup consists of, and the record first: what is left is then never taken for a backup.
+fn delete(folder: &Path) -> std::io::Result<()> {
+    let mut files = [RECORD, SNAPSHOT, FILES, CHECKSUMS].into_iter().map(|name| folder.join(name));
+    files.try_for_each(|file| if file.exists() { std::fs::remove_file(file) } else { Ok(()) })?;
+    std::fs::remove_dir(folder)
+}
+
+async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .map_err(|error| Fault::io("create", folder, &error))?;
+    let (donor, facts) = cx.cluster.donor(None).await?;
+    let etcd = cx.cluster.etcd(&donor).await?;
+    etcd.prove_quorum().await?;
+    let snapshot = super::snapshot::download(cx, &donor, &folder.join(SNAPSHOT)).await?;
+    require(snapshot.status.holds_kubernetes, || format!("the snapshot from {donor} holds no Kubernetes data"))?;
+
+    let pack = Command::script(PACK, &[("encryption", &encryption_config(&facts).unwrap_or_default())]);
+    let packed = cx.cluster.fleet.host(&donor)?.probe(&pack).await?;
+    let files = BASE64_STANDARD.decode(packed.stdout.split_whitespace().collect::<String>()).ok();
+    let files = files.filter(|_| packed.stderr.trim_end().ends_with("packed")).ok_or_else(|| {
+        Fault::new(format!(
+            "the PKI and encryption configuration of {donor} cannot be packed: {}",
+            packed.stderr.trim()
+        ))
+        .hint("they must be readable, and under 700 kB together")
+    })?;
+    let record = Record {
+        format: FORMAT,
+        taken: jiff::Timestamp::now(),
+        ca: ca_of(&facts),
+        etcd_version: etcd.status().await?.version,
+        revision: snapshot.status.revision,
+        keys: snapshot.keys,
+        sha256: snapshot.sha256.clone(),
+        host: donor,
+    };
+    let record = format!("{:#}\n", to_value(record));
+    let checksums =
+        format!("{}  {SNAPSHOT}\n{}  {FILES}\n{}  {RECORD}\n", snapshot.sha256, sha256(&files), sha256(&record));
+    write_private(&folder.join(FILES), &files)?;
+    write_private(&folder.join(CHECKSUMS), checksums.as_bytes())?;
+    write_private(&folder.join(RECORD), record.as_bytes())
+}

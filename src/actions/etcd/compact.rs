@@ -1,0 +1,36 @@
+//! `etcd.compact`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+use crate::transport::etcd::Alarm;
+
+/// Drops the history of all keys, keeping their present values. Watchers that are behind have to list again.
+#[derive(Deserialize, JsonSchema)]
+pub struct Compact {
+    /// Only under a NOSPACE alarm, when the API servers' own compaction fails.
+    #[serde(default)]
+    only_if_full: bool,
+}
+
+impl Action for Compact {
+    type Memo = ();
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
+        Ok(match self.only_if_full && !cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
+            true => Finding::settled("there is no NOSPACE alarm, so the API servers compact"),
+            false => Finding::Needed(Change::new("drop the history before the present revision"), ()),
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+        let etcd = super::other_than(cx.cluster, &cx.cluster.membership().await?, None).await?;
+        let revision = etcd.prove_quorum().await?;
+        etcd.compact(cx.permit, revision, cx.timeout(600).0).await?;
+        Ok(Output::new(format!("compacted at revision {revision}")).with("revision", revision))
+    }
+}

@@ -1,0 +1,54 @@
+//! `etcd.defrag`
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::health::healthy;
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer, require};
+use crate::model::fault::Result;
+use crate::model::text::mebibytes;
+use crate::model::work::{Change, Finding, Output};
+
+/// Longer than a compaction pauses between two batches.
+const SETTLING: Duration = Duration::from_millis(500);
+const FREE_KIB: &str = r#"df -Pk "$data" | awk 'NR == 2 { print $4 }'"#;
+
+/// Gives a member's unused space back. It answers nobody meanwhile, so all the others must be healthy.
+#[derive(Deserialize, JsonSchema)]
+pub struct Defrag {}
+
+impl Action for Defrag {
+    /// The size before.
+    type Memo = i64;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<i64>> {
+        let host = cx.host()?;
+        cx.wait(60, async || healthy(cx, None, true).await).await?;
+        let (status, facts) = (cx.cluster.etcd(&host.name).await?.status().await?, cx.cluster.facts(&host.name).await?);
+        let free = host.probe(&cx.script(FREE_KIB, &[("data", facts.etcd_dir())])).await?.ok("df")?;
+        let (free, used) = (free.trim().parse::<i64>().unwrap_or(0).saturating_mul(1024), status.db_bytes_in_use);
+        require(free > used, || {
+            format!("{} has {} of disk free, and the new file needs {}", host.name, mebibytes(free), mebibytes(used))
+        })
+        .map_err(|fault| fault.hint(format!("free some space in {}", facts.etcd_dir())))?;
+        let notes =
+            vec![format!("the file has {}, of which {} are in use", mebibytes(status.db_bytes), mebibytes(used))];
+        Ok(Finding::Needed(Change { notes, ..Change::new("defragment its member") }, status.db_bytes))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, before: &i64) -> Result<Output> {
+        let etcd = cx.cluster.etcd(&cx.host()?.name).await?;
+        cx.wait(600, async || {
+            let used = etcd.status().await?.db_bytes_in_use;
+            tokio::time::sleep(SETTLING).await;
+            require(etcd.status().await?.db_bytes_in_use >= used, || "the member is still compacting".to_owned())
+        })
+        .await?;
+        etcd.defragment(cx.permit, cx.timeout(600).0).await?;
+        let after = cx.wait(60, async || etcd.prove_quorum().await.and(etcd.status().await)).await?.db_bytes;
+        Ok(Output::new(format!("from {} to {}", mebibytes(*before), mebibytes(after))).with("bytes", after))
+    }
+}

@@ -1,0 +1,48 @@
+//! `etcd.disarm`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::model::fault::{Fault, Result};
+use crate::model::text::mebibytes;
+use crate::model::work::{Change, Finding, Output};
+use crate::transport::etcd::Alarm;
+
+const DEFAULT_QUOTA: i64 = 2 << 30;
+
+/// Clears a NOSPACE alarm, only if every member is under its quota.
+#[derive(Deserialize, JsonSchema)]
+pub struct Disarm {}
+
+impl Action for Disarm {
+    type Memo = ();
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
+        Ok(match cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
+            true => Finding::Needed(Change::new("clear the NOSPACE alarm"), ()),
+            false => Finding::settled("there is no NOSPACE alarm"),
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+        let (membership, mut faults) = (cx.cluster.membership().await?, Vec::new());
+        for (host, status) in membership.healthy() {
+            let facts = cx.cluster.facts(host).await?;
+            let quota = facts.stacked_etcd(host)?.flags.get("quota-backend-bytes").and_then(|bytes| bytes.parse().ok());
+            let quota = quota.filter(|quota| *quota != 0).unwrap_or(DEFAULT_QUOTA);
+            faults.extend((0..=status.db_bytes).contains(&quota).then(|| {
+                Fault::new(format!(
+                    "{host} holds {}, and its quota is {}",
+                    mebibytes(status.db_bytes),
+                    mebibytes(quota)
+                ))
+                .hint("delete what is not needed, or raise --quota-backend-bytes; then run this again")
+            }));
+        }
+        Fault::all(faults)?;
+        super::other_than(cx.cluster, &membership, None).await?.disarm(cx.permit, Alarm::NoSpace).await?;
+        Ok(Output::new("the alarm is cleared"))
+    }
+}

@@ -1,0 +1,71 @@
+//! `etcd.outcasts`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::actions::kubeadm::reset::require_room;
+use crate::cluster::overview::CLUSTER_ID;
+use crate::cluster::survey::standing::{Quorum, Role};
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+
+/// Requires that the cluster has quorum without these hosts, and that their data is not the cluster's.
+/// Gives `outcasts`: those that are not blank, and `listed`: those that the cluster still counts as members.
+#[derive(Deserialize, JsonSchema)]
+pub struct Outcasts {
+    /// The hosts to put out.
+    hosts: Vec<String>,
+    /// A host of the cluster that stays, where two hold Kubernetes data and no restore has chosen between them.
+    keep: Option<String>,
+}
+
+impl Query for Outcasts {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        cx.cluster.include(self.hosts.clone());
+        let survey = cx.cluster.survey(None).await?;
+        let kept = self.keep.as_ref().map(|keep| {
+            let status = survey.site(keep).and_then(|site| site.status());
+            status.ok_or_else(|| Fault::new(format!("{keep} has no etcd data in reach")).hint("keep a healthy member"))
+        });
+        let standing =
+            survey.standing(&kept.transpose()?.map(|kept| survey.dissenting_from(kept)).unwrap_or_default())?;
+        let has_rival = standing.roles.values().any(|role| *role == Role::Rival);
+        require(!has_rival, || "two clusters hold Kubernetes data, and no restore has chosen between them".to_owned())
+            .map_err(|fault| {
+                fault.hint("compare them with `runbook status`; name a host of the right one in -e keep=")
+            })?;
+        require(standing.quorum == Quorum::Held, || "the cluster that would stay has no quorum".to_owned())
+            .map_err(|fault| fault.hint("mend that first; `runbook status` says how"))?;
+
+        let (mut outcasts, mut lines, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+        for (host, sighting) in survey.hosts.iter().filter(|(host, _)| self.hosts.contains(host)) {
+            match (&sighting.site, standing.roles.get(host)) {
+                (Err(fault), _) => faults.push(fault.clone()),
+                (Ok(site), _) if site.facts.is_blank() => lines.push(format!("{host} is blank")),
+                (_, Some(Role::Member)) => faults.push(
+                    Fault::new(format!("{host} is a member of the working cluster"))
+                        .hint("replace-master takes one out"),
+                ),
+                (Ok(site), None) if site.facts.etcd.is_none() => {
+                    faults.push(Fault::new(format!("{host} has no etcd")).hint("name a former control plane"));
+                }
+                (Ok(site), role) => {
+                    faults.extend(require_room(cx, host, &site.facts).await.err());
+                    lines.push(format!("the etcd on {host} {}", role.map_or("has no data".to_owned(), Role::describe)));
+                    outcasts.push(host);
+                }
+            }
+        }
+        Fault::all(faults)?;
+        let staying: Vec<&str> = standing.intact().into_iter().map(|(host, _)| host).collect();
+        lines.push(format!("the cluster on {} has quorum, and stays", staying.join(", ")));
+        let listed = outcasts.iter().filter(|host| standing.seats().any(|seat| seat.is_at(Some(host))));
+        Ok(Output::new(lines.join("\n"))
+            .with("listed", listed.collect::<Vec<_>>())
+            .with("outcasts", &outcasts)
+            .with(CLUSTER_ID, standing.membership.as_ref().map(|membership| membership.cluster))
+            .leaving(outcasts.iter().map(|host| format!("Add {host} again with add-control-plane -e new={host}"))))
+    }
+}

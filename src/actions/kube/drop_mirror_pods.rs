@@ -1,0 +1,47 @@
+//! `kube.drop_mirror_pods`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::cluster::identity::Claim;
+use crate::cluster::nodes::pod_path;
+use crate::model::fault::Result;
+use crate::model::text;
+use crate::model::work::{Change, Finding, Output};
+
+/// Deletes the API's copies of the static pods of hosts that are gone. kubeadm would find etcd's endpoints in them.
+#[derive(Deserialize, JsonSchema)]
+pub struct DropMirrorPods {
+    /// The hosts that are gone.
+    nodes: Vec<String>,
+}
+
+impl Action for DropMirrorPods {
+    type Memo = Vec<String>;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<String>>> {
+        let mut paths = Vec::new();
+        for host in &self.nodes {
+            let Some(node) = cx.cluster.node(host).await? else { continue };
+            let mirrors = cx.cluster.pods_on(node.name()).await?.into_iter().filter(|pod| {
+                pod.metadata.annotations.as_ref().is_some_and(|notes| notes.contains_key("kubernetes.io/config.mirror"))
+            });
+            paths.extend(mirrors.map(|pod| pod_path(&pod)));
+        }
+        Ok(match paths.is_empty() {
+            true => Finding::settled("no mirror pod is stale"),
+            false => {
+                Finding::Needed(Change::new(format!("delete the mirror pods of {}", text::list(&self.nodes))), paths)
+            }
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, paths: &Vec<String>) -> Result<Output> {
+        let at_once = json!({"gracePeriodSeconds": 0});
+        futures::future::try_join_all(paths.iter().map(|path| cx.delete(path, &at_once))).await?;
+        Ok(Output::new(format!("deleted {}", text::count(paths.len(), "mirror pod"))))
+    }
+}

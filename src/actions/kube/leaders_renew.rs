@@ -1,0 +1,36 @@
+//! `kube.leaders_renew`
+
+use futures::future::try_join_all;
+use k8s_openapi::api::coordination::v1::Lease;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::nodes::SYSTEM_LEASES;
+use crate::model::fault::Result;
+use crate::model::work::Output;
+
+const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
+
+/// Waits until the controller-manager and the scheduler each have a leader that is seen to renew its Lease.
+#[derive(Deserialize, JsonSchema)]
+pub struct LeadersRenew {}
+
+impl Query for LeadersRenew {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let renews = async |name: &&str| {
+            let path = format!("{SYSTEM_LEASES}/{name}");
+            let spec = async || Ok(cx.cluster.get::<Lease>(&path).await?.and_then(|lease| lease.spec));
+            let first = cx.wait(120, spec).await?;
+            cx.wait(120, async || {
+                let now = spec().await?;
+                require(now != first, || format!("no {name} renews its Lease"))?;
+                let holder = now.and_then(|spec| spec.holder_identity).unwrap_or_default();
+                Ok(format!("{name} leads on {}", holder.split('_').next().unwrap_or_default()))
+            })
+            .await
+        };
+        Ok(Output::new(try_join_all(ELECTED.iter().map(renews)).await?.join(", ")))
+    }
+}

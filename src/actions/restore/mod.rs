@@ -1,0 +1,24 @@
+//! The steps of restoring etcd, in the order in which a restore takes them.
+
+pub mod choose;
+pub mod fenced;
+pub mod rejoin;
+pub mod settle;
+pub mod stage;
+pub mod supersede;
+pub mod swap;
+
+use crate::actions::context::Writer;
+
+/// Inside the data folder, which is often a mount point: only there is a swap a rename.
+fn staging_dir(cx: &Writer<'_>, data_dir: &str) -> String {
+    format!("{data_dir}/runbook-staging-{}", cx.job.run)
+}
+
+fn kept_dir(cx: &Writer<'_>, data_dir: &str) -> String {
+    format!("{data_dir}/member.before-{}", cx.job.run)
+}
+
+fn delete_later(host: &str, kept: &str) -> String {
+    format!("Delete {kept} on {host} once you trust the restored cluster: it is the data from before")
+}

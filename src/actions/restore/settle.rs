@@ -1,0 +1,53 @@
+//! `restore.settle`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::{Action, control_plane};
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+use crate::transport::etcd::Id;
+
+const START: &str = r#"rm -rf "$staging"; start_pods etcd"#;
+
+/// Starts the restored member and waits for it. Then drops what the data says of the old cluster: its alarms, and the API
+/// servers of hosts that are gone, which the `kubernetes` Service would list.
+#[derive(Deserialize, JsonSchema)]
+pub struct Settle {
+    /// The ID that the cluster must have.
+    #[schemars(with = "String")]
+    cluster_id: Id,
+    /// The addresses of the hosts that are gone.
+    #[serde(default)]
+    gone: Vec<String>,
+}
+
+impl Action for Settle {
+    type Memo = ();
+
+    async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {
+        Ok(Finding::Needed(Change::new(format!("start etcd as cluster {}", self.cluster_id)), ()))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+        let host = &cx.host()?.name;
+        let facts = cx.cluster.facts(host).await?;
+        let start = control_plane::script(cx, START, &[("staging", &super::staging_dir(cx, facts.etcd_dir()))]);
+        control_plane::change(cx, "starting etcd", start).await?;
+        let settled = cx.wait(300, async || {
+            let etcd = cx.cluster.etcd(host).await?;
+            let status = etcd.status().await?;
+            require(status.cluster == self.cluster_id, || format!("{host} runs cluster {}", status.cluster))?;
+            let revision = etcd.prove_quorum().await?;
+            for alarm in status.alarms {
+                etcd.disarm(cx.permit, alarm).await?;
+            }
+            for address in &self.gone {
+                etcd.delete(cx.permit, &facts.etcd_key(&format!("/masterleases/{address}"))).await?;
+            }
+            Ok(Output::new(format!("cluster {} serves at revision {revision}", status.cluster)))
+        });
+        settled.await.map_err(|fault| fault.hint(format!("read etcd's log under /var/log/pods on {host}, then resume")))
+    }
+}

@@ -1,0 +1,156 @@
+//! `restore.stage`
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::staging_dir;
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::etcd::snapshot::{download, upload};
+use crate::actions::{Action, Reversible};
+use crate::cluster::facts::HostFacts;
+use crate::cluster::overview::CLUSTER_ID;
+use crate::cluster::store::member;
+use crate::cluster::store::snapshot::Snapshot;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::shell::quote;
+use crate::model::work::{Change, Finding, Output};
+use crate::transport::host::Command;
+
+/// Restores a one-member cluster beside the host's data, with the tool from its own etcd image, and reads the result back.
+/// Nothing that runs is touched. Gives `cluster_id`, and `source_revision`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Stage {
+    /// A snapshot on this machine; by default the host's own member is the source.
+    snapshot: Option<String>,
+    /// The hash that the snapshot must have.
+    sha256: Option<String>,
+    /// What to add to the revision, which is then marked compacted.
+    #[serde(default)]
+    bump: i64,
+    /// Stage only if the host's stopped member has gone beyond this revision.
+    if_beyond: Option<i64>,
+    /// With `if_beyond`: other stopped members, which must not have overtaken it.
+    #[serde(default)]
+    others: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    File,
+    RunningMember,
+    MembersFiles,
+}
+
+fn command(cx: &Reader<'_>, facts: &HostFacts, script: &str, variables: &[(&str, &str)]) -> Result<Command> {
+    let etcd = facts.stacked_etcd(&cx.host()?.name)?;
+    let own = [
+        ("image", etcd.image.as_str()),
+        ("runtime", facts.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default()),
+        ("data", &etcd.data_dir),
+        ("member", &etcd.name),
+        ("peer_url", &etcd.peer_url),
+    ];
+    Ok(cx.script(&[include_str!("scripts/image.sh"), script].concat(), &[&own, variables].concat()))
+}
+
+impl Stage {
+    /// The host's revision by its files, once no other member is found ahead of it.
+    async fn stopped_revision(&self, cx: &Reader<'_>, facts: &HostFacts) -> Result<i64> {
+        let host = cx.host()?;
+        let own = member::read(host, facts.etcd_dir()).await?;
+        let own = own.ok_or_else(|| Fault::new(format!("{} has no etcd data", host.name)))?;
+        for other in &self.others {
+            let (machine, facts) = (cx.cluster.fleet.host(other)?, cx.cluster.facts(other).await?);
+            match member::read(&machine, facts.etcd_dir()).await {
+                Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
+                Ok(Some(theirs)) if theirs.cluster == own.cluster && theirs.revision > own.revision => {
+                    return Err(Fault::new(format!("{other} has overtaken {}", host.name))
+                        .hint("the cluster had quorum meanwhile; look with `runbook status`, and start again"));
+                }
+                _ => {}
+            }
+        }
+        Ok(own.revision)
+    }
+
+    async fn fetch(&self, cx: &Writer<'_>, source: Source) -> Result<Option<Snapshot>> {
+        let (host, path) = (&cx.host()?.name, self.snapshot.as_deref().unwrap_or_default());
+        Ok(match source {
+            Source::MembersFiles => None,
+            Source::RunningMember => {
+                Some(download(cx, host, &cx.private_dir.join(format!("{}.db", cx.job.name))).await?)
+            }
+            Source::File => {
+                let snapshot = Snapshot::open(path.as_ref()).await?;
+                require(self.sha256.as_ref().is_none_or(|sha256| *sha256 == snapshot.sha256), || {
+                    format!("{path} has changed since it was chosen")
+                })?;
+                Some(snapshot)
+            }
+        })
+    }
+}
+
+impl Action for Stage {
+    type Memo = Source;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Source>> {
+        let host = cx.host()?;
+        let facts = cx.cluster.facts(&host.name).await?;
+        let image = &facts.stacked_etcd(&host.name)?.image;
+        let answers = async || async { cx.cluster.etcd(&host.name).await?.status().await }.await.is_ok();
+        let (source, origin) = match (&self.snapshot, self.if_beyond) {
+            (Some(path), _) => (Source::File, path.clone()),
+            (None, Some(staged)) if self.stopped_revision(cx, &facts).await? <= staged => {
+                return Ok(Finding::settled(format!("{} is still at revision {staged}", host.name)));
+            }
+            (None, None) if answers().await => (Source::RunningMember, "a snapshot of its running member".to_owned()),
+            (None, _) => (Source::MembersFiles, "a copy of its member's files".to_owned()),
+        };
+        let has_image = host.probe(&command(cx, &facts, "find_image", &[])?).await?.rc == 0;
+        require(has_image, || format!("{} has no {image} that ctr, docker or podman can run", host.name))
+            .map_err(|fault| fault.hint("start the container runtime, install its client, and pull that image"))?;
+        let summary = format!("restore {origin} into a staging folder in {}, using {image}", facts.etcd_dir());
+        Ok(Finding::Needed(Change::new(summary), source))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, source: &Source) -> Result<Output> {
+        let host = cx.host()?;
+        let facts = cx.cluster.facts(&host.name).await?;
+        let (staging, mut summary) = (staging_dir(cx, facts.etcd_dir()), String::new());
+        if let Some(snapshot) = self.fetch(cx, *source).await? {
+            upload(cx, host, &snapshot, (&format!("folder={}\n", quote(&staging)), "source.db"), "").await?;
+            summary = format!(", from {}", snapshot.path.display());
+        }
+        let variables = [
+            ("staging", staging.as_str()),
+            // The IDs follow from the token, so they are new, and the same at every try.
+            ("token", &cx.job.run),
+            ("bump", &self.bump.max(0).to_string()),
+            ("replay", if *source == Source::MembersFiles { "yes" } else { "" }),
+        ];
+        let restore = command(cx, &facts, include_str!("scripts/stage.sh"), &variables)?;
+        cx.change("the trial restore", restore.timeout(cx.timeout(1800))).await?;
+
+        let staged = member::read(host, &format!("{staging}/restored")).await?;
+        let staged = staged.filter(|staged| staged.holds_kubernetes && staged.members.len() == 1);
+        let staged = staged.filter(|staged| staged.revision > self.bump).ok_or_else(|| {
+            Fault::new("the trial restore does not hold the cluster's data").hint("try another source")
+        })?;
+        Ok(Output::new(format!("staged cluster {} at revision {}{summary}", staged.cluster, staged.revision))
+            .with(CLUSTER_ID, staged.cluster)
+            .with("source_revision", staged.revision - self.bump.max(0)))
+    }
+}
+
+impl Reversible for Stage {
+    async fn undo(&self, cx: &Writer<'_>, _: &Source) -> Result<Output> {
+        let (host, facts) = (cx.host()?, cx.cluster.facts(&cx.host()?.name).await?);
+        // Not a job: that needs room on a disk which this very folder may have filled.
+        let remove = format!("rm -rf {} && echo removed", quote(&staging_dir(cx, facts.etcd_dir())));
+        let answer = host.upload(cx.permit, &remove, tokio::io::empty()).await?;
+        require(answer.trim() == "removed", || format!("the staging folder cannot be removed: {answer}"))?;
+        Ok(Output::new("the staging folder is gone"))
+    }
+}

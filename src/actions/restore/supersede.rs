@@ -1,0 +1,49 @@
+//! `restore.supersede`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, control_plane};
+use crate::cluster::certificate::key_pins;
+use crate::cluster::supersession::{FORMAT, Supersession};
+use crate::model::fault::Result;
+use crate::model::to_value;
+use crate::model::work::{Change, Finding, Output};
+use crate::transport::etcd::Id;
+
+const WRITE: &str = r#"mkdir -p "$state/restores"; replace_content "$state/restores/$run.json" 600"#;
+
+/// Leaves a note on the host that the old clusters are superseded, so that no later run starts or believes them.
+#[derive(Deserialize, JsonSchema)]
+pub struct Supersede {
+    /// The IDs of the old clusters.
+    #[schemars(with = "Vec<String>")]
+    old: Vec<Id>,
+    /// The ID of the restored one.
+    #[schemars(with = "String")]
+    new: Id,
+    /// A revision far above all that the old ones had reached.
+    revision: i64,
+}
+
+impl Action for Supersede {
+    type Memo = ();
+
+    async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {
+        Ok(Finding::Needed(Change::new(format!("note that cluster {} supersedes the old one", self.new)), ()))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+        let note = Supersession {
+            format: FORMAT,
+            run: cx.job.run.clone(),
+            ca: key_pins(&cx.cluster.facts(&cx.host()?.name).await?.ca).into_iter().next().unwrap_or_default(),
+            old_clusters: self.old.clone(),
+            new_cluster: self.new,
+            revision: self.revision,
+        };
+        let command = cx.script(WRITE, &[("run", &cx.job.run)]).stdin(format!("{}\n", to_value(note)));
+        control_plane::change(cx, "writing the note", command).await.map(|_| Output::new("noted"))
+    }
+}

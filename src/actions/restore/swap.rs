@@ -1,0 +1,86 @@
+//! `restore.swap`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{delete_later, kept_dir, staging_dir};
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, Reversible, control_plane};
+use crate::cluster::manifest;
+use crate::model::fault::Result;
+use crate::model::work::{Change, Diff, Finding, Output, Voters};
+use crate::transport::host::Command;
+
+const PRELUDE: &str = r#"path=$parked_dir/etcd.yaml new=$staging/restored/member
+require_stopped() {
+  [ ! -e "$live_dir/etcd.yaml" ] && [ -z "$(pod_processes etcd)" ] || { echo "etcd is not stopped" >&2; exit 1; }
+}
+"#;
+
+/// The mark says that `member` no longer holds the old data, so a try that a reboot cut short can be told from none.
+const SWAP: &str = r#"require_stopped
+if [ ! -e "$staging/vacated" ]; then
+  [ -d "$new" ] || { echo "this run has staged nothing" >&2; exit 1; }
+  [ ! -e "$data/member" ] || mv -T "$data/member" "$kept"
+  : > "$staging/vacated"
+fi
+[ ! -e "$new" ] || mv -T "$new" "$data/member"
+copy_aside "$path"; replace_content "$path"
+sync -f "$data" 2>/dev/null || sync
+[ ! -e "$kept" ] || echo kept"#;
+
+const UNDO: &str = r#"[ -e "$staging/vacated" ] || [ -e "$kept" ] || exit 0
+require_stopped
+if [ -e "$staging/vacated" ]; then [ -e "$new" ] || mv -T "$data/member" "$new"; rm "$staging/vacated"; fi
+[ ! -e "$kept" ] || mv -T "$kept" "$data/member"
+restore_copy "$path"
+sync -f "$data" 2>/dev/null || sync"#;
+
+/// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped. The old data stays beside it.
+#[derive(Deserialize, JsonSchema)]
+pub struct Swap {
+    /// Hosts that are declared off. They are asked for once more.
+    #[serde(default)]
+    fenced: Vec<String>,
+    /// How many voters the old cluster had, for the plan.
+    voters: Option<usize>,
+}
+
+async fn command(cx: &Writer<'_>, script: &str) -> Result<(Command, String)> {
+    let facts = cx.cluster.facts(&cx.host()?.name).await?;
+    let (data, kept) = (facts.etcd_dir(), kept_dir(cx, facts.etcd_dir()));
+    let variables = [("data", data), ("staging", &staging_dir(cx, data)), ("kept", &kept)];
+    Ok((control_plane::script(cx, &[PRELUDE, script].concat(), &variables), kept))
+}
+
+impl Action for Swap {
+    /// The new manifest.
+    type Memo = String;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String>> {
+        let host = &cx.host()?.name;
+        let facts = cx.cluster.facts(host).await?;
+        let etcd = facts.stacked_etcd(host)?;
+        let edited = manifest::joining(&etcd.manifest, &format!("{}={}", etcd.name, etcd.peer_url))?;
+        let change = Change {
+            voters: self.voters.map(|before| Voters { before, after: 1 }),
+            ..Change::new(format!("put the staged data in the place of {}/member, which is kept", etcd.data_dir))
+        };
+        Ok(Finding::Needed(change.diff(Diff::new("etcd.yaml", &etcd.manifest, &edited)), edited))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, edited: &String) -> Result<Output> {
+        let host = &cx.host()?.name;
+        super::fenced::require_off(cx, &self.fenced, std::slice::from_ref(host)).await?;
+        let (swap, kept) = command(cx, SWAP).await?;
+        let had_data = control_plane::change(cx, "the swap", swap.stdin(edited)).await?.contains("kept");
+        Ok(Output::new("the restored data is in place").leaving(had_data.then(|| delete_later(host, &kept))))
+    }
+}
+
+impl Reversible for Swap {
+    async fn undo(&self, cx: &Writer<'_>, _: &String) -> Result<Output> {
+        control_plane::change(cx, "swapping back", command(cx, UNDO).await?.0).await?;
+        Ok(Output::new("the old data is in place"))
+    }
+}

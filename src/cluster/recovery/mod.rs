@@ -1,0 +1,252 @@
+//! How a cluster gets its quorum back: by starting its members, or by a restore, and from what.
+
+use std::collections::BTreeSet;
+
+use super::certificate::key_pins;
+use super::departure;
+use super::manifest;
+use super::store::snapshot::Snapshot;
+use super::survey::standing::{Quorum, Role, Standing};
+use super::survey::{Presence, Site, Survey};
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+use crate::transport::etcd::Id;
+
+/// More writes than a cluster makes between any backup and its restore.
+const REVISION_STEP: i64 = 1_000_000_000;
+/// etcd claims two log files of 64 MB at once.
+const LOG_BYTES: i64 = 160 << 20;
+
+#[derive(Clone, Copy, Default)]
+pub struct Wishes<'a> {
+    pub snapshot: Option<&'a Snapshot>,
+    pub discard_live_data: bool,
+    pub fenced: &'a [String],
+}
+
+#[derive(Debug)]
+pub enum Course {
+    /// These hosts have a majority's data between them.
+    Start(Vec<String>),
+    Restore(Restore),
+}
+
+#[derive(Debug)]
+pub struct Restore {
+    /// Where the restored cluster starts; without a snapshot, also the source of its data.
+    pub seed: String,
+    /// The other hosts that it grows over.
+    pub others: Vec<String>,
+    /// The members' hosts that take no part: declared off, or blank.
+    pub left_out: Vec<String>,
+    pub ca: String,
+    pub old_clusters: BTreeSet<Id>,
+    /// Above all that any client can have seen.
+    pub revision: i64,
+    /// What lifts the source to that revision; zero where etcd cannot.
+    pub bump: i64,
+}
+
+/// Whether this release's restore tool has `--bump-revision`. One of unknown version is tried.
+pub fn can_bump(version: &str) -> bool {
+    let mut numbers = version.trim_start_matches('v').split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
+    match (numbers.next(), numbers.next(), numbers.next()) {
+        (Some(3), Some(minor), Some(patch)) => matches!((minor, patch), (4, 27..) | (5, 10..) | (6.., _)),
+        _ => true,
+    }
+}
+
+pub fn decide(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<Course> {
+    let discards = wishes.snapshot.is_some() && wishes.discard_live_data;
+    let discard = "to go back to a snapshot all the same, give -e snapshot=FILE -e discard_live_data=true";
+    let serves = |(host, role): (&String, &Role)| {
+        matches!(role, Role::Member | Role::Rival | Role::Distrusted) && survey.site(host).is_some_and(Site::has_quorum)
+    };
+    if wishes.discard_live_data && wishes.snapshot.is_none() {
+        return Err(Fault::new("discard_live_data needs a snapshot to go back to").hint("add -e snapshot=FILE"));
+    }
+    if !discards && standing.roles.iter().any(serves) {
+        return Err(Fault::new("etcd has quorum, so a restore could only lose data")
+            .hint(format!("`runbook status` names what is wrong; {discard}")));
+    }
+    Fault::all(standing.roles.iter().filter(|(_, role)| **role == Role::Rival).map(|(host, role)| {
+        Fault::new(format!("the etcd on {host} {}, so the cluster's history is in doubt", role.describe()))
+            .hint("compare the hosts with `runbook status`, and rule out one side with -e damaged=HOSTS")
+    }))?;
+    let intact: Vec<String> = standing.intact().into_iter().map(|(host, _)| host.to_owned()).collect();
+    match &standing.quorum {
+        Quorum::Election if !discards => {
+            Err(Fault::new(format!("a majority of members runs ({}), and has no leader yet", text::list(&intact)))
+                .hint("wait a minute; if it lasts, check port 2380 between them, or rule one out with -e damaged=HOST"))
+        }
+        Quorum::Startable if wishes.snapshot.is_none() => {
+            let bare = intact.iter().filter(|host| survey.site(host).is_some_and(|site| site.facts.etcd.is_none()));
+            Fault::all(bare.map(|host| without_manifest(host))).map(|()| Course::Start(intact))
+        }
+        Quorum::Startable if !discards => {
+            Err(Fault::new(format!("{} are stopped but intact, and starting them loses nothing", text::list(&intact)))
+                .hint(format!("leave out the snapshot to start them; {discard}")))
+        }
+        Quorum::Unknown(fault) => Err(fault.clone()),
+        _ => restore(survey, standing, wishes).map(Course::Restore),
+    }
+}
+
+fn without_manifest(host: &str) -> Fault {
+    Fault::new(format!("{host} has etcd data, but no etcd.yaml"))
+        .hint("put that manifest in /etc/kubernetes/stopped-manifests there, from where this run starts it")
+}
+
+fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<Restore> {
+    Fault::all(survey.blind_spots(standing))?;
+    let ca = common_ca(survey, standing);
+    let takes_part = |(host, site): &(&String, &Site)| {
+        site.facts.etcd.is_some()
+            && key_pins(&site.facts.ca).contains(&ca)
+            && standing.roles.get(*host) != Some(&Role::Removed)
+    };
+    let mut team: Vec<(&String, &Site)> = survey.sites().filter(takes_part).collect();
+    let freshest = standing.intact().first().copied();
+    // Of two inventory names for one machine, the one with the seat stays.
+    team.sort_by_key(|(host, site)| {
+        let is_source = wishes.snapshot.is_none() && freshest.is_some_and(|(source, _)| source == *host);
+        (!is_source, standing.seats().all(|seat| !seat.is_at(Some(host))), !site.facts.is_endpoint())
+    });
+    let mut peer_urls = BTreeSet::new();
+    team.retain(|(_, site)| peer_urls.insert(site.facts.etcd.as_ref().map(|etcd| etcd.peer_url.clone())));
+
+    let source = wishes.snapshot.map(|snapshot| &snapshot.status).or(freshest.map(|(_, status)| status));
+    let source = source.ok_or_else(|| no_source(standing))?;
+    let (seed, site) = match (team.first(), freshest) {
+        (Some(first), Some((host, _))) if wishes.snapshot.is_none() && first.0 != host => Err(without_manifest(host)),
+        (None, Some((host, _))) => Err(without_manifest(host)),
+        (first, _) => first.copied().ok_or_else(|| Fault::new("no host in reach has an etcd manifest and a CA")),
+    }?;
+
+    let is_member = |host: &String| standing.seats().any(|seat| seat.is_at(Some(host)));
+    let is_listed = |host: &String| survey.stores().any(|(_, status)| is_in(survey, host, &status.members));
+    let left_out: Vec<String> = (survey.hosts.iter())
+        .filter(|(host, sighting)| match standing.membership {
+            Some(_) => is_member(host) || sighting.is_unreachable() && wishes.fenced.contains(host) && is_listed(host),
+            None => sighting.is_control && (sighting.is_unreachable() || is_in(survey, host, &source.members)),
+        })
+        .filter(|(host, _)| team.iter().all(|(other, _)| other != host))
+        .map(|(host, _)| host.clone())
+        .collect();
+
+    let mut faults = fencing_faults(survey, &left_out, wishes.fenced);
+    faults.extend(wishes.snapshot.and_then(|snapshot| snapshot_fault(snapshot, &ca)));
+    for (host, member) in &team {
+        let copies =
+            match (*host == seed, wishes.snapshot.is_some() || matches!(site.presence, Presence::Serving { .. })) {
+                (true, true) => source.db_bytes,
+                (true, false) => site.data_bytes.saturating_add(LOG_BYTES),
+                (false, _) => 0,
+            };
+        faults.extend(unfitness(host, member, source.db_bytes.saturating_add(copies).saturating_add(LOG_BYTES)));
+    }
+    faults.extend(site.facts.api.is_none().then(|| {
+        Fault::new(format!("{seed} has no kube-apiserver.yaml, or no usable admin.conf"))
+            .hint("put the manifest in /etc/kubernetes/stopped-manifests there")
+    }));
+    Fault::all(faults)?;
+
+    let seen =
+        survey.stores().map(|(_, status)| status.revision).chain(survey.supersessions().map(|note| note.revision));
+    // A round number, so that a saved plan does not drift with every write.
+    let revision = (seen.fold(source.revision, i64::max) / REVISION_STEP + 2).saturating_mul(REVISION_STEP);
+    let mut others: Vec<String> = team.iter().skip(1).map(|(host, _)| (*host).clone()).collect();
+    others.sort();
+    Ok(Restore {
+        seed: seed.clone(),
+        others,
+        left_out,
+        old_clusters: survey.stores().map(|(_, status)| status.cluster).collect(),
+        bump: if can_bump(site.etcd_version()) { revision - source.revision } else { 0 },
+        revision,
+        ca,
+    })
+}
+
+fn is_in(survey: &Survey, host: &str, members: &[crate::transport::etcd::Member]) -> bool {
+    members.iter().any(|member| survey.hosts[host].identity.is(member))
+}
+
+fn no_source(standing: &Standing) -> Fault {
+    let found = standing.roles.iter().map(|(host, role)| format!("\nthe etcd on {host} {}", role.describe()));
+    Fault::new(format!("no host in reach holds the cluster's data{}", found.collect::<String>()))
+        .hint("bring a member back, or restore a backup with -e snapshot=FILE")
+}
+
+/// The CA that most holders of the cluster's data have, else most hosts that run etcd.
+fn common_ca(survey: &Survey, standing: &Standing) -> String {
+    let holders = survey.sites().filter(|(host, site)| match standing.membership {
+        Some(_) => standing.roles.get(*host) == Some(&Role::Member),
+        None => site.facts.etcd.is_some(),
+    });
+    let pins: Vec<String> = holders.filter_map(|(_, site)| key_pins(&site.facts.ca).into_iter().next()).collect();
+    pins.iter().max_by_key(|pin| pins.iter().filter(|other| other == pin).count()).cloned().unwrap_or_default()
+}
+
+fn fencing_faults(survey: &Survey, left_out: &[String], fenced: &[String]) -> Vec<Fault> {
+    let answering = fenced.iter().filter(|host| survey.site(host).is_some()).map(|host| {
+        Fault::new(format!("{host} is declared off, but lets us in"))
+            .hint("take it out of `fenced`; if its data is not to be used, name it in -e damaged=")
+    });
+    let absent: Vec<&str> =
+        left_out.iter().filter(|host| survey.hosts[*host].is_unreachable()).map(String::as_str).collect();
+    let undeclared = absent.iter().filter(|host| !fenced.iter().any(|other| other == *host)).map(|host| {
+        let question = format!("If {host} is off and will stay off, type its name");
+        Fault::new(format!("the member {host} is unreachable, and could form a second cluster if it came back"))
+            .hint(format!(
+                "bringing it back loses nothing; else make sure that it stays off, and add -e fenced={}",
+                absent.join(",")
+            ))
+            .waived_by(departure::declaration(host, question))
+    });
+    // Data that is left running beside the restored cluster would be a second one.
+    let unmanaged =
+        left_out.iter().filter(|host| survey.site(host).is_some_and(|site| site.presence != Presence::Stopped));
+    answering.chain(undeclared).chain(unmanaged.map(|host| without_manifest(host))).collect()
+}
+
+fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
+    let why = match &snapshot.ca_pins[..] {
+        _ if !snapshot.status.holds_kubernetes => "holds no cluster that kubeadm made".to_owned(),
+        [first, ..] if !snapshot.ca_pins.contains(ca) => {
+            format!("is of another cluster: its CA is {first}, and the hosts' is {ca}")
+        }
+        _ => return None,
+    };
+    Some(Fault::new(format!("the snapshot {} {why}", snapshot.path.display())).hint("take one of this cluster"))
+}
+
+fn unfitness(host: &str, site: &Site, needed_bytes: i64) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    let mut refuse = |problem: String, hint: &str| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
+    if let Some(free) = site.free_bytes.filter(|free| *free < needed_bytes) {
+        let (folder, needed) = (site.facts.etcd_dir(), (needed_bytes >> 20) + 1);
+        refuse(
+            format!("has {} MiB of disk free in {folder}, and the restore needs {needed} MiB", free >> 20),
+            "free some space there, but leave `member` alone",
+        );
+    }
+    if !site.twins.is_empty() {
+        refuse(
+            format!("has {}, which would start etcd behind this run's back", text::list(&site.twins)),
+            "move that out of the manifests folder",
+        );
+    }
+    if let Some(expired) = site.expiring(0).find(|certificate| certificate.path.contains("/pki/etcd/")) {
+        refuse(format!("has an expired {}", expired.path), "run `kubeadm certs renew all` there");
+    }
+    let Some(etcd) = &site.facts.etcd else { return faults };
+    if etcd.flags.get("wal-dir").is_some() {
+        refuse("keeps etcd's log in a --wal-dir".to_owned(), "that layout is not supported; restore it by hand");
+    }
+    faults.extend(manifest::joining(&etcd.manifest, "trial").err().map(|fault| fault.within(host)));
+    faults
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,190 @@
+//! Which data is the cluster's, and whether that cluster has quorum.
+
+use std::collections::BTreeMap;
+
+use super::{Presence, Site, Survey};
+use crate::cluster::identity::Identity;
+use crate::cluster::membership::{Membership, Seat, agree};
+use crate::model::fault::{Fault, Result};
+use crate::model::work::quorum;
+use crate::transport::etcd::Status;
+
+/// What a host's data is to the cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Member,
+    /// Of a cluster that this run has restored over.
+    Superseded(String),
+    /// It holds no Kubernetes data, whatever its cluster ID.
+    Empty,
+    /// A former member that has not heard of its removal.
+    Removed,
+    /// Kubernetes data of another membership, with nothing to say which is right.
+    Rival,
+    /// Ruled out by the operator.
+    Distrusted,
+    Unreadable(Fault),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Quorum {
+    Held,
+    /// Enough voters run, and have no leader yet.
+    Election,
+    /// Enough voters have their data, and too few of them run.
+    Startable,
+    Lost,
+    /// What hides the answer from here.
+    Unknown(Fault),
+}
+
+#[derive(Clone, Debug)]
+pub struct Standing {
+    /// `None` if no host in sight holds the cluster's data.
+    pub membership: Option<Membership>,
+    /// For each host with data.
+    pub roles: BTreeMap<String, Role>,
+    pub quorum: Quorum,
+}
+
+impl Role {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Member => "is a member".to_owned(),
+            Self::Superseded(run) => format!("is of the cluster that restore {run} superseded"),
+            Self::Empty => "holds no Kubernetes data".to_owned(),
+            Self::Removed => "was removed from the cluster".to_owned(),
+            Self::Rival => "disagrees with the others about who the members are".to_owned(),
+            Self::Distrusted => "is ruled out on your word".to_owned(),
+            Self::Unreadable(fault) => format!("cannot be read ({})", fault.message),
+        }
+    }
+}
+
+impl Standing {
+    pub fn seats(&self) -> impl Iterator<Item = &Seat> {
+        self.membership.iter().flat_map(|membership| &membership.seats)
+    }
+
+    /// The voters that have their data, freshest first.
+    pub fn intact(&self) -> Vec<(&str, &Status)> {
+        let mut intact: Vec<_> = self.membership.iter().flat_map(Membership::healthy).collect();
+        intact.sort_by_key(|(_, status)| std::cmp::Reverse((status.raft_index, status.revision)));
+        intact
+    }
+
+    pub fn voters(&self) -> usize {
+        self.membership.as_ref().map_or(0, Membership::voters)
+    }
+}
+
+impl Survey {
+    /// The hosts whose data is not of one cluster with `kept`'s.
+    pub fn dissenting_from(&self, kept: &Status) -> Vec<String> {
+        self.stores().filter(|(_, status)| !agree(kept, status)).map(|(host, _)| host.clone()).collect()
+    }
+
+    fn ruled_out(&self, host: &String, site: &Site, distrusted: &[String]) -> Option<Role> {
+        let status = match site.store.as_ref()? {
+            Ok(status) => status,
+            Err(fault) => return Some(Role::Unreadable(fault.clone())),
+        };
+        match self.supersessions().find(|note| note.covers(&site.facts.ca, status)) {
+            Some(note) => Some(Role::Superseded(note.run.clone())),
+            // A learner starts empty.
+            None if !status.holds_kubernetes && !self.is_learner(status) => Some(Role::Empty),
+            None => distrusted.contains(host).then_some(Role::Distrusted),
+        }
+    }
+
+    fn is_learner(&self, status: &Status) -> bool {
+        self.members().any(|member| member.id == status.member && member.learner)
+    }
+
+    pub fn standing(&self, distrusted: &[String]) -> Result<Standing> {
+        let mut roles: BTreeMap<String, Role> = self
+            .sites()
+            .filter_map(|(host, site)| Some((host.clone(), self.ruled_out(host, site, distrusted)?)))
+            .collect();
+        let report = |host: &String| match (&self.hosts[host].site, roles.get(host)) {
+            (Err(fault), _) => Err(fault.clone()),
+            (_, Some(role)) => Err(Fault::new(format!("its etcd {}", role.describe()))),
+            (Ok(site), None) => site.status().cloned().ok_or_else(|| Fault::new("it has no etcd data")),
+        };
+        let reports: BTreeMap<_, _> = self.hosts.keys().map(|host| (host.clone(), report(host))).collect();
+        let identities: Vec<Identity> = self.hosts.values().map(|sighting| sighting.identity.clone()).collect();
+        let has_data = reports.values().flatten().any(|status| status.holds_kubernetes && !status.members.is_empty());
+        let membership = has_data.then(|| Membership::judge(reports, &identities)).transpose()?;
+        for (host, status) in self.stores() {
+            let has_quorum = self.site(host).is_some_and(Site::has_quorum);
+            roles.entry(host.clone()).or_insert_with(|| role(membership.as_ref(), host, status, has_quorum));
+        }
+        let standing = Standing { membership, roles, quorum: Quorum::Lost };
+        Ok(Standing { quorum: self.quorum(&standing), ..standing })
+    }
+
+    fn quorum(&self, standing: &Standing) -> Quorum {
+        let intact: Vec<&Site> = standing.intact().iter().filter_map(|(host, _)| self.site(host)).collect();
+        let needed = quorum(standing.voters());
+        let unseen = self.sites().filter_map(|(host, site)| match (&site.presence, standing.roles.get(host)) {
+            (_, Some(Role::Superseded(_) | Role::Empty | Role::Removed | Role::Distrusted)) => None,
+            (Presence::Unseen(fault), _) => Some(fault.clone()),
+            _ => None,
+        });
+        if intact.iter().any(|site| site.has_quorum()) {
+            Quorum::Held
+        } else if let Err(fault) = Fault::all(unseen) {
+            Quorum::Unknown(fault)
+        } else if intact.iter().filter(|site| site.presence != Presence::Stopped).count() >= needed {
+            Quorum::Election
+        } else if intact.len() >= needed {
+            Quorum::Startable
+        } else {
+            Fault::all(self.blind_spots(standing)).map_or_else(Quorum::Unknown, |()| Quorum::Lost)
+        }
+    }
+
+    /// Why the members that are out of sight may hold quorum all the same.
+    pub fn blind_spots(&self, standing: &Standing) -> Vec<Fault> {
+        if self.witnesses().is_empty() {
+            let lead =
+                Fault::new("no control plane lets us in").hint("check your own link, the inventory and the keys");
+            let control = self.hosts.values().filter(|sighting| sighting.is_control);
+            return std::iter::once(lead).chain(control.filter_map(|sighting| sighting.site.clone().err())).collect();
+        }
+        let mut faults = Vec::new();
+        for seat in standing.seats().filter(|seat| seat.host.is_none()) {
+            faults.push(
+                Fault::new(format!("no inventory host has the address or name of {}", seat.label()))
+                    .hint("add its host to the inventory, with `ip` if that differs from `ansible_host`"),
+            );
+        }
+        for (host, sighting) in self.hosts.iter().filter(|(_, sighting)| sighting.is_control) {
+            faults.extend(sighting.site.clone().err().filter(|_| !sighting.is_unreachable()));
+            faults.extend(match &sighting.reached_by {
+                Ok(peers) => peers.first().map(|peer| crate::cluster::departure::still_reached(host, peer)),
+                Err(fault) => Some(fault.clone()),
+            });
+        }
+        if self.sites().all(|(_, site)| site.facts.etcd.is_none() && site.store.is_none()) {
+            faults.push(
+                Fault::new("no host in reach has an etcd manifest or etcd data").hint(
+                    "check that the inventory lists the control planes; only kubeadm's stacked etcd is supported",
+                ),
+            );
+        }
+        faults
+    }
+}
+
+fn role(membership: Option<&Membership>, host: &str, status: &Status, has_quorum: bool) -> Role {
+    let Some(membership) = membership else { return Role::Rival };
+    let own = membership.seats.iter().find(|seat| seat.member.id == status.member);
+    let is_behind = membership.healthy().any(|(_, other)| other.raft_index > status.raft_index);
+    match own {
+        // Two inventory names for one machine share a seat.
+        Some(seat) if seat.status.is_ok() || seat.is_at(Some(host)) && status.members.is_empty() => Role::Member,
+        None if status.cluster == membership.cluster && is_behind && !has_quorum => Role::Removed,
+        _ => Role::Rival,
+    }
+}

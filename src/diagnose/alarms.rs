@@ -1,0 +1,34 @@
+//! etcd's own alarms.
+
+use super::{Condition, Finding, Next};
+use crate::cluster::survey::Survey;
+use crate::cluster::survey::standing::Standing;
+use crate::model::text::mebibytes;
+use crate::transport::etcd::Alarm;
+
+pub fn check(_: &Survey, standing: &Standing) -> Vec<Finding> {
+    let largest = standing.intact().into_iter().max_by_key(|(_, status)| status.db_bytes);
+    let sizes = largest.map(|(host, status)| {
+        format!(
+            " The file on {host} has {}, with {} in use.",
+            mebibytes(status.db_bytes),
+            mebibytes(status.db_bytes_in_use)
+        )
+    });
+    let finding = |alarm| match alarm {
+        Alarm::NoSpace => Finding {
+            condition: Condition::NoSpace,
+            evidence: format!(
+                "etcd is over its quota, and takes only reads and deletes.{}",
+                sizes.clone().unwrap_or_default()
+            ),
+            next: Next::Apply("etcd-defrag", Vec::new()),
+        },
+        Alarm::Corrupt => Finding {
+            condition: Condition::Corrupt,
+            evidence: "etcd has found that its members' data differs.".to_owned(),
+            next: Next::Person("replace the member that `etcdctl alarm list` names, and disarm the alarm".to_owned()),
+        },
+    };
+    standing.membership.iter().flat_map(|membership| membership.alarms()).map(finding).collect()
+}

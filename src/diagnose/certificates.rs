@@ -1,0 +1,30 @@
+//! Certificates that have expired, or soon will.
+
+use super::{Condition, Finding, Next};
+use crate::cluster::survey::Survey;
+use crate::cluster::survey::standing::Standing;
+use crate::model::text;
+
+const SOON_DAYS: u32 = 30;
+
+pub fn check(survey: &Survey, _: &Standing) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (host, site) in survey.sites() {
+        let (condition, days) = match site.expiring(0).next() {
+            Some(_) => (Condition::CertificatesExpired, 0),
+            None => (Condition::CertificatesExpiring, SOON_DAYS),
+        };
+        let Some(first) = site.expiring(days).next() else { continue };
+        let paths: Vec<&str> = site.expiring(days).map(|certificate| certificate.path.as_str()).collect();
+        let next = if paths.iter().any(|path| path.ends_with("ca.crt")) {
+            "rotate that CA by hand; kubeadm does not renew one".to_owned()
+        } else if paths.iter().all(|path| path.contains("kubelet-client-current") || path.ends_with("/kubelet.conf")) {
+            format!("give {host} a new kubelet.conf from `kubeadm kubeconfig user`, and restart its kubelet")
+        } else {
+            format!("run `kubeadm certs renew all` on {host}, then restart the control plane's pods there")
+        };
+        let evidence = format!("On {host}, from {}: {}.", first.expires, text::list_some(&paths, 3));
+        findings.push(Finding { condition, evidence, next: Next::Person(next) });
+    }
+    findings
+}

@@ -1,0 +1,61 @@
+//! Why etcd has no quorum.
+
+use super::{Condition, Finding, Next};
+use crate::cluster::survey::standing::{Quorum, Standing};
+use crate::cluster::survey::{Presence, Survey};
+use crate::model::text;
+use crate::model::work::quorum;
+
+const RESTORE: &str = "restore-etcd-quorum";
+
+pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
+    let intact: Vec<&str> = standing.intact().into_iter().map(|(host, _)| host).collect();
+    let (names, voters) = (text::list(&intact), standing.voters());
+    let counts = format!("{} of {voters} voters, and {} are needed", intact.len(), quorum(voters));
+    let (condition, evidence, next) = match &standing.quorum {
+        Quorum::Held => return Vec::new(),
+        Quorum::Unknown(fault) => {
+            let blind = |fault: crate::model::fault::Fault| Finding {
+                condition: Condition::CannotSee,
+                next: Next::Person(fault.hint.unwrap_or("mend that, then look again".to_owned())),
+                evidence: fault.message,
+            };
+            return fault.clone().into_list().into_iter().map(blind).collect();
+        }
+        Quorum::Election => (
+            Condition::Election,
+            format!("A majority runs and has no leader yet. If this lasts a minute, check port 2380 between {names}."),
+            Next::Status,
+        ),
+        Quorum::Startable => {
+            let is_stopped = |host: &&str| survey.site(host).is_some_and(|site| site.presence == Presence::Stopped);
+            let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
+            let evidence = format!(
+                "etcd does not run on {stopped}. The data is there for {counts}, so starting them loses nothing.\n\
+                 If one will not start, read its log under /var/log/pods, and rule it out with -e damaged=HOST."
+            );
+            (Condition::StoppedIntact, evidence, Next::Apply(RESTORE, Vec::new()))
+        }
+        Quorum::Lost => {
+            let is_member =
+                |host: &str| standing.membership.is_none() || standing.seats().any(|seat| seat.is_at(Some(host)));
+            let absent = survey.hosts.iter().filter(|(_, sighting)| sighting.is_control && sighting.is_unreachable());
+            let absent: Vec<&str> = absent.map(|(host, _)| host.as_str()).filter(|host| is_member(host)).collect();
+            let mut evidence = match intact.is_empty() {
+                true => "No host in reach holds the cluster's data.".to_owned(),
+                false => format!("The data is on {names}: {counts}."),
+            };
+            evidence += " Pods that are running mostly go on running.";
+            let mut params = Vec::from_iter(intact.is_empty().then(|| "snapshot=FILE".to_owned()));
+            if !absent.is_empty() {
+                evidence += &format!(
+                    "\nBringing {} back loses nothing. If that cannot be done, make sure that each stays off.",
+                    absent.join(" or ")
+                );
+                params.push(format!("fenced={}", absent.join(",")));
+            }
+            (Condition::QuorumLost, evidence, Next::Apply(RESTORE, params))
+        }
+    };
+    vec![Finding { condition, evidence, next }]
+}

@@ -1,0 +1,146 @@
+//! A survey and its findings, as a table and as JSON.
+
+use serde::Serialize;
+
+use crate::cluster::survey::standing::{Role, Standing};
+use crate::cluster::survey::{Expiry, Presence, Sighting, Site, Survey};
+use crate::diagnose::{self, Condition, Finding, Next};
+use crate::model::shell::quote;
+use crate::model::text::indent;
+use crate::transport::etcd::Id;
+
+#[derive(Serialize)]
+pub struct Status {
+    state: Condition,
+    voters: usize,
+    hosts: Vec<Row>,
+    findings: Vec<Advice>,
+}
+
+#[derive(Default, Serialize)]
+struct Row {
+    host: String,
+    ssh: &'static str,
+    etcd: Option<&'static str>,
+    /// What its data is to the cluster, unless it is simply a member's.
+    data: Option<&'static str>,
+    cluster: Option<Id>,
+    member: Option<Id>,
+    index: Option<u64>,
+    revision: Option<i64>,
+    api: Option<&'static str>,
+    /// The one that ends first.
+    certificate: Option<Expiry>,
+}
+
+#[derive(Serialize)]
+struct Advice {
+    condition: Condition,
+    evidence: String,
+    /// A command line, or else `advice`.
+    command: Option<String>,
+    advice: Option<String>,
+}
+
+fn etcd_state(site: &Site) -> Option<&'static str> {
+    let status = site.status();
+    Some(match site.presence {
+        Presence::Stopped if site.facts.etcd.is_none() && site.store.is_none() => return None,
+        Presence::Stopped => "stopped",
+        Presence::Mute => "silent",
+        Presence::Unseen(_) => "unseen",
+        Presence::Serving { .. } if status.is_some_and(|status| status.members.is_empty()) => "learner",
+        Presence::Serving { has_quorum: false } => "no leader",
+        Presence::Serving { .. } if status.is_some_and(|status| status.leader == Some(status.member)) => "leader",
+        Presence::Serving { .. } => "follower",
+    })
+}
+
+fn row(host: &str, sighting: &Sighting, standing: &Standing) -> Row {
+    let member = standing.seats().find(|seat| seat.is_at(Some(host))).map(|seat| seat.member.id);
+    let Ok(site) = &sighting.site else {
+        let ssh = if sighting.is_unreachable() { "unreachable" } else { "refused" };
+        return Row { host: host.to_owned(), ssh, member, ..Row::default() };
+    };
+    let status = site.status();
+    Row {
+        host: host.to_owned(),
+        ssh: "ok",
+        etcd: etcd_state(site),
+        data: match standing.roles.get(host) {
+            Some(Role::Member | Role::Distrusted) => None,
+            Some(Role::Superseded(_)) => Some("superseded"),
+            Some(Role::Empty) => Some("empty"),
+            Some(Role::Removed) => Some("removed"),
+            Some(Role::Rival) => Some("rival"),
+            Some(Role::Unreadable(_)) => Some("unreadable"),
+            None => site.facts.etcd.as_ref().map(|_| "no data"),
+        },
+        cluster: status.map(|status| status.cluster),
+        member: status.map(|status| status.member).or(member),
+        index: status.map(|status| status.raft_index),
+        revision: status.map(|status| status.revision),
+        api: site.api.as_ref().map(|ready| if ready.is_ok() { "ready" } else { "down" }),
+        certificate: site.certificates.first().cloned(),
+    }
+}
+
+fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    let pad = |(cell, width): (&String, &usize)| {
+        console::pad_str(cell, width + 2, console::Alignment::Left, None).into_owned()
+    };
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned() + "\n").collect()
+}
+
+impl Status {
+    /// `flags` are those that the next command needs too: the inventory and the way in.
+    pub fn new(survey: &Survey, standing: &Standing, findings: &[Finding], flags: &str) -> Self {
+        let advise = |finding: &Finding| {
+            let (command, advice) = match &finding.next {
+                Next::Apply(runbook, params) => {
+                    let params: String = params.iter().map(|param| format!(" -e {}", quote(param))).collect();
+                    (Some(format!("runbook apply {runbook}.yaml {flags}{params}")), None)
+                }
+                Next::Status => (Some(format!("runbook status {flags}")), None),
+                Next::Person(words) => (None, Some(words.clone())),
+            };
+            Advice { condition: finding.condition, evidence: super::terminal::safe(&finding.evidence), command, advice }
+        };
+        let mut hosts: Vec<_> = survey.hosts.iter().collect();
+        hosts.sort_by_key(|(_, sighting)| !sighting.is_control);
+        Self {
+            state: diagnose::state(findings),
+            voters: standing.voters(),
+            hosts: hosts.into_iter().map(|(host, sighting)| row(host, sighting, standing)).collect(),
+            findings: findings.iter().map(advise).collect(),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        fn cell(value: Option<impl ToString>) -> String {
+            value.map_or("-".to_owned(), |value| value.to_string())
+        }
+        let line = |row: &Row| {
+            let etcd =
+                row.etcd.map(|state| state.to_owned() + &row.data.map(|data| format!(", {data}")).unwrap_or_default());
+            let expires = row.certificate.as_ref().map(|certificate| certificate.expires.strftime("%F"));
+            let (numbers, host) = ([cell(row.member), cell(row.index), cell(row.revision)], row.host.clone());
+            [host, row.ssh.to_owned(), cell(etcd)]
+                .into_iter()
+                .chain(numbers)
+                .chain([cell(row.api), cell(expires)])
+                .collect()
+        };
+        let heading =
+            ["HOST", "SSH", "ETCD", "MEMBER", "INDEX", "REVISION", "API", "CERTS END"].map(str::to_owned).to_vec();
+        let mut out = table(&std::iter::once(heading).chain(self.hosts.iter().map(line)).collect::<Vec<_>>());
+        out += &format!("\nState: {}\n", self.state.words());
+        for finding in &self.findings {
+            let next = finding.command.as_ref().or(finding.advice.as_ref()).map_or("", String::as_str);
+            out += &format!("\n{}\n{}  Next: {next}\n", finding.condition.words(), indent(&finding.evidence, "  "));
+        }
+        out
+    }
+}
