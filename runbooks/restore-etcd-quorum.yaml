@@ -56,22 +56,23 @@ steps:
     restore.swap: {fenced: "{{ fenced }}", voters: "{{ steps.choose.voters }}"}
 
   - id: supersede
-    name: Note on the nodes that the old cluster is superseded
+    name: Note that the old cluster is superseded
     when: *restores
-    hosts: &nodes "{{ steps.choose.members + steps.choose.workers }}"
+    hosts: *members
     allow_unreachable: true
-    restore.supersede: {old: "{{ steps.choose.old_clusters }}", new: &id "{{ steps.stage.cluster_id }}", revision: "{{ steps.choose.revision }}"}
+    restore.supersede: &note {new: &id "{{ steps.stage.cluster_id }}", revision: "{{ steps.choose.revision }}", old_members: "{{ steps.choose.old_members }}"}
 
   - id: etcd_servers
     name: Drop the hosts that are gone from --etcd-servers
     when: *restores
     hosts: *members
+    allow_unreachable: true
     control_plane.drop_etcd_servers: {addresses: &stale "{{ steps.choose.stale }}"}
 
-  - id: repoint_hosts
-    name: Repoint the nodes' kubeconfigs
+  - id: repoint_members
+    name: Drop them from the control planes' kubeconfigs
     when: *restores
-    hosts: *nodes
+    hosts: *members
     allow_unreachable: true
     kubeadm.repoint_host: &redirect {to: "{{ steps.choose.endpoint }}", from: *stale}
 
@@ -91,6 +92,21 @@ steps:
     kube.api_ready: {}
     timeout: 3m
 
+  - id: repoint_workers
+    name: Repoint the workers' kubeconfigs
+    <<: &on_workers {hosts: "{{ steps.choose.workers }}", allow_empty: true, allow_unreachable: true}
+    kubeadm.repoint_host: *redirect
+
+  - id: restart_kubelets
+    name: Restart their kubelets
+    <<: *on_workers
+    systemd.unit: {name: kubelet, state: restarted}
+
+  - id: supersede_workers
+    name: Give them the note too
+    <<: *on_workers
+    restore.supersede: *note
+
   - id: repoint_cluster
     name: Repoint cluster-info, kubeadm-config and kube-proxy
     when: &restored steps.swap.changed
@@ -104,28 +120,25 @@ steps:
 
   - id: regrow
     name: Regrow etcd, one learner at a time
-    hosts: &others "{{ steps.choose.others }}"
-    allow_empty: true
+    <<: &on_others {hosts: "{{ steps.choose.others }}", allow_empty: true}
     serial: 1
     restore.rejoin: {seed: *seed}
 
   - id: start_others
     name: Start the other control planes
-    hosts: *others
-    allow_empty: true
+    <<: *on_others
     control_plane.start: {}
-
-  - id: restart_kubelets
-    name: Restart the workers' kubelets
-    hosts: "{{ steps.choose.workers }}"
-    allow_empty: true
-    allow_unreachable: true
-    systemd.unit: {name: kubelet, state: restarted}
 
   - id: restart_proxy
     name: Restart kube-proxy
     when: *restored
-    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: *nodes}
+    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: &nodes "{{ steps.choose.members + steps.choose.workers }}"}
+
+  - id: finish
+    name: Mark the restore as complete
+    when: *restored
+    hosts: *members
+    restore.finish: {}
 
   - id: prove_write
     name: Prove a write through each API server

@@ -80,6 +80,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<restore::supersede::Supersede>("restore.supersede", Node, Irreversible),
         one_way::<restore::settle::Settle>("restore.settle", Node, Irreversible),
         one_way::<restore::rejoin::Rejoin>("restore.rejoin", Node, Irreversible),
+        one_way::<restore::finish::Finish>("restore.finish", Node, Residue),
         reversible::<control_plane::stop::Stop>("control_plane.stop", Node),
         one_way::<control_plane::start::Start>("control_plane.start", Node, Residue),
         reversible::<control_plane::drop_etcd_servers::DropEtcdServers>("control_plane.drop_etcd_servers", Node),

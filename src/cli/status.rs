@@ -9,6 +9,7 @@ use super::exit::{Exit, Failure, Outcome};
 use super::options::{self, Reading, WayIn};
 use super::prepare::load_inventory;
 use crate::cluster::Cluster;
+use crate::cluster::survey::Purpose;
 use crate::diagnose;
 use crate::model::shell::quote;
 use crate::model::to_value;
@@ -34,7 +35,7 @@ pub async fn run(arguments: Arguments) -> Outcome {
     let inventory = load_inventory(&arguments.inventory)?;
     let (cluster, progress) = (Cluster::new(arguments.way_in.fleet(&inventory)?, Default::default()), Progress::new());
     progress.spin("status", "looking at the hosts");
-    let mut survey = cluster.survey(Some(tokio::time::Instant::now() + PATIENCE)).await?;
+    let mut survey = cluster.survey(Purpose::Triage { deadline: tokio::time::Instant::now() + PATIENCE }).await?;
     cluster.ask_around(&mut survey).await;
     progress.clear();
     let standing = survey.standing(&[]).map_err(Failure::refused)?;

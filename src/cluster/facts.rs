@@ -32,6 +32,8 @@ pub struct HostFacts {
     /// Where admin.conf points.
     pub endpoint: Option<Address>,
     pub supersessions: Vec<Supersession>,
+    /// The run, from its swap to its end.
+    pub unfinished_restore: Option<String>,
 }
 
 #[derive(Clone)]
@@ -149,6 +151,7 @@ impl HostFacts {
             leftovers: lines("leftovers"),
             endpoint: super::repoint::servers(text("admin.conf")).into_iter().next(),
             supersessions: Supersession::parse_all(text("restores")),
+            unfinished_restore: text("unfinished-restore").split_whitespace().next().map(str::to_owned),
         })
     }
 

@@ -53,11 +53,12 @@ pub fn agree(reference: &Status, other: &Status) -> bool {
 }
 
 impl Membership {
-    /// Believes the largest group of hosts that agree, preferring one that holds Kubernetes data.
+    /// Believes the largest group of hosts that agree, preferring one that holds Kubernetes data, and its live members' list.
     pub fn judge(reports: BTreeMap<String, Result<Status>>, identities: &[Identity]) -> Result<Self> {
         let answers = || reports.values().flatten();
         let weight = |status: &&Status| {
-            (status.holds_kubernetes, answers().filter(|other| agree(status, other)).count(), status.raft_index)
+            let allies = answers().filter(|other| agree(status, other)).count();
+            (status.holds_kubernetes, allies, !status.is_from_files(), status.raft_index)
         };
         let Some(reference) = answers().filter(|status| !status.members.is_empty()).max_by_key(weight) else {
             let lead = Fault::new("no etcd member answers").hint("check that the inventory lists the control planes");

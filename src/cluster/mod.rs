@@ -33,6 +33,7 @@ use crate::transport::tls::Dialer;
 use facts::HostFacts;
 use identity::Identity;
 use membership::Membership;
+use supersession::Supersession;
 
 type Cached<T> = Mutex<HashMap<String, Arc<OnceCell<T>>>>;
 
@@ -164,8 +165,8 @@ impl Cluster {
         let (mut reports, mut superseded) = (BTreeMap::from_iter(reports), Vec::new());
         for (host, report) in &mut reports {
             let (Ok(status), Ok(own)) = (&report, self.facts(host).await) else { continue };
-            let mut notes = facts.iter().flatten().flat_map(|facts| &facts.supersessions);
-            if let Some(note) = notes.find(|note| note.covers(&own.ca, status)) {
+            let notes = facts.iter().flatten().flat_map(|facts| &facts.supersessions);
+            if let Some(note) = Supersession::over(notes, &own.ca, status) {
                 let role = survey::standing::Role::Superseded(note.run.clone());
                 *report = Err(Fault::new(format!("the etcd on {host} {}", role.describe())));
                 superseded.push(host.clone());

@@ -13,10 +13,11 @@ pub struct Supersession {
     pub run: String,
     /// The hash of the CA's public key.
     pub ca: String,
-    pub old_clusters: Vec<Id>,
     pub new_cluster: Id,
-    /// Far above all that the old clusters had reached.
+    /// Far above all that any earlier cluster or note had reached.
     pub revision: i64,
+    /// etcd 3.4 goes on listing them in the restored database.
+    pub old_members: Vec<Id>,
 }
 
 impl Supersession {
@@ -25,25 +26,28 @@ impl Supersession {
         text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
-    /// IDs follow from addresses, so one can recur: under a new CA, or after a restore by hand with a higher revision.
-    pub fn covers(&self, ca: &str, status: &Status) -> bool {
-        self.old_clusters.contains(&status.cluster)
-            && status.revision < self.revision
-            && key_pins(ca).contains(&self.ca)
+    /// The latest restore under this CA, if the store is from before it. No old ID is needed, as none may have been in
+    /// sight then; a cluster that was restored by hand since has the higher revision.
+    pub fn over<'a>(notes: impl Iterator<Item = &'a Self>, ca: &str, status: &Status) -> Option<&'a Self> {
+        let latest = notes.filter(|note| key_pins(ca).contains(&note.ca)).max_by_key(|note| note.revision)?;
+        (status.cluster != latest.new_cluster && status.revision < latest.revision).then_some(latest)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::survey::sample::CA;
 
     #[test]
-    fn a_version_1_note_covers_only_the_old_cluster_under_its_own_ca() {
-        let notes = Supersession::parse_all(include_str!("../../tests/fixtures/v1/restore.json"));
-        let ([note], ca) = (&notes[..], include_str!("../../tests/fixtures/v1/ca.crt")) else { panic!("{notes:?}") };
-        let old = Status { cluster: note.old_clusters[0], revision: 900, ..Status::default() };
-        assert!(note.covers(ca, &old) && !note.covers("", &old));
-        assert!(!note.covers(ca, &Status { cluster: note.new_cluster, ..old.clone() }));
-        assert!(!note.covers(ca, &Status { revision: note.revision, ..old }));
+    fn a_version_1_note_covers_every_earlier_cluster_under_its_own_ca() {
+        let note = Supersession::parse_all(include_str!("../../tests/fixtures/v1/restore.json")).remove(0);
+        let later = Supersession { new_cluster: Id(2), revision: 2 * note.revision, ..note.clone() };
+        let is_over = |notes: &[&Supersession], ca, cluster, revision| {
+            Supersession::over(notes.iter().copied(), ca, &Status { cluster, revision, ..Status::default() }).is_some()
+        };
+        assert!(is_over(&[&note], CA, Id(1), 900) && !is_over(&[&note], "", Id(1), 900));
+        assert!(!is_over(&[&note], CA, note.new_cluster, 900) && !is_over(&[&note], CA, Id(1), note.revision));
+        assert!(is_over(&[&later, &note], CA, note.new_cluster, 900) && !is_over(&[&later, &note], CA, Id(2), 900));
     }
 }

@@ -5,6 +5,7 @@ mod certificates;
 mod hosts;
 mod quorum;
 mod split_brain;
+mod unfinished_restore;
 
 use serde::Serialize;
 
@@ -17,6 +18,7 @@ use crate::cluster::survey::standing::Standing;
 pub enum Condition {
     CertificatesExpired,
     CannotSee,
+    RestoreUnfinished,
     QuorumLost,
     StoppedIntact,
     Election,
@@ -35,6 +37,7 @@ pub enum Next {
     /// A built-in runbook, with its parameters.
     Apply(&'static str, Vec<String>),
     Status,
+    Resume(String),
     /// What no command of ours can do.
     Person(String),
 }
@@ -51,6 +54,7 @@ impl Condition {
         match self {
             Self::CertificatesExpired => "expired certificates",
             Self::CannotSee => "cannot see it from here",
+            Self::RestoreUnfinished => "restore unfinished",
             Self::QuorumLost => "quorum lost",
             Self::StoppedIntact => "members stopped but intact",
             Self::Election => "election under way",
@@ -68,9 +72,20 @@ impl Condition {
 
 /// The weightiest first.
 pub fn findings(survey: &Survey, standing: &Standing) -> Vec<Finding> {
-    let rules = [quorum::check, split_brain::check, alarms::check, certificates::check, hosts::check];
+    let rules = [
+        unfinished_restore::check,
+        quorum::check,
+        split_brain::check,
+        alarms::check,
+        certificates::check,
+        hosts::check,
+    ];
     let mut findings: Vec<Finding> = rules.iter().flat_map(|rule| rule(survey, standing)).collect();
     findings.sort_by_key(|finding| finding.condition);
+    // All else is that restore's work in hand, and no other command should be run on it.
+    if let Some(at) = findings.iter().position(|finding| finding.condition == Condition::RestoreUnfinished) {
+        findings.truncate(at + 1);
+    }
     findings
 }
 

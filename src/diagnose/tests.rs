@@ -1,1 +1,61 @@
+use super::Condition::*;
+use super::*;
+use crate::cluster::survey::Presence::{Mute, Stopped, Unseen};
+use crate::cluster::survey::sample::*;
+use crate::cluster::survey::{Expiry, Site};
+use crate::model::fault::Fault;
+use crate::transport::etcd::Alarm;
 
+const THREE: &[u64] = &[1, 2, 3];
+
+/// The state, and the first finding's next step.
+fn verdict(survey: &Survey) -> (Condition, String) {
+    let findings = findings(survey, &survey.standing(&[]).unwrap());
+    let next = match findings.first().map(|finding| &finding.next) {
+        Some(Next::Apply(runbook, params)) => format!("{runbook} {}", params.join(" ")),
+        Some(Next::Resume(run)) => format!("resume {run}"),
+        Some(Next::Status) => "status".to_owned(),
+        Some(Next::Person(words)) => words.split(' ').take(3).collect::<Vec<_>>().join(" "),
+        None => String::new(),
+    };
+    (state(&findings), next.trim().to_owned())
+}
+
+#[test]
+fn each_state_is_told_apart_and_has_its_next_step() {
+    let up = |n| site(n, THREE, WITH_QUORUM, 5);
+    let alone = || site(2, THREE, ALONE, 5);
+    let no_data = |n| site(n, THREE, Stopped, 0).map(|site| Site { store: None, ..site });
+    let expired = Expiry { expires: jiff::Timestamp::UNIX_EPOCH, path: "/etc/kubernetes/pki/etcd/server.crt".into() };
+    let hidden = |n| site(n, THREE, Unseen(Fault::new("no tunnel").hint("allow it")), 5);
+    let lapsed = |n| hidden(n).map(|site| Site { certificates: vec![expired.clone()], ..site });
+    let full = |n| with_status(up(n), |status| status.alarms = vec![Alarm::NoSpace]);
+    let cases = [
+        ([up(1), up(2), up(3)], QuorumHeld, ""),
+        ([off(), up(2), up(3)], QuorumHeld, "replace-master old=cp1 new=HOST"),
+        ([site(1, THREE, Mute, 5), alone(), off()], Election, "status"),
+        ([site(1, THREE, Stopped, 5), alone(), off()], StoppedIntact, "restore-etcd-quorum"),
+        ([off(), alone(), off()], QuorumLost, "restore-etcd-quorum fenced=cp1,cp3"),
+        ([wiped_first_node(), no_data(2), no_data(3)], QuorumLost, "restore-etcd-quorum snapshot=FILE"),
+        ([wiped_first_node(), alone(), off()], QuorumLost, "restore-etcd-quorum fenced=cp3"),
+        ([wiped_first_node(), up(2), up(3)], SplitBrain, "quarantine-member host=cp1"),
+        ([up(1), restored(2, WITH_QUORUM), up(3)], SplitBrain, "quarantine-member host=cp1,cp3"),
+        ([site(1, &[1], WITH_QUORUM, 9), up(2), up(3)], SplitBrain, "decide which side"),
+        ([off(), abandoned(2, Stopped), off()], RestoreUnfinished, "resume r"),
+        ([full(1), full(2), full(3)], NoSpace, "etcd-defrag"),
+        ([lapsed(1), lapsed(2), lapsed(3)], CertificatesExpired, "run `kubeadm certs"),
+        ([hidden(1), hidden(2), hidden(3)], CannotSee, "allow it"),
+        ([Err(Fault::new("the key is refused")), alone(), off()], CannotSee, "mend that, then"),
+        ([off(), off(), off()], CannotSee, "check your own"),
+    ];
+    for (index, (sites, state, next)) in cases.into_iter().enumerate() {
+        assert_eq!(verdict(&survey(sites)), (state, next.to_owned()), "case {index}");
+    }
+}
+
+#[test]
+fn a_member_that_its_peers_reach_is_not_counted_as_lost() {
+    let mut seen = survey([off(), site(2, THREE, ALONE, 5), off()]);
+    seen.hosts.get_mut("cp1").unwrap().reached_by = Ok(vec![("cp2".into(), "10.0.0.1:2380".into())]);
+    assert_eq!(verdict(&seen).0, CannotSee);
+}

@@ -40,7 +40,9 @@ pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> St
     match outcome {
         Outcome::Succeeded => {
             let changed = state.changes().filter(|(task, ..)| state.steps[&task.step].start.effect.changes()).count();
-            let done = if changed == 0 {
+            let done = if changed == 0 && state.changes().next().is_some() {
+                "with no change to the cluster".to_owned()
+            } else if changed == 0 {
                 "nothing needed changing".to_owned()
             } else {
                 format!("{} made", text::count(changed, "change"))

@@ -62,6 +62,7 @@ pub fn verdict(plan: &Plan) -> String {
     match &plan.point_of_no_return {
         _ if plan.done => "Nothing to do: it is done already. Nothing was changed.".to_owned(),
         _ if !plan.refusals.is_empty() => "This cannot go ahead. Nothing was changed.".to_owned(),
+        _ if changing == 0 && plan.steps.iter().any(PlannedStep::may_act) => "No step changes the cluster.".to_owned(),
         _ if changing == 0 => "No step would change anything.".to_owned(),
         Some(step) => {
             format!("{} may change things. A failure before `{step}` is rolled back.", text::count(changing, "step"))
@@ -84,6 +85,9 @@ pub fn heading(step: &PlannedStep) -> String {
 
 /// The step's tasks, with hosts that would do the same told once.
 pub fn details(step: &PlannedStep, diff_margin: &str) -> String {
+    if step.tasks.is_empty() {
+        return "skipped: it has no host or item\n".to_owned();
+    }
     let mut alike = IndexMap::<String, Vec<&String>>::new();
     for task in &step.tasks {
         alike.entry(forecast(step, task, diff_margin)).or_default().extend(&task.host);

@@ -104,6 +104,7 @@ impl Status {
                     (Some(format!("runbook apply {runbook}.yaml {flags}{params}")), None)
                 }
                 Next::Status => (Some(format!("runbook status {flags}")), None),
+                Next::Resume(run) => (Some(format!("runbook resume {}", quote(run))), None),
                 Next::Person(words) => (None, Some(words.clone())),
             };
             Advice { condition: finding.condition, evidence: super::terminal::safe(&finding.evidence), command, advice }

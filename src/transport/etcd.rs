@@ -81,6 +81,13 @@ pub struct Status {
     pub holds_kubernetes: bool,
 }
 
+impl Status {
+    /// Only a running member tells its version.
+    pub fn is_from_files(&self) -> bool {
+        self.version.is_empty()
+    }
+}
+
 #[derive(Clone)]
 pub struct Etcd {
     client: Client,

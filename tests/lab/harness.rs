@@ -59,6 +59,17 @@ pub fn etcdctl(host: &str, arguments: &str) -> Value {
     lab(&[&["etcd", host, "-w", "json"], &arguments.split(' ').collect::<Vec<_>>()[..]].concat()).exits(0).json()
 }
 
+/// `verb` is `stop` or `start`. The hosts go side by side.
+pub fn power(verb: &str, hosts: &[&str]) {
+    std::thread::scope(|scope| hosts.iter().for_each(|host| drop(scope.spawn(move || lab(&[verb, host]).exits(0)))));
+}
+
+/// Stops a control plane and leaves its host up.
+pub fn halt(host: &str) {
+    let processes = "pgrep '^(etcd|kube-apiserver|kube-controller|kube-scheduler)'";
+    sh(host, &format!("systemctl stop kubelet; while {processes} | xargs kill -9 2>/dev/null; do sleep 0.1; done"));
+}
+
 pub fn make_leader(host: &str, members: &[&str]) {
     let id = etcdctl(host, "endpoint status")[0]["Status"]["header"]["member_id"].as_u64().unwrap();
     let endpoints: Vec<String> = members.iter().map(|member| format!("https://{}:2379", address(member))).collect();
@@ -115,6 +126,23 @@ impl Lab {
 
     pub fn runbook(&self, arguments: &[&str]) -> Ran {
         run(&mut self.command(arguments))
+    }
+
+    pub fn apply(&self, runbook: &str, params: &[&str]) -> Command {
+        let mut command = self.command(&["apply", runbook, "-i", &self.inventory(), "--yes"]);
+        command.args(params.iter().flat_map(|param| ["-e", param]));
+        command
+    }
+
+    pub fn status(&self) -> Ran {
+        self.runbook(&["status", "-i", &self.inventory(), "--output", "json"])
+    }
+
+    #[track_caller]
+    pub fn assert_state(&self, state: &str, code: i32) -> Value {
+        let status = self.status().exits(code).json();
+        assert_eq!(status["state"], state, "{status:#}");
+        status
     }
 
     /// `verb` is `plan` or `apply`.

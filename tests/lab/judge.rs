@@ -1,8 +1,8 @@
 //! What a healthy cluster is, by the word of kubectl and etcdctl.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use serde_json::Value;
@@ -46,20 +46,9 @@ impl Before {
 
     /// The new host comes last in `control_planes`.
     pub fn assert_replaced(&self, control_planes: [&str; 3]) {
-        let (new, started) = (control_planes[2], now());
+        let new = control_planes[2];
         let nodes: BTreeSet<&str> = control_planes.into_iter().chain([WORKER]).collect();
-
-        let members = members(new);
-        assert_eq!(names(&members), control_planes.into());
-        assert!(
-            members.iter().all(|member| member["isLearner"] != true && member["ID"] != self.old_member),
-            "{members:?}"
-        );
-        let revision = &etcdctl(new, "endpoint status")[0]["Status"]["header"]["revision"];
-        let hashes = etcdctl(new, &format!("endpoint hashkv --cluster --rev {revision}"));
-        let hashes: Vec<&Value> = hashes.as_array().unwrap().iter().map(|answer| &answer["HashKV"]["hash"]).collect();
-        assert_eq!(hashes, [hashes[0]; 3]);
-
+        assert!(members(new).iter().all(|member| member["ID"] != self.old_member));
         assert_eq!(names(&items(new, "nodes")), nodes);
         kubectl(new, "wait --for=condition=Ready node --all --timeout=0s");
         assert_eq!(sh(new, "cat /etc/kubernetes/pki/ca.crt"), self.ca);
@@ -70,12 +59,8 @@ impl Before {
             "a token or the certificates are left in the API"
         );
         self.assert_no_trace(new, &nodes);
-        assert_kube_proxy_works(new, &nodes);
-        eventually("every node renews its Lease", 30, || {
-            let leases = items(new, "leases -n kube-node-lease");
-            names(&leases) == nodes
-                && leases.iter().all(|lease| lease["spec"]["renewTime"].as_str().unwrap() > started.as_str())
-        });
+        assert_eq!(names(&items(new, "leases -n kube-node-lease")), nodes);
+        assert_serves(&control_planes, &[WORKER]);
     }
 
     fn assert_no_trace(&self, via: &str, nodes: &BTreeSet<&str>) {
@@ -92,6 +77,45 @@ impl Before {
             assert_eq!(kubectl(via, &format!("get pods -A -o name --field-selector spec.nodeName={}", self.old)), "");
         }
     }
+}
+
+/// These are all the voters and hold the same data, and these nodes work.
+pub fn assert_serves(control_planes: &[&str], workers: &[&str]) {
+    let (via, started) = (control_planes[control_planes.len() - 1], now());
+    let members = members(via);
+    assert_eq!(names(&members), control_planes.iter().copied().collect());
+    assert!(members.iter().all(|member| member["isLearner"] != true), "{members:?}");
+    let revision = control_planes.iter().map(|host| etcd_header(host).revision).min().unwrap();
+    let hashes = etcdctl(via, &format!("endpoint hashkv --cluster --rev {revision}"));
+    let hashes: Vec<&Value> = hashes.as_array().unwrap().iter().map(|answer| &answer["HashKV"]["hash"]).collect();
+    assert_eq!(hashes, vec![hashes[0]; control_planes.len()]);
+
+    let nodes: BTreeSet<&str> = control_planes.iter().chain(workers).copied().collect();
+    kubectl(via, &format!("wait --for=condition=Ready --timeout=0s node {}", Vec::from_iter(nodes.clone()).join(" ")));
+    assert_kube_proxy_works(via, &nodes);
+    eventually("every node and both leaders renew their Leases", 60, || {
+        let mut leases = items(via, "leases -A");
+        leases.retain(|lease| lease["spec"]["renewTime"].as_str().unwrap_or_default() > started.as_str());
+        nodes.iter().chain(&["kube-controller-manager", "kube-scheduler"]).all(|name| names(&leases).contains(name))
+    });
+}
+
+pub struct Header {
+    pub cluster: u64,
+    pub revision: u64,
+}
+
+pub fn etcd_header(host: &str) -> Header {
+    let header = &etcdctl(host, "endpoint status")[0]["Status"]["header"];
+    Header { cluster: header["cluster_id"].as_u64().unwrap(), revision: header["revision"].as_u64().unwrap() }
+}
+
+/// A member's process, its database's inode, what lies beside that, and the host's configuration.
+pub fn data_on(host: &str) -> String {
+    sh(
+        host,
+        "pgrep -x etcd; cd /var/lib/etcd; ls -Ai . member/snap/db; find /etc/kubernetes -type f | sort | xargs sha256sum",
+    )
 }
 
 /// Only a kube-proxy that is watching a live API server can know of a Service made just now.
@@ -130,28 +154,38 @@ pub fn state_of(via: &str, hosts: &[&str], inventory: &str) -> String {
 /// A client that keeps writing through one API server.
 pub struct Writer {
     stop: Arc<AtomicBool>,
-    acknowledged: Option<JoinHandle<Vec<String>>>,
+    acknowledged: Arc<Mutex<Vec<String>>>,
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Writer {
     pub fn start(via: &'static str) -> Self {
-        let stop = Arc::new(AtomicBool::new(false));
-        let stopped = stop.clone();
-        let acknowledged = std::thread::spawn(move || {
-            let attempts =
-                std::iter::repeat_with(|| unique("write")).take(2000).take_while(|_| !stopped.load(Ordering::Relaxed));
-            let write = |name: &String| {
+        let (stop, acknowledged) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::new(Vec::new())));
+        let (stopped, log) = (stop.clone(), acknowledged.clone());
+        let thread = std::thread::spawn(move || {
+            while !stopped.load(Ordering::Relaxed) {
+                let name = unique("write");
+                if try_kubectl(via, &format!("create configmap {name}")).code == Some(0) {
+                    log.lock().unwrap().push(name);
+                }
                 std::thread::sleep(std::time::Duration::from_millis(200));
-                try_kubectl(via, &format!("create configmap {name}")).code == Some(0)
-            };
-            attempts.filter(write).collect()
+            }
         });
-        Self { stop, acknowledged: Some(acknowledged) }
+        Self { stop, acknowledged, thread: Some(thread) }
+    }
+
+    pub fn await_writes(&self, count: usize) {
+        eventually("enough writes", 60, || self.acknowledged.lock().unwrap().len() >= count);
+    }
+
+    pub fn stop(&self) {
+        self.stop.store(true, Ordering::Relaxed);
     }
 
     pub fn assert_nothing_lost(mut self, read_via: &str) {
-        self.stop.store(true, Ordering::Relaxed);
-        let (acknowledged, stored) = (self.acknowledged.take().unwrap().join().unwrap(), items(read_via, "configmaps"));
+        self.stop();
+        self.thread.take().unwrap().join().unwrap();
+        let (acknowledged, stored) = (self.acknowledged.lock().unwrap().clone(), items(read_via, "configmaps"));
         assert!(acknowledged.len() >= 10, "only {} writes were acknowledged", acknowledged.len());
         let lost: Vec<_> = acknowledged.iter().filter(|name| !names(&stored).contains(name.as_str())).collect();
         assert!(lost.is_empty(), "lost: {lost:?}");
@@ -161,7 +195,7 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.stop.store(true, Ordering::Relaxed);
-        self.acknowledged.take().map(JoinHandle::join);
+        self.stop();
+        self.thread.take().map(JoinHandle::join);
     }
 }

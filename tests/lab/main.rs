@@ -1,10 +1,14 @@
 //! The product against a real kubeadm cluster, judged by kubectl and etcdctl. `make test` runs these.
 
 mod actions;
+mod backup;
 mod harness;
 mod judge;
 mod replace;
+mod restore;
+mod restore_soak;
 mod soak;
+mod status;
 #[path = "../support/mod.rs"]
 mod support;
 mod survive;

@@ -182,8 +182,8 @@ fn what_is_unsafe_is_refused_and_then_the_first_node_is_rebuilt_in_place() {
 }
 
 #[test]
-#[ignore = "needs root and the lab: make test"]
-fn behind_a_load_balancer_the_endpoint_stays() {
+#[ignore = "slow: make soak"]
+fn slow_behind_a_load_balancer_the_endpoint_stays() {
     let cluster = Lab::up("haproxy");
     let before = Before::note("cp2", "cp1");
     let endpoints = || {

@@ -6,23 +6,36 @@ use serde::Deserialize;
 use super::health::require_healthy;
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
+use crate::cluster::membership::Membership;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output, Voters};
 use crate::transport::etcd::Id;
 
-/// Removes a host's member, only while all the others are healthy and hold quorum without it.
+/// Removes a host's member while the others hold quorum without it. A healthy one goes only if all the others are healthy.
 #[derive(Deserialize, JsonSchema)]
 pub struct Remove {
     /// The host whose member goes.
     host: String,
 }
 
+impl Remove {
+    /// Removing a member that is down only adds to the margin, so others may be down too. Else two could block each other.
+    async fn allowing(&self, cx: &Reader<'_>) -> Result<Membership> {
+        let membership = cx.cluster.membership().await?;
+        if membership.seat_of(&self.host).is_some_and(|seat| seat.status.is_err()) {
+            super::other_than(cx.cluster, &membership, None).await?.prove_quorum().await?;
+            return Ok(membership);
+        }
+        // This also refuses strays, one of which could be the member that is meant.
+        Ok(require_healthy(cx, Some(&self.host)).await?.0)
+    }
+}
+
 impl Action for Remove {
     type Memo = Id;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Id>> {
-        // This also refuses strays, one of which could be the member that is meant.
-        let (membership, _) = cx.wait(5, async || require_healthy(cx, Some(&self.host)).await).await?;
+        let membership = cx.wait(5, async || self.allowing(cx).await).await?;
         let Some(seat) = membership.seat_of(&self.host) else {
             return Ok(Finding::settled(format!(
                 "{} is not a member, and every member is another known host",

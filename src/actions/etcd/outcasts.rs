@@ -7,6 +7,7 @@ use crate::actions::Query;
 use crate::actions::context::{Reader, require};
 use crate::actions::kubeadm::reset::require_room;
 use crate::cluster::overview::CLUSTER_ID;
+use crate::cluster::survey::Purpose;
 use crate::cluster::survey::standing::{Quorum, Role};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
@@ -24,7 +25,7 @@ pub struct Outcasts {
 impl Query for Outcasts {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         cx.cluster.include(self.hosts.clone());
-        let survey = cx.cluster.survey(None).await?;
+        let survey = cx.cluster.survey(Purpose::Change).await?;
         let kept = self.keep.as_ref().map(|keep| {
             let status = survey.site(keep).and_then(|site| site.status());
             status.ok_or_else(|| Fault::new(format!("{keep} has no etcd data in reach")).hint("keep a healthy member"))

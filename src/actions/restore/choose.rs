@@ -14,7 +14,7 @@ use crate::cluster::recovery::{self, Course, Restore, Wishes};
 use crate::cluster::store::snapshot::Snapshot;
 use crate::cluster::store::{self, KUBE_SYSTEM_KEY};
 use crate::cluster::survey::standing::{Quorum, Role, Standing};
-use crate::cluster::survey::{Presence, Survey};
+use crate::cluster::survey::{Presence, Purpose, Survey};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{text, to_value};
@@ -54,7 +54,7 @@ struct Choice {
     sha256: Option<String>,
     bump: i64,
     revision: i64,
-    old_clusters: BTreeSet<Id>,
+    old_members: BTreeSet<Id>,
     endpoint: String,
     /// The names and addresses of the hosts that are left out.
     stale: BTreeSet<String>,
@@ -67,7 +67,7 @@ impl Query for Choose {
             Some(path) => Some(Snapshot::open(path.as_ref()).await?),
             None => None,
         };
-        let mut survey = cx.cluster.survey(None).await?;
+        let mut survey = cx.cluster.survey(Purpose::Change).await?;
         cx.cluster.ask_around(&mut survey).await;
         let standing = survey.standing(&self.damaged)?;
         let wishes =
@@ -175,6 +175,9 @@ impl Choose {
         snapshot: Option<&Snapshot>,
     ) -> Result<Explained> {
         let (mut account, mut chores) = (describe_source(standing, &restore, snapshot).to_vec(), Vec::new());
+        account.extend(
+            survey.unfinished_restore().map(|(_, run)| format!("this ends what restore {run} left unfinished")),
+        );
         if restore.bump == 0 {
             account
                 .push("this etcd cannot raise the revision or mark it compacted, so watchers keep stale caches".into());
@@ -220,7 +223,7 @@ impl Choose {
             left_out: restore.left_out,
             bump: restore.bump,
             revision: restore.revision,
-            old_clusters: restore.old_clusters,
+            old_members: restore.old_members,
             members,
             workers,
             stale,

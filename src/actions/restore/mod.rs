@@ -1,7 +1,8 @@
-//! The steps of restoring etcd, in the order in which a restore takes them.
+//! The steps of restoring etcd.
 
 pub mod choose;
 pub mod fenced;
+pub mod finish;
 pub mod rejoin;
 pub mod settle;
 pub mod stage;

@@ -134,10 +134,10 @@ impl Action for Stage {
         cx.change("the trial restore", restore.timeout(cx.timeout(1800))).await?;
 
         let staged = member::read(host, &format!("{staging}/restored")).await?;
-        let staged = staged.filter(|staged| staged.holds_kubernetes && staged.members.len() == 1);
-        let staged = staged.filter(|staged| staged.revision > self.bump).ok_or_else(|| {
-            Fault::new("the trial restore does not hold the cluster's data").hint("try another source")
-        })?;
+        let staged =
+            staged.filter(|staged| staged.holds_kubernetes && staged.revision > self.bump).ok_or_else(|| {
+                Fault::new("the trial restore does not hold the cluster's data").hint("try another source")
+            })?;
         Ok(Output::new(format!("staged cluster {} at revision {}{summary}", staged.cluster, staged.revision))
             .with(CLUSTER_ID, staged.cluster)
             .with("source_revision", staged.revision - self.bump.max(0)))

@@ -14,15 +14,15 @@ use crate::transport::etcd::Id;
 
 const WRITE: &str = r#"mkdir -p "$state/restores"; replace_content "$state/restores/$run.json" 600"#;
 
-/// Leaves a note on the host that the old clusters are superseded, so that no later run starts or believes them.
+/// Leaves a note on the host that all earlier clusters are superseded, so that no later run starts or believes them.
 #[derive(Deserialize, JsonSchema)]
 pub struct Supersede {
-    /// The IDs of the old clusters.
-    #[schemars(with = "Vec<String>")]
-    old: Vec<Id>,
-    /// The ID of the restored one.
+    /// The ID of the restored cluster.
     #[schemars(with = "String")]
     new: Id,
+    /// The IDs of the old members, as far as they are known.
+    #[schemars(with = "Vec<String>")]
+    old_members: Vec<Id>,
     /// A revision far above all that the old ones had reached.
     revision: i64,
 }
@@ -39,7 +39,7 @@ impl Action for Supersede {
             format: FORMAT,
             run: cx.job.run.clone(),
             ca: key_pins(&cx.cluster.facts(&cx.host()?.name).await?.ca).into_iter().next().unwrap_or_default(),
-            old_clusters: self.old.clone(),
+            old_members: self.old_members.clone(),
             new_cluster: self.new,
             revision: self.revision,
         };

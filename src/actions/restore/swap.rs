@@ -11,13 +11,13 @@ use crate::model::fault::Result;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
 use crate::transport::host::Command;
 
-const PRELUDE: &str = r#"path=$parked_dir/etcd.yaml new=$staging/restored/member
+const PRELUDE: &str = r#"path=$parked_dir/etcd.yaml new=$staging/restored/member mark=$state/restores/unfinished
 require_stopped() {
   [ ! -e "$live_dir/etcd.yaml" ] && [ -z "$(pod_processes etcd)" ] || { echo "etcd is not stopped" >&2; exit 1; }
 }
 "#;
 
-/// The mark says that `member` no longer holds the old data, so a try that a reboot cut short can be told from none.
+/// `vacated` says that `member` no longer holds the old data, so a try that a reboot cut short can be told from none.
 const SWAP: &str = r#"require_stopped
 if [ ! -e "$staging/vacated" ]; then
   [ -d "$new" ] || { echo "this run has staged nothing" >&2; exit 1; }
@@ -26,7 +26,8 @@ if [ ! -e "$staging/vacated" ]; then
 fi
 [ ! -e "$new" ] || mv -T "$new" "$data/member"
 copy_aside "$path"; replace_content "$path"
-sync -f "$data" 2>/dev/null || sync
+mkdir -p "${mark%/*}"; copy_aside "$mark"; echo "$run" | replace_content "$mark"
+sync "$data" "$staging" "$staging/restored" "$parked_dir" 2>/dev/null || sync
 [ ! -e "$kept" ] || echo kept"#;
 
 const UNDO: &str = r#"[ -e "$staging/vacated" ] || [ -e "$kept" ] || exit 0
@@ -34,7 +35,8 @@ require_stopped
 if [ -e "$staging/vacated" ]; then [ -e "$new" ] || mv -T "$data/member" "$new"; rm "$staging/vacated"; fi
 [ ! -e "$kept" ] || mv -T "$kept" "$data/member"
 restore_copy "$path"
-sync -f "$data" 2>/dev/null || sync"#;
+! grep -qsxF "$run" "$mark" || rm "$mark"; restore_copy "$mark"
+sync "$data" "$staging" "$staging/restored" "$parked_dir" 2>/dev/null || sync"#;
 
 /// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped. The old data stays beside it.
 #[derive(Deserialize, JsonSchema)]
@@ -49,7 +51,7 @@ pub struct Swap {
 async fn command(cx: &Writer<'_>, script: &str) -> Result<(Command, String)> {
     let facts = cx.cluster.facts(&cx.host()?.name).await?;
     let (data, kept) = (facts.etcd_dir(), kept_dir(cx, facts.etcd_dir()));
-    let variables = [("data", data), ("staging", &staging_dir(cx, data)), ("kept", &kept)];
+    let variables = [("data", data), ("staging", &staging_dir(cx, data)), ("kept", &kept), ("run", &cx.job.run)];
     Ok((control_plane::script(cx, &[PRELUDE, script].concat(), &variables), kept))
 }
 

@@ -40,7 +40,7 @@ pub struct Restore {
     /// The members' hosts that take no part: declared off, or blank.
     pub left_out: Vec<String>,
     pub ca: String,
-    pub old_clusters: BTreeSet<Id>,
+    pub old_members: BTreeSet<Id>,
     /// Above all that any client can have seen.
     pub revision: i64,
     /// What lifts the source to that revision; zero where etcd cannot.
@@ -65,7 +65,9 @@ pub fn decide(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Resul
     if wishes.discard_live_data && wishes.snapshot.is_none() {
         return Err(Fault::new("discard_live_data needs a snapshot to go back to").hint("add -e snapshot=FILE"));
     }
-    if !discards && standing.roles.iter().any(serves) {
+    // Its members and endpoints are half-way, so only a whole restore ends it. That loses nothing that it holds.
+    let is_redone = survey.unfinished_restore().is_some() && wishes.snapshot.is_none();
+    if !discards && !is_redone && standing.roles.iter().any(serves) {
         return Err(Fault::new("etcd has quorum, so a restore could only lose data")
             .hint(format!("`runbook status` names what is wrong; {discard}")));
     }
@@ -75,6 +77,8 @@ pub fn decide(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Resul
     }))?;
     let intact: Vec<String> = standing.intact().into_iter().map(|(host, _)| host.to_owned()).collect();
     match &standing.quorum {
+        Quorum::Unknown(fault) => Err(fault.clone()),
+        _ if is_redone => restore(survey, standing, wishes).map(Course::Restore),
         Quorum::Election if !discards => {
             Err(Fault::new(format!("a majority of members runs ({}), and has no leader yet", text::list(&intact)))
                 .hint("wait a minute; if it lasts, check port 2380 between them, or rule one out with -e damaged=HOST"))
@@ -87,7 +91,6 @@ pub fn decide(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Resul
             Err(Fault::new(format!("{} are stopped but intact, and starting them loses nothing", text::list(&intact)))
                 .hint(format!("leave out the snapshot to start them; {discard}")))
         }
-        Quorum::Unknown(fault) => Err(fault.clone()),
         _ => restore(survey, standing, wishes).map(Course::Restore),
     }
 }
@@ -123,12 +126,14 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
         (first, _) => first.copied().ok_or_else(|| Fault::new("no host in reach has an etcd manifest and a CA")),
     }?;
 
-    let is_member = |host: &String| standing.seats().any(|seat| seat.is_at(Some(host)));
-    let is_listed = |host: &String| survey.stores().any(|(_, status)| is_in(survey, host, &status.members));
+    // Without the old cluster's own list, any control plane may have been a member.
+    let knows_members = standing.membership.is_some() && survey.unfinished_restore().is_none();
     let left_out: Vec<String> = (survey.hosts.iter())
-        .filter(|(host, sighting)| match standing.membership {
-            Some(_) => is_member(host) || sighting.is_unreachable() && wishes.fenced.contains(host) && is_listed(host),
-            None => sighting.is_control && (sighting.is_unreachable() || is_in(survey, host, &source.members)),
+        .filter(|(host, sighting)| {
+            let is_absent = sighting.is_control && sighting.is_unreachable();
+            standing.seats().any(|seat| seat.is_at(Some(host)))
+                || is_absent && (!knows_members || wishes.fenced.contains(host))
+                || !knows_members && source.members.iter().any(|member| sighting.identity.is(member))
         })
         .filter(|(host, _)| team.iter().all(|(other, _)| other != host))
         .map(|(host, _)| host.clone())
@@ -161,21 +166,26 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
         seed: seed.clone(),
         others,
         left_out,
-        old_clusters: survey.stores().map(|(_, status)| status.cluster).collect(),
+        old_members: survey
+            .stores()
+            .map(|(_, status)| status)
+            .chain([source])
+            .flat_map(|status| &status.members)
+            .map(|member| member.id)
+            .collect(),
         bump: if can_bump(site.etcd_version()) { revision - source.revision } else { 0 },
         revision,
         ca,
     })
 }
 
-fn is_in(survey: &Survey, host: &str, members: &[crate::transport::etcd::Member]) -> bool {
-    members.iter().any(|member| survey.hosts[host].identity.is(member))
-}
-
 fn no_source(standing: &Standing) -> Fault {
     let found = standing.roles.iter().map(|(host, role)| format!("\nthe etcd on {host} {}", role.describe()));
-    Fault::new(format!("no host in reach holds the cluster's data{}", found.collect::<String>()))
-        .hint("bring a member back, or restore a backup with -e snapshot=FILE")
+    let mut hint = "bring a member back, or restore a backup with -e snapshot=FILE".to_owned();
+    if standing.roles.values().any(|role| matches!(role, Role::Superseded(_))) {
+        hint += "; to go back to superseded data, move /var/lib/runbook/restores aside on every node";
+    }
+    Fault::new(format!("no host in reach holds the cluster's data{}", found.collect::<String>())).hint(hint)
 }
 
 /// The CA that most holders of the cluster's data have, else most hosts that run etcd.

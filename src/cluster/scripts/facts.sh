@@ -27,5 +27,7 @@ for path in /etc/kubernetes/*.conf /etc/kubernetes/*manifests/* /etc/kubernetes/
 done
 section restores
 cat "$state"/restores/*.json 2> /dev/null || :
+section unfinished-restore
+cat "$state/restores/unfinished" 2> /dev/null || :
 section clock
 date +%s.%N

@@ -20,11 +20,13 @@ unpark() {
   rmdir "$parked_dir" 2> /dev/null || :
 }
 
-# kubelet names a log folder after each pod, and mounts that pod's hosts file into its containers.
+# kubelet mounts a pod's hosts file into its containers. Two of its folders tell the pod's id: logs get deleted, and its root moved.
 pod_processes() {
-  for folder in /var/log/pods/*_"$1"-*_*; do
+  for folder in /var/log/pods/*_"$1"-*_* /var/lib/kubelet/pods/*/containers/"$1"; do
     [ -d "$folder" ] || continue
-    uid=${folder##*_}
+    uid=${folder%/containers/*}
+    echo "${uid##*[_/]}"
+  done | sort -u | while read -r uid; do
     case $uid in *-*) continue ;; esac # Only static pods have ids without dashes.
     grep -lsF "/$uid/etc-hosts " /proc/[0-9]*/mountinfo | cut -d/ -f3
   done

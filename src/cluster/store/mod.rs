@@ -25,8 +25,6 @@ struct StoredMember {
     name: String,
     #[serde(rename = "peerURLs")]
     peer_urls: Vec<String>,
-    #[serde(default)]
-    is_learner: bool,
 }
 
 /// Indexes and revisions start with a big-endian number.
@@ -42,7 +40,8 @@ async fn summarise(database: &Database<impl Source>) -> Result<Status> {
             id: Id(stored.id),
             name: stored.name,
             peer_urls: stored.peer_urls,
-            learner: stored.is_learner,
+            // Up to 3.5.19 a promotion never reaches the file, and kubeadm joins every member as a learner.
+            learner: false,
         }));
         ControlFlow::Continue(())
     };

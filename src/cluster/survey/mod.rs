@@ -1,5 +1,7 @@
 //! A close look at every host, which works with etcd and the API down.
 
+#[cfg(test)]
+pub mod sample;
 mod site;
 pub mod standing;
 
@@ -13,10 +15,18 @@ use super::Cluster;
 use super::identity::{Claim, Identity};
 use super::supersession::Supersession;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::transport::etcd::{Member, Status};
+use crate::transport::etcd::{Id, Member, Status};
 
 /// More witnesses than this add only time.
 const WITNESSES: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// What has not answered by the deadline counts as silent.
+    Triage { deadline: Instant },
+    /// Each host gets its time, and a broken link is a fault. The API servers, slow without etcd, are not asked.
+    Change,
+}
 
 #[derive(Clone, Default)]
 pub struct Survey {
@@ -56,6 +66,36 @@ impl Survey {
         self.sites().flat_map(|(_, site)| &site.facts.supersessions)
     }
 
+    /// The host and the run of a restore that has passed its swap and not its end.
+    pub fn unfinished_restore(&self) -> Option<(&String, &String)> {
+        self.sites()
+            .filter_map(|(host, site)| Some((host, site.facts.unfinished_restore.as_ref()?)))
+            .max_by_key(|(_, run)| *run)
+    }
+
+    /// etcd 3.4's restore leaves the old members in the database, and lists the new one only once it has started.
+    pub fn drop_ghosts(&mut self) {
+        let notes: Vec<Supersession> = self.supersessions().cloned().collect();
+        let owners: Vec<(Id, Id)> = self.stores().map(|(_, status)| (status.cluster, status.member)).collect();
+        for site in self.hosts.values_mut().filter_map(|sighting| sighting.site.as_mut().ok()) {
+            let (Some(Ok(status)), Some(etcd)) = (&mut site.store, &site.facts.etcd) else { continue };
+            if !status.is_from_files() {
+                continue;
+            }
+            let mut listed = status.members.clone();
+            if listed.iter().all(|member| member.id != status.member) {
+                let peer_urls = etcd.peer_url.split(',').map(str::to_owned).collect();
+                listed.push(Member { id: status.member, name: etcd.name.clone(), peer_urls, learner: false });
+            }
+            let is_real = |member: &Member| owners.contains(&(status.cluster, member.id));
+            let is_ghost = |member: &Member| {
+                notes.iter().any(|note| note.new_cluster == status.cluster && note.old_members.contains(&member.id))
+                    || listed.iter().any(|other| other.peer_urls == member.peer_urls && is_real(other))
+            };
+            status.members = listed.iter().filter(|member| is_real(member) || !is_ghost(member)).cloned().collect();
+        }
+    }
+
     fn members(&self) -> impl Iterator<Item = &Member> {
         self.stores().flat_map(|(_, status)| &status.members)
     }
@@ -75,20 +115,21 @@ impl Survey {
 }
 
 impl Cluster {
-    /// Looks at every host afresh. What has not answered by the deadline counts as silent.
-    pub async fn survey(&self, deadline: Option<Instant>) -> Result<Survey> {
+    /// Looks at every host afresh.
+    pub async fn survey(&self, purpose: Purpose) -> Result<Survey> {
         self.forget_all().await;
         let mut survey = Survey::default();
         // A second round takes in members whose hosts stand outside the cluster's groups.
         for _ in 0..2 {
             let new = self.hosts().into_iter().filter(|host| !survey.hosts.contains_key(host));
-            let sightings = join_all(new.map(async |host| (self.sight(&host, deadline).await, host))).await;
+            let sightings = join_all(new.map(async |host| (self.sight(&host, purpose).await, host))).await;
             for (sighting, host) in sightings {
                 survey.hosts.insert(host, sighting?);
             }
             let known: Vec<Identity> = survey.hosts.values().map(|sighting| sighting.identity.clone()).collect();
             self.discover_members(&survey.members().cloned().collect::<Vec<_>>(), &known);
         }
+        survey.drop_ghosts();
         let (control, listed): (_, Vec<Member>) = (self.control_hosts(), survey.members().cloned().collect());
         for (host, sighting) in &mut survey.hosts {
             sighting.is_control = control.contains(host)
@@ -108,13 +149,14 @@ impl Cluster {
         }
     }
 
-    async fn sight(&self, host: &str, deadline: Option<Instant>) -> Result<Sighting> {
+    async fn sight(&self, host: &str, purpose: Purpose) -> Result<Sighting> {
+        let deadline = if let Purpose::Triage { deadline } = purpose { Some(deadline) } else { None };
         let silent = || Fault::new(format!("{host} does not answer in time")).kind(FaultKind::Unreachable);
         let (identity, facts) = futures::join!(self.declared_identity(host), by(deadline, self.facts(host)));
         let (identity, site) = match facts.unwrap_or_else(|| Err(silent())) {
             Ok(facts) => {
                 let slow = || Err(Fault::new(format!("{host} lets us in, but is too slow to look at")));
-                (identity?.with_facts(&facts), by(deadline, self.site(host, facts)).await.unwrap_or_else(slow))
+                (identity?.with_facts(&facts), by(deadline, self.site(host, facts, purpose)).await.unwrap_or_else(slow))
             }
             Err(fault) => (identity?, Err(fault)),
         };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Purpose;
 use crate::cluster::facts::{HostFacts, read_sections};
 use crate::cluster::{Cluster, certificate, manifest, store};
 use crate::model::fault::{Fault, FaultKind, Result};
@@ -18,7 +19,7 @@ pub struct Site {
     pub presence: Presence,
     /// By the member's own word, else by its files. `None` if it has no data.
     pub store: Option<Result<Status>>,
-    /// Whether its API server is ready, if it has one.
+    /// Whether its API server is ready, if it has one and was asked.
     pub api: Option<Result<()>>,
     /// Earliest first.
     pub certificates: Vec<Expiry>,
@@ -69,12 +70,12 @@ impl Site {
 }
 
 impl Cluster {
-    pub(super) async fn site(&self, host: &str, facts: Arc<HostFacts>) -> Result<Site> {
+    pub(super) async fn site(&self, host: &str, facts: Arc<HostFacts>, purpose: Purpose) -> Result<Site> {
         let machine = self.fleet.host(host)?;
         let (script, variables) =
             ([manifest::FUNCTIONS, include_str!("../scripts/site.sh")].concat(), [("data", facts.etcd_dir())]);
         let api = async {
-            facts.api.as_ref()?;
+            facts.api.as_ref().filter(|_| purpose != Purpose::Change)?;
             Some(async { self.api_on(host).await?.ready().await }.await)
         };
         let (sections, answer, api) =

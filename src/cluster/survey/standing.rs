@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Presence, Site, Survey};
 use crate::cluster::identity::Identity;
 use crate::cluster::membership::{Membership, Seat, agree};
+use crate::cluster::supersession::Supersession;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::quorum;
 use crate::transport::etcd::Status;
@@ -89,7 +90,7 @@ impl Survey {
             Ok(status) => status,
             Err(fault) => return Some(Role::Unreadable(fault.clone())),
         };
-        match self.supersessions().find(|note| note.covers(&site.facts.ca, status)) {
+        match Supersession::over(self.supersessions(), &site.facts.ca, status) {
             Some(note) => Some(Role::Superseded(note.run.clone())),
             // A learner starts empty.
             None if !status.holds_kubernetes && !self.is_learner(status) => Some(Role::Empty),

@@ -35,4 +35,4 @@ set -- snapshot restore "$source" --data-dir /staging/restored --name "$member" 
 
 chown -R "$(stat -Lc %u:%g "$data")" "$staging/restored"
 rm -rf "$staging/copy" "$staging/source.db"
-sync -f "$staging" 2> /dev/null || sync
+find "$staging" -exec sync {} + 2> /dev/null || sync

@@ -1,0 +1,29 @@
+//! `restore.finish`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, control_plane};
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+
+/// Removes the mark that `restore.swap` left. While it is there, a new restore may take the place of an abandoned one.
+#[derive(Deserialize, JsonSchema)]
+pub struct Finish {}
+
+impl Action for Finish {
+    type Memo = ();
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
+        Ok(match cx.cluster.facts(&cx.host()?.name).await?.unfinished_restore {
+            Some(_) => Finding::Needed(Change::new("remove the mark of an unfinished restore"), ()),
+            None => Finding::settled("it has no mark of an unfinished restore"),
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+        control_plane::change(cx, "removing the mark", cx.script(r#"rm -f "$state/restores/unfinished""#, &[])).await?;
+        Ok(Output::new("the mark is removed"))
+    }
+}
