@@ -49,8 +49,10 @@ impl Cluster {
             // etcd may run elsewhere, out of sight.
             Err(_) => self.control_hosts().into_iter().collect(),
         };
-        let mut faults =
-            vec![Fault::new("no Kubernetes API server is ready").hint("check kubelet and etcd on the control planes")];
+        let mut faults = vec![
+            Fault::new("no Kubernetes API server is ready")
+                .hint("look with `runbook status`, and read kube-apiserver's log under /var/log/pods"),
+        ];
         for host in self.by_preference(candidates) {
             let ready = async {
                 let server = self.api_on(&host).await?;

@@ -89,8 +89,6 @@ pub fn failed(fault: Fault) -> TaskResult {
     TaskResult::Failed { fault, output: Output::default(), again: false }
 }
 
-pub const WHEN_IS_FALSE: &str = "its condition is false";
-
 /// What becomes of a task whose host does not let us in.
 pub fn unreached(frame: &Frame, step: &Step, slot: &Slot, fault: Fault) -> TaskResult {
     match &slot.id.host {

@@ -12,7 +12,7 @@ use super::world::Look;
 use super::{effect_of, observe};
 use crate::journal::event::TaskResult;
 use crate::model::fault::{Fault, Result};
-use crate::model::plan::{Forecast, PassedCheck, Plan, PlannedStep, PlannedTask};
+use crate::model::plan::{Forecast, PassedCheck, Plan, PlannedStep, PlannedTask, WHEN_IS_FALSE};
 use crate::model::request::Request;
 use crate::model::secrets::MASK;
 use crate::model::work::{Effect, Finding, Output};
@@ -193,7 +193,7 @@ impl<L: Look> Planner<'_, L> {
     fn unless_skipped(&self, frame: &Frame, step: &Step, slot: &Slot) -> Option<Foreseen> {
         match frame.if_known(|| frame.applies(step, slot)) {
             Ok(Ok(true)) => None,
-            Ok(Ok(false)) => Some(self.certain(slot, None, observe::skipped(observe::WHEN_IS_FALSE))),
+            Ok(Ok(false)) => Some(self.certain(slot, None, observe::skipped(WHEN_IS_FALSE))),
             Ok(Err(fault)) => Some(self.certain(slot, None, observe::failed(fault))),
             Err(missing) => Some((undecided(slot.id.host.clone(), needs_result_of(&missing)), None)),
         }

@@ -149,12 +149,11 @@ impl RunState {
                 self.reopen(step);
                 self.paused.shift_remove(step);
                 let state = self.steps.shift_remove(step).ok_or_else(|| impossible(step))?;
-                let left = state
-                    .tasks
-                    .values()
-                    .filter(|_| state.start.effect == Effect::Residue)
-                    .filter_map(|task| task.intent.as_ref());
-                self.residue.extend(left.map(|intent| format!("Not undone: {}", intent.change.summary)));
+                let left =
+                    state.tasks.iter().filter(|_| state.start.effect == Effect::Residue).filter_map(|(id, task)| {
+                        Some(format!("Not undone, of {id}: {}", task.intent.as_ref()?.change.summary))
+                    });
+                self.residue.extend(left);
             }
             Event::RunEnded { outcome, .. } => {
                 (self.outcome, self.failure, self.unwinding) = (Some(*outcome), None, None);

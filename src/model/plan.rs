@@ -8,6 +8,8 @@ use super::request::TaskId;
 use super::secrets::FreeText;
 use super::work::{Change, Effect, Output};
 
+pub const WHEN_IS_FALSE: &str = "its condition is false";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub runbook: String,
@@ -79,6 +81,11 @@ impl Plan {
 }
 
 impl PlannedStep {
+    /// Whether it has no host or item that its condition holds for.
+    pub fn is_idle(&self) -> bool {
+        self.tasks.iter().all(|task| matches!(&task.forecast, Forecast::Skipped { reason } if reason == WHEN_IS_FALSE))
+    }
+
     /// Whether the step will, or might, write anything.
     pub fn may_act(&self) -> bool {
         let open =

@@ -50,7 +50,8 @@ pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> St
             format!("Done: {runbook}, {done} (run {run}).\n{}", bullets("Left for a person:", state.outstanding()))
         }
         Outcome::Refused => format!("Run {run} ended before its first change. Nothing was changed.\n"),
-        Outcome::RolledBack => format!("Run {run} is rolled back: all its changes are undone.\n{residue}"),
+        Outcome::RolledBack if residue.is_empty() => format!("Run {run} is rolled back: all its changes are undone.\n"),
+        Outcome::RolledBack => format!("Run {run} is rolled back, apart from its residue.\n{residue}"),
         Outcome::PartlyRolledBack => {
             format!(
                 "Run {run} is rolled back as far as it can be.\n{way_back}{standing}{residue}{}",

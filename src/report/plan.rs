@@ -4,6 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::bullets;
 use crate::model::plan::{Forecast, Plan, PlannedStep, PlannedTask};
+use crate::model::shell::quote;
 use crate::model::text::{self, indent};
 use crate::model::work::{Change, Effect};
 use crate::model::{Fields, Value};
@@ -12,10 +13,14 @@ use crate::model::{Fields, Value};
 const LONGEST_CONTEXT: usize = 110;
 
 pub fn assignments(fields: &Fields) -> String {
-    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), crate::model::shell::quote);
+    let shown = |value: &Value| match value {
+        Value::String(text) => quote(text),
+        Value::Array(hosts) => hosts.iter().filter_map(Value::as_str).map(quote).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    };
     fields
         .iter()
-        .filter(|(_, value)| !value.is_null())
+        .filter(|(_, value)| !value.is_null() && value.as_array().is_none_or(|hosts| !hosts.is_empty()))
         .map(|(name, value)| format!("{name}={}", shown(value)))
         .collect::<Vec<_>>()
         .join(" ")
@@ -73,6 +78,7 @@ pub fn verdict(plan: &Plan) -> String {
 
 pub fn heading(step: &PlannedStep) -> String {
     let mark = match step.effect {
+        _ if step.is_idle() => " [skipped]",
         Effect::ReadOnly if step.action == crate::spec::RUN => " [read-only by the author's word]",
         _ if !step.may_act() => "",
         Effect::Irreversible => " [cannot be undone]",
@@ -85,8 +91,8 @@ pub fn heading(step: &PlannedStep) -> String {
 
 /// The step's tasks, with hosts that would do the same told once.
 pub fn details(step: &PlannedStep, diff_margin: &str) -> String {
-    if step.tasks.is_empty() {
-        return "skipped: it has no host or item\n".to_owned();
+    if step.is_idle() {
+        return String::new();
     }
     let mut alike = IndexMap::<String, Vec<&String>>::new();
     for task in &step.tasks {

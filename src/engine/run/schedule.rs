@@ -15,6 +15,7 @@ use crate::engine::{effect_of, observe, resolve};
 use crate::journal::event::{Event, StepStart, TaskResult};
 use crate::journal::state::TaskState;
 use crate::model::fault::Fault;
+use crate::model::plan::WHEN_IS_FALSE;
 use crate::model::work::Output;
 use crate::model::yaml::Node;
 use crate::spec::{Body, Runbook, Step};
@@ -149,7 +150,7 @@ impl<W: Act> Runner<'_, W> {
         self.may_start()?;
         match frame.applies(step, slot) {
             Ok(true) => {}
-            Ok(false) => return self.end(&slot.id, None, observe::skipped(observe::WHEN_IS_FALSE), None),
+            Ok(false) => return self.end(&slot.id, None, observe::skipped(WHEN_IS_FALSE), None),
             Err(fault) => return self.end(&slot.id, None, observe::failed(fault), None),
         }
         let result = match &step.body {
