@@ -6,6 +6,7 @@ description: >-
 
 params:
   new: {type: host, explicit: true, description: The blank host to add}
+  accept_differences: {type: bool, explicit: true, default: false, description: Go ahead although the new node will lack something that another has}
   update_inventory: {type: bool, default: true, description: Write the change to the inventory; false only prints it}
 
 done_when:
@@ -26,6 +27,10 @@ invariants:
   - kube.api_ready: {}
 
 steps:
+  - id: differences
+    name: Look for what a join cannot carry over
+    kubeadm.differences: {accept: "{{ accept_differences }}"}
+
   - id: snapshot
     name: Back up etcd
     etcd.snapshot: {}
@@ -43,4 +48,14 @@ steps:
   - id: admit
     name: Admit {{ new }}
     use: parts/admit-control-plane
-    with: {new: "{{ new }}", old: *old, update_inventory: "{{ update_inventory }}"}
+    with: {new: "{{ new }}", old: *old, leaving: "{{ [new] if new in cluster.nodes else [] }}", update_inventory: "{{ update_inventory }}"}
+
+  - id: prove_etcd
+    name: Prove that all voters hold the same data
+    etcd.health: {voters: "{{ cluster.members | length + 1 }}", equal_hashes: true}
+    timeout: 1m
+
+  - id: prove_nodes
+    name: Prove that the nodes are Ready
+    needs: [admit]
+    kube.nodes_ready: {hosts: "{{ cluster.working_nodes + [new] }}"}

@@ -1,14 +1,15 @@
 version: 1
 name: replace-master
 description: >-
-  Replace a control-plane node of a kubeadm cluster with stacked etcd, the first one included.
-  The old node may be alive or dead. Give the same host as old and new if it was rebuilt in place.
+  Replace control-plane nodes of a kubeadm cluster with stacked etcd, the first one included.
+  An old node may be alive or dead. Give the same host as old and new if it was rebuilt in place.
 
 params:
-  old: {type: host, explicit: true, description: The control plane to replace}
-  new: {type: host, explicit: true, description: The blank host that takes its place}
-  fenced: {type: hosts, explicit: true, default: [], description: "The old host, to declare it off; needed if it is dead and held state"}
+  old: {type: hosts, explicit: true, description: "The control plane to replace, or several"}
+  new: {type: hosts, explicit: true, description: "The blank host that takes its place, or one for each"}
+  fenced: {type: hosts, explicit: true, default: [], description: "Old hosts, to declare them off; needed for one that is dead and held state"}
   endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one if it works without the old node, else a survivor"}
+  accept_differences: {type: bool, explicit: true, default: false, description: Go ahead although the new node will lack something that another has}
   update_inventory: {type: bool, default: true, description: Write the change to the inventory; false only prints it}
   force: {type: bool, explicit: true, default: false, description: Also evict pods that no controller would start again}
   delete_emptydir_data: {type: bool, explicit: true, default: false, description: Also evict pods whose emptyDir data is lost}
@@ -16,31 +17,59 @@ params:
 
 done_when:
   - name: The node is replaced
-    kubeadm.replaced: {old: "{{ old }}", new: "{{ new }}"}
+    kubeadm.replaced: {old: &old "{{ old }}", new: &new "{{ new }}"}
 
 preconditions:
-  - name: etcd has a stable leader, and quorum without the old node
-    etcd.health: {without: "{{ old }}"}
+  - name: Each old node has a successor
+    assert: {that: old | length == new | length, message: old and new differ in length, hint: name one new host for each old one}
+  - name: etcd has a stable leader, and keeps its quorum
+    etcd.health: {replacing: *old}
   - name: The old node is reachable, or provably dead
-    kubeadm.can_leave: {host: "{{ old }}", fenced: "{{ fenced }}"}
+    hosts: *old
+    kubeadm.can_leave: {host: &host "{{ inventory_hostname }}", fenced: "{{ fenced }}"}
   - name: The old node can be drained
-    when: &old_is_alive cluster.hosts[old].joined and old in cluster.nodes
-    kube.drainable: &drain {node: "{{ old }}", force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
+    hosts: *old
+    when: &is_alive cluster.hosts[inventory_hostname].joined and inventory_hostname in cluster.nodes
+    kube.drainable: &drain {node: *host, force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
   - name: The new host is ready
-    kubeadm.can_join: {host: "{{ new }}", replacing: "{{ old }}"}
+    hosts: *new
+    kubeadm.can_join: {host: *host, replacing: *old}
 
 invariants:
   - etcd.quorum: {}
   - kube.api_ready: {}
 
 steps:
+  - id: order
+    name: Choose the order
+    etcd.order: {replacing: *old, by: *new}
+
+  - id: differences
+    name: Look for what a join cannot carry over
+    kubeadm.differences: {replacing: *old, accept: "{{ accept_differences }}"}
+
   - id: endpoint
-    name: Choose an endpoint that works without {{ old }}
-    kubeadm.endpoint: {without: "{{ old }}", prefer: "{{ endpoint }}"}
+    name: Choose an endpoint that works without the old node
+    kubeadm.endpoint: {without: *old, successors: "{{ new if steps.order.grows_first else [] }}", prefer: "{{ endpoint }}"}
 
   - id: snapshot
     name: Back up etcd
-    etcd.snapshot: {without: "{{ old }}"}
+    etcd.snapshot: {without: *old}
+
+  # With one or two voters, or with several live nodes to replace, the successors come first.
+  - id: open
+    name: Give the join an endpoint and the right CA
+    when: &grows_first steps.order.grows_first
+    kubeadm.repoint_cluster: {to: "{{ cluster.endpoint or cluster.hosts[old[0]].api }}", from: []}
+
+  - id: grow
+    name: Admit the new node first
+    when: *grows_first
+    <<: &admit
+      hosts: *new
+      serial: 1
+      use: parts/admit-control-plane
+      with: {new: *host, old: "{{ steps.order.predecessors[inventory_hostname] }}", leaving: *old, update_inventory: "{{ update_inventory }}"}
 
   - id: repoint_cluster
     name: Repoint cluster-info, kubeadm-config and kube-proxy
@@ -48,49 +77,60 @@ steps:
 
   - id: repoint_hosts
     name: Repoint the nodes' kubeconfigs
-    hosts: ["{{ cluster.nodes }}", "!{{ old }}"]
+    hosts: "{{ (cluster.nodes + (new if steps.order.grows_first else [])) | reject('in', old) | list }}"
     allow_unreachable: true
     kubeadm.repoint_host: *redirect
 
   - id: preflight
     name: Rehearse the join while there is still a way back
-    hosts: "{{ new }}"
-    kubeadm.preflight: {replacing: "{{ old }}"}
+    when: &shrinks_first not steps.order.grows_first
+    hosts: *new
+    kubeadm.preflight: {replacing: *old}
 
   - id: move_leader
-    name: Move etcd's leadership away from {{ old }}
-    etcd.move_leader: {away_from: "{{ old }}"}
+    name: Move etcd's leadership away from the old node
+    etcd.move_leader: {away_from: *old}
 
   - id: drain
-    name: Drain {{ old }}
-    when: *old_is_alive
+    name: Drain it
+    <<: &each_old {hosts: "{{ steps.order.leaving }}", serial: 1}
+    when: *is_alive
     kube.drain: *drain
     timeout: "{{ drain_timeout }}"
 
   - id: remove_member
-    name: Remove {{ old }} from etcd
-    etcd.member_remove: {host: "{{ old }}"}
+    name: Remove it from etcd
+    <<: *each_old
+    etcd.member_remove: {host: *host}
 
   - id: reset
-    name: Set the data and PKI of {{ old }} aside, and reset it
-    hosts: "{{ old }}"
+    name: Set its data and PKI aside, and reset it
+    hosts: *old
     allow_unreachable: true
     kubeadm.reset: {}
 
   - id: remove_node
-    name: Delete the Node of {{ old }}
-    kube.remove_node: {node: "{{ old }}", fenced: "{{ fenced }}"}
+    name: Delete its Node
+    hosts: *old
+    kube.remove_node: {node: *host, fenced: "{{ fenced }}"}
 
   - id: restart_proxy
     name: Restart kube-proxy on the new endpoint
     when: steps.repoint_cluster.changed
-    kube.restart_pods:
-      namespace: kube-system
-      daemon_set: kube-proxy
-      wait_on: "{{ cluster.working_nodes | reject('eq', old) | list }}"
+    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: &nodes "{{ cluster.working_nodes | reject('in', old) | list + new }}"}
 
   - id: admit
-    name: Admit {{ new }}
+    name: Admit the new node
     needs: [remove_node]
-    use: parts/admit-control-plane
-    with: {new: "{{ new }}", old: "{{ old }}", update_inventory: "{{ update_inventory }}"}
+    when: *shrinks_first
+    <<: *admit
+
+  - id: prove_etcd
+    name: Prove that all voters hold the same data
+    etcd.health: {voters: "{{ steps.order.staying + new | length }}", equal_hashes: true}
+    timeout: 1m
+
+  - id: prove_nodes
+    name: Prove that the nodes are Ready
+    needs: [admit]
+    kube.nodes_ready: {hosts: *nodes}

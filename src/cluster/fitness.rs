@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Cluster;
-use super::facts::{DEFAULT_ETCD_DIR, Flags, HostFacts, KUBERNETES_DIR, read_sections};
+use super::facts::{DEFAULT_ETCD_DIR, HostFacts, read_sections};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 
@@ -12,9 +12,6 @@ const PORTS: [u16; 6] = [2379, 2380, 2381, 10250, 10257, 10259];
 const MOST_CLOCK_SKEW: f64 = 5.0;
 /// Room for etcd's log files, beyond twice its database.
 const SPARE_BYTES: i64 = 512 << 20;
-
-/// The files that a join makes or is given; any other that the API server needs must be there already.
-const JOIN_PROVIDES: [&str; 6] = ["apiserver", "ca.crt", "etcd/", "front-proxy-", "sa.key", "sa.pub"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);
@@ -48,7 +45,6 @@ pub struct Candidate {
     pub free_bytes: Option<i64>,
     pub clock_skew: f64,
     pub leftovers: Vec<String>,
-    pub missing_files: Vec<String>,
 }
 
 pub struct Requirements {
@@ -59,15 +55,14 @@ pub struct Requirements {
 }
 
 impl Cluster {
-    pub async fn candidate(&self, host: &str, donor: &HostFacts) -> Result<Candidate> {
+    pub async fn candidate(&self, host: &str, donor_host: &str, donor: &HostFacts) -> Result<Candidate> {
         let facts = self.facts(host).await?;
-        let needed = donor.api.iter().flat_map(|api| files_not_provided(&api.flags)).collect::<Vec<_>>().join("\n");
+        let shared = self.shared_files(donor_host, &self.manifests(donor_host).await?).await?.hashes;
         let donor_runtime =
             donor.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default().trim_start_matches("unix://");
         let (peer, etcd_dir) =
             donor.etcd.as_ref().map_or(("", DEFAULT_ETCD_DIR), |etcd| (&etcd.client.host, &etcd.data_dir));
-        let variables =
-            [("peer", peer), ("etcd_dir", etcd_dir), ("needed_files", &needed), ("donor_runtime", donor_runtime)];
+        let variables = [("peer", peer), ("etcd_dir", etcd_dir), ("donor_runtime", donor_runtime)];
         let sections =
             read_sections(&*self.fleet.host(host)?, include_str!("scripts/candidate.sh"), &variables).await?;
         let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
@@ -89,27 +84,14 @@ impl Cluster {
             leftovers: facts
                 .leftovers
                 .iter()
-                .filter(|path| !needed.lines().any(|wanted| wanted == *path))
+                .filter(|path| !shared.contains_key(*path))
                 .cloned()
                 .chain(lines("etcd-data"))
                 .collect::<BTreeSet<_>>()
                 .into_iter()
                 .collect(),
-            missing_files: lines("missing"),
         })
     }
-}
-
-fn files_not_provided(flags: &Flags) -> impl Iterator<Item = &str> {
-    let pki = format!("{KUBERNETES_DIR}/pki/");
-    let is_provided = move |path: &str| {
-        path.strip_prefix(&pki).is_some_and(|name| JOIN_PROVIDES.iter().any(|start| name.starts_with(start)))
-    };
-    let inputs = flags
-        .0
-        .iter()
-        .filter(|(name, value)| value.starts_with('/') && (name.ends_with("file") || name.ends_with("config")));
-    inputs.map(|(_, path)| path.as_str()).filter(move |path| !is_provided(path))
 }
 
 impl Candidate {
@@ -181,12 +163,6 @@ impl Candidate {
                 format!("free at least {} MiB", wanted >> 20),
             );
         }
-        if !self.missing_files.is_empty() {
-            refuse(
-                format!("lacks files that the API server needs: {}", text::list(&self.missing_files)),
-                "copy them from another control plane".to_owned(),
-            );
-        }
         faults
     }
 }
@@ -229,16 +205,5 @@ mod tests {
                 "n has 0 MiB of disk free for etcd"
             ]
         );
-    }
-
-    #[test]
-    fn only_input_files_that_a_join_does_not_bring_are_required() {
-        let pairs = [
-            ("tls-cert-file", "/etc/kubernetes/pki/apiserver.crt"),
-            ("encryption-provider-config", "/etc/enc.yaml"),
-            ("audit-log-path", "/var/log/a"),
-        ];
-        let flags = Flags(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).to_vec());
-        assert_eq!(files_not_provided(&flags).collect::<Vec<_>>(), ["/etc/enc.yaml"]);
     }
 }

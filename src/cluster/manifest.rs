@@ -42,8 +42,8 @@ pub fn joining(manifest: &str, initial_cluster: &str) -> Result<String> {
     with_flag(&manifest, "initial-cluster-state", Some("existing"), "initial-cluster")
 }
 
-/// Where a path inside the pod's first container lies on the host.
-pub fn host_path(manifest: &str, path: &str) -> String {
+/// Where a path inside the pod's first container lies on the host, if it does.
+pub fn host_path(manifest: &str, path: &str) -> Option<String> {
     let pod = yaml::parse("", manifest).map(|pod| pod.value()).unwrap_or_default();
     let list = |pointer| pod.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
     let translate = |mount: &Value| {
@@ -53,7 +53,7 @@ pub fn host_path(manifest: &str, path: &str) -> String {
         Some((rest.components().count(), root.join(rest).components().collect::<PathBuf>()))
     };
     let innermost = list("/spec/containers/0/volumeMounts").filter_map(translate).min();
-    innermost.map_or(path.to_owned(), |(_, found)| found.display().to_string())
+    innermost.map(|(_, found)| found.display().to_string())
 }
 
 #[cfg(test)]
@@ -83,8 +83,8 @@ mod tests {
           containers: [{volumeMounts: [{name: a, mountPath: /etc}, {name: b, mountPath: /etc/enc}, {name: c, mountPath: /one}]}]
           volumes: [{name: a, hostPath: {path: /x}}, {name: b, hostPath: {path: /srv}}, {name: c, hostPath: {path: /f}}]";
         assert_eq!(
-            ["/etc/enc/a.yaml", "/one", "/other"].map(|path| host_path(pod, path)),
-            ["/srv/a.yaml", "/f", "/other"]
+            ["/etc/enc/a.yaml", "/one", "/other"].map(|path| host_path(pod, path).unwrap_or_default()),
+            ["/srv/a.yaml", "/f", ""]
         );
     }
 

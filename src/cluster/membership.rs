@@ -39,6 +39,10 @@ impl Seat {
         format!("{} (member {})", self.host.as_ref().unwrap_or(&self.member.peer_urls.join(",")), self.member.id)
     }
 
+    pub fn is_among(&self, hosts: &[String]) -> bool {
+        self.host.as_ref().is_some_and(|host| hosts.contains(host))
+    }
+
     pub fn is_at(&self, host: Option<&str>) -> bool {
         host.is_some() && self.host.as_deref() == host
     }
@@ -127,13 +131,19 @@ impl Membership {
         Some((self.seats.iter().find(|seat| Some(seat.member.id) == leader)?, term))
     }
 
+    /// etcd adds no member while one is down. Else successors come first where removing would leave too little.
+    pub fn grows_first(&self, leaving: &[String]) -> bool {
+        let healthy = self.healthy_hosts();
+        leaving.iter().all(|host| healthy.contains(host)) && (healthy.len() <= 2 || leaving.len() > 1)
+    }
+
     /// Every member reports every alarm, so each is told once.
     pub fn alarms(&self) -> BTreeSet<Alarm> {
         self.healthy().flat_map(|(_, status)| status.alarms.iter().copied()).collect()
     }
 
-    /// All that is wrong, apart from the member on `without`, which must not be needed for quorum.
-    pub fn faults(&self, without: Option<&str>) -> Vec<Fault> {
+    /// All that is wrong, apart from the members on `without`, which must not be needed for quorum.
+    pub fn faults(&self, without: &[String]) -> Vec<Fault> {
         let alarms = self.alarms().into_iter().map(|alarm| {
             Fault::new(format!("etcd has the alarm {alarm}")).hint(match alarm {
                 Alarm::NoSpace => "clear it with the runbook etcd-defrag",
@@ -144,9 +154,9 @@ impl Membership {
     }
 
     /// The same without the alarms.
-    pub fn faults_of_members(&self, without: Option<&str>) -> Vec<Fault> {
+    pub fn faults_of_members(&self, without: &[String]) -> Vec<Fault> {
         let mut faults = Vec::new();
-        for seat in self.seats.iter().filter(|seat| !seat.is_at(without)) {
+        for seat in self.seats.iter().filter(|seat| !seat.is_among(without)) {
             let (label, id) = (seat.label(), seat.member.id);
             faults.extend(match &seat.status {
                 Err(_) if seat.host.is_none() => Some(Fault::new(format!("etcd has a stray member, {label}: no inventory host has its address or name"))
@@ -158,9 +168,10 @@ impl Membership {
                 Ok(_) => None,
             });
         }
-        let (voters, left) = (self.voters(), self.healthy().filter(|(host, _)| Some(*host) != without).count());
+        let (voters, left) =
+            (self.voters(), self.healthy().filter(|(host, _)| !without.iter().any(|other| other == host)).count());
         if left < quorum(voters) {
-            let besides = without.map(|host| format!(" without {host}")).unwrap_or_default();
+            let besides = if without.is_empty() { String::new() } else { format!(" without {}", without.join(", ")) };
             faults.push(
                 Fault::new(format!(
                     "etcd has no quorum{besides}: {left} of {voters} voters are healthy, and it needs {}",
@@ -212,7 +223,7 @@ pub mod tests {
     }
 
     fn messages(membership: &Membership, without: &str) -> String {
-        membership.faults(Some(without)).iter().map(|fault| fault.message.clone() + "\n").collect()
+        membership.faults(&[without.to_owned()]).iter().map(|fault| fault.message.clone() + "\n").collect()
     }
 
     #[test]
@@ -223,6 +234,19 @@ pub mod tests {
             messages(&membership, "cp3"),
             "etcd on cp1 (member 1) is down: off\netcd has no quorum without cp3: 1 of 3 voters are healthy, and it needs 2\n"
         );
+    }
+
+    #[test]
+    fn successors_come_first_only_for_live_members_that_cannot_be_spared() {
+        let grows = |up: &[bool], leaving: &[&str]| {
+            let all: Vec<u64> = (1..=up.len() as u64).collect();
+            let report = |(up, n): (&bool, &u64)| if *up { status(*n, &all) } else { Err(Fault::new("off")) };
+            let leaving: Vec<String> = leaving.iter().map(|host| (*host).to_owned()).collect();
+            judge(up.iter().zip(&all).map(report).collect()).grows_first(&leaving)
+        };
+        assert!(grows(&[true], &["cp1"]) && grows(&[true; 2], &["cp2"]) && grows(&[true; 3], &["cp1", "cp2"]));
+        assert!(!grows(&[true; 3], &["cp1"]) && !grows(&[false, true, true], &["cp1"]));
+        assert!(!grows(&[false, true, true, true, true], &["cp1", "cp2"]));
     }
 
     #[test]

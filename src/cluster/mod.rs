@@ -3,10 +3,12 @@
 pub mod address;
 mod api;
 pub mod certificate;
+mod customs;
 pub mod departure;
 pub mod facts;
 pub mod fitness;
 pub mod identity;
+pub mod likeness;
 pub mod manifest;
 pub mod membership;
 pub mod nodes;
@@ -182,29 +184,29 @@ impl Cluster {
         Ok(membership)
     }
 
-    /// A healthy member's host to read the cluster's CA and settings from.
-    pub async fn donor(&self, without: Option<&str>) -> Result<(String, Arc<HostFacts>)> {
+    /// A healthy member's host to read the cluster's CA and settings from; one of `without` only if there is no other.
+    pub async fn donor(&self, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
         self.donor_among(&self.membership().await?, without).await
     }
 
-    async fn donor_among(&self, membership: &Membership, without: Option<&str>) -> Result<(String, Arc<HostFacts>)> {
+    async fn donor_among(&self, membership: &Membership, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
         let mut candidates = Vec::new();
-        for host in
-            self.by_preference(membership.healthy_hosts()).into_iter().filter(|host| Some(host.as_str()) != without)
-        {
+        let (leaving, staying): (Vec<_>, Vec<_>) =
+            self.by_preference(membership.healthy_hosts()).into_iter().partition(|host| without.contains(host));
+        for host in if staying.is_empty() { leaving } else { staying } {
             let facts = self.facts(&host).await?;
             candidates.extend(facts.api.is_some().then_some((host, facts)));
         }
         let votes = |facts: &HostFacts| candidates.iter().filter(|(_, other)| other.ca == facts.ca).count();
         let chosen = candidates.iter().rev().max_by_key(|(_, facts)| votes(facts)).cloned();
-        chosen.ok_or_else(|| Fault::new("no other healthy control plane is reachable").hint("bring one back first"))
+        chosen.ok_or_else(|| Fault::new("no healthy control plane is reachable").hint("bring one back first"))
     }
 
     /// Whether the host has a CA, and it is not this cluster's.
     pub async fn is_foreign(&self, host: &str) -> Result<bool> {
         let (own, ours) = (
             certificate::key_pins(&self.facts(host).await?.ca),
-            certificate::key_pins(&self.donor(Some(host)).await?.1.ca),
+            certificate::key_pins(&self.donor(&[host.to_owned()]).await?.1.ca),
         );
         Ok(!own.is_empty() && !own.iter().any(|pin| ours.contains(pin)))
     }

@@ -12,7 +12,7 @@ use crate::model::{Value, yaml};
 pub const NODE_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 pub const SYSTEM_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 pub const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
-const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+pub const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
 impl Claim for Node {
     fn name(&self) -> &str {
@@ -55,6 +55,11 @@ pub fn pod_path(pod: &Pod) -> String {
 pub fn is_ready(node: &Node) -> Option<bool> {
     let ready = node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == "Ready")?;
     (ready.status != "Unknown").then_some(ready.status == "True")
+}
+
+/// Whether it is the API's copy of a static pod.
+pub fn is_mirror(pod: &Pod) -> bool {
+    pod.metadata.annotations.as_ref().is_some_and(|notes| notes.contains_key("kubernetes.io/config.mirror"))
 }
 
 pub fn is_control_plane(node: &Node) -> bool {

@@ -49,6 +49,8 @@ pub struct HostOverview {
     /// Whether it holds a kubelet's credentials.
     pub joined: bool,
     pub node: Option<String>,
+    /// The address of its API server.
+    pub api: Option<String>,
     /// The Node's own word; `None` if its kubelet is silent.
     pub ready: Option<bool>,
 }
@@ -79,6 +81,7 @@ impl Cluster {
             let summary = HostOverview {
                 reachable: facts.is_some(),
                 joined,
+                api: facts.as_ref().and_then(|facts| Some(facts.api.as_ref()?.address.to_string())),
                 node: node.map(|node| node.name().to_owned()),
                 ready: node.and_then(nodes::is_ready),
             };
@@ -91,7 +94,7 @@ impl Cluster {
         let mut holders = self.control_hosts();
         if let Ok(membership) = membership {
             // Without a donor, a run that has stopped etcd must still know its cluster.
-            holders = self.donor_among(&membership, None).await.map_or(holders, |(donor, _)| [donor].into());
+            holders = self.donor_among(&membership, &[]).await.map_or(holders, |(donor, _)| [donor].into());
             overview.id = Some(membership.cluster);
             overview.leader = membership.leader().and_then(|(seat, _)| seat.host.clone());
             for seat in membership.seats {

@@ -1,7 +1,7 @@
 //! Gives a runbook's parameters their values.
 
 use crate::inventory::Inventory;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::{FENCED, Fault, Result};
 use crate::model::{Fields, Value, secrets};
 use crate::spec::Runbook;
 use crate::spec::params::{Kind, Param};
@@ -65,9 +65,11 @@ pub fn bind(runbook: &Runbook, given: &Fields, inventory: &Inventory, origin: Or
     Fault::all(faults).map(|()| bound)
 }
 
-/// The hosts that parameters name.
+/// The hosts that parameters name, but for those that are declared off.
 pub fn targets(runbook: &Runbook, params: &Fields) -> std::collections::BTreeSet<String> {
-    let named =
-        params.iter().filter(|(name, _)| runbook.params.get(*name).is_some_and(|param| param.kind == Kind::Host));
-    named.filter_map(|(_, value)| value.as_str().map(str::to_owned)).collect()
+    let names_hosts =
+        |name: &String| runbook.params.get(name).is_some_and(|it| matches!(it.kind, Kind::Host | Kind::Hosts));
+    let named = params.iter().filter(|(name, _)| names_hosts(name) && *name != FENCED).map(|(_, value)| value);
+    let hosts = named.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    hosts.filter_map(|host| host.as_str().map(str::to_owned)).collect()
 }

@@ -12,7 +12,7 @@ use crate::support::{eventually, run};
 
 const CONTROL_PLANES: [&str; 3] = ["cp1", "cp2", "cp3"];
 
-const ENCRYPT: &str = r#"cat > /etc/ssl/certs/encryption.yaml << END
+pub const ENCRYPT: &str = r#"cat > /etc/ssl/certs/encryption.yaml << END
 ---
 {apiVersion: apiserver.config.k8s.io/v1, kind: EncryptionConfiguration, resources: [{resources: [secrets],
   providers: [{aescbc: {keys: [{name: a, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}, {identity: {}}]}]}

@@ -2,11 +2,13 @@
 
 mod actions;
 mod backup;
+mod customised;
 mod harness;
 mod judge;
 mod replace;
 mod restore;
 mod restore_soak;
+mod sizes;
 mod soak;
 mod status;
 #[path = "../support/mod.rs"]

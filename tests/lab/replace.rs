@@ -39,7 +39,8 @@ fn a_dead_first_node_is_replaced() {
 
     let key = sh("cp2", "sed -n 2p /etc/kubernetes/pki/ca.key");
     let token = regex::Regex::new(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b").unwrap();
-    let audit = cluster.runbook(&["audit", "show"]).exits(0).says(&["remove_member: changed", "+controlPlaneEndpoint"]);
+    let audit =
+        cluster.runbook(&["audit", "show"]).exits(0).says(&["remove_member on cp1: changed", "+controlPlaneEndpoint"]);
     for text in stored
         .iter()
         .filter(|(path, _)| path != snapshot)

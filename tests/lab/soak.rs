@@ -43,7 +43,10 @@ pub fn steps_that_write(runbook: &str) -> Vec<String> {
 
 #[test]
 fn the_soak_covers_every_step_that_writes() {
-    assert_eq!(steps_that_write("replace-master"), STEPS.map(|(step, _)| step));
+    let (growing, others): (Vec<_>, Vec<_>) =
+        steps_that_write("replace-master").into_iter().partition(|step| step == "open" || step.starts_with("grow/"));
+    assert_eq!(others, STEPS.map(|(step, _)| step));
+    assert_eq!(growing, crate::sizes::GROWING_STEPS);
 }
 
 #[test]

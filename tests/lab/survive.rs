@@ -98,7 +98,6 @@ fn a_run_killed_at_the_point_of_no_return_or_during_the_join_resumes() {
         // As if the token had expired while nobody was looking.
         kubectl("cp3", "-n kube-system delete secrets --field-selector type=bootstrap.kubernetes.io/token");
     });
-    assert_a_running_join_is_picked_up(&mut rotation);
 }
 
 /// To the product, control planes that hold another CA are another cluster.
@@ -110,7 +109,10 @@ fn assert_another_cluster_is_refused(cluster: &Lab) {
     resumed.exits(3).says(&["another cluster"]);
 }
 
-fn assert_a_running_join_is_picked_up(rotation: &mut Rotation) {
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_a_running_join_is_picked_up() {
+    let mut rotation = Rotation::new();
     let new = rotation.spare;
     wrap_kubeadm(new, r#"echo "$*" >> /root/calls; exec /opt/kubeadm "$@""#);
     rotation.survive(Mishap::KillOnce("grep '^join --config' /root/calls"), true, |_| {

@@ -81,7 +81,9 @@ impl Watched {
     #[track_caller]
     pub fn reach(&mut self, event: &str, step: &str) -> Value {
         let mut records = self.events.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        let found = records.find(|record| record["event"] == event && record["step"].as_str().unwrap_or("") == step);
+        let on_any_host = regex::Regex::new(r"\[.*\]").unwrap();
+        let step_of = |record: &Value| on_any_host.replace(record["step"].as_str().unwrap_or(""), "").into_owned();
+        let found = records.find(|record| record["event"] == event && step_of(record) == step);
         found.unwrap_or_else(|| panic!("no {event} of {step}:\n{}", self.stderr.take().unwrap().join().unwrap()))
     }
 

@@ -5,12 +5,10 @@ pub mod start;
 pub mod stop;
 
 use crate::actions::context::{Reader, Writer};
+use crate::cluster::likeness::PODS;
 use crate::cluster::manifest;
 use crate::model::fault::Result;
 use crate::transport::host::Command;
-
-/// In the order of starting.
-const PODS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /// A script that may call the functions for static pods, and `start_pods`.
 pub fn script(cx: &Reader<'_>, script: &str, variables: &[(&str, &str)]) -> Command {

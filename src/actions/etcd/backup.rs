@@ -4,25 +4,20 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer, require};
+use crate::actions::kubeadm::dowry::pack;
 use crate::cluster::certificate::key_pins;
-use crate::cluster::facts::HostFacts;
+use crate::cluster::facts::{HostFacts, KUBERNETES_DIR};
 use crate::cluster::store::backup::{self, CHECKSUMS, FILES, FORMAT, RECORD, Record, SNAPSHOT};
 use crate::journal::folder::{sync_parent, write_private};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::to_value;
 use crate::model::work::{Change, Finding, Output};
-use crate::transport::host::Command;
-
-/// A pipe would hide tar's failure, so success is told in words.
-const PACK: &str =
-    r#"{ tar -C / -chf - etc/kubernetes/pki ${encryption:+"${encryption#/}"} && echo packed >&2; } | base64"#;
 
 /// Saves a verified snapshot, with the PKI and the encryption configuration, in a new folder on this machine. Only then
 /// does it delete this cluster's oldest backups there. Gives `path` and `revision`.
@@ -48,7 +43,7 @@ fn ca_of(facts: &HostFacts) -> String {
 /// The flag names a path inside the API server's container.
 fn encryption_config(facts: &HostFacts) -> Option<String> {
     let api = facts.api.as_ref()?;
-    Some(crate::cluster::manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?))
+    crate::cluster::manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?)
 }
 
 impl Action for Backup {
@@ -57,7 +52,7 @@ impl Action for Backup {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target>> {
         let dir = std::path::absolute(&self.dir).map_err(|error| Fault::io("use", self.dir.as_ref(), &error))?;
         require(dir.is_dir() || !dir.exists(), || format!("{} is not a folder", dir.display()))?;
-        let (donor, facts) = cx.cluster.donor(None).await?;
+        let (donor, facts) = cx.cluster.donor(&[]).await?;
         // An empty store must never push real backups out.
         let holds_kubernetes = cx.cluster.etcd(&donor).await?.status().await?.holds_kubernetes;
         require(holds_kubernetes, || format!("the etcd on {donor} holds no Kubernetes data"))
@@ -106,22 +101,15 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
         .mode(0o700)
         .create(folder)
         .map_err(|error| Fault::io("create", folder, &error))?;
-    let (donor, facts) = cx.cluster.donor(None).await?;
+    let (donor, facts) = cx.cluster.donor(&[]).await?;
     let etcd = cx.cluster.etcd(&donor).await?;
     etcd.prove_quorum().await?;
     let snapshot = super::snapshot::download(cx, &donor, &folder.join(SNAPSHOT)).await?;
     require(snapshot.status.holds_kubernetes, || format!("the snapshot from {donor} holds no Kubernetes data"))?;
 
-    let pack = Command::script(PACK, &[("encryption", &encryption_config(&facts).unwrap_or_default())]);
-    let packed = cx.cluster.fleet.host(&donor)?.probe(&pack).await?;
-    let files = BASE64_STANDARD.decode(packed.stdout.split_whitespace().collect::<String>()).ok();
-    let files = files.filter(|_| packed.stderr.trim_end().ends_with("packed")).ok_or_else(|| {
-        Fault::new(format!(
-            "the PKI and encryption configuration of {donor} cannot be packed: {}",
-            packed.stderr.trim()
-        ))
-        .hint("they must be readable, and under 700 kB together")
-    })?;
+    let paths: Vec<String> =
+        std::iter::once(format!("{KUBERNETES_DIR}/pki")).chain(encryption_config(&facts)).collect();
+    let files = pack(cx, &donor, &paths).await?;
     let record = Record {
         format: FORMAT,
         taken: jiff::Timestamp::now(),

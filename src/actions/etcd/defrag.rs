@@ -26,7 +26,7 @@ impl Action for Defrag {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<i64>> {
         let host = cx.host()?;
-        cx.wait(60, async || healthy(cx, None, true).await).await?;
+        cx.wait(60, async || healthy(cx, &[], true).await).await?;
         let (status, facts) = (cx.cluster.etcd(&host.name).await?.status().await?, cx.cluster.facts(&host.name).await?);
         let free = host.probe(&cx.script(FREE_KIB, &[("data", facts.etcd_dir())])).await?.ok("df")?;
         let (free, used) = (free.trim().parse::<i64>().unwrap_or(0).saturating_mul(1024), status.db_bytes_in_use);

@@ -19,8 +19,12 @@ const STABILITY_WINDOW: Duration = Duration::from_secs(1);
 /// Requires every member healthy, no stray, learner or alarm, and a stable leader. Gives `leader`, `voters` and `revision`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Health {
-    /// A host whose member may be down, and must not be needed for quorum.
-    without: Option<String>,
+    /// Hosts whose members may be down, and must not be needed for quorum.
+    #[serde(default)]
+    without: Vec<String>,
+    /// The same, unless `etcd.order` would add their successors first; all members must be healthy then.
+    #[serde(default)]
+    replacing: Vec<String>,
     /// How many voters there must be.
     voters: Option<usize>,
     /// Also compare every member's hash of its keys at one revision.
@@ -39,7 +43,11 @@ impl Query for Health {
 
 impl Health {
     async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (membership, revision) = healthy(cx, self.without.as_deref(), self.allow_no_space).await?;
+        let mut without = self.without.clone();
+        if !self.replacing.is_empty() && !cx.cluster.membership().await?.grows_first(&self.replacing) {
+            without.extend(self.replacing.clone());
+        }
+        let (membership, revision) = healthy(cx, &without, self.allow_no_space).await?;
         let voters = membership.voters();
         require(self.voters.is_none_or(|wanted| wanted == voters), || {
             format!("etcd has {voters} voters, not {}", self.voters.unwrap_or(0))
@@ -78,16 +86,16 @@ impl Health {
     }
 }
 
-/// The membership, and a revision that every member but the one on `without` has proved by a linearizable read.
-pub async fn require_healthy(cx: &Reader<'_>, without: Option<&str>) -> Result<(Membership, i64)> {
+/// The membership, and a revision that every member but those on `without` has proved by a linearizable read.
+pub async fn require_healthy(cx: &Reader<'_>, without: &[String]) -> Result<(Membership, i64)> {
     healthy(cx, without, false).await
 }
 
-pub async fn healthy(cx: &Reader<'_>, without: Option<&str>, allow_no_space: bool) -> Result<(Membership, i64)> {
+pub async fn healthy(cx: &Reader<'_>, without: &[String], allow_no_space: bool) -> Result<(Membership, i64)> {
     let membership = cx.cluster.membership().await?;
     let is_excused = allow_no_space && membership.alarms().iter().all(|alarm| *alarm == Alarm::NoSpace);
     Fault::all(if is_excused { membership.faults_of_members(without) } else { membership.faults(without) })?;
-    let needed = membership.healthy().filter(|(host, _)| Some(*host) != without);
+    let needed = membership.healthy().filter(|(host, _)| !without.iter().any(|other| other == host));
     let revisions =
         try_join_all(needed.map(async |(host, _)| cx.cluster.etcd(host).await?.prove_quorum().await)).await?;
     Ok((membership, revisions.into_iter().min().unwrap_or(0)))

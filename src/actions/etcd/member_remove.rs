@@ -5,13 +5,13 @@ use serde::Deserialize;
 
 use super::health::require_healthy;
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
+use crate::actions::context::{Reader, Writer, require};
 use crate::cluster::membership::Membership;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output, Voters};
 use crate::transport::etcd::Id;
 
-/// Removes a host's member while the others hold quorum without it. A healthy one goes only if all the others are healthy.
+/// Removes a host's member while the cluster has quorum. A healthy one goes only if all the others are healthy, and never the last.
 #[derive(Deserialize, JsonSchema)]
 pub struct Remove {
     /// The host whose member goes.
@@ -22,12 +22,16 @@ impl Remove {
     /// Removing a member that is down only adds to the margin, so others may be down too. Else two could block each other.
     async fn allowing(&self, cx: &Reader<'_>) -> Result<Membership> {
         let membership = cx.cluster.membership().await?;
-        if membership.seat_of(&self.host).is_some_and(|seat| seat.status.is_err()) {
+        if membership.seat_of(&self.host).is_some_and(|seat| seat.status.is_err() || seat.member.learner) {
             super::other_than(cx.cluster, &membership, None).await?.prove_quorum().await?;
             return Ok(membership);
         }
         // This also refuses strays, one of which could be the member that is meant.
-        Ok(require_healthy(cx, Some(&self.host)).await?.0)
+        let (membership, _) = require_healthy(cx, &[]).await?;
+        require(membership.voters() > 1 || membership.seat_of(&self.host).is_none(), || {
+            format!("{} is the only voter", self.host)
+        })?;
+        Ok(membership)
     }
 }
 

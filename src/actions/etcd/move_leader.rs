@@ -8,11 +8,11 @@ use crate::actions::context::{Reader, Writer};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
 
-/// Hands leadership to the most up-to-date other voter, if the host has it.
+/// Hands leadership to the most up-to-date other voter, if one of the hosts has it.
 #[derive(Deserialize, JsonSchema)]
 pub struct MoveLeader {
-    /// The host that must not lead.
-    away_from: String,
+    /// The hosts that must not lead.
+    away_from: Vec<String>,
 }
 
 impl Action for MoveLeader {
@@ -20,10 +20,13 @@ impl Action for MoveLeader {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
         Ok(match cx.cluster.membership().await?.leader() {
-            Some((seat, _)) if !seat.is_at(Some(&self.away_from)) => {
-                Finding::settled(format!("{} does not lead", self.away_from))
+            Some((seat, _)) if !seat.is_among(&self.away_from) => {
+                Finding::settled(format!("{} does not lead", self.away_from.join(" or ")))
             }
-            _ => Finding::Needed(Change::new(format!("move etcd's leadership away from {}", self.away_from)), ()),
+            _ => Finding::Needed(
+                Change::new(format!("move etcd's leadership away from {}", self.away_from.join(", "))),
+                (),
+            ),
         })
     }
 
@@ -31,15 +34,19 @@ impl Action for MoveLeader {
         cx.wait(30, async || {
             let membership = cx.cluster.membership().await?;
             let (leader, _) = membership.leader().ok_or_else(|| Fault::new("etcd is electing a leader"))?;
-            if !leader.is_at(Some(&self.away_from)) {
+            if !leader.is_among(&self.away_from) {
                 return Ok(Output::new(format!("{} leads", leader.label())));
             }
             let heir = membership
                 .healthy()
-                .filter(|(host, _)| *host != self.away_from)
+                .filter(|(host, _)| !self.away_from.iter().any(|other| other == host))
                 .max_by_key(|(_, status)| status.raft_index);
             let (host, heir) = heir.ok_or_else(|| Fault::new("no other voter is healthy"))?;
-            cx.cluster.etcd(&self.away_from).await?.move_leader(cx.permit, heir.member).await?;
+            cx.cluster
+                .etcd(leader.host.as_deref().unwrap_or_default())
+                .await?
+                .move_leader(cx.permit, heir.member)
+                .await?;
             Ok(Output::new(format!("{host} leads")))
         })
         .await

@@ -16,8 +16,9 @@ use crate::transport::host::Host;
 /// Saves a snapshot on the operator's machine and on a member's host, and checks both. Gives `path`, `host`, `host_path` and `sha256`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Snapshot {
-    /// A host that must not be the source.
-    without: Option<String>,
+    /// Hosts that are the source only if there is no other.
+    #[serde(default)]
+    without: Vec<String>,
 }
 
 /// Takes standard input as `$folder/$name`, only if it arrives whole.
@@ -31,7 +32,7 @@ impl Action for Snapshot {
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
-        let (donor, _) = cx.cluster.donor(self.without.as_deref()).await?;
+        let (donor, _) = cx.cluster.donor(&self.without).await?;
         Ok(Finding::Needed(
             Change::new(format!("save a snapshot from {donor}, verify it, and keep it there and in this run's folder")),
             (),
@@ -39,7 +40,7 @@ impl Action for Snapshot {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let (donor, _) = cx.cluster.donor(self.without.as_deref()).await?;
+        let (donor, _) = cx.cluster.donor(&self.without).await?;
         // The read makes the member catch up, so the snapshot holds every acknowledged write.
         cx.cluster.etcd(&donor).await?.prove_quorum().await?;
         let name = format!("{}.db", cx.job.name);

@@ -4,6 +4,8 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::core::{Selector, SelectorExt};
 
+use crate::cluster::nodes::is_mirror;
+
 #[derive(Clone, Copy, Default)]
 pub struct Consent {
     pub force: bool,
@@ -33,9 +35,7 @@ pub fn judge(pod: &Pod, daemon_sets: &[String], consent: Consent) -> Verdict {
     let has_scratch =
         pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()).any(|volume| volume.empty_dir.is_some());
     match () {
-        () if pod.metadata.annotations.as_ref().is_some_and(|all| all.contains_key("kubernetes.io/config.mirror")) => {
-            Verdict::Leave
-        }
+        () if is_mirror(pod) => Verdict::Leave,
         () if finished => Verdict::Evict,
         () if has_scratch && !consent.delete_emptydir_data => {
             Verdict::Refuse("its emptyDir data would be lost", "delete_emptydir_data")

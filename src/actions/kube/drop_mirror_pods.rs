@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
 use crate::cluster::identity::Claim;
-use crate::cluster::nodes::pod_path;
+use crate::cluster::nodes::{is_mirror, pod_path};
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
@@ -26,9 +26,7 @@ impl Action for DropMirrorPods {
         let mut paths = Vec::new();
         for host in &self.nodes {
             let Some(node) = cx.cluster.node(host).await? else { continue };
-            let mirrors = cx.cluster.pods_on(node.name()).await?.into_iter().filter(|pod| {
-                pod.metadata.annotations.as_ref().is_some_and(|notes| notes.contains_key("kubernetes.io/config.mirror"))
-            });
+            let mirrors = cx.cluster.pods_on(node.name()).await?.into_iter().filter(is_mirror);
             paths.extend(mirrors.map(|pod| pod_path(&pod)));
         }
         Ok(match paths.is_empty() {

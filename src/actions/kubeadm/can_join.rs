@@ -22,13 +22,14 @@ const PEER_PORT: u16 = 2380;
 pub struct CanJoin {
     /// The host that is to join.
     host: String,
-    /// The host that leaves first, and whose name and address are then free.
-    replacing: Option<String>,
+    /// The hosts that leave, and whose names and addresses are then free.
+    #[serde(default)]
+    replacing: Vec<String>,
 }
 
 impl Query for CanJoin {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (host, cluster, replacing) = (&self.host, cx.cluster, self.replacing.as_deref());
+        let (host, cluster, replacing) = (&self.host, cx.cluster, &self.replacing);
         let newcomer = Newcomer::look(cx, host, replacing).await?;
         let (config, kubelet, membership, nodes) = futures::try_join!(
             cluster.configuration(),
@@ -50,18 +51,26 @@ impl Query for CanJoin {
         };
         let mut faults = newcomer.candidate.faults(host, &needs);
 
+        let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version(1, 29));
+        faults.extend((membership.voters() == 1 && !adds_learners).then(|| {
+            Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
+                .hint(
+                    "from 1.27, set featureGates.EtcdLearnerMode in kube-system/kubeadm-config; before, upgrade first",
+                )
+        }));
         // kubeadm finds etcd through the API and the endpoint, either of which might lead it to the wrong one.
-        faults.extend(membership.outsiders.iter().filter(|other| Some(other.as_str()) != replacing).map(|other| {
+        faults.extend(membership.outsiders.iter().filter(|other| !replacing.contains(other)).map(|other| {
             Fault::new(format!("{other} runs an etcd that is not part of this cluster"))
                 .hint(format!("end that first, with the runbook quarantine-member and -e host={other}"))
         }));
         let namesake =
             nodes.iter().find(|node| node.name() == newcomer.name || node.addresses().contains(&newcomer.address));
-        if let Some(node) = namesake.filter(|_| replacing != Some(host) && newcomer.candidate.leftovers.is_empty()) {
+        if let Some(node) = namesake.filter(|_| !replacing.contains(host) && newcomer.candidate.leftovers.is_empty()) {
             faults.push(Fault::new(format!("{host} would join as {} at {}, which clashes with the Node {}", newcomer.name, newcomer.address, node.name()))
                 .hint("give it a host name and address of its own; for a host rebuilt in place, give its old inventory name as both old and new"));
         }
-        for (peer, _) in membership.healthy().filter(|(peer, _)| Some(*peer) != replacing && peer != host) {
+        let is_needed = |peer: &&String| membership.grows_first(replacing) || !replacing.contains(peer);
+        for peer in membership.healthy_hosts().iter().filter(is_needed).filter(|peer| *peer != host) {
             let facts = cluster.facts(peer).await?;
             let (here, there) = (cluster.fleet.host(host)?, cluster.fleet.host(peer)?);
             let etcd = facts

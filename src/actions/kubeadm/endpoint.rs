@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::newcomer::Newcomer;
 use crate::actions::Query;
 use crate::actions::context::{Reader, require};
 use crate::cluster::address::Address;
@@ -20,13 +21,16 @@ use crate::transport::kube::ApiServer;
 /// Enough handshakes to get past a balancer's turns at the leaving server, or its noticing that the server is dead.
 const HANDSHAKES: usize = 12;
 
-/// Chooses the API endpoint that the cluster will use without a host. Gives `address`, `moves`, and `stale`: what must no longer be dialled.
+/// Chooses the API endpoint that the cluster will use without some hosts. Gives `address`, `moves`, and `stale`: what must no longer be dialled.
 #[derive(Deserialize, JsonSchema)]
 pub struct Endpoint {
-    /// The host that leaves.
-    without: String,
+    /// The hosts that leave.
+    without: Vec<String>,
     /// The endpoint to use. By default the present one is kept if it works without that host; else a survivor is taken.
     prefer: Option<String>,
+    /// Hosts that will have joined by then. One is taken if it is asked for, or if no host survives.
+    #[serde(default)]
+    successors: Vec<String>,
 }
 
 /// The addresses that a name has, as seen from `via`.
@@ -42,10 +46,10 @@ struct Trial<'a> {
     cx: &'a Reader<'a>,
     old: &'a str,
     donor: String,
-    /// Every name and address of the leaving host.
+    /// Every name and address of the leaving hosts.
     own: BTreeSet<String>,
-    /// What the leaving host's API server presents, if it is alive.
-    certificate: Option<Vec<u8>>,
+    /// What those of their API servers present that are alive.
+    certificates: Vec<Vec<u8>>,
 }
 
 impl Trial<'_> {
@@ -59,7 +63,12 @@ impl Trial<'_> {
         let (mut answers, mut cause, started) = (0, String::new(), std::time::Instant::now());
         for _ in (0..HANDSHAKES).take_while(|_| started.elapsed().as_secs() < 8) {
             match tokio::time::timeout(std::time::Duration::from_secs(2), dialer.dial()).await {
-                Ok(Ok(tunnel)) if !vouched_for && tunnel.server_certificate() == self.certificate => answers += 1,
+                Ok(Ok(tunnel))
+                    if !vouched_for
+                        && tunnel.server_certificate().is_some_and(|it| self.certificates.contains(&it)) =>
+                {
+                    answers += 1
+                }
                 Ok(Ok(_)) => match ApiServer::new(dialer.clone()).ready().await {
                     Ok(()) => return Ok(None),
                     Err(fault) => cause = fault.message,
@@ -82,28 +91,26 @@ impl Trial<'_> {
 
 impl Query for Endpoint {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (old, cluster) = (self.without.as_str(), cx.cluster);
-        let (membership, nodes, identity, config, (donor, _)) = futures::try_join!(
+        let (old, cluster) = (&self.without.join(", "), cx.cluster);
+        let (membership, nodes, config, (donor, _)) = futures::try_join!(
             cluster.membership(),
             cluster.nodes(),
-            cluster.identity(old),
             cluster.configuration(),
-            cluster.donor(Some(old))
+            cluster.donor(&self.without)
         )?;
-        let mut own: BTreeSet<String> = identity.names.union(&identity.addresses).cloned().collect();
-        own.extend(
-            identity
-                .find(&nodes)?
-                .into_iter()
-                .flat_map(|node| node.addresses().into_iter().chain([node.name().to_owned()])),
-        );
-        own.extend(membership.seat_of(old).into_iter().flat_map(|seat| seat.member.addresses()));
-        let alive = tokio::time::timeout(std::time::Duration::from_secs(3), async {
-            cluster.api_dialer(old, None).await?.dial().await
-        })
-        .await;
-        let certificate = alive.ok().and_then(|tunnel| tunnel.ok()?.server_certificate());
-        let trial = Trial { cx, old, donor, own, certificate };
+        let mut trial = Trial { cx, old, donor, own: BTreeSet::new(), certificates: Vec::new() };
+        for host in &self.without {
+            let identity = cluster.identity(host).await?;
+            let node = identity.find(&nodes)?;
+            trial
+                .own
+                .extend(node.into_iter().flat_map(|node| node.addresses().into_iter().chain([node.name().to_owned()])));
+            trial.own.extend(membership.seat_of(host).into_iter().flat_map(|seat| seat.member.addresses()));
+            trial.own.extend(identity.names.into_iter().chain(identity.addresses));
+            let dial = async { cluster.api_dialer(host, None).await?.dial().await };
+            let alive = tokio::time::timeout(std::time::Duration::from_secs(3), dial).await;
+            trial.certificates.extend(alive.ok().and_then(|tunnel| tunnel.ok()?.server_certificate()));
+        }
 
         let current = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
         let (chosen, reason) = self.choose(&trial, current.as_ref(), membership.healthy_hosts()).await?;
@@ -121,13 +128,13 @@ impl Query for Endpoint {
                 // A node that is down is listed by the step that skips it.
                 if cluster.facts(&identity.host).await.is_ok()
                     || node.is_some_and(|node| nodes::is_ready(node).is_none())
-                    || trial.certificate.is_none()
+                    || trial.certificates.is_empty()
                 {
                     within_reach.extend(node.map(Claim::name));
                 }
             }
             let beyond: Vec<&str> = nodes.iter().map(Claim::name).filter(|name| !within_reach.contains(name)).collect();
-            require(beyond.is_empty() || trial.certificate.is_none(), || {
+            require(beyond.is_empty() || trial.certificates.is_empty(), || {
                 format!("these nodes cannot be repointed, and would lose the API: {}", text::list(&beyond))
             })
             .map_err(|fault| fault.hint("add them to the inventory, and make them reachable by SSH"))?;
@@ -154,9 +161,15 @@ impl Endpoint {
         current: Option<&Address>,
         survivors: Vec<String>,
     ) -> Result<(Address, String)> {
+        let mut coming = Vec::new();
+        for host in &self.successors {
+            let newcomer = Newcomer::look(trial.cx, host, &self.without).await?;
+            coming.push((Address { host: newcomer.address, port: newcomer.api_port }, host));
+        }
         if let Some(preferred) = self.prefer.as_deref().filter(|text| !text.is_empty()) {
             let address = Address::parse(preferred)?;
-            return match trial.objection(&address, true).await? {
+            let is_coming = coming.iter().any(|(future, _)| *future == address);
+            return match if is_coming { None } else { trial.objection(&address, true).await? } {
                 None => Ok((address.clone(), format!("use {address}, as asked"))),
                 Some(why) => Err(Fault::new(format!("{address} cannot be the endpoint: {why}"))
                     .hint("name an address that reaches a surviving API server and is in its certificate")),
@@ -169,12 +182,15 @@ impl Endpoint {
                 Some(objection) => why = format!("{current} cannot stay, as {objection}"),
             }
         }
-        for host in survivors.iter().filter(|host| *host != trial.old) {
+        for host in survivors.iter().filter(|host| !self.without.contains(host)) {
             if let Some(api) = &trial.cx.cluster.facts(host).await?.api
                 && trial.objection(&api.address, true).await?.is_none()
             {
                 return Ok((api.address.clone(), format!("move to {} ({host}): {why}", api.address)));
             }
+        }
+        if let Some((address, host)) = coming.first() {
+            return Ok((address.clone(), format!("move to {address} ({host}), once it has joined: {why}")));
         }
         Err(Fault::new(format!("no survivor can be the endpoint, and {why}"))
             .hint("name one with -e endpoint=HOST:PORT"))

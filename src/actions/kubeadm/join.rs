@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::newcomer::{Newcomer, REBUILT};
+use super::dowry::{self, Dowry};
+use super::newcomer::{Extra, Newcomer, REBUILT};
 use super::{reset, token};
 use crate::actions::context::{Reader, Writer, require};
 use crate::actions::etcd::member_remove;
@@ -13,6 +14,7 @@ use crate::cluster::facts::KUBERNETES_DIR;
 use crate::cluster::identity::Claim;
 use crate::cluster::nodes::node_path;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::shell::with_variables;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output, Voters};
 use crate::transport::kube::{PatchKind, Write};
@@ -31,11 +33,13 @@ systemctl -q enable kubelet
 kubeadm join --config "$config""#;
 
 /// Joins a blank host as a control plane, verifying the CA and ignoring no preflight error. Its token is revoked afterwards.
+/// It gets a healthy member's manifests, with its own name and address, and the files that they name.
 /// A join that fails is taken out again; one that has succeeded is never undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct Join {
-    /// The host that left, and so cannot be the donor.
-    replacing: Option<String>,
+    /// The hosts that leave, which are the last choice as the donor.
+    #[serde(default)]
+    replacing: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +47,7 @@ pub struct Arrival {
     token_id: String,
     name: String,
     address: String,
+    dowry: Dowry,
 }
 
 impl Action for Join {
@@ -51,7 +56,7 @@ impl Action for Join {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Arrival>> {
         let host = &cx.host()?.name;
         let (Newcomer { name, address, candidate, donor, .. }, membership) =
-            futures::try_join!(Newcomer::look(cx, host, self.replacing.as_deref()), cx.cluster.membership())?;
+            futures::try_join!(Newcomer::look(cx, host, &self.replacing), cx.cluster.membership())?;
         if membership.seat_of(host).is_some_and(|seat| seat.status.is_ok()) {
             return Ok(Finding::settled(format!("{host} is a control plane")));
         }
@@ -60,22 +65,24 @@ impl Action for Join {
             format!("{host} is not blank: {}", text::list_some(&candidate.leftovers, 5))
         })
         .map_err(|fault| fault.hint("reset it first"))?;
-        require(candidate.missing_files.is_empty(), || {
-            format!("{host} lacks {}", text::list(&candidate.missing_files))
-        })
-        .map_err(|fault| fault.hint("copy them from another control plane"))?;
         let voters = Some(Voters { before: membership.voters(), after: membership.voters() + 1 });
-        let change =
-            Change::new(format!("join as {name} at {address}, with the CA and keys of {donor}, a healthy member"));
-        Ok(Finding::Needed(Change { voters, ..change }, Arrival { token_id: token::new_id(), name, address }))
+        let dowry = Dowry::look(cx, host, &donor).await?;
+        let files: String = dowry.files.iter().map(|path| format!("\nbring {path}")).collect();
+        let change = Change::new(format!(
+            "join as {name} at {address}, with the CA, keys and manifests of {donor}, a healthy member{files}"
+        ));
+        Ok(Finding::Needed(Change { voters, ..change }, Arrival { token_id: token::new_id(), name, address, dowry }))
     }
 
     async fn apply(&self, cx: &Writer<'_>, arrival: &Arrival) -> Result<Output> {
         let host = &cx.host()?.name;
-        let newcomer = Newcomer::look(cx, host, self.replacing.as_deref()).await?;
+        let newcomer = Newcomer::look(cx, host, &self.replacing).await?;
         let newcomer = Newcomer { name: arrival.name.clone(), address: arrival.address.clone(), ..newcomer };
-        let script = format!("pki={KUBERNETES_DIR}/pki shared='{}'\n{JOIN}", SHARED.join(" "));
-        let mut command = newcomer.command(cx, &arrival.token_id, &script, None).await?;
+        let install = arrival.dowry.send(cx, &newcomer.donor, (&arrival.name, &arrival.address)).await?;
+        let (sent, pki, shared) = (dowry::folder(cx), format!("{KUBERNETES_DIR}/pki"), SHARED.join(" "));
+        let script = with_variables(&[("pki", &pki), ("shared", &shared)], &(install + JOIN));
+        let patches = format!("{sent}/patches");
+        let mut command = newcomer.command(cx, &arrival.token_id, &script, Extra::PatchesIn(&patches)).await?;
         for (index, content) in shared_files(cx, &newcomer.donor).await?.into_iter().enumerate() {
             command.env.insert(format!("RUNBOOK_PKI_{index}"), content);
         }
@@ -100,8 +107,9 @@ impl Action for Join {
 
 impl Join {
     async fn tidy_up(&self, cx: &Writer<'_>, arrival: &Arrival) -> Result<()> {
+        Dowry::clear(cx).await?;
         token::revoke(cx, &arrival.token_id).await?;
-        if self.replacing.as_ref() == Some(&cx.host()?.name) {
+        if self.replacing.contains(&cx.host()?.name) {
             let mark = json!({"metadata": {"annotations": {REBUILT: cx.job.run}}});
             cx.write(&node_path(&arrival.name), Write::Patch(PatchKind::Merge, &mark)).await?.ok()?;
         }
@@ -134,7 +142,8 @@ impl Reversible for Join {
         {
             member_remove::remove(cx, seat.member.id).await?;
         }
-        let kept = reset::reset(cx).await?;
+        Dowry::clear(cx).await?;
+        let kept = reset::reset(cx, &arrival.dowry.withdraw()).await?;
         if cx
             .cluster
             .nodes()

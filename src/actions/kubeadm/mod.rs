@@ -2,6 +2,8 @@
 
 pub mod can_join;
 pub mod can_leave;
+pub mod differences;
+pub mod dowry;
 pub mod endpoint;
 pub mod join;
 mod newcomer;

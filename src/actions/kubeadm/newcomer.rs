@@ -10,6 +10,7 @@ use crate::cluster::address::{API_PORT, Address};
 use crate::cluster::certificate::key_pins;
 use crate::cluster::facts::HostFacts;
 use crate::cluster::fitness::{Candidate, Version};
+use crate::cluster::nodes::CONTROL_PLANE_LABELS;
 use crate::model::fault::{Fault, Result};
 use crate::transport::host::Command;
 
@@ -19,6 +20,13 @@ const WITH_CONFIG: &str =
 
 /// Marks a Node that took the place of one of the same name, so that a second run can tell it from the original.
 pub const REBUILT: &str = "runbook/rebuilt-by";
+
+/// What a rehearsal and a real join each add to the configuration.
+#[derive(Clone, Copy)]
+pub enum Extra<'a> {
+    CertificateKey(&'a str),
+    PatchesIn(&'a str),
+}
 
 pub struct Newcomer {
     pub name: String,
@@ -30,9 +38,9 @@ pub struct Newcomer {
 }
 
 impl Newcomer {
-    pub async fn look(cx: &Reader<'_>, host: &str, replacing: Option<&str>) -> Result<Self> {
+    pub async fn look(cx: &Reader<'_>, host: &str, replacing: &[String]) -> Result<Self> {
         let (facts, (donor, donor_facts)) = futures::try_join!(cx.cluster.facts(host), cx.cluster.donor(replacing))?;
-        let candidate = cx.cluster.candidate(host, &donor_facts).await?;
+        let candidate = cx.cluster.candidate(host, &donor, &donor_facts).await?;
         let name = cx
             .cluster
             .fleet
@@ -53,13 +61,7 @@ impl Newcomer {
     }
 
     /// A command that runs `script` with `$config` set, once a fresh token with this id is signed into cluster-info.
-    pub async fn command(
-        &self,
-        cx: &Writer<'_>,
-        token_id: &str,
-        script: &str,
-        certificate_key: Option<&str>,
-    ) -> Result<Command> {
+    pub async fn command(&self, cx: &Writer<'_>, token_id: &str, script: &str, extra: Extra<'_>) -> Result<Command> {
         let config = cx.cluster.configuration().await?;
         let endpoint = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).map_err(|_| {
             Fault::new("the cluster has no controlPlaneEndpoint, so no control plane can join")
@@ -74,6 +76,18 @@ impl Newcomer {
             (true, true) => json!([{"name": "node-ip", "value": self.address}]),
             (true, false) => json!({"node-ip": self.address}),
         };
+        // Where control planes run workloads, as in small clusters, kubeadm's taint would strand those.
+        let taints = cx
+            .cluster
+            .node(&self.donor)
+            .await?
+            .map(|donor| donor.spec.and_then(|spec| spec.taints).unwrap_or_default());
+        let is_untainted =
+            taints.is_some_and(|all| !all.iter().any(|it| CONTROL_PLANE_LABELS.contains(&it.key.as_str())));
+        let (certificate_key, patches) = match extra {
+            Extra::CertificateKey(key) => (Some(key), None),
+            Extra::PatchesIn(folder) => (None, Some(json!({"directory": folder}))),
+        };
         let config = json!({
             "apiVersion": if modern { "kubeadm.k8s.io/v1beta4" } else { "kubeadm.k8s.io/v1beta3" },
             "kind": "JoinConfiguration",
@@ -81,9 +95,11 @@ impl Newcomer {
             "nodeRegistration": {
                 "name": self.name,
                 "criSocket": self.candidate.runtimes.first().map(|socket| format!("unix://{socket}")),
+                "taints": is_untainted.then(|| json!([])),
                 "kubeletExtraArgs": extra_args,
             },
             "controlPlane": {"localAPIEndpoint": {"advertiseAddress": self.address, "bindPort": self.api_port}, "certificateKey": certificate_key},
+            "patches": patches,
         });
         Ok(cx.script(&format!("{WITH_CONFIG}\n{script}"), &[]).stdin(config.to_string()).timeout(cx.timeout(600)))
     }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::newcomer::Newcomer;
+use super::newcomer::{Extra, Newcomer};
 use super::token;
 use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
@@ -14,8 +14,9 @@ use crate::model::work::{Change, Finding, Output};
 /// The token that this needs is revoked afterwards.
 #[derive(Deserialize, JsonSchema)]
 pub struct Preflight {
-    /// The host that leaves, and so cannot be the donor.
-    replacing: Option<String>,
+    /// The hosts that leave, which are the last choice as the donor.
+    #[serde(default)]
+    replacing: Vec<String>,
 }
 
 impl Action for Preflight {
@@ -29,10 +30,15 @@ impl Action for Preflight {
     }
 
     async fn apply(&self, cx: &Writer<'_>, token_id: &String) -> Result<Output> {
-        let newcomer = Newcomer::look(cx, &cx.host()?.name, self.replacing.as_deref()).await?;
+        let newcomer = Newcomer::look(cx, &cx.host()?.name, &self.replacing).await?;
         // With any certificate key, kubeadm does not look for the CA's files, which only the join itself brings.
         let command = newcomer
-            .command(cx, token_id, r#"kubeadm join phase preflight --config "$config""#, Some(&"0".repeat(64)))
+            .command(
+                cx,
+                token_id,
+                r#"kubeadm join phase preflight --config "$config""#,
+                Extra::CertificateKey(&"0".repeat(64)),
+            )
             .await?;
         let checked = cx.change("kubeadm's preflight", command).await;
         token::revoke_after(cx, token_id, checked)

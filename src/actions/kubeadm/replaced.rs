@@ -1,5 +1,6 @@
 //! `kubeadm.replaced`
 
+use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,20 +15,29 @@ use crate::model::work::Output;
 /// Requires that `old` has left the cluster and that `new` is a healthy control plane, among healthy members.
 #[derive(Deserialize, JsonSchema)]
 pub struct Replaced {
-    /// The host that was to leave, if any.
-    old: Option<String>,
-    /// The host that was to take its place. If it is the same, its Node must carry the mark of a rebuild.
-    new: String,
+    /// The hosts that were to leave, if any.
+    #[serde(default)]
+    old: Vec<String>,
+    /// The hosts that were to take their places. One that took its own must carry the mark of a rebuild on its Node.
+    new: Vec<String>,
 }
 
 impl Query for Replaced {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let new = &self.new;
+        require(self.old.is_empty() || self.old.len() == self.new.len(), || "old and new differ in length".to_owned())?;
+        let pairs = self.new.iter().enumerate().map(|(at, new)| Self::pair(cx, self.old.get(at), new));
+        let summaries: Vec<String> = try_join_all(pairs).await?.into_iter().map(|output| output.summary).collect();
+        Ok(Output::new(summaries.join("; ")))
+    }
+}
+
+impl Replaced {
+    async fn pair(cx: &Reader<'_>, old: Option<&String>, new: &String) -> Result<Output> {
         let (membership, new_node) = futures::try_join!(cx.cluster.membership(), cx.cluster.node(new))?;
-        Fault::all(membership.faults(None))?;
+        Fault::all(membership.faults(&[]))?;
         let node = new_node.filter(|node| membership.seat_of(new).is_some() && nodes::is_ready(node) == Some(true));
         let node = node.ok_or_else(|| Fault::new(format!("{new} is not a healthy control plane")))?;
-        let Some(old) = &self.old else {
+        let Some(old) = old else {
             return Ok(Output::new(format!("{new} is one of {} healthy voters", membership.voters())));
         };
         if old == new {

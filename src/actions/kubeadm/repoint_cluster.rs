@@ -29,7 +29,7 @@ impl Action for RepointCluster {
     type Memo = Vec<Edit>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {
-        let (to, (donor, facts)) = (Address::parse(&self.to)?, cx.cluster.donor(None).await?);
+        let (to, (donor, facts)) = (Address::parse(&self.to)?, cx.cluster.donor(&[]).await?);
         let (mut change, mut edits) = (Change::new(format!("point the cluster's own settings at {to}")), Vec::new());
         for (path, key) in [
             (super::CLUSTER_INFO, "kubeconfig"),

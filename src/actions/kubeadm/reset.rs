@@ -37,7 +37,7 @@ impl Action for Reset {
         let host = &cx.host()?.name;
         require(cx.cluster.membership().await?.seat_of(host).is_none(), || format!("{host} is still an etcd member"))
             .map_err(|fault| fault.hint("remove it first, with `etcd.member_remove`"))?;
-        let kept = reset(cx).await?;
+        let kept = reset(cx, "").await?;
         let chore =
             format!("Delete {kept} on {host} once you no longer need it: it holds the cluster's keys and etcd data");
         Ok(Output::new(format!("reset; its data is in {kept}")).with("path", kept).leaving([chore]))
@@ -61,8 +61,8 @@ pub async fn require_room(cx: &Reader<'_>, host: &str, facts: &HostFacts) -> Res
         .map_err(|fault| fault.hint("free that much, or point `runbook_host_dir` at a larger disk"))
 }
 
-/// Gives the folder that holds what was set aside.
-pub async fn reset(cx: &Writer<'_>) -> Result<String> {
+/// Runs the shell code `first` in the same job. Gives the folder that holds what was set aside.
+pub async fn reset(cx: &Writer<'_>, first: &str) -> Result<String> {
     let host = &cx.host()?.name;
     cx.cluster.forget(host).await;
     let facts = cx.cluster.facts(host).await?;
@@ -73,7 +73,7 @@ pub async fn reset(cx: &Writer<'_>) -> Result<String> {
     let done = cx
         .change(
             "kubeadm reset",
-            cx.script(&[manifest::FUNCTIONS, include_str!("scripts/reset.sh")].concat(), &variables),
+            cx.script(&[manifest::FUNCTIONS, first, include_str!("scripts/reset.sh")].concat(), &variables),
         )
         .await;
     cx.cluster.forget(host).await;

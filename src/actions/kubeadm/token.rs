@@ -119,7 +119,7 @@ impl Action for Token {
             return revoke(cx, id).await;
         }
         let token = ensure(cx, id, self.ttl.unwrap_or(JOIN_LIFETIME)).await?;
-        let ca_hash = key_pins(&cx.cluster.donor(None).await?.1.ca).into_iter().next();
+        let ca_hash = key_pins(&cx.cluster.donor(&[]).await?.1.ca).into_iter().next();
         Ok(Output::new(format!("minted token {id}")).with("id", id).with("token", token).with("ca_hash", ca_hash))
     }
 }

@@ -24,5 +24,3 @@ while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
 df -Pk "$folder" | awk 'NR == 2 { print $4 }'
 section etcd-data
 [ ! -d "$etcd_dir" ] || find "$etcd_dir/" -mindepth 1 -maxdepth 1 ! -name lost+found
-section missing
-printf '%s\n' "$needed_files" | while read -r path; do [ -z "$path" ] || [ -e "$path" ] || echo "$path"; done

@@ -1,0 +1,81 @@
+//! `kubeadm.differences`
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::cluster::identity::Claim;
+use crate::cluster::likeness::PODS;
+use crate::cluster::nodes;
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+use crate::model::work::Output;
+
+/// Requires that the control planes have nothing that a join cannot carry over from its donor: extra static pods, programs
+/// behind sockets, and flags, mounts or shared files in which they differ.
+#[derive(Deserialize, JsonSchema)]
+pub struct Differences {
+    /// The hosts that leave, which are the last choice as the donor.
+    #[serde(default)]
+    replacing: Vec<String>,
+    /// List the differences for a person instead of failing.
+    #[serde(default)]
+    accept: bool,
+}
+
+/// All that can still be seen of a host that is dead or blank.
+async fn extra_mirror_pods(cx: &Reader<'_>, host: &str) -> Result<Vec<String>> {
+    let Some(node) = cx.cluster.node(host).await? else { return Ok(Vec::new()) };
+    let (pods, suffix) = (cx.cluster.pods_on(node.name()).await?, format!("-{}", node.name()));
+    let names = pods.iter().filter(|pod| nodes::is_mirror(pod)).map(|pod| nodes::name(&pod.metadata));
+    Ok(names
+        .map(|name| name.strip_suffix(&suffix).unwrap_or(name))
+        .filter(|name| !PODS.contains(name))
+        .map(str::to_owned)
+        .collect())
+}
+
+impl Query for Differences {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (membership, (donor, _)) = futures::try_join!(cx.cluster.membership(), cx.cluster.donor(&self.replacing))?;
+        let model = cx.cluster.manifests(&donor).await?;
+        let shared = cx.cluster.shared_files(&donor, &model).await?;
+        let paths: Vec<&str> =
+            shared.hashes.keys().filter(|path| !shared.hosts_own.contains(*path)).map(String::as_str).collect();
+        let mut found = BTreeMap::<String, Vec<String>>::new();
+        for socket in &shared.sockets {
+            found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
+        }
+        for host in membership.seats.iter().filter_map(|seat| seat.host.as_ref()) {
+            if !cx.cluster.facts(host).await.is_ok_and(|facts| facts.has_joined()) {
+                for pod in extra_mirror_pods(cx, host).await? {
+                    found.entry(format!("there was the static pod {pod}")).or_default().push(host.clone());
+                }
+                continue;
+            }
+            let (own, files) = futures::try_join!(cx.cluster.manifests(host), cx.cluster.files(host, &paths))?;
+            let unlike = files.iter().filter(|(path, (hash, _))| shared.hashes.get(*path) != Some(hash));
+            for difference in
+                own.beyond(&model).into_iter().chain(unlike.map(|(path, _)| format!("{path} has other content")))
+            {
+                found.entry(difference).or_default().push(host.clone());
+            }
+        }
+        let lines: Vec<String> =
+            found.iter().map(|(what, hosts)| format!("on {}, {what}", text::list(hosts))).collect();
+        let refusal = |line: &String| {
+            Fault::new(format!("{line}; a join from {donor} cannot carry that over"))
+                .hint("make the control planes alike; or add -e accept_differences=true, and see to it afterwards")
+        };
+        Fault::all(lines.iter().filter(|_| !self.accept).map(refusal))?;
+        let summary = match lines.len() {
+            0 => format!("{donor} has all that the others have"),
+            count => format!("{} from {donor} accepted", text::count(count, "difference")),
+        };
+        Ok(Output::new(summary)
+            .leaving(lines.iter().map(|line| format!("Give the new node this by hand, if it needs it: {line}"))))
+    }
+}
