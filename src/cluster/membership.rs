@@ -134,7 +134,9 @@ impl Membership {
     /// etcd adds no member while one is down. Else successors come first where removing would leave too little.
     pub fn grows_first(&self, leaving: &[String]) -> bool {
         let healthy = self.healthy_hosts();
-        leaving.iter().all(|host| healthy.contains(host)) && (healthy.len() <= 2 || leaving.len() > 1)
+        healthy.len() == self.seats.len()
+            && leaving.iter().all(|host| healthy.contains(host))
+            && (healthy.len() <= 2 || leaving.len() > 1)
     }
 
     /// Every member reports every alarm, so each is told once.
@@ -246,6 +248,7 @@ pub mod tests {
         };
         assert!(grows(&[true], &["cp1"]) && grows(&[true; 2], &["cp2"]) && grows(&[true; 3], &["cp1", "cp2"]));
         assert!(!grows(&[true; 3], &["cp1"]) && !grows(&[false, true, true], &["cp1"]));
+        assert!(!grows(&[false, true, true], &["cp2"]));
         assert!(!grows(&[false, true, true, true, true], &["cp1", "cp2"]));
     }
 
