@@ -9,6 +9,7 @@ params:
   snapshot: {type: path, explicit: true, default: null, description: A snapshot file or a backup's folder to restore in place of a survivor}
   discard_live_data: {type: bool, explicit: true, default: false, description: "Restore the snapshot even though the cluster works, or could"}
   damaged: {type: hosts, explicit: true, default: [], description: Reachable members whose data must not be used}
+  redo: {type: string, explicit: true, default: null, description: "An unfinished restore to make again, if its run folder is lost"}
   endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one, unless its host is gone"}
 
 steps:
@@ -19,6 +20,7 @@ steps:
       discard_live_data: "{{ discard_live_data }}"
       fenced: "{{ fenced }}"
       damaged: "{{ damaged }}"
+      redo: "{{ redo }}"
       endpoint: "{{ endpoint }}"
 
   - id: save

@@ -82,10 +82,6 @@ pub fn findings(survey: &Survey, standing: &Standing) -> Vec<Finding> {
     ];
     let mut findings: Vec<Finding> = rules.iter().flat_map(|rule| rule(survey, standing)).collect();
     findings.sort_by_key(|finding| finding.condition);
-    // All else is that restore's work in hand, and no other command should be run on it.
-    if let Some(at) = findings.iter().position(|finding| finding.condition == Condition::RestoreUnfinished) {
-        findings.truncate(at + 1);
-    }
     findings
 }
 

@@ -34,9 +34,9 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
     } else {
         Next::Person("give the cluster its quorum back first, then look again".to_owned())
     };
-    vec![Finding {
-        condition: Condition::SplitBrain,
-        evidence: outsiders.iter().map(line).collect::<Vec<_>>().join("\n"),
-        next,
-    }]
+    let mut lines: Vec<String> = outsiders.iter().map(line).collect();
+    if outsiders.iter().any(|(_, role)| matches!(role, Role::Superseded(_))) {
+        lines.push("If you have gone back to that cluster on purpose, move /var/lib/runbook/restores aside on every node instead.".into());
+    }
+    vec![Finding { condition: Condition::SplitBrain, evidence: lines.join("\n"), next }]
 }

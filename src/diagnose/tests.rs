@@ -43,6 +43,11 @@ fn each_state_is_told_apart_and_has_its_next_step() {
         ([site(1, &[1], WITH_QUORUM, 9), up(2), up(3)], SplitBrain, "decide which side"),
         ([off(), abandoned(2, Stopped), off()], RestoreUnfinished, "resume r"),
         ([full(1), full(2), full(3)], NoSpace, "etcd-defrag"),
+        (
+            [1, 2, 3].map(|n| with_status(up(n), |status| status.alarms = vec![Alarm::Corrupt])),
+            Corrupt,
+            "replace the member",
+        ),
         ([lapsed(1), lapsed(2), lapsed(3)], CertificatesExpired, "run `kubeadm certs"),
         ([hidden(1), hidden(2), hidden(3)], CannotSee, "allow it"),
         ([Err(Fault::new("the key is refused")), alone(), off()], CannotSee, "mend that, then"),

@@ -4,14 +4,14 @@ use super::{Condition, Finding, Next};
 use crate::cluster::survey::Survey;
 use crate::cluster::survey::standing::Standing;
 
-pub fn check(survey: &Survey, _: &Standing) -> Vec<Finding> {
+pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
     let finding = |(host, run): (&String, &String)| Finding {
         condition: Condition::RestoreUnfinished,
         evidence: format!(
             "Restore {run} has swapped its data in on {host}, and is still going or has stopped part-way.\n\
-             If its run folder is lost, apply restore-etcd-quorum again with --take-over {run}."
+             If its run folder is lost, apply restore-etcd-quorum with -e redo={run} --take-over {run}."
         ),
         next: Next::Resume(run.clone()),
     };
-    survey.unfinished_restore().map(finding).into_iter().collect()
+    survey.unfinished_restore(standing).map(finding).into_iter().collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::harness::{Lab, etcdctl, halt, kubectl, lab, on, power, sh};
+use crate::harness::{Lab, address, etcdctl, halt, kubectl, lab, on, power, sh};
 use crate::judge::{Writer, assert_serves, data_on, etcd_header};
 use crate::support::{Watched, eventually, run};
 
@@ -23,7 +23,13 @@ fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_aga
     let asked = Instant::now();
     let status = cluster.runbook(&["status", "-i", &cluster.inventory()]);
     assert!(asked.elapsed().as_secs() < 10, "status took {:?}", asked.elapsed());
-    status.exits(1).says(&["State: quorum lost", "runbook apply restore-etcd-quorum.yaml", "fenced=cp1,cp3"]);
+    status.exits(1).says(&[
+        "CERTS END\ncp1   unreachable",
+        "no leader",
+        "State: quorum lost",
+        "runbook apply restore-etcd-quorum.yaml",
+        "fenced=cp1,cp3",
+    ]);
     run(&mut cluster.apply(RESTORE, &["fenced=cp1"])).exits(3).says(&["cp3 is unreachable", "-e fenced=cp1,cp3"]);
     assert_eq!(data_on("cp2"), data);
 
@@ -33,6 +39,9 @@ fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_aga
     restoring.reach("step_finished", "api");
     kubectl("cp2", "get --raw /readyz");
     eprintln!("the API served after {:.1} s", started.elapsed().as_secs_f32());
+    // Left alone, the dead servers' entries would last 15 s.
+    let listed = || kubectl("cp2", "get endpointslice kubernetes -o jsonpath={..addresses[*]}");
+    eventually("the Service lists only the survivor", 8, || listed() == address("cp2"));
     restoring.finish().exits(0).says(&["restore from cp2, the freshest survivor", "etcd voters: 3 -> 1"]);
     eprintln!("the restore ended after {:.1} s", started.elapsed().as_secs_f32());
 

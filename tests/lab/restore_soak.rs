@@ -5,7 +5,7 @@ use crate::harness::{Lab, address, etcdctl, kubectl, lab, on, power, sh};
 use crate::judge::{assert_serves, etcd_header};
 use crate::restore::RESTORE;
 use crate::soak::steps_that_write;
-use crate::support::{Watched, eventually, run};
+use crate::support::{Watched, eventually, files, run};
 
 /// Inside a step, and just after it.
 const MOMENTS: [&str; 2] = ["task_started", "step_finished"];
@@ -83,7 +83,9 @@ fn slow_a_restore_whose_run_folder_is_lost_is_taken_over() {
 
     cluster.assert_state("restore_unfinished", 1);
     run(&mut cluster.apply(RESTORE, &["fenced=cp1,cp3"])).exits(3).says(&[&format!("--take-over {id}")]);
-    run(cluster.apply(RESTORE, &["fenced=cp1,cp3"]).args(["--take-over", &id])).exits(0).says(&["left unfinished"]);
+    run(cluster.apply(RESTORE, &["fenced=cp1,cp3", &format!("redo={id}")]).args(["--take-over", &id]))
+        .exits(0)
+        .says(&["left unfinished"]);
     assert_eq!(etcdctl("cp2", "get meanwhile")["count"], 1);
     assert_serves(&["cp2"], &["w1"]);
     cluster.assert_state("quorum_held", 1);
@@ -96,6 +98,7 @@ fn slow_a_restore_from_a_snapshot_is_killed_at_every_step() {
         let cluster = Lab::up("default");
         kubectl("cp2", "create configmap precious");
         run(&mut cluster.apply("etcd-backup", &[])).exits(0);
+        kubectl("cp2", "create configmap given-up");
         let servers = format!("s|--etcd-servers=.*|&,https://{}:2379|", address("cp1"));
         sh("cp3", &format!("sed -i '{servers}' /etc/kubernetes/manifests/kube-apiserver.yaml"));
         power("stop", &["cp1"]);
@@ -107,7 +110,10 @@ fn slow_a_restore_from_a_snapshot_is_killed_at_every_step() {
             &ONLY_FROM_A_SURVIVOR,
             |_| {},
         );
-        kubectl("cp3", "get configmap precious");
+        assert_eq!(kubectl("cp3", "get configmap precious given-up --ignore-not-found -o name"), "configmap/precious");
+        let saved =
+            files(&cluster.state_dir()).into_iter().find(|(path, _)| path.contains("/save-") && path.ends_with(".db"));
+        assert!(saved.unwrap().1.contains("/configmaps/default/given-up"));
         assert_eq!(sh("cp3", &format!("grep -rl {} /etc/kubernetes || :", address("cp1"))), "");
         assert_serves(&["cp2", "cp3"], &["w1"]);
     }

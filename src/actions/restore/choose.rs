@@ -13,7 +13,7 @@ use crate::cluster::certificate::key_pins;
 use crate::cluster::recovery::{self, Course, Restore, Wishes};
 use crate::cluster::store::snapshot::Snapshot;
 use crate::cluster::store::{self, KUBE_SYSTEM_KEY};
-use crate::cluster::survey::standing::{Quorum, Role, Standing};
+use crate::cluster::survey::standing::{Role, Standing};
 use crate::cluster::survey::{Presence, Purpose, Survey};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
@@ -35,6 +35,8 @@ pub struct Choose {
     /// Reachable hosts whose data must not be used.
     #[serde(default)]
     damaged: Vec<String>,
+    /// An unfinished restore that is to be made again, from the member that it had made.
+    redo: Option<String>,
     /// The API endpoint from now on; by default the present one, unless it is a host that is left out.
     endpoint: Option<String>,
 }
@@ -70,8 +72,13 @@ impl Query for Choose {
         let mut survey = cx.cluster.survey(Purpose::Change).await?;
         cx.cluster.ask_around(&mut survey).await;
         let standing = survey.standing(&self.damaged)?;
-        let wishes =
-            Wishes { snapshot: snapshot.as_ref(), discard_live_data: self.discard_live_data, fenced: &self.fenced };
+        let wishes = Wishes {
+            snapshot: snapshot.as_ref(),
+            discard_live_data: self.discard_live_data,
+            fenced: &self.fenced,
+            damaged: &self.damaged,
+            redo: self.redo.as_deref(),
+        };
         let (choice, account, chores) = match recovery::decide(&survey, &standing, wishes)? {
             Course::Start(members) => start(&standing, members),
             Course::Restore(restore) => {
@@ -175,9 +182,7 @@ impl Choose {
         snapshot: Option<&Snapshot>,
     ) -> Result<Explained> {
         let (mut account, mut chores) = (describe_source(standing, &restore, snapshot).to_vec(), Vec::new());
-        account.extend(
-            survey.unfinished_restore().map(|(_, run)| format!("this ends what restore {run} left unfinished")),
-        );
+        account.extend(self.redo.iter().map(|run| format!("this ends what restore {run} left unfinished")));
         if restore.bump == 0 {
             account
                 .push("this etcd cannot raise the revision or mark it compacted, so watchers keep stale caches".into());
@@ -213,7 +218,7 @@ impl Choose {
         }
         let choice = Choice {
             restores: true,
-            has_quorum: standing.quorum == Quorum::Held,
+            has_quorum: restore.has_quorum,
             voters: standing.voters(),
             snapshot: snapshot.map(|snapshot| snapshot.path.display().to_string()),
             sha256: snapshot.map(|snapshot| snapshot.sha256.clone()),

@@ -26,7 +26,8 @@ if [ ! -e "$staging/vacated" ]; then
 fi
 [ ! -e "$new" ] || mv -T "$new" "$data/member"
 copy_aside "$path"; replace_content "$path"
-mkdir -p "${mark%/*}"; copy_aside "$mark"; echo "$run" | replace_content "$mark"
+mkdir -p "${mark%/*}"; grep -qsxF "$run" "$mark" || copy_aside "$mark"
+echo "$run" | replace_content "$mark"
 sync "$data" "$staging" "$staging/restored" "$parked_dir" 2>/dev/null || sync
 [ ! -e "$kept" ] || echo kept"#;
 

@@ -22,6 +22,9 @@ pub struct Wishes<'a> {
     pub snapshot: Option<&'a Snapshot>,
     pub discard_live_data: bool,
     pub fenced: &'a [String],
+    pub damaged: &'a [String],
+    /// The unfinished restore that is to be made again.
+    pub redo: Option<&'a str>,
 }
 
 #[derive(Debug)]
@@ -39,6 +42,8 @@ pub struct Restore {
     pub others: Vec<String>,
     /// The members' hosts that take no part: declared off, or blank.
     pub left_out: Vec<String>,
+    /// Whether there is live data to save first.
+    pub has_quorum: bool,
     pub ca: String,
     pub old_members: BTreeSet<Id>,
     /// Above all that any client can have seen.
@@ -59,15 +64,11 @@ pub fn can_bump(version: &str) -> bool {
 pub fn decide(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<Course> {
     let discards = wishes.snapshot.is_some() && wishes.discard_live_data;
     let discard = "to go back to a snapshot all the same, give -e snapshot=FILE -e discard_live_data=true";
-    let serves = |(host, role): (&String, &Role)| {
-        matches!(role, Role::Member | Role::Rival | Role::Distrusted) && survey.site(host).is_some_and(Site::has_quorum)
-    };
     if wishes.discard_live_data && wishes.snapshot.is_none() {
         return Err(Fault::new("discard_live_data needs a snapshot to go back to").hint("add -e snapshot=FILE"));
     }
-    // Its members and endpoints are half-way, so only a whole restore ends it. That loses nothing that it holds.
-    let is_redone = survey.unfinished_restore().is_some() && wishes.snapshot.is_none();
-    if !discards && !is_redone && standing.roles.iter().any(serves) {
+    let is_redone = is_redone(survey, standing, wishes)?;
+    if !discards && !is_redone && has_quorum(survey, standing) {
         return Err(Fault::new("etcd has quorum, so a restore could only lose data")
             .hint(format!("`runbook status` names what is wrong; {discard}")));
     }
@@ -92,6 +93,30 @@ pub fn decide(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Resul
                 .hint(format!("leave out the snapshot to start them; {discard}")))
         }
         _ => restore(survey, standing, wishes).map(Course::Restore),
+    }
+}
+
+/// Whether any side that may be the true one has it, even one that the operator has ruled out.
+fn has_quorum(survey: &Survey, standing: &Standing) -> bool {
+    standing.roles.iter().any(|(host, role)| {
+        matches!(role, Role::Member | Role::Rival | Role::Distrusted) && survey.site(host).is_some_and(Site::has_quorum)
+    })
+}
+
+/// The members and endpoints of an unfinished restore are half-way, so only a whole one ends it.
+fn is_redone(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<bool> {
+    match (survey.unfinished_restore(standing), wishes.redo) {
+        (Some((_, run)), Some(named)) if run == named => Ok(true),
+        (_, Some(named)) => {
+            Err(Fault::new(format!("no host shows an unfinished restore {named}")).hint("leave `redo` out"))
+        }
+        (Some((host, run)), None) if wishes.snapshot.is_none() && standing.quorum != Quorum::Lost => {
+            Err(Fault::new(format!("restore {run} is unfinished")).hint(format!(
+                "`runbook resume {run}`; without its folder, add -e redo={run}; \
+                 if you have finished it by hand, delete /var/lib/runbook/restores/unfinished on {host}"
+            )))
+        }
+        _ => Ok(false),
     }
 }
 
@@ -127,7 +152,7 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
     }?;
 
     // Without the old cluster's own list, any control plane may have been a member.
-    let knows_members = standing.membership.is_some() && survey.unfinished_restore().is_none();
+    let knows_members = standing.membership.is_some() && survey.unfinished_restore(standing).is_none();
     let left_out: Vec<String> = (survey.hosts.iter())
         .filter(|(host, sighting)| {
             let is_absent = sighting.is_control && sighting.is_unreachable();
@@ -140,6 +165,16 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
         .collect();
 
     let mut faults = fencing_faults(survey, &left_out, wishes.fenced);
+    // It may have been in use since, and a restore would stop it and set its data aside.
+    let is_working_outcast = |(host, site): &&(&String, &Site)| {
+        matches!(standing.roles.get(*host), Some(Role::Superseded(_)))
+            && site.has_quorum()
+            && !wishes.damaged.contains(host)
+    };
+    faults.extend(team.iter().filter(is_working_outcast).map(|(host, _)| {
+        Fault::new(format!("the etcd on {host} is superseded, but has quorum and may hold newer writes"))
+            .hint("if its data can go, name it in -e damaged=")
+    }));
     faults.extend(wishes.snapshot.and_then(|snapshot| snapshot_fault(snapshot, &ca)));
     for (host, member) in &team {
         let copies =
@@ -166,6 +201,7 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
         seed: seed.clone(),
         others,
         left_out,
+        has_quorum: has_quorum(survey, standing),
         old_members: survey
             .stores()
             .map(|(_, status)| status)

@@ -21,7 +21,7 @@ fn backup() -> Snapshot {
 /// The course in a few words, or the refusals.
 fn course(survey: &Survey, wishes: Wishes<'_>, fenced: &str, damaged: &str) -> String {
     let standing = survey.standing(&names(damaged)).unwrap();
-    match decide(survey, &standing, Wishes { fenced: &names(fenced), ..wishes }) {
+    match decide(survey, &standing, Wishes { fenced: &names(fenced), damaged: &names(damaged), ..wishes }) {
         Ok(Course::Start(hosts)) => format!("start {hosts:?}"),
         Ok(Course::Restore(it)) => format!("restore on {}, regrow {:?}, without {:?}", it.seed, it.others, it.left_out),
         Err(fault) => format!("refused: {fault}"),
@@ -70,8 +70,11 @@ fn each_absent_member_must_be_declared_off_and_a_sign_of_life_outweighs_that() {
 #[test]
 fn a_cluster_that_works_or_could_is_restored_only_to_a_snapshot_and_on_the_operators_word() {
     let backup = backup();
-    let [snapshot, discarding] =
-        [false, true].map(|discard_live_data| Wishes { snapshot: Some(&backup), discard_live_data, fenced: &[] });
+    let [snapshot, discarding] = [false, true].map(|discard_live_data| Wishes {
+        snapshot: Some(&backup),
+        discard_live_data,
+        ..Wishes::default()
+    });
     for (presence, words) in [(WITH_QUORUM, "has quorum"), (Mute, "no leader yet"), (Stopped, "stopped but intact")] {
         let seen = survey([site(1, THREE, presence.clone(), 50), site(2, THREE, presence, 50), off()]);
         assert_refused(course(&seen, snapshot, "cp3", ""), words);
@@ -112,12 +115,23 @@ fn an_empty_store_is_neither_quorum_nor_a_source() {
 }
 
 #[test]
-fn an_abandoned_restore_is_made_again_whole() {
+fn an_abandoned_restore_is_made_again_whole_and_only_by_name() {
+    let redo = Wishes { redo: Some("r"), ..Wishes::default() };
     for presence in [Stopped, WITH_QUORUM] {
         let seen = survey([off(), abandoned(2, presence), site(3, THREE, Stopped, 900)]);
-        assert_refused(plain(&seen, ""), "cp1 is unreachable");
-        assert_eq!(plain(&seen, "cp1"), r#"restore on cp2, regrow ["cp3"], without ["cp1"]"#);
+        assert_refused(plain(&seen, "cp1"), "restore r is unfinished");
+        assert_refused(course(&seen, redo, "", ""), "cp1 is unreachable");
+        assert_eq!(course(&seen, redo, "cp1", ""), r#"restore on cp2, regrow ["cp3"], without ["cp1"]"#);
     }
+    assert_refused(course(&survey([restored(1, WITH_QUORUM)]), redo, "", ""), "no host shows");
+}
+
+#[test]
+fn an_old_cluster_that_works_again_is_not_restored_over_unasked() {
+    let seen = survey([site(1, THREE, WITH_QUORUM, 900), abandoned(2, Stopped), site(3, THREE, WITH_QUORUM, 900)]);
+    let redo = Wishes { redo: Some("r"), ..Wishes::default() };
+    assert_refused(course(&seen, redo, "", "cp1"), "cp3 is superseded, but has quorum");
+    assert_eq!(course(&seen, redo, "", "cp1,cp3"), r#"restore on cp2, regrow ["cp1", "cp3"], without []"#);
 }
 
 #[test]
@@ -147,7 +161,7 @@ fn a_host_that_could_not_finish_is_refused_at_the_start() {
 fn the_revision_ends_above_every_earlier_one_where_etcd_can_raise_it() {
     let backup = backup();
     let bump = |survey: &Survey| {
-        let wishes = Wishes { snapshot: Some(&backup), discard_live_data: true, fenced: &[] };
+        let wishes = Wishes { snapshot: Some(&backup), discard_live_data: true, ..Wishes::default() };
         match decide(survey, &survey.standing(&[]).unwrap(), wishes).unwrap() {
             Course::Restore(restore) => restore.bump,
             other => panic!("{other:?}"),

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 pub use site::{Expiry, Presence, Site};
+use standing::{Role, Standing};
 use tokio::time::Instant;
 
 use super::Cluster;
@@ -66,9 +67,11 @@ impl Survey {
         self.sites().flat_map(|(_, site)| &site.facts.supersessions)
     }
 
-    /// The host and the run of a restore that has passed its swap and not its end.
-    pub fn unfinished_restore(&self) -> Option<(&String, &String)> {
-        self.sites()
+    /// The host and the run of a restore that has passed its swap and not its end. One that was overtaken does not count.
+    pub fn unfinished_restore(&self, standing: &Standing) -> Option<(&String, &String)> {
+        let current =
+            self.sites().filter(|(host, _)| matches!(standing.roles.get(*host), Some(Role::Member | Role::Rival)));
+        current
             .filter_map(|(host, site)| Some((host, site.facts.unfinished_restore.as_ref()?)))
             .max_by_key(|(_, run)| *run)
     }
