@@ -5,7 +5,7 @@ description: >-
   They end blank, ready for add-control-plane.
 
 params:
-  host: {type: hosts, explicit: true, description: The hosts to put out}
+  host: {type: hosts, by_name: true, explicit: true, description: The hosts to put out}
   keep: {type: host, explicit: true, default: null, description: "A host of the cluster that stays, if no restore has chosen between two"}
 
 steps:

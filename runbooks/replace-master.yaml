@@ -5,9 +5,9 @@ description: >-
   An old node may be alive or dead. Give the same host as old and new if it was rebuilt in place.
 
 params:
-  old: {type: hosts, explicit: true, description: "The control plane to replace, or several"}
-  new: {type: hosts, explicit: true, description: "The blank host that takes its place, or one for each"}
-  fenced: {type: hosts, explicit: true, default: [], description: "Old hosts, to declare them off; needed for one that is dead and held state"}
+  old: {type: hosts, by_name: true, explicit: true, description: "The control plane to replace, or several"}
+  new: {type: hosts, by_name: true, explicit: true, description: "The blank host that takes its place, or one for each"}
+  fenced: {type: hosts, by_name: true, explicit: true, default: [], description: "Old hosts, to declare them off; needed for one that is dead and held state"}
   endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one if it works without the old node, else a survivor"}
   accept_differences: {type: bool, explicit: true, default: false, description: Go ahead although the new node will lack something that another has}
   update_inventory: {type: bool, default: true, description: Write the change to the inventory; false only prints it}

@@ -5,10 +5,10 @@ description: >-
   Otherwise the cluster is restored from its freshest survivor, or from a snapshot, and regrown.
 
 params:
-  fenced: {type: hosts, explicit: true, default: [], description: "The unreachable members, to declare that they are off and stay off"}
+  fenced: {type: hosts, by_name: true, explicit: true, default: [], description: "The unreachable members, to declare that they are off and stay off"}
   snapshot: {type: path, explicit: true, default: null, description: A snapshot file or a backup's folder to restore in place of a survivor}
   discard_live_data: {type: bool, explicit: true, default: false, description: "Restore the snapshot even though the cluster works, or could"}
-  damaged: {type: hosts, explicit: true, default: [], description: Reachable members whose data must not be used}
+  damaged: {type: hosts, by_name: true, explicit: true, default: [], description: Reachable members whose data must not be used}
   redo: {type: string, explicit: true, default: null, description: "An unfinished restore to make again, if its run folder is lost"}
   endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one, unless its host is gone"}
 

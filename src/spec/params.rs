@@ -1,5 +1,6 @@
 //! Typed parameters.
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::reader::Reader;
@@ -53,6 +54,8 @@ pub struct Param {
     /// Comes only from `-e` or a prompt, never from the inventory.
     pub explicit: bool,
     pub secret: bool,
+    /// For `hosts`: each must be named, so that a group or a pattern cannot widen a destructive choice.
+    pub by_name: bool,
     #[serde(skip)]
     pub place: Place,
 }
@@ -80,6 +83,7 @@ impl Param {
             values: values.iter().filter_map(Node::text).map(str::to_owned).collect(),
             explicit: reader.flag("explicit").unwrap_or(false),
             secret: reader.flag("secret").unwrap_or(false),
+            by_name: reader.flag("by_name").unwrap_or(false),
             place: place.clone(),
         };
         if (kind == Kind::Enum) == param.values.is_empty() {
@@ -134,10 +138,18 @@ impl Param {
                 .map(|()| word.trim())?
                 .into(),
             Kind::Hosts => match inventory {
-                Some(inventory) => {
+                Some(inventory) if !self.by_name => {
                     Fault::all(inventory.unknown_names(&word)).and_then(|()| inventory.select(&word))?.into()
                 }
-                None => word.split(',').map(str::trim).filter(|name| !name.is_empty()).collect(),
+                _ => {
+                    let names: IndexSet<&str> =
+                        word.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+                    Fault::all(names.iter().filter_map(|name| inventory?.vars(name).err()))?;
+                    if names.is_empty() && self.default.is_none() {
+                        return Err(wrong("a host"));
+                    }
+                    names.into_iter().collect()
+                }
             },
         })
     }

@@ -65,8 +65,10 @@ fn faults_in_parameters_name_the_parameter() {
     for (arguments, words) in [
         ("replace-master.yaml -e new=cp4", &["missing parameter `old`", "-e old=HOST"][..]),
         ("replace-master -e old= -e new=cp4", &["parameter `old`: it is empty"]),
-        ("replace-master -e old=cp1 -e new=cp44", &["unknown host or group `cp44`", "did you mean `cp4`?"]),
+        ("replace-master -e old=cp1 -e new=cp44", &["unknown host `cp44`", "did you mean `cp4`?"]),
         ("replace-master -e old=etcd -e new=cp4", &["unknown host `etcd`"]),
+        ("replace-master -e old=, -e new=cp4", &["parameter `old`", "not a host"]),
+        ("restore-etcd-quorum -e fenced=cp1,cp*", &["unknown host `cp*`"]),
         ("replace-master -e old=cp1 -e nwe=cp4", &["unknown parameter `nwe`", "did you mean `new`?"]),
         ("replace-master -e old=cp1 -e new=cp4 -e update_inventory=maybe", &["not true or false"]),
         ("replace-master -e old", &["-e name=value"]),
