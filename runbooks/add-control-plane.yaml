@@ -14,6 +14,7 @@ done_when:
     kubeadm.replaced: {new: "{{ new }}"}
 
 preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
   - name: etcd is healthy, with a stable leader
     etcd.health: {}
   - name: No other machine runs under its old Node

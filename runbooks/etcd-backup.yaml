@@ -9,6 +9,7 @@ params:
   keep: {type: int, default: 14, description: "How many of this cluster's backups stay; 0 keeps all"}
 
 preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
   - name: etcd has quorum
     etcd.quorum: {}
 

@@ -3,6 +3,7 @@ name: etcd-defrag
 description: Give etcd's unused space back, one member at a time and the leader last, and clear a NOSPACE alarm.
 
 preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
   - name: Every member is healthy, with a stable leader
     etcd.health: {allow_no_space: true}
 

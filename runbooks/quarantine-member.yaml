@@ -8,6 +8,9 @@ params:
   host: {type: hosts, by_name: true, explicit: true, description: The hosts to put out}
   keep: {type: host, explicit: true, default: null, description: "A host of the cluster that stays, if no restore has chosen between two"}
 
+preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
+
 steps:
   - id: check
     name: Check that the cluster does not need them

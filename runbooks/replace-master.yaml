@@ -20,6 +20,7 @@ done_when:
     kubeadm.replaced: {old: &old "{{ old }}", new: &new "{{ new }}"}
 
 preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
   - name: Each old node has a successor
     assert: {that: old | length == new | length, message: old and new differ in length, hint: name one new host for each old one}
   - name: etcd has a stable leader, and keeps its quorum

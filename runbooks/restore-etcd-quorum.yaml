@@ -12,6 +12,9 @@ params:
   redo: {type: string, explicit: true, default: null, description: "An unfinished restore to make again, if its run folder is lost"}
   endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one, unless its host is gone"}
 
+preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
+
 steps:
   - id: choose
     name: Choose between starting and restoring

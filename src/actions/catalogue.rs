@@ -102,6 +102,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<kube::drop_mirror_pods::DropMirrorPods>("kube.drop_mirror_pods", Cluster, Residue),
         one_way::<kube::remove_node::RemoveNode>("kube.remove_node", Cluster, Irreversible),
         one_way::<kube::write_test::WriteTest>("kube.write_test", Cluster, Contained),
+        query::<kubeadm::supported::Supported>("kubeadm.supported", Cluster),
         query::<kubeadm::can_leave::CanLeave>("kubeadm.can_leave", Cluster),
         query::<kubeadm::can_join::CanJoin>("kubeadm.can_join", Cluster),
         query::<kubeadm::differences::Differences>("kubeadm.differences", Cluster),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::address::{API_PORT, Address};
+use super::address::{API_PORT, Address, is_loopback};
+use super::release::{self, Version};
 use super::supersession::Supersession;
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
@@ -14,6 +15,8 @@ use crate::transport::tls::Credentials;
 
 pub const KUBERNETES_DIR: &str = "/etc/kubernetes";
 pub const DEFAULT_ETCD_DIR: &str = "/var/lib/etcd";
+/// kubeadm tells Docker by this very path.
+pub const DOCKERSHIM: &str = "/var/run/dockershim.sock";
 
 #[derive(Clone, Default)]
 pub struct HostFacts {
@@ -23,6 +26,8 @@ pub struct HostFacts {
     pub clock_offset: f64,
     /// The cluster's CA certificate, as this host has it.
     pub ca: String,
+    /// The one that its kubelet verifies the API against.
+    pub kubelet_ca: String,
     pub etcd: Option<EtcdFacts>,
     pub api: Option<ApiFacts>,
     pub kubelet_flags: Flags,
@@ -56,7 +61,7 @@ impl EtcdFacts {
             name: flags.get("name").unwrap_or("default").to_owned(),
             peer_url: flags.get("initial-advertise-peer-urls").unwrap_or_default().to_owned(),
             data_dir: flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned(),
-            image: container(manifest)?["image"].as_str().unwrap_or_default().to_owned(),
+            image: image(manifest)?,
             flags,
             manifest: manifest.to_owned(),
             credentials,
@@ -65,8 +70,7 @@ impl EtcdFacts {
 
     /// The image's tag; empty if it has none.
     pub fn version(&self) -> &str {
-        let name = self.image.split('@').next().and_then(|name| name.rsplit('/').next());
-        name.and_then(|name| name.split_once(':')).map_or("", |(_, tag)| tag)
+        release::tag(&self.image)
     }
 }
 
@@ -74,12 +78,26 @@ fn container(manifest: &str) -> Option<Value> {
     Some(yaml::parse("", manifest).ok()?.value().pointer("/spec/containers/0")?.clone())
 }
 
+fn image(manifest: &str) -> Option<String> {
+    Some(container(manifest)?["image"].as_str().unwrap_or_default().to_owned())
+}
+
 #[derive(Clone)]
 pub struct ApiFacts {
     pub address: Address,
+    pub image: String,
     pub flags: Flags,
     pub manifest: String,
     pub credentials: Credentials,
+}
+
+impl ApiFacts {
+    /// A stacked member whose manifest is lost still has its API server pointing at its own host.
+    pub fn has_external_etcd(&self) -> bool {
+        let servers = self.flags.get("etcd-servers").unwrap_or_default().split(',');
+        let hosts: Vec<String> = servers.filter_map(|url| Some(Address::parse(url).ok()?.host)).collect();
+        !hosts.is_empty() && hosts.iter().all(|host| !is_loopback(host) && *host != self.address.host)
+    }
 }
 
 /// A program's `--name=value` arguments.
@@ -135,12 +153,14 @@ impl HostFacts {
             addresses: lines("addresses"),
             clock_offset: clock.map_or(0.0, |clock| clock - local_clock()),
             ca: text("pki/ca.crt").to_owned(),
+            kubelet_ca: text("kubelet-ca").to_owned(),
             etcd: EtcdFacts::of(manifest("etcd"), Credentials { ca, certificate, key }),
             api: Flags::of_manifest(manifest("kube-apiserver")).and_then(|flags| {
                 let port = flags.get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(API_PORT);
                 let address = Address { host: flags.get("advertise-address")?.to_owned(), port };
                 Some(ApiFacts {
                     address,
+                    image: image(manifest("kube-apiserver"))?,
                     flags,
                     manifest: manifest("kube-apiserver").to_owned(),
                     credentials: admin_credentials(text("admin.conf"), text("pki/ca.crt"))?,
@@ -166,6 +186,18 @@ impl HostFacts {
 
     pub fn has_joined(&self) -> bool {
         self.leftovers.iter().any(|path| path.ends_with("/kubelet.conf"))
+    }
+
+    /// The socket of its kubelet's runtime; empty if that is not known.
+    pub fn runtime_socket(&self) -> &str {
+        let version = self.api.as_ref().and_then(|api| Version::find(release::tag(&api.image)));
+        let is_remote = self.kubelet_flags.get("container-runtime") == Some("remote");
+        match version.is_some_and(Version::has_dockershim) && !is_remote {
+            true => DOCKERSHIM,
+            false => {
+                self.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default().trim_start_matches("unix://")
+            }
+        }
     }
 
     pub fn etcd_dir(&self) -> &str {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Cluster;
-use super::facts::{DEFAULT_ETCD_DIR, HostFacts, read_sections};
+use super::facts::{DEFAULT_ETCD_DIR, DOCKERSHIM, HostFacts, read_sections};
+use super::release::Version;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 
@@ -12,23 +13,6 @@ const PORTS: [u16; 6] = [2379, 2380, 2381, 10250, 10257, 10259];
 const MOST_CLOCK_SKEW: f64 = 5.0;
 /// Room for etcd's log files, beyond twice its database.
 const SPARE_BYTES: i64 = 512 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32);
-
-impl Version {
-    /// The major and minor numbers in `Kubernetes v1.34.3` and the like.
-    pub fn find(text: &str) -> Option<Self> {
-        let mut numbers = text.split_whitespace().last()?.trim_start_matches('v').split('.').map(str::parse);
-        Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
-    }
-}
-
-impl std::fmt::Display for Version {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Candidate {
@@ -54,12 +38,31 @@ pub struct Requirements {
     pub database_bytes: i64,
 }
 
+/// Docker, as a runtime that kubelet drives by itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Docker {
+    Unusable,
+    Stopped,
+    Running,
+}
+
+/// The sockets that a join could name, the donor's kind first.
+fn usable_runtimes(mut listening: Vec<String>, docker: Docker, donors: &str) -> Vec<String> {
+    // Docker's own containerd listens too, but is not set up to serve a kubelet.
+    if donors == DOCKERSHIM && docker != Docker::Unusable {
+        listening.clear();
+    }
+    // kubelet itself makes this socket, so a blank host does not show it.
+    listening.extend((docker == Docker::Running).then(|| DOCKERSHIM.to_owned()));
+    listening.sort_by_key(|socket| !donors.ends_with(socket.as_str()));
+    listening
+}
+
 impl Cluster {
     pub async fn candidate(&self, host: &str, donor_host: &str, donor: &HostFacts) -> Result<Candidate> {
         let facts = self.facts(host).await?;
         let shared = self.shared_files(donor_host, &self.manifests(donor_host).await?).await?.hashes;
-        let donor_runtime =
-            donor.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default().trim_start_matches("unix://");
+        let donor_runtime = donor.runtime_socket();
         let (peer, etcd_dir) =
             donor.etcd.as_ref().map_or(("", DEFAULT_ETCD_DIR), |etcd| (&etcd.client.host, &etcd.data_dir));
         let variables = [("peer", peer), ("etcd_dir", etcd_dir), ("donor_runtime", donor_runtime)];
@@ -68,11 +71,17 @@ impl Cluster {
         let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
         let lines = |name: &str| text(name).lines().map(str::to_owned).collect::<Vec<_>>();
         let address = self.fleet.inventory.setting(host, &["ip"]).ok().flatten().or(lines("source").pop());
-        let mut runtimes = lines("runtimes");
-        runtimes.sort_by_key(|socket| !donor_runtime.ends_with(socket.as_str()));
+        let kubelet = Version::find(text("kubelet"));
+        let docker = match (text("docker-program"), text("docker-process")) {
+            _ if !kubelet.is_some_and(Version::has_dockershim) => Docker::Unusable,
+            ("", "") => Docker::Unusable,
+            (_, "") => Docker::Stopped,
+            _ => Docker::Running,
+        };
+        let runtimes = usable_runtimes(lines("runtimes"), docker, donor_runtime);
         Ok(Candidate {
             kubeadm: Version::find(text("kubeadm")),
-            kubelet: Version::find(text("kubelet")),
+            kubelet,
             has_kubelet_unit: text("kubelet-unit") == "LoadState=loaded",
             runtimes,
             listening: text("ports").lines().filter_map(|port| u16::from_str_radix(port, 16).ok()).collect(),
@@ -120,10 +129,7 @@ impl Candidate {
             refuse("has no usable kubelet unit in systemd".to_owned(), "install or unmask kubelet.service".to_owned());
         }
         if self.runtimes.is_empty() {
-            refuse(
-                "has no container runtime running".to_owned(),
-                "start containerd, or the runtime that the cluster uses".to_owned(),
-            );
+            refuse("has no container runtime running".to_owned(), "start the one that the cluster uses".to_owned());
         }
         let taken: Vec<String> = PORTS
             .iter()
@@ -170,6 +176,16 @@ impl Candidate {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn dockers_own_containerd_is_not_taken_for_the_runtime() {
+        const CONTAINERD: &str = "/run/containerd/containerd.sock";
+        let usable = |docker, donors| usable_runtimes(vec![CONTAINERD.to_owned()], docker, donors);
+        assert_eq!(usable(Docker::Running, DOCKERSHIM), [DOCKERSHIM]);
+        assert!(usable(Docker::Stopped, DOCKERSHIM).is_empty());
+        assert_eq!(usable(Docker::Unusable, DOCKERSHIM), [CONTAINERD]);
+        assert_eq!(usable(Docker::Running, CONTAINERD), [CONTAINERD, DOCKERSHIM]);
+    }
 
     #[test]
     fn a_fit_host_passes_and_an_unfit_one_gets_all_its_faults_at_once() {

@@ -3,6 +3,7 @@
 pub mod address;
 mod api;
 pub mod certificate;
+pub mod cluster_status;
 mod customs;
 pub mod departure;
 pub mod facts;
@@ -15,10 +16,12 @@ pub mod nodes;
 pub mod overview;
 mod peers;
 pub mod recovery;
+pub mod release;
 pub mod repoint;
 pub mod store;
 pub mod supersession;
 pub mod survey;
+pub mod trust;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -71,7 +74,7 @@ impl Cluster {
     }
 
     /// Every host that may run etcd or an API server.
-    fn control_hosts(&self) -> BTreeSet<String> {
+    pub fn control_hosts(&self) -> BTreeSet<String> {
         let inventory = &self.fleet.inventory;
         let listed = Some(inventory.control_hosts())
             .filter(|hosts| !hosts.is_empty())
@@ -190,22 +193,35 @@ impl Cluster {
     }
 
     async fn donor_among(&self, membership: &Membership, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
-        let mut candidates = Vec::new();
-        let (leaving, staying): (Vec<_>, Vec<_>) =
-            self.by_preference(membership.healthy_hosts()).into_iter().partition(|host| without.contains(host));
+        let healthy = self.by_preference(membership.healthy_hosts());
+        let ca = self.trusted_ca(&healthy).await.unwrap_or_default();
+        let (leaving, staying): (Vec<_>, Vec<_>) = healthy.into_iter().partition(|host| without.contains(host));
+        let mut fault = Fault::new("no healthy control plane is reachable").hint("bring one back first");
         for host in if staying.is_empty() { leaving } else { staying } {
             let facts = self.facts(&host).await?;
-            candidates.extend(facts.api.is_some().then_some((host, facts)));
+            match (facts.api.is_some(), trust::holds(&facts, &ca)) {
+                (true, true) => return Ok((host, facts)),
+                (true, false) => fault = trust::foreign(&host),
+                (false, _) => {}
+            }
         }
-        let votes = |facts: &HostFacts| candidates.iter().filter(|(_, other)| other.ca == facts.ca).count();
-        let chosen = candidates.iter().rev().max_by_key(|(_, facts)| votes(facts)).cloned();
-        chosen.ok_or_else(|| Fault::new("no healthy control plane is reachable").hint("bring one back first"))
+        Err(fault)
+    }
+
+    /// The pin of the cluster's CA, given the hosts that hold its data.
+    pub async fn trusted_ca(&self, holders: &[String]) -> Option<String> {
+        let hosts = self.hosts();
+        let all = join_all(hosts.iter().map(|host| self.facts(host))).await;
+        let known = || hosts.iter().zip(&all).filter_map(|(host, facts)| Some((host, &**facts.as_ref().ok()?)));
+        let holding: Vec<_> = known().filter(|(host, _)| holders.contains(host)).map(|(_, facts)| facts).collect();
+        trust::cluster_ca(&holding, &known().map(|(_, facts)| facts).collect::<Vec<_>>())
     }
 
     /// Whether the host has a CA, and it is not this cluster's.
     pub async fn is_foreign(&self, host: &str) -> Result<bool> {
+        let facts = self.facts(host).await?;
         let (own, ours) = (
-            certificate::key_pins(&self.facts(host).await?.ca),
+            [&facts.ca, &facts.kubelet_ca].map(|pem| certificate::key_pins(pem)).concat(),
             certificate::key_pins(&self.donor(&[host.to_owned()]).await?.1.ca),
         );
         Ok(!own.is_empty() && !own.iter().any(|pin| ours.contains(pin)))

@@ -66,10 +66,14 @@ pub fn is_control_plane(node: &Node) -> bool {
     node.metadata.labels.iter().flatten().any(|(label, _)| CONTROL_PLANE_LABELS.contains(&label.as_str()))
 }
 
-/// When a Lease was last written, in seconds since 1970. The API server's stamp is preferred, as the holder's clock may be wrong.
+/// When a Lease was last written, in seconds since 1970, if that is sure: the holder's clock may be wrong, and before 1.25
+/// the API server does not move its own stamp on a renewal.
 pub fn renewed_at(lease: &Lease) -> Option<f64> {
+    const MOST_SECONDS_APART: f64 = 5.0;
     let stamped = lease.metadata.managed_fields.iter().flatten().filter_map(|entry| Some(entry.time.as_ref()?.0)).max();
-    stamped.or_else(|| Some(lease.spec.as_ref()?.renew_time.as_ref()?.0)).map(|time| time.as_duration().as_secs_f64())
+    let claimed = lease.spec.as_ref()?.renew_time.as_ref()?.0;
+    let [stamped, claimed] = [stamped?, claimed].map(|time| time.as_duration().as_secs_f64());
+    ((stamped - claimed).abs() < MOST_SECONDS_APART).then_some(stamped)
 }
 
 /// A kubelet renews four times in its Lease's duration.
@@ -119,5 +123,22 @@ impl Cluster {
             _ => Err(Fault::new("kube-system/kubeadm-config holds no ClusterConfiguration")
                 .hint("only clusters made by kubeadm are supported")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renewal_has_a_time_only_where_server_and_holder_agree() {
+        let at = |stamped: &str, claimed: &str| {
+            let lease = serde_json::json!({
+                "metadata": {"managedFields": [{"time": format!("1970-01-01T00:{stamped}Z")}]},
+                "spec": {"renewTime": format!("1970-01-01T00:{claimed}.500000Z")},
+            });
+            renewed_at(&serde_json::from_value(lease).unwrap())
+        };
+        assert_eq!([at("01:00", "01:00"), at("01:00", "50:00"), at("50:00", "01:00")], [Some(60.0), None, None]);
     }
 }

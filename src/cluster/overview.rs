@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::identity::{Claim, Identity};
-use super::{Cluster, certificate, nodes};
+use super::{Cluster, nodes};
 use crate::model::Fields;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::transport::etcd::Id;
@@ -109,12 +109,7 @@ impl Cluster {
                 });
             }
         }
-        let cas = join_all(
-            holders.iter().map(async |host| certificate::key_pins(&self.facts(host).await.ok()?.ca).into_iter().next()),
-        )
-        .await;
-        overview.ca =
-            cas.iter().flatten().max_by_key(|ca| cas.iter().flatten().filter(|other| other == ca).count()).cloned();
+        overview.ca = self.trusted_ca(&Vec::from_iter(holders)).await;
         if nodes.is_some()
             && let Ok(config) = self.configuration().await
         {

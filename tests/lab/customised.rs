@@ -1,7 +1,7 @@
 //! replace-master on control planes that were edited by hand.
 
 use crate::backup::ENCRYPT;
-use crate::harness::{Lab, halt, kubectl, lab, sh};
+use crate::harness::{Lab, halt, kubectl, lab, power, sh};
 use crate::judge::Before;
 use crate::support::{eventually, run};
 
@@ -39,4 +39,20 @@ fn slow_hand_edits_and_their_files_come_along_and_the_rest_is_named() {
     sh("cp4", "grep -q marker /var/log/audit/log; pgrep -f 'etcd.*quota-backend-bytes=400000000[0]'");
     assert_eq!(sh("cp4", "stat -c %a /srv/policy/audit.yaml; ls -d /run/runbook* 2>/dev/null || :"), "640");
     assert!(kubectl("cp4", "-n kube-system get pod etcd-cp4 -o yaml").contains("etcd.advertise-client-urls"));
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_a_survivor_with_a_foreign_ca_is_no_donor() {
+    let cluster = Lab::up("default");
+    let before = Before::note("cp3", "cp1");
+    power("stop", &["cp1"]);
+    sh("cp2", "cd /etc/kubernetes/pki; cp front-proxy-ca.crt ca.crt; cp front-proxy-ca.key ca.key");
+    run(&mut cluster.replace("apply", "cp1", "cp4")).exits(0).says(&["manifests of cp3", "Mend cp2"]);
+    for file in ["ca.crt", "ca.key"] {
+        let content = sh("cp4", &format!("cat /etc/kubernetes/pki/{file}"));
+        assert_eq!(content, sh("cp3", &format!("cat /etc/kubernetes/pki/{file}")));
+        sh("cp2", &format!("echo '{content}' > /etc/kubernetes/pki/{file}"));
+    }
+    before.assert_replaced(["cp2", "cp3", "cp4"]);
 }

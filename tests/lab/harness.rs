@@ -89,7 +89,8 @@ pub fn start_workload(via: &str, kind: &str, name: &str, node: &str) {
         &format!(
             "{{apiVersion: apps/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{selector: {{matchLabels: {{app: {name}}}}},
               template: {{metadata: {{labels: {{app: {name}}}}}, spec: {{terminationGracePeriodSeconds: 1,
-                tolerations: [{{key: node-role.kubernetes.io/control-plane, operator: Exists}}],
+                tolerations: [{{key: node-role.kubernetes.io/control-plane, operator: Exists}},
+                  {{key: node-role.kubernetes.io/master, operator: Exists}}],
                 nodeSelector: {{kubernetes.io/hostname: {node}}},
                 containers: [{{name: main, image: 'lab.test/busybox:1', args: [sleep, '9999']}}]}}}}}}}}"
         )

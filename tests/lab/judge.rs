@@ -54,7 +54,10 @@ impl Before {
         assert_eq!(sh(new, "cat /etc/kubernetes/pki/ca.crt"), self.ca);
         assert_eq!(kubectl(new, &format!("get secret {} -o jsonpath={{.data.kept}}", self.marker)), "cHJlY2lvdXM=");
         assert_eq!(
-            kubectl(new, "-n kube-system get secrets -o name"),
+            kubectl(
+                new,
+                "-n kube-system get secrets -o name --field-selector type!=kubernetes.io/service-account-token"
+            ),
             "",
             "a token or the certificates are left in the API"
         );
@@ -121,11 +124,13 @@ pub fn data_on(host: &str) -> String {
 /// Only a kube-proxy that is watching a live API server can know of a Service made just now.
 fn assert_kube_proxy_works(via: &str, nodes: &BTreeSet<&str>) {
     let name = unique("probe");
+    let served = kubectl(via, "api-versions");
+    let version = served.lines().find(|line| line.starts_with("discovery.k8s.io/")).unwrap();
     create(
         via,
         &format!(
             "---\n{{apiVersion: v1, kind: Service, metadata: {{name: {name}}}, spec: {{ports: [{{port: 22}}]}}}}\n---\n\
-             {{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, ports: [{{name: '', port: 22}}],
+             {{apiVersion: {version}, kind: EndpointSlice, addressType: IPv4, ports: [{{name: '', port: 22}}],
                metadata: {{name: {name}, labels: {{kubernetes.io/service-name: {name}}}}}, endpoints: [{{addresses: [{}]}}]}}",
             address(via)
         ),

@@ -5,6 +5,7 @@ mod backup;
 mod customised;
 mod harness;
 mod judge;
+mod old;
 mod replace;
 mod restore;
 mod restore_soak;

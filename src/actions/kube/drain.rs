@@ -14,8 +14,8 @@ use crate::actions::{Action, Query, Reversible};
 use crate::cluster::identity::Claim;
 use crate::cluster::nodes::{self, pod_path, qualified_name};
 use crate::model::fault::{Fault, Result};
-use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::model::{Value, text};
 use crate::transport::kube::Write;
 
 /// Cordons a node and evicts its pods by kubectl's rules, leaving DaemonSet and static pods. It never overrides a disruption budget.
@@ -66,7 +66,12 @@ impl Drain {
 
 /// A line for each pod that a budget holds back now.
 async fn budget_warnings(cx: &Reader<'_>, pods: &[Pod]) -> Result<Vec<String>> {
-    let budgets: Vec<PodDisruptionBudget> = cx.cluster.list("/apis/policy/v1/poddisruptionbudgets").await?;
+    let mut budgets: Vec<PodDisruptionBudget> = cx.cluster.list("/apis/policy/v1/poddisruptionbudgets").await?;
+    if budgets.is_empty() {
+        budgets = cx.cluster.list("/apis/policy/v1beta1/poddisruptionbudgets").await?;
+        // In that version an empty selector covers no pod.
+        budgets.retain(|budget| budget.spec.as_ref().is_some_and(|spec| spec.selector != Some(Default::default())));
+    }
     let pairs = pods.iter().flat_map(|pod| {
         budgets.iter().filter(|budget| drain_rules::holds_back(budget, pod)).map(move |budget| (pod, budget))
     });
@@ -84,10 +89,17 @@ fn names(pods: &[Pod]) -> Vec<String> {
     pods.iter().map(|pod| qualified_name(&pod.metadata)).collect()
 }
 
+/// Before 1.22, the API takes an Eviction only as v1beta1.
+async fn eviction_version(cx: &Reader<'_>) -> Result<String> {
+    let core = cx.cluster.get::<Value>("/api/v1").await?.unwrap_or_default();
+    let eviction = core["resources"].as_array().into_iter().flatten().find(|it| it["name"] == "pods/eviction");
+    Ok(format!("policy/{}", eviction.and_then(|it| it["version"].as_str()).unwrap_or("v1")))
+}
+
 /// Says whether the eviction was accepted; "not now" is no failure.
-async fn evict(cx: &Writer<'_>, pod: &Pod) -> Result<bool> {
+async fn evict(cx: &Writer<'_>, pod: &Pod, api_version: &str) -> Result<bool> {
     let metadata = json!({"name": pod.metadata.name, "namespace": pod.metadata.namespace});
-    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}}});
+    let eviction = json!({"apiVersion": api_version, "kind": "Eviction", "metadata": metadata, "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}}});
     let reply = cx.write(&format!("{}/eviction", pod_path(pod)), Write::Create(&eviction)).await?;
     match reply.status {
         404 | 409 => Ok(true),
@@ -122,7 +134,7 @@ impl Action for Drain {
 
     async fn apply(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
         set_cordon(cx, &before.node, true).await?;
-        let doomed = self.evictable(cx, &before.node).await?;
+        let (doomed, api_version) = futures::try_join!(self.evictable(cx, &before.node), eviction_version(cx))?;
         // The inner result is a failure that waiting cannot mend.
         let round = async || -> Result<Result<()>> {
             let (mut left, node) =
@@ -130,10 +142,11 @@ impl Action for Drain {
             left.retain(|pod| doomed.iter().any(|other| other.metadata.uid == pod.metadata.uid));
             let (leaving, staying): (Vec<Pod>, Vec<Pod>) =
                 left.into_iter().partition(|pod| pod.metadata.deletion_timestamp.is_some());
-            let accepted = match futures::future::try_join_all(staying.iter().map(|pod| evict(cx, pod))).await {
-                Ok(accepted) => accepted,
-                Err(fault) => return Ok(Err(fault)),
-            };
+            let accepted =
+                match futures::future::try_join_all(staying.iter().map(|pod| evict(cx, pod, &api_version))).await {
+                    Ok(accepted) => accepted,
+                    Err(fault) => return Ok(Err(fault)),
+                };
             let held: Vec<Pod> =
                 staying.iter().zip(accepted).filter(|(_, accepted)| !accepted).map(|(pod, _)| pod.clone()).collect();
             let hint = "add replicas or relax the budget; pods are never deleted past it";

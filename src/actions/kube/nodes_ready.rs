@@ -22,11 +22,15 @@ pub struct NodesReady {
 impl Query for NodesReady {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let identities = cx.cluster.identities(&self.hosts.iter().flatten().cloned().collect()).await?;
+        let first_seen = std::cell::OnceCell::new();
         cx.wait(180, async || {
             let (all, leases, now) =
                 futures::try_join!(cx.cluster.nodes(), cx.cluster.list::<Lease>(NODE_LEASES), cx.cluster.clock())?;
+            let earlier = first_seen.get_or_init(|| leases.clone());
             let is_fresh = |lease: &Lease| {
-                nodes::renewed_at(lease).is_some_and(|at| now - at < 1.5 * nodes::renewal_interval(lease))
+                let before = earlier.iter().find(|before| before.metadata.name == lease.metadata.name);
+                before.is_none_or(|before| before.spec != lease.spec)
+                    || nodes::renewed_at(lease).is_some_and(|at| now - at < 1.5 * nodes::renewal_interval(lease))
             };
             let renews =
                 |name: &str| leases.iter().any(|lease| nodes::name(&lease.metadata) == name && is_fresh(lease));

@@ -1,7 +1,7 @@
 //! `kube.remove_node`
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -9,14 +9,16 @@ use serde_json::json;
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
 use crate::actions::kubeadm::can_leave::lease_renews;
+use crate::cluster::cluster_status;
 use crate::cluster::departure::{self, Signs};
 use crate::cluster::identity::Claim;
-use crate::cluster::nodes::{self, NODE_LEASES, SYSTEM_LEASES, escape, node_path, pod_path};
+use crate::cluster::nodes::{self, KUBEADM_CONFIG, NODE_LEASES, SYSTEM_LEASES, escape, node_path, pod_path};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Diff, Finding, Output};
+use crate::transport::kube::{PatchKind, Write};
 
-/// Deletes a Node with its pods and Leases, at once. Its kubelet must be stopped or its host off.
+/// Deletes a Node with its pods, its Leases and its entry in kubeadm's ClusterStatus, at once. Its kubelet must be stopped or its host off.
 #[derive(Deserialize, JsonSchema)]
 pub struct RemoveNode {
     /// An inventory host, or a Node's name.
@@ -48,6 +50,22 @@ fn markings(node: &Node) -> Vec<String> {
     labels.chain(taints).filter(|marking| !automatic.iter().any(|start| marking.starts_with(start))).collect()
 }
 
+/// The ClusterStatus of an old kubeadm, with and without a node.
+struct Unlisting {
+    before: String,
+    after: String,
+    revision: Option<String>,
+}
+
+impl Unlisting {
+    async fn of(cx: &Reader<'_>, node: &str) -> Result<Option<Self>> {
+        let map = cx.cluster.get::<ConfigMap>(KUBEADM_CONFIG).await?.unwrap_or_default();
+        let before = map.data.unwrap_or_default().remove(cluster_status::KEY).unwrap_or_default();
+        let revision = map.metadata.resource_version;
+        Ok(cluster_status::without(&before, node).map(|after| Self { before, after, revision }))
+    }
+}
+
 impl Action for RemoveNode {
     type Memo = Removal;
 
@@ -62,12 +80,22 @@ impl Action for RemoveNode {
                 Signs { stateful, lease_renews: lease_renews(cx, Some(node.name())).await?, ..Signs::default() };
             Fault::all(departure::objections(&self.node, &signs, self.fenced.contains(&self.node)))?;
         }
-        let change = Change::new(format!("delete the Node {}, its pods and its Leases", node.name()));
+        let mut change = Change::new(format!("delete the Node {}, its pods and its Leases", node.name()));
+        if let Some(Unlisting { before, after, .. }) = Unlisting::of(cx, node.name()).await? {
+            change.diffs.push(Diff::new("ConfigMap kube-system/kubeadm-config, ClusterStatus", &before, &after));
+        }
         Ok(Finding::Needed(change, Removal { name: node.name().to_owned(), markings: markings(&node) }))
     }
 
     async fn apply(&self, cx: &Writer<'_>, removal: &Removal) -> Result<Output> {
         let (name, at_once) = (&removal.name, json!({"gracePeriodSeconds": 0}));
+        // The Node goes after this, as a second look finds nothing to do without it.
+        cx.wait(30, async || {
+            let Some(Unlisting { after, revision, .. }) = Unlisting::of(cx, name).await? else { return Ok(()) };
+            let patch = json!({"metadata": {"resourceVersion": revision}, "data": {cluster_status::KEY: after}});
+            cx.write(KUBEADM_CONFIG, Write::Patch(PatchKind::Merge, &patch)).await?.ok().map(drop)
+        })
+        .await?;
         cx.delete(&node_path(name), &at_once).await?;
         // Left to the garbage collector, these would pass to a node that is rebuilt under the same name.
         let mut remains: Vec<String> = cx.cluster.pods_on(name).await?.iter().map(pod_path).collect();

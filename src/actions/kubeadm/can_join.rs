@@ -6,14 +6,14 @@ use serde::Deserialize;
 use super::newcomer::Newcomer;
 use crate::actions::Query;
 use crate::actions::context::Reader;
-use crate::cluster::fitness::{Requirements, Version};
+use crate::cluster::fitness::Requirements;
 use crate::cluster::identity::Claim;
+use crate::cluster::release::{self, Version};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::transport::host::Reach;
 
-const OLDEST: Version = Version(1, 24);
-const KUBELET_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubelet-config";
+const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 const PEER_PORT: u16 = 2380;
 
 /// Requires that a host is ready to become a control plane: blank, with the right programs, free ports, disk, a true clock
@@ -31,17 +31,16 @@ impl Query for CanJoin {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (host, cluster, replacing) = (&self.host, cx.cluster, &self.replacing);
         let newcomer = Newcomer::look(cx, host, replacing).await?;
-        let (config, kubelet, membership, nodes) = futures::try_join!(
-            cluster.configuration(),
-            cluster.config_document(KUBELET_CONFIG, "kubelet"),
-            cluster.membership(),
-            cluster.nodes()
-        )?;
-        let version = config["kubernetesVersion"].as_str().and_then(Version::find).filter(|version| *version >= OLDEST);
-        let version = version.ok_or_else(|| {
-            Fault::new(format!("the cluster runs {}", config["kubernetesVersion"]))
-                .hint(format!("only Kubernetes {OLDEST} and later is supported"))
+        let (config, membership, nodes) =
+            futures::try_join!(cluster.configuration(), cluster.membership(), cluster.nodes())?;
+        let version = config["kubernetesVersion"].as_str().and_then(Version::find);
+        let version = version.filter(|version| release::KUBERNETES.contains(version)).ok_or_else(|| {
+            let (oldest, newest) = release::KUBERNETES.into_inner();
+            Fault::new(format!("kubeadm-config gives the cluster's version as {}", config["kubernetesVersion"]))
+                .hint(format!("only Kubernetes {oldest} to {newest} is supported"))
         })?;
+        let kubelet =
+            cluster.config_document(&format!("{CONFIG_MAPS}/{}", version.kubelet_config()), "kubelet").await?;
         let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let needs = Requirements {
             version,

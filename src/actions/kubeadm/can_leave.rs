@@ -103,8 +103,8 @@ pub async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
         if cx.cluster.get::<Lease>(&path).await?.is_some_and(|lease| lease.spec != first.spec) {
             return Ok(true);
         }
-        let silence =
-            (cx.cluster.clock().await? - nodes::renewed_at(&first).unwrap_or(0.0)).max(started.elapsed().as_secs_f64());
+        let now = cx.cluster.clock().await?;
+        let silence = nodes::renewed_at(&first).map_or(0.0, |at| now - at).max(started.elapsed().as_secs_f64());
         require(silence > patience, || {
             format!("to see whether {node} renews its Lease, which is due every {:.0} s", patience - LEASE_SLACK)
         })

@@ -9,7 +9,7 @@ use crate::actions::Query;
 use crate::actions::context::Reader;
 use crate::cluster::identity::Claim;
 use crate::cluster::likeness::PODS;
-use crate::cluster::nodes;
+use crate::cluster::{nodes, trust};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
@@ -45,6 +45,13 @@ impl Query for Differences {
         let shared = cx.cluster.shared_files(&donor, &model).await?;
         let paths: Vec<&str> =
             shared.hashes.keys().filter(|path| !shared.hosts_own.contains(*path)).map(String::as_str).collect();
+        let healthy = membership.healthy_hosts();
+        let (ca, mut chores) = (cx.cluster.trusted_ca(&healthy).await.unwrap_or_default(), Vec::new());
+        for host in healthy.iter().filter(|host| !self.replacing.contains(host)) {
+            if !trust::holds(&*cx.cluster.facts(host).await?, &ca) {
+                chores.push(format!("Mend {host}: {}", trust::foreign(host).message));
+            }
+        }
         let mut found = BTreeMap::<String, Vec<String>>::new();
         for socket in &shared.sockets {
             found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
@@ -75,7 +82,7 @@ impl Query for Differences {
             0 => format!("{donor} has all that the others have"),
             count => format!("{} from {donor} accepted", text::count(count, "difference")),
         };
-        Ok(Output::new(summary)
-            .leaving(lines.iter().map(|line| format!("Give the new node this by hand, if it needs it: {line}"))))
+        chores.extend(lines.iter().map(|line| format!("Give the new node this by hand, if it needs it: {line}")));
+        Ok(Output::new(summary).leaving(chores))
     }
 }

@@ -30,7 +30,7 @@ for name in $shared; do
   printf %s "$content" | replace_content "$pki/$name" $mode
 done
 systemctl -q enable kubelet
-kubeadm join --config "$config""#;
+kubeadm join --config "$config" ${option:+"$option"}"#;
 
 /// Joins a blank host as a control plane, verifying the CA and ignoring no preflight error. Its token is revoked afterwards.
 /// It gets a healthy member's manifests, with its own name and address, and the files that they name.
@@ -86,7 +86,7 @@ impl Action for Join {
         for (index, content) in shared_files(cx, &newcomer.donor).await?.into_iter().enumerate() {
             command.env.insert(format!("RUNBOOK_PKI_{index}"), content);
         }
-        (cx.say)("kubeadm is joining: certificates, static pods, then etcd as a learner");
+        (cx.say)("kubeadm is joining: certificates, static pods, then etcd");
         let joined = cx.change("kubeadm join", command).await;
         cx.cluster.forget(host).await;
         let log = match joined {

@@ -12,6 +12,7 @@ pub mod replaced;
 pub mod repoint_cluster;
 pub mod repoint_host;
 pub mod reset;
+pub mod supported;
 pub mod token;
 
 const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";

@@ -8,9 +8,10 @@ use super::token;
 use crate::actions::context::{Reader, Writer};
 use crate::cluster::address::{API_PORT, Address};
 use crate::cluster::certificate::key_pins;
-use crate::cluster::facts::HostFacts;
-use crate::cluster::fitness::{Candidate, Version};
+use crate::cluster::facts::{DOCKERSHIM, HostFacts};
+use crate::cluster::fitness::Candidate;
 use crate::cluster::nodes::CONTROL_PLANE_LABELS;
+use crate::cluster::release::Dialect;
 use crate::model::fault::{Fault, Result};
 use crate::transport::host::Command;
 
@@ -60,7 +61,7 @@ impl Newcomer {
         })
     }
 
-    /// A command that runs `script` with `$config` set, once a fresh token with this id is signed into cluster-info.
+    /// A command that runs `script` with `$config` and `$option` set, once a fresh token with this id is signed into cluster-info.
     pub async fn command(&self, cx: &Writer<'_>, token_id: &str, script: &str, extra: Extra<'_>) -> Result<Command> {
         let config = cx.cluster.configuration().await?;
         let endpoint = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).map_err(|_| {
@@ -68,10 +69,10 @@ impl Newcomer {
                 .hint("set one with `kubeadm.repoint_cluster`")
         })?;
         let token = token::ensure(cx, token_id, token::JOIN_LIFETIME).await?;
-        let modern = self.candidate.kubeadm >= Some(Version(1, 31));
+        let dialect = self.candidate.kubeadm.map_or(Dialect::V1beta4, Dialect::of);
         let node_ip = self.donor_facts.kubelet_flags.get("node-ip").is_some()
             || cx.cluster.fleet.inventory.vars(&cx.host()?.name)?.contains_key("ip");
-        let extra_args = match (node_ip, modern) {
+        let extra_args = match (node_ip, dialect >= Dialect::V1beta4) {
             (false, _) => json!(null),
             (true, true) => json!([{"name": "node-ip", "value": self.address}]),
             (true, false) => json!({"node-ip": self.address}),
@@ -86,21 +87,29 @@ impl Newcomer {
             taints.is_some_and(|all| !all.iter().any(|it| CONTROL_PLANE_LABELS.contains(&it.key.as_str())));
         let (certificate_key, patches) = match extra {
             Extra::CertificateKey(key) => (Some(key), None),
-            Extra::PatchesIn(folder) => (None, Some(json!({"directory": folder}))),
+            Extra::PatchesIn(folder) => (None, Some(folder)),
         };
-        let config = json!({
-            "apiVersion": if modern { "kubeadm.k8s.io/v1beta4" } else { "kubeadm.k8s.io/v1beta3" },
+        let endpoint_of =
+            |socket: &String| if socket == DOCKERSHIM { socket.clone() } else { format!("unix://{socket}") };
+        let mut config = json!({
+            "apiVersion": dialect.api_version(),
             "kind": "JoinConfiguration",
             "discovery": {"bootstrapToken": {"apiServerEndpoint": endpoint.to_string(), "token": token, "caCertHashes": key_pins(&self.donor_facts.ca)}},
             "nodeRegistration": {
                 "name": self.name,
-                "criSocket": self.candidate.runtimes.first().map(|socket| format!("unix://{socket}")),
+                "criSocket": self.candidate.runtimes.first().map(endpoint_of),
                 "taints": is_untainted.then(|| json!([])),
                 "kubeletExtraArgs": extra_args,
             },
             "controlPlane": {"localAPIEndpoint": {"advertiseAddress": self.address, "bindPort": self.api_port}, "certificateKey": certificate_key},
-            "patches": patches,
         });
-        Ok(cx.script(&format!("{WITH_CONFIG}\n{script}"), &[]).stdin(config.to_string()).timeout(cx.timeout(600)))
+        let mut option = String::new();
+        match patches {
+            Some(folder) if dialect == Dialect::V1beta2 => option = format!("--experimental-patches={folder}"),
+            Some(folder) => config["patches"] = json!({"directory": folder}),
+            None => {}
+        }
+        let command = cx.script(&format!("{WITH_CONFIG}\n{script}"), &[("option", &option)]);
+        Ok(command.stdin(config.to_string()).timeout(cx.timeout(600)))
     }
 }

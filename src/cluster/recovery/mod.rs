@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::certificate::key_pins;
-use super::departure;
-use super::manifest;
 use super::store::snapshot::Snapshot;
 use super::survey::standing::{Quorum, Role, Standing};
 use super::survey::{Presence, Site, Survey};
+use super::{departure, manifest, trust};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::transport::etcd::Id;
@@ -128,10 +126,13 @@ fn without_manifest(host: &str) -> Fault {
 fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<Restore> {
     Fault::all(survey.blind_spots(standing))?;
     let ca = common_ca(survey, standing);
+    // Its API server would not come back from the restart.
+    let is_mistaken = |(host, site): &(&String, &Site)| {
+        standing.roles.get(*host) == Some(&Role::Member) && !trust::holds(&site.facts, &ca)
+    };
+    Fault::all(survey.sites().filter(is_mistaken).map(|(host, _)| trust::foreign(host)))?;
     let takes_part = |(host, site): &(&String, &Site)| {
-        site.facts.etcd.is_some()
-            && key_pins(&site.facts.ca).contains(&ca)
-            && standing.roles.get(*host) != Some(&Role::Removed)
+        site.facts.etcd.is_some() && trust::holds(&site.facts, &ca) && standing.roles.get(*host) != Some(&Role::Removed)
     };
     let mut team: Vec<(&String, &Site)> = survey.sites().filter(takes_part).collect();
     let freshest = standing.intact().first().copied();
@@ -224,14 +225,14 @@ fn no_source(standing: &Standing) -> Fault {
     Fault::new(format!("no host in reach holds the cluster's data{}", found.collect::<String>())).hint(hint)
 }
 
-/// The CA that most holders of the cluster's data have, else most hosts that run etcd.
+/// The CA of the holders of the cluster's data, else of the hosts that run etcd.
 fn common_ca(survey: &Survey, standing: &Standing) -> String {
     let holders = survey.sites().filter(|(host, site)| match standing.membership {
         Some(_) => standing.roles.get(*host) == Some(&Role::Member),
         None => site.facts.etcd.is_some(),
     });
-    let pins: Vec<String> = holders.filter_map(|(_, site)| key_pins(&site.facts.ca).into_iter().next()).collect();
-    pins.iter().max_by_key(|pin| pins.iter().filter(|other| other == pin).count()).cloned().unwrap_or_default()
+    let holders: Vec<_> = holders.map(|(_, site)| &*site.facts).collect();
+    trust::cluster_ca(&holders, &survey.sites().map(|(_, site)| &*site.facts).collect::<Vec<_>>()).unwrap_or_default()
 }
 
 fn fencing_faults(survey: &Survey, left_out: &[String], fenced: &[String]) -> Vec<Fault> {

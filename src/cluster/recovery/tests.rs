@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use super::*;
+use crate::cluster::certificate::key_pins;
 use crate::cluster::membership::tests::member;
 use crate::cluster::survey::Presence::{Mute, Stopped};
 use crate::cluster::survey::sample::*;
@@ -52,6 +53,13 @@ fn the_freshest_survivor_is_the_source_wherever_it_stands() {
         let seen = survey([off(), off(), off(), site(4, FIVE, ALONE, fourth), site(5, FIVE, Mute, fifth)]);
         assert_eq!(plain(&seen, "cp1,cp2,cp3"), format!(r#"restore on {expected}, without ["cp1", "cp2", "cp3"]"#));
     }
+}
+
+#[test]
+fn a_survivor_whose_ca_was_overwritten_is_named() {
+    let mut survivor = site(2, THREE, ALONE, 1).unwrap();
+    Arc::make_mut(&mut survivor.facts).ca = FOREIGN_CA.to_owned();
+    assert_refused(plain(&survey([off(), Ok(survivor), off()]), "cp1,cp3"), "ca.crt on cp2 is not the CA");
 }
 
 #[test]

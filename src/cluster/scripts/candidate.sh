@@ -12,6 +12,11 @@ section runtimes
 for socket in /run/containerd/containerd.sock /run/crio/crio.sock /run/cri-dockerd.sock $donor_runtime; do
   if grep -q " \(/var\)\?${socket#/var}\$" /proc/net/unix; then echo "${socket#/var}"; fi
 done | sort -u
+section docker-process
+# Asking Docker would start it, where systemd holds its socket.
+grep -lsx dockerd /proc/[0-9]*/comm || :
+section docker-program
+command -v dockerd || :
 section ports
 cat /proc/net/tcp /proc/net/tcp6 2> /dev/null | awk '$4 == "0A" { sub(".*:", "", $2); print $2 }'
 section swap

@@ -14,6 +14,8 @@ for path in manifests/etcd.yaml manifests/kube-apiserver.yaml pki/ca.crt admin.c
     cat "/etc/kubernetes/$path"
   fi
 done
+section kubelet-ca
+sed -n 's/^ *certificate-authority-data: *//p' /etc/kubernetes/kubelet.conf 2> /dev/null | head -n 1 | base64 -d 2> /dev/null || :
 section kubelet
 systemctl is-active kubelet 2> /dev/null || :
 section kubelet-flags

@@ -12,6 +12,7 @@ use crate::model::fault::{Fault, FaultKind, Result};
 use crate::transport::etcd::{Id, Status};
 
 pub const CA: &str = include_str!("../../../tests/fixtures/v1/ca.crt");
+pub const FOREIGN_CA: &str = include_str!("../../../tests/fixtures/foreign-ca.crt");
 pub const WITH_QUORUM: Presence = Presence::Serving { has_quorum: true };
 pub const ALONE: Presence = Presence::Serving { has_quorum: false };
 
@@ -21,6 +22,7 @@ pub fn facts(n: u64, version: &str) -> HostFacts {
          - --initial-advertise-peer-urls=https://10.0.0.{n}:2380\n"
     );
     let api = ApiFacts {
+        image: "kube-apiserver:v1.34.3".to_owned(),
         address: Address::parse(&format!("10.0.0.{n}")).unwrap(),
         flags: Default::default(),
         manifest: String::new(),
@@ -28,6 +30,7 @@ pub fn facts(n: u64, version: &str) -> HostFacts {
     };
     HostFacts {
         ca: CA.to_owned(),
+        kubelet_ca: CA.to_owned(),
         etcd: EtcdFacts::of(&manifest, Default::default()),
         api: Some(api),
         leftovers: vec!["/etc/kubernetes/kubelet.conf".to_owned()],

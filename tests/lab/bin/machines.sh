@@ -61,7 +61,7 @@ copy_disk() {
   mkdir -p "$2"
   cp -a "$1/upper" "$1/kubelet" "$2/"
   cp -al "$1/containerd" "$2/"
-  (cd "$1" && find containerd -type f ! -path '*/blobs/*' ! -path '*/snapshots/*' \
+  (cd "$1" && find containerd -type f ! -path '*/blobs/*' ! -path '*/snapshots/*' ! -path '*/diff/*' \
     -exec cp -a --parents --remove-destination -t "$2" {} +)
 }
 
@@ -80,7 +80,7 @@ start() {
   jq -n --arg lab "$lab" --arg name "$name" --arg disk "$disk" --arg capabilities "$capabilities" \
     --arg cgroups "$(stat -fc %T /sys/fs/cgroup)" -f "$here/../host.jq" > "$disk/config.json"
   runtime run --detach --bundle "$disk" "$name" < /dev/null &> "$disk/log" || { cat "$disk/log" >&2 && return 1; }
-  within 60 on "$name" sh -c 'ctr version && systemctl is-active ssh'
+  within 60 on "$name" sh -c 'ctr version && systemctl is-active ssh && { ! command -v docker || docker info; }'
 }
 
 # Pulls the power: the host then drops every packet, as a dead machine behind a switch does.
