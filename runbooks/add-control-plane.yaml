@@ -1,7 +1,7 @@
 version: 1
 name: add-control-plane
 description: >-
-  Add a blank host as a control plane of a kubeadm cluster with stacked etcd.
+  Add a blank host as a control plane of a kubeadm or Kubespray cluster.
   It may be one that a restore left out, once it is rebuilt or quarantined.
 
 params:
@@ -17,6 +17,8 @@ preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
   - name: etcd is healthy, with a stable leader
     etcd.health: {}
+  - name: The cluster has an endpoint
+    assert: {that: cluster.endpoint is not none, message: kubeadm-config names no controlPlaneEndpoint, hint: "set one there, such as a control plane's address"}
   - name: No other machine runs under its old Node
     when: &has_old_node new in cluster.nodes
     kubeadm.can_leave: {host: "{{ new }}"}
@@ -28,6 +30,10 @@ invariants:
   - kube.api_ready: {}
 
 steps:
+  - id: places
+    name: Choose its duties
+    control_plane.places: {new: ["{{ new }}"]}
+
   - id: differences
     name: Look for what a join cannot carry over
     kubeadm.differences: {accept: "{{ accept_differences }}"}
@@ -38,7 +44,8 @@ steps:
 
   - id: preflight
     name: Rehearse the join while there is still a way back
-    hosts: "{{ new }}"
+    hosts: "{{ steps.places.api_servers }}"
+    allow_empty: true
     kubeadm.preflight: {}
 
   - id: remove_node
@@ -49,14 +56,29 @@ steps:
   - id: admit
     name: Admit {{ new }}
     use: parts/admit-control-plane
-    with: {new: "{{ new }}", old: *old, leaving: "{{ [new] if new in cluster.nodes else [] }}", update_inventory: "{{ update_inventory }}"}
+    with: {new: "{{ new }}", leaving: "{{ [new] if new in cluster.nodes else [] }}", places: &places "{{ steps.places }}"}
+
+  - id: inventory
+    name: Update the inventory
+    inventory.replace:
+      old: *old
+      new: "{{ new }}"
+      peers: "{{ steps.places.peers }}"
+      pins: "{{ steps.places.pins }}"
+      print_only: "{{ not update_inventory }}"
+    irreversible: true # It must go on matching the cluster.
+
+  - id: introduce
+    name: Introduce it to the others
+    use: parts/introduce-control-planes
+    with: {places: *places, endpoint: "{{ cluster.endpoint }}"}
 
   - id: prove_etcd
     name: Prove that all voters hold the same data
-    etcd.health: {voters: "{{ cluster.members | length + 1 }}", equal_hashes: true}
+    etcd.health: {voters: "{{ cluster.members | length + steps.places.members | length }}", equal_hashes: true}
     timeout: 1m
 
   - id: prove_nodes
     name: Prove that the nodes are Ready
-    needs: [admit]
-    kube.nodes_ready: {hosts: "{{ cluster.working_nodes + [new] }}"}
+    needs: [introduce]
+    kube.nodes_ready: {hosts: "{{ cluster.working_nodes + steps.places.api_servers }}"}

@@ -21,7 +21,7 @@ steps:
 
   - id: followers
     name: Defragment the followers
-    hosts: "{{ cluster.control_planes | reject('eq', cluster.leader) | list }}"
+    hosts: "{{ cluster.members | map(attribute='host') | reject('eq', cluster.leader) | list }}"
     allow_empty: true
     serial: 1
     etcd.defrag: {}
@@ -37,7 +37,7 @@ steps:
 
   - id: prove_write
     name: Prove a write
-    kube.write_test: {via: "{{ cluster.leader }}"}
+    kube.write_test: {}
 
   - id: prove_etcd
     name: Prove that all voters hold the same data

@@ -1,7 +1,7 @@
 version: 1
 name: replace-master
 description: >-
-  Replace control-plane nodes of a kubeadm cluster with stacked etcd, the first one included.
+  Replace control-plane nodes of a kubeadm or Kubespray cluster, the first one included.
   An old node may be alive or dead. Give the same host as old and new if it was rebuilt in place.
 
 params:
@@ -9,6 +9,7 @@ params:
   new: {type: hosts, by_name: true, explicit: true, description: "The blank host that takes its place, or one for each"}
   fenced: {type: hosts, by_name: true, explicit: true, default: [], description: "Old hosts, to declare them off; needed for one that is dead and held state"}
   endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one if it works without the old node, else a survivor"}
+  join: {type: enum, values: [kubeadm, kubespray], default: kubeadm, description: "Who joins the new host; kubespray stops for you to run cluster.yml"}
   accept_differences: {type: bool, explicit: true, default: false, description: Go ahead although the new node will lack something that another has}
   update_inventory: {type: bool, default: true, description: Write the change to the inventory; false only prints it}
   force: {type: bool, explicit: true, default: false, description: Also evict pods that no controller would start again}
@@ -23,6 +24,9 @@ preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
   - name: Each old node has a successor
     assert: {that: old | length == new | length, message: old and new differ in length, hint: name one new host for each old one}
+  - name: Kubespray will get a safe inventory
+    when: &by_kubespray join == 'kubespray'
+    assert: {that: update_inventory, message: join=kubespray needs the inventory changed, hint: leave update_inventory out}
   - name: etcd has a stable leader, and keeps its quorum
     etcd.health: {replacing: *old}
   - name: The old node is reachable, or provably dead
@@ -34,7 +38,7 @@ preconditions:
     kube.drainable: &drain {node: *host, force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
   - name: The new host is ready
     hosts: *new
-    kubeadm.can_join: {host: *host, replacing: *old}
+    kubeadm.can_join: {host: *host, replacing: *old, by: *new, by_kubespray: &kubespray "{{ join == 'kubespray' }}"}
 
 invariants:
   - etcd.quorum: {}
@@ -45,13 +49,18 @@ steps:
     name: Choose the order
     etcd.order: {replacing: *old, by: *new}
 
+  - id: places
+    name: Choose the new hosts' duties
+    control_plane.places: {new: *new, replacing: *old, by_kubespray: *kubespray}
+
   - id: differences
     name: Look for what a join cannot carry over
+    when: join == 'kubeadm' and steps.places.api_servers | length > 0
     kubeadm.differences: {replacing: *old, accept: "{{ accept_differences }}"}
 
   - id: endpoint
     name: Choose an endpoint that works without the old node
-    kubeadm.endpoint: {without: *old, successors: "{{ new if steps.order.grows_first else [] }}", prefer: "{{ endpoint }}"}
+    kubeadm.endpoint: {without: *old, successors: &early "{{ steps.places.api_servers if steps.order.grows_first else [] }}", prefer: "{{ endpoint }}"}
 
   - id: snapshot
     name: Back up etcd
@@ -70,11 +79,11 @@ steps:
       hosts: *new
       serial: 1
       use: parts/admit-control-plane
-      with: {new: *host, old: "{{ steps.order.predecessors[inventory_hostname] }}", leaving: *old, update_inventory: "{{ update_inventory }}"}
+      with: {new: *host, leaving: *old, places: &places "{{ steps.places }}"}
 
   - id: repoint_cluster
     name: Repoint cluster-info, kubeadm-config and kube-proxy
-    kubeadm.repoint_cluster: &redirect {to: "{{ steps.endpoint.address }}", from: "{{ steps.endpoint.stale }}"}
+    kubeadm.repoint_cluster: &redirect {to: &endpoint "{{ steps.endpoint.address }}", from: &stale "{{ steps.endpoint.stale }}"}
 
   - id: repoint_hosts
     name: Repoint the nodes' kubeconfigs
@@ -82,10 +91,21 @@ steps:
     allow_unreachable: true
     kubeadm.repoint_host: *redirect
 
+  # Otherwise one roll, after the join, is enough.
+  - id: lists
+    name: Take the old node out of the lists of servers, one host at a time
+    when: steps.order.grows_first or join == 'kubespray' or old | select('in', new) | list | length > 0
+    hosts: "{{ steps.places.listers }}"
+    serial: 1
+    allow_empty: true
+    allow_unreachable: true
+    control_plane.server_lists: {drop: *stale, api_servers: *early, members: "{{ steps.places.members if steps.order.grows_first else {} }}"}
+
   - id: preflight
     name: Rehearse the join while there is still a way back
-    when: &shrinks_first not steps.order.grows_first
-    hosts: *new
+    when: &joins_last join == 'kubeadm' and not steps.order.grows_first
+    hosts: "{{ steps.places.api_servers }}"
+    allow_empty: true
     kubeadm.preflight: {replacing: *old}
 
   - id: move_leader
@@ -104,6 +124,19 @@ steps:
     <<: *each_old
     etcd.member_remove: {host: *host}
 
+  # At once, so that a run which stops leaves no blank host first for Kubespray.
+  - id: inventory
+    name: Update the inventory
+    for_each: *new
+    inventory.replace:
+      old: "{{ steps.order.predecessors[item] }}"
+      new: "{{ item }}"
+      peers: "{{ steps.places.peers }}"
+      pins: "{{ steps.places.pins }}"
+      required: *kubespray
+      print_only: "{{ not update_inventory }}"
+    irreversible: true # It must go on matching the cluster.
+
   - id: reset
     name: Set its data and PKI aside, and reset it
     hosts: *old
@@ -117,21 +150,40 @@ steps:
 
   - id: restart_proxy
     name: Restart kube-proxy on the new endpoint
-    when: steps.repoint_cluster.changed
-    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: &nodes "{{ cluster.working_nodes | reject('in', old) | list + new }}"}
+    when: steps.repoint_cluster.kube_proxy
+    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: &nodes "{{ cluster.working_nodes | reject('in', old) | list + steps.places.api_servers }}"}
 
   - id: admit
     name: Admit the new node
     needs: [remove_node]
-    when: *shrinks_first
+    when: *joins_last
     <<: *admit
+
+  - id: kubespray
+    name: Let Kubespray provision the new host
+    when: *by_kubespray
+    pause: "Run this in your Kubespray checkout, to its end: {{ steps.places.command }}"
+
+  - id: joined
+    name: Check what Kubespray has made
+    when: *by_kubespray
+    hosts: *new
+    kubespray.joined:
+      member: "{{ inventory_hostname in steps.places.members }}"
+      api_server: "{{ inventory_hostname in steps.places.api_servers }}"
+      rebuilt: "{{ inventory_hostname in old }}"
+
+  - id: introduce
+    name: Introduce the new node to the others
+    use: parts/introduce-control-planes
+    with: {places: *places, endpoint: *endpoint, gone: *stale}
 
   - id: prove_etcd
     name: Prove that all voters hold the same data
-    etcd.health: {voters: "{{ steps.order.staying + new | length }}", equal_hashes: true}
+    etcd.health: {voters: "{{ steps.order.staying + steps.places.members | length }}", equal_hashes: true}
     timeout: 1m
 
   - id: prove_nodes
     name: Prove that the nodes are Ready
-    needs: [admit]
+    needs: [introduce, restart_proxy]
     kube.nodes_ready: {hosts: *nodes}

@@ -45,7 +45,7 @@ steps:
   - id: stop
     name: Stop the control planes
     when: *restores
-    hosts: *members
+    hosts: &team "{{ steps.choose.team }}"
     control_plane.stop: {}
 
   - id: restage
@@ -63,21 +63,21 @@ steps:
   - id: supersede
     name: Note that the old cluster is superseded
     when: *restores
-    hosts: *members
+    hosts: *team
     allow_unreachable: true
     restore.supersede: &note {new: &id "{{ steps.stage.cluster_id }}", revision: "{{ steps.choose.revision }}", old_members: "{{ steps.choose.old_members }}"}
 
-  - id: etcd_servers
-    name: Drop the hosts that are gone from --etcd-servers
+  - id: lists
+    name: Drop the hosts that are gone from --etcd-servers and the workers' proxies
     when: *restores
-    hosts: *members
+    hosts: "{{ steps.choose.team + steps.choose.workers }}"
     allow_unreachable: true
-    control_plane.drop_etcd_servers: {addresses: &stale "{{ steps.choose.stale }}"}
+    control_plane.server_lists: {drop: &stale "{{ steps.choose.stale }}", stopped: true}
 
   - id: repoint_members
     name: Drop them from the control planes' kubeconfigs
     when: *restores
-    hosts: *members
+    hosts: *team
     allow_unreachable: true
     kubeadm.repoint_host: &redirect {to: "{{ steps.choose.endpoint }}", from: *stale}
 
@@ -89,8 +89,8 @@ steps:
 
   - id: start
     name: Start the control plane
-    hosts: "{{ steps.choose.seed if steps.choose.restores else steps.choose.members }}"
-    control_plane.start: {}
+    hosts: "{{ steps.choose.team[:1] if steps.choose.restores else steps.choose.team }}"
+    control_plane.start: {pods: "{{ ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] if steps.choose.restores else none }}"}
 
   - id: api
     name: Wait for the API
@@ -125,19 +125,22 @@ steps:
 
   - id: regrow
     name: Regrow etcd, one learner at a time
-    <<: &on_others {hosts: "{{ steps.choose.others }}", allow_empty: true}
+    hosts: "{{ steps.choose.others }}"
+    allow_empty: true
     serial: 1
     restore.rejoin: {seed: *seed}
 
   - id: start_others
     name: Start the other control planes
-    <<: *on_others
+    when: *restores
+    hosts: "{{ steps.choose.team[1:] }}"
+    allow_empty: true
     control_plane.start: {}
 
   - id: restart_proxy
     name: Restart kube-proxy
     when: *restored
-    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: &nodes "{{ steps.choose.members + steps.choose.workers }}"}
+    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: &nodes "{{ steps.choose.nodes }}"}
 
   - id: finish
     name: Mark the restore as complete
@@ -147,7 +150,7 @@ steps:
 
   - id: prove_write
     name: Prove a write through each API server
-    for_each: *members
+    for_each: steps.choose.control_planes
     kube.write_test: {via: "{{ item }}"}
 
   - id: prove_etcd

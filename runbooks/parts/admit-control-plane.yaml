@@ -1,28 +1,21 @@
 version: 1
 name: admit-control-plane
-description: Join a blank host as a control plane, and enter it in the inventory.
+description: Join a blank host with the duties that were chosen for it.
 
 params:
   new: {type: host, description: The blank host}
-  old: {type: host, default: null, description: "The host whose place it takes, if any; it may be the same"}
-  leaving: {type: hosts, default: [], description: All the hosts that leave}
-  update_inventory: {type: bool, description: Write the change to the inventory}
+  leaving: {type: hosts, default: [], description: The hosts that leave}
+  places: {type: data, description: What control_plane.places gave}
 
 steps:
+  - id: member
+    name: Add {{ new }} to etcd, as a service
+    when: new in places.services
+    hosts: "{{ new }}"
+    kubespray.join_etcd: {name: "{{ places.services[new] }}", replacing: "{{ leaving }}"}
+
   - id: join
     name: Join {{ new }} as a control plane
+    when: new in places.api_servers
     hosts: "{{ new }}"
-    kubeadm.join: {replacing: "{{ leaving }}"}
-
-  - id: inventory
-    name: Update the inventory
-    inventory.replace:
-      old: "{{ old }}"
-      new: "{{ new }}"
-      peers: "{{ cluster.control_planes | reject('in', leaving) | list }}"
-      print_only: "{{ not update_inventory }}"
-    irreversible: true # It must go on matching the cluster.
-
-  - id: prove_write
-    name: Prove a write through the new API server
-    kube.write_test: {via: "{{ new }}"}
+    kubeadm.join: {replacing: "{{ leaving }}", runs_workloads: "{{ new in places.untainted }}"}

@@ -7,7 +7,9 @@ use futures::future::LocalBoxFuture;
 
 use super::arguments::parse;
 use super::context::{Reader, Writer};
-use super::{Action, Query, Reversible, assert, control_plane, etcd, host, inventory, kube, kubeadm, restore};
+use super::{
+    Action, Query, Reversible, assert, control_plane, etcd, host, inventory, kube, kubeadm, kubespray, restore,
+};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Effect, Finding, Output};
 use crate::model::{Value, to_value};
@@ -84,7 +86,8 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<restore::finish::Finish>("restore.finish", Node, Residue),
         reversible::<control_plane::stop::Stop>("control_plane.stop", Node),
         one_way::<control_plane::start::Start>("control_plane.start", Node, Residue),
-        reversible::<control_plane::drop_etcd_servers::DropEtcdServers>("control_plane.drop_etcd_servers", Node),
+        query::<control_plane::places::Places>("control_plane.places", Cluster),
+        reversible::<control_plane::server_lists::ServerLists>("control_plane.server_lists", Node),
         query::<kube::get::Get>("kube.get", Cluster),
         query::<kube::wait::Wait>("kube.wait", Cluster),
         query::<kube::api_ready::ApiReady>("kube.api_ready", Cluster),
@@ -114,6 +117,8 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<kubeadm::preflight::Preflight>("kubeadm.preflight", Node),
         Entry { effect: Commits, ..reversible::<kubeadm::join::Join>("kubeadm.join", Node) },
         one_way::<kubeadm::reset::Reset>("kubeadm.reset", Node, Irreversible),
+        Entry { effect: Commits, ..reversible::<kubespray::join_etcd::JoinEtcd>("kubespray.join_etcd", Node) },
+        one_way::<kubespray::joined::Joined>("kubespray.joined", Node, Residue),
     ]
 });
 

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,13 @@ pub struct Replace {
     /// The control planes. A group of the site's own naming counts as the cluster's if it holds them all.
     #[serde(default)]
     peers: Vec<String>,
+    /// The `etcd_member_name` to give each of these hosts first, as Kubespray otherwise names members by position.
+    #[serde(default)]
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
+    pins: IndexMap<String, String>,
+    /// Fail if the file cannot be edited.
+    #[serde(default)]
+    required: bool,
     /// Only print the change.
     #[serde(default)]
     print_only: bool,
@@ -37,19 +45,24 @@ impl Replace {
         let document = Document::read(path)?;
         let peers: Vec<String> =
             self.peers.iter().filter(|peer| **peer != self.new && Some(*peer) != self.old.as_ref()).cloned().collect();
+        let pinned = edit::pin_members(path, &document.text, &self.pins)?;
         let edited = match &self.old {
-            Some(old) => edit::replace_host(path, &document.text, old, &self.new, &peers)?,
-            None => edit::add_control_plane(path, &document.text, &self.new, &peers)?,
+            Some(old) => edit::replace_host(path, &pinned, old, &self.new, &peers)?,
+            None => edit::add_control_plane(path, &pinned, &self.new, &peers)?,
         };
         Ok((document, edited))
     }
 
-    fn by_hand(&self, path: &Path, fault: &Fault) -> Output {
+    fn by_hand(&self, path: &Path, fault: &Fault) -> Result<Output> {
         let leaving = self.old.iter().filter(|old| **old != self.new);
         let leave: String = leaving.map(|old| format!(", and take {old} out of them")).collect();
-        let chore =
-            format!("Edit {} by hand: put {} last in the cluster's groups{leave} ({fault})", path.display(), self.new);
-        Output::new("the inventory is left as it is").leaving([chore])
+        let pin = |(host, name)| format!("set {}={name} on {host}, ", edit::MEMBER_NAME);
+        let (pins, file): (String, _) = (self.pins.iter().map(pin).collect(), path.display());
+        let edit = format!("{file} by hand: {pins}put {} last in the cluster's groups{leave}", self.new);
+        match self.required {
+            true => Err(Fault::new(format!("the inventory cannot be updated: {fault}")).hint(format!("edit {edit}"))),
+            false => Ok(Output::new("the inventory is left as it is").leaving([format!("Edit {edit} ({fault})")])),
+        }
     }
 }
 
@@ -60,7 +73,7 @@ impl Action for Replace {
         let path = &cx.cluster.fleet.inventory.path;
         let (document, edited) = match self.edit(path) {
             Ok(found) => found,
-            Err(fault) => return Ok(Finding::Settled(self.by_hand(path, &fault))),
+            Err(fault) => return self.by_hand(path, &fault).map(Finding::Settled),
         };
         let diff = Diff::new(path.display().to_string(), &document.text, &edited);
         Ok(if edited == document.text {
@@ -85,8 +98,10 @@ impl Action for Replace {
             write_private(&way_back_path(cx), crate::model::to_value(way_back).to_string().as_bytes())?;
             rewrite(path, &document.encode(&edited))
         });
-        Ok(written
-            .map_or_else(|fault| self.by_hand(path, &fault), |()| Output::new(format!("updated {}", path.display()))))
+        written.map_or_else(
+            |fault| self.by_hand(path, &fault),
+            |()| Ok(Output::new(format!("updated {}", path.display()))),
+        )
     }
 }
 

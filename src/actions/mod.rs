@@ -10,6 +10,7 @@ pub mod host;
 mod inventory;
 mod kube;
 mod kubeadm;
+mod kubespray;
 mod restore;
 
 use context::{Reader, Writer};

@@ -34,7 +34,14 @@ impl Cluster {
         self.api_dialer(host, None).await.map(ApiServer::new)
     }
 
-    /// A ready API server on a host whose etcd is part of the cluster, so never one that a wiped node started afresh.
+    /// Whichever API server answers behind a host's own proxy.
+    pub async fn api_behind(&self, host: &str, port: u16) -> Result<ApiServer> {
+        let credentials = self.donor(&[]).await?.1.api.as_ref().map(|api| api.credentials.clone()).unwrap_or_default();
+        Dialer::new(self.fleet.host(host)?, ("127.0.0.1", port), SERVICE_NAME, &credentials, "http/1.1")
+            .map(ApiServer::new)
+    }
+
+    /// A ready API server whose etcd is part of the cluster, so never one that a wiped node started afresh.
     pub async fn api(&self) -> Result<ApiServer> {
         let mut chosen = self.api_server.lock().await;
         if let Some(server) = &*chosen {
@@ -45,7 +52,7 @@ impl Cluster {
                 return Err(Fault::new("no Kubernetes API server can be ready, as etcd has no quorum or no data")
                     .hint("`runbook status` says what to do"));
             }
-            Ok(membership) => membership.healthy_hosts(),
+            Ok(membership) => membership.api_hosts,
             // etcd may run elsewhere, out of sight.
             Err(_) => self.control_hosts().into_iter().collect(),
         };

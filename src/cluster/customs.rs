@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::facts::{KUBERNETES_DIR, read_sections};
+use super::facts::{ApiFacts, KUBERNETES_DIR, read_sections};
 use super::likeness::{self, PODS};
 use super::{Cluster, manifest};
 use crate::model::fault::{Fault, Result};
@@ -82,6 +82,11 @@ impl Cluster {
         Ok(read_sections(&*self.fleet.host(host)?, FILES, &variables).await?.into_iter().map(split).collect())
     }
 
+    /// The hash of each of these files that the host has.
+    pub async fn hashes(&self, host: &str, paths: &[&str]) -> Result<BTreeMap<String, String>> {
+        Ok(self.files(host, paths).await?.into_iter().map(|(path, (hash, _))| (path, hash)).collect())
+    }
+
     /// The files that the host's manifests refer to and that a join does not bring, and the patches kept for upgrades.
     pub async fn shared_files(&self, host: &str, manifests: &Manifests) -> Result<SharedFiles> {
         let mut shared = SharedFiles::default();
@@ -114,11 +119,13 @@ impl Cluster {
             shared.hosts_own.insert(path.clone());
             shared.hashes.insert(path, hash);
         }
-        let patches = self.files(host, &[&format!("{KUBERNETES_DIR}/patches")]).await?;
-        shared.hashes.extend(patches.into_iter().map(|(path, (hash, _))| (path, hash)));
-        match specs.len() == PODS.len() {
+        shared.hashes.extend(self.hashes(host, &[&format!("{KUBERNETES_DIR}/patches")]).await?);
+        let facts = self.facts(host).await?;
+        let is_stacked = facts.service().is_none() && !facts.api.as_ref().is_some_and(ApiFacts::has_external_etcd);
+        let needed = &PODS[usize::from(!is_stacked)..];
+        match needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {
             true => Ok(shared),
-            false => Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", PODS.join(", ")))
+            false => Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", needed.join(", ")))
                 .hint(format!("put it back in {KUBERNETES_DIR}/manifests there"))),
         }
     }

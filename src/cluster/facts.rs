@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::address::{API_PORT, Address, is_loopback};
+use super::address::{API_PORT, Address};
+use super::etcd_facts::EtcdFacts;
+use super::etcd_service::{self, Service};
+use super::manifest;
 use super::release::{self, Version};
 use super::supersession::Supersession;
 use crate::model::digest::random_word;
@@ -14,6 +17,7 @@ use crate::transport::host::{Command, Host};
 use crate::transport::tls::Credentials;
 
 pub const KUBERNETES_DIR: &str = "/etc/kubernetes";
+pub const KUBEADM_PKI: &str = "/etc/kubernetes/pki";
 pub const DEFAULT_ETCD_DIR: &str = "/var/lib/etcd";
 /// kubeadm tells Docker by this very path.
 pub const DOCKERSHIM: &str = "/var/run/dockershim.sock";
@@ -22,14 +26,19 @@ pub const DOCKERSHIM: &str = "/var/run/dockershim.sock";
 pub struct HostFacts {
     pub hostname: String,
     pub addresses: Vec<String>,
+    pub architecture: String,
     /// How many seconds its clock is ahead of this machine's.
     pub clock_offset: f64,
+    /// Where the cluster's certificates lie. Kubespray has a folder of its own, and links kubeadm's to it.
+    pub pki_dir: String,
     /// The cluster's CA certificate, as this host has it.
     pub ca: String,
     /// The one that its kubelet verifies the API against.
     pub kubelet_ca: String,
     pub etcd: Option<EtcdFacts>,
     pub api: Option<ApiFacts>,
+    /// The manifest of a worker's proxy to the API servers.
+    pub proxy: Option<String>,
     pub kubelet_flags: Flags,
     pub kubelet_is_active: bool,
     /// Files that show that the host is, or was, part of a cluster.
@@ -42,47 +51,6 @@ pub struct HostFacts {
 }
 
 #[derive(Clone)]
-pub struct EtcdFacts {
-    pub client: Address,
-    pub name: String,
-    pub peer_url: String,
-    pub data_dir: String,
-    pub image: String,
-    pub flags: Flags,
-    pub manifest: String,
-    pub credentials: Credentials,
-}
-
-impl EtcdFacts {
-    pub(super) fn of(manifest: &str, credentials: Credentials) -> Option<Self> {
-        let flags = Flags::of_manifest(manifest)?;
-        Some(Self {
-            client: Address::parse(flags.get("advertise-client-urls")?.split(',').next()?).ok()?,
-            name: flags.get("name").unwrap_or("default").to_owned(),
-            peer_url: flags.get("initial-advertise-peer-urls").unwrap_or_default().to_owned(),
-            data_dir: flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned(),
-            image: image(manifest)?,
-            flags,
-            manifest: manifest.to_owned(),
-            credentials,
-        })
-    }
-
-    /// The image's tag; empty if it has none.
-    pub fn version(&self) -> &str {
-        release::tag(&self.image)
-    }
-}
-
-fn container(manifest: &str) -> Option<Value> {
-    Some(yaml::parse("", manifest).ok()?.value().pointer("/spec/containers/0")?.clone())
-}
-
-fn image(manifest: &str) -> Option<String> {
-    Some(container(manifest)?["image"].as_str().unwrap_or_default().to_owned())
-}
-
-#[derive(Clone)]
 pub struct ApiFacts {
     pub address: Address,
     pub image: String,
@@ -92,11 +60,19 @@ pub struct ApiFacts {
 }
 
 impl ApiFacts {
+    pub fn etcd_servers(&self) -> Vec<Address> {
+        self.flags
+            .get("etcd-servers")
+            .unwrap_or_default()
+            .split(',')
+            .filter_map(|url| Address::parse(url).ok())
+            .collect()
+    }
+
     /// A stacked member whose manifest is lost still has its API server pointing at its own host.
     pub fn has_external_etcd(&self) -> bool {
-        let servers = self.flags.get("etcd-servers").unwrap_or_default().split(',');
-        let hosts: Vec<String> = servers.filter_map(|url| Some(Address::parse(url).ok()?.host)).collect();
-        !hosts.is_empty() && hosts.iter().all(|host| !is_loopback(host) && *host != self.address.host)
+        let servers = self.etcd_servers();
+        !servers.is_empty() && servers.iter().all(|server| !server.is_loopback() && server.host != self.address.host)
     }
 }
 
@@ -111,7 +87,7 @@ impl Flags {
     }
 
     pub(super) fn of_manifest(manifest: &str) -> Option<Self> {
-        let container = container(manifest)?;
+        let container = manifest::container(manifest)?;
         Some(Self::of(
             ["command", "args"].iter().filter_map(|key| container[key].as_array()).flatten().filter_map(Value::as_str),
         ))
@@ -144,23 +120,39 @@ impl HostFacts {
             let live = sections.get(&format!("manifests/{pod}.yaml"));
             live.map_or(text(&format!("stopped-manifests/{pod}.yaml")), String::as_str)
         };
-        let [ca, certificate, key] = ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"]
-            .map(|file| text(&format!("pki/etcd/{file}")).to_owned());
+        let credentials = |names: [&str; 3]| {
+            let [ca, certificate, key] = names.map(|name| text(name).to_owned());
+            Credentials { ca, certificate, key }
+        };
+        let of_pod = ["pki/etcd/ca.crt", "pki/etcd/healthcheck-client.crt", "pki/etcd/healthcheck-client.key"];
+        let service = Service {
+            unit: text("etcd-unit").to_owned(),
+            program: text("etcd-program").trim().to_owned(),
+            wrapper: sections.get("etcd-wrapper").cloned(),
+            has_ca_key: sections.contains_key("etcd-ca-key"),
+        };
+        let etcd = EtcdFacts::of_pod(manifest("etcd"), credentials(of_pod)).or_else(|| {
+            let credentials = credentials(["etcd-ca", "etcd-certificate", "etcd-key"]);
+            EtcdFacts::of_service(text("etcd-settings"), service, text("etcd-version"), credentials)
+        });
         let clock =
             text("clock").trim().trim_end_matches(['N', '%']).parse::<f64>().ok().filter(|clock| clock.is_finite());
         Ok(Self {
             hostname: text("hostname").trim().to_lowercase(),
             addresses: lines("addresses"),
+            architecture: text("architecture").trim().to_owned(),
+            pki_dir: text("pki-dir").trim().to_owned(),
+            proxy: sections.get("proxy").cloned(),
             clock_offset: clock.map_or(0.0, |clock| clock - local_clock()),
             ca: text("pki/ca.crt").to_owned(),
             kubelet_ca: text("kubelet-ca").to_owned(),
-            etcd: EtcdFacts::of(manifest("etcd"), Credentials { ca, certificate, key }),
+            etcd,
             api: Flags::of_manifest(manifest("kube-apiserver")).and_then(|flags| {
                 let port = flags.get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(API_PORT);
                 let address = Address { host: flags.get("advertise-address")?.to_owned(), port };
                 Some(ApiFacts {
                     address,
-                    image: image(manifest("kube-apiserver"))?,
+                    image: manifest::image(manifest("kube-apiserver"))?,
                     flags,
                     manifest: manifest("kube-apiserver").to_owned(),
                     credentials: admin_credentials(text("admin.conf"), text("pki/ca.crt"))?,
@@ -215,19 +207,57 @@ impl HostFacts {
         self.api.as_ref().is_some_and(|api| Some(&api.address) == self.endpoint.as_ref())
     }
 
-    pub fn runs_etcd_as_service(&self) -> bool {
-        self.etcd.is_none() && self.leftovers.iter().any(|path| path == "/etc/etcd.env")
+    pub fn service(&self) -> Option<&Service> {
+        self.etcd.as_ref()?.service.as_ref()
     }
 
-    pub fn stacked_etcd(&self, host: &str) -> Result<&EtcdFacts> {
+    /// Whether it has an etcd service that is not as Kubespray makes it.
+    pub fn has_unknown_service(&self) -> bool {
+        self.etcd.is_none() && self.leftovers.iter().any(|path| path == etcd_service::SETTINGS)
+    }
+
+    /// Whether it names other servers in a list, which goes stale when they change.
+    pub fn has_server_list(&self) -> bool {
+        let lists_members = |api: &ApiFacts| api.etcd_servers().len() > 1 || api.has_external_etcd();
+        self.service().is_some() || self.proxy.is_some() || self.api.as_ref().is_some_and(lists_members)
+    }
+
+    /// The CAs that tie it to a cluster. A host that only runs etcd knows no other than etcd's, which comes first.
+    pub fn anchors(&self) -> String {
+        let of_service = self.etcd.iter().filter(|etcd| etcd.service.is_some()).map(|etcd| &*etcd.credentials.ca);
+        of_service.chain([&*self.ca]).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The folder of the certificates that Kubespray has issued for its member or its API server.
+    pub fn service_certificates(&self) -> Option<&str> {
+        let of_member = self.etcd.as_ref().filter(|etcd| etcd.service.is_some()).map(EtcdFacts::certificate_dir);
+        of_member.or_else(|| {
+            let client = self.api.as_ref()?.flags.get("etcd-certfile")?;
+            etcd_service::certificate_for(client, "").and(client.rsplit_once('/')).map(|(folder, _)| folder)
+        })
+    }
+
+    /// The folders that hold the keys of Kubernetes and of etcd.
+    pub fn key_folders(&self) -> Vec<&str> {
+        (!self.ca.is_empty()).then_some(&*self.pki_dir).into_iter().chain(self.service_certificates()).collect()
+    }
+
+    pub fn member(&self, host: &str) -> Result<&EtcdFacts> {
         self.etcd.as_ref().ok_or_else(|| self.no_etcd(host))
     }
 
     pub(super) fn no_etcd(&self, host: &str) -> Fault {
-        match self.runs_etcd_as_service() {
-            true => Fault::new(format!("{host} runs etcd as a systemd service, as Kubespray sets it up"))
-                .hint("only kubeadm's stacked etcd is supported"),
-            false => Fault::new(format!("{host} has no etcd manifest in {KUBERNETES_DIR}/manifests")),
+        match self.has_unknown_service() {
+            true => {
+                Fault::new(format!("{host} has an etcd service that is not set up as Kubespray does it")).hint(format!(
+                    "etcd.service must start `etcd` with no arguments, and {} must set its data folder, URLs and CA",
+                    etcd_service::SETTINGS
+                ))
+            }
+            false => Fault::new(format!(
+                "{host} has no etcd manifest in {KUBERNETES_DIR}/manifests, and no {}",
+                etcd_service::SETTINGS
+            )),
         }
     }
 }

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::Cluster;
-use super::facts::{DEFAULT_ETCD_DIR, DOCKERSHIM, HostFacts, read_sections};
+use super::duties::Duties;
+use super::facts::{DOCKERSHIM, HostFacts, read_sections};
 use super::release::Version;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 
-/// etcd's client, peer and metrics ports, then kubelet's, the controller-manager's and the scheduler's.
-const PORTS: [u16; 6] = [2379, 2380, 2381, 10250, 10257, 10259];
+/// For clients, peers and metrics.
+const ETCD_PORTS: [u16; 3] = [2379, 2380, 2381];
+/// kubelet's, the controller-manager's and the scheduler's.
+const NODE_PORTS: [u16; 3] = [10250, 10257, 10259];
 const MOST_CLOCK_SKEW: f64 = 5.0;
 /// Room for etcd's log files, beyond twice its database.
 const SPARE_BYTES: i64 = 512 << 20;
@@ -21,6 +24,7 @@ pub struct Candidate {
     pub has_kubelet_unit: bool,
     /// The sockets of the container runtimes that are listening.
     pub runtimes: Vec<String>,
+    pub runs_docker: bool,
     pub listening: BTreeSet<u16>,
     pub swaps: bool,
     /// The inventory's `ip`, or else the address from which it reaches the other members.
@@ -32,6 +36,9 @@ pub struct Candidate {
 }
 
 pub struct Requirements {
+    pub duties: Duties,
+    /// Whether Kubespray is yet to install the programs, and to turn swap off.
+    pub is_unprovisioned: bool,
     pub version: Version,
     pub api_port: u16,
     pub allows_swap: bool,
@@ -63,9 +70,9 @@ impl Cluster {
         let facts = self.facts(host).await?;
         let shared = self.shared_files(donor_host, &self.manifests(donor_host).await?).await?.hashes;
         let donor_runtime = donor.runtime_socket();
-        let (peer, etcd_dir) =
-            donor.etcd.as_ref().map_or(("", DEFAULT_ETCD_DIR), |etcd| (&etcd.client.host, &etcd.data_dir));
-        let variables = [("peer", peer), ("etcd_dir", etcd_dir), ("donor_runtime", donor_runtime)];
+        let peer = donor.etcd.iter().map(|etcd| &etcd.client).chain(donor.api.iter().map(|api| &api.address)).next();
+        let peer = peer.map_or("", |address| &address.host);
+        let variables = [("peer", peer), ("etcd_dir", donor.etcd_dir()), ("donor_runtime", donor_runtime)];
         let sections =
             read_sections(&*self.fleet.host(host)?, include_str!("scripts/candidate.sh"), &variables).await?;
         let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
@@ -84,6 +91,7 @@ impl Cluster {
             kubelet,
             has_kubelet_unit: text("kubelet-unit") == "LoadState=loaded",
             runtimes,
+            runs_docker: !text("docker-process").is_empty(),
             listening: text("ports").lines().filter_map(|port| u16::from_str_radix(port, 16).ok()).collect(),
             swaps: !text("swap").is_empty(),
             has_address: address.as_ref().is_some_and(|address| facts.addresses.contains(address)),
@@ -115,7 +123,9 @@ impl Candidate {
                 hint.to_owned(),
             );
         }
-        for (program, version) in [("kubeadm", self.kubeadm), ("kubelet", self.kubelet)] {
+        let is_node = needs.duties.api && !needs.is_unprovisioned;
+        for (program, version) in [("kubeadm", self.kubeadm), ("kubelet", self.kubelet)].into_iter().filter(|_| is_node)
+        {
             let install = format!("install {program} {} there", needs.version);
             match version {
                 None => refuse(format!("has no working {program}"), install),
@@ -125,15 +135,14 @@ impl Candidate {
                 Some(_) => {}
             }
         }
-        if !self.has_kubelet_unit {
+        if is_node && !self.has_kubelet_unit {
             refuse("has no usable kubelet unit in systemd".to_owned(), "install or unmask kubelet.service".to_owned());
         }
-        if self.runtimes.is_empty() {
+        if is_node && self.runtimes.is_empty() {
             refuse("has no container runtime running".to_owned(), "start the one that the cluster uses".to_owned());
         }
-        let taken: Vec<String> = PORTS
-            .iter()
-            .chain([&needs.api_port])
+        let taken: Vec<String> = (ETCD_PORTS.iter().filter(|_| needs.duties.etcd))
+            .chain(NODE_PORTS.iter().chain([&needs.api_port]).filter(|_| needs.duties.api))
             .filter(|port| self.listening.contains(port))
             .map(u16::to_string)
             .collect();
@@ -149,7 +158,7 @@ impl Candidate {
                 "set it, and turn on NTP".to_owned(),
             );
         }
-        if self.swaps && !needs.allows_swap {
+        if is_node && self.swaps && !needs.allows_swap {
             refuse(
                 "has swap on, which the cluster's kubelets refuse".to_owned(),
                 "run `swapoff -a`, and take it out of /etc/fstab".to_owned(),
@@ -163,7 +172,7 @@ impl Candidate {
             refuse(problem, "set `ip` in the inventory to its address on the cluster's network".to_owned());
         }
         let wanted = needs.database_bytes.saturating_mul(2).saturating_add(SPARE_BYTES);
-        if let Some(free) = self.free_bytes.filter(|free| *free < wanted) {
+        if let Some(free) = self.free_bytes.filter(|free| needs.duties.etcd && *free < wanted) {
             refuse(
                 format!("has {} MiB of disk free for etcd", free >> 20),
                 format!("free at least {} MiB", wanted >> 20),
@@ -190,8 +199,14 @@ mod tests {
     #[test]
     fn a_fit_host_passes_and_an_unfit_one_gets_all_its_faults_at_once() {
         let version = Version::find("Kubernetes v1.34.3");
-        let needs =
-            Requirements { version: Version(1, 34), api_port: 6443, allows_swap: false, database_bytes: 1 << 20 };
+        let needs = Requirements {
+            duties: Duties::BOTH,
+            is_unprovisioned: false,
+            version: Version(1, 34),
+            api_port: 6443,
+            allows_swap: false,
+            database_bytes: 1 << 20,
+        };
         let runtimes = vec!["/run/containerd/containerd.sock".into()];
         let fit = Candidate {
             kubeadm: version,

@@ -23,6 +23,10 @@ pub struct Identity {
 pub trait Claim {
     fn name(&self) -> &str;
     fn addresses(&self) -> Vec<String>;
+
+    fn is_named_for_its_host(&self) -> bool {
+        true
+    }
 }
 
 impl Identity {
@@ -67,7 +71,7 @@ impl Identity {
         let owns = |address: &String| {
             self.addresses.contains(address) || self.interfaces.contains(address) || self.names.contains(address)
         };
-        self.names.contains(claim.name()) || claim.addresses().iter().any(owns)
+        claim.is_named_for_its_host() && self.names.contains(claim.name()) || claim.addresses().iter().any(owns)
     }
 
     /// The one claim that is this host. Its address and its name must not point at different ones.
@@ -110,5 +114,11 @@ pub mod tests {
         assert_eq!(identity("cp2", "192.0.2.1").find(&members).unwrap(), Some(&members[2]));
         assert_eq!(identity("cp", "10.0.0.100").find(&members).unwrap(), None);
         assert!(identity("cp1", "10.0.0.2").find(&members).is_err());
+    }
+
+    #[test]
+    fn a_name_that_kubespray_gave_by_position_names_no_host() {
+        let members = [1, 2].map(|n| crate::transport::etcd::Member { name: format!("etcd{n}"), ..member(n) });
+        assert_eq!(identity("etcd1", "10.0.0.2").find(&members).unwrap(), Some(&members[1]));
     }
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use serde_json::json;
 
 use super::address::{Address, is_loopback};
+use super::etcd_service::certificate_for;
+use super::server_lists::Turnover;
 use crate::model::Value;
 
 /// In the order of starting.
@@ -24,6 +26,8 @@ const OWN_ADDRESS: [&str; 8] = [
 ];
 /// The flags that follow from the node's name and the members of the moment.
 const MEMBERSHIP: [&str; 5] = ["name", "initial-cluster", "initial-cluster-state", "force-new-cluster", "etcd-servers"];
+/// The flags that name the API server's certificate for etcd, of which Kubespray makes one for each host.
+const ETCD_CLIENT: [&str; 2] = ["etcd-certfile", "etcd-keyfile"];
 /// The system's CAs. kubeadm mounts those of these that the host has.
 pub const SYSTEM_FOLDERS: [&str; 6] = [
     "/etc/ssl/certs",
@@ -58,11 +62,15 @@ const JOIN_PROVIDES: [&str; 19] = [
 
 /// Who the newcomer is, and whom it joins.
 pub struct Place<'a> {
+    /// Its name in the inventory.
+    pub host: &'a str,
     pub name: &'a str,
     pub address: &'a str,
     /// `name=peer URL` of each present member.
     pub members: &'a [String],
     pub member_addresses: &'a [String],
+    /// The voters' client URLs, if etcd is not kubeadm's.
+    pub external_etcd: Option<&'a [String]>,
     /// Those of the system's folders that it has.
     pub system_folders: &'a [&'a str],
 }
@@ -79,12 +87,16 @@ fn flag(word: &str) -> Option<(&str, &str)> {
     word.strip_prefix("--").map(|rest| rest.split_once('=').unwrap_or((rest, "")))
 }
 
-fn is_anywhere(host: &str) -> bool {
+fn is_hosts_own(flag: &str, path: &str) -> bool {
+    ETCD_CLIENT.contains(&flag) && certificate_for(path, "").is_some()
+}
+
+pub fn is_anywhere(host: &str) -> bool {
     is_loopback(host) || matches!(host, "" | "0.0.0.0" | "::")
 }
 
 /// An address or a list of URLs, with `own` for each host that is not loopback or a wildcard.
-fn moved(value: &str, own: &str) -> String {
+pub(super) fn moved(value: &str, own: &str) -> String {
     let one = |item: &str| match (item.split_once("://"), Address::parse(item)) {
         (_, Ok(old)) if is_anywhere(&old.host) => item.to_owned(),
         (Some((scheme, _)), Ok(old)) => format!("{scheme}://{}", Address { host: own.to_owned(), ..old }),
@@ -96,6 +108,10 @@ fn moved(value: &str, own: &str) -> String {
 
 /// The donor's only server is its own member. Of a list, those stay that are still members.
 fn etcd_servers(value: &str, place: &Place<'_>) -> String {
+    if let Some(voters) = place.external_etcd {
+        let listed: Vec<String> = value.split(',').filter_map(|url| Some(Address::parse(url).ok()?.host)).collect();
+        return Turnover { drop: &listed, add: voters }.commas(value);
+    }
     let is_member = |url: &&str| {
         Address::parse(url)
             .is_ok_and(|server| is_loopback(&server.host) || place.member_addresses.contains(&server.host))
@@ -112,6 +128,9 @@ pub fn adapted(pod: &str, spec: &Value, place: &Place<'_>) -> Value {
     let rewrite = |word: &str| match flag(word) {
         Some((name, value)) if OWN_ADDRESS.contains(&name) => Some(format!("--{name}={}", moved(value, place.address))),
         Some(("etcd-servers", value)) => Some(format!("--etcd-servers={}", etcd_servers(value, place))),
+        Some((name, value)) if is_hosts_own(name, value) => {
+            Some(format!("--{name}={}", certificate_for(value, place.host)?))
+        }
         Some((name, _)) if pod == "etcd" && MEMBERSHIP.contains(&name) => None,
         _ => Some(word.to_owned()),
     };
@@ -164,7 +183,8 @@ pub fn read_only_mounts(spec: &Value) -> Vec<&str> {
 /// What sets a pod apart, as lines that are equal on nodes that are alike.
 pub fn traits(spec: &Value) -> BTreeSet<String> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let flags = words(spec).filter_map(flag).filter(|(name, _)| !MEMBERSHIP.contains(name)).map(|(name, value)| {
+    let is_shared = |(name, value): &(&str, &str)| !MEMBERSHIP.contains(name) && !is_hosts_own(name, value);
+    let flags = words(spec).filter_map(flag).filter(is_shared).map(|(name, value)| {
         format!("--{name}={}", if OWN_ADDRESS.contains(&name) { moved(value, "OWN") } else { value.to_owned() })
     });
     let images = items(spec, "containers").map(|container| format!("the image {}", text(&container["image"])));
@@ -186,6 +206,7 @@ pub fn inputs(spec: &Value) -> Vec<&str> {
     let is_output = |name: &str| name.contains("log-path") || name.contains("log-file") || name.contains("log-output");
     let flags = words(spec).filter_map(flag).filter(|(name, _)| !is_output(name) && !name.ends_with("-dir"));
     flags
+        .filter(|(name, value)| !is_hosts_own(name, value))
         .flat_map(|(_, value)| value.split([',', ':']))
         .filter(|path| path.starts_with('/') && !path.starts_with("//"))
         .collect()
@@ -206,6 +227,7 @@ pub fn mentioned_in(path: &str, content: &str) -> Vec<String> {
 
 /// Whether the join makes this file of the host itself, or brings it anyway.
 pub fn is_provided(path: &str) -> bool {
+    let path = path.replacen("/etc/kubernetes/ssl/", "/etc/kubernetes/pki/", 1);
     path.strip_prefix("/etc/kubernetes/").is_some_and(|name| JOIN_PROVIDES.iter().any(|start| name.starts_with(start)))
 }
 
@@ -222,7 +244,15 @@ mod tests {
         adapted(
             pod,
             &spec(flags),
-            &Place { name: "n", address, members: &members, member_addresses: &member_addresses, system_folders: &[] },
+            &Place {
+                host: "h",
+                name: "n",
+                address,
+                members: &members,
+                member_addresses: &member_addresses,
+                external_etcd: None,
+                system_folders: &[],
+            },
         )
     }
 

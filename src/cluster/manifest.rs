@@ -9,6 +9,14 @@ use crate::model::{Value, yaml};
 /// Shell functions that find, stop and start static pods.
 pub const FUNCTIONS: &str = include_str!("scripts/static-pod.sh");
 
+pub(super) fn container(manifest: &str) -> Option<Value> {
+    Some(yaml::parse("", manifest).ok()?.value().pointer("/spec/containers/0")?.clone())
+}
+
+pub(super) fn image(manifest: &str) -> Option<String> {
+    Some(container(manifest)?["image"].as_str().unwrap_or_default().to_owned())
+}
+
 /// The text before the flag, if this line is a list item that sets it.
 fn margin<'a>(line: &'a str, name: &str) -> Option<&'a str> {
     let item = line.trim_start().strip_prefix("- ")?.trim_start();

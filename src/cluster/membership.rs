@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::address::Address;
+use super::duties::is_positional;
+use super::facts::HostFacts;
 use super::identity::{Claim, Identity};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::quorum;
@@ -14,6 +16,10 @@ pub struct Membership {
     pub seats: Vec<Seat>,
     /// The hosts on which an etcd answers that is not part of this cluster.
     pub outsiders: Vec<String>,
+    /// The reachable hosts whose API server, ready or not, uses a healthy member.
+    pub api_hosts: Vec<String>,
+    /// Whether the members are systemd services, which kubeadm knows nothing of.
+    pub is_service: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +33,10 @@ pub struct Seat {
 impl Claim for Member {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn is_named_for_its_host(&self) -> bool {
+        !is_positional(&self.name)
     }
 
     fn addresses(&self) -> Vec<String> {
@@ -94,7 +104,19 @@ impl Membership {
         seats.sort_by_key(|seat| (seat.host.clone(), seat.member.id));
         let dissent = |report: &Result<Status>| report.as_ref().is_ok_and(|status| !agree(reference, status));
         let outsiders = reports.iter().filter(|(_, report)| dissent(report)).map(|(host, _)| host.clone()).collect();
-        Ok(Self { cluster: reference.cluster, seats, outsiders })
+        Ok(Self { cluster: reference.cluster, seats, outsiders, api_hosts: Vec::new(), is_service: false })
+    }
+
+    pub(super) fn find_api_hosts(&mut self, reachable: &BTreeMap<&String, &HostFacts>) {
+        let healthy = self.healthy_hosts();
+        let members: Vec<_> = healthy.iter().filter_map(|host| reachable.get(host)?.etcd.as_ref()).collect();
+        self.is_service = members.iter().any(|member| member.service.is_some());
+        let serves = |(host, facts): &(&&String, &&HostFacts)| {
+            let Some(api) = facts.api.as_ref().filter(|_| !self.outsiders.contains(host)) else { return false };
+            healthy.contains(host)
+                || self.is_service && members.iter().any(|member| api.etcd_servers().contains(&member.client))
+        };
+        self.api_hosts = reachable.iter().filter(serves).map(|(host, _)| (*host).clone()).collect();
     }
 
     pub fn seat_of(&self, host: &str) -> Option<&Seat> {
@@ -134,9 +156,11 @@ impl Membership {
     /// etcd adds no member while one is down. Else successors come first where removing would leave too little.
     pub fn grows_first(&self, leaving: &[String]) -> bool {
         let healthy = self.healthy_hosts();
+        let takes_a_needed_voter = healthy.len() <= 2 && leaving.iter().any(|host| healthy.contains(host));
+        let takes_the_last_api = !self.api_hosts.is_empty() && self.api_hosts.iter().all(|host| leaving.contains(host));
         healthy.len() == self.seats.len()
-            && leaving.iter().all(|host| healthy.contains(host))
-            && (healthy.len() <= 2 || leaving.len() > 1)
+            && leaving.iter().all(|host| healthy.contains(host) || self.api_hosts.contains(host))
+            && (takes_a_needed_voter || takes_the_last_api || leaving.len() > 1)
     }
 
     /// Every member reports every alarm, so each is told once.

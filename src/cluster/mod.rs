@@ -6,6 +6,9 @@ pub mod certificate;
 pub mod cluster_status;
 mod customs;
 pub mod departure;
+pub mod duties;
+pub mod etcd_facts;
+pub mod etcd_service;
 pub mod facts;
 pub mod fitness;
 pub mod identity;
@@ -18,6 +21,7 @@ mod peers;
 pub mod recovery;
 pub mod release;
 pub mod repoint;
+pub mod server_lists;
 pub mod store;
 pub mod supersession;
 pub mod survey;
@@ -53,6 +57,8 @@ pub struct Cluster {
     identities: Cached<Identity>,
     etcd_clients: Mutex<HashMap<String, Etcd>>,
     api_server: tokio::sync::Mutex<Option<ApiServer>>,
+    /// Held by whoever restarts an API server where nothing else keeps such restarts apart.
+    pub api_restart: tokio::sync::Mutex<()>,
 }
 
 impl Cluster {
@@ -65,6 +71,7 @@ impl Cluster {
             identities: Mutex::default(),
             etcd_clients: Mutex::default(),
             api_server: tokio::sync::Mutex::default(),
+            api_restart: tokio::sync::Mutex::default(),
         }
     }
 
@@ -148,14 +155,9 @@ impl Cluster {
             return Ok(client.clone());
         }
         let facts = self.facts(host).await?;
-        let etcd = facts.stacked_etcd(host)?;
-        let dialer = Dialer::new(
-            self.fleet.host(host)?,
-            (&etcd.client.host, etcd.client.port),
-            &etcd.client.host,
-            &etcd.credentials,
-            "h2",
-        )?;
+        let etcd = facts.member(host)?;
+        let (machine, local) = (self.fleet.host(host)?, etcd.local());
+        let dialer = Dialer::new(machine, (&local.host, local.port), &etcd.client.host, &etcd.credentials, "h2")?;
         let client = Etcd::connect(dialer, facts.etcd_key(store::KUBEADM_KEY)).await?;
         locked(&self.etcd_clients).insert(host.to_owned(), client.clone());
         Ok(client)
@@ -171,7 +173,7 @@ impl Cluster {
         for (host, report) in &mut reports {
             let (Ok(status), Ok(own)) = (&report, self.facts(host).await) else { continue };
             let notes = facts.iter().flatten().flat_map(|facts| &facts.supersessions);
-            if let Some(note) = Supersession::over(notes, &own.ca, status) {
+            if let Some(note) = Supersession::over(notes, &own.anchors(), status) {
                 let role = survey::standing::Role::Superseded(note.run.clone());
                 *report = Err(Fault::new(format!("the etcd on {host} {}", role.describe())));
                 superseded.push(host.clone());
@@ -184,28 +186,43 @@ impl Cluster {
             return Box::pin(self.membership()).await;
         }
         membership.outsiders.extend(superseded);
+        let known = all.iter().zip(&facts).filter_map(|(host, facts)| Some((host, &**facts.as_ref().ok()?)));
+        membership.find_api_hosts(&known.collect());
         Ok(membership)
     }
 
-    /// A healthy member's host to read the cluster's CA and settings from; one of `without` only if there is no other.
+    /// A control plane to read the cluster's CA and settings from; one of `without` only if there is no other.
     pub async fn donor(&self, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
         self.donor_among(&self.membership().await?, without).await
     }
 
     async fn donor_among(&self, membership: &Membership, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
-        let healthy = self.by_preference(membership.healthy_hosts());
-        let ca = self.trusted_ca(&healthy).await.unwrap_or_default();
-        let (leaving, staying): (Vec<_>, Vec<_>) = healthy.into_iter().partition(|host| without.contains(host));
+        let ca = self.trusted_ca(&membership.api_hosts).await.unwrap_or_default();
         let mut fault = Fault::new("no healthy control plane is reachable").hint("bring one back first");
-        for host in if staying.is_empty() { leaving } else { staying } {
+        for host in self.staying(membership.api_hosts.clone(), without) {
             let facts = self.facts(&host).await?;
-            match (facts.api.is_some(), trust::holds(&facts, &ca)) {
-                (true, true) => return Ok((host, facts)),
-                (true, false) => fault = trust::foreign(&host),
-                (false, _) => {}
+            if trust::holds(&facts, &ca) {
+                return Ok((host, facts));
             }
+            fault = trust::foreign(&host, &facts);
         }
         Err(fault)
+    }
+
+    /// A healthy member's host to read etcd's data from: the donor, if it has one.
+    pub async fn source(&self, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
+        let membership = self.membership().await?;
+        let (donor, _) = self.donor_among(&membership, without).await?;
+        let members = self.staying(membership.healthy_hosts(), without);
+        let host = members.iter().find(|host| **host == donor).or(members.first());
+        let host = host.ok_or_else(|| Fault::new("no etcd member is healthy").hint("bring one back first"))?;
+        Ok((host.clone(), self.facts(host).await?))
+    }
+
+    /// These hosts by preference, and without some, unless that leaves none.
+    pub fn staying(&self, hosts: Vec<String>, without: &[String]) -> Vec<String> {
+        let (leaving, staying): (Vec<_>, Vec<_>) = hosts.into_iter().partition(|host| without.contains(host));
+        self.by_preference(if staying.is_empty() { leaving } else { staying })
     }
 
     /// The pin of the cluster's CA, given the hosts that hold its data.

@@ -66,6 +66,12 @@ pub fn is_control_plane(node: &Node) -> bool {
     node.metadata.labels.iter().flatten().any(|(label, _)| CONTROL_PLANE_LABELS.contains(&label.as_str()))
 }
 
+/// Whether it lacks the taint that keeps workloads off a control plane.
+pub fn runs_workloads(node: &Node) -> bool {
+    let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+    !taints.any(|taint| CONTROL_PLANE_LABELS.contains(&taint.key.as_str()))
+}
+
 /// When a Lease was last written, in seconds since 1970, if that is sure: the holder's clock may be wrong, and before 1.25
 /// the API server does not move its own stamp on a renewal.
 pub fn renewed_at(lease: &Lease) -> Option<f64> {

@@ -26,6 +26,7 @@ pub struct Overview {
     pub endpoint: Option<String>,
     pub leader: Option<String>,
     pub members: Vec<MemberOverview>,
+    /// The hosts of the API servers, dead ones too.
     pub control_planes: Vec<String>,
     /// The hosts that are nodes.
     pub nodes: Vec<String>,
@@ -60,7 +61,7 @@ impl Cluster {
     pub async fn overview(&self) -> (Overview, Vec<Fault>) {
         let hosts = self.hosts();
         let mut membership = self.membership().await;
-        // A stacked etcd that does not answer has no working API server, and asking each of them is slow.
+        // An etcd that does not answer has no working API server, and asking each of them is slow.
         let facts = join_all(hosts.iter().map(|host| self.facts(host))).await;
         let is_down = membership.is_err() && facts.iter().flatten().any(|facts| facts.etcd.is_some());
         let nodes = if is_down { None } else { self.nodes().await.ok() };
@@ -76,6 +77,12 @@ impl Cluster {
                 .ok();
             let node = self.identity(&host).await.and_then(|identity| identity.find(nodes.iter().flatten()));
             let node = node.map_err(|fault| faults.push(fault)).ok().flatten();
+            if membership.as_ref().is_ok_and(|membership| match membership.is_service {
+                true => membership.api_hosts.contains(&host) || node.is_some_and(nodes::is_control_plane),
+                false => membership.seat_of(&host).is_some(),
+            }) {
+                overview.control_planes.push(host.clone());
+            }
             let joined = facts.as_ref().is_some_and(|facts| facts.has_joined());
             overview.nodes.extend((node.is_some() || joined && nodes.is_none()).then(|| host.clone()));
             let summary = HostOverview {
@@ -98,7 +105,6 @@ impl Cluster {
             overview.id = Some(membership.cluster);
             overview.leader = membership.leader().and_then(|(seat, _)| seat.host.clone());
             for seat in membership.seats {
-                overview.control_planes.extend(seat.host.clone());
                 let (member, healthy) = (seat.member, seat.status.is_ok());
                 overview.members.push(MemberOverview {
                     id: member.id,

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::etcd_service::EVENTS_SETTINGS;
 use super::facts::{ApiFacts, HostFacts};
 use crate::model::fault::Fault;
 
@@ -70,24 +71,28 @@ pub fn tag(image: &str) -> &str {
 
 /// What these hosts run that is outside the table. An image whose tag names no version is let through.
 pub fn unsupported(hosts: &[(&str, &HostFacts)]) -> Vec<Fault> {
-    // Beside stacked members, an API server without one is a host that someone has been mending.
-    let is_stacked = hosts.iter().any(|(_, facts)| facts.etcd.is_some());
+    // Beside members that we know, an API server without one uses those, or is a host that someone has been mending.
+    let knows_members = hosts.iter().any(|(_, facts)| facts.etcd.is_some());
     let mut faults = Vec::new();
     for (host, facts) in hosts {
-        faults.extend(facts.api.iter().filter_map(|api| outside(host, "Kubernetes", &api.image, &KUBERNETES)));
-        faults.extend(facts.etcd.iter().filter_map(|etcd| outside(host, "etcd", &etcd.image, &ETCD)));
-        if !is_stacked && facts.runs_etcd_as_service() {
+        faults.extend(facts.api.iter().filter_map(|api| outside(host, "Kubernetes", tag(&api.image), &KUBERNETES)));
+        faults.extend(facts.etcd.iter().filter_map(|etcd| outside(host, "etcd", &etcd.version, &ETCD)));
+        if facts.leftovers.iter().any(|path| path == EVENTS_SETTINGS) {
+            let fault = Fault::new(format!("{host} runs a second etcd for events ({EVENTS_SETTINGS})"));
+            faults.push(fault.hint("that layout is not supported; use Kubespray's own playbooks"));
+        } else if !knows_members && facts.has_unknown_service() {
             faults.push(facts.no_etcd(host));
-        } else if !is_stacked && facts.api.as_ref().is_some_and(ApiFacts::has_external_etcd) {
-            let fault = Fault::new(format!("the API server on {host} uses an external etcd"));
-            faults.push(fault.hint("only kubeadm's stacked etcd is supported"));
+        } else if !knows_members && facts.api.as_ref().is_some_and(ApiFacts::has_external_etcd) {
+            let fault =
+                Fault::new(format!("the API server on {host} uses an external etcd, and no member is in reach"));
+            faults.push(fault.hint("list its hosts in the group `etcd`; it must be set up as Kubespray does it"));
         }
     }
     faults
 }
 
-fn outside(host: &str, program: &str, image: &str, range: &RangeInclusive<Version>) -> Option<Fault> {
-    let version = Version::find(tag(image)).filter(|version| !range.contains(version))?;
+fn outside(host: &str, program: &str, version: &str, range: &RangeInclusive<Version>) -> Option<Fault> {
+    let version = Version::find(version).filter(|version| !range.contains(version))?;
     let next = if version < *range.start() { "do this by hand, then upgrade" } else { "use a newer runbook" };
     let known = format!("{} to {}", range.start(), range.end());
     Some(Fault::new(format!("{host} runs {program} {version}, and only {known} is supported")).hint(next))
@@ -99,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_release_outside_the_table_is_named() {
-        let message = |image, range| outside("cp1", "it", image, range).map(|fault| fault.message);
+        let message = |image, range| outside("cp1", "it", tag(image), range).map(|fault| fault.message);
         for image in ["r:5000/api:v1.20.0", "api:v1.37.2_vendor.1@sha256:1.1", "r:5000/api", "api:latest"] {
             assert_eq!(message(image, &KUBERNETES), None, "{image}");
         }

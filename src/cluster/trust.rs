@@ -1,7 +1,7 @@
 //! Which CA is the cluster's, when its hosts disagree.
 
 use super::certificate::key_pins;
-use super::facts::{HostFacts, KUBERNETES_DIR};
+use super::facts::HostFacts;
 use crate::model::fault::Fault;
 
 /// Of the CAs that the holders of the cluster's data know, the pin of the one that most kubelets verify the API against.
@@ -22,8 +22,8 @@ pub fn holds(facts: &HostFacts, pin: &str) -> bool {
     key_pins(&facts.ca).iter().any(|own| own == pin)
 }
 
-pub fn foreign(host: &str) -> Fault {
-    Fault::new(format!("{KUBERNETES_DIR}/pki/ca.crt on {host} is not the CA that the cluster's kubelets trust"))
+pub fn foreign(host: &str, facts: &HostFacts) -> Fault {
+    Fault::new(format!("{}/ca.crt on {host} is not the CA that the cluster's kubelets trust", facts.pki_dir))
         .hint("put the cluster's ca.crt and ca.key back there, from another control plane or a backup")
 }
 

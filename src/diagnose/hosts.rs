@@ -22,7 +22,7 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
                     false => fault.hint.clone().unwrap_or("look at that host".to_owned()),
                 }),
             }),
-            Ok(site) if is_held && site.has_quorum() && has_seat => {
+            Ok(site) if is_held && (site.has_quorum() && has_seat || site.facts.etcd.is_none()) => {
                 findings.extend(site.api.clone().and_then(Result::err).map(|fault| Finding {
                     condition: Condition::ApiDown,
                     evidence: fault.message,
@@ -54,7 +54,10 @@ fn member(survey: &Survey, standing: &Standing, seat: &Seat) -> Option<Finding> 
         }
         Ok(site) => site,
     };
-    let log = person(format!("see that kubelet runs on {host}, and read etcd's log under /var/log/pods there"));
+    let log = person(match site.facts.service() {
+        Some(_) => format!("read `journalctl -u etcd` on {host}"),
+        None => format!("see that kubelet runs on {host}, and read etcd's log under /var/log/pods there"),
+    });
     match (standing.roles.get(host), &site.presence) {
         (Some(Role::Member), _) if seat.member.learner => {
             down(format!("{label} is still a learner."), person("promote or remove it".to_owned()))

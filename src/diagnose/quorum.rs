@@ -32,7 +32,7 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
             let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
             let evidence = format!(
                 "etcd does not run on {stopped}. The data is there for {counts}, so starting them loses nothing.\n\
-                 If one will not start, read its log under /var/log/pods, and rule it out with -e damaged=HOST."
+                 If one will not start, read its log (`journalctl -u etcd`, or under /var/log/pods), and rule it out with -e damaged=HOST."
             );
             (Condition::StoppedIntact, evidence, Next::Apply(RESTORE, Vec::new()))
         }

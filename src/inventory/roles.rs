@@ -12,16 +12,9 @@ const RENAMED: [(&str, &str); 4] = [
     ("calico_rr", "calico-rr"),
 ];
 
-const CONTROL: [&str; 8] = [
-    "kube_control_plane",
-    "kube-master",
-    "etcd",
-    "control_plane",
-    "controlplane",
-    "control_planes",
-    "masters",
-    "master",
-];
+const ETCD: &str = "etcd";
+const CONTROL: [&str; 8] =
+    ["kube_control_plane", "kube-master", ETCD, "control_plane", "controlplane", "control_planes", "masters", "master"];
 const OTHERS: [&str; 8] =
     ["kube_node", "kube-node", "k8s_cluster", "k8s-cluster", "calico_rr", "calico-rr", "workers", "nodes"];
 
@@ -33,6 +26,15 @@ impl Inventory {
     /// The hosts that the inventory calls control planes or etcd members. Only the live cluster knows if they are.
     pub fn control_hosts(&self) -> IndexSet<String> {
         CONTROL.iter().flat_map(|group| self.members(group)).collect()
+    }
+
+    /// In the order that gives Kubespray's members their names.
+    pub fn etcd_hosts(&self) -> Vec<String> {
+        self.members(ETCD)
+    }
+
+    pub fn api_hosts(&self) -> IndexSet<String> {
+        CONTROL.iter().filter(|group| **group != ETCD).flat_map(|group| self.members(group)).collect()
     }
 
     /// The hosts of the cluster's groups; all hosts, if no group is recognised as the control plane.

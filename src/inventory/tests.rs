@@ -123,3 +123,31 @@ fn an_added_control_plane_joins_only_the_control_groups_that_lack_it() {
     assert_eq!(add("[kube_control_plane]\na\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n"), added);
     assert_eq!(add(added), added);
 }
+
+#[test]
+fn members_are_pinned_where_their_hosts_are_defined_or_not_at_all() {
+    let names = [("a", "etcd4"), ("b", "etcd2")].map(|(host, name)| (host.to_owned(), name.to_owned())).into();
+    let pinned = |file, text| edit::pin_members(&Path::new("/nowhere").join(file), text, &names);
+    for (file, before, after) in [
+        (
+            "i.ini",
+            "a etcd_member_name=etcd1 ip=1\r\nb ip=2 # rack\r\n[etcd]\r\na\r\nb",
+            "a etcd_member_name=etcd4 ip=1\r\nb ip=2 etcd_member_name=etcd2 # rack\r\n[etcd]\r\na\r\nb",
+        ),
+        ("i.ini", "[etcd]\n[a:c] x=1\n", "[etcd]\na x=1 etcd_member_name=etcd4\nb x=1 etcd_member_name=etcd2\nc x=1\n"),
+        (
+            "i.yaml",
+            "all:\n hosts:\n  a:\n     ip: 1\netcd:\n hosts:\n  a:\n  b: {}\n",
+            "all:\n hosts:\n  a:\n     ip: 1\n     etcd_member_name: etcd4\netcd:\n hosts:\n  a:\n  b: {etcd_member_name: etcd2}\n",
+        ),
+        (
+            "i.yaml",
+            "etcd:\n hosts:\n  a:\n   etcd_member_name: etcd1\n  b:",
+            "etcd:\n hosts:\n  a:\n   etcd_member_name: etcd4\n  b:\n    etcd_member_name: etcd2\n",
+        ),
+    ] {
+        assert_eq!(pinned(file, before).unwrap(), after);
+        assert_eq!(pinned(file, after).unwrap(), after);
+    }
+    assert!(pinned("i.yaml", "etcd: {hosts: {a: , b: }}").is_err());
+}

@@ -24,7 +24,8 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "quarantine-member",
     "etcd-backup",
     "etcd-defrag",
-    "parts/admit-control-plane"
+    "parts/admit-control-plane",
+    "parts/introduce-control-planes"
 ];
 pub const BUILT_IN_PREFIX: &str = "built-in:";
 const DEEPEST_USE: usize = 16;

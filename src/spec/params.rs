@@ -24,9 +24,11 @@ pub enum Kind {
     Hosts,
     Enum,
     Path,
+    /// Any value, as it is. It lets one runbook hand a list or a step's result to another.
+    Data,
 }
 
-const KINDS: [(&str, Kind); 8] = [
+const KINDS: [(&str, Kind); 9] = [
     ("string", Kind::String),
     ("int", Kind::Int),
     ("bool", Kind::Bool),
@@ -35,6 +37,7 @@ const KINDS: [(&str, Kind); 8] = [
     ("hosts", Kind::Hosts),
     ("enum", Kind::Enum),
     ("path", Kind::Path),
+    ("data", Kind::Data),
 ];
 
 impl Kind {
@@ -108,6 +111,7 @@ impl Param {
     /// Gives a value this parameter's type. Hosts are checked if there is an inventory.
     pub fn convert(&self, value: &Value, inventory: Option<&Inventory>) -> Result<Value> {
         let word = match value {
+            _ if self.kind == Kind::Data => return Ok(value.clone()),
             Value::Null if self.default == Some(Value::Null) => return Ok(Value::Null),
             Value::String(word) => word.clone(),
             Value::Bool(_) | Value::Number(_) => value.to_string(),
@@ -126,7 +130,7 @@ impl Param {
         }
         let wrong = |wanted: &str| Fault::new(format!("`{word}` is not {wanted}")).hint(format!("give {wanted}"));
         Ok(match self.kind {
-            Kind::String => word.into(),
+            Kind::String | Kind::Data => word.into(),
             Kind::Path => text::expand_home(&word).to_string_lossy().into(),
             Kind::Int => word.trim().parse::<i64>().map_err(|_| wrong("a whole number"))?.into(),
             Kind::Bool => text::boolean(&word).ok_or_else(|| wrong("true or false"))?.into(),

@@ -24,8 +24,12 @@ fn members(via: &str) -> Vec<Value> {
     etcdctl(via, "member list")["members"].as_array().unwrap().clone()
 }
 
+fn peer(member: &Value) -> &str {
+    member["peerURLs"][0].as_str().unwrap().trim_start_matches("https://").trim_end_matches(":2380")
+}
+
 fn names(objects: &[Value]) -> BTreeSet<&str> {
-    objects.iter().map(|object| object["metadata"]["name"].as_str().or(object["name"].as_str()).unwrap()).collect()
+    objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect()
 }
 
 pub fn now() -> String {
@@ -40,7 +44,8 @@ impl Before {
     pub fn note(via: &str, old: &str) -> Self {
         let marker = unique("marker");
         kubectl(via, &format!("create secret generic {marker} --from-literal=kept=precious"));
-        let old_member = members(via).iter().find(|member| member["name"] == old).unwrap()["ID"].as_u64().unwrap();
+        let old_member =
+            members(via).iter().find(|member| peer(member) == address(old)).unwrap()["ID"].as_u64().unwrap();
         Self { ca: sh(via, "cat /etc/kubernetes/pki/ca.crt"), old: old.to_owned(), old_member, marker }
     }
 
@@ -84,15 +89,24 @@ impl Before {
 
 /// These are all the voters and hold the same data, and these nodes work.
 pub fn assert_serves(control_planes: &[&str], workers: &[&str]) {
-    let (via, started) = (control_planes[control_planes.len() - 1], now());
+    assert_voters(control_planes);
+    assert_nodes_work(control_planes, workers);
+}
+
+pub fn assert_voters(hosts: &[&str]) {
+    let via = hosts[hosts.len() - 1];
     let members = members(via);
-    assert_eq!(names(&members), control_planes.iter().copied().collect());
+    let peers: BTreeSet<String> = members.iter().map(|member| peer(member).to_owned()).collect();
+    assert_eq!((peers, members.len()), (hosts.iter().map(|host| address(host)).collect(), hosts.len()));
     assert!(members.iter().all(|member| member["isLearner"] != true), "{members:?}");
-    let revision = control_planes.iter().map(|host| etcd_header(host).revision).min().unwrap();
+    let revision = hosts.iter().map(|host| etcd_header(host).revision).min().unwrap();
     let hashes = etcdctl(via, &format!("endpoint hashkv --cluster --rev {revision}"));
     let hashes: Vec<&Value> = hashes.as_array().unwrap().iter().map(|answer| &answer["HashKV"]["hash"]).collect();
-    assert_eq!(hashes, vec![hashes[0]; control_planes.len()]);
+    assert_eq!(hashes, vec![hashes[0]; hosts.len()]);
+}
 
+pub fn assert_nodes_work(control_planes: &[&str], workers: &[&str]) {
+    let (via, started) = (control_planes[control_planes.len() - 1], now());
     let nodes: BTreeSet<&str> = control_planes.iter().chain(workers).copied().collect();
     kubectl(via, &format!("wait --for=condition=Ready --timeout=0s node {}", Vec::from_iter(nodes.clone()).join(" ")));
     assert_kube_proxy_works(via, &nodes);

@@ -5,6 +5,7 @@ mod backup;
 mod customised;
 mod harness;
 mod judge;
+mod kubespray;
 mod old;
 mod replace;
 mod restore;

@@ -11,7 +11,7 @@ use crate::support::{Watched, eventually, files, run};
 const MOMENTS: [&str; 2] = ["task_started", "step_finished"];
 /// The steps that have work only with a survivor as the source, and only with a live cluster to regrow over.
 const ONLY_FROM_A_SURVIVOR: [&str; 1] = ["restage"];
-const ONLY_FROM_A_SNAPSHOT: [&str; 4] = ["save", "etcd_servers", "regrow", "start_others"];
+const ONLY_FROM_A_SNAPSHOT: [&str; 4] = ["save", "lists", "regrow", "start_others"];
 
 /// Kills the run at this moment of each step in turn, resuming it each time. `meanwhile` gets the step.
 fn kill_at_each_step(cluster: &Lab, params: &[&str], moment: &str, idle: &[&str], meanwhile: impl Fn(&str)) {

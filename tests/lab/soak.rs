@@ -14,12 +14,12 @@ const STEPS: [(&str, bool); 13] = [
     ("move_leader", true),
     ("drain", true),
     ("remove_member", false),
+    ("inventory", false),
     ("reset", true),
     ("remove_node", false),
     ("restart_proxy", false),
     ("admit/join", false),
-    ("admit/inventory", false),
-    ("admit/prove_write", false),
+    ("introduce/prove_write", false),
 ];
 
 fn survive_all(mishaps: impl IntoIterator<Item = (Mishap, bool)>) {
@@ -33,9 +33,9 @@ fn survive_all(mishaps: impl IntoIterator<Item = (Mishap, bool)>) {
 /// The ids of a built-in runbook's steps that write, those of the part that it uses included.
 pub fn steps_that_write(runbook: &str) -> Vec<String> {
     let shown = run(std::process::Command::new(RUNBOOK).args(["show", runbook, "--output", "json"])).json();
-    let part = shown["source"].as_str().unwrap().split_whitespace().find(|word| word.starts_with("parts/"));
+    let part = |id| if id == "introduce" { "parts/introduce-control-planes" } else { "parts/admit-control-plane" };
     let ids = |step: &serde_json::Value| match (step["id"].as_str().unwrap(), step["action"].as_str().unwrap()) {
-        (id, "use") => steps_that_write(part.unwrap()).iter().map(|inner| format!("{id}/{inner}")).collect(),
+        (id, "use") => steps_that_write(part(id.to_owned())).iter().map(|inner| format!("{id}/{inner}")).collect(),
         (id, _) => Vec::from_iter((step["effect"] != "read_only").then(|| id.to_owned())),
     };
     shown["steps"].as_array().unwrap().iter().flat_map(ids).collect()
@@ -43,10 +43,11 @@ pub fn steps_that_write(runbook: &str) -> Vec<String> {
 
 #[test]
 fn the_soak_covers_every_step_that_writes() {
-    let (growing, others): (Vec<_>, Vec<_>) =
-        steps_that_write("replace-master").into_iter().partition(|step| step == "open" || step.starts_with("grow/"));
-    assert_eq!(others, STEPS.map(|(step, _)| step));
-    assert_eq!(growing, crate::sizes::GROWING_STEPS);
+    let elsewhere =
+        [&crate::sizes::GROWING_STEPS[..], &crate::kubespray::STEPS, &crate::kubespray::OTHER_STEPS].concat();
+    let mut steps = steps_that_write("replace-master");
+    steps.retain(|step| !elsewhere.contains(&step.as_str()));
+    assert_eq!(steps, STEPS.map(|(step, _)| step));
 }
 
 #[test]

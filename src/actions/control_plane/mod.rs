@@ -1,6 +1,8 @@
-//! Actions on a control plane's static pods together. They work with etcd and the API down.
+//! Actions on a control plane as a whole, whether its etcd is a static pod or a service.
 
-pub mod drop_etcd_servers;
+pub mod arrivals;
+pub mod places;
+pub mod server_lists;
 pub mod start;
 pub mod stop;
 
@@ -12,7 +14,7 @@ use crate::transport::host::Command;
 
 /// A script that may call the functions for static pods, and `start_pods`.
 pub fn script(cx: &Reader<'_>, script: &str, variables: &[(&str, &str)]) -> Command {
-    cx.script(&[manifest::FUNCTIONS, include_str!("start.sh"), script].concat(), variables)
+    cx.script(&[manifest::FUNCTIONS, include_str!("scripts/start.sh"), script].concat(), variables)
 }
 
 /// Runs a job that changes what the host's facts are read from.

@@ -9,7 +9,7 @@ use crate::actions::context::{Reader, Writer};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
 
-/// Starts the runtime, kubelet and the control plane's pods, whether they were stopped or are crashing. It does not wait.
+/// Starts the runtime, kubelet, the control plane's pods and an etcd service, whether they were stopped or are crashing. It does not wait.
 #[derive(Deserialize, JsonSchema)]
 pub struct Start {
     /// Some of etcd, kube-apiserver, kube-controller-manager and kube-scheduler; all by default.
@@ -24,12 +24,12 @@ impl Action for Start {
         Fault::all(
             pods.iter().filter(|pod| !PODS.contains(&pod.as_str())).map(|pod| Fault::unknown("pod", pod, PODS)),
         )?;
-        Ok(Finding::Needed(Change::new(format!("have kubelet run {}", pods.join(", "))), pods))
+        Ok(Finding::Needed(Change::new(format!("start what it has of {}", pods.join(", "))), pods))
     }
 
     async fn apply(&self, cx: &Writer<'_>, pods: &Vec<String>) -> Result<Output> {
         let command = super::script(cx, "start_pods $pods", &[("pods", &pods.join(" "))]);
         super::change(cx, "starting kubelet", command).await?;
-        Ok(Output::new(format!("kubelet has {}", pods.join(", "))))
+        Ok(Output::new("started"))
     }
 }

@@ -10,25 +10,28 @@ use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 
 const LOOK: &str = r#"! systemctl -q is-active kubelet || echo kubelet
-for pod in $pods; do [ ! -e "$live_dir/$pod.yaml" ] || echo "$pod"; done"#;
+! is_service etcd || [ -z "$(service_processes)" ] || echo service
+for pod in $pods; do ! is_live "$pod" || echo "$pod"; done"#;
 
 /// kubelet would take half a minute over this. etcd goes last, with time to write out what it has applied.
-const STOP: &str = r#"systemctl stop kubelet
+const STOP: &str = r#"systemctl stop kubelet || [ ! -e /etc/kubernetes/kubelet.conf ]
 for pod in $pods; do park "$pod"; done
-sync "$live_dir" "$parked_dir" 2>/dev/null || :
+sync /etc "$live_dir" "$parked_dir" 2>/dev/null || :
 for pod in $pods; do [ "$pod" = etcd ] || end_pod "$pod" 0; done
 end_pod etcd 20"#;
 
-const UNDO: &str = r#"if [ -n "$kubelet" ]; then start_pods $pods; else for pod in $pods; do unpark "$pod"; done; fi"#;
+const UNDO: &str = r#"if [ -n "$kubelet" ]; then start_pods $pods; else for pod in $pods; do unpark "$pod"; done; fi
+[ -z "$service" ] || start_pods etcd"#;
 
 /// Stops kubelet and the control plane's pods, and moves their manifests out so that they stay off across a reboot.
-/// Other pods go on running.
+/// An etcd service loses its environment file in the same way. Other pods go on running.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stop {}
 
 #[derive(Serialize, Deserialize)]
 pub struct Running {
     kubelet: bool,
+    service: bool,
     pods: Vec<String>,
 }
 
@@ -37,10 +40,11 @@ impl Action for Stop {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Running>> {
         let seen = cx.host()?.probe(&super::script(cx, LOOK, &[("pods", &PODS.join(" "))])).await?;
-        let (kubelet, pods): (Vec<_>, _) =
-            seen.ok("looking at the manifests")?.lines().map(str::to_owned).partition(|name| name == "kubelet");
-        let change = Change::new("stop kubelet and the control plane's pods, and keep those off across a reboot");
-        Ok(Finding::Needed(change, Running { kubelet: !kubelet.is_empty(), pods }))
+        let (pods, units): (Vec<_>, Vec<_>) =
+            seen.ok("looking at the manifests")?.lines().map(str::to_owned).partition(|name| PODS.contains(&&**name));
+        let [kubelet, service] = ["kubelet", "service"].map(|unit| units.iter().any(|active| active == unit));
+        let change = Change::new("stop kubelet and the control plane with its etcd, which stays off across a reboot");
+        Ok(Finding::Needed(change, Running { kubelet, service, pods }))
     }
 
     async fn apply(&self, cx: &Writer<'_>, _: &Running) -> Result<Output> {
@@ -51,7 +55,8 @@ impl Action for Stop {
 
 impl Reversible for Stop {
     async fn undo(&self, cx: &Writer<'_>, before: &Running) -> Result<Output> {
-        let variables = [("pods", &*before.pods.join(" ")), ("kubelet", if before.kubelet { "yes" } else { "" })];
+        let [kubelet, service] = [before.kubelet, before.service].map(|was_active| if was_active { "yes" } else { "" });
+        let variables = [("pods", &*before.pods.join(" ")), ("kubelet", kubelet), ("service", service)];
         super::change(cx, "starting the control plane", super::script(cx, UNDO, &variables)).await?;
         Ok(Output::new("the manifests and kubelet are as they were"))
     }

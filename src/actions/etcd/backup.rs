@@ -11,8 +11,9 @@ use crate::actions::Action;
 use crate::actions::context::{Reader, Writer, require};
 use crate::actions::kubeadm::dowry::pack;
 use crate::cluster::certificate::key_pins;
-use crate::cluster::facts::{HostFacts, KUBERNETES_DIR};
-use crate::cluster::store::backup::{self, CHECKSUMS, FILES, FORMAT, RECORD, Record, SNAPSHOT};
+use crate::cluster::etcd_service::{self, CA_KEY};
+use crate::cluster::facts::HostFacts;
+use crate::cluster::store::backup::{self, CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT};
 use crate::journal::folder::{sync_parent, write_private};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
@@ -46,16 +47,29 @@ fn encryption_config(facts: &HostFacts) -> Option<String> {
     crate::cluster::manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?)
 }
 
+/// An etcd service's settings and CA, from which all its other certificates can be issued again.
+fn service_files(facts: &HostFacts) -> Option<Vec<String>> {
+    let (etcd, service) = (facts.etcd.as_ref()?, facts.service()?);
+    let key = service.has_ca_key.then(|| format!("{}/{CA_KEY}", etcd.certificate_dir()));
+    Some(
+        [etcd_service::SETTINGS, etcd.flags.get("trusted-ca-file")?]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(key)
+            .collect(),
+    )
+}
+
 impl Action for Backup {
     type Memo = Target;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target>> {
         let dir = std::path::absolute(&self.dir).map_err(|error| Fault::io("use", self.dir.as_ref(), &error))?;
         require(dir.is_dir() || !dir.exists(), || format!("{} is not a folder", dir.display()))?;
-        let (donor, facts) = cx.cluster.donor(&[]).await?;
+        let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
         // An empty store must never push real backups out.
-        let holds_kubernetes = cx.cluster.etcd(&donor).await?.status().await?.holds_kubernetes;
-        require(holds_kubernetes, || format!("the etcd on {donor} holds no Kubernetes data"))
+        let holds_kubernetes = cx.cluster.etcd(&source).await?.status().await?.holds_kubernetes;
+        require(holds_kubernetes, || format!("the etcd on {source} holds no Kubernetes data"))
             .map_err(|fault| fault.hint("`runbook status` says what to do"))?;
         let mut expired: Vec<PathBuf> =
             backup::all_in(&dir).into_iter().filter(|(_, old)| old.ca == ca_of(&facts)).map(|(path, _)| path).collect();
@@ -63,7 +77,10 @@ impl Action for Backup {
         let extra = encryption_config(&facts).map(|path| format!(" and {path}")).unwrap_or_default();
         let change = Change {
             notes: expired.iter().map(|path| format!("then delete {}", path.display())).collect(),
-            ..Change::new(format!("save a snapshot from {donor}, with its PKI{extra}, in {}", dir.display()))
+            ..Change::new(format!(
+                "save a snapshot from {source}, with the PKI of {donor}{extra}, in {}",
+                dir.display()
+            ))
         };
         Ok(Finding::Needed(change, Target { dir, expired }))
     }
@@ -90,7 +107,7 @@ impl Action for Backup {
 
 /// Deletes only what a backup consists of, and the record first: what is left is then never taken for a backup.
 fn delete(folder: &Path) -> std::io::Result<()> {
-    let mut files = [RECORD, SNAPSHOT, FILES, CHECKSUMS].into_iter().map(|name| folder.join(name));
+    let mut files = [RECORD, SNAPSHOT, FILES, ETCD_FILES, CHECKSUMS].into_iter().map(|name| folder.join(name));
     files.try_for_each(|file| if file.exists() { std::fs::remove_file(file) } else { Ok(()) })?;
     std::fs::remove_dir(folder)
 }
@@ -101,15 +118,17 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
         .mode(0o700)
         .create(folder)
         .map_err(|error| Fault::io("create", folder, &error))?;
-    let (donor, facts) = cx.cluster.donor(&[]).await?;
-    let etcd = cx.cluster.etcd(&donor).await?;
+    let ((donor, facts), (source, member)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
+    let etcd = cx.cluster.etcd(&source).await?;
     etcd.prove_quorum().await?;
-    let snapshot = super::snapshot::download(cx, &donor, &folder.join(SNAPSHOT)).await?;
-    require(snapshot.status.holds_kubernetes, || format!("the snapshot from {donor} holds no Kubernetes data"))?;
+    let snapshot = super::snapshot::download(cx, &source, &folder.join(SNAPSHOT)).await?;
+    require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} holds no Kubernetes data"))?;
 
-    let paths: Vec<String> =
-        std::iter::once(format!("{KUBERNETES_DIR}/pki")).chain(encryption_config(&facts)).collect();
-    let files = pack(cx, &donor, &paths).await?;
+    let paths: Vec<String> = std::iter::once(facts.pki_dir.clone()).chain(encryption_config(&facts)).collect();
+    let mut files = vec![(FILES, pack(cx, &donor, &paths).await?)];
+    if let Some(paths) = service_files(&member) {
+        files.push((ETCD_FILES, pack(cx, &source, &paths).await?));
+    }
     let record = Record {
         format: FORMAT,
         taken: jiff::Timestamp::now(),
@@ -118,12 +137,15 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
         revision: snapshot.status.revision,
         keys: snapshot.keys,
         sha256: snapshot.sha256.clone(),
-        host: donor,
+        host: source,
     };
     let record = format!("{:#}\n", to_value(record));
-    let checksums =
-        format!("{}  {SNAPSHOT}\n{}  {FILES}\n{}  {RECORD}\n", snapshot.sha256, sha256(&files), sha256(&record));
-    write_private(&folder.join(FILES), &files)?;
+    let mut checksums = format!("{}  {SNAPSHOT}\n", snapshot.sha256);
+    for (name, content) in files {
+        checksums += &format!("{}  {name}\n", sha256(&content));
+        write_private(&folder.join(name), &content)?;
+    }
+    checksums += &format!("{}  {RECORD}\n", sha256(&record));
     write_private(&folder.join(CHECKSUMS), checksums.as_bytes())?;
     write_private(&folder.join(RECORD), record.as_bytes())
 }

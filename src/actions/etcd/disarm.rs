@@ -30,7 +30,7 @@ impl Action for Disarm {
         let (membership, mut faults) = (cx.cluster.membership().await?, Vec::new());
         for (host, status) in membership.healthy() {
             let facts = cx.cluster.facts(host).await?;
-            let quota = facts.stacked_etcd(host)?.flags.get("quota-backend-bytes").and_then(|bytes| bytes.parse().ok());
+            let quota = facts.member(host)?.flags.get("quota-backend-bytes").and_then(|bytes| bytes.parse().ok());
             let quota = quota.filter(|quota| *quota != 0).unwrap_or(DEFAULT_QUOTA);
             faults.extend((0..=status.db_bytes).contains(&quota).then(|| {
                 Fault::new(format!(

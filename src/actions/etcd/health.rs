@@ -13,8 +13,9 @@ use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::transport::etcd::Alarm;
 
-/// etcd's default election time-out: a leader that outlasts it is being heard by its followers.
-const STABILITY_WINDOW: Duration = Duration::from_secs(1);
+const DEFAULT_ELECTION_MILLIS: u64 = 1000;
+/// etcd's own limit.
+const LONGEST_ELECTION_MILLIS: u64 = 50_000;
 
 /// Requires every member healthy, no stray, learner or alarm, and a stable leader. Gives `leader`, `voters` and `revision`.
 #[derive(Deserialize, JsonSchema)]
@@ -55,8 +56,8 @@ impl Health {
         let leadership = |membership: &Membership| {
             membership.leader().map(|(seat, term)| (seat.host.clone().unwrap_or_default(), term))
         };
-        let (hashes, ()) =
-            futures::join!(self.compare_hashes(cx, &membership, revision), tokio::time::sleep(STABILITY_WINDOW));
+        let window = tokio::time::sleep(election_timeout(cx, &membership).await?);
+        let (hashes, ()) = futures::join!(self.compare_hashes(cx, &membership, revision), window);
         let (before, now) = (leadership(&membership), leadership(&cx.cluster.membership().await?));
         let (leader, _) = now.filter(|now| Some(now) == before.as_ref()).ok_or_else(|| {
             Fault::new("etcd's leader is not stable").hint("look for a slow disk or a bad link between the members")
@@ -84,6 +85,16 @@ impl Health {
         Err(Fault::new(format!("the members' data differs at revision {revision}: {}", each.join(", ")))
             .hint("replace the member that differs"))
     }
+}
+
+/// A leader that outlasts it is being heard by its followers.
+async fn election_timeout(cx: &Reader<'_>, membership: &Membership) -> Result<Duration> {
+    let mut longest = DEFAULT_ELECTION_MILLIS;
+    for (host, _) in membership.healthy() {
+        let set = cx.cluster.facts(host).await?.member(host)?.flags.get("election-timeout").map(str::parse::<u64>);
+        longest = longest.max(set.and_then(Result::ok).unwrap_or(0));
+    }
+    Ok(Duration::from_millis(longest.min(LONGEST_ELECTION_MILLIS)))
 }
 
 /// The membership, and a revision that every member but those on `without` has proved by a linearizable read.

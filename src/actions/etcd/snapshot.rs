@@ -32,7 +32,7 @@ impl Action for Snapshot {
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
-        let (donor, _) = cx.cluster.donor(&self.without).await?;
+        let (donor, _) = cx.cluster.source(&self.without).await?;
         Ok(Finding::Needed(
             Change::new(format!("save a snapshot from {donor}, verify it, and keep it there and in this run's folder")),
             (),
@@ -40,7 +40,7 @@ impl Action for Snapshot {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let (donor, _) = cx.cluster.donor(&self.without).await?;
+        let (donor, facts) = cx.cluster.source(&self.without).await?;
         // The read makes the member catch up, so the snapshot holds every acknowledged write.
         cx.cluster.etcd(&donor).await?.prove_quorum().await?;
         let name = format!("{}.db", cx.job.name);
@@ -48,8 +48,9 @@ impl Action for Snapshot {
         let host = cx.cluster.fleet.host(&donor)?;
         let folder = format!("{}folder=$state/backups/{}\n", host.state_dir(), quote(&cx.job.run));
         // A restore needs the PKI beside it.
-        let pki = r#"tar -C /etc/kubernetes -chf "$folder/pki.tar" pki"#;
-        let host_path = upload(cx, &host, &saved, (&folder, &name), pki).await?;
+        let folders = facts.key_folders().into_iter().map(|path| quote(path.trim_start_matches('/')));
+        let pki = format!(r#"tar -C / -chf "$folder/pki.tar" -- {}"#, folders.collect::<Vec<_>>().join(" "));
+        let host_path = upload(cx, &host, &saved, (&folder, &name), &pki).await?;
         let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.path.display());
         Ok(Output::new(summary)
             .with("path", saved.path.display().to_string())

@@ -15,33 +15,37 @@ const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 /// Proves one API server: it stores an object of its own, reads it through the cluster, deletes it, and decrypts a Secret.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteTest {
-    /// The host whose API server is tested.
-    via: String,
+    /// The host whose API server is tested; any ready one by default.
+    via: Option<String>,
 }
 
 impl Action for WriteTest {
     type Memo = ();
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {
-        Ok(Finding::Needed(Change::new(format!("write, read and delete a test object through {}", self.via)), ()))
+        let via = self.via.as_deref().unwrap_or("an API server");
+        Ok(Finding::Needed(Change::new(format!("write, read and delete a test object through {via}")), ()))
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let name = format!("runbook-write-test-{}", cx.job.run);
         let (path, object) = (format!("{CONFIG_MAPS}/{name}"), json!({"metadata": {"name": name}}));
         let tested = cx.wait(120, async || {
-            let server = cx.cluster.api_on(&self.via).await?;
+            let server = match &self.via {
+                Some(host) => cx.cluster.api_on(host).await?,
+                None => cx.cluster.api().await?,
+            };
             server.ready().await?;
             cx.delete(&path, &json!({})).await?;
             server.write(cx.permit, CONFIG_MAPS, Write::Create(&object)).await?.ok()?;
             require(cx.cluster.get::<crate::model::Value>(&path).await?.is_some(), || {
-                format!("a write through {} did not reach the cluster", self.via)
+                format!("a write through {} did not reach the cluster", server.host)
             })?;
-            server.get("/api/v1/secrets?limit=1").await?.ok().map(drop)
+            server.get("/api/v1/secrets?limit=1").await?.ok().map(|_| server.host)
         });
-        tested
-            .await
-            .and(cx.delete(&path, &json!({})).await)
-            .map(|()| Output::new(format!("the API server on {} stores and serves objects", self.via)))
+        let (tested, deleted) = (tested.await, cx.delete(&path, &json!({})).await);
+        tested.and_then(|host| {
+            deleted.map(|()| Output::new(format!("the API server on {host} stores and serves objects")))
+        })
     }
 }

@@ -1,11 +1,16 @@
 //! `kubeadm.can_join`
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::newcomer::Newcomer;
 use crate::actions::Query;
 use crate::actions::context::Reader;
+use crate::actions::kubespray::certificates::{Issuer, alternative_names};
+use crate::actions::kubespray::join_etcd;
+use crate::cluster::duties::Duties;
 use crate::cluster::fitness::Requirements;
 use crate::cluster::identity::Claim;
 use crate::cluster::release::{self, Version};
@@ -25,6 +30,12 @@ pub struct CanJoin {
     /// The hosts that leave, and whose names and addresses are then free.
     #[serde(default)]
     replacing: Vec<String>,
+    /// Their successors, in the same order. The host takes over the duties of the one at its position.
+    #[serde(default)]
+    by: Vec<String>,
+    /// Kubespray is to install the programs and to join it.
+    #[serde(default)]
+    by_kubespray: bool,
 }
 
 impl Query for CanJoin {
@@ -42,7 +53,11 @@ impl Query for CanJoin {
         let kubelet =
             cluster.config_document(&format!("{CONFIG_MAPS}/{}", version.kubelet_config()), "kubelet").await?;
         let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
+        let predecessor = self.by.iter().zip(replacing).find(|(new, _)| *new == host).map_or(host, |(_, old)| old);
+        let duties = cluster.duties(&membership, predecessor).await?;
         let needs = Requirements {
+            duties,
+            is_unprovisioned: self.by_kubespray,
             version,
             api_port: newcomer.api_port,
             allows_swap: kubelet["failSwapOn"] == false,
@@ -51,7 +66,7 @@ impl Query for CanJoin {
         let mut faults = newcomer.candidate.faults(host, &needs);
 
         let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version(1, 29));
-        faults.extend((membership.voters() == 1 && !adds_learners).then(|| {
+        faults.extend((membership.voters() == 1 && !adds_learners && !membership.is_service).then(|| {
             Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
                 .hint(
                     "from 1.27, set featureGates.EtcdLearnerMode in kube-system/kubeadm-config; before, upgrade first",
@@ -69,14 +84,17 @@ impl Query for CanJoin {
                 .hint("give it a host name and address of its own; for a host rebuilt in place, give its old inventory name as both old and new"));
         }
         let is_needed = |peer: &&String| membership.grows_first(replacing) || !replacing.contains(peer);
-        for peer in membership.healthy_hosts().iter().filter(is_needed).filter(|peer| *peer != host) {
+        let peers = BTreeSet::from_iter(membership.healthy_hosts().into_iter().chain(membership.api_hosts.clone()));
+        for peer in peers.iter().filter(is_needed).filter(|peer| *peer != host) {
             let facts = cluster.facts(peer).await?;
             let (here, there) = (cluster.fleet.host(host)?, cluster.fleet.host(peer)?);
             let etcd = facts
                 .etcd
                 .iter()
-                .flat_map(|etcd| [(&etcd.client.host, etcd.client.port), (&etcd.client.host, PEER_PORT)]);
-            for (address, port) in etcd.chain(facts.api.iter().map(|api| (&api.address.host, api.address.port))) {
+                .flat_map(|etcd| [(&etcd.client.host, etcd.client.port), (&etcd.client.host, PEER_PORT)])
+                .filter(|(_, port)| duties.etcd || *port != PEER_PORT);
+            let api = facts.api.iter().filter(|_| duties.api).map(|api| (&api.address.host, api.address.port));
+            for (address, port) in etcd.chain(api) {
                 if here.reach(address, port).await? != Reach::Open {
                     faults.push(
                         Fault::new(format!("{host} cannot reach {peer} at {address}:{port}"))
@@ -85,19 +103,57 @@ impl Query for CanJoin {
                 }
             }
             // Nothing listens there yet, so a refusal is the right answer and only silence is wrong.
-            if !newcomer.address.is_empty() && there.reach(&newcomer.address, PEER_PORT).await? == Reach::Silent {
+            let is_peer = duties.etcd && facts.etcd.is_some() && !newcomer.reached_at.is_empty();
+            if is_peer && there.reach(&newcomer.reached_at, PEER_PORT).await? == Reach::Silent {
                 faults.push(
                     Fault::new(format!("{host} drops {peer}'s packets to port {PEER_PORT}"))
                         .hint("open that port in the firewall"),
                 );
             }
         }
-        faults.extend(super::join::shared_files(cx, &newcomer.donor).await.err());
+        if !self.by_kubespray {
+            faults.extend(super::join::shared_files(cx, &newcomer, !membership.is_service).await.err());
+        }
+        if !self.by_kubespray && membership.is_service {
+            faults.extend(self.service_faults(cx, &newcomer, predecessor, duties).await.err());
+        }
         Fault::all(faults).map(|()| {
-            Output::new(format!(
-                "{host} is blank, has kubeadm {version}, and can join as {} at {}",
-                newcomer.name, newcomer.address
-            ))
+            Output::new(format!("{host} is blank, and can join as {} at {}", newcomer.name, newcomer.address))
         })
+    }
+}
+
+impl CanJoin {
+    /// What stands in the way where etcd is a service.
+    async fn service_faults(
+        &self,
+        cx: &Reader<'_>,
+        newcomer: &Newcomer,
+        predecessor: &str,
+        duties: Duties,
+    ) -> Result<()> {
+        let (host, issuer) = (&self.host, Issuer::find(cx, &self.replacing).await?);
+        let mut faults = Vec::from_iter(alternative_names(host, newcomer).err());
+        let mut refuse = |problem: String| {
+            faults
+                .push(Fault::new(problem).hint("have Kubespray set it up: run replace-master with -e join=kubespray"));
+        };
+        if !duties.api && cx.cluster.node(predecessor).await?.is_some() {
+            refuse(format!("{predecessor} is a worker as well as a member, and {host} would only run etcd"));
+        }
+        if duties.etcd {
+            let (theirs, own) = (&issuer.facts.architecture, &cx.cluster.facts(host).await?.architecture);
+            if theirs != own {
+                refuse(format!(
+                    "{host} is {own}, so it cannot run the etcd programs of {}, which is {theirs}",
+                    issuer.host
+                ));
+            }
+            if issuer.member()?.image.is_some() && !newcomer.candidate.runs_docker {
+                refuse(format!("etcd runs in Docker, and {host} has no Docker running"));
+            }
+            faults.extend(join_etcd::settings(&issuer, host, "trial", newcomer).err());
+        }
+        Fault::all(faults)
     }
 }

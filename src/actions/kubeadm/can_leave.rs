@@ -43,13 +43,14 @@ impl Query for CanLeave {
         let is_control_plane = seat.is_some()
             || node.as_ref().map_or(cluster.fleet.inventory.control_hosts().contains(host), nodes::is_control_plane);
         require(is_control_plane, || format!("{host} is not a control plane of this cluster")).map_err(|fault| {
+            let seats = membership.seats.iter().filter_map(|seat| seat.host.clone());
             fault.hint(format!(
                 "name one of: {}",
-                membership.seats.iter().filter_map(|seat| seat.host.clone()).collect::<Vec<_>>().join(", ")
+                Vec::from_iter(BTreeSet::from_iter(seats.chain(membership.api_hosts.clone()))).join(", ")
             ))
         })?;
 
-        if let (None, Some(seat)) = (&node, seat)
+        if let (None, Some(seat), false) = (&node, seat, membership.is_service)
             && cluster.nodes().await?.iter().any(|node| node.name() == seat.member.name)
         {
             return Err(Fault::new(format!(
@@ -64,7 +65,7 @@ impl Query for CanLeave {
                 return Err(Fault::new(format!("{host} holds the CA of another cluster"))
                     .hint("check its address in the inventory; if that is right, power it off"));
             }
-            Ok(facts) if facts.has_joined() && (seat.is_some() || node.is_some()) => {
+            Ok(facts) if (facts.has_joined() || facts.service().is_some()) && (seat.is_some() || node.is_some()) => {
                 super::reset::require_room(cx, host, &facts).await?;
                 return Ok(Output::new(format!("{host} is alive, and will be drained and reset")));
             }

@@ -1,6 +1,6 @@
 //! `kubeadm.differences`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -45,18 +45,22 @@ impl Query for Differences {
         let shared = cx.cluster.shared_files(&donor, &model).await?;
         let paths: Vec<&str> =
             shared.hashes.keys().filter(|path| !shared.hosts_own.contains(*path)).map(String::as_str).collect();
-        let healthy = membership.healthy_hosts();
-        let (ca, mut chores) = (cx.cluster.trusted_ca(&healthy).await.unwrap_or_default(), Vec::new());
-        for host in healthy.iter().filter(|host| !self.replacing.contains(host)) {
-            if !trust::holds(&*cx.cluster.facts(host).await?, &ca) {
-                chores.push(format!("Mend {host}: {}", trust::foreign(host).message));
+        let (ca, mut chores) = (cx.cluster.trusted_ca(&membership.api_hosts).await.unwrap_or_default(), Vec::new());
+        for host in membership.api_hosts.iter().filter(|host| !self.replacing.contains(host)) {
+            let facts = cx.cluster.facts(host).await?;
+            if !trust::holds(&facts, &ca) {
+                chores.push(format!("Mend {host}: {}", trust::foreign(host, &facts).message));
             }
         }
         let mut found = BTreeMap::<String, Vec<String>>::new();
         for socket in &shared.sockets {
             found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
         }
-        for host in membership.seats.iter().filter_map(|seat| seat.host.as_ref()) {
+        let seats = membership.seats.iter().filter_map(|seat| seat.host.as_ref());
+        for host in BTreeSet::from_iter(seats.chain(&membership.api_hosts).chain(&self.replacing)) {
+            if !cx.cluster.duties(&membership, host).await?.api {
+                continue;
+            }
             if !cx.cluster.facts(host).await.is_ok_and(|facts| facts.has_joined()) {
                 for pod in extra_mirror_pods(cx, host).await? {
                     found.entry(format!("there was the static pod {pod}")).or_default().push(host.clone());

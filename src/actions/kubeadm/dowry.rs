@@ -1,14 +1,17 @@
 //! What a join brings from its donor beyond the CAs and keys: its manifests, as kubeadm patches, and the files that they name.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::newcomer::Newcomer;
+use super::parcel::Parcel;
 use crate::actions::context::{Reader, Writer, require};
+use crate::actions::kubespray::kubelet_files;
 use crate::cluster::identity::Claim;
 use crate::cluster::likeness::{self, Place};
 use crate::model::fault::Result;
 use crate::model::shell::quote;
+use crate::transport::file::decode;
 use crate::transport::host::Command;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -19,14 +22,10 @@ pub struct Dowry {
     replaced: Vec<String>,
 }
 
-/// In memory, as it holds keys.
-pub fn folder(cx: &Writer<'_>) -> String {
-    format!("/run/runbook-join-{}", cx.job.run)
-}
-
 impl Dowry {
     pub async fn look(cx: &Reader<'_>, host: &str, donor: &str) -> Result<Self> {
-        let shared = cx.cluster.shared_files(donor, &cx.cluster.manifests(donor).await?).await?;
+        let mut shared = cx.cluster.shared_files(donor, &cx.cluster.manifests(donor).await?).await?;
+        shared.hashes.extend(cx.cluster.hashes(donor, &kubelet_files::PATHS).await?);
         let present = cx.cluster.files(host, &shared.hashes.keys().map(String::as_str).collect::<Vec<_>>()).await?;
         let is_needed = |(path, hash): &(&String, &String)| {
             present.get(*path).is_none_or(|(own, _)| own != *hash && !shared.hosts_own.contains(*path))
@@ -36,7 +35,8 @@ impl Dowry {
     }
 
     /// Sends the patches and the files, and gives shell code that puts the files in place.
-    pub async fn send(&self, cx: &Writer<'_>, donor: &str, (name, address): (&str, &str)) -> Result<String> {
+    pub async fn send(&self, cx: &Writer<'_>, newcomer: &Newcomer) -> Result<String> {
+        let Newcomer { donor, name, address, .. } = newcomer;
         let (manifests, membership) = futures::try_join!(cx.cluster.manifests(donor), cx.cluster.membership())?;
         // After a crash the newcomer may be listed already.
         let others = membership.seats.iter().map(|seat| &seat.member);
@@ -47,7 +47,13 @@ impl Dowry {
         let look = format!("ls -d {} 2>/dev/null || :", likeness::SYSTEM_FOLDERS.join(" "));
         let found = cx.host()?.probe(&Command::script(&look, &[])).await?.stdout;
         let system_folders: Vec<&str> = found.lines().collect();
+        let mut voters = Vec::new();
+        for host in membership.healthy_hosts() {
+            voters.push(cx.cluster.facts(&host).await?.member(&host)?.client.url());
+        }
         let place = Place {
+            host: &cx.host()?.name,
+            external_etcd: membership.is_service.then_some(&voters),
             name,
             address,
             members: &members,
@@ -55,8 +61,7 @@ impl Dowry {
             system_folders: &system_folders,
         };
 
-        let folder = quote(&folder(cx));
-        let (mut install, mut sending) = (String::new(), Vec::new());
+        let mut install = String::new();
         for (pod, spec) in manifests.specs() {
             // kubelet starts no pod whose mount of these types is missing. What is not brought is a log, and starts empty.
             install.extend(likeness::host_paths(&spec).filter_map(|(path, kind)| match (kind, quote(path)) {
@@ -65,27 +70,21 @@ impl Dowry {
                 _ => None,
             }));
             let patch = json!([{"op": "replace", "path": "/spec", "value": likeness::adapted(pod, &spec, &place)}]);
-            sending.push((format!("patches/{pod}+json.json"), patch.to_string().into_bytes()));
+            Parcel::send(cx, &format!("patches/{pod}+json.json"), patch.to_string().as_bytes()).await?;
         }
-        if !self.files.is_empty() {
-            sending.push(("files.tar".to_owned(), pack(cx, donor, &self.files).await?));
-            install.extend(self.replaced.iter().map(|path| format!("copy_aside {}\n", quote(path))));
-            install += &format!("tar -C / -xpf {folder}/files.tar\n");
+        install.extend(self.replaced.iter().map(|path| format!("copy_aside {}\n", quote(path))));
+        let (adapted, same): (Vec<String>, Vec<String>) =
+            self.files.iter().cloned().partition(|path| kubelet_files::PATHS.contains(&path.as_str()));
+        if !same.is_empty() {
+            let archive = Parcel::send(cx, "files.tar", &pack(cx, donor, &same).await?).await?;
+            install += &format!("tar -C / -xpf {archive}\n");
         }
-        for (name, content) in sending {
-            let file = format!("{folder}/{}", quote(&name));
-            let store = format!(
-                "umask 077; mkdir -p {folder}/patches; cat > {folder}/.$$ && mv {folder}/.$$ {file} && echo stored"
-            );
-            let answer = cx.host()?.upload(cx.permit, &store, &content[..]).await?;
-            require(answer.trim() == "stored", || format!("{name} cannot be sent: {}", answer.trim()))?;
+        for path in adapted {
+            let text = cx.cluster.fleet.host(donor)?.read(&path).await?.unwrap_or_default();
+            let text = kubelet_files::adapted(&text, name, address);
+            install += &format!("printf %s {} | replace_content {} 600\n", quote(&text), quote(&path));
         }
         Ok(install)
-    }
-
-    /// The join's own command cannot do this, as a resume may send it all again after that has ended.
-    pub async fn clear(cx: &Writer<'_>) -> Result<()> {
-        cx.host()?.upload(cx.permit, &format!("rm -rf {}", quote(&folder(cx))), tokio::io::empty()).await.map(drop)
     }
 
     /// Shell code that takes the files out again.
@@ -101,7 +100,7 @@ pub async fn pack(cx: &Reader<'_>, host: &str, paths: &[String]) -> Result<Vec<u
     // A pipe would hide tar's failure, so success is told in words.
     let script = format!("{{ tar -C / -chf - -- {} && echo packed >&2; }} | base64", paths.join(" "));
     let packed = cx.cluster.fleet.host(host)?.probe(&Command::script(&script, &[])).await?;
-    let archive = BASE64_STANDARD.decode(packed.stdout.split_whitespace().collect::<String>()).unwrap_or_default();
+    let archive = decode(&packed.stdout);
     require(!archive.is_empty() && packed.stderr.trim_end().ends_with("packed"), || {
         format!("{} cannot be packed on {host}: {}", paths.join(", "), packed.stderr.trim())
     })

@@ -113,7 +113,7 @@ impl Query for Endpoint {
         }
 
         let current = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
-        let (chosen, reason) = self.choose(&trial, current.as_ref(), membership.healthy_hosts()).await?;
+        let (chosen, reason) = self.choose(&trial, current.as_ref(), membership.api_hosts.clone()).await?;
         let (mut stale, mut chores) = (trial.own.clone(), Vec::new());
         let moves = current.as_ref() != Some(&chosen);
         if moves {
@@ -143,7 +143,7 @@ impl Query for Endpoint {
                     format!("Point /etc/kubernetes/kubelet.conf at {} on {}", chosen.url(), text::list(&beyond))
                 }),
             );
-        } else if !membership.seats.iter().any(|seat| seat.member.addresses().contains(&chosen.host)) {
+        } else if !nodes.iter().any(|node| node.addresses().contains(&chosen.host)) {
             chores.push(format!("Update the load balancer or DNS behind {chosen}: drop {old}, and add its successor"));
         }
         Ok(Output::new(reason)

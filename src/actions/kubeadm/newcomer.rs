@@ -10,10 +10,11 @@ use crate::cluster::address::{API_PORT, Address};
 use crate::cluster::certificate::key_pins;
 use crate::cluster::facts::{DOCKERSHIM, HostFacts};
 use crate::cluster::fitness::Candidate;
-use crate::cluster::nodes::CONTROL_PLANE_LABELS;
+use crate::cluster::nodes::node_path;
 use crate::cluster::release::Dialect;
 use crate::model::fault::{Fault, Result};
 use crate::transport::host::Command;
+use crate::transport::kube::{PatchKind, Write};
 
 /// The configuration holds the token, so it goes through a private file in memory and not the command line.
 const WITH_CONFIG: &str =
@@ -26,12 +27,19 @@ pub const REBUILT: &str = "runbook/rebuilt-by";
 #[derive(Clone, Copy)]
 pub enum Extra<'a> {
     CertificateKey(&'a str),
-    PatchesIn(&'a str),
+    Join { patches: &'a str, runs_workloads: bool },
+}
+
+pub async fn mark_rebuilt(cx: &Writer<'_>, node: &str) -> Result<()> {
+    let mark = json!({"metadata": {"annotations": {REBUILT: cx.job.run}}});
+    cx.write(&node_path(node), Write::Patch(PatchKind::Merge, &mark)).await?.ok().map(drop)
 }
 
 pub struct Newcomer {
     pub name: String,
     pub address: String,
+    /// Kubespray's `access_ip`, where that differs from its own address.
+    pub reached_at: String,
     pub api_port: u16,
     pub candidate: Candidate,
     pub donor: String,
@@ -42,18 +50,17 @@ impl Newcomer {
     pub async fn look(cx: &Reader<'_>, host: &str, replacing: &[String]) -> Result<Self> {
         let (facts, (donor, donor_facts)) = futures::try_join!(cx.cluster.facts(host), cx.cluster.donor(replacing))?;
         let candidate = cx.cluster.candidate(host, &donor, &donor_facts).await?;
-        let name = cx
-            .cluster
-            .fleet
-            .inventory
-            .setting(host, &["kube_override_hostname"])
-            .ok()
-            .flatten()
-            .unwrap_or(facts.hostname.clone());
+        // Kubespray names each Node as the inventory does, and would rename one that has joined under its host name.
+        let follows_inventory = donor_facts.kubelet_flags.get("hostname-override") == Some(&donor.to_lowercase());
+        let given = cx.cluster.fleet.inventory.setting(host, &["kube_override_hostname"]).ok().flatten();
+        let name = given.unwrap_or(if follows_inventory { host.to_owned() } else { facts.hostname.clone() });
         let api_port = donor_facts.api.as_ref().map_or(API_PORT, |api| api.address.port);
+        let address = candidate.address.clone().unwrap_or_default();
+        let access_ip = cx.cluster.fleet.inventory.setting(host, &["access_ip"]).ok().flatten();
         Ok(Self {
             name: name.to_lowercase(),
-            address: candidate.address.clone().unwrap_or_default(),
+            reached_at: access_ip.unwrap_or(address.clone()),
+            address,
             api_port,
             candidate,
             donor,
@@ -77,17 +84,9 @@ impl Newcomer {
             (true, true) => json!([{"name": "node-ip", "value": self.address}]),
             (true, false) => json!({"node-ip": self.address}),
         };
-        // Where control planes run workloads, as in small clusters, kubeadm's taint would strand those.
-        let taints = cx
-            .cluster
-            .node(&self.donor)
-            .await?
-            .map(|donor| donor.spec.and_then(|spec| spec.taints).unwrap_or_default());
-        let is_untainted =
-            taints.is_some_and(|all| !all.iter().any(|it| CONTROL_PLANE_LABELS.contains(&it.key.as_str())));
-        let (certificate_key, patches) = match extra {
-            Extra::CertificateKey(key) => (Some(key), None),
-            Extra::PatchesIn(folder) => (None, Some(folder)),
+        let (certificate_key, patches, is_untainted) = match extra {
+            Extra::CertificateKey(key) => (Some(key), None, false),
+            Extra::Join { patches, runs_workloads } => (None, Some(patches), runs_workloads),
         };
         let endpoint_of =
             |socket: &String| if socket == DOCKERSHIM { socket.clone() } else { format!("unix://{socket}") };
@@ -100,6 +99,8 @@ impl Newcomer {
                 "criSocket": self.candidate.runtimes.first().map(endpoint_of),
                 "taints": is_untainted.then(|| json!([])),
                 "kubeletExtraArgs": extra_args,
+                // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
+                "ignorePreflightErrors": config["etcd"]["external"].is_object().then_some(["ExternalEtcdVersion"]),
             },
             "controlPlane": {"localAPIEndpoint": {"advertiseAddress": self.address, "bindPort": self.api_port}, "certificateKey": certificate_key},
         });

@@ -35,22 +35,22 @@ impl Replaced {
     async fn pair(cx: &Reader<'_>, old: Option<&String>, new: &String) -> Result<Output> {
         let (membership, new_node) = futures::try_join!(cx.cluster.membership(), cx.cluster.node(new))?;
         Fault::all(membership.faults(&[]))?;
-        let node = new_node.filter(|node| membership.seat_of(new).is_some() && nodes::is_ready(node) == Some(true));
-        let node = node.ok_or_else(|| Fault::new(format!("{new} is not a healthy control plane")))?;
+        let duties = cx.cluster.duties(&membership, new).await?;
+        let serves = membership.api_hosts.contains(new) && new_node.as_ref().and_then(nodes::is_ready) == Some(true);
+        require((membership.seat_of(new).is_some() || !duties.etcd) && (serves || !duties.api), || {
+            format!("{new} is not a healthy control plane")
+        })?;
+        let standing = match duties.etcd {
+            true => format!("one of {} healthy voters", membership.voters()),
+            false => "a healthy control plane".to_owned(),
+        };
         let Some(old) = old else {
-            return Ok(Output::new(format!("{new} is one of {} healthy voters", membership.voters())));
+            return Ok(Output::new(format!("{new} is {standing}")));
         };
         if old == new {
-            let run = node
-                .metadata
-                .annotations
-                .unwrap_or_default()
-                .remove(REBUILT)
-                .ok_or_else(|| Fault::new(format!("{new} has not been rebuilt")))?;
-            return Ok(Output::new(format!(
-                "{new} was rebuilt by run {run}, and is one of {} healthy voters",
-                membership.voters()
-            )));
+            let run = new_node.and_then(|node| node.metadata.annotations?.remove(REBUILT));
+            let run = run.ok_or_else(|| Fault::new(format!("{new} has not been rebuilt")))?;
+            return Ok(Output::new(format!("{new} was rebuilt by run {run}, and is {standing}")));
         }
         // Without this, swapping old and new would count as done.
         let inventory = &cx.cluster.fleet.inventory;
@@ -58,9 +58,6 @@ impl Replaced {
         require(was_a_node, || format!("{old} was never in the cluster"))?;
         let old_node = cx.cluster.node(old).await?;
         require(membership.seat_of(old).is_none() && old_node.is_none(), || format!("{old} is still in the cluster"))?;
-        Ok(Output::new(format!(
-            "{old} is not in the cluster, and {new} is one of {} healthy voters",
-            membership.voters()
-        )))
+        Ok(Output::new(format!("{old} is not in the cluster, and {new} is {standing}")))
     }
 }

@@ -1,15 +1,18 @@
 //! `kubeadm.repoint_cluster`
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::actions::context::{Reader, Writer};
+use crate::actions::control_plane::arrivals::Arrivals;
 use crate::actions::kube::edit::Edit;
 use crate::actions::{Action, Reversible};
 use crate::cluster::address::Address;
 use crate::cluster::nodes::KUBEADM_CONFIG;
 use crate::cluster::repoint::Redirect;
+use crate::cluster::server_lists::Turnover;
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Diff, Finding, Output};
@@ -17,12 +20,17 @@ use crate::model::work::{Change, Diff, Finding, Output};
 const KUBE_PROXY: &str = "/api/v1/namespaces/kube-system/configmaps/kube-proxy";
 
 /// Rewrites the endpoint in cluster-info, kubeadm-config and kube-proxy's ConfigMap, and mends the CA in cluster-info.
+/// kubeadm-config's list of external etcd members follows too. Gives `kube_proxy`: whether its pods need a restart.
 #[derive(Deserialize, JsonSchema)]
 pub struct RepointCluster {
     /// The endpoint to use.
     to: String,
     /// The hosts, or `host:port` pairs, to replace.
     from: Vec<String>,
+    /// The names of the etcd members to add to that list, by host.
+    #[serde(default)]
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
+    members: IndexMap<String, String>,
 }
 
 impl Action for RepointCluster {
@@ -30,7 +38,10 @@ impl Action for RepointCluster {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {
         let (to, (donor, facts)) = (Address::parse(&self.to)?, cx.cluster.donor(&[]).await?);
-        let (mut change, mut edits) = (Change::new(format!("point the cluster's own settings at {to}")), Vec::new());
+        let (mut change, mut edits) =
+            (Change::new(format!("bring the cluster's own settings up to date, with the endpoint {to}")), Vec::new());
+        let arrivals = Arrivals::of(cx, &self.members, &[]).await?;
+        let turnover = Turnover { drop: &self.from, add: &arrivals.client_urls };
         for (path, key) in [
             (super::CLUSTER_INFO, "kubeconfig"),
             (KUBEADM_CONFIG, "ClusterConfiguration"),
@@ -43,7 +54,7 @@ impl Action for RepointCluster {
             let redirect = Redirect { to: &to, from: &from };
             let after = match path {
                 super::CLUSTER_INFO => redirect.cluster_info(before, &facts.ca),
-                KUBEADM_CONFIG => redirect.cluster_configuration(before),
+                KUBEADM_CONFIG => turnover.external_endpoints(&redirect.cluster_configuration(before)),
                 _ => redirect.kubeconfig(before),
             };
             if after != before {
@@ -57,7 +68,7 @@ impl Action for RepointCluster {
             }
         }
         Ok(if edits.is_empty() {
-            Finding::settled("no setting in the cluster is stale")
+            Finding::Settled(Output::new("no setting in the cluster is stale").with("kube_proxy", false))
         } else {
             Finding::Needed(change, edits)
         })
@@ -67,7 +78,8 @@ impl Action for RepointCluster {
         for edit in edits {
             edit.make(cx).await?;
         }
-        Ok(Output::new(format!("{} now point at {}", names(edits), self.to)))
+        Ok(Output::new(format!("edited {}; the endpoint is {}", names(edits), self.to))
+            .with("kube_proxy", edits.iter().any(|edit| edit.path == KUBE_PROXY)))
     }
 }
 

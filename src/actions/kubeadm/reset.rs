@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer, require};
+use crate::actions::kubespray::certificates;
 use crate::cluster::facts::HostFacts;
 use crate::cluster::manifest;
 use crate::model::fault::Result;
@@ -27,9 +28,7 @@ impl Action for Reset {
                 Output::new("left alone")
                     .leaving([format!("Look at {host}: it holds the CA of another cluster, and was not reset")]),
             ),
-            false => {
-                Finding::Needed(Change::new("set its etcd data, PKI and kubeconfigs aside, then run kubeadm reset"), ())
-            }
+            false => Finding::Needed(Change::new("set its etcd data, keys and kubeconfigs aside, and reset it"), ()),
         })
     }
 
@@ -37,7 +36,8 @@ impl Action for Reset {
         let host = &cx.host()?.name;
         require(cx.cluster.membership().await?.seat_of(host).is_none(), || format!("{host} is still an etcd member"))
             .map_err(|fault| fault.hint("remove it first, with `etcd.member_remove`"))?;
-        let kept = reset(cx, "").await?;
+        let certificates = certificates::withdraw(cx.cluster.facts(host).await?.service_certificates(), "");
+        let kept = reset(cx, &certificates, &[Part::Etcd, Part::Node]).await?;
         let chore =
             format!("Delete {kept} on {host} once you no longer need it: it holds the cluster's keys and etcd data");
         Ok(Output::new(format!("reset; its data is in {kept}")).with("path", kept).leaving([chore]))
@@ -61,21 +61,29 @@ pub async fn require_room(cx: &Reader<'_>, host: &str, facts: &HostFacts) -> Res
         .map_err(|fault| fault.hint("free that much, or point `runbook_host_dir` at a larger disk"))
 }
 
+#[derive(Clone, Copy)]
+pub enum Part {
+    Etcd,
+    Node,
+}
+
 /// Runs the shell code `first` in the same job. Gives the folder that holds what was set aside.
-pub async fn reset(cx: &Writer<'_>, first: &str) -> Result<String> {
+pub async fn reset(cx: &Writer<'_>, first: &str, parts: &[Part]) -> Result<String> {
     let host = &cx.host()?.name;
     cx.cluster.forget(host).await;
     let facts = cx.cluster.facts(host).await?;
     let variables = [
         ("etcd_dir", facts.etcd_dir()),
+        ("pki", &facts.pki_dir),
         ("runtime", facts.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default()),
     ];
-    let done = cx
-        .change(
-            "kubeadm reset",
-            cx.script(&[manifest::FUNCTIONS, first, include_str!("scripts/reset.sh")].concat(), &variables),
-        )
-        .await;
+    let calls = parts.iter().map(|part| match part {
+        Part::Etcd => "reset_etcd\n",
+        Part::Node => "reset_node\n",
+    });
+    let functions = [manifest::FUNCTIONS, first, include_str!("scripts/reset.sh")];
+    let script: String = functions.into_iter().chain(calls).chain([r#"printf %s "$aside""#]).collect();
+    let done = cx.change("the reset", cx.script(&script, &variables)).await;
     cx.cluster.forget(host).await;
     done
 }

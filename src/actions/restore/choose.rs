@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +22,7 @@ use crate::model::{text, to_value};
 use crate::transport::etcd::Id;
 
 /// Decides how etcd gets its quorum back, or refuses. Gives `restores` (false if starting members is enough), the hosts
-/// `seed`, `others`, `members`, `left_out` and `workers`, and what the other `restore` actions take.
+/// `seed`, `others`, `members`, `left_out`, `control_planes`, `workers` and `nodes`, and what the other `restore` actions take.
 #[derive(Deserialize, JsonSchema)]
 pub struct Choose {
     /// A snapshot file or a backup's folder on this machine; by default the freshest survivor is the source.
@@ -51,7 +52,12 @@ struct Choice {
     others: Vec<String>,
     members: Vec<String>,
     left_out: Vec<String>,
+    control_planes: Vec<String>,
+    /// The members and the control planes. The first of them starts before etcd has regrown.
+    team: Vec<String>,
     workers: Vec<String>,
+    /// Those of all these that run a kubelet.
+    nodes: Vec<String>,
     snapshot: Option<String>,
     sha256: Option<String>,
     bump: i64,
@@ -80,7 +86,7 @@ impl Query for Choose {
             redo: self.redo.as_deref(),
         };
         let (choice, account, chores) = match recovery::decide(&survey, &standing, wishes)? {
-            Course::Start(members) => start(&standing, members),
+            Course::Start(members) => start(&survey, &standing, members),
             Course::Restore(restore) => {
                 if let Some(snapshot) = &snapshot {
                     require_same_cluster(cx, &survey, &standing, snapshot).await?;
@@ -97,16 +103,23 @@ impl Query for Choose {
 /// The choice, the lines that explain it, and what is left for a person.
 type Explained = (Choice, Vec<String>, Vec<String>);
 
-fn start(standing: &Standing, members: Vec<String>) -> Explained {
+fn start(survey: &Survey, standing: &Standing, members: Vec<String>) -> Explained {
     let seats = standing.seats().filter_map(|seat| seat.host.clone());
     let left_out: Vec<String> = seats.filter(|host| !members.contains(host)).collect();
     let chores = left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
     let account = format!("start {}: a majority is intact, so nothing is restored or lost", text::list(&members));
-    (
-        Choice { seed: members.first().cloned().unwrap_or_default(), members, left_out, ..Choice::default() },
-        vec![account],
-        chores,
-    )
+    let control_planes = recovery::api_hosts(survey, standing, &members);
+    let (seed, team) = (members.first().cloned().unwrap_or_default(), team(&control_planes, &members));
+    let nodes = with_kubelet(survey, &team);
+    (Choice { seed, members, left_out, control_planes, team, nodes, ..Choice::default() }, vec![account], chores)
+}
+
+fn team(control_planes: &[String], members: &[String]) -> Vec<String> {
+    IndexSet::<&String>::from_iter(control_planes.iter().chain(members)).into_iter().cloned().collect()
+}
+
+fn with_kubelet(survey: &Survey, hosts: &[String]) -> Vec<String> {
+    hosts.iter().filter(|host| survey.site(host).is_some_and(|site| site.facts.has_joined())).cloned().collect()
 }
 
 /// The candidates side by side.
@@ -190,6 +203,13 @@ impl Choose {
         } else {
             account.push(format!("the revision jumps to {} and is marked compacted", restore.revision));
         }
+        let seed = survey.site(&restore.seed).and_then(|site| site.facts.etcd.as_ref());
+        if seed.is_some_and(|etcd| etcd.flags.get("enable-v2").is_some_and(|on| on.eq_ignore_ascii_case("true"))) {
+            account.push("etcd's v2 store is on, and no restore keeps what it holds".to_owned());
+            chores.push(
+                "If Canal or flannel uses etcd's v2 store, set it up again: cluster.yml --tags network".to_owned(),
+            );
+        }
         let names = |host: &String| survey.hosts[host].identity.names.clone().into_iter().chain(survey.addresses(host));
         let mut stale: BTreeSet<String> = restore.left_out.iter().flat_map(names).collect();
         let endpoint = self.endpoint(cx, survey, &restore, &mut stale, &mut chores).await?;
@@ -216,7 +236,11 @@ impl Choose {
                 }
             }
         }
+        let team = team(&restore.control_planes, &members);
         let choice = Choice {
+            nodes: [with_kubelet(survey, &team), workers.clone()].concat(),
+            control_planes: restore.control_planes,
+            team,
             restores: true,
             has_quorum: restore.has_quorum,
             voters: standing.voters(),
@@ -245,9 +269,10 @@ impl Choose {
         stale: &mut BTreeSet<String>,
         chores: &mut Vec<String>,
     ) -> Result<Address> {
-        let (seed, facts) = (cx.cluster.fleet.host(&restore.seed)?, cx.cluster.facts(&restore.seed).await?);
+        let first = restore.control_planes.first().unwrap_or(&restore.seed);
+        let (machine, facts) = (cx.cluster.fleet.host(first)?, cx.cluster.facts(first).await?);
         let is_gone = async |address: &Address| {
-            let resolved = resolve(&seed, &address.host).await?;
+            let resolved = resolve(&machine, &address.host).await?;
             Ok::<_, Fault>(stale.contains(&address.host) || !resolved.is_empty() && resolved.is_subset(stale))
         };
         let current = facts.endpoint.clone().filter(|current| !current.is_loopback());
@@ -260,11 +285,11 @@ impl Choose {
         };
         require(!is_gone(&chosen).await?, || format!("{chosen} cannot be the endpoint: its host is left out"))
             .map_err(|fault| fault.hint("name another with -e endpoint=HOST:PORT"))?;
-        let certificate = seed.read("/etc/kubernetes/pki/apiserver.crt").await?.unwrap_or_default();
+        let certificate = machine.read(&format!("{}/apiserver.crt", facts.pki_dir)).await?.unwrap_or_default();
         let is_member = survey.sites().any(|(_, site)| site.facts.api.iter().any(|api| api.address == chosen));
         if current.as_ref() != Some(&chosen) {
             require(is_member || crate::cluster::certificate::covers(&certificate, &chosen.host), || {
-                format!("{chosen} cannot be the endpoint: it is not in the certificate of {}", restore.seed)
+                format!("{chosen} cannot be the endpoint: it is not in the certificate of {first}")
             })
             .map_err(|fault| fault.hint("name an address that is, or leave `endpoint` out"))?;
             stale.extend(current.map(|current| current.to_string()));

@@ -7,7 +7,6 @@ use super::{delete_later, kept_dir};
 use crate::actions::context::{Reader, Writer, require};
 use crate::actions::etcd::{member_add, member_promote};
 use crate::actions::{Action, control_plane};
-use crate::cluster::manifest;
 use crate::cluster::store::member;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::work::{Change, Finding, Output, Voters};
@@ -19,6 +18,9 @@ if [ -n "$is_stale" ] && [ -e "$data/member" ]; then
 fi
 copy_aside "$path"; replace_content "$path"
 start_pods etcd
+# A kubelet whose Node is not in the restored data may refuse the pod while it registers, and tries again only after a restart.
+patience=100; while [ -z "$(pod_processes etcd)" ] && [ $((patience -= 1)) -gt 0 ]; do sleep 0.3; done
+[ "$patience" != 0 ] || start_pods etcd
 [ ! -e "$kept" ] || echo kept"#;
 
 /// Makes a stopped member of the old cluster one of the restored cluster: as a learner, with its data set aside, and then a voter.
@@ -40,7 +42,7 @@ impl Action for Rejoin {
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let (host, seed) = (cx.host()?, &self.seed);
         let facts = cx.cluster.facts(&host.name).await?;
-        let etcd = facts.stacked_etcd(&host.name)?;
+        let etcd = facts.member(&host.name)?;
         cx.wait(60, async || {
             let is_healthy = cx.cluster.membership().await?.healthy_hosts().contains(seed);
             require(is_healthy, || format!("{seed} is not a healthy voter"))
@@ -53,13 +55,12 @@ impl Action for Rejoin {
             Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
             Err(_) => true,
         };
-        let edited = manifest::joining(&etcd.manifest, &member_add::initial_cluster(&membership, id, &etcd.name))?;
+        let edited = etcd.joining(&member_add::initial_cluster(&membership, id, &etcd.name))?;
         let kept = kept_dir(cx, &etcd.data_dir);
         let variables = [("data", &*etcd.data_dir), ("kept", &kept), ("is_stale", if is_stale { "yes" } else { "" })];
         let join = control_plane::script(cx, JOIN, &variables).stdin(edited);
         let had_data = control_plane::change(cx, "starting the learner", join).await?.contains("kept");
-        let hint =
-            |fault: Fault| fault.hint(format!("read etcd's log under /var/log/pods on {}, then resume", host.name));
+        let hint = |fault: Fault| fault.hint(format!("read {} on {}, then resume", etcd.log(), host.name));
         let promoted = member_promote::promote(cx, id).await.map_err(hint)?;
         Ok(promoted.leaving(had_data.then(|| delete_later(&host.name, &kept))))
     }

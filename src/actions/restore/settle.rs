@@ -48,6 +48,7 @@ impl Action for Settle {
             }
             Ok(Output::new(format!("cluster {} serves at revision {revision}", status.cluster)))
         });
-        settled.await.map_err(|fault| fault.hint(format!("read etcd's log under /var/log/pods on {host}, then resume")))
+        let log = facts.member(host)?.log();
+        settled.await.map_err(|fault| fault.hint(format!("read {log} on {host}, then resume")))
     }
 }

@@ -16,7 +16,7 @@ use crate::model::shell::quote;
 use crate::model::work::{Change, Finding, Output};
 use crate::transport::host::Command;
 
-/// Restores a one-member cluster beside the host's data, with the tool from its own etcd image, and reads the result back.
+/// Restores a one-member cluster beside the host's data, with the tool from its own etcd image or folder, and reads the result back.
 /// Nothing that runs is touched. Gives `cluster_id`, and `source_revision`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
@@ -43,9 +43,10 @@ pub enum Source {
 }
 
 fn command(cx: &Reader<'_>, facts: &HostFacts, script: &str, variables: &[(&str, &str)]) -> Result<Command> {
-    let etcd = facts.stacked_etcd(&cx.host()?.name)?;
+    let etcd = facts.member(&cx.host()?.name)?;
     let own = [
-        ("image", etcd.image.as_str()),
+        ("image", etcd.image.as_deref().unwrap_or_default()),
+        ("tools", facts.service().map_or("", |service| service.folder())),
         ("runtime", facts.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default()),
         ("data", &etcd.data_dir),
         ("member", &etcd.name),
@@ -98,7 +99,19 @@ impl Action for Stage {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Source>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let image = &facts.stacked_etcd(&host.name)?.image;
+        let folder = facts.service().map_or("", |service| service.folder());
+        let (tool, missing, hint) = match &facts.member(&host.name)?.image {
+            Some(image) => (
+                image.clone(),
+                format!("{image} that ctr, docker or podman can run"),
+                "start the container runtime, install its client, and pull that image",
+            ),
+            None => (
+                format!("the tools in {folder}"),
+                format!("etcdutl or etcdctl in {folder}"),
+                "put those of its etcd release there",
+            ),
+        };
         let answers = async || async { cx.cluster.etcd(&host.name).await?.status().await }.await.is_ok();
         let (source, origin) = match (&self.snapshot, self.if_beyond) {
             (Some(path), _) => (Source::File, path.clone()),
@@ -109,9 +122,8 @@ impl Action for Stage {
             (None, _) => (Source::MembersFiles, "a copy of its member's files".to_owned()),
         };
         let has_image = host.probe(&command(cx, &facts, "find_image", &[])?).await?.rc == 0;
-        require(has_image, || format!("{} has no {image} that ctr, docker or podman can run", host.name))
-            .map_err(|fault| fault.hint("start the container runtime, install its client, and pull that image"))?;
-        let summary = format!("restore {origin} into a staging folder in {}, using {image}", facts.etcd_dir());
+        require(has_image, || format!("{} has no {missing}", host.name)).map_err(|fault| fault.hint(hint))?;
+        let summary = format!("restore {origin} into a staging folder in {}, using {tool}", facts.etcd_dir());
         Ok(Finding::Needed(Change::new(summary), source))
     }
 

@@ -38,7 +38,7 @@ impl Action for Supersede {
         let note = Supersession {
             format: FORMAT,
             run: cx.job.run.clone(),
-            ca: key_pins(&cx.cluster.facts(&cx.host()?.name).await?.ca).into_iter().next().unwrap_or_default(),
+            ca: key_pins(&cx.cluster.facts(&cx.host()?.name).await?.anchors()).into_iter().next().unwrap_or_default(),
             old_members: self.old_members.clone(),
             new_cluster: self.new,
             revision: self.revision,

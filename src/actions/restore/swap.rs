@@ -6,14 +6,13 @@ use serde::Deserialize;
 use super::{delete_later, kept_dir, staging_dir};
 use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible, control_plane};
-use crate::cluster::manifest;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
 use crate::transport::host::Command;
 
-const PRELUDE: &str = r#"path=$parked_dir/etcd.yaml new=$staging/restored/member mark=$state/restores/unfinished
+const PRELUDE: &str = r#"path=$(parked_file etcd) new=$staging/restored/member mark=$state/restores/unfinished
 require_stopped() {
-  [ ! -e "$live_dir/etcd.yaml" ] && [ -z "$(pod_processes etcd)" ] || { echo "etcd is not stopped" >&2; exit 1; }
+  ! is_live etcd && [ -z "$(pod_processes etcd)" ] || { echo "etcd is not stopped" >&2; exit 1; }
 }
 "#;
 
@@ -28,7 +27,7 @@ fi
 copy_aside "$path"; replace_content "$path"
 mkdir -p "${mark%/*}"; grep -qsxF "$run" "$mark" || copy_aside "$mark"
 echo "$run" | replace_content "$mark"
-sync "$data" "$staging" "$staging/restored" "$parked_dir" 2>/dev/null || sync
+sync "$data" "$staging" "$staging/restored" "${path%/*}" 2>/dev/null || sync
 [ ! -e "$kept" ] || echo kept"#;
 
 const UNDO: &str = r#"[ -e "$staging/vacated" ] || [ -e "$kept" ] || exit 0
@@ -37,7 +36,7 @@ if [ -e "$staging/vacated" ]; then [ -e "$new" ] || mv -T "$data/member" "$new";
 [ ! -e "$kept" ] || mv -T "$kept" "$data/member"
 restore_copy "$path"
 ! grep -qsxF "$run" "$mark" || rm "$mark"; restore_copy "$mark"
-sync "$data" "$staging" "$staging/restored" "$parked_dir" 2>/dev/null || sync"#;
+sync "$data" "$staging" "$staging/restored" "${path%/*}" 2>/dev/null || sync"#;
 
 /// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped. The old data stays beside it.
 #[derive(Deserialize, JsonSchema)]
@@ -57,19 +56,19 @@ async fn command(cx: &Writer<'_>, script: &str) -> Result<(Command, String)> {
 }
 
 impl Action for Swap {
-    /// The new manifest.
+    /// The new settings.
     type Memo = String;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String>> {
         let host = &cx.host()?.name;
         let facts = cx.cluster.facts(host).await?;
-        let etcd = facts.stacked_etcd(host)?;
-        let edited = manifest::joining(&etcd.manifest, &format!("{}={}", etcd.name, etcd.peer_url))?;
+        let etcd = facts.member(host)?;
+        let edited = etcd.joining(&format!("{}={}", etcd.name, etcd.peer_url))?;
         let change = Change {
             voters: self.voters.map(|before| Voters { before, after: 1 }),
             ..Change::new(format!("put the staged data in the place of {}/member, which is kept", etcd.data_dir))
         };
-        Ok(Finding::Needed(change.diff(Diff::new("etcd.yaml", &etcd.manifest, &edited)), edited))
+        Ok(Finding::Needed(change.diff(Diff::new(etcd.settings_name(), &etcd.settings, &edited)), edited))
     }
 
     async fn apply(&self, cx: &Writer<'_>, edited: &String) -> Result<Output> {

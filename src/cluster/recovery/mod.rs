@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::store::snapshot::Snapshot;
 use super::survey::standing::{Quorum, Role, Standing};
 use super::survey::{Presence, Site, Survey};
-use super::{departure, manifest, trust};
+use super::{departure, trust};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::transport::etcd::Id;
@@ -38,6 +38,8 @@ pub struct Restore {
     pub seed: String,
     /// The other hosts that it grows over.
     pub others: Vec<String>,
+    /// The hosts whose API servers come back, and the first of which starts before etcd has regrown.
+    pub control_planes: Vec<String>,
     /// The members' hosts that take no part: declared off, or blank.
     pub left_out: Vec<String>,
     /// Whether there is live data to save first.
@@ -119,20 +121,20 @@ fn is_redone(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result
 }
 
 fn without_manifest(host: &str) -> Fault {
-    Fault::new(format!("{host} has etcd data, but no etcd.yaml"))
-        .hint("put that manifest in /etc/kubernetes/stopped-manifests there, from where this run starts it")
+    Fault::new(format!("{host} has etcd data, but no etcd.yaml or etcd.env")).hint(
+        "put it in /etc/kubernetes/stopped-manifests or at /etc/etcd.env.stopped there, from where this run starts it",
+    )
 }
 
 fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<Restore> {
     Fault::all(survey.blind_spots(standing))?;
     let ca = common_ca(survey, standing);
     // Its API server would not come back from the restart.
-    let is_mistaken = |(host, site): &(&String, &Site)| {
-        standing.roles.get(*host) == Some(&Role::Member) && !trust::holds(&site.facts, &ca)
-    };
-    Fault::all(survey.sites().filter(is_mistaken).map(|(host, _)| trust::foreign(host)))?;
+    let is_mistaken =
+        |(host, site): &(&String, &Site)| standing.roles.get(*host) == Some(&Role::Member) && !belongs(site, &ca);
+    Fault::all(survey.sites().filter(is_mistaken).map(|(host, site)| trust::foreign(host, &site.facts)))?;
     let takes_part = |(host, site): &(&String, &Site)| {
-        site.facts.etcd.is_some() && trust::holds(&site.facts, &ca) && standing.roles.get(*host) != Some(&Role::Removed)
+        site.facts.etcd.is_some() && belongs(site, &ca) && standing.roles.get(*host) != Some(&Role::Removed)
     };
     let mut team: Vec<(&String, &Site)> = survey.sites().filter(takes_part).collect();
     let freshest = standing.intact().first().copied();
@@ -186,8 +188,13 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
             };
         faults.extend(unfitness(host, member, source.db_bytes.saturating_add(copies).saturating_add(LOG_BYTES)));
     }
-    faults.extend(site.facts.api.is_none().then(|| {
-        Fault::new(format!("{seed} has no kube-apiserver.yaml, or no usable admin.conf"))
+    let control_planes = api_hosts(survey, standing, &Vec::from_iter(team.iter().map(|(host, _)| (*host).clone())));
+    let (lacks_api, who) = match site.facts.service() {
+        Some(_) => (control_planes.is_empty(), "each host in reach"),
+        None => (site.facts.api.is_none(), seed.as_str()),
+    };
+    faults.extend(lacks_api.then(|| {
+        Fault::new(format!("{who} has no kube-apiserver.yaml, or no usable admin.conf"))
             .hint("put the manifest in /etc/kubernetes/stopped-manifests there")
     }));
     Fault::all(faults)?;
@@ -201,6 +208,7 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
     Ok(Restore {
         seed: seed.clone(),
         others,
+        control_planes,
         left_out,
         has_quorum: has_quorum(survey, standing),
         old_members: survey
@@ -216,6 +224,26 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
     })
 }
 
+/// A host that only runs etcd has no CA of Kubernetes to tell by.
+fn belongs(site: &Site, ca: &str) -> bool {
+    trust::holds(&site.facts, ca)
+        || site.facts.ca.is_empty() && site.facts.api.is_none() && site.facts.service().is_some()
+}
+
+/// The API servers of these members, in their order, and then those that have no member of their own and use one of them.
+pub fn api_hosts(survey: &Survey, standing: &Standing, members: &[String]) -> Vec<String> {
+    let ca = common_ca(survey, standing);
+    let team: Vec<(&String, &Site)> = members.iter().filter_map(|host| Some((host, survey.site(host)?))).collect();
+    let services = team.iter().filter_map(|(_, site)| site.facts.etcd.as_ref()).filter(|etcd| etcd.service.is_some());
+    let clients: Vec<_> = services.map(|etcd| &etcd.client).collect();
+    let apart = survey.sites().filter(|(_, site)| {
+        let mut servers = site.facts.api.iter().flat_map(|api| api.etcd_servers());
+        site.facts.etcd.is_none() && trust::holds(&site.facts, &ca) && servers.any(|server| clients.contains(&&server))
+    });
+    let all = team.iter().copied().chain(apart);
+    all.filter(|(_, site)| site.facts.api.is_some()).map(|(host, _)| host.clone()).collect()
+}
+
 fn no_source(standing: &Standing) -> Fault {
     let found = standing.roles.iter().map(|(host, role)| format!("\nthe etcd on {host} {}", role.describe()));
     let mut hint = "bring a member back, or restore a backup with -e snapshot=FILE".to_owned();
@@ -225,13 +253,15 @@ fn no_source(standing: &Standing) -> Fault {
     Fault::new(format!("no host in reach holds the cluster's data{}", found.collect::<String>())).hint(hint)
 }
 
-/// The CA of the holders of the cluster's data, else of the hosts that run etcd.
+/// The CA of the holders of the cluster's data, else of the hosts that run etcd; and of the API servers that use them.
 fn common_ca(survey: &Survey, standing: &Standing) -> String {
     let holders = survey.sites().filter(|(host, site)| match standing.membership {
         Some(_) => standing.roles.get(*host) == Some(&Role::Member),
         None => site.facts.etcd.is_some(),
     });
-    let holders: Vec<_> = holders.map(|(_, site)| &*site.facts).collect();
+    let is_service = survey.sites().any(|(_, site)| site.facts.service().is_some());
+    let apart = survey.sites().filter(|(_, site)| is_service && site.facts.etcd.is_none() && site.facts.api.is_some());
+    let holders: Vec<_> = holders.chain(apart).map(|(_, site)| &*site.facts).collect();
     trust::cluster_ca(&holders, &survey.sites().map(|(_, site)| &*site.facts).collect::<Vec<_>>()).unwrap_or_default()
 }
 
@@ -284,14 +314,14 @@ fn unfitness(host: &str, site: &Site, needed_bytes: i64) -> Vec<Fault> {
             "move that out of the manifests folder",
         );
     }
-    if let Some(expired) = site.expiring(0).find(|certificate| certificate.path.contains("/pki/etcd/")) {
-        refuse(format!("has an expired {}", expired.path), "run `kubeadm certs renew all` there");
+    if let Some(expired) = site.expiring(0).find(|certificate| certificate.path.contains("/etcd/")) {
+        refuse(format!("has an expired {}", expired.path), "renew it; `runbook status` says how");
     }
     let Some(etcd) = &site.facts.etcd else { return faults };
     if etcd.flags.get("wal-dir").is_some() {
         refuse("keeps etcd's log in a --wal-dir".to_owned(), "that layout is not supported; restore it by hand");
     }
-    faults.extend(manifest::joining(&etcd.manifest, "trial").err().map(|fault| fault.within(host)));
+    faults.extend(etcd.joining("trial").err().map(|fault| fault.within(host)));
     faults
 }
 

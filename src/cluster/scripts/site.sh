@@ -11,7 +11,8 @@ du -skH "$data/member" 2> /dev/null | cut -f1
 section free-kib
 while [ ! -d "$data" ]; do data=$(dirname "$data"); done
 df -Pk "$data" | awk 'NR == 2 { print $4 }'
-for path in /etc/kubernetes/pki/*.crt /etc/kubernetes/pki/etcd/*.crt /var/lib/kubelet/pki/kubelet-client-current.pem; do
+for path in /etc/kubernetes/pki/*.crt /etc/kubernetes/pki/etcd/*.crt /var/lib/kubelet/pki/kubelet-client-current.pem \
+  "$etcd_ca" "$etcd_certificate" "$etcd_client_certificate"; do
   [ -f "$path" ] || continue
   section "$path"
   sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$path"

@@ -4,24 +4,41 @@
 # kubelet loads every file in its own folder, whatever its extension, so a stopped pod's manifest waits outside it.
 live_dir=/etc/kubernetes/manifests parked_dir=/etc/kubernetes/stopped-manifests
 
-manifest_of() {
-  if [ -e "$live_dir/$1.yaml" ]; then echo "$live_dir/$1.yaml"; else echo "$parked_dir/$1.yaml"; fi
+# Kubespray's etcd service counts as the pod `etcd`. It cannot start without its environment file.
+is_service() {
+  [ "$1" = etcd ] && [ ! -e "$live_dir/etcd.yaml" ] && [ ! -e "$parked_dir/etcd.yaml" ] &&
+    { [ -e /etc/etcd.env ] || [ -e /etc/etcd.env.stopped ]; }
 }
 
+live_file() { if is_service "$1"; then echo /etc/etcd.env; else echo "$live_dir/$1.yaml"; fi; }
+parked_file() { if is_service "$1"; then echo /etc/etcd.env.stopped; else echo "$parked_dir/$1.yaml"; fi; }
+is_live() { [ -e "$(live_file "$1")" ]; }
+manifest_of() { if is_live "$1"; then live_file "$1"; else parked_file "$1"; fi; }
+
 park() {
-  [ -e "$live_dir/$1.yaml" ] || return 0
-  mkdir -p "$parked_dir"
-  set_aside "$parked_dir/$1.yaml"
-  mv "$live_dir/$1.yaml" "$parked_dir/"
+  is_live "$1" || return 0
+  set -- "$(live_file "$1")" "$(parked_file "$1")"
+  mkdir -p "${2%/*}"
+  set_aside "$2"
+  mv "$1" "$2"
 }
 
 unpark() {
-  [ -e "$live_dir/$1.yaml" ] || [ ! -e "$parked_dir/$1.yaml" ] || mv "$parked_dir/$1.yaml" "$live_dir/"
+  is_live "$1" || [ ! -e "$(parked_file "$1")" ] || mv "$(parked_file "$1")" "$(live_file "$1")"
   rmdir "$parked_dir" 2> /dev/null || :
+}
+
+# By their environment, since a container may outlive the unit that wraps it.
+service_processes() {
+  own=$(grep '^ETCD_INITIAL_ADVERTISE_PEER_URLS=' "$(manifest_of etcd)" | tail -n 1 | tr -d "\"'\r")
+  grep -lsx etcd /proc/[0-9]*/comm | cut -d/ -f3 | while read -r process; do
+    if [ -n "$own" ] && grep -qszxF "$own" "/proc/$process/environ"; then echo "$process"; fi
+  done
 }
 
 # kubelet mounts a pod's hosts file into its containers. Two of its folders tell the pod's id: logs get deleted, and its root moved.
 pod_processes() {
+  if is_service "$1"; then service_processes && return; fi
   for folder in /var/log/pods/*_"$1"-*_* /var/lib/kubelet/pods/*/containers/"$1"; do
     [ -d "$folder" ] || continue
     uid=${folder%/containers/*}
@@ -39,6 +56,11 @@ signal_pod() {
 # Ends a pod's processes, giving them $2 tenths of a second to end by themselves.
 end_pod() {
   grace=$2
+  # Docker would start a container again that is killed before the unit has told it to stop.
+  if is_service "$1"; then
+    timeout 3 systemctl stop etcd || :
+    grace=0
+  fi
   [ "$grace" = 0 ] || signal_pod TERM "$1"
   while [ -n "$(pod_processes "$1")" ]; do
     [ $((grace -= 1)) -ge 0 ] || signal_pod KILL "$1"

@@ -10,6 +10,8 @@ use crate::model::fault::{Fault, Result};
 pub const FORMAT: u32 = 1;
 pub const SNAPSHOT: &str = "snapshot.db";
 pub const FILES: &str = "files.tar";
+/// Only where etcd is a service.
+pub const ETCD_FILES: &str = "etcd-files.tar";
 pub const CHECKSUMS: &str = "SHA256SUMS";
 pub const RECORD: &str = "backup.json";
 

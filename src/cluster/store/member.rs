@@ -1,16 +1,14 @@
 //! What a member's data folder says of it.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
 
 use super::bolt::{Database, Source};
 use crate::cluster::facts::read_sections;
 use crate::model::fault::{Fault, Result};
 use crate::transport::etcd::{Id, Status};
+use crate::transport::file::{RemoteFile, decode};
 use crate::transport::host::{Command, Host};
 
-/// In base64, this stays below the limit on a command's output.
-const CHUNK: u64 = 512 << 10;
 const METADATA_RECORD: i64 = 1;
 
 const LOOK: &str = r#"section() { printf '\n%s %s\n' "$mark" "$1"; }
@@ -46,30 +44,13 @@ fn metadata(mut log: &[u8]) -> Option<LogMetadata> {
     }
 }
 
-fn decode(text: &str) -> Vec<u8> {
-    BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).unwrap_or_default()
-}
-
-struct RemoteFile<'a> {
-    host: &'a Host,
-    path: String,
-    length: u64,
-}
-
 impl Source for RemoteFile<'_> {
     fn length(&self) -> u64 {
         self.length
     }
 
     async fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        for start in (0..length).step_by(CHUNK as usize) {
-            let script =
-                format!(r#"tail -c +{} "$path" | head -c {} | base64"#, offset + start + 1, CHUNK.min(length - start));
-            let read = self.host.probe(&Command::script(&script, &[("path", &self.path)])).await?;
-            bytes.extend(decode(&read.ok("reading the database")?));
-        }
-        if bytes.len() as u64 == length { Ok(bytes) } else { Err(Fault::new("a part of the database cannot be read")) }
+        self.part(offset, length).await
     }
 }
 

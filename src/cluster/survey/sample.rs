@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{Presence, Sighting, Site, Survey};
 use crate::cluster::address::Address;
-use crate::cluster::facts::{ApiFacts, EtcdFacts, HostFacts};
+use crate::cluster::etcd_facts::EtcdFacts;
+use crate::cluster::facts::{ApiFacts, HostFacts};
 use crate::cluster::identity::tests::identity;
 use crate::cluster::membership::tests::member;
 use crate::cluster::supersession::Supersession;
@@ -31,7 +32,7 @@ pub fn facts(n: u64, version: &str) -> HostFacts {
     HostFacts {
         ca: CA.to_owned(),
         kubelet_ca: CA.to_owned(),
-        etcd: EtcdFacts::of(&manifest, Default::default()),
+        etcd: EtcdFacts::of_pod(&manifest, Default::default()),
         api: Some(api),
         leftovers: vec!["/etc/kubernetes/kubelet.conf".to_owned()],
         ..HostFacts::default()

@@ -55,7 +55,7 @@ impl Site {
 
     pub fn etcd_version(&self) -> &str {
         let told = self.status().map(|status| status.version.as_str()).filter(|version| !version.is_empty());
-        told.or(self.facts.etcd.as_ref().map(|etcd| etcd.version())).unwrap_or_default()
+        told.or(self.facts.etcd.as_ref().map(|etcd| etcd.version.as_str())).unwrap_or_default()
     }
 
     pub fn has_quorum(&self) -> bool {
@@ -72,8 +72,15 @@ impl Site {
 impl Cluster {
     pub(super) async fn site(&self, host: &str, facts: Arc<HostFacts>, purpose: Purpose) -> Result<Site> {
         let machine = self.fleet.host(host)?;
-        let (script, variables) =
-            ([manifest::FUNCTIONS, include_str!("../scripts/site.sh")].concat(), [("data", facts.etcd_dir())]);
+        let script = [manifest::FUNCTIONS, include_str!("../scripts/site.sh")].concat();
+        let of_etcd = |flag| facts.etcd.as_ref().and_then(|etcd| etcd.flags.get(flag)).unwrap_or_default();
+        let of_client = facts.api.as_ref().and_then(|api| api.flags.get("etcd-certfile")).unwrap_or_default();
+        let variables = [
+            ("data", facts.etcd_dir()),
+            ("etcd_ca", of_etcd("trusted-ca-file")),
+            ("etcd_certificate", of_etcd("cert-file")),
+            ("etcd_client_certificate", of_client),
+        ];
         let api = async {
             facts.api.as_ref().filter(|_| purpose != Purpose::Change)?;
             Some(async { self.api_on(host).await?.ready().await }.await)
@@ -88,7 +95,7 @@ impl Cluster {
             Some(Err(fault)) if fault.kind == FaultKind::LinkLost => return Err(fault),
             unanswered => {
                 let presence = match unanswered {
-                    _ if facts.runs_etcd_as_service() => Presence::Unseen(facts.no_etcd(host)),
+                    _ if facts.has_unknown_service() => Presence::Unseen(facts.no_etcd(host)),
                     _ if text("running").is_empty() => Presence::Stopped,
                     Some(Err(fault)) => self.explain_refusal(host, &facts, fault).await?,
                     _ => Presence::Mute,
@@ -130,7 +137,8 @@ impl Cluster {
     async fn explain_refusal(&self, host: &str, facts: &HostFacts, refusal: Fault) -> Result<Presence> {
         let (machine, Some(etcd)) = (self.fleet.host(host)?, &facts.etcd) else { return Ok(Presence::Unseen(refusal)) };
         let lasts = Command::script(&format!("{}pod_processes etcd", manifest::FUNCTIONS), &[]);
-        Ok(match machine.reach(&etcd.client.host, etcd.client.port).await {
+        let local = etcd.local();
+        Ok(match machine.reach(&local.host, local.port).await {
             Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
             Err(fault) => Presence::Unseen(fault),
             Ok(_) if machine.probe(&lasts).await?.stdout.trim().is_empty() => Presence::Stopped,

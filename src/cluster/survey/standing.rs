@@ -90,7 +90,7 @@ impl Survey {
             Ok(status) => status,
             Err(fault) => return Some(Role::Unreadable(fault.clone())),
         };
-        match Supersession::over(self.supersessions(), &site.facts.ca, status) {
+        match Supersession::over(self.supersessions(), &site.facts.anchors(), status) {
             Some(note) => Some(Role::Superseded(note.run.clone())),
             // A learner starts empty.
             None if !status.holds_kubernetes && !self.is_learner(status) => Some(Role::Empty),
@@ -168,11 +168,9 @@ impl Survey {
             });
         }
         if self.sites().all(|(_, site)| site.facts.etcd.is_none() && site.store.is_none()) {
-            faults.push(
-                Fault::new("no host in reach has an etcd manifest or etcd data").hint(
-                    "check that the inventory lists the control planes; only kubeadm's stacked etcd is supported",
-                ),
-            );
+            faults.push(Fault::new("no host in reach has etcd's settings or data").hint(
+                "check that the inventory lists etcd's hosts; only kubeadm's and Kubespray's layouts are supported",
+            ));
         }
         faults
     }

@@ -9,7 +9,7 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     let back: Vec<usize> = lines_of(file, RETIRED, swap.new).into_iter().filter(|_| !swap.groups.is_empty()).collect();
     let mut returning: Vec<String> = back.iter().map(|at| file.lines[*at].clone()).collect();
     for group in &swap.groups {
-        spell_out_ranges(file, group, swap);
+        spell_out_ranges(file, group, &[swap.old, swap.new]);
         let Some(&last) = host_lines(file, group).last() else { continue };
         let (of_new, of_old) = (lines_of(file, group, swap.new), lines_of(file, group, swap.old));
         let mut arriving: Vec<String> = of_new.iter().map(|at| file.lines[*at].clone()).collect();
@@ -32,6 +32,31 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     }
 }
 
+/// Sets a host's variable on the lines that set it already, or else on its longest.
+pub(super) fn set(file: &mut Lines, host: &str, name: &str, value: &str) {
+    let own = |file: &Lines| -> Vec<usize> {
+        sections(file).into_iter().map(|(at, _)| at).filter(|at| names(&file.lines[*at]) == [host]).collect()
+    };
+    if own(file).is_empty() {
+        let groups: Vec<String> = sections(file).into_iter().map(|(_, group)| group.to_owned()).collect();
+        groups.iter().for_each(|group| spell_out_ranges(file, group, &[host]));
+    }
+    let (own, key, assignment) = (own(file), format!("{name}="), format!("{name}={value}"));
+    let mut is_set = false;
+    for at in &own {
+        let line = &mut file.lines[*at];
+        if let Some(old) = without_comment(line).split_whitespace().find(|word| word.starts_with(&key)) {
+            (*line, is_set) = (line.replacen(old, &assignment, 1), true);
+        }
+    }
+    let end = |at: usize| without_comment(&file.lines[at]).trim_end().len();
+    if let Some((end, at)) =
+        own.into_iter().filter(|_| !is_set).rev().map(|at| (end(at), at)).max_by_key(|(end, _)| *end)
+    {
+        file.lines[at].insert_str(end, &format!(" {assignment}"));
+    }
+}
+
 /// Keeps the lines that say more than the name, or else the name.
 fn retire(file: &mut Lines, old: &str, mut lines: Vec<String>) {
     let first = lines.first().cloned().filter(|_| lines_of(file, RETIRED, old).is_empty());
@@ -46,11 +71,11 @@ fn retire(file: &mut Lines, old: &str, mut lines: Vec<String>) {
     }
 }
 
-fn spell_out_ranges(file: &mut Lines, group: &str, swap: &Swap) {
+fn spell_out_ranges(file: &mut Lines, group: &str, wanted: &[&str]) {
     for at in host_lines(file, group).into_iter().rev() {
         let line = file.lines[at].clone();
         let Ok((hosts, port)) = host_pattern::expand(definition(&line)) else { continue };
-        if hosts.len() > 1 && hosts.iter().any(|host| host == swap.old || host == swap.new) {
+        if hosts.len() > 1 && hosts.iter().any(|host| wanted.contains(&host.as_str())) {
             let port = port.map(|port| format!(":{port}")).unwrap_or_default();
             file.lines.remove(at);
             file.insert(at, hosts.iter().map(|host| line.replacen(definition(&line), &format!("{host}{port}"), 1)));

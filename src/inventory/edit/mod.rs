@@ -1,15 +1,21 @@
 //! Adds or replaces a host in an inventory file, leaving every other byte alone.
 
 mod ini;
+mod pins;
 mod yaml;
 
 use std::path::Path;
+
+pub use pins::pin_members;
 
 use super::{Format, Inventory};
 use crate::model::fault::{Fault, Result};
 
 /// Keeps a replaced host's address and variables, outside the cluster's groups.
 pub const RETIRED: &str = "retired";
+
+/// The variable that pins the name of a host's member for Kubespray.
+pub const MEMBER_NAME: &str = "etcd_member_name";
 
 struct Swap<'a> {
     old: &'a str,

@@ -40,6 +40,30 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     }
 }
 
+/// Sets a host's variable where it is set already, or else in its longest entry.
+pub(super) fn set(file: &mut Lines, host: &str, name: &str, value: &str) {
+    let own: Vec<Entry> = entries(file).into_iter().filter(|entry| entry.host == host).collect();
+    let (key, assignment) = (format!("{name}:"), format!("{name}: {value}"));
+    let mut lines = own.iter().flat_map(|entry| entry.lines.clone());
+    if let Some(at) = lines.find(|at| file.lines[*at].trim_start().starts_with(&key)) {
+        let indent = indentation(&file.lines.remove(at));
+        return file.insert(at, indented(vec![assignment], indent));
+    }
+    let Some(entry) = own.iter().rev().max_by_key(|entry| file.lines[entry.lines.clone()].concat().len()) else {
+        return;
+    };
+    let head = &mut file.lines[entry.lines.start];
+    match head.split(" #").next().and_then(|code| code.find('{')) {
+        Some(at) if head[at + 1..].trim_start().starts_with('}') => head.insert_str(at + 1, &assignment),
+        Some(at) => head.insert_str(at + 1, &format!("{assignment}, ")),
+        None => {
+            let below = file.lines[entry.lines.clone()].iter().skip(1).find(|line| !line.trim().is_empty());
+            let indent = below.map_or(entry.indent + 2, |line| indentation(line));
+            file.insert(entry.lines.end, indented(vec![assignment], indent));
+        }
+    }
+}
+
 fn entries(file: &Lines) -> Vec<Entry> {
     let mut found = Vec::new();
     if let Ok(root) = yaml::parse("", &file.lines.concat()) {

@@ -6,7 +6,8 @@ octet() {
     cp[1-9]) echo "1${1#cp}" ;;
     w[1-9]) echo "2${1#w}" ;;
     lb[1-9]) echo "3${1#lb}" ;;
-    *) echo "lab: no host can be named '$1'; use cp1-cp9, w1-w9 or lb1-lb9" >&2 && return 2 ;;
+    e[1-9]) echo "4${1#e}" ;;
+    *) echo "lab: no host can be named '$1'; use cp1-cp9, w1-w9, lb1-lb9 or e1-e9" >&2 && return 2 ;;
   esac
 }
 address() { local last; last=$(octet "$1") && echo "$net.$last"; }
@@ -74,7 +75,7 @@ start() {
   printf '127.0.0.1 localhost\n%s %s\n' "$(address "$name")" "$name" > "$disk/rootfs/etc/hosts"
   chroot "$disk/rootfs" test -e /etc/ssh/ssh_host_ed25519_key ||
     ssh-keygen -q -t ed25519 -N '' -C "$name" -f "$disk/rootfs/etc/ssh/ssh_host_ed25519_key"
-  jq -n --arg subnet "10.244.$(octet "$name").0/24" '{cniVersion: "1.0.0", name: "lab", plugins: [{type: "ptp",
+  jq -n --arg subnet "10.244.$(octet "$name").0/24" '{cniVersion: "0.4.0", name: "lab", plugins: [{type: "ptp",
     ipam: {type: "host-local", subnet: $subnet, routes: [{dst: "0.0.0.0/0"}]}}]}' > "$disk/rootfs/etc/cni/net.d/lab.conflist"
   capabilities=$(setpriv --dump | sed -n 's/^Capability bounding set: //p')
   jq -n --arg lab "$lab" --arg name "$name" --arg disk "$disk" --arg capabilities "$capabilities" \
@@ -96,5 +97,5 @@ down() {
   local disk ns names=()
   for disk in "$dir"/hosts/*; do [ ! -d "$disk" ] || names+=("${disk##*/}"); done
   each stop "${names[@]}"
-  for ns in /run/netns/"$lab"-{cp,w,lb}[1-9] "/run/netns/$lab"; do [ ! -e "$ns" ] || ip netns del "${ns##*/}"; done
+  for ns in /run/netns/"$lab"-{cp,w,lb,e}[1-9] "/run/netns/$lab"; do [ ! -e "$ns" ] || ip netns del "${ns##*/}"; done
 }

@@ -4,14 +4,14 @@ find_image
 umask 077
 mkdir -p "$staging"
 rm -rf "$staging/restored" "$staging/copy"
-source=/staging/source.db log=$staging/log
+source=$inside/source.db log=$staging/log
 
 # The database lags the log, so etcd itself replays a copy, alone and cut off from the network.
 if [ -n "$replay" ]; then
   mkdir "$staging/copy"
   cp -RH "$data/member" "$staging/copy/member"
   : > "$log"
-  exec_in_image etcd --data-dir /staging/copy --force-new-cluster --quota-backend-bytes=-1 \
+  exec_in_image etcd --data-dir "$inside/copy" --force-new-cluster --quota-backend-bytes=-1 \
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
     --listen-peer-urls http://127.0.0.1:2380 > "$log" 2>&1 &
   until grep -q 'ready to serve client requests' "$log"; do
@@ -20,10 +20,10 @@ if [ -n "$replay" ]; then
   done
   kill $!
   wait $! || :
-  source=/staging/copy/member/snap/db
+  source=$inside/copy/member/snap/db
 fi
 
-set -- snapshot restore "$source" --data-dir /staging/restored --name "$member" --initial-cluster "$member=$peer_url" \
+set -- snapshot restore "$source" --data-dir "$inside/restored" --name "$member" --initial-cluster "$member=$peer_url" \
   --initial-advertise-peer-urls "$peer_url" --initial-cluster-token "$token"
 [ -z "$replay" ] || set -- "$@" --skip-hash-check
 [ "$bump" = 0 ] || set -- "$@" --bump-revision "$bump" --mark-compacted

@@ -1,0 +1,193 @@
+//! `control_plane.places`
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::duties::{free_name, positional_names};
+use crate::cluster::facts::KUBEADM_PKI;
+use crate::cluster::membership::Membership;
+use crate::cluster::nodes;
+use crate::inventory::edit::{self, MEMBER_NAME};
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
+use crate::model::work::Output;
+use crate::model::{text, to_value};
+
+/// Decides what each new host does: what the host that it replaces did. Gives `api_servers`, and `untainted` among them; `members`, their names by host;
+/// `services`, those of them that kubeadm does not add; `pins` and `peers` for `inventory.replace`; `listers`, the hosts for
+/// `control_plane.server_lists`; `loopback`, if that is where the control planes' kubeconfigs point; and Kubespray's `command`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Places {
+    /// The hosts that join.
+    new: Vec<String>,
+    /// The hosts that they replace, in the same order, if any.
+    #[serde(default)]
+    replacing: Vec<String>,
+    /// Kubespray is to join them, once the old hosts have left.
+    #[serde(default)]
+    by_kubespray: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Decided {
+    api_servers: Vec<String>,
+    /// Those of them that run workloads too.
+    untainted: Vec<String>,
+    members: IndexMap<String, String>,
+    services: IndexMap<String, String>,
+    pins: IndexMap<String, String>,
+    peers: Vec<String>,
+    listers: Vec<String>,
+    loopback: Option<String>,
+    command: String,
+}
+
+impl Query for Places {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (membership, mut decided) = (cx.cluster.membership().await?, Decided::default());
+        self.require_kubespray_can_join(cx, &membership).await?;
+        let ((donor, donor_facts), mut lines) = (cx.cluster.donor(&self.replacing).await?, Vec::new());
+        for (at, host) in self.new.iter().enumerate() {
+            let predecessor = self.replacing.get(at).unwrap_or(host);
+            let duties = cx.cluster.duties(&membership, predecessor).await?;
+            // Where control planes run workloads, as in small clusters, kubeadm's taint would strand those.
+            let model = cx.cluster.node(predecessor).await?.or(cx.cluster.node(&donor).await?);
+            decided.untainted.extend(model.is_some_and(|node| nodes::runs_workloads(&node)).then(|| host.clone()));
+            decided.api_servers.extend(duties.api.then(|| host.clone()));
+            let mut runs = Vec::from_iter(duties.api.then(|| "an API server".to_owned()));
+            if duties.etcd && membership.is_service {
+                let name = self.member_name(cx, &membership, host, &decided.members);
+                runs.push(format!("the etcd service {name}"));
+                decided.members.insert(host.clone(), name);
+            } else if duties.etcd {
+                runs.push("stacked etcd".to_owned());
+                decided.members.insert(host.clone(), host.clone());
+            }
+            lines.push(format!("{host} will run {}", runs.join(" and ")));
+        }
+        if membership.is_service && !decided.members.is_empty() {
+            self.require_first_member_has_ca(cx).await?;
+            let staying = membership.seats.iter().filter(|seat| !seat.is_among(&self.replacing));
+            let names = staying.filter_map(|seat| Some((seat.host.clone()?, seat.member.name.clone())));
+            decided.pins = names.filter(|(host, _)| pin(cx, host).is_none()).chain(decided.members.clone()).collect();
+            decided.services = decided.members.clone();
+        }
+        let inventory = &cx.cluster.fleet.inventory;
+        // Where duties can differ, a host that the inventory has placed is put in no further group.
+        let is_placed =
+            self.replacing.is_empty() && self.new.iter().all(|host| inventory.control_hosts().contains(host));
+        decided.peers = match membership.is_service {
+            true if is_placed => Vec::new(),
+            true => membership.api_hosts.clone(),
+            false => membership.seats.iter().filter_map(|seat| seat.host.clone()).collect(),
+        };
+        decided.peers.retain(|host| !self.replacing.contains(host));
+        if self.by_kubespray {
+            self.require_editable(cx, &decided)?;
+        }
+        decided.listers = self.listers(cx).await;
+        decided.loopback = donor_facts.endpoint.as_ref().filter(|server| server.is_loopback()).map(ToString::to_string);
+        let staying = membership.seats.iter().filter(|seat| !seat.is_among(&self.replacing)).count();
+        decided.command = format!(
+            "ansible-playbook -i {} --become cluster.yml{}",
+            quote(&inventory.path.display().to_string()),
+            // Kubespray asserts an odd number of members.
+            if (staying + decided.members.len()).is_multiple_of(2) { " -e ignore_assert_errors=yes" } else { "" }
+        );
+        let fields = to_value(decided).as_object().cloned().unwrap_or_default();
+        Ok(Output { fields, ..Output::new(lines.join("; ")) })
+    }
+}
+
+fn pin(cx: &Reader<'_>, host: &str) -> Option<String> {
+    cx.cluster.fleet.inventory.setting(host, &[MEMBER_NAME]).ok().flatten()
+}
+
+impl Places {
+    /// Its own pin if that is free, else the first name that no member, no pin and no survivor's position uses.
+    fn member_name(
+        &self,
+        cx: &Reader<'_>,
+        membership: &Membership,
+        host: &str,
+        given: &IndexMap<String, String>,
+    ) -> String {
+        let inventory = &cx.cluster.fleet.inventory;
+        let mut taken = positional_names(&inventory.etcd_hosts(), &[&self.replacing[..], &self.new].concat());
+        let others = membership.seats.iter().filter(|seat| !seat.is_at(Some(host)));
+        taken.extend(others.map(|seat| seat.member.name.clone()).chain(given.values().cloned()));
+        taken.extend(inventory.hosts.keys().filter(|other| *other != host).filter_map(|other| pin(cx, other)));
+        pin(cx, host).filter(|own| !taken.contains(own)).unwrap_or_else(|| free_name(&taken))
+    }
+
+    /// Kubespray mints a new CA if the group's first host lacks the key.
+    async fn require_first_member_has_ca(&self, cx: &Reader<'_>) -> Result<()> {
+        let group = cx.cluster.fleet.inventory.etcd_hosts();
+        let Some(first) = group.iter().find(|host| !self.replacing.contains(host) && !self.new.contains(host)) else {
+            return Ok(());
+        };
+        let has_key = cx.cluster.facts(first).await.is_ok_and(|facts| facts.service().is_some_and(|it| it.has_ca_key));
+        require(has_key || self.replacing.is_empty() && !self.by_kubespray, || {
+            format!(
+                "{first} would be first in the group `etcd` without the CA's key, so Kubespray would mint another CA"
+            )
+        })
+        .map_err(|fault| fault.hint("put a healthy member that has /etc/ssl/etcd/ssl/ca-key.pem first in that group"))
+    }
+
+    async fn require_kubespray_can_join(&self, cx: &Reader<'_>, membership: &Membership) -> Result<()> {
+        if !self.by_kubespray {
+            return Ok(());
+        }
+        let (donor, facts) = cx.cluster.donor(&self.replacing).await?;
+        if facts.pki_dir == KUBEADM_PKI {
+            let fault =
+                Fault::new(format!("Kubespray has not set this cluster up: {donor} has no /etc/kubernetes/ssl"));
+            return Err(fault.hint("leave `join` out"));
+        }
+        require(!membership.grows_first(&self.replacing), || {
+            format!(
+                "{} must stay until the successor has joined, and Kubespray joins only afterwards",
+                text::list(&self.replacing)
+            )
+        })
+        .map_err(|fault| fault.hint("replace one host at a time; in a cluster of one or two, leave `join` out"))
+    }
+
+    /// Kubespray must not see the inventory as it is, so that is found out before the old hosts have gone.
+    fn require_editable(&self, cx: &Reader<'_>, decided: &Decided) -> Result<()> {
+        let path = &cx.cluster.fleet.inventory.path;
+        let pinned = edit::pin_members(path, &Document::read(path)?.text, &decided.pins);
+        let swap =
+            |text: String, (old, new): (&String, &String)| edit::replace_host(path, &text, old, new, &decided.peers);
+        pinned.and_then(|text| self.replacing.iter().zip(&self.new).try_fold(text, swap)).map(drop).map_err(|fault| {
+            let hint = format!("write one host a line there, and keep {MEMBER_NAME} out of host_vars");
+            fault.within(format!("{} cannot be edited for Kubespray", path.display())).hint(hint)
+        })
+    }
+
+    /// A host that is out of reach may have a list too, and is named for a person by the step that skips it.
+    async fn listers(&self, cx: &Reader<'_>) -> Vec<String> {
+        let (mut listers, mut unknown) = (BTreeSet::new(), self.new.clone());
+        for host in cx.cluster.hosts().into_iter().filter(|host| !self.replacing.contains(host)) {
+            match cx.cluster.facts(&host).await {
+                Ok(facts) => listers.extend(facts.has_server_list().then_some(host)),
+                Err(_) => unknown.push(host),
+            }
+        }
+        let mut leaving_has_one = false;
+        for host in &self.replacing {
+            leaving_has_one |= cx.cluster.facts(host).await.is_ok_and(|facts| facts.has_server_list());
+        }
+        if leaving_has_one || !listers.is_empty() {
+            listers.extend(unknown);
+        }
+        listers.into_iter().collect()
+    }
+}

@@ -1,0 +1,19 @@
+# shellcheck shell=sh disable=SC2154
+# Waits until no API server runs with other etcd servers than its manifest's. kubelet ends the old one by itself.
+outdated_servers() {
+  wanted=$(grep -o -e "--etcd-servers=[^ \"']*" "$(manifest_of kube-apiserver)" | tail -n 1)
+  for process in $(pod_processes kube-apiserver); do
+    grep -qszxF -e "$wanted" "/proc/$process/cmdline" || echo "$process"
+  done
+}
+
+await_roll() {
+  is_live kube-apiserver && systemctl -q is-active kubelet || return 0
+  listening=":$(printf %04X "$1") 0*:0000 0A" grace=20
+  while [ -n "$(outdated_servers)" ]; do
+    # With its port closed and its requests done, only watches keep it for another half minute.
+    grep -qs "$listening" /proc/net/tcp /proc/net/tcp6 || [ $((grace -= 1)) -ge 0 ] ||
+      outdated_servers | xargs -r kill -s KILL 2> /dev/null || :
+    sleep 0.1
+  done
+}

@@ -1,0 +1,213 @@
+//! `control_plane.server_lists`
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::arrivals::Arrivals;
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::{Action, Reversible};
+use crate::cluster::facts::HostFacts;
+use crate::cluster::server_lists::Turnover;
+use crate::cluster::{etcd_service, manifest};
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
+use crate::model::work::{Change, Diff, Finding, Output};
+
+const ETCD_SERVERS: &str = "etcd-servers";
+
+/// Each proxy's pod, its configuration inside it, and the signal after which it has read that again.
+const PROXIES: [(&str, &str, &str); 2] =
+    [("nginx-proxy", "/etc/nginx/nginx.conf", "HUP"), ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg", "TERM")];
+
+/// Brings a host's lists of servers up to date: its API server's `--etcd-servers`, its etcd service's initial cluster, and the
+/// upstreams of its nginx or HAProxy. An API server that runs is restarted, once another is ready.
+/// The only one is restarted only to add a member.
+#[derive(Deserialize, JsonSchema)]
+pub struct ServerLists {
+    /// The names and addresses to drop.
+    #[serde(default)]
+    drop: Vec<String>,
+    /// The names of the etcd members to add, by host.
+    #[serde(default)]
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
+    members: IndexMap<String, String>,
+    /// The hosts of the API servers to add.
+    #[serde(default)]
+    api_servers: Vec<String>,
+    /// The cluster is stopped, so nothing can be proved ready.
+    #[serde(default)]
+    stopped: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum List {
+    EtcdServers { api_port: u16 },
+    InitialCluster,
+    Upstreams { path: String, pod: String, signal: String, port: Option<u16> },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Edit {
+    list: List,
+    text: String,
+}
+
+impl List {
+    fn name(&self) -> &str {
+        match self {
+            Self::EtcdServers { .. } => "kube-apiserver.yaml",
+            Self::InitialCluster => etcd_service::SETTINGS,
+            Self::Upstreams { path, .. } => path,
+        }
+    }
+
+    /// Shell code that makes `change` to the file at `$path`, and has its reader take that in.
+    fn script(&self, change: &str) -> String {
+        let (path, then) = match self {
+            Self::EtcdServers { api_port } => {
+                ("$(manifest_of kube-apiserver)".into(), format!("await_roll {api_port}"))
+            }
+            // etcd reads this list only when it has no data.
+            Self::InitialCluster => ("$(manifest_of etcd)".into(), String::new()),
+            Self::Upstreams { path, pod, signal, .. } => {
+                (quote(path), format!("signal_pod {} {}", quote(signal), quote(pod)))
+            }
+        };
+        format!("path={path}\n{change}\n{then}\n")
+    }
+}
+
+impl ServerLists {
+    fn turnover<'a>(&'a self, add: &'a [String]) -> Turnover<'a> {
+        Turnover { drop: &self.drop, add }
+    }
+
+    fn etcd_servers(&self, host: &str, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
+        let Some(api) = &facts.api else { return Ok(None) };
+        let listed = api.flags.get(ETCD_SERVERS).unwrap_or_default();
+        let is_own_member_only = facts.service().is_none() && !api.has_external_etcd() && !listed.contains(',');
+        let servers = match self.turnover(if is_own_member_only { &[] } else { add }).commas(listed) {
+            same if same == listed => return Ok(None),
+            none if none.is_empty() => facts.member(host)?.client.url(),
+            servers => servers,
+        };
+        let text = manifest::with_flag(&api.manifest, ETCD_SERVERS, Some(&servers), ETCD_SERVERS)?;
+        Ok(Some((Edit { list: List::EtcdServers { api_port: api.address.port }, text }, api.manifest.clone())))
+    }
+
+    fn initial_cluster(&self, facts: &HostFacts, add: &[String]) -> Option<(Edit, String)> {
+        let etcd = facts.etcd.as_ref().filter(|etcd| etcd.service.is_some())?;
+        let listed = etcd.flags.get("initial-cluster")?;
+        let peers = Some(self.turnover(add).commas(listed)).filter(|peers| peers != listed)?;
+        let text = etcd_service::joining(&etcd.settings, &peers);
+        Some((Edit { list: List::InitialCluster, text }, etcd.settings.clone()))
+    }
+
+    async fn upstreams(&self, cx: &Reader<'_>, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
+        let Some(proxy) = &facts.proxy else { return Ok(None) };
+        let locate = |(pod, inside, signal): (&str, _, &str)| {
+            Some((manifest::host_path(proxy, inside)?, pod.to_owned(), signal.to_owned()))
+        };
+        let Some((path, pod, signal)) = PROXIES.into_iter().find_map(locate) else { return Ok(None) };
+        let before = cx.host()?.read(&path).await?.unwrap_or_default();
+        let text = self.turnover(add).upstreams(&before);
+        let port = before
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix("127.0.0.1:")?.trim_end_matches(';').parse().ok());
+        Ok((text != before).then_some((Edit { list: List::Upstreams { path, pod, signal, port }, text }, before)))
+    }
+
+    async fn run(&self, cx: &Writer<'_>, edits: &[Edit], change: impl Fn(&Edit) -> String) -> Result<()> {
+        let steps: String = edits.iter().map(|edit| edit.list.script(&change(edit))).collect();
+        let command = super::script(cx, &[include_str!("scripts/roll.sh"), &steps].concat(), &[]);
+        super::change(cx, "editing the lists of servers", command).await?;
+        let host = &cx.host()?.name;
+        for edit in edits.iter().filter(|_| !self.stopped) {
+            let (ready, pod) = match &edit.list {
+                List::EtcdServers { .. } => {
+                    (cx.wait(300, async || cx.cluster.api_on(host).await?.ready().await).await, "kube-apiserver")
+                }
+                List::Upstreams { port: Some(port), pod, .. } => {
+                    (cx.wait(60, async || cx.cluster.api_behind(host, *port).await?.ready().await).await, pod.as_str())
+                }
+                _ => continue,
+            };
+            ready.map_err(|fault| fault.hint(format!("read the log of {pod} under /var/log/pods on {host}")))?;
+        }
+        Ok(())
+    }
+}
+
+async fn other_api_hosts(cx: &Reader<'_>) -> Result<Vec<String>> {
+    let host = &cx.host()?.name;
+    Ok(cx.cluster.membership().await?.api_hosts.into_iter().filter(|other| other != host).collect())
+}
+
+/// Passes if this host's API server can be spared, or is the only one.
+async fn require_cover(cx: &Reader<'_>) -> Result<()> {
+    let others = other_api_hosts(cx).await?;
+    for other in &others {
+        if async { cx.cluster.api_on(other).await?.ready().await }.await.is_ok() {
+            return Ok(());
+        }
+    }
+    require(others.is_empty(), || format!("no other API server is ready ({})", others.join(", ")))
+        .map_err(|fault: Fault| fault.hint("mend one, so that this one can be restarted"))
+}
+
+fn restarts_api(edits: &[Edit]) -> bool {
+    edits.iter().any(|edit| matches!(edit.list, List::EtcdServers { .. }))
+}
+
+fn names(edits: &[Edit]) -> String {
+    edits.iter().map(|edit| edit.list.name()).collect::<Vec<_>>().join(", ")
+}
+
+impl Action for ServerLists {
+    type Memo = Vec<Edit>;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {
+        let host = &cx.host()?.name;
+        let (facts, add) = (cx.cluster.facts(host).await?, Arrivals::of(cx, &self.members, &self.api_servers).await?);
+        let servers = self.etcd_servers(host, &facts, &add.client_urls)?;
+        let is_alone = servers.is_some() && !self.stopped && other_api_hosts(cx).await?.is_empty();
+        let found = [
+            self.initial_cluster(&facts, &add.peers),
+            // A stale entry costs less than the restart of the only API server.
+            servers.filter(|_| !is_alone || !add.client_urls.is_empty()),
+            self.upstreams(cx, &facts, &add.api_servers).await?,
+        ];
+        let with_diff = |(edit, before): (Edit, String)| (Diff::new(edit.list.name(), &before, &edit.text), edit);
+        let (diffs, edits): (Vec<Diff>, Vec<Edit>) = found.into_iter().flatten().map(with_diff).unzip();
+        if edits.is_empty() {
+            return Ok(Finding::settled("no list of servers is stale"));
+        }
+        let restarts = restarts_api(&edits) && !self.stopped;
+        let notes = Vec::from_iter(
+            (restarts && is_alone).then(|| "no other API server runs now; alone, its restart is an outage".into()),
+        );
+        let summary = format!("edit {}{}", names(&edits), if restarts { ", and restart its API server" } else { "" });
+        Ok(Finding::Needed(Change { diffs, notes, ..Change::new(summary) }, edits))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, edits: &Vec<Edit>) -> Result<Output> {
+        if restarts_api(edits) && !self.stopped {
+            cx.wait(120, async || require_cover(cx).await).await?;
+        }
+        let write =
+            |edit: &Edit| format!(r#"copy_aside "$path"; printf %s {} | replace_content "$path""#, quote(&edit.text));
+        self.run(cx, edits, write).await?;
+        Ok(Output::new(format!("edited {}{}", names(edits), if self.stopped { "" } else { "; ready" })))
+    }
+}
+
+impl Reversible for ServerLists {
+    async fn undo(&self, cx: &Writer<'_>, edits: &Vec<Edit>) -> Result<Output> {
+        // Hosts are undone side by side, and their API servers must not all restart at once.
+        let _turn = cx.cluster.api_restart.lock().await;
+        self.run(cx, edits, |_| r#"restore_copy "$path""#.to_owned()).await?;
+        Ok(Output::new(format!("restored {}", names(edits))))
+    }
+}

@@ -1,0 +1,148 @@
+//! `kubespray.join_etcd`
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::certificates::{Bearer, Issuer, withdraw};
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::etcd::{member_add, member_promote, member_remove};
+use crate::actions::kubeadm::newcomer::Newcomer;
+use crate::actions::kubeadm::parcel::Parcel;
+use crate::actions::kubeadm::reset::{self, Part};
+use crate::actions::{Action, Reversible, control_plane};
+use crate::cluster::etcd_service::{self, Service, Successor};
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::shell::quote;
+use crate::model::text;
+use crate::model::work::{Change, Diff, Finding, Output, Voters};
+use crate::transport::file::RemoteFile;
+
+/// A restore needs the tools.
+const PROGRAMS: [&str; 3] = ["etcd", "etcdctl", "etcdutl"];
+
+const INSTALL: &str = r#"put() { mkdir -p "${1%/*}"; copy_aside "$1"; replace_content "$1" "$2"; }
+[ ! -e "$data/member" ] || { echo "$data already holds a member" >&2; exit 1; }
+"#;
+
+const START: &str = r#"printf %s "$unit" | put /etc/systemd/system/etcd.service 644
+[ -d "$data" ] || install -d -m 700 "$data"
+put /etc/etcd.env 640
+systemctl daemon-reload
+systemctl -q enable etcd
+start_pods etcd"#;
+
+/// Adds a blank host as a member where etcd is a systemd service: as a learner, and then a voter. It gets a healthy member's
+/// unit, programs and settings, and certificates from the existing CA. A join that fails is taken out again.
+#[derive(Deserialize, JsonSchema)]
+pub struct JoinEtcd {
+    /// The new member's name.
+    name: String,
+    /// The hosts that leave, which are the last choice as the donor.
+    #[serde(default)]
+    replacing: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Arrival {
+    peer_url: String,
+    certificate_dir: String,
+}
+
+/// The donor's settings, made the newcomer's.
+pub fn settings(issuer: &Issuer, host: &str, name: &str, newcomer: &Newcomer) -> Result<String> {
+    let successor = Successor { host, name, listens_on: &newcomer.address, reached_at: &newcomer.reached_at };
+    etcd_service::adapted(&issuer.member()?.settings, &successor).map_err(|fault| fault.within(&issuer.host))
+}
+
+impl JoinEtcd {
+    /// Sends the programs that the host lacks, and gives shell code that puts them in place.
+    async fn send_programs(&self, cx: &Writer<'_>, issuer: &Issuer, service: &Service) -> Result<String> {
+        let paths = PROGRAMS.map(|name| format!("{}/{name}", service.folder()));
+        let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
+        let (theirs, own) =
+            futures::try_join!(cx.cluster.hashes(&issuer.host, &paths), cx.cluster.hashes(&cx.host()?.name, &paths))?;
+        let (donor, mut install) = (cx.cluster.fleet.host(&issuer.host)?, String::new());
+        for (at, (path, _)) in theirs.iter().enumerate().filter(|(_, (path, hash))| own.get(*path) != Some(hash)) {
+            (cx.say)(&format!("copying {path} from {}", issuer.host));
+            let content = match &service.wrapper {
+                Some(wrapper) if *path == service.program => {
+                    etcd_service::renamed(wrapper, &issuer.member()?.name, &self.name).into_bytes()
+                }
+                _ => RemoteFile::whole(&donor, path).await?,
+            };
+            install +=
+                &format!("put {} 755 < {}\n", quote(path), Parcel::send(cx, &format!("program-{at}"), &content).await?);
+        }
+        Ok(install)
+    }
+}
+
+impl Action for JoinEtcd {
+    type Memo = Arrival;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Arrival>> {
+        let host = &cx.host()?.name;
+        let (newcomer, issuer, membership) = futures::try_join!(
+            Newcomer::look(cx, host, &self.replacing),
+            Issuer::find(cx, &self.replacing),
+            cx.cluster.membership()
+        )?;
+        if membership.healthy_hosts().contains(host) {
+            return Ok(Finding::settled(format!("{host} is a voter")));
+        }
+        // The undo sets etcd's files aside, so the host must have had none.
+        let leftovers = &newcomer.candidate.leftovers;
+        require(leftovers.is_empty(), || format!("{host} is not blank: {}", text::list_some(leftovers, 5)))
+            .map_err(|fault| fault.hint("reset it first"))?;
+        let settings = settings(&issuer, host, &self.name, &newcomer)?;
+        let peer_url = etcd_service::flags(&settings).get("initial-advertise-peer-urls").unwrap_or_default().to_owned();
+        let (name, donor) = (&self.name, &issuer.host);
+        let change = Change {
+            voters: Some(Voters { before: membership.voters(), after: membership.voters() + 1 }),
+            ..Change::new(format!(
+                "join as {name} at {peer_url}, with the unit and programs of {donor} and certificates from its CA"
+            ))
+        };
+        let diff =
+            Diff::new(format!("{}, against {donor}'s", etcd_service::SETTINGS), &issuer.member()?.settings, &settings);
+        let certificate_dir = issuer.member()?.certificate_dir().to_owned();
+        Ok(Finding::Needed(change.diff(diff), Arrival { peer_url, certificate_dir }))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, Arrival { peer_url, .. }: &Arrival) -> Result<Output> {
+        let host = &cx.host()?.name;
+        // After a crash the newcomer may be a voter already.
+        let others = [&self.replacing[..], std::slice::from_ref(host)].concat();
+        let (newcomer, issuer) = futures::try_join!(Newcomer::look(cx, host, &others), Issuer::find(cx, &others))?;
+        let (model, service) = (issuer.member()?, issuer.facts.service().cloned().unwrap_or_default());
+        let certificates = issuer.issue(cx, host, &newcomer, Bearer::Member).await?;
+        let unpack = issuer.unpack(&Parcel::send(cx, "member.tar", &certificates).await?)?;
+        let programs = self.send_programs(cx, &issuer, &service).await?;
+
+        let membership = member_add::ensure(cx, peer_url).await?;
+        let id = member_add::seat_at(&membership, peer_url).map(|seat| seat.member.id).unwrap_or_default();
+        let initial_cluster = member_add::initial_cluster(&membership, id, &self.name);
+        let settings = etcd_service::joining(&settings(&issuer, host, &self.name, &newcomer)?, &initial_cluster);
+        let unit = etcd_service::renamed(&service.unit, &model.name, &self.name);
+        let script = [INSTALL, &unpack, &programs, START].concat();
+        let start = control_plane::script(cx, &script, &[("data", &model.data_dir), ("unit", &unit)]);
+        control_plane::change(cx, "starting the learner", start.stdin(settings)).await?;
+        Parcel::clear(cx).await?;
+        member_promote::promote(cx, id).await.map_err(|fault: Fault| match fault.kind {
+            FaultKind::LinkLost => fault,
+            _ => fault.hint(format!("read {} on {host}", model.log())),
+        })
+    }
+}
+
+impl Reversible for JoinEtcd {
+    async fn undo(&self, cx: &Writer<'_>, Arrival { peer_url, certificate_dir }: &Arrival) -> Result<Output> {
+        // The member goes first: stopping a voter could cost the quorum that its removal needs.
+        if let Some(seat) = member_add::seat_at(&cx.cluster.membership().await?, peer_url) {
+            member_remove::remove(cx, seat.member.id).await?;
+        }
+        Parcel::clear(cx).await?;
+        let kept = reset::reset(cx, &withdraw(Some(certificate_dir), ""), &[Part::Etcd]).await?;
+        Ok(Output::new(format!("{} is out of etcd and blank again; its files are in {kept}", cx.host()?.name)))
+    }
+}

@@ -1,0 +1,60 @@
+//! `kubespray.joined`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::kubeadm::newcomer::mark_rebuilt;
+use crate::cluster::identity::Claim;
+use crate::cluster::nodes;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::{Change, Finding, Output};
+
+/// Requires that Kubespray has joined the host to this cluster, under this cluster's CA.
+#[derive(Deserialize, JsonSchema)]
+pub struct Joined {
+    /// Whether it must be a voter.
+    member: bool,
+    /// Whether it must be a control plane.
+    api_server: bool,
+    /// Whether it has taken its own place. Its Node is then marked, as `kubeadm.join` does.
+    #[serde(default)]
+    rebuilt: bool,
+}
+
+impl Joined {
+    async fn look(&self, cx: &Reader<'_>, host: &String) -> Result<()> {
+        cx.cluster.forget_all().await;
+        if cx.cluster.is_foreign(host).await? {
+            return Err(Fault::new(format!("{host} holds another CA, so Kubespray has made it a cluster of its own"))
+                .hint("rebuild it, see that it is last in its groups, and run Kubespray again"));
+        }
+        let (membership, node) = futures::try_join!(cx.cluster.membership(), cx.cluster.node(host))?;
+        let is_voter = membership.healthy_hosts().contains(host);
+        let is_control_plane =
+            membership.api_hosts.contains(host) && node.as_ref().is_some_and(nodes::is_control_plane);
+        require(is_voter || !self.member, || format!("{host} is not a healthy member of etcd"))
+            .and(require(is_control_plane || !self.api_server, || format!("{host} is not a control plane")))
+            .map_err(|fault| fault.hint("run Kubespray's cluster.yml to its end, then resume"))
+    }
+}
+
+impl Action for Joined {
+    type Memo = ();
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
+        let host = &cx.host()?.name;
+        self.look(cx, host).await?;
+        Ok(match self.rebuilt && self.api_server {
+            true => Finding::Needed(Change::new("mark its Node as rebuilt"), ()),
+            false => Finding::settled(format!("{host} has joined")),
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+        let host = &cx.host()?.name;
+        mark_rebuilt(cx, cx.cluster.existing_node(host).await?.name()).await?;
+        Ok(Output::new(format!("{host} has joined")))
+    }
+}

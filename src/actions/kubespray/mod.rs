@@ -1,0 +1,6 @@
+//! Actions on what Kubespray adds to kubeadm.
+
+pub mod certificates;
+pub mod join_etcd;
+pub mod joined;
+pub mod kubelet_files;

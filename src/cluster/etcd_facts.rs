@@ -1,0 +1,91 @@
+//! How one host runs its etcd member: as kubeadm's static pod, or as a service.
+
+use super::address::{Address, is_loopback};
+use super::etcd_service::{self, Service};
+use super::facts::{DEFAULT_ETCD_DIR, Flags};
+use super::{manifest, release};
+use crate::model::fault::Result;
+use crate::transport::tls::Credentials;
+
+#[derive(Clone)]
+pub struct EtcdFacts {
+    /// Where it tells clients to go.
+    pub client: Address,
+    pub name: String,
+    pub peer_url: String,
+    pub data_dir: String,
+    /// `None` if it is a program of the host.
+    pub image: Option<String>,
+    /// Empty if it is not known.
+    pub version: String,
+    pub flags: Flags,
+    /// The pod's manifest, or the service's environment file.
+    pub settings: String,
+    pub service: Option<Service>,
+    pub credentials: Credentials,
+}
+
+impl EtcdFacts {
+    fn new(settings: &str, flags: Flags, image: Option<String>, credentials: Credentials) -> Option<Self> {
+        Some(Self {
+            client: Address::parse(flags.get("advertise-client-urls")?.split(',').next()?).ok()?,
+            name: flags.get("name").unwrap_or("default").to_owned(),
+            peer_url: flags.get("initial-advertise-peer-urls").unwrap_or_default().to_owned(),
+            data_dir: flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned(),
+            version: image.as_deref().map(release::tag).unwrap_or_default().to_owned(),
+            settings: settings.to_owned(),
+            service: None,
+            image,
+            flags,
+            credentials,
+        })
+    }
+
+    pub(super) fn of_pod(manifest: &str, credentials: Credentials) -> Option<Self> {
+        Self::new(manifest, Flags::of_manifest(manifest)?, Some(manifest::image(manifest)?), credentials)
+    }
+
+    /// `version` is the word of a program that is no wrapper. `None` unless the service is as Kubespray makes it.
+    pub(super) fn of_service(
+        settings: &str,
+        service: Service,
+        version: &str,
+        credentials: Credentials,
+    ) -> Option<Self> {
+        let flags = etcd_service::flags(settings);
+        flags.get("data-dir").and(flags.get("initial-advertise-peer-urls")).and(flags.get("trusted-ca-file"))?;
+        let facts = Self::new(settings, flags, service.image().map(str::to_owned), credentials)?;
+        let version = if facts.image.is_some() { &facts.version } else { version.strip_prefix("etcd Version:")? };
+        Some(Self { version: version.trim().to_owned(), service: Some(service), ..facts })
+    }
+
+    /// Where its own host reaches it. An advertised address may be a floating one, which does not lead back there.
+    pub fn local(&self) -> Address {
+        let listened = self.flags.get("listen-client-urls").unwrap_or_default().split(',');
+        let mut secure = listened.filter(|url| url.starts_with("https:")).filter_map(|url| Address::parse(url).ok());
+        let loopback = secure.find(|address| self.service.is_some() && is_loopback(&address.host));
+        loopback.unwrap_or(self.client.clone())
+    }
+
+    /// The folder of its CA and certificates.
+    pub fn certificate_dir(&self) -> &str {
+        self.flags.get("trusted-ca-file").and_then(|path| path.rsplit_once('/')).map_or("", |(folder, _)| folder)
+    }
+
+    /// Its settings, changed so that it joins these members.
+    pub fn joining(&self, initial_cluster: &str) -> Result<String> {
+        match self.service {
+            Some(_) => Ok(etcd_service::joining(&self.settings, initial_cluster)),
+            None => manifest::joining(&self.settings, initial_cluster),
+        }
+    }
+
+    pub fn settings_name(&self) -> &'static str {
+        if self.service.is_some() { etcd_service::SETTINGS } else { "etcd.yaml" }
+    }
+
+    /// Where a person finds out what is wrong with it.
+    pub fn log(&self) -> &'static str {
+        if self.service.is_some() { "`journalctl -u etcd`" } else { "etcd's log under /var/log/pods" }
+    }
+}

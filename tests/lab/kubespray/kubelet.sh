@@ -1,0 +1,31 @@
+# shellcheck shell=sh
+# NAME ADDRESS: Kubespray's unit for kubelet and, on a host that has joined, the two files that it reads.
+cd /etc/kubernetes || exit
+if [ -e /var/lib/kubelet/config.yaml ]; then
+  { cat /var/lib/kubelet/config.yaml && echo "address: $2"; } > kubelet-config.yaml
+  # shellcheck source=/dev/null
+  . /var/lib/kubelet/kubeadm-flags.env
+  cat > kubelet.env << FILE
+KUBELET_ADDRESS="--node-ip=$2"
+KUBELET_HOSTNAME="--hostname-override=$1"
+KUBELET_ARGS="--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
+--config=/etc/kubernetes/kubelet-config.yaml \\
+--kubeconfig=/etc/kubernetes/kubelet.conf \\
+$KUBELET_KUBEADM_ARGS"
+FILE
+fi
+cat > /etc/systemd/system/kubelet.service << 'FILE'
+[Unit]
+After=containerd.service
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/etc/kubernetes/kubelet.env
+ExecStart=/usr/local/bin/kubelet $KUBELET_ADDRESS $KUBELET_HOSTNAME $KUBELET_ARGS
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+FILE
+systemctl daemon-reload
