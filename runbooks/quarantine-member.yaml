@@ -7,6 +7,7 @@ description: >-
 params:
   host: {type: hosts, by_name: true, explicit: true, description: The hosts to put out}
   keep: {type: host, explicit: true, default: null, description: "A host of the cluster that stays, if no restore has chosen between two"}
+  update_inventory: {type: bool, default: true, description: "On Kubespray, put the hosts that are out last in the inventory; false only prints that"}
 
 preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
@@ -32,6 +33,10 @@ steps:
     hosts: *outcasts
     allow_empty: true
     kubeadm.reset: {}
+
+  - id: inventory
+    name: Keep the inventory safe for Kubespray
+    kubespray.put_last: {hosts: *outcasts, print_only: "{{ not update_inventory }}"}
 
   - id: mirror_pods
     name: Forget their static pods

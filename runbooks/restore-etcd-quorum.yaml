@@ -11,6 +11,7 @@ params:
   damaged: {type: hosts, by_name: true, explicit: true, default: [], description: Reachable members whose data must not be used}
   redo: {type: string, explicit: true, default: null, description: "An unfinished restore to make again, if its run folder is lost"}
   endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one, unless its host is gone"}
+  update_inventory: {type: bool, default: true, description: "On Kubespray, put the hosts that are out last in the inventory; false only prints that"}
 
 preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
@@ -147,6 +148,11 @@ steps:
     when: *restored
     hosts: *members
     restore.finish: {}
+
+  - id: inventory
+    name: Keep the inventory safe for Kubespray
+    when: *restored
+    kubespray.put_last: {hosts: "{{ steps.choose.left_out }}", print_only: "{{ not update_inventory }}"}
 
   - id: prove_write
     name: Prove a write through each API server

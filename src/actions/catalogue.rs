@@ -119,6 +119,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<kubeadm::reset::Reset>("kubeadm.reset", Node, Irreversible),
         Entry { effect: Commits, ..reversible::<kubespray::join_etcd::JoinEtcd>("kubespray.join_etcd", Node) },
         one_way::<kubespray::joined::Joined>("kubespray.joined", Node, Residue),
+        one_way::<kubespray::put_last::PutLast>("kubespray.put_last", Cluster, Residue),
     ]
 });
 

@@ -56,8 +56,7 @@ impl Replace {
     fn by_hand(&self, path: &Path, fault: &Fault) -> Result<Output> {
         let leaving = self.old.iter().filter(|old| **old != self.new);
         let leave: String = leaving.map(|old| format!(", and take {old} out of them")).collect();
-        let pin = |(host, name)| format!("set {}={name} on {host}, ", edit::MEMBER_NAME);
-        let (pins, file): (String, _) = (self.pins.iter().map(pin).collect(), path.display());
+        let (pins, file) = (edit::describe_pins(&self.pins), path.display());
         let edit = format!("{file} by hand: {pins}put {} last in the cluster's groups{leave}", self.new);
         match self.required {
             true => Err(Fault::new(format!("the inventory cannot be updated: {fault}")).hint(format!("edit {edit}"))),
@@ -158,7 +157,7 @@ fn way_back_path(cx: &Writer<'_>) -> PathBuf {
 }
 
 /// Follows a symbolic link, keeps mode and owner, and respects a read-only file.
-fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
+pub fn rewrite(path: &Path, content: &[u8]) -> Result<()> {
     let fault = |error| Fault::io("write", path, &error);
     let target = path.canonicalize().map_err(fault)?;
     let metadata =

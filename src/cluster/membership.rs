@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::address::Address;
-use super::duties::is_positional;
 use super::facts::HostFacts;
 use super::identity::{Claim, Identity};
+use super::member_names::is_positional;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::quorum;
 use crate::transport::etcd::{Alarm, Id, Member, Status};

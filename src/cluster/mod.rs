@@ -14,6 +14,7 @@ pub mod fitness;
 pub mod identity;
 pub mod likeness;
 pub mod manifest;
+pub mod member_names;
 pub mod membership;
 pub mod nodes;
 pub mod overview;

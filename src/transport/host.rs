@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use russh::client::Msg;
 use russh::{ChannelOpenFailure, ChannelStream};
 use tokio::sync::Semaphore;
@@ -12,6 +13,7 @@ use tokio::sync::Semaphore;
 use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
 use super::ssh::{self, Session, link_lost};
 use crate::inventory::connection::Connection;
+use crate::model::digest::sha256;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::{quote, with_variables};
 use crate::model::span::Span;
@@ -19,6 +21,7 @@ use crate::model::{locked, text};
 
 /// With as many idle shells of the other kind and a stream or two, this stays within sshd's default MaxSessions of 10.
 const BUSY_SHELLS: usize = 4;
+const LARGEST_DOWNLOAD: usize = 256 << 20;
 /// Non-interactive logins often lack the folders where kubeadm and its tools live.
 const SHELL_PROGRAM: &str = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; exec sh";
 
@@ -81,6 +84,11 @@ impl Exit {
         };
         Fault::new(format!("{doing} failed with exit code {}{separator}{said}", self.rc))
     }
+}
+
+/// What the `base64` program has printed; empty if it is something else.
+pub fn from_base64(text: &str) -> Vec<u8> {
+    BASE64_STANDARD.decode(text.split_ascii_whitespace().collect::<String>()).unwrap_or_default()
 }
 
 /// What a host gets when it tries to open a TCP connection.
@@ -253,6 +261,16 @@ impl Host {
         let exit =
             self.probe(&Command::script("[ -e \"$path\" ] || exit 44; cat -- \"$path\"", &[("path", path)])).await?;
         if exit.rc == 44 { Ok(None) } else { exit.ok(&format!("{}: reading {path}", self.name)).map(Some) }
+    }
+
+    /// A file of any kind, which must have this hash.
+    pub async fn download(&self, path: &str, hash: &str) -> Result<Vec<u8>> {
+        // It starts only once the channel is set up and its input has ended.
+        let program = self.dedicated(&format!("cat > /dev/null; cat -- {}", quote(path))).await?;
+        let content = program.feed(tokio::io::empty(), LARGEST_DOWNLOAD).await?;
+        Some(content).filter(|content| sha256(content) == hash).ok_or_else(|| {
+            Fault::new(format!("{}: {path} did not arrive whole", self.name)).hint("copy it yourself, then resume")
+        })
     }
 
     /// A root script with a channel of its own, for input too large or binary for a shared shell.

@@ -72,6 +72,7 @@ impl Host {
 
     /// Feeds `source` to a root script, and gives what the script prints.
     pub async fn upload(&self, _: &Permit, script: &str, source: impl AsyncRead + Unpin) -> Result<String> {
-        self.dedicated(script).await?.feed(source).await
+        let answer = self.dedicated(script).await?.feed(source, OUTPUT_LIMIT).await?;
+        Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 }

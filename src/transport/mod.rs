@@ -1,7 +1,6 @@
 //! SSH, and the etcd and Kubernetes clients that travel through it.
 
 pub mod etcd;
-pub mod file;
 pub mod fleet;
 pub mod host;
 pub mod job;

@@ -11,11 +11,16 @@ use crate::support::{Watched, eventually, run};
 /// The steps of replace-master that write only in this layout, and are killed in one run.
 pub const STEPS: [&str; 5] =
     ["lists", "admit/member", "introduce/lists", "introduce/configuration", "introduce/loopback"];
-/// Those that are killed where Kubespray joins the host, and where the only member is replaced.
+/// Those that are killed where Kubespray joins the host, and where one of two members is replaced.
 pub const OTHER_STEPS: [&str; 2] = ["joined", "grow/member"];
 
 fn group(cluster: &Lab, name: &str) -> String {
     cluster.runbook(&["inventory", "-i", &cluster.inventory(), "--hosts", name]).stdout.trim().replace('\n', ",")
+}
+
+/// Left to itself, a member waits more than a minute for its clients.
+fn crash_etcd(host: &str) {
+    sh(host, "timeout 1 systemctl stop etcd || { pkill -9 -x etcd || :; systemctl stop etcd; }");
 }
 
 /// Each member's name is its host's pin, so that Kubespray's next run renames none.
@@ -116,13 +121,15 @@ fn back_up_and_restore(cluster: &Lab) {
     let writer = Writer::start("cp1");
     writer.await_writes(10);
     power("stop", &["cp2"]);
-    sh("cp3", "systemctl stop etcd; rm -r /var/lib/etcd/member");
+    crash_etcd("cp3");
+    sh("cp3", "rm -r /var/lib/etcd/member");
     writer.stop();
     cluster.assert_state("quorum_lost", 1);
     run(&mut cluster.apply(RESTORE, &["fenced=cp2"])).exits(0).says(&["restore from cp1", "cannot raise the revision"]);
     writer.assert_nothing_lost("cp3");
     assert_serves(&["cp1", "cp3"], &["w1"]);
     assert_lists(&["cp1", "cp3"], &["cp1", "cp3"]);
+    assert_eq!([group(cluster, "etcd"), group(cluster, "kube_control_plane")], ["cp3,cp1,cp2"; 2]);
 }
 
 #[test]
@@ -186,7 +193,7 @@ fn slow_on_kubespray_a_failure_is_undone_and_a_killed_run_resumes() {
     sh(
         "cp1",
         &format!(
-            "mv /opt/kubeadm /usr/local/bin/; mkdir -p /etc/kubernetes\n{}",
+            "systemctl stop kubelet; mv /opt/kubeadm /usr/local/bin/; mkdir -p /etc/kubernetes\n{}",
             std::fs::read_to_string(kubelet).unwrap()
         ),
     );
@@ -239,7 +246,10 @@ fn slow_on_kubespray_etcd_has_hosts_of_its_own() {
     make_leader("e1", &["e1", "e2", "e3"]);
     run(&mut cluster.replace("apply", "e1", "e4")).exits(0).says(&["e4 will run the etcd service etcd4"]);
     assert_pinned(&cluster, &[("e2", "etcd2"), ("e3", "etcd3"), ("e4", "etcd4")]);
-    assert_eq!(sh("e1", "find /var/lib/etcd /etc/ssl/etcd /etc/etcd.env -type f 2>/dev/null; pgrep -x etcd || :"), "");
+    assert_eq!(
+        sh("e1", "find /var/lib/etcd /etc/ssl/etcd /etc/etcd.env -type f 2>/dev/null || :; pgrep -x etcd || :"),
+        ""
+    );
     run(&mut cluster.replace("apply", "e1", "e4")).exits(0).says(&["Nothing to do"]);
 
     run(&mut cluster.replace("apply", "cp1", "cp4")).exits(0);
@@ -251,12 +261,13 @@ fn slow_on_kubespray_etcd_has_hosts_of_its_own() {
 
     run(&mut cluster.apply("etcd-backup", &[])).exits(0);
     for host in ["e2", "e3", "e4"] {
-        sh(host, "systemctl stop etcd");
+        crash_etcd(host);
     }
     cluster.assert_state("stopped_intact", 1);
     run(&mut cluster.apply(RESTORE, &[])).exits(0).says(&["nothing is restored"]);
     for host in ["e2", "e3", "e4"] {
-        sh(host, "systemctl stop etcd; rm -r /var/lib/etcd/member");
+        crash_etcd(host);
+        sh(host, "rm -r /var/lib/etcd/member");
     }
     run(&mut cluster.apply(RESTORE, &[&format!("snapshot={}", backups(&cluster)[0].display())])).exits(0);
     kubectl("cp4", "get configmap precious");
@@ -281,16 +292,18 @@ fn slow_on_kubespray_the_old_majority_is_quarantined_and_the_cluster_regrown() {
         "",
         "etcd stays off across a reboot"
     );
-    cluster.runbook(&["resume", "--yes"]).exits(0);
+    kill_inside(&cluster, cluster.command(&["resume", "--yes"]), &["lists", "start_etcd", "start", "inventory"]);
     assert_lists(&["cp1", "cp2"], &["e3"]);
+    assert_eq!(group(&cluster, "etcd"), "e3,e1,e2");
 
     power("start", &["e1", "e2"]);
     eventually("the old majority takes writes", 120, || lab(&["etcd", "e1", "put", "old", "world"]).code == Some(0));
     cluster.assert_state("split_brain", 1);
     run(&mut cluster.apply("quarantine-member", &["host=e1,e2"])).exits(0);
 
-    kill_inside(&cluster, cluster.replace("apply", "e3", "e4"), &OTHER_STEPS[1..]);
+    run(&mut cluster.replace("apply", "e3", "e4")).exits(3).says(&["e1 would be first in the group `etcd`"]);
     run(&mut cluster.apply("add-control-plane", &["new=e1"])).exits(0);
+    kill_inside(&cluster, cluster.replace("apply", "e3", "e4"), &OTHER_STEPS[1..]);
     assert_voters(&["e1", "e4"]);
     assert_lists(&["cp1", "cp2"], &["e1", "e4"]);
     assert_eq!(group(&cluster, "kube_control_plane"), "cp1,cp2");

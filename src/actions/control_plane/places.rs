@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::Query;
 use crate::actions::context::{Reader, require};
-use crate::cluster::duties::{free_name, positional_names};
 use crate::cluster::facts::KUBEADM_PKI;
+use crate::cluster::member_names::{self, Names};
 use crate::cluster::membership::Membership;
 use crate::cluster::nodes;
 use crate::inventory::edit::{self, MEMBER_NAME};
@@ -39,20 +38,29 @@ struct Decided {
     api_servers: Vec<String>,
     /// Those of them that run workloads too.
     untainted: Vec<String>,
-    members: IndexMap<String, String>,
-    services: IndexMap<String, String>,
-    pins: IndexMap<String, String>,
+    members: Names,
+    services: Names,
+    pins: Names,
     peers: Vec<String>,
     listers: Vec<String>,
     loopback: Option<String>,
     command: String,
 }
 
+impl Decided {
+    fn describe(&self, host: &String) -> String {
+        let api = self.api_servers.contains(host).then(|| "an API server".to_owned());
+        let stacked = self.members.contains_key(host).then(|| "stacked etcd".to_owned());
+        let etcd = self.services.get(host).map(|name| format!("the etcd service {name}")).or(stacked);
+        format!("{host} will run {}", api.into_iter().chain(etcd).collect::<Vec<_>>().join(" and "))
+    }
+}
+
 impl Query for Places {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (membership, mut decided) = (cx.cluster.membership().await?, Decided::default());
         self.require_kubespray_can_join(cx, &membership).await?;
-        let ((donor, donor_facts), mut lines) = (cx.cluster.donor(&self.replacing).await?, Vec::new());
+        let (donor, donor_facts) = cx.cluster.donor(&self.replacing).await?;
         for (at, host) in self.new.iter().enumerate() {
             let predecessor = self.replacing.get(at).unwrap_or(host);
             let duties = cx.cluster.duties(&membership, predecessor).await?;
@@ -60,25 +68,18 @@ impl Query for Places {
             let model = cx.cluster.node(predecessor).await?.or(cx.cluster.node(&donor).await?);
             decided.untainted.extend(model.is_some_and(|node| nodes::runs_workloads(&node)).then(|| host.clone()));
             decided.api_servers.extend(duties.api.then(|| host.clone()));
-            let mut runs = Vec::from_iter(duties.api.then(|| "an API server".to_owned()));
-            if duties.etcd && membership.is_service {
-                let name = self.member_name(cx, &membership, host, &decided.members);
-                runs.push(format!("the etcd service {name}"));
-                decided.members.insert(host.clone(), name);
-            } else if duties.etcd {
-                runs.push("stacked etcd".to_owned());
-                decided.members.insert(host.clone(), host.clone());
-            }
-            lines.push(format!("{host} will run {}", runs.join(" and ")));
-        }
-        if membership.is_service && !decided.members.is_empty() {
-            self.require_first_member_has_ca(cx).await?;
-            let staying = membership.seats.iter().filter(|seat| !seat.is_among(&self.replacing));
-            let names = staying.filter_map(|seat| Some((seat.host.clone()?, seat.member.name.clone())));
-            decided.pins = names.filter(|(host, _)| pin(cx, host).is_none()).chain(decided.members.clone()).collect();
-            decided.services = decided.members.clone();
+            decided.members.extend(duties.etcd.then(|| (host.clone(), host.clone())));
         }
         let inventory = &cx.cluster.fleet.inventory;
+        if membership.is_service && !decided.members.is_empty() {
+            self.require_first_member_has_ca(cx).await?;
+            let seated =
+                membership.seats.iter().filter_map(|seat| Some((seat.host.clone()?, seat.member.name.clone())));
+            let (members, new) = (seated.collect(), Vec::from_iter(decided.members.into_keys()));
+            decided.members = member_names::choose(inventory, &members, &self.replacing, &new);
+            decided.pins = member_names::pins(inventory, &members, &self.replacing, &decided.members);
+            decided.services = decided.members.clone();
+        }
         // Where duties can differ, a host that the inventory has placed is put in no further group.
         let is_placed =
             self.replacing.is_empty() && self.new.iter().all(|host| inventory.control_hosts().contains(host));
@@ -100,32 +101,13 @@ impl Query for Places {
             // Kubespray asserts an odd number of members.
             if (staying + decided.members.len()).is_multiple_of(2) { " -e ignore_assert_errors=yes" } else { "" }
         );
+        let lines: Vec<String> = self.new.iter().map(|host| decided.describe(host)).collect();
         let fields = to_value(decided).as_object().cloned().unwrap_or_default();
         Ok(Output { fields, ..Output::new(lines.join("; ")) })
     }
 }
 
-fn pin(cx: &Reader<'_>, host: &str) -> Option<String> {
-    cx.cluster.fleet.inventory.setting(host, &[MEMBER_NAME]).ok().flatten()
-}
-
 impl Places {
-    /// Its own pin if that is free, else the first name that no member, no pin and no survivor's position uses.
-    fn member_name(
-        &self,
-        cx: &Reader<'_>,
-        membership: &Membership,
-        host: &str,
-        given: &IndexMap<String, String>,
-    ) -> String {
-        let inventory = &cx.cluster.fleet.inventory;
-        let mut taken = positional_names(&inventory.etcd_hosts(), &[&self.replacing[..], &self.new].concat());
-        let others = membership.seats.iter().filter(|seat| !seat.is_at(Some(host)));
-        taken.extend(others.map(|seat| seat.member.name.clone()).chain(given.values().cloned()));
-        taken.extend(inventory.hosts.keys().filter(|other| *other != host).filter_map(|other| pin(cx, other)));
-        pin(cx, host).filter(|own| !taken.contains(own)).unwrap_or_else(|| free_name(&taken))
-    }
-
     /// Kubespray mints a new CA if the group's first host lacks the key.
     async fn require_first_member_has_ca(&self, cx: &Reader<'_>) -> Result<()> {
         let group = cx.cluster.fleet.inventory.etcd_hosts();

@@ -11,8 +11,7 @@ use crate::cluster::identity::Claim;
 use crate::cluster::likeness::{self, Place};
 use crate::model::fault::Result;
 use crate::model::shell::quote;
-use crate::transport::file::decode;
-use crate::transport::host::Command;
+use crate::transport::host::{Command, from_base64};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Dowry {
@@ -100,7 +99,7 @@ pub async fn pack(cx: &Reader<'_>, host: &str, paths: &[String]) -> Result<Vec<u
     // A pipe would hide tar's failure, so success is told in words.
     let script = format!("{{ tar -C / -chf - -- {} && echo packed >&2; }} | base64", paths.join(" "));
     let packed = cx.cluster.fleet.host(host)?.probe(&Command::script(&script, &[])).await?;
-    let archive = decode(&packed.stdout);
+    let archive = from_base64(&packed.stdout);
     require(!archive.is_empty() && packed.stderr.trim_end().ends_with("packed"), || {
         format!("{} cannot be packed on {host}: {}", paths.join(", "), packed.stderr.trim())
     })

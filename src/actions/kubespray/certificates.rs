@@ -10,8 +10,7 @@ use crate::cluster::etcd_service::CA_KEY;
 use crate::cluster::facts::HostFacts;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
-use crate::transport::file::decode;
-use crate::transport::host::Command;
+use crate::transport::host::{Command, from_base64};
 
 /// Kubespray's default.
 const DAYS: &str = "36500";
@@ -64,7 +63,7 @@ impl Issuer {
         let issue = Command::script(include_str!("scripts/issue.sh"), &variables);
         let issued = cx.cluster.fleet.host(&self.host)?.probe(&issue).await?;
         // Its output holds keys, so no fault may quote it.
-        let archive = decode(&issued.stdout);
+        let archive = from_base64(&issued.stdout);
         require(issued.rc == 0 && !archive.is_empty(), || {
             format!("openssl on {} cannot issue the certificates of {host}: {}", self.host, issued.stderr.trim())
         })

@@ -15,7 +15,6 @@ use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::quote;
 use crate::model::text;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
-use crate::transport::file::RemoteFile;
 
 /// A restore needs the tools.
 const PROGRAMS: [&str; 3] = ["etcd", "etcdctl", "etcdutl"];
@@ -62,13 +61,13 @@ impl JoinEtcd {
         let (theirs, own) =
             futures::try_join!(cx.cluster.hashes(&issuer.host, &paths), cx.cluster.hashes(&cx.host()?.name, &paths))?;
         let (donor, mut install) = (cx.cluster.fleet.host(&issuer.host)?, String::new());
-        for (at, (path, _)) in theirs.iter().enumerate().filter(|(_, (path, hash))| own.get(*path) != Some(hash)) {
+        for (at, (path, hash)) in theirs.iter().enumerate().filter(|(_, (path, hash))| own.get(*path) != Some(hash)) {
             (cx.say)(&format!("copying {path} from {}", issuer.host));
             let content = match &service.wrapper {
                 Some(wrapper) if *path == service.program => {
                     etcd_service::renamed(wrapper, &issuer.member()?.name, &self.name).into_bytes()
                 }
-                _ => RemoteFile::whole(&donor, path).await?,
+                _ => donor.download(path, hash).await?,
             };
             install +=
                 &format!("put {} 755 < {}\n", quote(path), Parcel::send(cx, &format!("program-{at}"), &content).await?);

@@ -6,9 +6,10 @@ use super::bolt::{Database, Source};
 use crate::cluster::facts::read_sections;
 use crate::model::fault::{Fault, Result};
 use crate::transport::etcd::{Id, Status};
-use crate::transport::file::{RemoteFile, decode};
-use crate::transport::host::{Command, Host};
+use crate::transport::host::{Command, Host, from_base64};
 
+/// In base64, this stays below the limit on a command's output.
+const CHUNK: u64 = 512 << 10;
 const METADATA_RECORD: i64 = 1;
 
 const LOOK: &str = r#"section() { printf '\n%s %s\n' "$mark" "$1"; }
@@ -44,13 +45,26 @@ fn metadata(mut log: &[u8]) -> Option<LogMetadata> {
     }
 }
 
+struct RemoteFile<'a> {
+    host: &'a Host,
+    path: String,
+    length: u64,
+}
+
 impl Source for RemoteFile<'_> {
     fn length(&self) -> u64 {
         self.length
     }
 
     async fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
-        self.part(offset, length).await
+        let mut bytes = Vec::new();
+        for start in (0..length).step_by(CHUNK as usize) {
+            let script =
+                format!(r#"tail -c +{} "$path" | head -c {} | base64"#, offset + start + 1, CHUNK.min(length - start));
+            let read = self.host.probe(&Command::script(&script, &[("path", &self.path)])).await?;
+            bytes.extend(from_base64(&read.ok("reading the database")?));
+        }
+        if bytes.len() as u64 == length { Ok(bytes) } else { Err(Fault::new("a part of the database cannot be read")) }
     }
 }
 
@@ -69,7 +83,7 @@ pub async fn read(host: &Host, data_dir: &str) -> Result<Option<Status>> {
     let sections = read_sections(host, LOOK, &[("data", data_dir)]).await?;
     let Some(log) = sections.get("log") else { return Ok(None) };
     let read = async {
-        let ids = metadata(&decode(log)).ok_or_else(|| Fault::new("its log is damaged"))?;
+        let ids = metadata(&from_base64(log)).ok_or_else(|| Fault::new("its log is damaged"))?;
         let length = sections.get("length").and_then(|length| length.trim().parse().ok());
         let length = length.ok_or_else(|| Fault::new("its database is missing"))?;
         let database = Database::open(RemoteFile { host, path: format!("{data_dir}/member/snap/db"), length }).await?;

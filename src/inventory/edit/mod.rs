@@ -6,7 +6,7 @@ mod yaml;
 
 use std::path::Path;
 
-pub use pins::pin_members;
+pub use pins::{describe_pins, pin_members};
 
 use super::{Format, Inventory};
 use crate::model::fault::{Fault, Result};

@@ -27,3 +27,8 @@ pub fn pin_members(path: &Path, text: &str, names: &IndexMap<String, String>) ->
         _ => Err(Fault::new(format!("{MEMBER_NAME} cannot be set safely in it"))),
     }
 }
+
+/// The same as a part of a sentence, for a person to follow.
+pub fn describe_pins(names: &IndexMap<String, String>) -> String {
+    names.iter().map(|(host, name)| format!("set {MEMBER_NAME}={name} on {host}, ")).collect()
+}

@@ -127,8 +127,8 @@ impl Shell {
         }
     }
 
-    /// Sends all of `source` to the program, and gives what it prints.
-    pub async fn feed(mut self, source: impl tokio::io::AsyncRead + Unpin) -> Result<String> {
+    /// Sends all of `source` to the program, and gives what it prints, up to about `limit` bytes.
+    pub async fn feed(mut self, source: impl tokio::io::AsyncRead + Unpin, limit: usize) -> Result<Vec<u8>> {
         let Wire { from, to } = &mut self.channel;
         let send = async {
             // A program that gives up early says why; that matters more than the broken pipe.
@@ -139,16 +139,14 @@ impl Shell {
             let mut answer = Vec::new();
             loop {
                 match from.wait().await {
-                    Some(ChannelMsg::Data { data } | ChannelMsg::ExtendedData { data, .. })
-                        if answer.len() < OUTPUT_LIMIT =>
-                    {
-                        answer.extend(data)
+                    Some(ChannelMsg::Data { data } | ChannelMsg::ExtendedData { data, .. }) if answer.len() < limit => {
+                        answer.extend_from_slice(&data)
                     }
                     Some(ChannelMsg::Eof | ChannelMsg::Close) => {
-                        return Ok(String::from_utf8_lossy(&answer).into_owned());
+                        return Ok(answer);
                     }
                     Some(_) => {}
-                    None => return Err(link_lost("while sending a file")),
+                    None => return Err(link_lost("while copying a file")),
                 }
             }
         };

@@ -1,0 +1,82 @@
+//! `kubespray.put_last`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::actions::inventory::rewrite;
+use crate::cluster::facts::KUBEADM_PKI;
+use crate::cluster::member_names::{self, Names};
+use crate::inventory::edit;
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+use crate::model::work::{Change, Diff, Finding, Output};
+
+/// On a Kubespray cluster, puts hosts that are out of it last in their groups, and pins the members' names. Left first and
+/// then rebuilt, such a host would get a CA of its own. If the file cannot be edited, the change is left for a person.
+#[derive(Deserialize, JsonSchema)]
+pub struct PutLast {
+    /// The hosts that are out.
+    hosts: Vec<String>,
+    /// Only print the change.
+    #[serde(default)]
+    print_only: bool,
+}
+
+impl PutLast {
+    fn edit(&self, cx: &Reader<'_>, pins: &Names) -> Result<(Document, String)> {
+        let path = &cx.cluster.fleet.inventory.path;
+        let document = Document::read(path)?;
+        let pinned = edit::pin_members(path, &document.text, pins)?;
+        let edited =
+            self.hosts.iter().try_fold(pinned, |text, host| edit::replace_host(path, &text, host, host, &[]))?;
+        Ok((document, edited))
+    }
+
+    fn by_hand(&self, cx: &Reader<'_>, pins: &Names, why: &Fault) -> Output {
+        let (file, hosts) = (cx.cluster.fleet.inventory.path.display(), text::list(&self.hosts));
+        let pins = edit::describe_pins(pins);
+        let chore = format!("Edit {file} before Kubespray runs again: {pins}put {hosts} last in the groups ({why})");
+        Output::new("the inventory is left as it is").leaving([chore])
+    }
+}
+
+impl Action for PutLast {
+    /// The pins.
+    type Memo = Names;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Names>> {
+        let (inventory, mut members, mut is_kubesprays) = (&cx.cluster.fleet.inventory, Names::new(), false);
+        for host in cx.cluster.control_hosts().into_iter().filter(|host| !self.hosts.contains(host)) {
+            let Ok(facts) = cx.cluster.facts(&host).await else { continue };
+            is_kubesprays |= facts.pki_dir != KUBEADM_PKI || facts.service().is_some();
+            members.extend(facts.service().and(facts.etcd.as_ref()).map(|etcd| (host, etcd.name.clone())));
+        }
+        if !is_kubesprays || self.hosts.is_empty() {
+            return Ok(Finding::settled("the inventory's order does no harm"));
+        }
+        let mut named = inventory.etcd_hosts();
+        named.retain(|host| self.hosts.contains(host) && !members.is_empty());
+        let chosen = member_names::choose(inventory, &members, &self.hosts, &named);
+        let pins = member_names::pins(inventory, &members, &self.hosts, &chosen);
+        Ok(match self.edit(cx, &pins) {
+            Ok((document, edited)) if edited == document.text => Finding::settled("the inventory needs no change"),
+            Ok(_) if self.print_only => Finding::Settled(self.by_hand(cx, &pins, &Fault::new("as you asked"))),
+            Ok((document, edited)) => {
+                let diff = Diff::new(inventory.path.display().to_string(), &document.text, &edited);
+                Finding::Needed(Change::new(format!("put {} last", text::list(&self.hosts))).diff(diff), pins)
+            }
+            Err(fault) => Finding::Settled(self.by_hand(cx, &pins, &fault)),
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, pins: &Names) -> Result<Output> {
+        let path = &cx.cluster.fleet.inventory.path;
+        Ok(match self.edit(cx, pins).and_then(|(document, edited)| rewrite(path, &document.encode(&edited))) {
+            Ok(()) => Output::new(format!("updated {}", path.display())),
+            Err(fault) => self.by_hand(cx, pins, &fault),
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! The names of Kubespray's etcd members, which follow the hosts' positions in the inventory unless they are pinned.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use crate::inventory::Inventory;
+use crate::inventory::edit::MEMBER_NAME;
+
+/// Members' names by host.
+pub type Names = IndexMap<String, String>;
+
+fn name_at(position: usize) -> String {
+    format!("etcd{position}")
+}
+
+/// Whether a member's name tells a position, and so nothing about its host.
+pub fn is_positional(name: &str) -> bool {
+    name.strip_prefix("etcd").is_some_and(|number| number.parse::<usize>().is_ok())
+}
+
+fn pin(inventory: &Inventory, host: &str) -> Option<String> {
+    inventory.setting(host, &[MEMBER_NAME]).ok().flatten()
+}
+
+/// A name for each `new` host: its own pin if that is free, else the first that no member, no pin and no survivor's position
+/// uses, before or after the group has changed. Kubespray's join goes by position even where there is a pin.
+pub fn choose(inventory: &Inventory, members: &Names, leaving: &[String], new: &[String]) -> Names {
+    let stays = |(_, host): &(usize, String)| !leaving.contains(host) && !new.contains(host);
+    let before: Vec<usize> = (1..).zip(inventory.etcd_hosts()).filter(stays).map(|(position, _)| position).collect();
+    let positions: BTreeSet<String> = (1..=before.len()).chain(before).map(name_at).collect();
+    let mut chosen = Names::new();
+    for host in new {
+        let mut taken = positions.clone();
+        taken.extend(members.iter().chain(&chosen).filter(|(other, _)| *other != host).map(|(_, name)| name.clone()));
+        taken.extend(inventory.hosts.keys().filter(|other| *other != host).filter_map(|other| pin(inventory, other)));
+        let mut candidates = pin(inventory, host).into_iter().chain((1..=taken.len() + 1).map(name_at));
+        chosen.insert(host.clone(), candidates.find(|name| !taken.contains(name)).unwrap_or_default());
+    }
+    chosen
+}
+
+/// What the inventory must say before its order changes: the names of the members that stay, and the `chosen` ones.
+pub fn pins(inventory: &Inventory, members: &Names, leaving: &[String], chosen: &Names) -> Names {
+    let unpinned = members.iter().filter(|(host, _)| !leaving.contains(host) && pin(inventory, host).is_none());
+    unpinned.chain(chosen).map(|(host, name)| (host.clone(), name.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pinned(inventory: &str, old: &str, new: &str) -> String {
+        let inventory = Inventory::parse("/nowhere/i.ini".as_ref(), inventory).unwrap();
+        let members = (1..).zip(["a", "b", "c"]).map(|(at, host)| (host.to_owned(), name_at(at))).collect();
+        let (old, new) = ([old.to_owned()], [new.to_owned()]);
+        let pins = pins(&inventory, &members, &old, &choose(&inventory, &members, &old, &new));
+        pins.iter().map(|(host, name)| format!("{host}={name} ")).collect()
+    }
+
+    #[test]
+    fn a_new_name_is_no_members_no_pin_and_no_survivors_position() {
+        assert_eq!(pinned("[etcd]\na\nb\nc", "a", "a"), "b=etcd2 c=etcd3 a=etcd4 ");
+        assert_eq!(pinned("[etcd]\na\nb\nc", "c", "c"), "a=etcd1 b=etcd2 c=etcd3 ");
+        assert_eq!(pinned("n\n[etcd]\na\nb\nc", "c", "n"), "a=etcd1 b=etcd2 n=etcd4 ");
+        assert_eq!(
+            pinned("x etcd_member_name=etcd4\n[etcd]\na etcd_member_name=etcd1\nb\nc", "a", "a"),
+            "b=etcd2 c=etcd3 a=etcd5 "
+        );
+        assert_eq!(
+            pinned("n etcd_member_name=own\n[etcd]\na\nb etcd_member_name=etcd2\nc", "a", "n"),
+            "c=etcd3 n=own "
+        );
+    }
+}
