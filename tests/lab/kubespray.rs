@@ -169,7 +169,7 @@ fn slow_on_kubespray_a_failure_is_undone_and_a_killed_run_resumes() {
     sh("cp3", "touch /etc/etcd-events.env");
     run(&mut cluster.replace("apply", "cp1", "cp4")).exits(3).says(&["cp3 runs a second etcd for events"]);
     sh("cp3", "rm /etc/etcd-events.env; mv /etc/ssl/etcd/ssl/ca-key.pem /root/");
-    run(&mut cluster.replace("apply", "cp2", "cp4").arg("--dry-run")).exits(0);
+    run(cluster.replace("apply", "cp2", "cp4").arg("--dry-run")).exits(0);
     sh("cp2", "mv /etc/ssl/etcd/ssl/ca-key.pem /root/");
     run(&mut cluster.replace("apply", "cp1", "cp4")).exits(3).says(&["the CA's key"]);
     for host in ["cp2", "cp3"] {

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 # Runs a program from the member's own $image, with no network, since stock hosts have no etcd tools.
 # A service that has no image has its $tools on the host.
 
