@@ -81,6 +81,20 @@ steps:
       use: parts/admit-control-plane
       with: {new: *host, leaving: *old, places: &places "{{ steps.places }}"}
 
+  - id: grow_inventory
+    name: Update the inventory
+    when: *grows_first
+    <<: &update_inventory
+      for_each: *new
+      inventory.replace:
+        old: "{{ steps.order.predecessors[item] }}"
+        new: "{{ item }}"
+        peers: "{{ steps.places.peers }}"
+        pins: "{{ steps.places.pins }}"
+        required: *kubespray
+        print_only: "{{ not update_inventory }}"
+      irreversible: true # It must go on matching the cluster.
+
   - id: repoint_cluster
     name: Repoint cluster-info, kubeadm-config and kube-proxy
     kubeadm.repoint_cluster: &redirect {to: &endpoint "{{ steps.endpoint.address }}", from: &stale "{{ steps.endpoint.stale }}"}
@@ -127,15 +141,8 @@ steps:
   # At once, so that a run which stops leaves no blank host first for Kubespray.
   - id: inventory
     name: Update the inventory
-    for_each: *new
-    inventory.replace:
-      old: "{{ steps.order.predecessors[item] }}"
-      new: "{{ item }}"
-      peers: "{{ steps.places.peers }}"
-      pins: "{{ steps.places.pins }}"
-      required: *kubespray
-      print_only: "{{ not update_inventory }}"
-    irreversible: true # It must go on matching the cluster.
+    when: not steps.order.grows_first
+    <<: *update_inventory
 
   - id: reset
     name: Set its data and PKI aside, and reset it

@@ -66,12 +66,16 @@ steps:
     when: *restores
     hosts: *team
     allow_unreachable: true
-    restore.supersede: &note {new: &id "{{ steps.stage.cluster_id }}", revision: "{{ steps.choose.revision }}", old_members: "{{ steps.choose.old_members }}"}
+    restore.supersede: &note
+      new: &id "{{ steps.stage.cluster_id }}"
+      ca: "{{ steps.choose.anchor }}"
+      revision: "{{ steps.choose.revision }}"
+      old_members: "{{ steps.choose.old_members }}"
 
   - id: lists
-    name: Drop the hosts that are gone from --etcd-servers and the workers' proxies
+    name: Drop the hosts that are gone from --etcd-servers
     when: *restores
-    hosts: "{{ steps.choose.team + steps.choose.workers }}"
+    hosts: *team
     allow_unreachable: true
     control_plane.server_lists: {drop: &stale "{{ steps.choose.stale }}", stopped: true}
 
@@ -102,6 +106,12 @@ steps:
     name: Repoint the workers' kubeconfigs
     <<: &on_workers {hosts: "{{ steps.choose.workers }}", allow_empty: true, allow_unreachable: true}
     kubeadm.repoint_host: *redirect
+
+  - id: proxies
+    name: Drop the hosts that are gone from their proxies
+    <<: *on_workers
+    control_plane.server_lists: {drop: *stale}
+    irreversible: true
 
   - id: restart_kubelets
     name: Restart their kubelets

@@ -37,8 +37,11 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
             (Condition::StoppedIntact, evidence, Next::Apply(RESTORE, Vec::new()))
         }
         Quorum::Lost => {
-            let is_member =
-                |host: &str| standing.membership.is_none() || standing.seats().any(|seat| seat.is_at(Some(host)));
+            let is_member = |host: &str| {
+                standing.membership.is_none()
+                    || survey.has_services()
+                    || standing.seats().any(|seat| seat.is_at(Some(host)))
+            };
             let absent = survey.hosts.iter().filter(|(_, sighting)| sighting.is_control && sighting.is_unreachable());
             let absent: Vec<&str> = absent.map(|(host, _)| host.as_str()).filter(|host| is_member(host)).collect();
             let mut evidence = match intact.is_empty() {

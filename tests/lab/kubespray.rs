@@ -280,9 +280,10 @@ fn slow_on_kubespray_etcd_has_hosts_of_its_own() {
 fn slow_on_kubespray_the_old_majority_is_quarantined_and_the_cluster_regrown() {
     let cluster = Lab::up("kubespray-apart");
     kubectl("cp2", "create configmap precious");
-    power("stop", &["e1", "e2", "e3"]);
+    power("stop", &["e1", "e2", "e3", "cp1"]);
     power("start", &["e3"]);
-    let mut restoring = Watched::start(&mut cluster.apply(RESTORE, &["fenced=e1,e2"]));
+    run(&mut cluster.apply(RESTORE, &["fenced=e1,e2"])).exits(3).says(&["-e fenced=cp1,e1,e2"]);
+    let mut restoring = Watched::start(&mut cluster.apply(RESTORE, &["fenced=cp1,e1,e2"]));
     restoring.reach("step_finished", "swap");
     restoring.kill();
     power("stop", &["e3"]);
@@ -292,21 +293,28 @@ fn slow_on_kubespray_the_old_majority_is_quarantined_and_the_cluster_regrown() {
         "",
         "etcd stays off across a reboot"
     );
-    kill_inside(&cluster, cluster.command(&["resume", "--yes"]), &["lists", "start_etcd", "start", "inventory"]);
-    assert_lists(&["cp1", "cp2"], &["e3"]);
+    kill_inside(
+        &cluster,
+        cluster.command(&["resume", "--yes"]),
+        &["lists", "start_etcd", "start", "proxies", "inventory"],
+    );
+    assert_lists(&["cp2"], &["e3"]);
     assert_eq!(group(&cluster, "etcd"), "e3,e1,e2");
 
     power("start", &["e1", "e2"]);
     eventually("the old majority takes writes", 120, || lab(&["etcd", "e1", "put", "old", "world"]).code == Some(0));
     cluster.assert_state("split_brain", 1);
     run(&mut cluster.apply("quarantine-member", &["host=e1,e2"])).exits(0);
+    power("start", &["cp1"]);
+    run(&mut cluster.apply("quarantine-member", &["host=cp2"])).exits(3);
+    run(&mut cluster.apply("quarantine-member", &["host=cp1"])).exits(0);
 
     run(&mut cluster.replace("apply", "e3", "e4")).exits(3).says(&["e1 would be first in the group `etcd`"]);
     run(&mut cluster.apply("add-control-plane", &["new=e1"])).exits(0);
     kill_inside(&cluster, cluster.replace("apply", "e3", "e4"), &OTHER_STEPS[1..]);
     assert_voters(&["e1", "e4"]);
-    assert_lists(&["cp1", "cp2"], &["e1", "e4"]);
-    assert_eq!(group(&cluster, "kube_control_plane"), "cp1,cp2");
-    kubectl("cp1", "get configmap precious");
-    assert_nodes_work(&["cp1", "cp2"], &["w1"]);
+    assert_lists(&["cp2"], &["e1", "e4"]);
+    assert_eq!(group(&cluster, "kube_control_plane"), "cp2,cp1");
+    kubectl("cp2", "get configmap precious");
+    assert_nodes_work(&["cp2"], &["w1"]);
 }

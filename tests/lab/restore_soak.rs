@@ -12,15 +12,15 @@ const MOMENTS: [&str; 2] = ["task_started", "step_finished"];
 /// The steps that have work only with a survivor as the source, and only with a live cluster to regrow over.
 const ONLY_FROM_A_SURVIVOR: [&str; 1] = ["restage"];
 const ONLY_FROM_A_SNAPSHOT: [&str; 4] = ["save", "lists", "regrow", "start_others"];
-/// It has work only in Kubespray's layout, and is killed there.
-const INVENTORY: &str = "inventory";
+/// These have work only in Kubespray's layout, and are killed there.
+const ONLY_ON_KUBESPRAY: [&str; 2] = ["proxies", "inventory"];
 
 /// Kills the run at this moment of each step in turn, resuming it each time. `meanwhile` gets the step.
 fn kill_at_each_step(cluster: &Lab, params: &[&str], moment: &str, idle: &[&str], meanwhile: impl Fn(&str)) {
     let mut command = cluster.apply(RESTORE, params);
     let steps = steps_that_write("restore-etcd-quorum")
         .into_iter()
-        .filter(|step| step != INVENTORY && !idle.contains(&step.as_str()));
+        .filter(|step| !ONLY_ON_KUBESPRAY.contains(&step.as_str()) && !idle.contains(&step.as_str()));
     for (count, step) in steps.enumerate() {
         let mut running = Watched::start(&mut command);
         running.reach(moment, &step);

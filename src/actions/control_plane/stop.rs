@@ -20,7 +20,11 @@ sync /etc "$live_dir" "$parked_dir" 2>/dev/null || :
 for pod in $pods; do [ "$pod" = etcd ] || end_pod "$pod" 0; done
 end_pod etcd 20"#;
 
-const UNDO: &str = r#"if [ -n "$kubelet" ]; then start_pods $pods; else for pod in $pods; do unpark "$pod"; done; fi
+const UNDO: &str = r#"set --
+for pod in $pods; do
+  if [ -z "$kubelet" ] || is_service "$pod"; then unpark "$pod"; else set -- "$@" "$pod"; fi
+done
+[ -z "$kubelet" ] || start_pods "$@"
 [ -z "$service" ] || start_pods etcd"#;
 
 /// Stops kubelet and the control plane's pods, and moves their manifests out so that they stay off across a reboot.

@@ -3,6 +3,7 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,6 +61,17 @@ fn service_files(facts: &HostFacts) -> Option<Vec<String>> {
     )
 }
 
+/// A healthy member, and one with the key of an etcd service's CA if any has it.
+async fn key_keeper(cx: &Reader<'_>) -> Result<(String, Arc<HostFacts>)> {
+    for host in cx.cluster.membership().await?.healthy_hosts() {
+        let facts = cx.cluster.facts(&host).await?;
+        if facts.service().is_some_and(|service| service.has_ca_key) {
+            return Ok((host, facts));
+        }
+    }
+    cx.cluster.source(&[]).await
+}
+
 impl Action for Backup {
     type Memo = Target;
 
@@ -93,6 +105,8 @@ impl Action for Backup {
             moved.map_err(|error| Fault::io("write", &folder, &error))?;
         }
         let Record { revision, keys, .. } = Record::read(&folder)?;
+        let is_keyless = key_keeper(cx).await?.1.service().is_some_and(|service| !service.has_ca_key);
+        let keyless = is_keyless.then(|| format!("Back up etcd's {CA_KEY} yourself: no healthy member has it"));
         let stuck = target
             .expired
             .iter()
@@ -101,7 +115,7 @@ impl Action for Backup {
         Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", folder.display()))
             .with("path", folder.display().to_string())
             .with("revision", revision)
-            .leaving(stuck))
+            .leaving(stuck.chain(keyless)))
     }
 }
 
@@ -118,7 +132,7 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
         .mode(0o700)
         .create(folder)
         .map_err(|error| Fault::io("create", folder, &error))?;
-    let ((donor, facts), (source, member)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
+    let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
     let etcd = cx.cluster.etcd(&source).await?;
     etcd.prove_quorum().await?;
     let snapshot = super::snapshot::download(cx, &source, &folder.join(SNAPSHOT)).await?;
@@ -126,8 +140,9 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
 
     let paths: Vec<String> = std::iter::once(facts.pki_dir.clone()).chain(encryption_config(&facts)).collect();
     let mut files = vec![(FILES, pack(cx, &donor, &paths).await?)];
+    let (keeper, member) = key_keeper(cx).await?;
     if let Some(paths) = service_files(&member) {
-        files.push((ETCD_FILES, pack(cx, &source, &paths).await?));
+        files.push((ETCD_FILES, pack(cx, &keeper, &paths).await?));
     }
     let record = Record {
         format: FORMAT,

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use crate::actions::Query;
 use crate::actions::context::{Reader, require};
 use crate::actions::kubeadm::reset::require_room;
+use crate::cluster::identity::Claim;
 use crate::cluster::overview::CLUSTER_ID;
-use crate::cluster::survey::Purpose;
-use crate::cluster::survey::standing::{Quorum, Role};
+use crate::cluster::survey::standing::{Quorum, Role, Standing};
+use crate::cluster::survey::{Purpose, Site, Survey};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 
@@ -20,6 +21,13 @@ pub struct Outcasts {
     hosts: Vec<String>,
     /// A host of the cluster that stays, where two hold Kubernetes data and no restore has chosen between them.
     keep: Option<String>,
+}
+
+fn has_missed_a_restore(survey: &Survey, standing: &Standing, site: &Site) -> bool {
+    let is_member = |address: &String| standing.seats().any(|seat| seat.member.addresses().contains(address));
+    let mut servers = site.facts.api.iter().flat_map(|api| api.etcd_servers());
+    survey.supersessions().any(|note| !site.facts.supersessions.contains(note))
+        && servers.any(|server| !server.is_loopback() && !is_member(&server.host))
 }
 
 impl Query for Outcasts {
@@ -49,6 +57,10 @@ impl Query for Outcasts {
                     Fault::new(format!("{host} is a member of the working cluster"))
                         .hint("replace-master takes one out"),
                 ),
+                (Ok(site), None) if site.facts.etcd.is_none() && has_missed_a_restore(&survey, &standing, site) => {
+                    lines.push(format!("the API server on {host} still uses members from before the restore"));
+                    outcasts.push(host);
+                }
                 (Ok(site), None) if site.facts.etcd.is_none() => {
                     faults.push(Fault::new(format!("{host} has no etcd")).hint("name a former control plane"));
                 }

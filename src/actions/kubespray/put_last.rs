@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
 use crate::actions::inventory::rewrite;
+use crate::cluster::etcd_service::CA_KEY;
 use crate::cluster::facts::KUBEADM_PKI;
 use crate::cluster::member_names::{self, Names};
 use crate::inventory::edit;
@@ -33,6 +34,12 @@ impl PutLast {
         let edited =
             self.hosts.iter().try_fold(pinned, |text, host| edit::replace_host(path, &text, host, host, &[]))?;
         Ok((document, edited))
+    }
+
+    /// The host that becomes first in `etcd`, if it lacks the CA's key.
+    async fn keyless_first(&self, cx: &Reader<'_>) -> Option<String> {
+        let first = cx.cluster.fleet.inventory.etcd_hosts().into_iter().find(|host| !self.hosts.contains(host))?;
+        (!cx.cluster.facts(&first).await.ok()?.service()?.has_ca_key).then_some(first)
     }
 
     fn by_hand(&self, cx: &Reader<'_>, pins: &Names, why: &Fault) -> Output {
@@ -74,9 +81,12 @@ impl Action for PutLast {
 
     async fn apply(&self, cx: &Writer<'_>, pins: &Names) -> Result<Output> {
         let path = &cx.cluster.fleet.inventory.path;
-        Ok(match self.edit(cx, pins).and_then(|(document, edited)| rewrite(path, &document.encode(&edited))) {
+        let keyless = self.keyless_first(cx).await;
+        let output = match self.edit(cx, pins).and_then(|(document, edited)| rewrite(path, &document.encode(&edited))) {
             Ok(()) => Output::new(format!("updated {}", path.display())),
             Err(fault) => self.by_hand(cx, pins, &fault),
-        })
+        };
+        Ok(output
+            .leaving(keyless.map(|host| format!("Put etcd's {CA_KEY} on {host}, or Kubespray will mint another CA"))))
     }
 }

@@ -63,6 +63,8 @@ struct Choice {
     bump: i64,
     revision: i64,
     old_members: BTreeSet<Id>,
+    /// Ties the notes to the old members: Kubernetes' CA or, as a service's host may lack that, etcd's.
+    anchor: String,
     endpoint: String,
     /// The names and addresses of the hosts that are left out.
     stale: BTreeSet<String>,
@@ -236,9 +238,11 @@ impl Choose {
                 }
             }
         }
+        let anchors = survey.site(&restore.seed).map(|site| key_pins(&site.facts.anchors())).unwrap_or_default();
         let team = team(&restore.control_planes, &members);
         let choice = Choice {
             nodes: [with_kubelet(survey, &team), workers.clone()].concat(),
+            anchor: anchors.into_iter().next().unwrap_or_default(),
             control_planes: restore.control_planes,
             team,
             restores: true,
@@ -292,8 +296,14 @@ impl Choose {
                 format!("{chosen} cannot be the endpoint: it is not in the certificate of {first}")
             })
             .map_err(|fault| fault.hint("name an address that is, or leave `endpoint` out"))?;
+            let (outside, url) = ("kubeconfigs, DNS names and CNI settings outside the nodes", chosen.url());
+            // Where admin.conf points at its own host, what the others use cannot be seen from here.
+            chores.extend(match &current {
+                Some(_) => Some(format!("Point {outside} at {url}")),
+                None if restore.left_out.is_empty() => None,
+                None => Some(format!("Take {} out of load balancers, {outside}", text::list(&restore.left_out))),
+            });
             stale.extend(current.map(|current| current.to_string()));
-            chores.push(format!("Point kubeconfigs, DNS names and CNI settings outside the nodes at {}", chosen.url()));
         } else if !is_member && !restore.left_out.is_empty() {
             chores
                 .push(format!("Drop {} from the load balancer or DNS behind {chosen}", text::list(&restore.left_out)));

@@ -5,7 +5,6 @@ use serde::Deserialize;
 
 use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, control_plane};
-use crate::cluster::certificate::key_pins;
 use crate::cluster::supersession::{FORMAT, Supersession};
 use crate::model::fault::Result;
 use crate::model::to_value;
@@ -20,6 +19,8 @@ pub struct Supersede {
     /// The ID of the restored cluster.
     #[schemars(with = "String")]
     new: Id,
+    /// The pin of a CA that every member of the old cluster holds.
+    ca: String,
     /// The IDs of the old members, as far as they are known.
     #[schemars(with = "Vec<String>")]
     old_members: Vec<Id>,
@@ -38,7 +39,7 @@ impl Action for Supersede {
         let note = Supersession {
             format: FORMAT,
             run: cx.job.run.clone(),
-            ca: key_pins(&cx.cluster.facts(&cx.host()?.name).await?.anchors()).into_iter().next().unwrap_or_default(),
+            ca: self.ca.clone(),
             old_members: self.old_members.clone(),
             new_cluster: self.new,
             revision: self.revision,

@@ -160,7 +160,7 @@ fn restore(survey: &Survey, standing: &Standing, wishes: Wishes<'_>) -> Result<R
         .filter(|(host, sighting)| {
             let is_absent = sighting.is_control && sighting.is_unreachable();
             standing.seats().any(|seat| seat.is_at(Some(host)))
-                || is_absent && (!knows_members || wishes.fenced.contains(host))
+                || is_absent && (!knows_members || survey.has_services() || wishes.fenced.contains(host))
                 || !knows_members && source.members.iter().any(|member| sighting.identity.is(member))
         })
         .filter(|(host, _)| team.iter().all(|(other, _)| other != host))
@@ -259,7 +259,7 @@ fn common_ca(survey: &Survey, standing: &Standing) -> String {
         Some(_) => standing.roles.get(*host) == Some(&Role::Member),
         None => site.facts.etcd.is_some(),
     });
-    let is_service = survey.sites().any(|(_, site)| site.facts.service().is_some());
+    let is_service = survey.has_services();
     let apart = survey.sites().filter(|(_, site)| is_service && site.facts.etcd.is_none() && site.facts.api.is_some());
     let holders: Vec<_> = holders.chain(apart).map(|(_, site)| &*site.facts).collect();
     trust::cluster_ca(&holders, &survey.sites().map(|(_, site)| &*site.facts).collect::<Vec<_>>()).unwrap_or_default()

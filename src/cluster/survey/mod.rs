@@ -99,6 +99,11 @@ impl Survey {
         }
     }
 
+    /// Whether etcd is a service. Every API server then lists all members, and would serve the old ones if it came back.
+    pub fn has_services(&self) -> bool {
+        self.sites().any(|(_, site)| site.facts.service().is_some())
+    }
+
     fn members(&self) -> impl Iterator<Item = &Member> {
         self.stores().flat_map(|(_, status)| &status.members)
     }
