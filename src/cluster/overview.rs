@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::identity::{Claim, Identity};
-use super::{Cluster, nodes};
+use super::{Cluster, nodes, trust};
 use crate::model::Fields;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::transport::etcd::Id;
@@ -30,7 +30,7 @@ pub struct Overview {
     pub control_planes: Vec<String>,
     /// The hosts that are nodes.
     pub nodes: Vec<String>,
-    /// Those of them that are reachable, with a running kubelet that does not call them unready.
+    /// Those of them that are reachable, with a running kubelet that does not call them unready, and no foreign CA.
     pub working_nodes: Vec<String>,
     pub hosts: BTreeMap<String, HostOverview>,
 }
@@ -116,6 +116,12 @@ impl Cluster {
             }
         }
         overview.ca = self.trusted_ca(&Vec::from_iter(holders)).await;
+        // Such a host's API server turns its own kubelet away.
+        for (host, facts) in hosts.iter().zip(&facts).filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?))) {
+            if facts.api.is_some() && overview.ca.as_ref().is_some_and(|ca| !trust::holds(facts, ca)) {
+                overview.working_nodes.retain(|other| other != host);
+            }
+        }
         if nodes.is_some()
             && let Ok(config) = self.configuration().await
         {

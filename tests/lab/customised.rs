@@ -54,5 +54,9 @@ fn slow_a_survivor_with_a_foreign_ca_is_no_donor() {
         assert_eq!(content, sh("cp3", &format!("cat /etc/kubernetes/pki/{file}")));
         sh("cp2", &format!("echo '{content}' > /etc/kubernetes/pki/{file}"));
     }
+    halt("cp2");
+    sh("cp2", "systemctl start kubelet");
+    eventually("cp2 is mended", 180, || lab(&["kube", "cp2", "get", "--raw", "/readyz"]).code == Some(0));
+    lab(&["kube", "cp3", "wait", "--for=condition=Ready", "node/cp2", "--timeout=120s"]).exits(0);
     before.assert_replaced(["cp2", "cp3", "cp4"]);
 }
