@@ -36,8 +36,8 @@ pub fn backups(cluster: &Lab) -> Vec<PathBuf> {
 }
 
 #[test]
-#[ignore = "needs root and the lab: make test"]
-fn stopped_members_are_started_and_wiped_ones_come_back_from_a_backup() {
+#[ignore = "slow: make soak"]
+fn slow_stopped_members_are_started_and_wiped_ones_come_back_from_a_backup() {
     let cluster = Lab::up("default");
     let original = etcd_header("cp1");
     CONTROL_PLANES.into_iter().for_each(halt);

@@ -108,8 +108,8 @@ fn a_live_leader_is_replaced_after_a_blocked_drain_was_rolled_back() {
 }
 
 #[test]
-#[ignore = "needs root and the lab: make test"]
-fn what_is_unsafe_is_refused_and_then_the_first_node_is_rebuilt_in_place() {
+#[ignore = "slow: make soak"]
+fn slow_what_is_unsafe_is_refused_and_then_the_first_node_is_rebuilt_in_place() {
     let cluster = Lab::up("default");
     start_workload("cp2", "StatefulSet", "db", "cp1");
     let before = Before::note("cp2", "cp1");

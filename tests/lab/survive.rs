@@ -100,12 +100,15 @@ fn a_run_killed_at_the_point_of_no_return_or_during_the_join_resumes() {
     });
 }
 
-/// To the product, control planes that hold another CA are another cluster.
+/// To the product, control planes that hold another CA, and whose kubelets trust it, are another cluster.
 fn assert_another_cluster_is_refused(cluster: &Lab) {
     let on_both = |script| ["cp2", "cp3"].map(|host| sh(host, &format!("cd /etc/kubernetes/pki; {script}")));
-    on_both("cp ca.crt /root/ca.crt; cat front-proxy-ca.crt /root/ca.crt > ca.crt");
+    on_both(
+        r#"cp ca.crt ../kubelet.conf /root/; cat front-proxy-ca.crt /root/ca.crt > ca.crt
+        sed -i "s|authority-data: .*|authority-data: $(base64 -w0 ca.crt)|" ../kubelet.conf"#,
+    );
     let resumed = cluster.runbook(&["resume", "--yes"]);
-    on_both("cat /root/ca.crt > ca.crt");
+    on_both("cat /root/ca.crt > ca.crt; cat /root/kubelet.conf > ../kubelet.conf");
     resumed.exits(3).says(&["another cluster"]);
 }
 
