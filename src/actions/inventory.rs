@@ -3,12 +3,12 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
+use crate::cluster::member_names::Names;
 use crate::inventory::edit;
 use crate::journal::folder::replace_file;
 use crate::journal::folder::write_private;
@@ -31,7 +31,7 @@ pub struct Replace {
     /// The `etcd_member_name` to give each of these hosts first, as Kubespray otherwise names members by position.
     #[serde(default)]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
-    pins: IndexMap<String, String>,
+    pins: Names,
     /// Fail if the file cannot be edited.
     #[serde(default)]
     required: bool,

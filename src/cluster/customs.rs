@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::facts::{ApiFacts, KUBERNETES_DIR, read_sections};
+use super::facts::{KUBERNETES_DIR, read_sections};
 use super::likeness::{self, PODS};
 use super::{Cluster, manifest};
 use crate::model::fault::{Fault, Result};
@@ -120,9 +120,8 @@ impl Cluster {
             shared.hashes.insert(path, hash);
         }
         shared.hashes.extend(self.hashes(host, &[&format!("{KUBERNETES_DIR}/patches")]).await?);
-        let facts = self.facts(host).await?;
-        let is_stacked = facts.service().is_none() && !facts.api.as_ref().is_some_and(ApiFacts::has_external_etcd);
-        let needed = &PODS[usize::from(!is_stacked)..];
+        let is_stacked = self.facts(host).await?.is_stacked();
+        let needed: Vec<&str> = PODS.into_iter().filter(|pod| is_stacked || *pod != "etcd").collect();
         match needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {
             true => Ok(shared),
             false => Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", needed.join(", ")))

@@ -211,6 +211,16 @@ impl HostFacts {
         self.etcd.as_ref()?.service.as_ref()
     }
 
+    /// Its member, if that is a service.
+    pub fn service_member(&self) -> Option<&EtcdFacts> {
+        self.etcd.as_ref().filter(|etcd| etcd.service.is_some())
+    }
+
+    /// Whether etcd is, or should be, kubeadm's static pod on this host.
+    pub fn is_stacked(&self) -> bool {
+        self.service().is_none() && !self.api.as_ref().is_some_and(ApiFacts::has_external_etcd)
+    }
+
     /// Whether it has an etcd service that is not as Kubespray makes it.
     pub fn has_unknown_service(&self) -> bool {
         self.etcd.is_none() && self.leftovers.iter().any(|path| path == etcd_service::SETTINGS)
@@ -224,14 +234,13 @@ impl HostFacts {
 
     /// The CAs that tie it to a cluster. A host that only runs etcd knows no other than etcd's, which comes first.
     pub fn anchors(&self) -> String {
-        let of_service = self.etcd.iter().filter(|etcd| etcd.service.is_some()).map(|etcd| &*etcd.credentials.ca);
-        of_service.chain([&*self.ca]).collect::<Vec<_>>().join("\n")
+        let of_service = self.service_member().map(|etcd| &*etcd.credentials.ca);
+        of_service.into_iter().chain([&*self.ca]).collect::<Vec<_>>().join("\n")
     }
 
     /// The folder of the certificates that Kubespray has issued for its member or its API server.
     pub fn service_certificates(&self) -> Option<&str> {
-        let of_member = self.etcd.as_ref().filter(|etcd| etcd.service.is_some()).map(EtcdFacts::certificate_dir);
-        of_member.or_else(|| {
+        self.service_member().map(EtcdFacts::certificate_dir).or_else(|| {
             let client = self.api.as_ref()?.flags.get("etcd-certfile")?;
             etcd_service::certificate_for(client, "").and(client.rsplit_once('/')).map(|(folder, _)| folder)
         })

@@ -123,6 +123,11 @@ impl Membership {
         self.seats.iter().find(|seat| seat.is_at(Some(host)))
     }
 
+    /// The hosts of all members, healthy or not.
+    pub fn hosts(&self) -> impl Iterator<Item = &String> {
+        self.seats.iter().filter_map(|seat| seat.host.as_ref())
+    }
+
     pub fn voters(&self) -> usize {
         self.seats.iter().filter(|seat| !seat.member.learner).count()
     }

@@ -120,6 +120,12 @@ impl Cluster {
         read.await?.clone()
     }
 
+    /// Those of these hosts whose facts can be read, with those facts.
+    pub async fn reachable(&self, hosts: BTreeSet<String>) -> Vec<(String, Arc<HostFacts>)> {
+        let all = join_all(hosts.iter().map(|host| self.facts(host))).await;
+        hosts.into_iter().zip(all).filter_map(|(host, facts)| Some((host, facts.ok()?))).collect()
+    }
+
     /// Drops what is known of a host that has just been changed.
     pub async fn forget(&self, host: &str) {
         locked(&self.facts).remove(host);
@@ -228,9 +234,8 @@ impl Cluster {
 
     /// The pin of the cluster's CA, given the hosts that hold its data.
     pub async fn trusted_ca(&self, holders: &[String]) -> Option<String> {
-        let hosts = self.hosts();
-        let all = join_all(hosts.iter().map(|host| self.facts(host))).await;
-        let known = || hosts.iter().zip(&all).filter_map(|(host, facts)| Some((host, &**facts.as_ref().ok()?)));
+        let reachable = self.reachable(self.hosts()).await;
+        let known = || reachable.iter().map(|(host, facts)| (host, &**facts));
         let holding: Vec<_> = known().filter(|(host, _)| holders.contains(host)).map(|(_, facts)| facts).collect();
         trust::cluster_ca(&holding, &known().map(|(_, facts)| facts).collect::<Vec<_>>())
     }

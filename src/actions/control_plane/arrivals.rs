@@ -1,10 +1,9 @@
 //! Where the others reach hosts that have joined, or that will.
 
-use indexmap::IndexMap;
-
 use crate::actions::context::Reader;
 use crate::actions::kubeadm::newcomer::Newcomer;
 use crate::cluster::address::Address;
+use crate::cluster::member_names::Names;
 use crate::model::fault::Result;
 
 /// Each as the lists of servers write it.
@@ -18,7 +17,7 @@ pub struct Arrivals {
 
 impl Arrivals {
     /// `members` gives the members' names by host.
-    pub async fn of(cx: &Reader<'_>, members: &IndexMap<String, String>, api_servers: &[String]) -> Result<Self> {
+    pub async fn of(cx: &Reader<'_>, members: &Names, api_servers: &[String]) -> Result<Self> {
         let mut arrivals = Self::default();
         for (host, name) in members {
             let (client, peer_url) = match &cx.cluster.facts(host).await?.etcd {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::Query;
 use crate::actions::context::{Reader, require};
-use crate::cluster::facts::KUBEADM_PKI;
+use crate::cluster::facts::{HostFacts, KUBEADM_PKI};
 use crate::cluster::member_names::{self, Names};
 use crate::cluster::membership::Membership;
 use crate::cluster::nodes;
@@ -59,8 +59,10 @@ impl Decided {
 impl Query for Places {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (membership, mut decided) = (cx.cluster.membership().await?, Decided::default());
-        self.require_kubespray_can_join(cx, &membership).await?;
         let (donor, donor_facts) = cx.cluster.donor(&self.replacing).await?;
+        if self.by_kubespray {
+            self.require_kubespray_can_join(&membership, &donor, &donor_facts)?;
+        }
         for (at, host) in self.new.iter().enumerate() {
             let predecessor = self.replacing.get(at).unwrap_or(host);
             let duties = cx.cluster.duties(&membership, predecessor).await?;
@@ -86,7 +88,7 @@ impl Query for Places {
         decided.peers = match membership.is_service {
             true if is_placed => Vec::new(),
             true => membership.api_hosts.clone(),
-            false => membership.seats.iter().filter_map(|seat| seat.host.clone()).collect(),
+            false => membership.hosts().cloned().collect(),
         };
         decided.peers.retain(|host| !self.replacing.contains(host));
         if self.by_kubespray {
@@ -123,11 +125,7 @@ impl Places {
         .map_err(|fault| fault.hint("put a healthy member that has /etc/ssl/etcd/ssl/ca-key.pem first in that group"))
     }
 
-    async fn require_kubespray_can_join(&self, cx: &Reader<'_>, membership: &Membership) -> Result<()> {
-        if !self.by_kubespray {
-            return Ok(());
-        }
-        let (donor, facts) = cx.cluster.donor(&self.replacing).await?;
+    fn require_kubespray_can_join(&self, membership: &Membership, donor: &str, facts: &HostFacts) -> Result<()> {
         if facts.pki_dir == KUBEADM_PKI {
             let fault =
                 Fault::new(format!("Kubespray has not set this cluster up: {donor} has no /etc/kubernetes/ssl"));

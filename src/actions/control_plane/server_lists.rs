@@ -1,6 +1,5 @@
 //! `control_plane.server_lists`
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +7,7 @@ use super::arrivals::Arrivals;
 use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
 use crate::cluster::facts::HostFacts;
+use crate::cluster::member_names::Names;
 use crate::cluster::server_lists::Turnover;
 use crate::cluster::{etcd_service, manifest};
 use crate::model::fault::{Fault, Result};
@@ -31,7 +31,7 @@ pub struct ServerLists {
     /// The names of the etcd members to add, by host.
     #[serde(default)]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
-    members: IndexMap<String, String>,
+    members: Names,
     /// The hosts of the API servers to add.
     #[serde(default)]
     api_servers: Vec<String>,
@@ -87,7 +87,7 @@ impl ServerLists {
     fn etcd_servers(&self, host: &str, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
         let Some(api) = &facts.api else { return Ok(None) };
         let listed = api.flags.get(ETCD_SERVERS).unwrap_or_default();
-        let is_own_member_only = facts.service().is_none() && !api.has_external_etcd() && !listed.contains(',');
+        let is_own_member_only = facts.is_stacked() && !listed.contains(',');
         let servers = match self.turnover(if is_own_member_only { &[] } else { add }).commas(listed) {
             same if same == listed => return Ok(None),
             none if none.is_empty() => facts.member(host)?.client.url(),
@@ -98,7 +98,7 @@ impl ServerLists {
     }
 
     fn initial_cluster(&self, facts: &HostFacts, add: &[String]) -> Option<(Edit, String)> {
-        let etcd = facts.etcd.as_ref().filter(|etcd| etcd.service.is_some())?;
+        let etcd = facts.service_member()?;
         let listed = etcd.flags.get("initial-cluster")?;
         let peers = Some(self.turnover(add).commas(listed)).filter(|peers| peers != listed)?;
         let text = etcd_service::joining(&etcd.settings, &peers);

@@ -43,10 +43,10 @@ impl Query for CanLeave {
         let is_control_plane = seat.is_some()
             || node.as_ref().map_or(cluster.fleet.inventory.control_hosts().contains(host), nodes::is_control_plane);
         require(is_control_plane, || format!("{host} is not a control plane of this cluster")).map_err(|fault| {
-            let seats = membership.seats.iter().filter_map(|seat| seat.host.clone());
             fault.hint(format!(
                 "name one of: {}",
-                Vec::from_iter(BTreeSet::from_iter(seats.chain(membership.api_hosts.clone()))).join(", ")
+                Vec::from_iter(BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).cloned()))
+                    .join(", ")
             ))
         })?;
 

@@ -56,8 +56,7 @@ impl Query for Differences {
         for socket in &shared.sockets {
             found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
         }
-        let seats = membership.seats.iter().filter_map(|seat| seat.host.as_ref());
-        for host in BTreeSet::from_iter(seats.chain(&membership.api_hosts).chain(&self.replacing)) {
+        for host in BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).chain(&self.replacing)) {
             if !cx.cluster.duties(&membership, host).await?.api {
                 continue;
             }

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::dowry::Dowry;
-use super::newcomer::{Extra, Newcomer, mark_rebuilt};
+use super::newcomer::{Extra, Newcomer, mark_rebuilt, require_blank};
 use super::parcel::Parcel;
 use super::reset::{self, Part};
 use super::token;
-use crate::actions::context::{Reader, Writer, require};
+use crate::actions::context::{Reader, Writer};
 use crate::actions::etcd::member_remove;
 use crate::actions::kubespray::certificates::{self, Bearer, Issuer};
 use crate::actions::{Action, Reversible};
@@ -19,7 +19,6 @@ use crate::cluster::identity::Claim;
 use crate::cluster::nodes::node_path;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::{quote, with_variables};
-use crate::model::text;
 use crate::model::work::{Change, Finding, Output, Voters};
 
 /// What all control planes share. It goes from the donor's disk to the newcomer's through memory, never through the API.
@@ -81,8 +80,7 @@ impl Action for Join {
         // The undo resets the host, so it must have had nothing to lose.
         let is_members = |path: &String| path == etcd_service::SETTINGS || path.starts_with(facts.etcd_dir());
         let leftovers = Vec::from_iter(candidate.leftovers.into_iter().filter(|path| is_stacked || !is_members(path)));
-        require(leftovers.is_empty(), || format!("{host} is not blank: {}", text::list_some(&leftovers, 5)))
-            .map_err(|fault| fault.hint("reset it first"))?;
+        require_blank(host, &leftovers)?;
         let voters = is_stacked.then(|| Voters { before: membership.voters(), after: membership.voters() + 1 });
         let dowry = Dowry::look(cx, host, &donor).await?;
         let etcd_certificates = donor_facts.service_certificates().map(str::to_owned);
@@ -131,8 +129,7 @@ impl Action for Join {
                 .map(|fault| format!("Revoke the token with `kubeadm token delete {}` ({fault})", arrival.token_id)),
         };
         let summary = format!("{host} has joined{}", if chore.is_none() { ", and its token is revoked" } else { "" });
-        let output = Output::new(summary).with("node", &arrival.name);
-        Ok(output.with("stdout", log).leaving(chore))
+        Ok(Output::new(summary).with("node", &arrival.name).with("stdout", log).leaving(chore))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::token;
-use crate::actions::context::{Reader, Writer};
+use crate::actions::context::{Reader, Writer, require};
 use crate::cluster::address::{API_PORT, Address};
 use crate::cluster::certificate::key_pins;
 use crate::cluster::facts::{DOCKERSHIM, HostFacts};
@@ -13,6 +13,7 @@ use crate::cluster::fitness::Candidate;
 use crate::cluster::nodes::node_path;
 use crate::cluster::release::Dialect;
 use crate::model::fault::{Fault, Result};
+use crate::model::text;
 use crate::transport::host::Command;
 use crate::transport::kube::{PatchKind, Write};
 
@@ -28,6 +29,11 @@ pub const REBUILT: &str = "runbook/rebuilt-by";
 pub enum Extra<'a> {
     CertificateKey(&'a str),
     Join { patches: &'a str, runs_workloads: bool },
+}
+
+pub fn require_blank(host: &str, leftovers: &[String]) -> Result<()> {
+    require(leftovers.is_empty(), || format!("{host} is not blank: {}", text::list_some(leftovers, 5)))
+        .map_err(|fault| fault.hint("reset it first"))
 }
 
 pub async fn mark_rebuilt(cx: &Writer<'_>, node: &str) -> Result<()> {

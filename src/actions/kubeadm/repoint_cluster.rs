@@ -1,6 +1,5 @@
 //! `kubeadm.repoint_cluster`
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -10,6 +9,7 @@ use crate::actions::control_plane::arrivals::Arrivals;
 use crate::actions::kube::edit::Edit;
 use crate::actions::{Action, Reversible};
 use crate::cluster::address::Address;
+use crate::cluster::member_names::Names;
 use crate::cluster::nodes::KUBEADM_CONFIG;
 use crate::cluster::repoint::Redirect;
 use crate::cluster::server_lists::Turnover;
@@ -30,7 +30,7 @@ pub struct RepointCluster {
     /// The names of the etcd members to add to that list, by host.
     #[serde(default)]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
-    members: IndexMap<String, String>,
+    members: Names,
 }
 
 impl Action for RepointCluster {

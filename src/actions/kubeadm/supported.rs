@@ -1,6 +1,5 @@
 //! `kubeadm.supported`
 
-use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,11 +15,9 @@ pub struct Supported {}
 
 impl Query for Supported {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let hosts = cx.cluster.control_hosts();
-        let all = join_all(hosts.iter().map(|host| cx.cluster.facts(host))).await;
-        let reachable =
-            hosts.iter().zip(&all).filter_map(|(host, facts)| Some((host.as_str(), &**facts.as_ref().ok()?)));
-        Fault::all(release::unsupported(&reachable.collect::<Vec<_>>()))?;
+        let reachable = cx.cluster.reachable(cx.cluster.control_hosts()).await;
+        let hosts: Vec<_> = reachable.iter().map(|(host, facts)| (host.as_str(), &**facts)).collect();
+        Fault::all(release::unsupported(&hosts))?;
         Ok(Output::new("no reachable host is of an unknown release or layout"))
     }
 }

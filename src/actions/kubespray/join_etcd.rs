@@ -4,16 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::certificates::{Bearer, Issuer, withdraw};
-use crate::actions::context::{Reader, Writer, require};
+use crate::actions::context::{Reader, Writer};
 use crate::actions::etcd::{member_add, member_promote, member_remove};
-use crate::actions::kubeadm::newcomer::Newcomer;
+use crate::actions::kubeadm::newcomer::{Newcomer, require_blank};
 use crate::actions::kubeadm::parcel::Parcel;
 use crate::actions::kubeadm::reset::{self, Part};
 use crate::actions::{Action, Reversible, control_plane};
 use crate::cluster::etcd_service::{self, Service, Successor};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::quote;
-use crate::model::text;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
 
 /// A restore needs the tools.
@@ -90,9 +89,7 @@ impl Action for JoinEtcd {
             return Ok(Finding::settled(format!("{host} is a voter")));
         }
         // The undo sets etcd's files aside, so the host must have had none.
-        let leftovers = &newcomer.candidate.leftovers;
-        require(leftovers.is_empty(), || format!("{host} is not blank: {}", text::list_some(leftovers, 5)))
-            .map_err(|fault| fault.hint("reset it first"))?;
+        require_blank(host, &newcomer.candidate.leftovers)?;
         let settings = settings(&issuer, host, &self.name, &newcomer)?;
         let peer_url = etcd_service::flags(&settings).get("initial-advertise-peer-urls").unwrap_or_default().to_owned();
         let (name, donor) = (&self.name, &issuer.host);

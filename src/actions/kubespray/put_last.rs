@@ -59,7 +59,7 @@ impl Action for PutLast {
         for host in cx.cluster.control_hosts().into_iter().filter(|host| !self.hosts.contains(host)) {
             let Ok(facts) = cx.cluster.facts(&host).await else { continue };
             is_kubesprays |= facts.pki_dir != KUBEADM_PKI || facts.service().is_some();
-            members.extend(facts.service().and(facts.etcd.as_ref()).map(|etcd| (host, etcd.name.clone())));
+            members.extend(facts.service_member().map(|etcd| (host, etcd.name.clone())));
         }
         if !is_kubesprays || self.hosts.is_empty() {
             return Ok(Finding::settled("the inventory's order does no harm"));

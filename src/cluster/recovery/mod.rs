@@ -234,7 +234,7 @@ fn belongs(site: &Site, ca: &str) -> bool {
 pub fn api_hosts(survey: &Survey, standing: &Standing, members: &[String]) -> Vec<String> {
     let ca = common_ca(survey, standing);
     let team: Vec<(&String, &Site)> = members.iter().filter_map(|host| Some((host, survey.site(host)?))).collect();
-    let services = team.iter().filter_map(|(_, site)| site.facts.etcd.as_ref()).filter(|etcd| etcd.service.is_some());
+    let services = team.iter().filter_map(|(_, site)| site.facts.service_member());
     let clients: Vec<_> = services.map(|etcd| &etcd.client).collect();
     let apart = survey.sites().filter(|(_, site)| {
         let mut servers = site.facts.api.iter().flat_map(|api| api.etcd_servers());
