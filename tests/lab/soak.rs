@@ -46,6 +46,7 @@ fn the_soak_covers_every_step_that_writes() {
     let elsewhere =
         [&crate::sizes::GROWING_STEPS[..], &crate::kubespray::STEPS, &crate::kubespray::OTHER_STEPS].concat();
     let mut steps = steps_that_write("replace-master");
+    assert!(elsewhere.iter().all(|step| steps.contains(&(*step).to_owned())), "{elsewhere:?} are not all in {steps:?}");
     steps.retain(|step| !elsewhere.contains(&step.as_str()));
     assert_eq!(steps, STEPS.map(|(step, _)| step));
 }
