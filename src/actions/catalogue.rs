@@ -8,7 +8,8 @@ use futures::future::LocalBoxFuture;
 use super::arguments::parse;
 use super::context::{Reader, Writer};
 use super::{
-    Action, Query, Reversible, assert, control_plane, etcd, host, inventory, kube, kubeadm, kubespray, restore,
+    Action, Query, Reversible, assert, control_plane, controller_manager, etcd, host, inventory, kube, kubeadm,
+    kubespray, pod, rbd, restore, rke, rke2,
 };
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Effect, Finding, Output};
@@ -105,6 +106,9 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<kube::drop_mirror_pods::DropMirrorPods>("kube.drop_mirror_pods", Cluster, Residue),
         one_way::<kube::remove_node::RemoveNode>("kube.remove_node", Cluster, Irreversible),
         one_way::<kube::write_test::WriteTest>("kube.write_test", Cluster, Contained),
+        query::<pod::why_pending::WhyPending>("pod.why_pending", Cluster),
+        query::<pod::would_fit::WouldFit>("pod.would_fit", Cluster),
+        query::<pod::runs::Runs>("pod.runs", Cluster),
         query::<kubeadm::supported::Supported>("kubeadm.supported", Cluster),
         query::<kubeadm::can_leave::CanLeave>("kubeadm.can_leave", Cluster),
         query::<kubeadm::can_join::CanJoin>("kubeadm.can_join", Cluster),
@@ -120,6 +124,21 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry { effect: Commits, ..reversible::<kubespray::join_etcd::JoinEtcd>("kubespray.join_etcd", Node) },
         one_way::<kubespray::joined::Joined>("kubespray.joined", Node, Residue),
         one_way::<kubespray::put_last::PutLast>("kubespray.put_last", Cluster, Residue),
+        query::<rbd::supported::Supported>("rbd.supported", Cluster),
+        query::<rbd::claims::Claims>("rbd.claims", Cluster),
+        query::<rbd::host::ChooseHost>("rbd.host", Cluster),
+        query::<rbd::bound::Bound>("rbd.bound", Cluster),
+        reversible::<controller_manager::on_host::OnHost>("controller_manager.on_host", HostAsRoot),
+        one_way::<controller_manager::in_pod::InPod>("controller_manager.in_pod", HostAsRoot, Residue),
+        query::<controller_manager::leads::Leads>("controller_manager.leads", Cluster),
+        query::<rke::proxies::Proxies>("rke.proxies", Local),
+        reversible::<rke::image::Image>("rke.proxy_image", Host),
+        reversible::<rke::container::Recreate>("rke.proxy_container", Host),
+        query::<rke::serves::Serves>("rke.proxy_serves", Host),
+        reversible::<rke::record::Record>("rke.record_image", Local),
+        query::<rke2::causes::Causes>("rke2.causes", Cluster),
+        reversible::<rke2::forget_password::ForgetPassword>("rke2.forget_password", Node),
+        query::<rke2::joined::Joined>("rke2.joined", Cluster),
     ]
 });
 

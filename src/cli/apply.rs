@@ -31,7 +31,7 @@ pub struct Arguments {
     #[arg(required_unless_present = "plan")]
     runbook: Option<String>,
     /// The inventory
-    #[arg(short, long, value_name = "FILE", value_parser = options::path, required_unless_present = "plan")]
+    #[arg(short, long, value_name = "FILE", value_parser = options::path, required_unless_present_any = ["plan", "kubeconfig"])]
     inventory: Option<PathBuf>,
     /// Run a plan saved by `plan --out`, unless anything has drifted
     #[arg(long, value_name = "FILE", value_parser = options::path)]
@@ -75,7 +75,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         &job.checked.runbook,
         &job.inventory,
         &job.params,
-        &arguments.access,
+        &arguments.access.or_kubeconfig(saved.as_ref().and_then(|saved| saved.kubeconfig.as_ref())),
         &folder.id,
         Arc::new(Progress::new()),
     )?;
@@ -117,9 +117,9 @@ fn typed_part(plan: &Plan) -> Plan {
 
 fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Job> {
     let reference = arguments.runbook.clone().or(saved.map(|saved| saved.runbook.clone())).unwrap_or_default();
-    let inventory = arguments.inventory.clone().or(saved.map(|saved| saved.inventory.clone())).unwrap_or_default();
+    let inventory = arguments.inventory.clone().or(saved.map(|saved| saved.inventory.clone()));
     let typed = arguments.parameters.read()?;
-    let job = Job::open(&reference, &inventory);
+    let job = Job::open(&reference, inventory.as_deref().filter(|path| !path.as_os_str().is_empty()));
     let Some(saved) = saved else { return Ok(job?.with_params(typed)?) };
     // The files were sound when the plan was made, so a fault in them is drift too.
     let job = job.map_err(|fault| Failure::refused(fault.within("drift since the plan was made")))?;
@@ -156,7 +156,8 @@ async fn execute(
     let opened = folder.create().and_then(|()| {
         let withheld = inputs::secret_params(&job.checked.runbook, &job.params);
         Ok((
-            Inputs { login: arguments.access.way_in.login(), ..job.inputs() }.store(folder)?,
+            Inputs { login: arguments.access.way_in.login(&connected.eyes.cluster.fleet), ..job.inputs() }
+                .store(folder)?,
             FileJournal::open(folder, withheld, conduct::audience(connected.progress.clone(), arguments.reading))?,
         ))
     });

@@ -5,7 +5,7 @@ use crate::report::{faults, terminal};
 
 pub const HELP: &str = "Exit codes:
   0  done, or nothing to do
-  1  failed and wholly rolled back; for `status` and `audit verify`, something was found
+  1  failed and wholly rolled back; for `status`, `diagnose` and `audit verify`, something was found
   2  bad usage or input; nothing was changed
   3  refused, or failed before the first change
   4  stopped part-way; `resume` or `rollback` goes on from there";

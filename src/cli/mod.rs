@@ -5,6 +5,7 @@ mod audit;
 mod catalogue;
 mod conduct;
 mod continuation;
+mod diagnose;
 mod exit;
 mod history;
 mod inventory;
@@ -52,6 +53,8 @@ enum Command {
     Rollback(rollback::Arguments),
     /// Show the hosts, etcd and the API servers, and what to do next
     Status(status::Arguments),
+    /// Look for every known cause of trouble, and name the command that mends each
+    Diagnose(diagnose::Arguments),
     /// List past runs
     Runs(options::Reading),
     /// Read or verify a run's audit log
@@ -100,6 +103,7 @@ async fn dispatch(command: Command, globals: &Globals) -> Outcome {
         Command::Resume(arguments) => resume::run(arguments, globals).await,
         Command::Rollback(arguments) => rollback::run(arguments, globals).await,
         Command::Status(arguments) => status::run(arguments).await,
+        Command::Diagnose(arguments) => diagnose::run(arguments).await,
         Command::Runs(reading) => runs::run(reading, globals),
         Command::Audit(command) => audit::run(command, globals),
         Command::Report(arguments) => report::run(&arguments, globals),

@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{ArgAction, Args, ValueEnum};
@@ -15,6 +15,7 @@ use crate::model::span::Span;
 use crate::model::text::expand_home;
 use crate::model::{Fields, secrets, yaml};
 use crate::transport::fleet::Fleet;
+use crate::transport::kubeconfig::{Kubeconfig, Source};
 use crate::transport::ssh;
 
 pub fn path(text: &str) -> Result<PathBuf, String> {
@@ -116,6 +117,12 @@ pub struct WayIn {
     /// Accept this one key for this one host, even if known_hosts has another
     #[arg(long, value_name = "HOST=SHA256:...", value_parser = host_key)]
     accept_host_key: Vec<(String, String)>,
+    /// Reach the API with this kubeconfig, if no host of the inventory offers it. Enough by itself for work on the API alone
+    #[arg(long, value_name = "FILE", value_parser = path)]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    context: Option<String>,
 }
 
 #[derive(Args, Clone)]
@@ -141,21 +148,30 @@ impl WayIn {
     /// Nothing is connected to until it is first used.
     pub fn fleet(&self, inventory: &Arc<Inventory>) -> Result<Arc<Fleet>> {
         Fault::all(self.accept_host_key.iter().filter_map(|(host, _)| inventory.vars(host).err()))?;
-        Ok(Arc::new(Fleet::new(inventory.clone(), self.ssh()?)))
+        let kubeconfig = match self.kubeconfig.clone() {
+            Some(path) => Some(Kubeconfig::load(&Source { path, context: self.context.clone() })?),
+            None => inventory.rke_kubeconfig().and_then(|path| Kubeconfig::load(&Source { path, context: None }).ok()),
+        };
+        Ok(Arc::new(Fleet::new(inventory.clone(), self.ssh()?, kubeconfig)))
     }
 
-    /// The flags that another command needs to get in the same way, each after a space.
-    pub fn as_flags(&self) -> String {
+    /// The flags that another command needs to get in the same way.
+    pub fn as_flags(&self, inventory: Option<&Path>) -> String {
         let keys = self
             .accept_host_key
             .iter()
             .map(|(host, key)| format!(" --accept-host-key {}", quote(&format!("{host}={key}"))));
         let others = [
+            inventory.map(|path| format!(" -i {}", quote(&path.to_string_lossy()))),
             self.user.as_ref().map(|user| format!(" -u {}", quote(user))),
             self.private_key.as_ref().map(|key| format!(" --private-key {}", quote(&key.to_string_lossy()))),
+            self.sudo.then(|| " -b".to_owned()),
             self.ask_become_pass.then(|| " -K".to_owned()),
+            self.kubeconfig
+                .clone()
+                .map(|path| format!(" {}", Source { path, context: self.context.clone() }.as_flags())),
         ];
-        others.into_iter().flatten().chain(keys).collect()
+        others.into_iter().flatten().chain(keys).collect::<String>().trim_start().to_owned()
     }
 
     fn ssh(&self) -> Result<ssh::Options> {
@@ -173,9 +189,19 @@ impl WayIn {
         })
     }
 
-    pub fn login(&self) -> Login {
+    pub fn login(&self, fleet: &Fleet) -> Login {
         let key_file = self.private_key.as_ref().and_then(|path| std::path::absolute(path).ok());
-        Login { user: self.user.clone(), sudo: self.sudo, key_file, accepted_host_keys: self.accept_host_key.clone() }
+        let kubeconfig = fleet.kubeconfig.as_ref().map(|kubeconfig| kubeconfig.source.clone());
+        let accepted_host_keys = self.accept_host_key.clone();
+        Login { user: self.user.clone(), sudo: self.sudo, key_file, accepted_host_keys, kubeconfig }
+    }
+
+    /// These flags, with a stored kubeconfig unless they name another.
+    fn or_kubeconfig(&self, stored: Option<&Source>) -> Self {
+        match stored.filter(|_| self.kubeconfig.is_none()).cloned() {
+            Some(Source { path, context }) => Self { kubeconfig: Some(path), context, ..self.clone() },
+            None => self.clone(),
+        }
     }
 
     /// These flags, on top of those that a run was started with.
@@ -185,12 +211,16 @@ impl WayIn {
             sudo: login.sudo,
             private_key: self.private_key.clone().or(login.key_file.clone()),
             accept_host_key: [&self.accept_host_key[..], &login.accepted_host_keys].concat(),
-            ..self.clone()
+            ..self.or_kubeconfig(login.kubeconfig.as_ref())
         }
     }
 }
 
 impl Access {
+    pub fn or_kubeconfig(&self, stored: Option<&Source>) -> Self {
+        Self { way_in: self.way_in.or_kubeconfig(stored), ..self.clone() }
+    }
+
     pub fn after(&self, login: &Login) -> Self {
         Self { way_in: self.way_in.after(login), ..self.clone() }
     }

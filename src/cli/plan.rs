@@ -10,6 +10,7 @@ use super::exit::{Exit, Failure, Outcome};
 use super::options::{self, Access, Parameters};
 use super::prepare::Job;
 use crate::engine::drift::SavedPlan;
+use crate::engine::inputs::Inputs;
 use crate::model::fault::Fault;
 use crate::model::plan::Plan;
 use crate::model::secrets::FreeText;
@@ -22,8 +23,8 @@ pub struct Arguments {
     /// A file, or the name of a built-in runbook
     runbook: String,
     /// The inventory
-    #[arg(short, long, value_name = "FILE", value_parser = options::path)]
-    inventory: PathBuf,
+    #[arg(short, long, value_name = "FILE", value_parser = options::path, required_unless_present = "kubeconfig")]
+    inventory: Option<PathBuf>,
     #[command(flatten)]
     parameters: Parameters,
     /// Save the plan, for `apply --plan`
@@ -46,7 +47,8 @@ pub enum Format {
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
-    let job = Job::open(&arguments.runbook, &arguments.inventory)?.with_params(arguments.parameters.read()?)?;
+    let job =
+        Job::open(&arguments.runbook, arguments.inventory.as_deref())?.with_params(arguments.parameters.read()?)?;
     let connected = Connected::new(
         &job.checked.runbook,
         &job.inventory,
@@ -58,7 +60,8 @@ pub async fn run(arguments: Arguments) -> Outcome {
     let plan = job.plan(&connected).await.plan;
     show(&plan, arguments.output)?;
     if let Some(path) = &arguments.out {
-        SavedPlan::new(&job.inputs(), &plan).store(path)?;
+        let login = arguments.access.way_in.login(&connected.eyes.cluster.fleet);
+        SavedPlan::new(&Inputs { login, ..job.inputs() }, &plan).store(path)?;
         terminal::err(&format!(
             "Saved. To run it: runbook apply --plan {}\n",
             crate::model::shell::quote(&path.to_string_lossy())

@@ -38,6 +38,11 @@ pub fn load_inventory(path: &Path) -> Result<Arc<Inventory>> {
     Inventory::load(path).inspect(inputs::remember_secrets).map(Arc::new)
 }
 
+/// With a kubeconfig, a command can do without one.
+pub fn load_any_inventory(path: Option<&Path>) -> Result<Arc<Inventory>> {
+    path.map_or_else(|| Ok(Arc::new(Inventory::none())), load_inventory)
+}
+
 /// Binds the parameters, asking for those that are missing if there is somebody to ask.
 pub fn bind(runbook: &Runbook, mut given: Fields, inventory: &Inventory, answers: &mut Vec<String>) -> Result<Fields> {
     let has_slip = given.keys().any(|name| !runbook.params.contains_key(name));
@@ -55,8 +60,8 @@ pub fn bind(runbook: &Runbook, mut given: Fields, inventory: &Inventory, answers
 
 impl Job {
     /// Reads the files. The parameters are still to be bound.
-    pub fn open(reference: &str, inventory: &Path) -> Result<Self> {
-        let inventory = load_inventory(inventory);
+    pub fn open(reference: &str, inventory: Option<&Path>) -> Result<Self> {
+        let inventory = load_any_inventory(inventory);
         let checked =
             check::open(&crate::model::text::expand_home(reference).to_string_lossy(), inventory.as_ref().ok());
         Fault::all([checked.as_ref().err(), inventory.as_ref().err()].into_iter().flatten().cloned())?;
@@ -97,6 +102,9 @@ impl Job {
                 .flat_map(|step| &step.tasks)
                 .filter(|task| !matches!(task.forecast, Forecast::Skipped { .. }));
             hosts.extend(tasks.filter_map(|task| task.host.clone()));
+            if hosts.is_empty() && connected.eyes.cluster.fleet.kubeconfig.is_some() {
+                hosts.insert(engine::lock::LEASE.to_owned());
+            }
         }
         let hosts_to_lock: Vec<String> = hosts.into_iter().collect();
         let held = connected.locks.check_free(&hosts_to_lock).await.err().into_iter().flat_map(Fault::into_list);

@@ -9,10 +9,9 @@ use super::exit::{Exit, Failure, Outcome};
 use super::options::{self, Reading, WayIn};
 use super::prepare::load_inventory;
 use crate::cluster::Cluster;
-use crate::cluster::survey::Purpose;
 use crate::diagnose;
-use crate::model::shell::quote;
 use crate::model::to_value;
+use crate::report::advice::Flags;
 use crate::report::progress::Progress;
 use crate::report::status::Status;
 use crate::report::terminal;
@@ -35,12 +34,12 @@ pub async fn run(arguments: Arguments) -> Outcome {
     let inventory = load_inventory(&arguments.inventory)?;
     let (cluster, progress) = (Cluster::new(arguments.way_in.fleet(&inventory)?, Default::default()), Progress::new());
     progress.spin("status", "looking at the hosts");
-    let mut survey = cluster.survey(Purpose::Triage { deadline: tokio::time::Instant::now() + PATIENCE }).await?;
-    cluster.ask_around(&mut survey).await;
+    let triage = cluster.triage(tokio::time::Instant::now() + PATIENCE).await;
     progress.clear();
-    let standing = survey.standing(&[]).map_err(Failure::refused)?;
+    let (survey, standing) = triage.map_err(Failure::refused)?;
     let findings = diagnose::findings(&survey, &standing);
-    let flags = format!("-i {}{}", quote(&arguments.inventory.to_string_lossy()), arguments.way_in.as_flags());
+    let all = arguments.way_in.as_flags(Some(&arguments.inventory));
+    let flags = Flags { api: all.clone(), all };
     let status = Status::new(&survey, &standing, &findings, &flags);
     if arguments.reading.is_json() {
         terminal::json(&to_value(status), true);

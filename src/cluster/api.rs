@@ -1,33 +1,39 @@
 //! The Kubernetes API through whichever server is ready.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Cluster;
 use super::address::Address;
+use super::nodes::escape;
 use crate::model::fault::{Fault, Result};
 use crate::transport::Permit;
 use crate::transport::kube::{ApiServer, Reply, Write};
+use crate::transport::kubeconfig::Kubeconfig;
 use crate::transport::tls::Dialer;
 
 /// In every API server's certificate, whatever its address.
 const SERVICE_NAME: &str = "kubernetes";
+/// So that no one answer of a large cluster outlasts the client's deadline.
+const PAGE_ITEMS: usize = 500;
 
 #[derive(Deserialize)]
 struct Page<T> {
     items: Option<Vec<T>>,
+    #[serde(default)]
+    metadata: ListMeta,
 }
 
 impl Cluster {
     /// From `via` to an API server, with `via`'s credentials. The address itself must be in the certificate.
     pub async fn api_dialer(&self, via: &str, to: Option<&Address>) -> Result<Dialer> {
         let facts = self.facts(via).await?;
-        let api = facts
-            .api
-            .as_ref()
+        let (own, credentials) = facts
+            .way_to_api()
             .ok_or_else(|| Fault::new(format!("{via} has no API server manifest, or no usable admin.conf")))?;
-        let (address, name) = to.map_or((&api.address, SERVICE_NAME), |to| (to, &to.host));
-        Dialer::new(self.fleet.host(via)?, (&address.host, address.port), name, &api.credentials, "http/1.1")
+        let (address, name) = to.map_or((own, SERVICE_NAME), |to| (to, &to.host));
+        Dialer::new(self.fleet.host(via)?, (&address.host, address.port), name, credentials, "http/1.1")
     }
 
     pub async fn api_on(&self, host: &str) -> Result<ApiServer> {
@@ -41,11 +47,26 @@ impl Cluster {
             .map(ApiServer::new)
     }
 
+    /// The kubeconfig, if it is the way to the API. The hosts' own servers come first, as those are sure to be their cluster's.
+    pub async fn kubeconfig(&self) -> Option<&Kubeconfig> {
+        let kubeconfig = self.fleet.kubeconfig.as_ref()?;
+        // RKE leaves no admin's credentials on a host, and its user may have no sudo.
+        let hosts = if self.fleet.inventory.is_rke { Vec::new() } else { self.reachable(self.control_hosts()).await };
+        hosts.iter().all(|(_, facts)| facts.way_to_api().is_none()).then_some(kubeconfig)
+    }
+
     /// A ready API server whose etcd is part of the cluster, so never one that a wiped node started afresh.
     pub async fn api(&self) -> Result<ApiServer> {
         let mut chosen = self.api_server.lock().await;
         if let Some(server) = &*chosen {
             return Ok(server.clone());
+        }
+        if let Some(kubeconfig) = self.kubeconfig().await {
+            let server = kubeconfig.api().await?;
+            // Not /readyz, which a proxy such as Rancher's may not pass on.
+            let answer = server.get("/version").await.and_then(Reply::ok);
+            answer.map_err(|fault| fault.hint("check the kubeconfig, or look at the hosts with -i INVENTORY"))?;
+            return Ok(chosen.insert(server).clone());
         }
         let candidates = match self.membership().await {
             Ok(membership) if membership.cannot_serve() => {
@@ -89,7 +110,17 @@ impl Cluster {
     }
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        Ok(self.get::<Page<T>>(path).await?.and_then(|page| page.items).unwrap_or_default())
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let separator = if path.contains('?') { '&' } else { '?' };
+            let path = format!("{path}{separator}limit={PAGE_ITEMS}&continue={}", escape(&token));
+            let Some(page) = self.get::<Page<T>>(&path).await? else { return Ok(items) };
+            items.extend(page.items.into_iter().flatten());
+            match page.metadata.continue_.filter(|next| !next.is_empty() && *next != token) {
+                Some(next) => token = next,
+                None => return Ok(items),
+            }
+        }
     }
 
     pub async fn rehearse(&self, path: &str, write: Write<'_>) -> Result<Reply> {

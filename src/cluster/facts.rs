@@ -12,6 +12,7 @@ use super::release::{self, Version};
 use super::supersession::Supersession;
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
+use crate::model::shell::with_variables;
 use crate::model::{Value, secrets, yaml};
 use crate::transport::host::{Command, Host};
 use crate::transport::tls::Credentials;
@@ -37,6 +38,8 @@ pub struct HostFacts {
     pub kubelet_ca: String,
     pub etcd: Option<EtcdFacts>,
     pub api: Option<ApiFacts>,
+    /// Where the admin's kubeconfig of an RKE2 server points, and its credentials.
+    pub rke2_api: Option<(Address, Credentials)>,
     /// The manifest of a worker's proxy to the API servers.
     pub proxy: Option<String>,
     pub kubelet_flags: Flags,
@@ -100,8 +103,12 @@ impl Flags {
 
 /// Runs a script that prints named sections, and gives them by name.
 pub async fn read_sections(host: &Host, script: &str, variables: &[(&str, &str)]) -> Result<HashMap<String, String>> {
+    sections_of(host, Command::script(script, variables)).await
+}
+
+pub async fn sections_of(host: &Host, command: Command) -> Result<HashMap<String, String>> {
     let mark = random_word(16);
-    let command = Command::script(script, &[variables, &[("mark", &mark)]].concat());
+    let command = Command { script: with_variables(&[("mark", &mark)], &command.script), ..command };
     let output = host.probe(&command).await?.ok(&format!("{}: looking at the host", host.name))?;
     let parts = output
         .split(&format!("\n{mark} "))
@@ -158,6 +165,10 @@ impl HostFacts {
                     credentials: admin_credentials(text("admin.conf"), text("pki/ca.crt"))?,
                 })
             }),
+            rke2_api: super::repoint::servers(text("rke2.yaml"))
+                .into_iter()
+                .next()
+                .zip(admin_credentials(text("rke2.yaml"), &embedded_ca(text("rke2.yaml")))),
             kubelet_flags: Flags::of(text("kubelet-flags").split(|c: char| c.is_whitespace() || c == '"')),
             kubelet_is_active: text("kubelet").trim() == "active",
             leftovers: lines("leftovers"),
@@ -170,6 +181,12 @@ impl HostFacts {
     /// Seconds since 1970, by this host's clock.
     pub fn clock(&self) -> f64 {
         local_clock() + self.clock_offset
+    }
+
+    /// The address of its API server, and an admin's credentials.
+    pub fn way_to_api(&self) -> Option<(&Address, &Credentials)> {
+        let of_rke2 = self.rke2_api.as_ref().map(|(address, credentials)| (address, credentials));
+        self.api.as_ref().map(|api| (&api.address, &api.credentials)).or(of_rke2)
     }
 
     pub fn is_blank(&self) -> bool {
@@ -271,8 +288,15 @@ impl HostFacts {
     }
 }
 
-fn local_clock() -> f64 {
+pub fn local_clock() -> f64 {
     jiff::Timestamp::now().as_duration().as_secs_f64()
+}
+
+/// The first CA that a kubeconfig holds in itself; empty if there is none.
+pub fn embedded_ca(kubeconfig: &str) -> String {
+    let config = yaml::parse("", kubeconfig).map(|config| config.value()).unwrap_or_default();
+    let encoded = config.pointer("/clusters/0/cluster/certificate-authority-data").and_then(Value::as_str);
+    String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded.unwrap_or_default()).unwrap_or_default()).into_owned()
 }
 
 fn admin_credentials(kubeconfig: &str, ca: &str) -> Option<Credentials> {

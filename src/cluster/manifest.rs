@@ -2,12 +2,35 @@
 
 use std::path::{Path, PathBuf};
 
-use super::facts::Flags;
+use super::facts::{Flags, read_sections};
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, yaml};
+use crate::transport::host::Host;
 
 /// Shell functions that find, stop and start static pods.
 pub const FUNCTIONS: &str = include_str!("scripts/static-pod.sh");
+
+/// A file that kubelet loads, and the pod that it defines.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub path: String,
+    /// With its namespace.
+    pub pod: String,
+}
+
+/// kubelet loads every file of its folder whose name does not start with a dot.
+pub async fn definitions(host: &Host) -> Result<Vec<Definition>> {
+    const LOOK: &str = r#"for path in "$live_dir"/*; do
+        [ ! -f "$path" ] || { printf '\n%s %s\n' "$mark" "$path"; head -c 100000 "$path"; }; done"#;
+    let definition = |(path, text): (String, String)| {
+        let pod = Some(yaml::parse("", &text).ok()?.value()).filter(|pod| pod["kind"] == "Pod")?;
+        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or("default");
+        Some(Definition { path, pod: format!("{namespace}/{}", pod["metadata"]["name"].as_str()?) })
+    };
+    let files: std::collections::BTreeMap<_, _> =
+        read_sections(host, &[FUNCTIONS, LOOK].concat(), &[]).await?.into_iter().collect();
+    Ok(files.into_iter().filter_map(definition).collect())
+}
 
 pub(super) fn container(manifest: &str) -> Option<Value> {
     Some(yaml::parse("", manifest).ok()?.value().pointer("/spec/containers/0")?.clone())

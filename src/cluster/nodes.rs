@@ -12,6 +12,8 @@ use crate::model::{Value, yaml};
 pub const NODE_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 pub const SYSTEM_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 pub const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
+pub const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
+pub const KUBE_PROXY: &str = "/api/v1/namespaces/kube-system/configmaps/kube-proxy";
 pub const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
 impl Claim for Node {
@@ -60,6 +62,14 @@ pub fn is_ready(node: &Node) -> Option<bool> {
 /// Whether it is the API's copy of a static pod.
 pub fn is_mirror(pod: &Pod) -> bool {
     pod.metadata.annotations.as_ref().is_some_and(|notes| notes.contains_key("kubernetes.io/config.mirror"))
+}
+
+/// Why the first of its containers that waits does so.
+pub fn waiting_reason(pod: &Pod) -> Option<String> {
+    let status = pod.status.as_ref()?;
+    let mut containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    let waiting = containers.find_map(|container| container.state.as_ref()?.waiting.clone())?;
+    Some([waiting.reason, waiting.message].into_iter().flatten().collect::<Vec<_>>().join(": "))
 }
 
 pub fn is_control_plane(node: &Node) -> bool {
@@ -111,8 +121,11 @@ impl Cluster {
         self.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", escape(node))).await
     }
 
-    /// Seconds since 1970, by the clock of the API server in use.
+    /// Seconds since 1970, by the clock of the API server in use; with a kubeconfig, by ours.
     pub async fn clock(&self) -> Result<f64> {
+        if self.kubeconfig().await.is_some() {
+            return Ok(super::facts::local_clock());
+        }
         Ok(self.facts(&self.api().await?.host).await?.clock())
     }
 

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::identity::{Claim, Identity};
-use super::{Cluster, nodes, trust};
+use super::{Cluster, certificate, nodes, trust};
 use crate::model::Fields;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::transport::etcd::Id;
@@ -24,6 +24,9 @@ pub struct Overview {
     /// `None`, like `endpoint` and each host's `node`, while the API is down.
     pub version: Option<String>,
     pub endpoint: Option<String>,
+    /// The kubeconfig's server, if that is the way to the API.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     pub leader: Option<String>,
     pub members: Vec<MemberOverview>,
     /// The hosts of the API servers, dead ones too.
@@ -116,6 +119,12 @@ impl Cluster {
             }
         }
         overview.ca = self.trusted_ca(&Vec::from_iter(holders)).await;
+        if let Some(kubeconfig) = self.kubeconfig().await {
+            overview.ca = overview.ca.or(certificate::key_pins(&kubeconfig.ca).into_iter().next());
+            overview.server = Some(kubeconfig.server.clone());
+        } else if self.fleet.kubeconfig.is_some() {
+            tracing::warn!("the kubeconfig is not used: the API is reached through the inventory's hosts");
+        }
         // Such a host's API server turns its own kubelet away.
         for (host, facts) in hosts.iter().zip(&facts).filter_map(|(host, facts)| Some((host, facts.as_ref().ok()?))) {
             if facts.api.is_some() && overview.ca.as_ref().is_some_and(|ca| !trust::holds(facts, ca)) {
@@ -163,6 +172,7 @@ impl Overview {
             ("CA", self.ca.clone()),
             ("Kubernetes", self.version.clone()),
             ("endpoint", self.endpoint.clone()),
+            ("API server", self.server.clone()),
             ("nodes", Some(self.nodes.join(", "))),
             ("unreachable", Some(unreachable.join(", "))),
         ];
@@ -177,13 +187,15 @@ impl Overview {
         let pairs = [
             ("CA", started_on.ca.clone(), self.ca.clone()),
             ("etcd cluster ID", started_on.id.map(String::from), self.id.map(String::from)),
+            // Clusters behind one Rancher share its CA, or have none.
+            ("API server", started_on.server.clone(), self.server.clone()),
         ];
         Fault::all(pairs.into_iter().filter_map(|(what, then, now)| {
             match (then?, now) {
                 (then, Some(now)) if then == now || journalled.contains(&now.as_str()) => None,
                 (then, Some(now)) => Some(
                     Fault::new(format!("this is another cluster: its {what} is {now}, and the run started on {then}"))
-                        .hint("check where the inventory's addresses lead from this machine"),
+                        .hint("check where the inventory's or the kubeconfig's addresses lead from this machine"),
                 ),
                 (_, None) if self.ca.is_some() => None,
                 (_, None) => Some(

@@ -2,6 +2,41 @@
 
 use super::address::Address;
 
+/// Each proxy's pod, its configuration inside it, and the signal after which it has read that again.
+const PROXIES: [(&str, &str, &str); 2] =
+    [("nginx-proxy", "/etc/nginx/nginx.conf", "HUP"), ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg", "TERM")];
+
+/// A worker's proxy to the API servers.
+pub struct Proxy {
+    /// Of its configuration, on the host.
+    pub path: String,
+    pub pod: String,
+    pub signal: String,
+}
+
+impl Proxy {
+    pub fn of(manifest: &str) -> Option<Self> {
+        PROXIES.into_iter().find_map(|(pod, inside, signal)| {
+            Some(Self {
+                path: super::manifest::host_path(manifest, inside)?,
+                pod: pod.to_owned(),
+                signal: signal.to_owned(),
+            })
+        })
+    }
+}
+
+/// The address on a `server` line of nginx's or HAProxy's configuration.
+fn upstream(_: usize, line: &str) -> Option<&str> {
+    let mut words = line.split('#').next()?.split([' ', '\t', ';', '\r', '\n']).filter(|word| !word.is_empty());
+    words.next().filter(|word| *word == "server")?;
+    words.take(2).find(|word| word.contains(':') && address(word).is_some())
+}
+
+pub fn upstreams(config: &str) -> Vec<Address> {
+    config.lines().filter_map(|line| address(upstream(0, line)?)).collect()
+}
+
 /// The servers that leave a list, and those that enter it. One that does both stays.
 pub struct Turnover<'a> {
     /// Names and addresses.
@@ -61,11 +96,6 @@ impl Turnover<'_> {
 
     /// The `server` lines of nginx's or HAProxy's configuration.
     pub fn upstreams(&self, config: &str) -> String {
-        fn upstream(_: usize, line: &str) -> Option<&str> {
-            let mut words = line.split('#').next()?.split([' ', '\t', ';', '\r', '\n']).filter(|word| !word.is_empty());
-            words.next().filter(|word| *word == "server")?;
-            words.take(2).find(|word| word.contains(':') && address(word).is_some())
-        }
         self.lines(config, upstream, |model, added| {
             let (start, end) = upstream(0, model).and_then(|old| model.split_once(old)).unwrap_or_default();
             let (margin, name) = start.split_once("server").unwrap_or_default();

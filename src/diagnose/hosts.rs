@@ -38,10 +38,7 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
 fn member(survey: &Survey, standing: &Standing, seat: &Seat) -> Option<Finding> {
     let down = |evidence: String, next| Some(Finding { condition: Condition::MemberDown, evidence, next });
     let (label, person) = (seat.label(), |words: String| Next::Person(words));
-    let Some((host, sighting)) = seat.host.as_ref().and_then(|host| survey.hosts.get_key_value(host)) else {
-        let next = format!("add its host to the inventory, or remove it: etcdctl member remove {}", seat.member.id);
-        return down(format!("No inventory host accounts for {label}."), person(next));
-    };
+    let (host, sighting) = survey.hosts.get_key_value(seat.host.as_ref()?)?;
     let is_dead = sighting.is_unreachable() && sighting.reached_by.as_ref().is_ok_and(Vec::is_empty);
     let site = match &sighting.site {
         Err(_) if is_dead => {

@@ -1,14 +1,25 @@
-//! Turns a survey into findings, each with the command that mends it. All of it is pure.
+//! Turns what was seen into findings, each with the command that mends it. One file a rule, and all of it is pure.
 
+mod access;
 mod alarms;
 mod certificates;
+mod checks;
+mod duplicate_manifests;
 mod hosts;
+mod pending_pods;
 mod quorum;
+mod rbd;
+mod rke2_agent;
+mod rke_proxy;
 mod split_brain;
+mod stale_endpoints;
+mod stray_members;
 mod unfinished_restore;
 
+pub use checks::{Diagnosis, diagnose};
 use serde::Serialize;
 
+use crate::cluster::rke2::causes::Check;
 use crate::cluster::survey::Survey;
 use crate::cluster::survey::standing::Standing;
 
@@ -27,15 +38,29 @@ pub enum Condition {
     Corrupt,
     QuorumHeld,
     MemberDown,
+    StrayMember,
     ApiDown,
     HostOutOfReach,
+    StaleEndpoint,
+    DuplicateManifest,
+    RkeWrongConfd,
+    RkeProxyDown,
+    Rke2Unexplained,
+    RbdMissing,
+    RbdRemoved,
+    RbdFailing,
+    PodPending,
     CertificatesExpiring,
+    #[serde(untagged)]
+    Rke2(Check),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Next {
     /// A built-in runbook, with its parameters.
     Apply(&'static str, Vec<String>),
+    /// The same for one that needs only the API.
+    ApplyToApi(&'static str, Vec<String>),
     Status,
     Resume(String),
     /// What no command of ours can do.
@@ -65,13 +90,32 @@ impl Condition {
             Self::MemberDown => "member down",
             Self::ApiDown => "API server not ready",
             Self::HostOutOfReach => "host out of reach",
+            Self::StrayMember => "stray etcd member",
+            Self::StaleEndpoint => "stale endpoint",
+            Self::DuplicateManifest => "duplicate static-pod manifest",
+            Self::RkeWrongConfd => "nginx-proxy has a confd of the wrong architecture",
+            Self::RkeProxyDown => "nginx-proxy is silent",
+            Self::Rke2(check) => check.words(),
+            Self::Rke2Unexplained => "RKE2 machine has not joined",
+            Self::RbdMissing => "claims Pending for want of rbd",
+            Self::RbdRemoved => "claims of a provisioner that was removed",
+            Self::RbdFailing => "rbd provisioning fails",
+            Self::PodPending => "pod Pending",
             Self::CertificatesExpiring => "certificates expire soon",
         }
     }
 }
 
-/// The weightiest first.
+/// What `status` finds, the weightiest first. To it, a stray member is one that is down.
 pub fn findings(survey: &Survey, standing: &Standing) -> Vec<Finding> {
+    let plain = |finding: Finding| match finding.condition {
+        Condition::StrayMember => Finding { condition: Condition::MemberDown, ..finding },
+        _ => finding,
+    };
+    all_of_a_survey(survey, standing).into_iter().map(plain).collect()
+}
+
+fn all_of_a_survey(survey: &Survey, standing: &Standing) -> Vec<Finding> {
     let rules = [
         unfinished_restore::check,
         quorum::check,
@@ -79,6 +123,7 @@ pub fn findings(survey: &Survey, standing: &Standing) -> Vec<Finding> {
         alarms::check,
         certificates::check,
         hosts::check,
+        stray_members::check,
     ];
     let mut findings: Vec<Finding> = rules.iter().flat_map(|rule| rule(survey, standing)).collect();
     findings.sort_by_key(|finding| finding.condition);

@@ -12,7 +12,9 @@ const THREE: &[u64] = &[1, 2, 3];
 fn verdict(survey: &Survey) -> (Condition, String) {
     let findings = findings(survey, &survey.standing(&[]).unwrap());
     let next = match findings.first().map(|finding| &finding.next) {
-        Some(Next::Apply(runbook, params)) => format!("{runbook} {}", params.join(" ")),
+        Some(Next::Apply(runbook, params) | Next::ApplyToApi(runbook, params)) => {
+            format!("{runbook} {}", params.join(" "))
+        }
         Some(Next::Resume(run)) => format!("resume {run}"),
         Some(Next::Status) => "status".to_owned(),
         Some(Next::Person(words)) => words.split(' ').take(3).collect::<Vec<_>>().join(" "),

@@ -14,6 +14,7 @@ use crate::model::plan::{Forecast, Plan, PlannedStep, PlannedTask};
 use crate::model::secrets::FreeText;
 use crate::model::work::{Diff, Effect};
 use crate::model::{Fields, Value, to_value};
+use crate::transport::kubeconfig;
 
 const FORMAT: u32 = 1;
 
@@ -22,7 +23,10 @@ pub struct SavedPlan {
     pub format: u32,
     /// An absolute path, or a built-in runbook's name.
     pub runbook: String,
+    /// Empty if there is only a kubeconfig.
     pub inventory: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubeconfig: Option<kubeconfig::Source>,
     /// Without the secret ones.
     pub params: Fields,
     /// The hash of each file and host that the plan was made from, by description.
@@ -65,6 +69,7 @@ impl SavedPlan {
             format: FORMAT,
             runbook,
             inventory: inputs.inventory.path.clone(),
+            kubeconfig: inputs.login.kubeconfig.clone(),
             params: inputs.params.clone(),
             inputs: hashes(inputs),
             plan: plan.redacted(),

@@ -13,6 +13,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::{Fields, Value, secrets, template, to_value};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
+use crate::transport::kubeconfig;
 
 const FORMAT: u32 = 1;
 const FILE: &str = "inputs.json";
@@ -38,6 +39,8 @@ pub struct Login {
     pub sudo: bool,
     pub key_file: Option<std::path::PathBuf>,
     pub accepted_host_keys: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubeconfig: Option<kubeconfig::Source>,
 }
 
 /// Takes the secrets out of a host's or group's variables: those named like one, at any depth, and those that they refer to.

@@ -17,6 +17,8 @@ pub struct Connection {
     pub port: u16,
     pub user: Option<String>,
     pub key_file: Option<PathBuf>,
+    /// A private key itself.
+    pub key: Option<String>,
     pub password: Option<String>,
     pub sudo: bool,
     pub sudo_password: Option<String>,
@@ -27,7 +29,7 @@ pub struct Connection {
 
 /// Whether a variable's name says that its value is a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    ["_pass", "password", "passwd", "passphrase", "_secret", "_token", "certificate_key"]
+    ["_pass", "password", "passwd", "passphrase", "_secret", "_token", "certificate_key", "ansible_private_key"]
         .iter()
         .any(|end| name.ends_with(end))
 }
@@ -82,6 +84,7 @@ impl Inventory {
             user: setting(&["ansible_ssh_user", "ansible_user"])?,
             key_file: setting(&["ansible_ssh_private_key_file", "ansible_private_key_file"])?
                 .map(|path| text::expand_home(&path)),
+            key: setting(&["ansible_private_key"])?,
             password: setting(&["ansible_ssh_pass", "ansible_ssh_password", "ansible_password"])?,
             sudo: match setting(&["ansible_become"])? {
                 Some(word) => text::boolean(&word).ok_or_else(|| bad("ansible_become", &word, "true or false"))?,

@@ -6,6 +6,7 @@ mod host_pattern;
 mod ini;
 mod literal;
 mod pattern;
+mod rke;
 pub mod roles;
 mod variable_files;
 mod yaml;
@@ -33,6 +34,9 @@ pub struct Inventory {
     pub groups: IndexMap<String, Group>,
     /// Each host's variables, with its groups' merged in once loading is done.
     pub hosts: IndexMap<String, Fields>,
+    /// Whether the file is RKE's cluster.yml.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rke: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,11 +64,21 @@ impl Inventory {
         Ok(inventory)
     }
 
-    /// Reads `text` as the file at `path`, with the variable files beside it.
-    pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let mut inventory = Self { path: path.to_owned(), ..Self::default() };
+    /// The inventory of a command that was given none.
+    pub fn none() -> Self {
+        let mut inventory = Self::default();
         inventory.group("all").children.insert("ungrouped".to_owned());
         inventory.group("ungrouped");
+        inventory
+    }
+
+    pub fn is_given(&self) -> bool {
+        !self.path.as_os_str().is_empty()
+    }
+
+    /// Reads `text` as the file at `path`, with the variable files beside it.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let mut inventory = Self { path: path.to_owned(), ..Self::none() };
         let file = path.display().to_string();
         match Format::of(path, text) {
             Format::Ini => ini::read(&mut inventory, &file, text)?,
@@ -173,6 +187,10 @@ impl Inventory {
 
     pub fn vars(&self, host: &str) -> Result<&Fields> {
         self.hosts.get(host).ok_or_else(|| {
+            if !self.is_given() {
+                return Fault::new(format!("`{host}` cannot be reached with a kubeconfig alone"))
+                    .hint("add -i INVENTORY");
+            }
             let unknown = Fault::unknown("host", host, self.hosts.keys());
             Fault { message: format!("{}: it is not in {}", unknown.message, self.path.display()), ..unknown }
         })

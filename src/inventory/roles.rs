@@ -15,8 +15,19 @@ const RENAMED: [(&str, &str); 4] = [
 const ETCD: &str = "etcd";
 const CONTROL: [&str; 8] =
     ["kube_control_plane", "kube-master", ETCD, "control_plane", "controlplane", "control_planes", "masters", "master"];
-const OTHERS: [&str; 8] =
-    ["kube_node", "kube-node", "k8s_cluster", "k8s-cluster", "calico_rr", "calico-rr", "workers", "nodes"];
+const OTHERS: [&str; 11] = [
+    "kube_node",
+    "kube-node",
+    "k8s_cluster",
+    "k8s-cluster",
+    "calico_rr",
+    "calico-rr",
+    "workers",
+    "worker",
+    "nodes",
+    "agents",
+    "rke2_agents",
+];
 
 pub(super) fn other_spelling(group: &str) -> Option<&'static str> {
     RENAMED.iter().find_map(|&(new, old)| if group == new { Some(old) } else { (group == old).then_some(new) })

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Inventory, host_pattern, literal};
+use super::{Inventory, host_pattern, literal, rke};
 use crate::model::Fields;
 use crate::model::fault::{Fault, Result};
 use crate::model::yaml::{self, Node};
@@ -10,6 +10,9 @@ use crate::model::yaml::{self, Node};
 pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
     let root = yaml::parse(file, text)?;
     root.entries().ok_or_else(|| not_a_mapping(&root, "an inventory"))?;
+    if let Some(nodes) = rke::nodes(&root) {
+        return rke::read(inventory, &root, nodes);
+    }
     named(&root, "an inventory")?.into_iter().try_for_each(|(name, (_, body))| read_group(inventory, name, body))
 }
 

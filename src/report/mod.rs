@@ -1,6 +1,8 @@
 //! Plans, events and faults as text, Markdown, graphs and HTML.
 
+pub mod advice;
 pub mod audit;
+pub mod diagnosis;
 pub mod ending;
 pub mod graph;
 pub mod html;

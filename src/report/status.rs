@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
+use super::advice::{Advice, Flags};
 use crate::cluster::survey::standing::{Role, Standing};
 use crate::cluster::survey::{Expiry, Presence, Sighting, Site, Survey};
-use crate::diagnose::{self, Condition, Finding, Next};
-use crate::model::shell::quote;
-use crate::model::text::indent;
+use crate::diagnose::{self, Condition, Finding};
+use crate::model::text::table;
 use crate::transport::etcd::Id;
 
 #[derive(Serialize)]
@@ -31,15 +31,6 @@ struct Row {
     api: Option<&'static str>,
     /// The one that ends first.
     certificate: Option<Expiry>,
-}
-
-#[derive(Serialize)]
-struct Advice {
-    condition: Condition,
-    evidence: String,
-    /// A command line, or else `advice`.
-    command: Option<String>,
-    advice: Option<String>,
 }
 
 fn etcd_state(site: &Site) -> Option<&'static str> {
@@ -85,37 +76,15 @@ fn row(host: &str, sighting: &Sighting, standing: &Standing) -> Row {
     }
 }
 
-fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-    let pad = |(cell, width): (&String, &usize)| {
-        console::pad_str(cell, width + 2, console::Alignment::Left, None).into_owned()
-    };
-    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned() + "\n").collect()
-}
-
 impl Status {
-    /// `flags` are those that the next command needs too: the inventory and the way in.
-    pub fn new(survey: &Survey, standing: &Standing, findings: &[Finding], flags: &str) -> Self {
-        let advise = |finding: &Finding| {
-            let (command, advice) = match &finding.next {
-                Next::Apply(runbook, params) => {
-                    let params: String = params.iter().map(|param| format!(" -e {}", quote(param))).collect();
-                    (Some(format!("runbook apply {runbook}.yaml {flags}{params}")), None)
-                }
-                Next::Status => (Some(format!("runbook status {flags}")), None),
-                Next::Resume(run) => (Some(format!("runbook resume {}", quote(run))), None),
-                Next::Person(words) => (None, Some(words.clone())),
-            };
-            Advice { condition: finding.condition, evidence: super::terminal::safe(&finding.evidence), command, advice }
-        };
+    pub fn new(survey: &Survey, standing: &Standing, findings: &[Finding], flags: &Flags) -> Self {
         let mut hosts: Vec<_> = survey.hosts.iter().collect();
         hosts.sort_by_key(|(_, sighting)| !sighting.is_control);
         Self {
             state: diagnose::state(findings),
             voters: standing.voters(),
             hosts: hosts.into_iter().map(|(host, sighting)| row(host, sighting, standing)).collect(),
-            findings: findings.iter().map(advise).collect(),
+            findings: findings.iter().map(|finding| Advice::new(finding, flags)).collect(),
         }
     }
 
@@ -138,10 +107,7 @@ impl Status {
             ["HOST", "SSH", "ETCD", "MEMBER", "INDEX", "REVISION", "API", "CERTS END"].map(str::to_owned).to_vec();
         let mut out = table(&std::iter::once(heading).chain(self.hosts.iter().map(line)).collect::<Vec<_>>());
         out += &format!("\nState: {}\n", self.state.words());
-        for finding in &self.findings {
-            let next = finding.command.as_ref().or(finding.advice.as_ref()).map_or("", String::as_str);
-            out += &format!("\n{}\n{}  Next: {next}\n", finding.condition.words(), indent(&finding.evidence, "  "));
-        }
+        out.extend(self.findings.iter().map(|finding| format!("\n{}", finding.text())));
         out
     }
 }

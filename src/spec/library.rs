@@ -24,6 +24,11 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "quarantine-member",
     "etcd-backup",
     "etcd-defrag",
+    "repoint-endpoint",
+    "controller-manager-on-host",
+    "unblock-pending-pod",
+    "fix-rke-nginx-proxy",
+    "fix-rke2-agent",
     "parts/admit-control-plane",
     "parts/introduce-control-planes"
 ];

@@ -61,6 +61,8 @@ pub struct Work {
     pub undo: Option<Call>,
     pub read_only: bool,
     pub irreversible: bool,
+    /// Whether a failure stops the run where it stands, instead of rolling it back.
+    pub stops_on_failure: bool,
     pub until: Option<Node>,
     pub retries: Option<Node>,
 }

@@ -89,6 +89,11 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
     let (until, retries) = (reader.scalar("until").cloned(), reader.scalar("retries").cloned());
     let read_only = reader.flag("read_only").unwrap_or(!is_step);
     let irreversible = is_step && reader.flag("irreversible").unwrap_or(false);
+    let on_failure = is_step.then(|| reader.scalar("on_failure")).flatten();
+    if let Some(node) = on_failure.filter(|node| !matches!(node.text(), Some("stop" | "rollback"))) {
+        reader.fault(&node.place, "`on_failure` is `rollback` or `stop`", "write one of the two");
+    }
+    let stops_on_failure = on_failure.and_then(Node::text) == Some("stop");
     let undo_node = is_step.then(|| reader.node("undo")).flatten();
     let undo = undo_node.and_then(|node| {
         let mut reader = Reader::new(node, "`undo`, as in `undo: {run: ...}`,", reader.faults)?;
@@ -115,7 +120,7 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
             "remove `undo` and `read_only`",
         );
     }
-    Some(Work { call, undo, read_only, irreversible, until, retries })
+    Some(Work { call, undo, read_only, irreversible, stops_on_failure, until, retries })
 }
 
 fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::host::Host;
+use super::kubeconfig::Kubeconfig;
 use super::ssh;
 use crate::inventory::Inventory;
 use crate::model::fault::Result;
@@ -11,13 +12,15 @@ use crate::model::locked;
 
 pub struct Fleet {
     pub inventory: Arc<Inventory>,
+    /// The way to the API where no host offers one.
+    pub kubeconfig: Option<Kubeconfig>,
     options: Arc<ssh::Options>,
     hosts: Mutex<HashMap<String, Arc<Host>>>,
 }
 
 impl Fleet {
-    pub fn new(inventory: Arc<Inventory>, options: ssh::Options) -> Self {
-        Self { inventory, options: Arc::new(options), hosts: Mutex::default() }
+    pub fn new(inventory: Arc<Inventory>, options: ssh::Options, kubeconfig: Option<Kubeconfig>) -> Self {
+        Self { inventory, kubeconfig, options: Arc::new(options), hosts: Mutex::default() }
     }
 
     pub fn host(&self, name: &str) -> Result<Arc<Host>> {

@@ -266,16 +266,16 @@ impl Host {
     /// A file of any kind, which must have this hash.
     pub async fn download(&self, path: &str, hash: &str) -> Result<Vec<u8>> {
         // It starts only once the channel is set up and its input has ended.
-        let program = self.dedicated(&format!("cat > /dev/null; cat -- {}", quote(path))).await?;
+        let program = self.dedicated(true, &format!("cat > /dev/null; cat -- {}", quote(path))).await?;
         let content = program.feed(tokio::io::empty(), LARGEST_DOWNLOAD).await?;
         Some(content).filter(|content| sha256(content) == hash).ok_or_else(|| {
             Fault::new(format!("{}: {path} did not arrive whole", self.name)).hint("copy it yourself, then resume")
         })
     }
 
-    /// A root script with a channel of its own, for input too large or binary for a shared shell.
-    pub(super) async fn dedicated(&self, script: &str) -> Result<Shell> {
-        self.start_shell(&*self.link().await?, true, script).await
+    /// A script with a channel of its own, for input too large or binary for a shared shell.
+    pub(super) async fn dedicated(&self, root: bool, script: &str) -> Result<Shell> {
+        self.start_shell(&*self.link().await?, root, script).await
     }
 
     /// A TCP connection from this host.

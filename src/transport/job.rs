@@ -70,9 +70,9 @@ impl Host {
         }
     }
 
-    /// Feeds `source` to a root script, and gives what the script prints.
-    pub async fn upload(&self, _: &Permit, script: &str, source: impl AsyncRead + Unpin) -> Result<String> {
-        let answer = self.dedicated(script).await?.feed(source, OUTPUT_LIMIT).await?;
+    /// Feeds `source` to a script, and gives what the script prints.
+    pub async fn upload(&self, _: &Permit, root: bool, script: &str, source: impl AsyncRead + Unpin) -> Result<String> {
+        let answer = self.dedicated(root, script).await?.feed(source, OUTPUT_LIMIT).await?;
         Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 }

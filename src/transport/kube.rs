@@ -87,6 +87,10 @@ impl ApiServer {
         Self { client: kube::Client::new(http.boxed(), "default"), host }
     }
 
+    pub(super) fn direct(client: kube::Client, host: &str) -> Self {
+        Self { client, host: host.to_owned() }
+    }
+
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Reply> {
         tracing::debug!(host = self.host, "{method} {path}");
         let fault = |cause: Fault| cause.within(format!("the API server on {}", self.host));

@@ -5,6 +5,7 @@ pub mod fleet;
 pub mod host;
 pub mod job;
 pub mod kube;
+pub mod kubeconfig;
 pub mod ssh;
 pub mod tls;
 

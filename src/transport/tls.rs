@@ -43,14 +43,34 @@ impl Dialer {
         credentials: &Credentials,
         protocol: &str,
     ) -> Result<Self> {
+        Self::with(via, (address, port), name, &credentials.ca, Some(credentials), protocol)
+    }
+
+    /// For HTTP/1.1, with no certificate of our own.
+    pub fn anonymous(via: Arc<Host>, to: (&str, u16), name: &str, ca: &str) -> Result<Self> {
+        Self::with(via, to, name, ca, None, "http/1.1")
+    }
+
+    fn with(
+        via: Arc<Host>,
+        (address, port): (&str, u16),
+        name: &str,
+        ca: &str,
+        own: Option<&Credentials>,
+        protocol: &str,
+    ) -> Result<Self> {
         let bad = |error: &dyn std::fmt::Display| {
             Fault::new(format!("{}: its certificates cannot be used: {error}", via.name))
                 .hint("check the files under /etc/kubernetes")
         };
         let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(credentials.ca.as_bytes()).flatten());
-        let chain = CertificateDer::pem_slice_iter(credentials.certificate.as_bytes()).flatten().collect();
-        let key = PrivateKeyDer::from_pem_slice(credentials.key.as_bytes()).map_err(|error| bad(&error))?;
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca.as_bytes()).flatten());
+        let chain =
+            own.iter().flat_map(|own| CertificateDer::pem_slice_iter(own.certificate.as_bytes())).flatten().collect();
+        let key = own
+            .map(|own| PrivateKeyDer::from_pem_slice(own.key.as_bytes()))
+            .transpose()
+            .map_err(|error| bad(&error))?;
         #[allow(
             deprecated,
             reason = "ring lacks post-quantum key exchange, but SSH uses it too, and one provider is enough"
@@ -58,7 +78,11 @@ impl Dialer {
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut config = rustls::ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_root_certificates(roots).with_client_auth_cert(chain, key))
+            .map(|builder| builder.with_root_certificates(roots))
+            .and_then(|builder| match key {
+                Some(key) => builder.with_client_auth_cert(chain, key),
+                None => Ok(builder.with_no_client_auth()),
+            })
             .map_err(|error| bad(&error))?;
         config.alpn_protocols = vec![protocol.into()];
         // A resumed session would hide which server is behind a load balancer.

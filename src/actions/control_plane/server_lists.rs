@@ -8,17 +8,13 @@ use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
 use crate::cluster::facts::HostFacts;
 use crate::cluster::member_names::Names;
-use crate::cluster::server_lists::Turnover;
+use crate::cluster::server_lists::{Proxy, Turnover};
 use crate::cluster::{etcd_service, manifest};
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Finding, Output};
 
 const ETCD_SERVERS: &str = "etcd-servers";
-
-/// Each proxy's pod, its configuration inside it, and the signal after which it has read that again.
-const PROXIES: [(&str, &str, &str); 2] =
-    [("nginx-proxy", "/etc/nginx/nginx.conf", "HUP"), ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg", "TERM")];
 
 /// Brings a host's lists of servers up to date: its API server's `--etcd-servers`, its etcd service's initial cluster, and the
 /// upstreams of its nginx or HAProxy. An API server that runs is restarted, once another is ready.
@@ -106,11 +102,7 @@ impl ServerLists {
     }
 
     async fn upstreams(&self, cx: &Reader<'_>, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
-        let Some(proxy) = &facts.proxy else { return Ok(None) };
-        let locate = |(pod, inside, signal): (&str, _, &str)| {
-            Some((manifest::host_path(proxy, inside)?, pod.to_owned(), signal.to_owned()))
-        };
-        let Some((path, pod, signal)) = PROXIES.into_iter().find_map(locate) else { return Ok(None) };
+        let Some(Proxy { path, pod, signal }) = facts.proxy.as_deref().and_then(Proxy::of) else { return Ok(None) };
         let before = cx.host()?.read(&path).await?.unwrap_or_default();
         let text = self.turnover(add).upstreams(&before);
         let port = before

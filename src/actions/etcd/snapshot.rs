@@ -85,8 +85,9 @@ pub async fn upload(
     let script = format!("{folder}{RECEIVE}{then}\nprintf 'stored %s' \"$file\"");
     let script = with_variables(&[("name", name), ("sha256", &snapshot.sha256)], &script);
     let source = tokio::fs::File::open(&snapshot.path).await;
-    let answer =
-        host.upload(cx.permit, &script, source.map_err(|error| Fault::io("read", &snapshot.path, &error))?).await?;
+    let answer = host
+        .upload(cx.permit, true, &script, source.map_err(|error| Fault::io("read", &snapshot.path, &error))?)
+        .await?;
     answer.split_once("stored ").map(|(_, path)| path.to_owned()).ok_or_else(|| {
         Fault::new(format!("{} cannot keep the snapshot: {}", host.name, answer.trim())).hint("free some space there")
     })

@@ -18,6 +18,9 @@ pub struct Unit {
     state: Option<State>,
     /// Whether it should start at boot.
     enabled: Option<bool>,
+    /// Do not wait until it has started.
+    #[serde(default)]
+    no_block: bool,
 }
 
 /// The `systemctl` verbs that make the change, and those that take it back.
@@ -28,10 +31,14 @@ pub struct Verbs {
 }
 
 impl Unit {
-    async fn run(&self, cx: &Writer<'_>, verbs: &[String]) -> Result<Output> {
+    async fn run(&self, cx: &Writer<'_>, verbs: &[String], no_block: bool) -> Result<Output> {
         let command = cx.script(
-            r#"for verb in $verbs; do systemctl "$verb" -- "$unit"; done"#,
-            &[("verbs", &verbs.join(" ")), ("unit", &self.name)],
+            r#"for verb in $verbs; do systemctl $no_block "$verb" -- "$unit"; done"#,
+            &[
+                ("verbs", &verbs.join(" ")),
+                ("unit", &self.name),
+                ("no_block", if no_block { "--no-block" } else { "" }),
+            ],
         );
         let done = format!("systemctl {} {}", verbs.join(" and "), self.name);
         cx.change(&done, command).await.map(|_| Output::new(done))
@@ -75,12 +82,12 @@ impl Action for Unit {
     }
 
     async fn apply(&self, cx: &Writer<'_>, verbs: &Verbs) -> Result<Output> {
-        self.run(cx, &verbs.forward).await
+        self.run(cx, &verbs.forward, self.no_block).await
     }
 }
 
 impl Reversible for Unit {
     async fn undo(&self, cx: &Writer<'_>, verbs: &Verbs) -> Result<Output> {
-        self.run(cx, &verbs.back).await
+        self.run(cx, &verbs.back, false).await
     }
 }

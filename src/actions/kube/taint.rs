@@ -9,11 +9,10 @@ use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
 use crate::cluster::identity::Claim;
 use crate::cluster::nodes::node_path;
-use crate::model::fault::{Fault, Result};
+use crate::cluster::scheduling::taints;
+use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::transport::kube::{PatchKind, Write};
-
-const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 /// Adds or removes one taint, leaving the others alone.
 #[derive(Deserialize, JsonSchema)]
@@ -34,24 +33,12 @@ pub struct Before {
 }
 
 impl Taint {
-    fn parsed(&self) -> Result<core::Taint> {
-        let (label, effect) = self
-            .taint
-            .rsplit_once(':')
-            .ok_or_else(|| Fault::new(format!("`{}` has no effect", self.taint)).hint("write key=value:NoSchedule"))?;
-        require(EFFECTS.contains(&effect), String::new).map_err(|_| Fault::unknown("effect", effect, EFFECTS))?;
-        let (key, value) = label
-            .split_once('=')
-            .map_or((label, None), |(key, value)| (key, Some(value.to_owned()).filter(|value| !value.is_empty())));
-        Ok(core::Taint { key: key.to_owned(), value, effect: effect.to_owned(), time_added: None })
-    }
-
     /// Replaces whatever has this key and effect. The list is written whole, so a rival's write means trying again.
     async fn set(&self, cx: &Writer<'_>, node: &str, wanted: Option<core::Taint>) -> Result<()> {
-        let slot = self.parsed()?;
+        let slot = taints::parse(&self.taint)?;
         cx.wait(30, async || {
             let current = cx.cluster.existing_node(node).await?;
-            let mut taints = taints(&current);
+            let mut taints = taints::of(&current);
             taints.retain(|taint| !same_slot(taint, &slot));
             taints.extend(wanted.clone());
             let patch =
@@ -65,10 +52,6 @@ impl Taint {
     }
 }
 
-fn taints(node: &core::Node) -> Vec<core::Taint> {
-    node.spec.as_ref().and_then(|spec| spec.taints.clone()).unwrap_or_default()
-}
-
 fn same_slot(one: &core::Taint, other: &core::Taint) -> bool {
     one.key == other.key && one.effect == other.effect
 }
@@ -77,8 +60,8 @@ impl Action for Taint {
     type Memo = Before;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
-        let (wanted, node) = (self.parsed()?, cx.cluster.existing_node(&self.node).await?);
-        let held = taints(&node).into_iter().find(|taint| same_slot(taint, &wanted));
+        let (wanted, node) = (taints::parse(&self.taint)?, cx.cluster.existing_node(&self.node).await?);
+        let held = taints::of(&node).into_iter().find(|taint| same_slot(taint, &wanted));
         let is_present =
             held.as_ref().is_some_and(|held| held.value == wanted.value || self.remove && wanted.value.is_none());
         if is_present != self.remove {
@@ -103,7 +86,7 @@ impl Action for Taint {
     }
 
     async fn apply(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
-        self.set(cx, &before.node, Some(self.parsed()?).filter(|_| !self.remove)).await?;
+        self.set(cx, &before.node, Some(taints::parse(&self.taint)?).filter(|_| !self.remove)).await?;
         Ok(Output::new(format!("{} {}", if self.remove { "removed" } else { "added" }, self.taint)))
     }
 }

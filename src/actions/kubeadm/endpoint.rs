@@ -143,7 +143,7 @@ impl Query for Endpoint {
                     format!("Point /etc/kubernetes/kubelet.conf at {} on {}", chosen.url(), text::list(&beyond))
                 }),
             );
-        } else if !nodes.iter().any(|node| node.addresses().contains(&chosen.host)) {
+        } else if !self.without.is_empty() && !nodes.iter().any(|node| node.addresses().contains(&chosen.host)) {
             chores.push(format!("Update the load balancer or DNS behind {chosen}: drop {old}, and add its successor"));
         }
         Ok(Output::new(reason)
@@ -178,6 +178,7 @@ impl Endpoint {
         let mut why = "there is none".to_owned();
         if let Some(current) = current {
             match trial.objection(current, false).await? {
+                None if self.without.is_empty() => return Ok((current.clone(), format!("keep {current}: it works"))),
                 None => return Ok((current.clone(), format!("keep {current}: it works without {}", trial.old))),
                 Some(objection) => why = format!("{current} cannot stay, as {objection}"),
             }

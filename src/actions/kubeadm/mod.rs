@@ -15,5 +15,3 @@ pub mod repoint_host;
 pub mod reset;
 pub mod supported;
 pub mod token;
-
-const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";

@@ -19,13 +19,13 @@ impl Parcel {
             "umask 077; mkdir -p {folder}/patches; cat > {folder}/.$$ && [ $(wc -c < {folder}/.$$) = {length} ] && \
              mv {folder}/.$$ {file} && echo stored"
         );
-        let answer = cx.host()?.upload(cx.permit, &store, content).await?;
+        let answer = cx.host()?.upload(cx.permit, true, &store, content).await?;
         require(answer.trim() == "stored", || format!("{name} cannot be sent: {}", answer.trim())).map(|()| file)
     }
 
     /// The join's own command cannot do this, as a resume may send it all again after that has ended.
     pub async fn clear(cx: &Writer<'_>) -> Result<()> {
         let remove = format!("rm -rf {}", quote(&Self::folder(cx)));
-        cx.host()?.upload(cx.permit, &remove, tokio::io::empty()).await.map(drop)
+        cx.host()?.upload(cx.permit, true, &remove, tokio::io::empty()).await.map(drop)
     }
 }

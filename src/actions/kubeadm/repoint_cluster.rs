@@ -10,14 +10,12 @@ use crate::actions::kube::edit::Edit;
 use crate::actions::{Action, Reversible};
 use crate::cluster::address::Address;
 use crate::cluster::member_names::Names;
-use crate::cluster::nodes::KUBEADM_CONFIG;
+use crate::cluster::nodes::{CLUSTER_INFO, KUBE_PROXY, KUBEADM_CONFIG};
 use crate::cluster::repoint::Redirect;
 use crate::cluster::server_lists::Turnover;
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Diff, Finding, Output};
-
-const KUBE_PROXY: &str = "/api/v1/namespaces/kube-system/configmaps/kube-proxy";
 
 /// Rewrites the endpoint in cluster-info, kubeadm-config and kube-proxy's ConfigMap, and mends the CA in cluster-info.
 /// kubeadm-config's list of external etcd members follows too. Gives `kube_proxy`: whether its pods need a restart.
@@ -42,18 +40,16 @@ impl Action for RepointCluster {
             (Change::new(format!("bring the cluster's own settings up to date, with the endpoint {to}")), Vec::new());
         let arrivals = Arrivals::of(cx, &self.members, &[]).await?;
         let turnover = Turnover { drop: &self.from, add: &arrivals.client_urls };
-        for (path, key) in [
-            (super::CLUSTER_INFO, "kubeconfig"),
-            (KUBEADM_CONFIG, "ClusterConfiguration"),
-            (KUBE_PROXY, "kubeconfig.conf"),
-        ] {
+        for (path, key) in
+            [(CLUSTER_INFO, "kubeconfig"), (KUBEADM_CONFIG, "ClusterConfiguration"), (KUBE_PROXY, "kubeconfig.conf")]
+        {
             let map = cx.cluster.get::<Value>(path).await?.unwrap_or_default();
             let Some(before) = map["data"][key].as_str() else { continue };
             let from =
                 super::repoint_host::with_aliases(&*cx.cluster.fleet.host(&donor)?, &self.from, [before]).await?;
             let redirect = Redirect { to: &to, from: &from };
             let after = match path {
-                super::CLUSTER_INFO => redirect.cluster_info(before, &facts.ca),
+                CLUSTER_INFO => redirect.cluster_info(before, &facts.ca),
                 KUBEADM_CONFIG => turnover.external_endpoints(&redirect.cluster_configuration(before)),
                 _ => redirect.kubeconfig(before),
             };

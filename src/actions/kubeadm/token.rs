@@ -73,7 +73,7 @@ pub async fn ensure(cx: &Writer<'_>, id: &str, lifetime: Span) -> Result<String>
     }
     // While a dead node still holds the controller-manager's lease, nobody signs.
     cx.wait(120, async || {
-        let info = cx.cluster.get::<Value>(super::CLUSTER_INFO).await?.unwrap_or_default();
+        let info = cx.cluster.get::<Value>(crate::cluster::nodes::CLUSTER_INFO).await?.unwrap_or_default();
         let text = |key: &str| info["data"][key].as_str().unwrap_or_default();
         require(signature_fits(text("kubeconfig"), text(&format!("jws-kubeconfig-{id}")), &secret), || {
             "the controller-manager has not signed cluster-info yet".to_owned()

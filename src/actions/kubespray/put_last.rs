@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
-use crate::actions::inventory::rewrite;
+use crate::actions::own_file::rewrite;
 use crate::cluster::etcd_service::CA_KEY;
 use crate::cluster::facts::KUBEADM_PKI;
 use crate::cluster::member_names::{self, Names};

@@ -161,7 +161,7 @@ impl Reversible for Stage {
         let (host, facts) = (cx.host()?, cx.cluster.facts(&cx.host()?.name).await?);
         // Not a job: that needs room on a disk which this very folder may have filled.
         let remove = format!("rm -rf {} && echo removed", quote(&staging_dir(cx, facts.etcd_dir())));
-        let answer = host.upload(cx.permit, &remove, tokio::io::empty()).await?;
+        let answer = host.upload(cx.permit, true, &remove, tokio::io::empty()).await?;
         require(answer.trim() == "removed", || format!("the staging folder cannot be removed: {answer}"))?;
         Ok(Output::new("the staging folder is gone"))
     }

@@ -22,6 +22,7 @@ for path in manifests/etcd.yaml manifests/kube-apiserver.yaml admin.conf \
     cat "/etc/kubernetes/$path"
   fi
 done
+[ ! -f /etc/rancher/rke2/rke2.yaml ] || { section rke2.yaml && cat /etc/rancher/rke2/rke2.yaml; }
 for path in /etc/kubernetes/manifests/nginx-proxy.yml /etc/kubernetes/manifests/haproxy.yml; do
   [ ! -f "$path" ] || { section proxy && cat "$path"; }
 done

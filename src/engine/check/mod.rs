@@ -131,6 +131,10 @@ impl Checker<'_> {
         match &step.body {
             Body::Work(work) => {
                 std::iter::once(&work.call).chain(&work.undo).for_each(|call| self.call(call));
+                if work.stops_on_failure && effect_of(step) != Effect::ReadOnly {
+                    let fault = Fault::new("`on_failure: stop` is for read-only steps");
+                    self.faults.push(fault.hint("remove it, or apply with --no-rollback").at(&step.place));
+                }
                 if step.hosts.is_none()
                     && catalogue::find(&work.call.action).is_none_or(|entry| entry.place.needs_hosts())
                 {

@@ -54,6 +54,9 @@ impl<W: Act> Runner<'_, W> {
                 Some(output) => TaskResult::Done { changed: false, output },
                 None => self.looking(observe::read(self.world, frame, step, work, slot, &request)).await?,
             };
+            if let Some(fault) = result.fault().filter(|_| work.stops_on_failure) {
+                return Err(self.halt(fault.clone().within(task)));
+            }
             return self.end(task, Some(&request), result, started);
         }
         if let Err(fault) = self.looking(self.world.reach(task, &request)).await? {

@@ -2,11 +2,13 @@
 
 mod ini;
 mod pins;
+mod rke;
 mod yaml;
 
 use std::path::Path;
 
 pub use pins::{describe_pins, pin_members};
+pub use rke::set_proxy_image;
 
 use super::{Format, Inventory};
 use crate::model::fault::{Fault, Result};

@@ -22,6 +22,11 @@ pub(super) async fn log_in(session: &mut Session, target: &Connection, options: 
             return Ok(());
         }
     }
+    if let Some(text) = &target.key
+        && login.with_key("the inventory's own key", russh::keys::decode_secret_key(text, None)).await
+    {
+        return Ok(());
+    }
     if login.with_agent().await {
         return Ok(());
     }
@@ -63,14 +68,18 @@ impl Login<'_> {
     }
 
     async fn with_file(&mut self, path: &Path) -> bool {
-        let key = match russh::keys::load_secret_key(path, None) {
+        self.with_key(&path.display().to_string(), russh::keys::load_secret_key(path, None)).await
+    }
+
+    async fn with_key(&mut self, label: &str, key: Result<russh::keys::PrivateKey, russh::keys::Error>) -> bool {
+        let key = match key {
             Ok(key) => key,
             Err(error) => {
-                self.tried.push(format!("{} (unusable: {error})", path.display()));
+                self.tried.push(format!("{label} (unusable: {error})"));
                 return false;
             }
         };
-        self.tried.push(path.display().to_string());
+        self.tried.push(label.to_owned());
         let hash = self.hash_for(key.public_key()).await;
         let result =
             self.session.authenticate_publickey(&self.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await;

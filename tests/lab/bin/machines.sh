@@ -81,7 +81,7 @@ start() {
   jq -n --arg lab "$lab" --arg name "$name" --arg disk "$disk" --arg capabilities "$capabilities" \
     --arg cgroups "$(stat -fc %T /sys/fs/cgroup)" -f "$here/../host.jq" > "$disk/config.json"
   runtime run --detach --bundle "$disk" "$name" < /dev/null &> "$disk/log" || { cat "$disk/log" >&2 && return 1; }
-  within 60 on "$name" sh -c 'ctr version && systemctl is-active ssh && { ! command -v docker || docker info; }'
+  within 60 on "$name" sh -c 'ctr version && systemctl is-active ssh && { ! systemctl -q is-enabled docker || docker info; }'
 }
 
 # Pulls the power: the host then drops every packet, as a dead machine behind a switch does.

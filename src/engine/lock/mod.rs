@@ -1,10 +1,13 @@
 //! One run at a time. The lock lives on the hosts, so it works with etcd down and between operators' machines.
 
+mod lease;
+
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use futures::future::join_all;
 use indexmap::IndexSet;
+pub use lease::LEASE;
 use serde::{Deserialize, Serialize};
 
 use crate::model::fault::{Fault, FaultKind, Result};
@@ -41,13 +44,29 @@ pub struct Locks {
 /// A holder, and the age of its lock in seconds.
 type Sighting = Option<(Holder, u64)>;
 
+#[derive(Clone, Copy)]
+enum Call<'a> {
+    Show,
+    Take(&'a Permit),
+    Release(&'a Permit),
+}
+
 impl Locks {
     pub fn new(fleet: Arc<Fleet>, me: Holder, take_over: Option<String>, needs_root: bool) -> Self {
         Self { fleet, me, take_over, needs_root, held: RefCell::default() }
     }
 
-    async fn call(&self, host: &str, function: &str) -> Result<Sighting> {
+    async fn call(&self, host: &str, call: Call<'_>) -> Result<Sighting> {
+        if let Some(kubeconfig) = self.fleet.kubeconfig.as_ref().filter(|_| host == LEASE) {
+            let seen = lease::call(&kubeconfig.api().await?, call, &self.me, self.take_over.as_deref()).await;
+            return seen.map_err(|fault| fault.hint(format!("check that the kubeconfig works, and may write {LEASE}")));
+        }
         let host = self.fleet.host(host)?;
+        let function = match call {
+            Call::Show => "show_lock",
+            Call::Take(_) => "take_lock",
+            Call::Release(_) => "release_lock",
+        };
         let (holder, take_over) = (to_value(&self.me).to_string(), self.take_over.as_deref().unwrap_or_default());
         let variables = [
             ("run", self.me.run.as_str()),
@@ -55,7 +74,7 @@ impl Locks {
             ("holder", &holder),
             ("take_over", take_over),
         ];
-        let script = [&host.state_dir(), include_str!("scripts/lock.sh"), function].concat();
+        let script = [&host.state_dir(), include_str!("lock.sh"), function].concat();
         let command = Command::script(&script, &variables).with_root(self.needs_root || host.sudo_by_default());
         let shown = host.probe(&command).await?.ok(&format!("{}: the lock", host.name));
         let shown = shown.map_err(|fault| {
@@ -68,10 +87,10 @@ impl Locks {
         }))
     }
 
-    /// Calls `function` on each host that answers, and refuses where `accepts` does not hold for the holder.
-    async fn on_all(&self, hosts: &[String], function: &str, accepts: impl Fn(&Holder) -> bool) -> Result<Vec<String>> {
+    /// Makes the call on each host that answers, and refuses where `accepts` does not hold for the holder.
+    async fn on_all(&self, hosts: &[String], call: Call<'_>, accepts: impl Fn(&Holder) -> bool) -> Result<Vec<String>> {
         let (mut passed, mut faults, mut rivals) = (Vec::new(), Vec::new(), Vec::<(Holder, u64, Vec<&String>)>::new());
-        for (host, seen) in hosts.iter().zip(join_all(hosts.iter().map(|host| self.call(host, function))).await) {
+        for (host, seen) in hosts.iter().zip(join_all(hosts.iter().map(|host| self.call(host, call))).await) {
             match seen {
                 Ok(Some((holder, age))) if !accepts(&holder) => {
                     match rivals.iter_mut().find(|(other, ..)| other.run == holder.run) {
@@ -94,7 +113,7 @@ impl Locks {
 
     /// Whether the locks could be taken. This takes none.
     pub async fn check_free(&self, hosts: &[String]) -> Result<()> {
-        self.on_all(hosts, "show_lock", |holder| {
+        self.on_all(hosts, Call::Show, |holder| {
             holder.run == self.me.run || Some(&holder.run) == self.take_over.as_ref()
         })
         .await
@@ -103,7 +122,7 @@ impl Locks {
 
     /// Locks that are gone mean that somebody else has gone on, and that this journal is out of date.
     pub async fn check_still_ours(&self, hosts: &[String]) -> Result<()> {
-        let seen = join_all(hosts.iter().map(|host| self.call(host, "show_lock"))).await;
+        let seen = join_all(hosts.iter().map(|host| self.call(host, Call::Show))).await;
         if self.take_over.is_some() || seen.iter().flatten().flatten().any(|(holder, _)| holder.run == self.me.run) {
             return Ok(());
         }
@@ -117,8 +136,8 @@ impl Locks {
         )))
     }
 
-    pub async fn take(&self, _: &Permit, hosts: &[String]) -> Result<()> {
-        let taken = self.on_all(hosts, "take_lock", |holder| holder.session == self.me.session).await?;
+    pub async fn take(&self, permit: &Permit, hosts: &[String]) -> Result<()> {
+        let taken = self.on_all(hosts, Call::Take(permit), |holder| holder.session == self.me.session).await?;
         self.held.borrow_mut().extend(taken);
         Ok(())
     }
@@ -129,7 +148,7 @@ impl Locks {
             let held = self.held.borrow();
             held.iter().take(WITNESSES).chain(host.and_then(|host| held.get(host))).cloned().collect()
         };
-        let answers = join_all(asked.iter().map(|host| self.call(host, "show_lock"))).await;
+        let answers = join_all(asked.iter().map(|host| self.call(host, Call::Show))).await;
         for (host, answer) in asked.iter().zip(&answers) {
             let how = match answer {
                 Ok(Some((holder, _))) if holder.session != self.me.session => {
@@ -146,8 +165,8 @@ impl Locks {
     }
 
     /// Gives the hosts that may still be locked.
-    pub async fn release(&self, _: &Permit, hosts: &[String]) -> Vec<String> {
-        let answers = join_all(hosts.iter().map(|host| self.call(host, "release_lock"))).await;
+    pub async fn release(&self, permit: &Permit, hosts: &[String]) -> Vec<String> {
+        let answers = join_all(hosts.iter().map(|host| self.call(host, Call::Release(permit)))).await;
         hosts
             .iter()
             .zip(answers)

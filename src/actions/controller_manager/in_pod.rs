@@ -1,0 +1,36 @@
+//! `controller_manager.in_pod`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::moving;
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::cluster::controller_manager::{Instance, UNIT};
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+
+/// Brings the controller-manager's static pod back, and removes the unit that stood in for it.
+/// If the pod does not start, a unit that was running runs again when this fails.
+#[derive(Deserialize, JsonSchema)]
+pub struct InPod {}
+
+impl Action for InPod {
+    /// Its port.
+    type Memo = u16;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<u16>> {
+        let instance = Instance::on(cx.host()?).await?;
+        let summary = match instance {
+            Instance { has_unit: true, .. } => format!("remove {UNIT}, and start the static pod"),
+            Instance { is_with_kubelet: false, .. } => "start the static pod".to_owned(),
+            _ => return Ok(Finding::settled("it is a static pod")),
+        };
+        Ok(Finding::Needed(Change::new(summary), instance.port()))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, port: &u16) -> Result<Output> {
+        cx.change("moving the controller-manager to its pod", moving(cx, "to_pod", *port)).await?;
+        Ok(Output::new("it runs as a static pod"))
+    }
+}

@@ -1,0 +1,50 @@
+//! `controller_manager.leads`
+
+use k8s_openapi::api::coordination::v1::Lease;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::controller_manager::POD;
+use crate::cluster::nodes::SYSTEM_LEASES;
+use crate::model::fault::Result;
+use crate::model::work::Output;
+
+/// Waits until a controller-manager is seen to renew the Lease. Only the leader does any work.
+#[derive(Deserialize, JsonSchema)]
+pub struct Leads {
+    /// The host that it must run on; any by default.
+    host: Option<String>,
+}
+
+impl Query for Leads {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let instances = cx.cluster.controller_managers().await;
+        if !instances.is_empty()
+            && instances.values().all(|instance| instance.flag("leader-elect").as_deref() == Some("false"))
+        {
+            return Ok(Output::new("there is no election"));
+        }
+        let wanted = match &self.host {
+            Some(host) => Some(cx.cluster.facts(host).await?.hostname.clone()),
+            None => None,
+        };
+        let spec =
+            async || Ok(cx.cluster.get::<Lease>(&format!("{SYSTEM_LEASES}/{POD}")).await?.and_then(|lease| lease.spec));
+        // The pod that has gone had the same hostname, and may still be the holder.
+        let first = cx.wait(120, spec).await?;
+        cx.wait(120, async || {
+            let now = spec().await?;
+            require(now != first, || "no controller-manager renews the Lease yet".to_owned())?;
+            let holder = now.and_then(|spec| spec.holder_identity).unwrap_or_default();
+            let hostname = holder.rsplit_once('_').map_or("", |(hostname, _)| hostname).to_lowercase();
+            let leads = format!("the one on `{hostname}` leads");
+            require(!hostname.is_empty() && wanted.as_ref().is_none_or(|wanted| *wanted == hostname), || {
+                leads.clone()
+            })?;
+            Ok(Output::new(leads))
+        })
+        .await
+    }
+}

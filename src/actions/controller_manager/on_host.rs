@@ -1,0 +1,70 @@
+//! `controller_manager.on_host`
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::moving;
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, Reversible};
+use crate::cluster::controller_manager::{Instance, PROGRAM, UNIT};
+use crate::model::fault::{Fault, Result};
+use crate::model::work::{Change, Diff, Finding, Output};
+
+/// Runs the controller-manager as a systemd unit in place of its static pod: the running container's program, with the
+/// manifest's arguments. If the unit does not start, the pod is back when this fails.
+#[derive(Deserialize, JsonSchema)]
+pub struct OnHost {
+    /// Tell the operator what it means that it stays there.
+    #[serde(default)]
+    to_stay: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Unit {
+    text: String,
+    port: u16,
+}
+
+impl OnHost {
+    fn output(&self, host: &str) -> Output {
+        let chore = format!(
+            "The only controller-manager is {UNIT} on {host}. Bring the static pods back before you upgrade, renew \
+             certificates or replace a control plane, or if {host} fails: roll this run back, or apply it again without keep"
+        );
+        Output::new(format!("it runs as {UNIT}")).leaving(self.to_stay.then_some(chore))
+    }
+}
+
+impl Action for OnHost {
+    type Memo = Unit;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Unit>> {
+        let (host, instance) = (&cx.host()?.name, Instance::on(cx.host()?).await?);
+        if instance.unit_runs && !instance.is_with_kubelet {
+            return Ok(Finding::Settled(self.output(host)));
+        }
+        if !instance.pod_runs && !instance.has_unit {
+            return Err(Fault::new(format!("no controller-manager runs on {host} to take the program from"))
+                .hint("get its static pod to run, or choose another host"));
+        }
+        let text = instance.unit()?;
+        let change = Change::new(format!("copy the program to {PROGRAM}, stop the static pod and start {UNIT}"));
+        Ok(Finding::Needed(
+            change.diff(Diff::new(format!("/etc/systemd/system/{UNIT}"), "", &text)),
+            Unit { text, port: instance.port() },
+        ))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, unit: &Unit) -> Result<Output> {
+        cx.change("moving the controller-manager to the host", moving(cx, "to_host", unit.port).stdin(&unit.text))
+            .await?;
+        Ok(self.output(&cx.host()?.name))
+    }
+}
+
+impl Reversible for OnHost {
+    async fn undo(&self, cx: &Writer<'_>, unit: &Unit) -> Result<Output> {
+        cx.change("moving the controller-manager to its pod", moving(cx, "to_pod", unit.port)).await?;
+        Ok(Output::new("it runs as a static pod"))
+    }
+}

@@ -1,0 +1,51 @@
+//! `rbd.bound`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::cluster::rbd;
+use crate::cluster::storage::is_bound;
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+use crate::model::work::Output;
+
+/// Requires that claims exist and are Bound. With a `timeout` it waits, and quotes the provisioner.
+#[derive(Deserialize, JsonSchema)]
+pub struct Bound {
+    /// Each as `namespace/name`; by default, all that wait for the rbd provisioner.
+    claims: Option<Vec<String>>,
+}
+
+impl Bound {
+    async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
+        let storage = cx.cluster.storage().await?;
+        let wanted = self.claims.clone().unwrap_or_else(|| rbd::pending(&storage).into_keys().collect());
+        let find = |name: &str| name.split_once('/').and_then(|(namespace, name)| storage.claim(namespace, name));
+        let late: Vec<&String> = wanted.iter().filter(|name| !find(name).is_some_and(is_bound)).collect();
+        let Some(first) = late.iter().min_by_key(|name| find(name).is_none()) else {
+            return Ok(Output::new(if wanted.is_empty() {
+                "none is Pending".to_owned()
+            } else {
+                format!("Bound: {}", text::list(&wanted))
+            }));
+        };
+        let progress = format!("{} of {} are Bound", wanted.len() - late.len(), wanted.len());
+        Err(match find(first) {
+            Some(claim) => {
+                let failures = cx.cluster.provisioning_failures().await?;
+                let said = rbd::failure(&failures, claim).map(|said| format!("; its last event: {said}"));
+                Fault::new(format!("{progress}, and {first} is not{}", said.unwrap_or_default()))
+            }
+            None => Fault::new(format!("{progress}, and {first} is not there yet"))
+                .hint("a StatefulSet makes it once the pod before is Ready, for which that pod's node needs rbd too"),
+        })
+    }
+}
+
+impl Query for Bound {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        cx.wait(0, async || self.look(cx).await).await
+    }
+}

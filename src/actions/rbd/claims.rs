@@ -1,0 +1,30 @@
+//! `rbd.claims`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::cluster::rbd;
+use crate::model::fault::Result;
+use crate::model::text;
+use crate::model::work::Output;
+
+/// Lists the claims that wait for the rbd provisioner, with those that their StatefulSets will make later. Gives `claims`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Claims {}
+
+impl Query for Claims {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (storage, sets) = futures::try_join!(cx.cluster.storage(), cx.cluster.list("/apis/apps/v1/statefulsets"))?;
+        let (claims, doomed) = (Vec::from_iter(rbd::awaited(&storage, &sets)), rbd::doomed(&storage));
+        let mut summary = if claims.is_empty() { "none is Pending".to_owned() } else { text::list(&claims) };
+        if !doomed.is_empty() {
+            summary += &format!(
+                "\nwarning: with rbd at hand, it will also DELETE the images of these released volumes, as their policy asks: {}",
+                text::list(&doomed)
+            );
+        }
+        Ok(Output::new(summary).with("claims", claims))
+    }
+}

@@ -1,0 +1,122 @@
+//! `rbd.host`
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::storage::v1::StorageClass;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::cluster::controller_manager::{Instance, UNIT_PATH};
+use crate::cluster::nodes::{escape, name};
+use crate::cluster::rbd;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+use crate::model::{secrets, text};
+use crate::transport::host::Command;
+
+/// Left to itself, rbd tries a silent monitor for five minutes.
+const LIST_POOL: &str = r#"PATH=$unit_path; timeout 10 rbd ls --pool "$pool" --id "$id" -m "$monitors" > /dev/null"#;
+
+/// Chooses a control plane that has `rbd`, and proves that it gets into the pool of each class that a claim waits for.
+/// Gives `host`, and `others`: the other working control planes.
+#[derive(Deserialize, JsonSchema)]
+pub struct ChooseHost {
+    /// The one to take.
+    prefer: Option<String>,
+}
+
+impl ChooseHost {
+    fn candidates<'a>(&self, instances: &'a BTreeMap<String, Instance>) -> Result<Vec<&'a String>> {
+        let all = Vec::from_iter(instances.keys());
+        let kept = instances.iter().find(|(_, instance)| instance.has_unit).map(|(host, _)| host);
+        if let Some((kept, _)) = kept.zip(self.prefer.as_ref()).filter(|(kept, preferred)| kept != preferred) {
+            return Err(Fault::new(format!("the controller-manager already runs on the host {kept}"))
+                .hint("name that host, or none"));
+        }
+        let allowed: Vec<&String> =
+            all.iter().copied().filter(|host| kept.or(self.prefer.as_ref()).is_none_or(|one| one == *host)).collect();
+        match allowed.iter().copied().filter(|host| instances[*host].has_rbd).collect::<Vec<_>>() {
+            _ if all.is_empty() => Err(Fault::new(
+                "no control plane in reach has the controller-manager as a static pod",
+            )
+            .hint("give an inventory with the control planes; only kubeadm's and Kubespray's layouts are supported")),
+            _ if allowed.is_empty() => {
+                Err(Fault::unknown("working control plane", self.prefer.as_deref().unwrap_or_default(), all))
+            }
+            none if none.is_empty() => Err(Fault::new(format!("there is no rbd on {}", text::list(&allowed)))
+                .hint("install ceph-common on one control plane")),
+            able => Ok(able),
+        }
+    }
+}
+
+async fn enter_pool(cx: &Reader<'_>, host: &str, class: &StorageClass) -> Result<String> {
+    // The provisioner ignores the case of these names.
+    let parameter = |wanted: &str| {
+        class
+            .parameters
+            .iter()
+            .flatten()
+            .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+            .map(|(_, value)| value.as_str())
+    };
+    let broken =
+        |why: String| Fault::new(format!("the StorageClass {} {why}", name(&class.metadata))).hint("mend that first");
+    let required = |wanted: &str| parameter(wanted).ok_or_else(|| broken(format!("has no `{wanted}`")));
+    let (monitors, secret_name) = (required("monitors")?, required("adminSecretName")?);
+    required("userSecretName")?;
+    let (pool, place) = (parameter("pool").unwrap_or("rbd"), parameter("adminSecretNamespace").unwrap_or("default"));
+    let secret = cx
+        .cluster
+        .get::<Secret>(&format!("/api/v1/namespaces/{}/secrets/{}", escape(place), escape(secret_name)))
+        .await?;
+    let mut data = secret
+        .filter(|secret| secret.type_.as_deref() == Some("kubernetes.io/rbd"))
+        .and_then(|secret| secret.data)
+        .unwrap_or_default();
+    let key = data.remove("key").or(data.into_values().next());
+    let key = key.ok_or_else(|| {
+        broken(format!("needs the Secret {place}/{secret_name}, of the type kubernetes.io/rbd and with a key"))
+    })?;
+    let key = String::from_utf8_lossy(&key.0).trim().to_owned();
+    secrets::remember(&key);
+    let variables = [
+        ("unit_path", UNIT_PATH),
+        ("pool", pool),
+        ("id", parameter("adminId").unwrap_or("admin")),
+        ("monitors", monitors),
+    ];
+    let script = format!("{LIST_POOL} --keyfile -");
+    let exit = cx.cluster.fleet.host(host)?.probe(&Command::script(&script, &variables).stdin(key)).await?;
+    match exit.rc {
+        0 => Ok(pool.to_owned()),
+        124 => Err(Fault::new(format!("Ceph at {monitors} does not answer {host}"))
+            .hint("check the monitors' addresses, the firewall and the OSDs")),
+        _ => Err(exit
+            .fault(&format!("listing the pool {pool} from {host}"))
+            .hint("check the class's pool and adminId, and the key in its Secret")),
+    }
+}
+
+impl Query for ChooseHost {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let (instances, storage) = (cx.cluster.controller_managers().await, cx.cluster.storage().await?);
+        let classes: BTreeMap<&str, &StorageClass> =
+            rbd::pending(&storage).into_values().map(|(_, class)| (name(&class.metadata), class)).collect();
+        let mut faults = Vec::new();
+        for host in self.candidates(&instances)? {
+            match futures::future::try_join_all(classes.values().map(|class| enter_pool(cx, host, class))).await {
+                Ok(pools) => {
+                    let proof: String = pools.iter().map(|pool| format!(", and gets into the pool {pool}")).collect();
+                    let others: Vec<&String> = instances.keys().filter(|other| *other != host).collect();
+                    return Ok(Output::new(format!("{host} has rbd{proof}")).with("host", host).with("others", others));
+                }
+                Err(fault) => faults.push(fault),
+            }
+        }
+        Fault::all(faults).map(|()| Output::default())
+    }
+}

@@ -1,0 +1,36 @@
+//! `rbd.supported`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::cluster::rbd::{REMOVED_IN, USE_CSI};
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+use crate::model::work::Output;
+
+const GATES: [&str; 2] = ["CSIMigrationRBD", "InTreePluginRBDUnregister"];
+
+/// Requires a release that still has the rbd provisioner, and that no feature gate has switched it off.
+#[derive(Deserialize, JsonSchema)]
+pub struct Supported {}
+
+impl Query for Supported {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let version = cx.cluster.version().await?;
+        if version >= REMOVED_IN {
+            let why = format!("Kubernetes {version} has no rbd provisioner: it was removed in {REMOVED_IN}");
+            return Err(Fault::new(why).hint(USE_CSI));
+        }
+        for (host, instance) in cx.cluster.controller_managers().await {
+            let gates = instance.flag("feature-gates").unwrap_or_default();
+            let settings = gates.split(',').filter_map(|setting| setting.split_once('='));
+            let mut set = settings.filter(|(_, value)| text::boolean(value) == Some(true)).map(|(gate, _)| gate.trim());
+            if let Some(gate) = set.find(|gate| GATES.contains(gate)) {
+                return Err(Fault::new(format!("{gate} switches the rbd provisioner off on {host}")).hint(USE_CSI));
+            }
+        }
+        Ok(Output::new(format!("Kubernetes {version} has it")))
+    }
+}

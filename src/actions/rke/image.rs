@@ -1,0 +1,123 @@
+//! `rke.proxy_image`
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::confd::Confd;
+use super::{inspect_image, script};
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::{Action, Reversible};
+use crate::cluster::rke::{Ailment, CONFD};
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
+use crate::model::work::{Change, Finding, Output};
+
+/// Marks an image as ours, with the hash of its confd.
+const LABEL: &str = "runbook.confd.sha256";
+
+/// Gives a host a working proxy image under this name, and tries its confd in a container with no network.
+#[derive(Deserialize, JsonSchema)]
+pub struct Image {
+    /// The image's name.
+    name: String,
+    /// A confd on this machine, to lay over the image of a broken proxy. A proxy that works keeps its own image, under both names.
+    confd: Option<String>,
+    /// The image is a ready one, to be pulled if the host lacks it.
+    #[serde(default)]
+    ready_made: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recipe {
+    Build { base: String, architecture: String, sha256: String },
+    Tag { base: String },
+    Pull,
+    Try,
+}
+
+impl Action for Image {
+    type Memo = Recipe;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Recipe>> {
+        let (host, name) = (cx.host()?, &self.name);
+        let (proxy, present) = futures::try_join!(cx.cluster.rke_proxy(host), inspect_image(cx, host, name))?;
+        let container = proxy
+            .container
+            .as_ref()
+            .ok_or_else(|| Fault::new("there is no container nginx-proxy").hint(Ailment::NoContainer.advice()))?;
+        let (base, old, is_sound) = (container.image.clone(), container.image_name(), proxy.ailment().is_none());
+        let needed = |summary: String, recipe| Ok(Finding::Needed(Change::new(summary), recipe));
+        let taken = || {
+            Err(Fault::new(format!("{} has another image named {name}", host.name))
+                .hint("choose a name with -e image=NAME:TAG"))
+        };
+        match (&present, &self.confd) {
+            (Some(image), _) if is_sound && image["Id"] == base => Ok(Finding::settled(format!("it has {name}"))),
+            (Some(_), _) if self.ready_made => needed(format!("try the confd in {name}"), Recipe::Try),
+            (None, _) if self.ready_made => needed(format!("pull {name}, and try its confd"), Recipe::Pull),
+            (None, _) if is_sound => {
+                needed(format!("give its own {old}, which works, the name {name} too"), Recipe::Tag { base })
+            }
+            (_, None) => taken(),
+            (_, Some(_)) if is_sound => taken(),
+            (_, Some(path)) => {
+                let Confd { sha256, .. } = Confd::read_for(path, &host.name, &proxy.architecture)?;
+                match present {
+                    Some(image) if image["Config"]["Labels"][LABEL] == sha256 => {
+                        Ok(Finding::settled(format!("it has {name}")))
+                    }
+                    Some(_) => taken(),
+                    None => needed(
+                        format!("build {name} from {old}, with {path} (sha256 {sha256}) as {CONFD}"),
+                        Recipe::Build { base, architecture: proxy.architecture, sha256 },
+                    ),
+                }
+            }
+        }
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, recipe: &Recipe) -> Result<Output> {
+        let code = match recipe {
+            Recipe::Try => r#"rehearse "$name""#.to_owned(),
+            Recipe::Pull => r#"docker pull -q -- "$name" >&2; rehearse "$name""#.to_owned(),
+            Recipe::Tag { base } => format!(r#"docker tag {} "$name""#, quote(base)),
+            Recipe::Build { base, architecture, sha256 } => {
+                let file = self.send(cx, architecture, sha256).await?;
+                format!(r#"build {} {} "$name" {LABEL}={sha256}"#, quote(base), quote(&file))
+            }
+        };
+        cx.change(&format!("making {}", self.name), script(cx, &code, &[("name", &self.name)])?).await?;
+        Ok(Output::new(format!("it has {}", self.name)))
+    }
+}
+
+impl Image {
+    /// Gives its path on the host.
+    async fn send(&self, cx: &Writer<'_>, architecture: &str, sha256: &str) -> Result<String> {
+        let (host, path) = (cx.host()?, self.confd.as_deref().unwrap_or_default());
+        let confd = Confd::read_for(path, &host.name, architecture)?;
+        require(confd.sha256 == sha256, || format!("{path} has changed since it was checked"))?;
+        let receive = format!(
+            r#"{}set -e; file=$state/jobs/{}/confd; mkdir -p "${{file%/*}}"; cat > "$file.$$"; chmod 755 "$file.$$"; mv "$file.$$" "$file"; sha256sum "$file""#,
+            host.state_dir(),
+            quote(&cx.job.run)
+        );
+        let told = host.upload(cx.permit, cx.root, &receive, &confd.bytes[..]).await?;
+        let file = told.trim().strip_prefix(sha256).map(|file| file.trim().to_owned());
+        file.ok_or_else(|| {
+            Fault::new(format!("confd did not arrive whole on {}", host.name)).hint("check the free space there")
+        })
+    }
+}
+
+impl Reversible for Image {
+    async fn undo(&self, cx: &Writer<'_>, recipe: &Recipe) -> Result<Output> {
+        if matches!(recipe, Recipe::Try) {
+            return Ok(Output::new("the image was there before"));
+        }
+        let command = script(cx, r#"! has_image "$name" || docker rmi -- "$name""#, &[("name", &self.name)])?;
+        cx.change(&format!("removing {}", self.name), command).await?;
+        Ok(Output::new(format!("{} is gone", self.name)))
+    }
+}

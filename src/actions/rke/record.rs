@@ -1,0 +1,94 @@
+//! `rke.record_image`
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::inspect_image;
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, Reversible, own_file};
+use crate::inventory::edit::set_proxy_image;
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
+use crate::model::text;
+use crate::model::work::{Change, Diff, Finding, Output};
+
+/// Sets `system_images.nginx_proxy` in the cluster.yml that is the inventory, once every host that runs the proxy has that image.
+/// Until then, or if the file cannot be edited, the change is left for a person.
+#[derive(Deserialize, JsonSchema)]
+pub struct Record {
+    /// The image's name.
+    image: String,
+    /// The hosts that will have it by then.
+    #[serde(default)]
+    given_to: Vec<String>,
+}
+
+impl Record {
+    async fn edit(&self, cx: &Reader<'_>, trusted: &[String]) -> Result<(Document, String)> {
+        let inventory = &cx.cluster.fleet.inventory;
+        if !inventory.is_rke {
+            return Err(Fault::new("the inventory is not cluster.yml"));
+        }
+        let lacks = async |host: &String| {
+            let image = async { inspect_image(cx, &*cx.cluster.fleet.host(host)?, &self.image).await }.await;
+            (!matches!(image, Ok(Some(_)))).then(|| host.clone())
+        };
+        let asked =
+            inventory.hosts.keys().filter(|host| inventory.should_run_rke_proxy(host) && !trusted.contains(host));
+        let lacking: Vec<String> = futures::future::join_all(asked.map(lacks)).await.into_iter().flatten().collect();
+        if !lacking.is_empty() {
+            return Err(Fault::new(format!(
+                "it is not seen on {}; apply this runbook again when they can take it",
+                text::list(&lacking)
+            )));
+        }
+        let document = Document::read(&inventory.path)?;
+        set_proxy_image(&document.text, &self.image).map(|edited| (document, edited))
+    }
+
+    fn by_hand(&self, why: &Fault) -> Output {
+        Output::new("cluster.yml is left as it is").leaving([format!(
+            "`rke up` would undo the repair. Once every host but the control planes has {0}, set system_images.nginx_proxy \
+             to it in cluster.yml ({1})",
+            self.image, why.message
+        )])
+    }
+}
+
+impl Action for Record {
+    type Memo = PathBuf;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<PathBuf>> {
+        let path = &cx.cluster.fleet.inventory.path;
+        Ok(match self.edit(cx, &self.given_to).await {
+            Err(why) => Finding::Settled(self.by_hand(&why)),
+            Ok((document, edited)) if edited == document.text => Finding::settled("cluster.yml names it"),
+            Ok((document, edited)) => {
+                let diff = Diff::new(path.display().to_string(), &document.text, &edited);
+                Finding::Needed(Change::new(format!("name {} in cluster.yml", self.image)).diff(diff), path.clone())
+            }
+        })
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
+        let written =
+            self.edit(cx, &[]).await.and_then(|(document, edited)| own_file::write(cx, path, &document, &edited));
+        let chores = [
+            format!("Finish with: rke up --config {}", quote(&path.to_string_lossy())),
+            format!("A host that you add later needs {} too: push it to a registry, or load it there", self.image),
+        ];
+        Ok(written.map_or_else(
+            |why| self.by_hand(&why),
+            |()| Output::new(format!("updated {}", path.display())).leaving(chores),
+        ))
+    }
+}
+
+impl Reversible for Record {
+    async fn undo(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
+        own_file::take_back(cx, path)
+    }
+}

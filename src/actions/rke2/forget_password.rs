@@ -1,0 +1,66 @@
+//! `rke2.forget_password`
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::kube::edit::Edit;
+use crate::actions::{Action, Reversible};
+use crate::cluster::rke2::password::secret_path;
+use crate::model::Value;
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+
+/// Deletes the Secret with the hash of a node's password. The server makes a new one when the host next asks to join.
+#[derive(Deserialize, JsonSchema)]
+pub struct ForgetPassword {
+    /// The Node's name.
+    node: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stale {
+    uid: Value,
+    hash: Value,
+    deletion: Edit,
+}
+
+impl Action for ForgetPassword {
+    type Memo = Stale;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Stale>> {
+        let path = secret_path(&self.node);
+        let Some(secret) = cx.cluster.get::<Value>(&path).await? else {
+            return Ok(Finding::settled("no password is on record"));
+        };
+        let (uid, hash) = (secret["metadata"]["uid"].clone(), secret["data"].clone());
+        let change = Change::new(format!(
+            "delete the Secret kube-system/{}.node-password.rke2, so that this host may take that name",
+            self.node
+        ));
+        Ok(Finding::Needed(change, Stale { uid, hash, deletion: Edit::new(&path, Some(secret), None) }))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, stale: &Stale) -> Result<Output> {
+        cx.delete(&stale.deletion.path, &json!({"preconditions": {"uid": stale.uid}})).await?;
+        Ok(Output::new(format!("the old password of {} is forgotten", self.node)))
+    }
+}
+
+impl Reversible for ForgetPassword {
+    /// The Secret is immutable, and the server may make another between its deletion and its return.
+    async fn undo(&self, cx: &Writer<'_>, stale: &Stale) -> Result<Output> {
+        let path = &stale.deletion.path;
+        cx.wait(30, async || {
+            let present = cx.cluster.get::<Value>(path).await?;
+            if let Some(successor) = present.filter(|secret| secret["data"] != stale.hash) {
+                cx.delete(path, &json!({"preconditions": {"uid": successor["metadata"]["uid"]}})).await?;
+            }
+            let output = stale.deletion.take_back(cx).await?;
+            let is_back = cx.cluster.get::<Value>(path).await?.is_some_and(|secret| secret["data"] == stale.hash);
+            require(is_back, || "the server keeps making a new Secret".to_owned()).map(|()| output)
+        })
+        .await
+    }
+}

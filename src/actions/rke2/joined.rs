@@ -1,0 +1,42 @@
+//! `rke2.joined`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{as_chore, for_a_person, machine, told};
+use crate::actions::Query;
+use crate::actions::context::Reader;
+use crate::cluster::rke2::causes::Remedy;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+
+/// Requires that a machine is a Ready Node, with nothing left that is safe to mend. With a `timeout` it waits, and names what holds it back.
+#[derive(Deserialize, JsonSchema)]
+pub struct Joined {
+    /// The machine.
+    host: String,
+}
+
+impl Joined {
+    async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
+        let rke2 = cx.cluster.rke2().await;
+        let (machine, inquest) = (machine(&rke2, &self.host)?, rke2.inquest(Some(&self.host)));
+        if let Some(cause) = inquest.causes.iter().find(|cause| !matches!(cause.remedy, Remedy::Person(_))) {
+            return Err(Fault::new(told(cause)).hint("read that unit's journal, then roll back and apply again"));
+        }
+        if !rke2.has_joined(machine) {
+            let why = rke2.nodes.clone().err().map(|fault| format!(": {}", fault.message)).unwrap_or_default();
+            let waiting = Fault::new(format!("{} is not seen as a Ready Node{why}", self.host))
+                .hint("`runbook diagnose` looks again");
+            Fault::all(for_a_person(&inquest).chain([waiting]))?;
+        }
+        Ok(Output::new(format!("{} is the Ready Node {}", self.host, machine.node_name))
+            .leaving(for_a_person(&inquest).map(as_chore)))
+    }
+}
+
+impl Query for Joined {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        cx.wait(0, async || self.look(cx).await).await
+    }
+}

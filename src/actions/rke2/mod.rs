@@ -1,0 +1,33 @@
+//! An RKE2 machine that Rancher waits for.
+
+pub mod causes;
+pub mod forget_password;
+pub mod joined;
+
+use crate::cluster::rke2::Rke2;
+use crate::cluster::rke2::causes::{Cause, Inquest, Remedy};
+use crate::cluster::rke2::machine::Machine;
+use crate::model::fault::{Fault, Result};
+
+fn machine<'a>(rke2: &'a Rke2, host: &str) -> Result<&'a Machine> {
+    let never = || {
+        Fault::new(format!("{host} has nothing of Rancher's or RKE2's under /etc/rancher"))
+            .hint("run Rancher's registration command on it")
+    };
+    rke2.machines.get(host).ok_or_else(|| rke2.unseen.get(host).cloned().unwrap_or_else(never))
+}
+
+fn told(cause: &Cause) -> String {
+    format!("{}: {}", cause.check.words(), cause.evidence)
+}
+
+fn for_a_person(inquest: &Inquest) -> impl Iterator<Item = Fault> {
+    inquest.causes.iter().filter_map(|cause| match &cause.remedy {
+        Remedy::Person(advice) => Some(Fault::new(told(cause)).hint(advice)),
+        Remedy::Start { .. } | Remedy::ForgetPassword { .. } => None,
+    })
+}
+
+fn as_chore(fault: Fault) -> String {
+    format!("{} Next: {}", fault.message, fault.hint.unwrap_or_default())
+}

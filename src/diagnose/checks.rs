@@ -1,0 +1,78 @@
+//! Every rule of `runbook diagnose`, and what came of each.
+
+use indexmap::IndexMap;
+
+use super::{
+    Condition, Finding, access, duplicate_manifests, pending_pods, rbd, rke_proxy, rke2_agent, stale_endpoints,
+};
+use crate::cluster::examination::{Examination, Part};
+use crate::model::fault::Fault;
+
+#[derive(Default)]
+pub struct Diagnosis {
+    /// The weightiest first.
+    pub findings: Vec<Finding>,
+    pub checked: Vec<&'static str>,
+    /// The checks that could not run, in whole or in part, by the reason.
+    pub unchecked: IndexMap<String, Vec<String>>,
+}
+
+impl Diagnosis {
+    fn miss(&mut self, check: impl Into<String>, why: &Fault) {
+        self.unchecked.entry(why.message.clone()).or_default().push(check.into());
+    }
+
+    fn run<T>(&mut self, name: &'static str, part: Option<Result<&T, &Fault>>, rule: impl FnOnce(&T) -> Vec<Finding>) {
+        match part {
+            Some(Ok(seen)) => {
+                self.findings.extend(rule(seen));
+                self.checked.push(name);
+            }
+            Some(Err(why)) => self.miss(name, why),
+            None => {}
+        }
+    }
+}
+
+fn at_hand<T>(part: &Part<T>) -> Option<Result<&T, &Fault>> {
+    part.as_ref().map(Result::as_ref)
+}
+
+pub fn diagnose(seen: &Examination) -> Diagnosis {
+    const ETCD: &str = "etcd, its members, the API servers and certificates";
+    let (mut diagnosis, scene) = (Diagnosis::default(), seen.scene.as_ref());
+    let triage = at_hand(&seen.etcd).and_then(Result::ok);
+    diagnosis.run(ETCD, at_hand(&seen.etcd), |(survey, standing)| super::all_of_a_survey(survey, standing));
+    if seen.etcd.is_none() {
+        diagnosis.miss(ETCD, &Fault::new("those rules know only kubeadm's and Kubespray's layouts"));
+    }
+    diagnosis.findings.extend(access::check(seen));
+    diagnosis.run("stale endpoints", at_hand(&seen.endpoints), |endpoints| stale_endpoints::check(endpoints, triage));
+    diagnosis.run("duplicate static-pod manifests", at_hand(&seen.manifests), duplicate_manifests::check);
+    diagnosis.run("Pending pods", Some(scene), pending_pods::check);
+    let provisioner = at_hand(&seen.rbd).transpose();
+    let storage = scene.and_then(|scene| provisioner.map(|_| &scene.storage));
+    diagnosis.run("claims that wait for rbd", Some(storage), |storage| {
+        provisioner.ok().flatten().map(|provisioner| rbd::check(storage, provisioner)).unwrap_or_default()
+    });
+    diagnosis.run("RKE's nginx-proxy", at_hand(&seen.proxies), rke_proxy::check);
+    let inquest = at_hand(&seen.rke2).map(|rke2| rke2.map(|rke2| (rke2, rke2.inquest(None))));
+    let of_rke2 = inquest.as_ref().map(|inquest| inquest.as_ref().map_err(|fault| *fault));
+    diagnosis.run("RKE2's agents", of_rke2, |(rke2, inquest)| rke2_agent::check(rke2, inquest));
+    for (check, why) in inquest.iter().flatten().flat_map(|(_, inquest)| &inquest.unchecked) {
+        diagnosis.miss(format!("RKE2's {check}"), &Fault::new(why));
+    }
+    let of_manifests =
+        seen.manifests.iter().flatten().flatten().filter_map(|(host, read)| Some((host, read.as_ref().err()?)));
+    let of_proxies =
+        seen.proxies.iter().flatten().flatten().filter_map(|(host, read)| Some((host, read.as_ref().err()?)));
+    let of_machines = seen.rke2.iter().flatten().flat_map(|rke2| &rke2.unseen);
+    let blind: IndexMap<_, _> = of_manifests.chain(of_proxies).chain(of_machines).chain(&seen.closed).collect();
+    blind.into_iter().for_each(|(host, why)| diagnosis.miss(format!("the host {host}"), why));
+    // A machine that has not joined comes before the pods that wait for it.
+    diagnosis.findings.sort_by_key(|finding| match finding.condition {
+        Condition::Rke2(_) => Condition::RkeProxyDown,
+        other => other,
+    });
+    diagnosis
+}

@@ -1,0 +1,59 @@
+//! Pods for which the scheduler has found no node.
+
+use indexmap::IndexMap;
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{Condition, Finding, Next};
+use crate::cluster::nodes::{name, namespace, qualified_name};
+use crate::cluster::rbd;
+use crate::cluster::scheduling::{Scene, is_refused};
+use crate::cluster::storage::claims_of;
+use crate::model::text;
+
+const MOST_ROWS: usize = 12;
+
+pub fn check(scene: &Scene) -> Vec<Finding> {
+    let waiting = rbd::pending(&scene.storage);
+    let waits_for_rbd = |pod: &Pod| {
+        claims_of(pod).iter().any(|claim| waiting.contains_key(&format!("{}/{claim}", namespace(&pod.metadata))))
+    };
+    // Replicas are told once. A DaemonSet's or StatefulSet's pods each want something else.
+    let mut families = IndexMap::<String, Vec<&Pod>>::new();
+    for pod in scene.pods.iter().filter(|pod| is_refused(pod) && !waits_for_rbd(pod)) {
+        let owner =
+            pod.metadata.owner_references.iter().flatten().find(|owner| matches!(&*owner.kind, "ReplicaSet" | "Job"));
+        families
+            .entry(owner.map_or_else(|| qualified_name(&pod.metadata), |owner| owner.uid.clone()))
+            .or_default()
+            .push(pod);
+    }
+    families.values().map(|pods| finding(scene, pods[0], pods.len() - 1)).collect()
+}
+
+fn finding(scene: &Scene, pod: &Pod, siblings: usize) -> Finding {
+    let fit = scene.fit(pod);
+    let next = match fit.smallest_change() {
+        Some(best) => {
+            let values = [
+                ("namespace", namespace(&pod.metadata)),
+                ("pod", name(&pod.metadata)),
+                ("node", &best.node),
+                ("taint", &best.taint_list()),
+            ];
+            Next::ApplyToApi("unblock-pending-pod", values.map(|(name, value)| format!("{name}={value}")).to_vec())
+        }
+        None if fit.open_nodes().is_empty() => Next::Person(
+            "removing a taint cannot help; mend one node's reasons, add a node, or change the pod".to_owned(),
+        ),
+        None => Next::Person(
+            "nothing that is modelled stands in its way; read its events, and see that the scheduler runs".to_owned(),
+        ),
+    };
+    let others =
+        if siblings > 0 { format!(", nor for {} like it", text::count(siblings, "pod")) } else { String::new() };
+    Finding {
+        condition: Condition::PodPending,
+        evidence: format!("There is no node for {}{others}.\n{}", qualified_name(&pod.metadata), fit.table(MOST_ROWS)),
+        next,
+    }
+}

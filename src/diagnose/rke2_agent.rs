@@ -1,0 +1,33 @@
+//! RKE2 machines that Rancher waits for.
+
+use super::{Condition, Finding, Next};
+use crate::cluster::rke2::Rke2;
+use crate::cluster::rke2::causes::{Cause, Inquest, Remedy};
+
+pub fn check(rke2: &Rke2, inquest: &Inquest) -> Vec<Finding> {
+    let known = |cause: &Cause| Finding {
+        condition: Condition::Rke2(cause.check),
+        evidence: cause.evidence.clone(),
+        next: match &cause.remedy {
+            Remedy::Person(advice) => Next::Person(advice.clone()),
+            _ => Next::Apply("fix-rke2-agent", cause.host.iter().map(|host| format!("host={host}")).collect()),
+        },
+    };
+    let waiting = rke2
+        .machines
+        .iter()
+        .filter(|(_, machine)| !rke2.has_joined(machine) && (rke2.nodes.is_ok() || machine.plan.is_none()));
+    let unexplained = waiting.filter_map(|(host, machine)| {
+        let own = Some(rke2.inquest(Some(host))).filter(|own| own.causes.is_empty())?;
+        let state =
+            if machine.plan.is_some() { "has its plan, and is no Ready Node" } else { "has no plan from Rancher" };
+        Some(Finding {
+            condition: Condition::Rke2Unexplained,
+            evidence: format!("{host} {state}. No known cause is found.\nRuled out: {}.", own.ruled_out.join("; ")),
+            next: Next::Person(format!(
+                "read the machine's page in Rancher, and `journalctl -u rancher-system-agent -u rke2-agent` on {host}"
+            )),
+        })
+    });
+    inquest.causes.iter().map(known).chain(unexplained).collect()
+}

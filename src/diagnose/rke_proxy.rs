@@ -1,0 +1,31 @@
+//! An RKE host whose way to the API is silent.
+
+use std::collections::BTreeMap;
+
+use super::{Condition, Finding, Next};
+use crate::cluster::rke::{Ailment, Proxy};
+use crate::model::fault::Result;
+
+pub fn check(proxies: &BTreeMap<String, Result<Proxy>>) -> Vec<Finding> {
+    let finding = |(host, proxy): (&String, &Result<Proxy>)| {
+        let proxy = proxy.as_ref().ok()?;
+        let (mut evidence, ailment) = (proxy.chain(host), proxy.ailment()?);
+        if ailment != Ailment::WrongConfd {
+            return Some(Finding {
+                condition: Condition::RkeProxyDown,
+                evidence,
+                next: Next::Person(ailment.advice().to_owned()),
+            });
+        }
+        evidence += &format!(
+            "\nFILE is a static confd built for {}. In its place, -e image=NAME takes an image with a right one.",
+            proxy.architecture
+        );
+        Some(Finding {
+            condition: Condition::RkeWrongConfd,
+            evidence,
+            next: Next::Apply("fix-rke-nginx-proxy", vec!["confd=FILE".to_owned()]),
+        })
+    };
+    proxies.iter().filter_map(finding).collect()
+}

@@ -1,0 +1,135 @@
+//! `diagnose` on faults of a kubeadm cluster, and what the tests of the incidents share.
+
+use serde_json::Value;
+
+use crate::harness::{Lab, address, etcdctl, kubectl, lab, sh};
+use crate::judge::{assert_nodes_work, state_of};
+use crate::support::{Ran, eventually};
+
+impl Lab {
+    pub fn home(&self, name: &str) -> String {
+        self.dir.join("home").join(name).display().to_string()
+    }
+
+    /// `way_in` is `-i FILE` or `--kubeconfig FILE`.
+    pub fn diagnose(&self, way_in: [&str; 2]) -> Value {
+        let ran = self.runbook(&["diagnose", way_in[0], way_in[1], "--output", "json"]);
+        let report = ran.json();
+        ran.exits(i32::from(!conditions(&report).is_empty()));
+        report
+    }
+
+    /// Waits until the diagnosis is of exactly these conditions, and gives the first finding.
+    #[track_caller]
+    pub fn await_findings(&self, way_in: [&str; 2], expected: &[&str]) -> Value {
+        self.await_evidence(way_in, expected, "")
+    }
+
+    /// The same, until its evidence holds these words too.
+    #[track_caller]
+    pub fn await_evidence(&self, way_in: [&str; 2], expected: &[&str], words: &str) -> Value {
+        let started = std::time::Instant::now();
+        loop {
+            let report = self.diagnose(way_in);
+            let first = &report["findings"][0];
+            if conditions(&report) == expected && first["evidence"].as_str().unwrap_or_default().contains(words) {
+                return first.clone();
+            }
+            assert!(started.elapsed().as_secs() < 120, "not {expected:?} with `{words}`: {report:#}");
+        }
+    }
+
+    /// Types a finding's command as it was printed, with more after it.
+    pub fn obey(&self, finding: &Value, more: &[&str]) -> Ran {
+        let words = shlex::split(finding["command"].as_str().unwrap_or_else(|| panic!("{finding:#}"))).unwrap();
+        self.runbook(&[&words[1..].iter().map(String::as_str).collect::<Vec<_>>(), more, &["--yes"]].concat())
+    }
+
+    pub fn latest_run(&self) -> String {
+        let latest = self.runbook(&["audit", "show", "--output", "json"]).exits(0).stdout;
+        regex::Regex::new(r"\d{8}-\d{6}-\w+").unwrap().find(&latest).unwrap().as_str().to_owned()
+    }
+
+    pub fn roll_back_latest(&self) -> Ran {
+        self.runbook(&["rollback", &self.latest_run(), "--yes"]).exits(0)
+    }
+}
+
+pub fn conditions(report: &Value) -> Vec<&str> {
+    report["findings"].as_array().unwrap().iter().map(|finding| finding["condition"].as_str().unwrap()).collect()
+}
+
+/// On the profile `small`, which is left as it was.
+pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
+    let (inventory, hosts) = (cluster.inventory(), ["cp1", "w1", "w2"]);
+    let way_in = ["-i", &inventory];
+    let before = state_of("cp1", &hosts, &inventory);
+    let healthy = cluster.diagnose(way_in);
+    assert_eq!((conditions(&healthy), &healthy["not_checked"]), (vec![], &serde_json::json!([])), "{healthy:#}");
+    assert_eq!(state_of("cp1", &hosts, &inventory), before);
+
+    sh(
+        "w1",
+        "systemctl stop kubelet; cd /etc/kubernetes/manifests; for f in a.yaml a.yaml.bak .a.swp; do echo '{kind: Pod, metadata: {name: a}}' > $f; done",
+    );
+    let twin = cluster.await_findings(way_in, &["duplicate_manifest"]);
+    assert!(
+        twin["advice"].as_str().unwrap().ends_with(": mv -i /etc/kubernetes/manifests/a.yaml.bak /root/"),
+        "{twin}"
+    );
+    sh("w1", "cd /etc/kubernetes/manifests; rm a.* .a.swp; systemctl start kubelet");
+
+    let stray = etcdctl("cp1", &format!("member add ghost --learner --peer-urls=https://{}:2380", address("e9")));
+    let id = format!("{:x}", stray["member"]["ID"].as_u64().unwrap());
+    assert!(cluster.await_findings(way_in, &["stray_member"])["advice"].as_str().unwrap().ends_with(&id));
+    assert_eq!(cluster.status().json()["findings"][0]["condition"], "member_down");
+    lab(&["etcd", "cp1", "member", "remove", &id]).exits(0);
+
+    let (live, gone) = (address("cp1"), address("cp9"));
+    sh("w2", &format!("sed -i s/{live}/{gone}/ /etc/kubernetes/kubelet.conf; systemctl restart kubelet"));
+    sh(
+        "cp1",
+        &format!(
+            "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl -n kube-public get cm cluster-info -o yaml | sed s/{live}/{gone}/ | kubectl replace -f -"
+        ),
+    );
+    let stale =
+        cluster.await_evidence(way_in, &["stale_endpoint"], "ConfigMap cluster-info, w2:/etc/kubernetes/kubelet.conf");
+    cluster.obey(&stale, &[]).exits(0);
+    assert_eq!(state_of("cp1", &hosts, &inventory), before);
+    assert_nodes_work(&["cp1"], &["w1", "w2"]);
+    assert!(!kubectl("cp1", "get cm -A -o yaml").contains(&gone));
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_with_the_api_down_diagnose_says_why_and_what_it_could_not_check() {
+    let cluster = Lab::up("default");
+    let inventory = cluster.inventory();
+    sh("cp2", "cp /etc/kubernetes/manifests/kube-scheduler.yaml /etc/kubernetes/manifests/kube-scheduler.old");
+    crate::harness::power("stop", &["cp1", "cp3"]);
+    let (mut report, mut took) = (Value::Null, 0);
+    eventually("the quorum is seen to be lost", 90, || {
+        let started = std::time::Instant::now();
+        report = cluster.diagnose(["-i", &inventory]);
+        took = started.elapsed().as_secs();
+        conditions(&report) == ["quorum_lost", "duplicate_manifest"]
+    });
+    assert!(report["not_checked"].to_string().contains("Pending pods"), "{report:#}");
+    eprintln!("diagnosed in {took} s");
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_on_kubespray_a_healthy_cluster_gives_no_finding_and_a_stale_list_is_mended() {
+    let cluster = Lab::up("kubespray");
+    let (inventory, gone) = (cluster.inventory(), address("cp9"));
+    let way_in = ["-i", &inventory];
+    assert_eq!(conditions(&cluster.diagnose(way_in)), [""; 0]);
+    sh("w1", &format!("sed -i '0,/server .*:6443;/s//&\\n    server {gone}:6443;/' /etc/nginx/nginx.conf"));
+    let stale = cluster.await_evidence(way_in, &["stale_endpoint"], "w1:/etc/nginx/nginx.conf");
+    cluster.obey(&stale, &[]).exits(0);
+    assert!(!sh("w1", "cat /etc/nginx/nginx.conf").contains(&gone));
+    cluster.roll_back_latest();
+    assert!(sh("w1", "cat /etc/nginx/nginx.conf").contains(&gone));
+}

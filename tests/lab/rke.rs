@@ -1,0 +1,67 @@
+//! An RKE1 worker whose nginx-proxy has a confd for another processor. RKE, rke-tools and confd are stand-ins.
+
+use serde_json::Value;
+
+use crate::harness::{Lab, kubectl, on, power, sh, try_kubectl};
+use crate::support::{eventually, run};
+
+const MENDED: &str = "lab.test/rke-tools:v0.1.78-confd";
+
+pub fn stage(what: &str) {
+    run(std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/rancher/stage")).arg(what)).exits(0);
+}
+
+fn container(host: &str) -> Value {
+    on(host, "docker inspect nginx-proxy").exits(0).json()[0].clone()
+}
+
+fn docker_state() -> [String; 2] {
+    ["w1", "w2"].map(|host| {
+        sh(host, "docker images -a --format '{{.Repository}}:{{.Tag}} {{.ID}}'; docker ps -a --format '{{.ID}} {{.Names}} {{.State}}'; docker volume ls -q")
+    })
+}
+
+#[test]
+#[ignore = "needs root: make test"]
+fn a_worker_behind_a_broken_proxy_registers() {
+    let cluster = Lab::up("small");
+    stage("rke");
+    let (file, confd) = (cluster.home("cluster.yml"), format!("confd={}", cluster.home("confd")));
+    let written = || std::fs::read_to_string(&file).unwrap();
+    let finding = cluster.await_evidence(["-i", &file], &["rke_wrong_confd"], "Exec format error");
+    let evidence = finding["evidence"].as_str().unwrap();
+    let links =
+        ["w2 has no Node", "Nothing listens", "is running", "32-bit ARM"].map(|link| evidence.find(link).expect(link));
+    assert!(links.is_sorted(), "{evidence}");
+    let (old, before, text) = (container("w2"), docker_state(), written());
+
+    // The last -e takes the place of the printed FILE.
+    let with = |param: &str| cluster.obey(&finding, &["-e", param]);
+    with(&format!("{confd}-arm")).exits(3).says(&["is built for 32-bit ARM"]);
+    with(&format!("confd={file}")).exits(3).says(&["not a Linux program"]);
+    with("confd=/usr/bin/true").exits(1).says(&["does not write nginx's configuration"]);
+    assert_eq!((docker_state(), written()), (before.clone(), text.clone()));
+
+    with(&confd).exits(0).says(&["the API answers on 127.0.0.1:6443", "rke up --config"]);
+    let (repair, mut new) = (cluster.latest_run(), container("w2"));
+    eventually("w2 registers", 90, || try_kubectl("cp1", "get node w2").code == Some(0));
+    assert_eq!(std::mem::replace(&mut new["Config"]["Image"], old["Config"]["Image"].clone()), MENDED);
+    assert_eq!((&new["Config"], &new["HostConfig"]), (&old["Config"], &old["HostConfig"]));
+    assert_eq!(written(), text.replace("lab.test/rke-tools:v0.1.78", &format!("\"{MENDED}\"")));
+    sh("w1", &format!("docker image inspect {MENDED}"));
+    cluster.await_findings(["-i", &file], &[]);
+    with(&confd).exits(0).says(&["nothing needed changing"]);
+
+    sh("w2", &format!("docker save {MENDED} > /root/mended.tar"));
+    cluster.runbook(&["rollback", &repair, "--yes"]).exits(0);
+    assert_eq!((docker_state(), written()), (before, text.clone()));
+    assert_eq!(container("w2")["HostConfig"], old["HostConfig"]);
+
+    // With a ready image, and with another proxy's host off.
+    sh("w2", "docker load < /root/mended.tar");
+    power("stop", &["w1"]);
+    let by_image = ["apply", "fix-rke-nginx-proxy", "-i", &file, "-e", &format!("image={MENDED}"), "--yes"];
+    cluster.runbook(&by_image).exits(0).says(&["it is not seen on w1"]);
+    assert_eq!((&container("w2")["Config"]["Image"], written()), (&MENDED.into(), text));
+    kubectl("cp1", "wait --for=condition=Ready node/w2 --timeout=19s");
+}

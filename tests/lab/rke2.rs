@@ -1,0 +1,187 @@
+//! Each known cause of "Waiting for Node Ref", in turn. Rancher, its agents and RKE2 are stand-ins.
+
+use serde_json::Value;
+
+use crate::harness::{Lab, address, create, kubectl, on, sh, try_kubectl};
+use crate::support::{Ran, eventually, files, run};
+
+const AGENT: &str = "-n cattle-system deploy/cattle-cluster-agent";
+const CONNECTION: &str = "/var/lib/rancher/agent/rancher2_connection_info.json";
+
+struct Site {
+    lab: Lab,
+    inventory: String,
+}
+
+impl Site {
+    #[track_caller]
+    fn finds(&self, conditions: &[&str], words: &str) -> Value {
+        eprintln!("looking for {conditions:?}");
+        self.lab.await_evidence(["-i", &self.inventory], conditions, words)
+    }
+
+    fn fix(&self) -> Ran {
+        run(&mut self.lab.apply("fix-rke2-agent", &["host=w2"]))
+    }
+
+    /// Both commands name the cause, and the runbook changes nothing.
+    #[track_caller]
+    fn is_for_a_person(&self, conditions: &[&str], words: &str) -> Value {
+        let finding = self.finds(conditions, words);
+        self.fix().exits(3).says(&[words, "ruled out: "]);
+        finding
+    }
+}
+
+fn is_ready(node: &str) -> bool {
+    try_kubectl("cp1", &format!("wait --for=condition=Ready node/{node} --timeout=0s")).code == Some(0)
+}
+
+fn deploy_cluster_agent(server: &str, checksum: &str) {
+    create(
+        "cp1",
+        &format!(
+            "---\n{{apiVersion: v1, kind: Namespace, metadata: {{name: cattle-system}}}}\n---
+{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: cattle-cluster-agent, namespace: cattle-system}}, spec: {{strategy: {{type: Recreate}},
+  selector: {{matchLabels: {{app: cattle-cluster-agent}}}}, template: {{metadata: {{labels: {{app: cattle-cluster-agent}}}}, spec: {{
+  terminationGracePeriodSeconds: 1, nodeSelector: {{kubernetes.io/hostname: cp1}}, volumes: [{{name: host, hostPath: {{path: /}}}}],
+  tolerations: [{{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}}],
+  containers: [{{name: cluster-register, image: 'lab.test/busybox:1', args: [chroot, /host, /opt/stand-in/cluster-agent],
+    volumeMounts: [{{name: host, mountPath: /host}}], env: [{{name: PATH, value: '/usr/local/bin:/usr/bin'}},
+    {{name: CATTLE_SERVER, value: '{server}'}}, {{name: CATTLE_CA_CHECKSUM, value: '{checksum}'}}]}}]}}}}}}}}"
+        ),
+    );
+}
+
+fn the_servers_side(site: &Site) {
+    site.is_for_a_person(&["rke2_roles"], "No machine has a plan");
+    sh("w3", "touch /opt/rancher/has-all-roles");
+    site.is_for_a_person(&["rke2_cluster_agent"], "There is no Deployment");
+
+    kubectl("cp1", "taint node cp1 own:NoSchedule");
+    deploy_cluster_agent(&format!("https://{}:8443", address("w3")), "f00d");
+    site.is_for_a_person(&["rke2_cluster_agent", "rke2_server_url", "pod_pending"], "taint own:NoSchedule");
+    kubectl("cp1", "taint node cp1 own-");
+    site.is_for_a_person(&["rke2_cluster_agent", "rke2_server_url"], ":8443/ping is not accessible");
+    kubectl("cp1", &format!("set env {AGENT} CATTLE_SERVER=https://{}", address("w3")));
+    site.is_for_a_person(&["rke2_cluster_agent", "rke2_ca_checksum"], "does not match given --ca-checksum");
+
+    sh("w3", "touch /opt/rancher/strips-upgrades /opt/rancher/is-stuck");
+    let advice = site.lab.diagnose(["-i", &site.inventory])["findings"][1]["advice"].clone();
+    kubectl("cp1", advice.as_str().unwrap().split_once(": kubectl ").unwrap().1);
+    let finding = site.is_for_a_person(&["rke2_cluster_agent"], "Failed to connect to proxy");
+    assert!(finding["advice"].as_str().unwrap().contains("WebSocket"));
+    sh("w3", "rm /opt/rancher/strips-upgrades");
+
+    // Rancher now holds the workers back for a reason that no host shows.
+    site.finds(&["rke2_unexplained"; 2], "Ruled out: missing roles; cattle-cluster-agent");
+    site.fix().exits(3).says(&["no known cause is found", "duplicate cattle-id; node password; clock; stopped units"]);
+    sh("w2", "systemctl stop rancher-system-agent");
+    sh("w3", "rm /opt/rancher/is-stuck");
+}
+
+fn the_units(site: &Site) {
+    let is_active = |host, unit: &str| on(host, &format!("systemctl is-active {unit}")).code == Some(0);
+    site.lab.obey(&site.finds(&["rke2_units"], "rancher-system-agent on w2 is stopped"), &[]).exits(0);
+    assert!(is_ready("w2"));
+    site.finds(&[], "");
+    site.lab.roll_back_latest();
+    assert!(!is_active("w2", "rancher-system-agent"));
+
+    sh("cp1", "systemctl stop rke2-server");
+    leave();
+    site.finds(&["rke2_units"; 3], "rke2-server on cp1 is stopped");
+    site.fix().exits(0);
+    assert!(is_ready("w2") && is_active("cp1", "rke2-server"));
+    site.fix().exits(0).says(&["Nothing to do"]);
+}
+
+fn leave() {
+    sh("w2", "systemctl stop rke2-agent");
+    kubectl("cp1", "delete node w2 --ignore-not-found");
+}
+
+fn the_machines_side(site: &Site) {
+    let staged = |fault: &str, repair: &str, conditions: &[&str], words: &str| {
+        sh("w2", fault);
+        site.is_for_a_person(conditions, words);
+        sh("w2", repair);
+    };
+    let cut = |port: u16| format!("nft add rule ip cut out tcp dport {port} drop");
+    leave();
+    sh("w2", "nft 'add table ip cut; add chain ip cut out { type filter hook output priority 0; }'");
+    staged(
+        &format!("{}; systemctl --no-block start rke2-agent", cut(9345)),
+        ":",
+        &["rke2_ports"],
+        ":9345 gets no answer",
+    );
+    staged(
+        &format!("{}; nft delete rule ip cut out handle 2", cut(6443)),
+        ":",
+        &["rke2_ports"],
+        ":6443 gets no answer",
+    );
+
+    // That port keeps it out while the others are staged.
+    let keep = format!("cp {CONNECTION} /etc/rancher/agent/cattle-id /root/; ");
+    let back = format!("cp /root/*.json {CONNECTION}; cp /root/cattle-id /etc/rancher/agent/");
+    let foreign = sh("w2", "base64 -w0 /var/lib/rancher/rke2/kubernetes/pki/ca.crt");
+    let (rancher, id) = (address("w3"), sh("w1", "cat /etc/rancher/agent/cattle-id"));
+    staged(
+        &format!("{keep}sed -i 's|{rancher}|&:444|' {CONNECTION}"),
+        &back,
+        &["rke2_server_url", "rke2_ports"],
+        ":444. From there",
+    );
+    staged(
+        &format!("sed -i 's|authority-data: [A-Za-z0-9+/=]*|authority-data: {foreign}|' {CONNECTION}"),
+        &back,
+        &["rke2_ca_checksum", "rke2_ports"],
+        "verifies Rancher",
+    );
+    staged(&format!("echo {id} > /etc/rancher/agent/cattle-id"), &back, &["rke2_ports", "rke2_duplicate_id"], ":6443");
+    let slow_clock = "echo -2d > /etc/faketimerc; echo /usr/lib/*/faketime/libfaketime.so.1 > /etc/ld.so.preload";
+    staged(slow_clock, "rm /etc/ld.so.preload", &["rke2_ports", "rke2_clock"], ":6443");
+
+    let name = "/etc/rancher/rke2/config.yaml.d/60-name.yaml";
+    sh("w2", &format!("echo '{{\"node-name\": \"w1\"}}' > {name}; systemctl --no-block restart rke2-agent"));
+    eventually("the name is refused", 30, || {
+        sh("w2", "journalctl -u rke2-agent -n 1").contains("Node password rejected")
+    });
+    staged(
+        "nft delete table ip cut",
+        &format!("systemctl stop rke2-agent; rm {name}"),
+        &["rke2_duplicate_name"],
+        "also the name of w1",
+    );
+}
+
+fn the_password(site: &Site) {
+    let hash = || kubectl("cp1", "-n kube-system get secret w2.node-password.rke2 -o jsonpath={.data.hash}");
+    let old = hash();
+    sh("w2", "rm /etc/rancher/node/password; systemctl --no-block start rke2-agent");
+    let done = site.lab.obey(&site.finds(&["rke2_node_password"], "w2.node-password.rke2"), &[]).exits(0);
+    assert!(is_ready("w2") && hash() != old);
+    site.finds(&[], "");
+    site.lab.roll_back_latest();
+    assert_eq!(hash(), old);
+
+    let mut shown = files(&site.lab.state_dir());
+    shown.retain(|(path, _)| !path.contains("/private/"));
+    for secret in [&old, &sh("w2", "cat /etc/rancher/node/password"), "token-of-the-lab"] {
+        assert!(!done.all().contains(secret) && shown.iter().all(|(_, text)| !text.contains(secret)), "{secret}");
+    }
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_each_cause_of_a_waiting_rke2_agent_is_told_apart() {
+    let lab = Lab::up("small");
+    crate::rke::stage("rke2");
+    let site = Site { inventory: lab.inventory(), lab };
+    the_servers_side(&site);
+    the_units(&site);
+    the_machines_side(&site);
+    the_password(&site);
+}
