@@ -28,7 +28,8 @@ steps:
     name: Start the stopped units
     hosts: "{{ steps.causes.stopped | list }}"
     allow_empty: true
-    for_each: steps.causes.stopped[inventory_hostname]
+    for_each: [rancher-system-agent, rke2-server, rke2-agent]
+    when: item in steps.causes.stopped[inventory_hostname]
     systemd.unit: {name: "{{ item }}", state: started, enabled: true, no_block: true}
 
   # What was mended is right even if something else still holds the machine back.

@@ -70,7 +70,7 @@ pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
 
     sh(
         "w1",
-        "systemctl stop kubelet; cd /etc/kubernetes/manifests; for f in a.yaml a.yaml.bak .a.swp; do echo '{kind: Pod, metadata: {name: a}}' > $f; done",
+        "systemctl stop kubelet; mkdir -p /etc/kubernetes/manifests; cd /etc/kubernetes/manifests; for f in a.yaml a.yaml.bak .a.swp; do echo '{kind: Pod, metadata: {name: a}}' > $f; done",
     );
     let twin = cluster.await_findings(way_in, &["duplicate_manifest"]);
     assert!(

@@ -46,6 +46,11 @@ fn a_worker_behind_a_broken_proxy_registers() {
     let (repair, mut new) = (cluster.latest_run(), container("w2"));
     eventually("w2 registers", 90, || try_kubectl("cp1", "get node w2").code == Some(0));
     assert_eq!(std::mem::replace(&mut new["Config"]["Image"], old["Config"]["Image"].clone()), MENDED);
+    new["Config"]["Labels"]
+        .as_object_mut()
+        .unwrap()
+        .shift_remove("runbook.confd.sha256")
+        .expect("the image's own label");
     assert_eq!((&new["Config"], &new["HostConfig"]), (&old["Config"], &old["HostConfig"]));
     assert_eq!(written(), text.replace("lab.test/rke-tools:v0.1.78", &format!("\"{MENDED}\"")));
     sh("w1", &format!("docker image inspect {MENDED}"));

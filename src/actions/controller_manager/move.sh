@@ -38,7 +38,7 @@ start_unit() {
 
 # Standard input is the unit's text.
 to_host() {
-  [ -e "$unit_file" ] && [ -x "$program" ] || copy_program
+  if [ ! -e "$unit_file" ] || [ ! -x "$program" ]; then copy_program; fi
   replace_content "$unit_file" 644
   start_unit && return
   journalctl -q -u "$unit" -n 10 -o cat >&2 || :

@@ -16,7 +16,7 @@ if served=$(ask -k --url "$url/cacerts" && echo .); then printf %s "${served%.}"
 # The agent falls back on the system's roots.
 section distrust
 ask --url "$url/ping" > /dev/null 2>&1 || if [ -n "$ca" ]; then
-  printf %s "$ca" | ask --cacert /dev/stdin --url "$url/ping" 2>&1 > /dev/null || :
+  printf %s "$ca" | ask --cacert /dev/stdin -o /dev/null --url "$url/ping" 2>&1 || :
 else
-  ask --url "$url/ping" 2>&1 > /dev/null || :
+  ask -o /dev/null --url "$url/ping" 2>&1 || :
 fi
