@@ -2,7 +2,7 @@
 
 use crate::diagnose::conditions;
 use crate::harness::{Lab, create, kubectl, sh};
-use crate::support::{Ran, run};
+use crate::support::{Ran, eventually, run};
 
 const RUNBOOK: &str = "unblock-pending-pod";
 
@@ -51,6 +51,9 @@ fn the_incident(cluster: &Lab) {
     assert_eq!(taints("w2"), "web");
 
     // The taint has evicted it, so its successor is Pending. This time there is no SSH.
+    eventually("the evicted pod gives up its ports", 60, || {
+        kubectl("cp1", &format!("get pod {pod} --ignore-not-found")).is_empty()
+    });
     let finding = cluster.await_findings(["--kubeconfig", &kubeconfig], &["pod_pending"]);
     assert!(!finding["command"].as_str().unwrap().contains(" -i "));
     assert!(
