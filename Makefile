@@ -1,5 +1,5 @@
 # `demo`, `test` and `soak` install what they need, and use sudo for the lab unless you are root.
-.PHONY: demo test lint soak down setup
+.PHONY: demo test lint soak dist down setup
 
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -14,7 +14,12 @@ test: setup
 	cargo test --locked --no-fail-fast $(AS_ROOT) -- --include-ignored --skip slow_
 
 soak: setup
-	cargo test --locked $(AS_ROOT) --test lab -- --ignored --nocapture slow_
+	cargo test --locked $(AS_ROOT) --test lab -- --ignored --nocapture slow_ --skip bastion
+	tests/install cargo test --locked $(AS_ROOT) --test lab -- --ignored --nocapture bastion
+
+dist: setup
+	cargo build --locked --release
+	.ci/dist target/release/runbook target/dist
 
 lint: setup
 	cargo fmt --check

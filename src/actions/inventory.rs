@@ -37,16 +37,17 @@ pub struct Replace {
 }
 
 impl Replace {
-    fn edit(&self, path: &Path) -> Result<(Document, String)> {
-        let document = Document::read(path)?;
+    fn edit(&self, cx: &Reader<'_>) -> Result<(PathBuf, Document, String)> {
+        let file = edit::File::of(&cx.cluster.fleet.inventory)?;
+        let document = Document::read(file.path())?;
         let peers: Vec<String> =
             self.peers.iter().filter(|peer| **peer != self.new && Some(*peer) != self.old.as_ref()).cloned().collect();
-        let pinned = edit::pin_members(path, &document.text, &self.pins)?;
+        let pinned = edit::pin_members(&file, &document.text, &self.pins)?;
         let edited = match &self.old {
-            Some(old) => edit::replace_host(path, &pinned, old, &self.new, &peers)?,
-            None => edit::add_control_plane(path, &pinned, &self.new, &peers)?,
+            Some(old) => edit::replace_host(&file, &pinned, old, &self.new, &peers)?,
+            None => edit::add_control_plane(&file, &pinned, &self.new, &peers)?,
         };
-        Ok((document, edited))
+        Ok((file.path().to_owned(), document, edited))
     }
 
     fn by_hand(&self, path: &Path, fault: &Fault) -> Result<Output> {
@@ -65,10 +66,9 @@ impl Action for Replace {
     type Memo = PathBuf;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<PathBuf>> {
-        let path = &cx.cluster.fleet.inventory.path;
-        let (document, edited) = match self.edit(path) {
+        let (path, document, edited) = match self.edit(cx) {
             Ok(found) => found,
-            Err(fault) => return self.by_hand(path, &fault).map(Finding::Settled),
+            Err(fault) => return self.by_hand(&cx.cluster.fleet.inventory.path, &fault).map(Finding::Settled),
         };
         let diff = Diff::new(path.display().to_string(), &document.text, &edited);
         Ok(if edited == document.text {
@@ -79,12 +79,12 @@ impl Action for Replace {
         } else {
             let place =
                 self.old.as_ref().map_or("among the control planes".to_owned(), |old| format!("in the place of {old}"));
-            Finding::Needed(Change::new(format!("put {} {place}", self.new)).diff(diff), path.clone())
+            Finding::Needed(Change::new(format!("put {} {place}", self.new)).diff(diff), path)
         })
     }
 
     async fn apply(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
-        let written = self.edit(path).and_then(|(document, edited)| own_file::write(cx, path, &document, &edited));
+        let written = self.edit(cx).and_then(|(_, document, edited)| own_file::write(cx, path, &document, &edited));
         written.map_or_else(
             |fault| self.by_hand(path, &fault),
             |()| Ok(Output::new(format!("updated {}", path.display()))),

@@ -8,12 +8,14 @@ use serde_json::json;
 
 use super::conduct::{self, Connected};
 use super::exit::{Exit, Failure, Outcome};
+use super::inventories::Inventories;
 use super::options::{self, Access, Globals, Parameters, Reading};
 use super::prepare::{Job, Planned};
 use super::{plan, prompt};
 use crate::engine::drift::{self, SavedPlan};
 use crate::engine::inputs::{self, Inputs};
 use crate::engine::run::{Opening, Runner};
+use crate::inventory::sources::View;
 use crate::journal::event::{Event, RunStart};
 use crate::journal::folder::RunFolder;
 use crate::journal::state::RunState;
@@ -26,13 +28,13 @@ use crate::report::{self, terminal};
 use crate::spec::RUN;
 
 #[derive(Args)]
+#[command(mut_arg("inventory", |it| it.required_unless_present_any(["plan", "kubeconfig"])))]
 pub struct Arguments {
     /// A file, or the name of a built-in runbook
     #[arg(required_unless_present = "plan")]
     runbook: Option<String>,
-    /// The inventory
-    #[arg(short, long, value_name = "FILE", value_parser = options::path, required_unless_present_any = ["plan", "kubeconfig"])]
-    inventory: Option<PathBuf>,
+    #[command(flatten)]
+    inventories: Inventories,
     /// Run a plan saved by `plan --out`, unless anything has drifted
     #[arg(long, value_name = "FILE", value_parser = options::path)]
     plan: Option<PathBuf>,
@@ -42,7 +44,7 @@ pub struct Arguments {
     #[arg(short, long)]
     yes: bool,
     /// Only show the plan
-    #[arg(long, visible_alias = "check")]
+    #[arg(short = 'C', long, visible_alias = "check")]
     dry_run: bool,
     /// Leave a failure in place, for inspection
     #[arg(long)]
@@ -117,9 +119,10 @@ fn typed_part(plan: &Plan) -> Plan {
 
 fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Job> {
     let reference = arguments.runbook.clone().or(saved.map(|saved| saved.runbook.clone())).unwrap_or_default();
-    let inventory = arguments.inventory.clone().or(saved.map(|saved| saved.inventory.clone()));
-    let typed = arguments.parameters.read()?;
-    let job = Job::open(&reference, inventory.as_deref().filter(|path| !path.as_os_str().is_empty()));
+    let opener = arguments.inventories.opener(saved.map_or(&[], |saved| &saved.vault_files))?;
+    let paths = arguments.inventories.paths_or(saved.map(SavedPlan::inventories).unwrap_or_default());
+    let typed = arguments.parameters.read(&opener.vault)?;
+    let job = Job::open(&reference, opener.load(&paths, View::Run));
     let Some(saved) = saved else { return Ok(job?.with_params(typed)?) };
     // The files were sound when the plan was made, so a fault in them is drift too.
     let job = job.map_err(|fault| Failure::refused(fault.within("drift since the plan was made")))?;
@@ -162,7 +165,7 @@ async fn execute(
         ))
     });
     let (inputs_sha256, mut journal) = opened.map_err(Failure::refused)?;
-    let mut overrides = arguments.access.overrides();
+    let mut overrides = [arguments.access.overrides(), connected.eyes.cluster.fleet.ssh.enrolments()].concat();
     overrides.extend(arguments.no_rollback.then(|| "--no-rollback".to_owned()));
     overrides.extend(arguments.plan.iter().map(|path| format!("--plan {}", path.display())));
     let start = RunStart {

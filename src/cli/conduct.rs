@@ -82,6 +82,7 @@ impl Connected {
         let eyes = Eyes {
             cluster: Cluster::new(fleet.clone(), params::targets(runbook, params)),
             reconnect_for: access.reconnect_for.0,
+            forks: access.way_in.forks.map_or(usize::MAX, Into::into),
             interrupt: Interrupt::default(),
             say: Box::new(move |task, text| listener.say(task, text)),
         };

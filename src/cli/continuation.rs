@@ -1,6 +1,5 @@
 //! Takes up an earlier run, for `resume` and `rollback`.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -10,12 +9,15 @@ use indexmap::IndexSet;
 use super::conduct::{self, Connected};
 use super::exit::{Exit, Failure, Outcome};
 use super::history::PastRun;
-use super::options::{self, Access, Globals, Parameters, Reading};
+use super::introductions;
+use super::inventories::Inventories;
+use super::options::{Access, Globals, Parameters, Reading};
 use super::{prepare, prompt};
 use crate::cluster::overview::{CLUSTER_ID, Overview};
 use crate::engine::inputs::{self, Inputs};
 use crate::engine::run::{Opening, Runner};
 use crate::engine::{Frame, check};
+use crate::inventory::sources::View;
 use crate::journal::event::{self, Continuation, Event};
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
@@ -25,12 +27,12 @@ use crate::report::progress::Progress;
 use crate::report::{ending, terminal};
 
 #[derive(Args)]
+#[command(mut_arg("inventory", |it| it.help("Where to read the inventory's secrets from [default: where the run read them]")))]
 pub struct Common {
     /// The run [default: the latest unfinished one]
     pub run: Option<String>,
-    /// Where to read the inventory's passwords from [default: the file that the run started with]
-    #[arg(short, long, value_name = "FILE", value_parser = options::path)]
-    inventory: Option<PathBuf>,
+    #[command(flatten)]
+    inventories: Inventories,
     #[command(flatten)]
     parameters: Parameters,
     /// Do not ask for confirmation
@@ -63,9 +65,12 @@ impl Common {
     /// The run's own copy of its runbook and inventory, with the secrets that it does not keep.
     fn frame(&self, past: &PastRun, stored: &Inputs, answers: &mut Vec<String>) -> Outcome<Rc<Frame>> {
         let runbook = check::open_copy(stored.sources.clone())?.runbook;
-        let current = match &self.inventory {
-            Some(path) => Some(prepare::load_inventory(path)?),
-            None => prepare::load_inventory(&stored.inventory.path).ok(),
+        let opener = self.inventories.opener(&stored.login.vault_files)?;
+        let paths = self.inventories.paths_or(stored.inventory.paths());
+        let current = match opener.load(&paths, View::Run) {
+            // What a vault held may be a host's address or user, which the run cannot do without.
+            Err(_) if paths == stored.inventory.paths() && stored.inventory.vaulted.is_empty() => None,
+            loaded => Some(loaded?),
         };
         let started_in = std::path::Path::new(&past.state.start.session.directory);
         let edited = stored
@@ -81,7 +86,10 @@ impl Common {
                 "note: {file} has changed since the run started; the run goes on with its own copy\n"
             ));
         }
-        let (inventory, typed) = (Arc::new(stored.inventory_with_secrets(current.as_deref())), self.parameters.read()?);
+        let (inventory, typed) = (
+            Arc::new(stored.inventory_with_secrets(current.as_deref(), &opener.vault)),
+            self.parameters.read(&opener.vault)?,
+        );
         stored.require_secret_vars(&inventory)?;
         let mut given: crate::model::Fields = stored.params.clone().into_iter().chain(typed).collect();
         // A default must not stand in for a secret that the run was given.
@@ -136,7 +144,8 @@ impl Common {
             .collect::<IndexSet<_>>()
             .into_iter()
             .collect();
-        look_first(&connected, &frame, &state, &hosts_to_lock).await.map_err(Failure::refused)?;
+        let look = async || look_first(&connected, &frame, &state, &hosts_to_lock).await;
+        introductions::looking(&connected.eyes.cluster, &connected.progress, look).await.map_err(Failure::refused)?;
         let (preview, question) = match command {
             Continuation::Resume => (ending::resume_plan(&state), "Go on?"),
             Continuation::Rollback => (ending::rollback_plan(&state), "Roll back?"),
@@ -144,7 +153,8 @@ impl Common {
         self.tell(&preview);
         answers.push(prompt::confirm(question, self.yes).map_err(Failure::refused)?);
 
-        let event = Event::RunContinued { command, session: conduct::session(answers, self.access.overrides()) };
+        let overrides = [self.access.overrides(), connected.eyes.cluster.fleet.ssh.enrolments()].concat();
+        let event = Event::RunContinued { command, session: conduct::session(answers, overrides) };
         let (opening, hands) = (
             Opening { event, hosts_to_lock, taken_from: self.access.take_over.clone() },
             connected.hands(folder, globals),

@@ -1,12 +1,11 @@
 //! `runbook diagnose`
 
-use std::path::PathBuf;
-
 use clap::Args;
 
 use super::exit::{Exit, Outcome};
-use super::options::{self, Reading, WayIn};
-use super::prepare::load_any_inventory;
+use super::introductions;
+use super::inventories::Inventories;
+use super::options::{Reading, WayIn};
 use crate::cluster::Cluster;
 use crate::model::to_value;
 use crate::report::advice::Flags;
@@ -15,10 +14,10 @@ use crate::report::progress::Progress;
 use crate::report::terminal;
 
 #[derive(Args)]
+#[command(mut_arg("inventory", |it| it.required_unless_present("kubeconfig")))]
 pub struct Arguments {
-    /// The inventory, or RKE's cluster.yml
-    #[arg(short, long, value_name = "FILE", value_parser = options::path, required_unless_present = "kubeconfig")]
-    inventory: Option<PathBuf>,
+    #[command(flatten)]
+    inventories: Inventories,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -26,13 +25,12 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
-    let inventory = load_any_inventory(arguments.inventory.as_deref())?;
+    let inventory = arguments.inventories.load()?;
     let (cluster, progress) = (Cluster::new(arguments.way_in.fleet(&inventory)?, Default::default()), Progress::new());
     progress.spin("diagnose", "looking at the cluster");
-    let examination = Box::pin(cluster.examine()).await;
-    progress.clear();
+    let examination = introductions::looking(&cluster, &progress, async || cluster.examine().await).await;
     let diagnosis = crate::diagnose::diagnose(&examination);
-    let all = arguments.way_in.as_flags(arguments.inventory.as_deref());
+    let all = arguments.way_in.as_flags(&arguments.inventories);
     let kubeconfig = cluster.fleet.kubeconfig.as_ref().filter(|_| examination.is_through_kubeconfig);
     let flags = Flags { api: kubeconfig.map_or(all.clone(), |kubeconfig| kubeconfig.source.as_flags()), all };
     let report = Report::new(&diagnosis, &flags);

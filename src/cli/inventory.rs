@@ -1,55 +1,57 @@
 //! `runbook inventory`
 
-use std::path::PathBuf;
-
 use clap::Args;
-use serde_json::json;
 
 use super::exit::{Exit, Outcome};
-use super::options::{self, Reading};
-use crate::inventory::Inventory;
-use crate::model::{Fields, Value};
+use super::inventories::Inventories;
+use super::options::Reading;
+use crate::inventory::sources::View;
+use crate::model::to_value;
+use crate::report::inventory::{Explanation, listing, plain};
 use crate::report::terminal;
+use crate::transport::fleet::Fleet;
 
 #[derive(Args)]
-#[command(group = clap::ArgGroup::new("view").required(true).args(["list", "hosts"]))]
+#[command(group = clap::ArgGroup::new("view").required(true).args(["list", "hosts", "host"]))]
+#[command(mut_arg("inventory", |it| it.required(true)))]
 pub struct Arguments {
-    /// The inventory
-    #[arg(short, long, value_name = "FILE", value_parser = options::path)]
-    inventory: PathBuf,
+    #[command(flatten)]
+    inventories: Inventories,
     /// Print it whole, passwords included, as `ansible-inventory --list` does
     #[arg(long)]
     list: bool,
-    /// Print the hosts that a pattern names
+    /// Print the hosts that a pattern names in a run
     #[arg(long, value_name = "PATTERN")]
     hosts: Option<String>,
+    /// Print one host's variables, as `ansible-inventory --host` does
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
+    /// With --host: the values that a run uses, where each was set, and how the host is reached
+    #[arg(long, requires = "host", conflicts_with_all = ["list", "hosts"])]
+    explain: bool,
     #[command(flatten)]
     reading: Reading,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let inventory = Inventory::load(&arguments.inventory)?;
-    match arguments.hosts.as_deref().map(|pattern| inventory.select(pattern)).transpose()? {
-        Some(hosts) if arguments.reading.is_json() => terminal::json(&hosts.into(), true),
-        Some(hosts) => terminal::out(&hosts.iter().map(|host| format!("{host}\n")).collect::<String>()),
-        None => terminal::json(&listing(&inventory), true),
+    let (opener, paths) = (arguments.inventories.opener(&[])?, arguments.inventories.paths_or(Vec::new()));
+    match (&arguments.hosts, &arguments.host) {
+        (Some(pattern), _) => match opener.load(&paths, View::Run)?.select(pattern)? {
+            hosts if arguments.reading.is_json() => terminal::json(&hosts.into(), true),
+            hosts => terminal::out(&hosts.iter().map(|host| format!("{host}\n")).collect::<String>()),
+        },
+        (_, Some(host)) if arguments.explain => {
+            let inventory = opener.load(&paths, View::Explaining(host))?;
+            inventory.vars(host)?;
+            let route =
+                Fleet::new(inventory.clone(), Default::default(), None).host(host).map(|it| it.route.to_string());
+            match Explanation::new(&inventory, host, route) {
+                explanation if arguments.reading.is_json() => terminal::json(&to_value(explanation), true),
+                explanation => terminal::out(&explanation.text()),
+            }
+        }
+        (_, Some(host)) => terminal::json(&plain(opener.load(&paths, View::Ansible)?.vars(host)?.clone().into()), true),
+        (None, None) => terminal::json(&listing(&*opener.load(&paths, View::Ansible)?), true),
     }
     Ok(Exit::Done)
-}
-
-/// Ansible leaves out whatever is empty.
-fn listing(inventory: &Inventory) -> Value {
-    let hostvars: Fields = inventory
-        .hosts
-        .iter()
-        .filter(|(_, vars)| !vars.is_empty())
-        .map(|(host, vars)| (host.clone(), vars.clone().into()))
-        .collect();
-    let groups = inventory.groups.iter().filter_map(|(name, group)| {
-        let lists = [("hosts", &group.hosts), ("children", &group.children)].into_iter();
-        let shown = lists.filter(|(key, list)| !(list.is_empty() || name == "all" && *key == "hosts"));
-        let fields: Fields = shown.map(|(key, list)| (key.to_owned(), json!(list))).collect();
-        (!fields.is_empty()).then(|| (name.clone(), fields.into()))
-    });
-    std::iter::once(("_meta".to_owned(), json!({"hostvars": hostvars}))).chain(groups).collect()
 }

@@ -6,8 +6,11 @@ mod catalogue;
 mod conduct;
 mod continuation;
 mod diagnose;
+mod editor;
 mod exit;
 mod history;
+mod introductions;
+mod inventories;
 mod inventory;
 mod options;
 mod plan;
@@ -70,6 +73,10 @@ enum Command {
     Show(catalogue::Show),
     /// Describe the typed actions
     Actions(options::Reading),
+    /// Print the JSON Schema of a runbook file, for an editor
+    Schema(options::Reading),
+    /// Print the script that completes this command in a shell
+    Completions(editor::Completions),
 }
 
 /// Runs the command that the process's arguments name.
@@ -83,6 +90,8 @@ pub fn main() -> ExitCode {
         .with_target(false)
         .with_writer(|| terminal::Log)
         .init();
+    // Each host takes a file descriptor, and the soft limit is often 1,024.
+    let _ = rlimit::increase_nofile_limit(1 << 16);
     let outcome = match tokio::runtime::Runtime::new() {
         Ok(runtime) => {
             let outcome = runtime.block_on(Box::pin(dispatch(command, &globals)));
@@ -111,5 +120,7 @@ async fn dispatch(command: Command, globals: &Globals) -> Outcome {
         Command::List(reading) => catalogue::list(reading),
         Command::Show(arguments) => catalogue::show(&arguments),
         Command::Actions(reading) => Ok(catalogue::actions(reading)),
+        Command::Schema(_) => Ok(editor::schema()),
+        Command::Completions(arguments) => Ok(editor::completions(&arguments)),
     }
 }

@@ -1,13 +1,15 @@
 //! Flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{ArgAction, Args, ValueEnum};
 
+use super::inventories::Inventories;
 use super::prompt;
 use crate::engine::inputs::Login;
 use crate::inventory::Inventory;
+use crate::inventory::vault::Vault;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
@@ -75,16 +77,25 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub fn read(&self) -> Result<Fields> {
+    pub fn read(&self, vault: &Vault) -> Result<Fields> {
         let mut given = Fields::new();
         for assignment in &self.assignments {
             if let Some(file) = assignment.strip_prefix('@') {
-                let root = yaml::parse(file, &Document::read(&expand_home(file))?.text)?;
+                let opened = vault.open(&expand_home(file))?;
+                let root = yaml::parse(file, &opened.text)?;
                 let not_a_mapping = || {
                     Fault::new("parameters must be a mapping").hint("write `name: value` on each line").at(&root.place)
                 };
-                root.entries().ok_or_else(not_a_mapping)?;
-                given.extend(root.value().as_object().cloned().unwrap_or_default());
+                for (key, node) in root.entries().ok_or_else(not_a_mapping)? {
+                    let value = match node.text().filter(|_| node.tag == Some(yaml::Tag::Vault)) {
+                        Some(envelope) => vault.reveal(envelope).map_err(|fault| fault.at(&key.place))?.into(),
+                        None => node.value(),
+                    };
+                    if opened.was_encrypted {
+                        secrets::remember_long_texts(&value);
+                    }
+                    given.insert(key.text().unwrap_or_default().to_owned(), value);
+                }
             } else {
                 // The word is not quoted back, as it may be a secret that lost its name.
                 let bad = || Fault::new("an -e has no `=` in it").hint("write -e name=value, or -e @FILE");
@@ -103,14 +114,32 @@ pub struct WayIn {
     #[arg(short, long)]
     user: Option<String>,
     /// A private key to try first
-    #[arg(long, value_name = "FILE", value_parser = path)]
+    #[arg(long, value_name = "FILE", value_parser = path, alias = "key-file")]
     private_key: Option<PathBuf>,
+    /// Ask for the SSH password
+    #[arg(short = 'k', long)]
+    ask_pass: bool,
+    /// Read the SSH password from a file
+    #[arg(long, value_name = "FILE", value_parser = path, alias = "conn-pass-file")]
+    connection_password_file: Option<PathBuf>,
+    /// Options for every connection, as `ssh` takes them
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true, alias = "ssh-extra-args")]
+    ssh_common_args: Vec<String>,
+    /// How long a silent host may take, where the inventory does not say [default: 3.5s]
+    #[arg(short = 'T', long, value_name = "DURATION")]
+    timeout: Option<Span>,
+    /// How many hosts a step works on at once [default: all]
+    #[arg(short, long, value_name = "COUNT")]
+    pub forks: Option<std::num::NonZeroUsize>,
     /// Run commands with sudo
     #[arg(short = 'b', long = "become")]
     sudo: bool,
     /// Ask for the sudo password
     #[arg(short = 'K', long)]
     ask_become_pass: bool,
+    /// Read the sudo password from a file
+    #[arg(long, value_name = "FILE", value_parser = path, alias = "become-pass-file")]
+    become_password_file: Option<PathBuf>,
     /// Trust and record the key of a host that known_hosts does not have
     #[arg(long)]
     accept_new_host_keys: bool,
@@ -147,43 +176,71 @@ fn host_key(text: &str) -> Result<(String, String), String> {
 impl WayIn {
     /// Nothing is connected to until it is first used.
     pub fn fleet(&self, inventory: &Arc<Inventory>) -> Result<Arc<Fleet>> {
-        Fault::all(self.accept_host_key.iter().filter_map(|(host, _)| inventory.vars(host).err()))?;
         let kubeconfig = match self.kubeconfig.clone() {
             Some(path) => Some(Kubeconfig::load(&Source { path, context: self.context.clone() })?),
             None => inventory.rke_kubeconfig().and_then(|path| Kubeconfig::load(&Source { path, context: None }).ok()),
         };
-        Ok(Arc::new(Fleet::new(inventory.clone(), self.ssh()?, kubeconfig)))
+        let fleet = Fleet::new(inventory.clone(), self.ssh()?, kubeconfig);
+        let strangers = self.accept_host_key.iter().filter_map(|(host, _)| Some((host, inventory.vars(host).err()?)));
+        Fault::all(strangers.filter(|(host, _)| !fleet.jumps_through(host)).map(|(_, fault)| fault))?;
+        Ok(Arc::new(fleet))
     }
 
     /// The flags that another command needs to get in the same way.
-    pub fn as_flags(&self, inventory: Option<&Path>) -> String {
-        let keys = self
-            .accept_host_key
-            .iter()
-            .map(|(host, key)| format!(" --accept-host-key {}", quote(&format!("{host}={key}"))));
-        let others = [
-            inventory.map(|path| format!(" -i {}", quote(&path.to_string_lossy()))),
-            self.user.as_ref().map(|user| format!(" -u {}", quote(user))),
-            self.private_key.as_ref().map(|key| format!(" --private-key {}", quote(&key.to_string_lossy()))),
-            self.sudo.then(|| " -b".to_owned()),
-            self.ask_become_pass.then(|| " -K".to_owned()),
-            self.kubeconfig
-                .clone()
-                .map(|path| format!(" {}", Source { path, context: self.context.clone() }.as_flags())),
-        ];
-        others.into_iter().flatten().chain(keys).collect::<String>().trim_start().to_owned()
+    pub fn as_flags(&self, inventories: &Inventories) -> String {
+        let mut flags = inventories.as_flags();
+        let mut add =
+            |flag: &str, value: Option<String>| flags.extend(value.map(|it| format!("{flag} {}", quote(&it))));
+        let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        add("-u", self.user.clone());
+        add("--private-key", text(&self.private_key));
+        add("--connection-password-file", text(&self.connection_password_file));
+        add("--become-password-file", text(&self.become_password_file));
+        add("-T", self.timeout.map(|span| span.to_string()));
+        self.ssh_common_args.iter().for_each(|arguments| add("--ssh-common-args", Some(arguments.clone())));
+        let switches = [("-b", self.sudo), ("-K", self.ask_become_pass), ("-k", self.ask_pass)];
+        flags.extend(switches.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()));
+        flags.extend(self.kubeconfig.clone().map(|path| Source { path, context: self.context.clone() }.as_flags()));
+        flags.extend(
+            self.accept_host_key
+                .iter()
+                .map(|(host, key)| format!("--accept-host-key {}", quote(&format!("{host}={key}")))),
+        );
+        flags.join(" ")
     }
 
     fn ssh(&self) -> Result<ssh::Options> {
-        let no_terminal = || Fault::new("-K needs a terminal").hint("set `ansible_become_password` in the inventory");
-        let sudo_password =
-            self.ask_become_pass.then(|| prompt::secret("sudo password").ok_or_else(no_terminal)).transpose()?;
-        sudo_password.iter().for_each(|password| secrets::remember(password));
+        let password = |flag: &str, asks: bool, file: &Option<PathBuf>, what: &str, variable: &str| {
+            let no_terminal =
+                || Fault::new(format!("{flag} needs a terminal")).hint(format!("set `{variable}` in the inventory"));
+            let password = match file {
+                _ if asks => prompt::secret(what).ok_or_else(no_terminal)?,
+                Some(file) => Document::read(file)?.text.trim_end_matches(['\r', '\n']).to_owned(),
+                None => return Ok(None),
+            };
+            secrets::remember(&password);
+            Ok::<_, Fault>(Some(password))
+        };
         Ok(ssh::Options {
             user: self.user.clone(),
             key_file: self.private_key.clone(),
+            password: password(
+                "-k",
+                self.ask_pass,
+                &self.connection_password_file,
+                "SSH password",
+                "ansible_password",
+            )?,
             sudo: self.sudo,
-            sudo_password,
+            sudo_password: password(
+                "-K",
+                self.ask_become_pass,
+                &self.become_password_file,
+                "sudo password",
+                "ansible_become_password",
+            )?,
+            timeout: self.timeout.map(|span| span.0),
+            arguments: self.ssh_common_args.clone(),
             accept_new_host_keys: self.accept_new_host_keys,
             accepted_host_keys: self.accept_host_key.clone(),
         })
@@ -193,7 +250,17 @@ impl WayIn {
         let key_file = self.private_key.as_ref().and_then(|path| std::path::absolute(path).ok());
         let kubeconfig = fleet.kubeconfig.as_ref().map(|kubeconfig| kubeconfig.source.clone());
         let accepted_host_keys = self.accept_host_key.clone();
-        Login { user: self.user.clone(), sudo: self.sudo, key_file, accepted_host_keys, kubeconfig }
+        let (ssh_arguments, vault_files) = (self.ssh_common_args.clone(), fleet.inventory.local.vault.files().to_vec());
+        Login {
+            user: self.user.clone(),
+            sudo: self.sudo,
+            key_file,
+            accepted_host_keys,
+            kubeconfig,
+            ssh_arguments,
+            vault_files,
+            forks: self.forks,
+        }
     }
 
     /// These flags, with a stored kubeconfig unless they name another.
@@ -209,6 +276,8 @@ impl WayIn {
         Self {
             user: self.user.clone().or(login.user.clone()),
             sudo: login.sudo,
+            ssh_common_args: [&self.ssh_common_args[..], &login.ssh_arguments].concat(),
+            forks: self.forks.or(login.forks),
             private_key: self.private_key.clone().or(login.key_file.clone()),
             accept_host_key: [&self.accept_host_key[..], &login.accepted_host_keys].concat(),
             ..self.or_kubeconfig(login.kubeconfig.as_ref())

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::conduct::Connected;
 use super::exit::{Exit, Failure, Outcome};
+use super::inventories::Inventories;
 use super::options::{self, Access, Parameters};
 use super::prepare::Job;
 use crate::engine::drift::SavedPlan;
@@ -19,12 +20,12 @@ use crate::report::progress::Progress;
 use crate::report::{self, terminal};
 
 #[derive(Args)]
+#[command(mut_arg("inventory", |it| it.required_unless_present("kubeconfig")))]
 pub struct Arguments {
     /// A file, or the name of a built-in runbook
     runbook: String,
-    /// The inventory
-    #[arg(short, long, value_name = "FILE", value_parser = options::path, required_unless_present = "kubeconfig")]
-    inventory: Option<PathBuf>,
+    #[command(flatten)]
+    inventories: Inventories,
     #[command(flatten)]
     parameters: Parameters,
     /// Save the plan, for `apply --plan`
@@ -47,8 +48,9 @@ pub enum Format {
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
-    let job =
-        Job::open(&arguments.runbook, arguments.inventory.as_deref())?.with_params(arguments.parameters.read()?)?;
+    let job = Job::open(&arguments.runbook, arguments.inventories.load())?;
+    let given = arguments.parameters.read(&job.inventory.local.vault)?;
+    let job = job.with_params(given)?;
     let connected = Connected::new(
         &job.checked.runbook,
         &job.inventory,

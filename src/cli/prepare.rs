@@ -1,15 +1,14 @@
 //! From the command line to a plan, for `plan` and `apply`.
 
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use super::conduct::Connected;
-use super::prompt;
+use super::{introductions, prompt};
 use crate::engine::check::{self, Checked};
-use crate::engine::inputs::{self, Inputs};
+use crate::engine::inputs::Inputs;
 use crate::engine::params::{self, Origin};
 use crate::engine::{self, Frame};
 use crate::inventory::Inventory;
@@ -34,17 +33,13 @@ pub struct Planned {
     pub hosts_to_lock: Vec<String>,
 }
 
-pub fn load_inventory(path: &Path) -> Result<Arc<Inventory>> {
-    Inventory::load(path).inspect(inputs::remember_secrets).map(Arc::new)
-}
-
-/// With a kubeconfig, a command can do without one.
-pub fn load_any_inventory(path: Option<&Path>) -> Result<Arc<Inventory>> {
-    path.map_or_else(|| Ok(Arc::new(Inventory::none())), load_inventory)
-}
-
 /// Binds the parameters, asking for those that are missing if there is somebody to ask.
-pub fn bind(runbook: &Runbook, mut given: Fields, inventory: &Inventory, answers: &mut Vec<String>) -> Result<Fields> {
+pub fn bind(
+    runbook: &Runbook,
+    mut given: Fields,
+    inventory: &Arc<Inventory>,
+    answers: &mut Vec<String>,
+) -> Result<Fields> {
     let has_slip = given.keys().any(|name| !runbook.params.contains_key(name));
     for (name, param) in params::missing(runbook, &given, inventory).into_iter().filter(|_| !has_slip) {
         let question =
@@ -59,9 +54,8 @@ pub fn bind(runbook: &Runbook, mut given: Fields, inventory: &Inventory, answers
 }
 
 impl Job {
-    /// Reads the files. The parameters are still to be bound.
-    pub fn open(reference: &str, inventory: Option<&Path>) -> Result<Self> {
-        let inventory = load_any_inventory(inventory);
+    /// Reads the runbook, and names its faults with the inventory's. The parameters are still to be bound.
+    pub fn open(reference: &str, inventory: Result<Arc<Inventory>>) -> Result<Self> {
         let checked =
             check::open(&crate::model::text::expand_home(reference).to_string_lossy(), inventory.as_ref().ok());
         Fault::all([checked.as_ref().err(), inventory.as_ref().err()].into_iter().flatten().cloned())?;
@@ -78,6 +72,10 @@ impl Job {
     }
 
     pub async fn plan(&self, connected: &Connected) -> Planned {
+        introductions::looking(&connected.eyes.cluster, &connected.progress, async || self.look(connected).await).await
+    }
+
+    async fn look(&self, connected: &Connected) -> Planned {
         connected.progress.spin("plan", "looking at the hosts");
         let runbook = &self.checked.runbook;
         let (overview, faults) = connected.overview(runbook).await.unzip();
@@ -112,7 +110,6 @@ impl Job {
             held.filter(|fault| !plan.refusals.iter().any(|known| known.message.ends_with(&fault.message))).collect();
         plan.refusals.splice(..0, held);
         plan.done &= plan.refusals.is_empty();
-        connected.progress.clear();
         Planned { frame, cluster, plan, hosts_to_lock }
     }
 

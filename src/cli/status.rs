@@ -1,13 +1,13 @@
 //! `runbook status`
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 
 use super::exit::{Exit, Failure, Outcome};
-use super::options::{self, Reading, WayIn};
-use super::prepare::load_inventory;
+use super::introductions;
+use super::inventories::Inventories;
+use super::options::{Reading, WayIn};
 use crate::cluster::Cluster;
 use crate::diagnose;
 use crate::model::to_value;
@@ -20,10 +20,10 @@ use crate::report::terminal;
 const PATIENCE: Duration = Duration::from_secs(7);
 
 #[derive(Args)]
+#[command(mut_arg("inventory", |it| it.required(true)))]
 pub struct Arguments {
-    /// The inventory
-    #[arg(short, long, value_name = "FILE", value_parser = options::path)]
-    inventory: PathBuf,
+    #[command(flatten)]
+    inventories: Inventories,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -31,14 +31,16 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
-    let inventory = load_inventory(&arguments.inventory)?;
+    let inventory = arguments.inventories.load()?;
     let (cluster, progress) = (Cluster::new(arguments.way_in.fleet(&inventory)?, Default::default()), Progress::new());
     progress.spin("status", "looking at the hosts");
-    let triage = cluster.triage(tokio::time::Instant::now() + PATIENCE).await;
-    progress.clear();
+    let triage = introductions::looking(&cluster, &progress, async || {
+        cluster.triage(tokio::time::Instant::now() + PATIENCE).await
+    })
+    .await;
     let (survey, standing) = triage.map_err(Failure::refused)?;
     let findings = diagnose::findings(&survey, &standing);
-    let all = arguments.way_in.as_flags(Some(&arguments.inventory));
+    let all = arguments.way_in.as_flags(&arguments.inventories);
     let flags = Flags { api: all.clone(), all };
     let status = Status::new(&survey, &standing, &findings, &flags);
     if arguments.reading.is_json() {

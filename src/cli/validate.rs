@@ -1,13 +1,11 @@
 //! `runbook validate`
 
-use std::path::PathBuf;
-
 use clap::Args;
 use serde_json::json;
 
 use super::exit::{Exit, Outcome};
-use super::options::{self, Reading};
-use super::prepare::load_inventory;
+use super::inventories::Inventories;
+use super::options::Reading;
 use crate::engine::check;
 use crate::model::fault::Fault;
 use crate::model::secrets::FreeText;
@@ -18,17 +16,15 @@ pub struct Arguments {
     /// Files, or names of built-in runbooks
     #[arg(required = true)]
     runbooks: Vec<String>,
-    /// Also check host patterns against this inventory
-    #[arg(short, long, value_name = "FILE", value_parser = options::path)]
-    inventory: Option<PathBuf>,
+    #[command(flatten)]
+    inventories: Inventories,
     #[command(flatten)]
     reading: Reading,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut faults = Vec::new();
-    let inventory =
-        arguments.inventory.as_deref().and_then(|path| load_inventory(path).map_err(|fault| faults.push(fault)).ok());
+    let inventory = arguments.inventories.load().map_err(|fault| faults.push(fault)).ok().filter(|it| it.is_given());
     for reference in &arguments.runbooks {
         match check::open(reference, inventory.as_ref()) {
             Ok(_) if arguments.reading.is_json() => {}

@@ -106,7 +106,15 @@ impl Cluster {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        self.ask(async |server| server.get(path).await).await?.object()
+        let mut pauses = (0..5).map(|power| std::time::Duration::from_millis(200 << power));
+        loop {
+            let reply = self.ask(async |server| server.get(path).await).await?;
+            // For a read, this can only mean that the server is busy.
+            match pauses.next().filter(|_| reply.status == 429) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return reply.object(),
+            }
+        }
     }
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::is_loopback;
 use super::facts::HostFacts;
 use crate::inventory::Inventory;
 use crate::model::fault::{Fault, Result};
+use crate::transport::fleet::Fleet;
+use crate::transport::ssh::route::Way;
 
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
@@ -31,7 +34,7 @@ pub trait Claim {
 
 impl Identity {
     /// What the inventory alone says.
-    pub fn declared(inventory: &Inventory, host: &str) -> Result<Self> {
+    pub fn declared(inventory: &Arc<Inventory>, host: &str) -> Result<Self> {
         let mut identity = Self { host: host.to_owned(), ..Self::default() };
         let mut words = vec![host.to_owned(), inventory.connection(host)?.address];
         // These are often templates over facts that only Ansible gathers.
@@ -50,9 +53,16 @@ impl Identity {
     }
 
     /// The same, with the name that SSH dials looked up: a dead host cannot be asked for its address.
-    pub(super) async fn resolved(inventory: &Inventory, host: &str) -> Result<Self> {
-        let mut identity = Self::declared(inventory, host)?;
-        let lookup = tokio::net::lookup_host((inventory.connection(host)?.address, 0));
+    pub(super) async fn resolved(fleet: &Fleet, host: &str) -> Result<Self> {
+        let (mut identity, route) = (Self::declared(&fleet.inventory, host)?, fleet.host(host)?.route.clone());
+        if route.address.parse::<IpAddr>().is_err() {
+            identity.names.extend(Some(route.address.to_lowercase()).filter(|name| !is_loopback(name)));
+            // Behind a jump host, the name may mean another machine than it does here.
+            if !matches!(route.way, Way::Direct { .. }) {
+                return Ok(identity);
+            }
+        }
+        let lookup = tokio::net::lookup_host((route.address.clone(), 0));
         if let Ok(Ok(found)) = tokio::time::timeout(Duration::from_secs(3), lookup).await {
             identity
                 .addresses

@@ -1,6 +1,7 @@
 //! The names of Kubespray's etcd members, which follow the hosts' positions in the inventory unless they are pinned.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -19,13 +20,13 @@ pub fn is_positional(name: &str) -> bool {
     name.strip_prefix("etcd").is_some_and(|number| number.parse::<usize>().is_ok())
 }
 
-fn pin(inventory: &Inventory, host: &str) -> Option<String> {
+fn pin(inventory: &Arc<Inventory>, host: &str) -> Option<String> {
     inventory.setting(host, &[MEMBER_NAME]).ok().flatten()
 }
 
 /// A name for each `new` host: its own pin if that is free, else the first that no member, no pin and no survivor's position
 /// uses, before or after the group has changed. Kubespray's join goes by position even where there is a pin.
-pub fn choose(inventory: &Inventory, members: &Names, leaving: &[String], new: &[String]) -> Names {
+pub fn choose(inventory: &Arc<Inventory>, members: &Names, leaving: &[String], new: &[String]) -> Names {
     let stays = |(_, host): &(usize, String)| !leaving.contains(host) && !new.contains(host);
     let before: Vec<usize> = (1..).zip(inventory.etcd_hosts()).filter(stays).map(|(position, _)| position).collect();
     let positions: BTreeSet<String> = (1..=before.len()).chain(before).map(name_at).collect();
@@ -41,7 +42,7 @@ pub fn choose(inventory: &Inventory, members: &Names, leaving: &[String], new: &
 }
 
 /// What the inventory must say before its order changes: the names of the members that stay, and the `chosen` ones.
-pub fn pins(inventory: &Inventory, members: &Names, leaving: &[String], chosen: &Names) -> Names {
+pub fn pins(inventory: &Arc<Inventory>, members: &Names, leaving: &[String], chosen: &Names) -> Names {
     let unpinned = members.iter().filter(|(host, _)| !leaving.contains(host) && pin(inventory, host).is_none());
     unpinned.chain(chosen).map(|(host, name)| (host.clone(), name.clone())).collect()
 }

@@ -151,7 +151,7 @@ impl Cluster {
 
     async fn declared_identity(&self, host: &str) -> Result<Identity> {
         let cell = locked(&self.identities).entry(host.to_owned()).or_default().clone();
-        cell.get_or_try_init(|| Identity::resolved(&self.fleet.inventory, host)).await.cloned()
+        cell.get_or_try_init(|| Identity::resolved(&self.fleet, host)).await.cloned()
     }
 
     pub async fn identity(&self, host: &str) -> Result<Identity> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
+use crate::inventory::vault::PasswordFile;
 use crate::journal::folder::write_private;
 use crate::model::digest::sha256;
 use crate::model::document::Document;
@@ -25,6 +26,10 @@ pub struct SavedPlan {
     pub runbook: String,
     /// Empty if there is only a kubeconfig.
     pub inventory: PathBuf,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_inventories: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vault_files: Vec<PasswordFile>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubeconfig: Option<kubeconfig::Source>,
     /// Without the secret ones.
@@ -69,11 +74,21 @@ impl SavedPlan {
             format: FORMAT,
             runbook,
             inventory: inputs.inventory.path.clone(),
+            more_inventories: inputs.inventory.more_paths.clone(),
+            vault_files: inputs.login.vault_files.clone(),
             kubeconfig: inputs.login.kubeconfig.clone(),
             params: inputs.params.clone(),
             inputs: hashes(inputs),
             plan: plan.redacted(),
         }
+    }
+
+    pub fn inventories(&self) -> Vec<PathBuf> {
+        std::iter::once(&self.inventory)
+            .chain(&self.more_inventories)
+            .filter(|it| !it.as_os_str().is_empty())
+            .cloned()
+            .collect()
     }
 
     pub fn store(&self, path: &Path) -> Result<()> {

@@ -43,11 +43,9 @@ struct Results {
 
 impl Frame {
     pub fn root(runbook: Arc<Runbook>, inventory: Arc<Inventory>, params: Fields, cluster: &Value) -> Rc<Self> {
-        let groups: IndexMap<&String, Vec<String>> =
-            inventory.groups.keys().map(|group| (group, inventory.members(group))).collect();
         let shared = [
-            ("hostvars", template::context(&inventory.hosts)),
-            ("groups", template::context(groups)),
+            ("hostvars", inventory.hostvars()),
+            ("groups", inventory.groups_context()),
             ("cluster", template::context(cluster)),
         ];
         let (shared, own) = (Context::from_pairs(shared), template::context(&params));

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::inventory::Inventory;
 use crate::inventory::connection::is_secret_name;
+use crate::inventory::vault::{PasswordFile, Vault};
 use crate::journal::folder::{RunFolder, write_private};
 use crate::journal::store::Withheld;
 use crate::model::digest::sha256;
@@ -13,6 +14,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::{Fields, Value, secrets, template, to_value};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
+use crate::spec::params::Kind;
 use crate::transport::kubeconfig;
 
 const FORMAT: u32 = 1;
@@ -41,6 +43,12 @@ pub struct Login {
     pub accepted_host_keys: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubeconfig: Option<kubeconfig::Source>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ssh_arguments: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vault_files: Vec<PasswordFile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forks: Option<std::num::NonZeroUsize>,
 }
 
 /// Takes the secrets out of a host's or group's variables: those named like one, at any depth, and those that they refer to.
@@ -62,14 +70,16 @@ fn withhold(vars: &mut Fields, also: &dyn Fn(&str) -> bool) -> Fields {
 
 /// The variables that secret ones are made from, as in `ansible_password: "{{ mine }}"`.
 fn sources_of_secrets(inventory: &Inventory) -> BTreeSet<String> {
-    let templates = inventory
-        .hosts
-        .values()
-        .flatten()
-        .filter(|(name, _)| is_secret_name(name))
-        .filter_map(|(_, value)| value.as_str());
-    let paths = templates.flat_map(|text| template::names(text, template::Syntax::Text).unwrap_or_default());
-    paths.filter_map(|path| path.split('.').next().map(str::to_owned)).collect()
+    let mut sources = BTreeSet::new();
+    loop {
+        let secret =
+            inventory.hosts.values().flatten().filter(|(name, _)| is_secret_name(name) || sources.contains(*name));
+        let templates: BTreeSet<&str> = secret.filter_map(|(_, value)| value.as_str()).collect();
+        match templates.into_iter().flat_map(template::roots).collect() {
+            same if same == sources => return sources,
+            more => sources = more,
+        }
+    }
 }
 
 /// Masks the values of an inventory's passwords and tokens from now on.
@@ -86,6 +96,11 @@ pub fn remember_secrets(inventory: &Inventory) {
     }
     let sources = sources_of_secrets(inventory);
     inventory.hosts.values().for_each(|vars| walk(vars, &sources));
+    // The cluster knows its hosts by these, so they are in every plan.
+    let is_address = |name: &str| matches!(name, "ansible_host" | "ansible_ssh_host" | "ip" | "access_ip");
+    for name in inventory.vaulted.iter().filter(|name| !is_address(name)) {
+        inventory.hosts.values().filter_map(|vars| vars.get(name)).for_each(secrets::remember_long_texts);
+    }
 }
 
 pub fn secret_params(runbook: &Runbook, params: &Fields) -> Withheld {
@@ -100,8 +115,8 @@ pub fn secret_params(runbook: &Runbook, params: &Fields) -> Withheld {
 impl Inputs {
     pub fn new(runbook: &Runbook, sources: &Sources, inventory: &Inventory, params: &Fields) -> Self {
         let is_secret_param = |name: &str| runbook.params.get(name).is_some_and(|param| param.secret);
-        let (made_from, mut inventory, mut withheld_vars) =
-            (sources_of_secrets(inventory), inventory.clone(), BTreeSet::new());
+        let made_from = &sources_of_secrets(inventory) | &inventory.vaulted;
+        let (mut inventory, mut withheld_vars) = (inventory.clone(), BTreeSet::new());
         for vars in inventory.hosts.values_mut().chain(inventory.groups.values_mut().map(|group| &mut group.vars)) {
             withheld_vars.extend(
                 withhold(vars, &|name| is_secret_param(name) || made_from.contains(name))
@@ -109,8 +124,12 @@ impl Inputs {
                     .map(|(name, _)| name),
             );
         }
-        let (secret, params): (Fields, Fields) =
-            params.clone().into_iter().partition(|(name, _)| is_secret_param(name));
+        // A parameter that is not marked secret may still have come out of a vault.
+        let holds_secret =
+            |value: &Value| value.as_str().is_some_and(|text| secrets::found_in(text).iter().any(|it| it.len() >= 6));
+        let (secret, params): (Fields, Fields) = params.clone().into_iter().partition(|(name, value)| {
+            is_secret_param(name) || runbook.params[name].kind == Kind::String && holds_secret(value)
+        });
         let given =
             secret.into_iter().filter(|(name, value)| runbook.params[name].fallback(None) != Some(Ok(value.clone())));
         let withheld_params = given.map(|(name, _)| name).collect();
@@ -166,8 +185,9 @@ impl Inputs {
     }
 
     /// The run's inventory, with the secret variables of the file that it came from, if that is at hand.
-    pub fn inventory_with_secrets(&self, current: Option<&Inventory>) -> Inventory {
+    pub fn inventory_with_secrets(&self, current: Option<&Inventory>, vault: &Vault) -> Inventory {
         let mut inventory = self.inventory.clone();
+        inventory.local.vault = vault.clone();
         let restore = |vars: &mut Fields, from: Option<&Fields>| {
             vars.extend(
                 from.into_iter()

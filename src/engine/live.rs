@@ -32,6 +32,7 @@ pub struct Eyes {
     pub cluster: Cluster,
     /// How long a broken link is tried again before the run halts.
     pub reconnect_for: Duration,
+    pub forks: usize,
     pub interrupt: Interrupt,
     pub say: Say,
 }
@@ -130,6 +131,10 @@ impl Look for Eyes {
     fn say(&self, task: &TaskId, text: &str) {
         (self.say)(task, text);
     }
+
+    fn forks(&self) -> usize {
+        self.forks
+    }
 }
 
 impl Hands<'_> {
@@ -176,6 +181,10 @@ impl Look for Hands<'_> {
 
     fn say(&self, task: &TaskId, text: &str) {
         self.eyes.say(task, text);
+    }
+
+    fn forks(&self) -> usize {
+        self.eyes.forks
     }
 }
 

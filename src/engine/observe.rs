@@ -145,7 +145,7 @@ pub async fn check(look: &impl Look, frame: &Frame, step: &Step) -> Result<Optio
             }
         }
     };
-    let results = join_all(frame.spread(step)?.slots(&name).into_iter().flatten().map(one)).await;
+    let results = look.side_by_side(frame.spread(step)?.slots(&name).into_iter().flatten().map(one)).await;
     Fault::all(results.iter().filter_map(|result| result.clone().err()))?;
     let evidence: Vec<String> = results.into_iter().flatten().flatten().collect();
     Ok((!evidence.is_empty()).then(|| PassedCheck { name, evidence: crate::model::text::list(&evidence) }))

@@ -1,8 +1,10 @@
 //! Gives a runbook's parameters their values.
 
+use std::sync::Arc;
+
 use crate::inventory::Inventory;
 use crate::model::fault::{FENCED, Fault, Result};
-use crate::model::{Fields, Value, secrets};
+use crate::model::{Fields, secrets};
 use crate::spec::Runbook;
 use crate::spec::params::{Kind, Param};
 
@@ -14,8 +16,8 @@ pub enum Origin {
     Runbook,
 }
 
-fn from_inventory<'a>(name: &str, param: &Param, inventory: &'a Inventory, origin: Origin) -> Option<&'a Value> {
-    inventory.shared_vars()?.get(name).filter(|_| origin == Origin::Operator && !param.explicit)
+fn is_in_inventory(name: &str, param: &Param, inventory: &Inventory, origin: Origin) -> bool {
+    origin == Origin::Operator && !param.explicit && inventory.shared_vars().is_some_and(|vars| vars.contains_key(name))
 }
 
 /// The parameters that have no value from anywhere, and that a person could be asked for.
@@ -23,18 +25,20 @@ pub fn missing<'a>(runbook: &'a Runbook, given: &Fields, inventory: &Inventory) 
     let lacks = |(name, param): &(&String, &Param)| {
         !given.contains_key(*name)
             && param.default.is_none()
-            && from_inventory(name, param, inventory, Origin::Operator).is_none()
+            && !is_in_inventory(name, param, inventory, Origin::Operator)
     };
     runbook.params.iter().filter(lacks).collect()
 }
 
 /// Every parameter's typed value, or all the faults.
-pub fn bind(runbook: &Runbook, given: &Fields, inventory: &Inventory, origin: Origin) -> Result<Fields> {
+pub fn bind(runbook: &Runbook, given: &Fields, inventory: &Arc<Inventory>, origin: Origin) -> Result<Fields> {
     let unknown = given.keys().filter(|name| !runbook.params.contains_key(*name));
     let mut faults: Vec<Fault> = unknown.map(|name| Fault::unknown("parameter", name, runbook.params.keys())).collect();
     let mut bound = Fields::new();
     for (name, param) in &runbook.params {
-        let inherited = from_inventory(name, param, inventory, origin);
+        let inherits = !given.contains_key(name) && is_in_inventory(name, param, inventory, origin);
+        let inherited = if inherits { inventory.value(None, name)? } else { None };
+        let inherited = inherited.as_ref();
         given
             .get(name)
             .or(inherited)

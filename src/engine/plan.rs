@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use futures::StreamExt;
-use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 
 use super::frame::{Frame, Slot};
@@ -152,14 +151,18 @@ impl<L: Look> Planner<'_, L> {
             }
             Err(missing) => return outline(key, step, needs, &needs_result_of(&missing)),
         };
-        let slots: Vec<Slot> = spread.slots(&key).into_iter().flatten().collect();
+        let by_host = spread.slots(&key);
+        let slots = by_host.concat();
         let mut foreseen = Vec::new();
         match &step.body {
             Body::Work(work) => {
                 // One item's change is in the way of the next one's look.
                 let is_disturbed = |slot: &Slot| disturbed || effect_of(step).changes() && slot.id.item > Some(0);
-                foreseen =
-                    join_all(slots.iter().map(|slot| self.work(frame, step, work, slot, is_disturbed(slot)))).await;
+                let one_host = async |slots: &Vec<Slot>| {
+                    let items = slots.iter().map(|slot| self.work(frame, step, work, slot, is_disturbed(slot)));
+                    futures::stream::iter(items).buffered(1).collect::<Vec<_>>().await
+                };
+                foreseen.extend(self.look.side_by_side(by_host.iter().map(one_host)).await.into_iter().flatten());
             }
             Body::Pause { message } => {
                 let wait = |slot: &Slot| {

@@ -2,6 +2,7 @@
 
 use super::frame::{Frame, Slot};
 use super::params;
+use crate::actions::host::command::BINARY_MARK;
 use crate::model::fault::{Fault, Result};
 use crate::model::request::{Request, TaskId};
 use crate::model::span::Span;
@@ -186,10 +187,10 @@ impl Frame {
 
     /// What can be seen only in the rendered request, since values pass through lists and other runbooks.
     fn vet(&self, call: &Call, request: &Request) -> Result<()> {
-        if request.to_string().contains(&cut_mark(OUTPUT_LIMIT)) {
-            return Err(
-                Fault::new("this uses output that was cut at 1 MiB").hint("write it to a file on the host instead")
-            );
+        let whole = request.to_string();
+        if whole.contains(&cut_mark(OUTPUT_LIMIT)) || whole.contains(BINARY_MARK) {
+            return Err(Fault::new("this uses output that was cut at 1 MiB, or was binary")
+                .hint("write it to a file on the host instead"));
         }
         let (Some(command), Some(written)) = (request.args.as_str(), call.args.text()) else { return Ok(()) };
         let frames = std::iter::successors(Some(self), |frame| frame.parent.as_deref());

@@ -1,5 +1,7 @@
 //! All that the engine asks of the outside. A plan is given `Look` alone, and so cannot write.
 
+use futures::{FutureExt, StreamExt};
+
 use crate::journal::event::Intent;
 use crate::model::fault::Result;
 use crate::model::request::{Request, TaskId};
@@ -17,6 +19,19 @@ pub trait Look {
 
     /// Tells the operator what a task is waiting for.
     fn say(&self, task: &TaskId, text: &str);
+
+    /// How many hosts a step works on at once.
+    fn forks(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Each host's work, with its results in the same order.
+    async fn side_by_side<T>(&self, work: impl IntoIterator<Item = impl Future<Output = T>>) -> Vec<T> {
+        let numbered = work.into_iter().enumerate().map(|(at, work)| work.map(move |result| (at, result)));
+        let mut results: Vec<_> = futures::stream::iter(numbered).buffer_unordered(self.forks()).collect().await;
+        results.sort_by_key(|(at, _)| *at);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
 }
 
 /// What became of a change whose outcome was unknown.

@@ -1,100 +1,137 @@
 //! How to reach a host, read from its variables.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Inventory;
+use super::roles::BASTION;
 use crate::model::fault::{Fault, Result};
 use crate::model::span::Span;
-use crate::model::{Fields, Value, template, text};
+use crate::model::{Value, text};
 
-/// Long enough for two retransmitted SYNs, short enough that a dead host does not hold up a plan.
-const CONNECT_TIMEOUT: Duration = Duration::from_millis(3500);
-
-#[derive(Clone, PartialEq, Eq)]
+/// What the inventory says. SSH's own configuration fills in the rest.
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Connection {
     pub address: String,
-    pub port: u16,
+    pub port: Option<u16>,
     pub user: Option<String>,
     pub key_file: Option<PathBuf>,
     /// A private key itself.
     pub key: Option<String>,
+    pub key_passphrase: Option<String>,
     pub password: Option<String>,
     pub sudo: bool,
     pub sudo_password: Option<String>,
-    pub timeout: Duration,
+    pub timeout: Option<Duration>,
+    /// Arguments for `ssh`, strongest first, each list with the name of its setting.
+    pub ssh_arguments: Vec<(&'static str, String)>,
+    pub trusts_new_host_key: bool,
+    /// The inventory's host that it is reached through.
+    pub bastion: Option<&'static str>,
     /// Where locks, commands' results and files set aside are kept on the host.
     pub state_dir: Option<String>,
 }
 
 /// Whether a variable's name says that its value is a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    ["_pass", "password", "passwd", "passphrase", "_secret", "_token", "certificate_key", "ansible_private_key"]
-        .iter()
-        .any(|end| name.ends_with(end))
+    [
+        "_pass",
+        "password",
+        "passwd",
+        "passphrase",
+        "_secret",
+        "_token",
+        "certificate_key",
+        "ansible_private_key",
+        "ansible_ssh_private_key",
+    ]
+    .iter()
+    .any(|end| name.ends_with(end))
 }
 
 impl Inventory {
     /// The first of `names` that the host sets, as text, with any template in it rendered.
-    pub fn setting(&self, host: &str, names: &[&str]) -> Result<Option<String>> {
-        let vars = self.vars(host)?;
-        let Some((name, value)) =
-            names.iter().find_map(|name| vars.get_key_value(*name).filter(|(_, value)| !value.is_null()))
-        else {
-            return Ok(None);
-        };
-        let mut value = value.clone();
-        if value.as_str().is_some_and(template::is_template) {
-            let mut scope: Fields = vars.clone();
-            scope.insert("inventory_hostname".to_owned(), host.into());
-            value = template::render(&value, &template::context(scope))
-                .map_err(|fault| fault.within(format!("{host}: {name}")))?;
+    pub fn setting(self: &Arc<Self>, host: &str, names: &[&str]) -> Result<Option<String>> {
+        for name in names {
+            match self.value(Some(host), name)? {
+                None | Some(Value::Null) => {}
+                Some(Value::String(text)) => return Ok(Some(text)),
+                Some(other) => return Ok(Some(other.to_string())),
+            }
         }
-        Ok(Some(if let Value::String(text) = value { text } else { value.to_string() }))
+        Ok(None)
     }
 
-    pub fn connection(&self, host: &str) -> Result<Connection> {
+    pub fn connection(self: &Arc<Self>, host: &str) -> Result<Connection> {
         let setting = |names: &[&str]| self.setting(host, names);
         let bad = |name: &str, value: &str, wanted: &str| {
             Fault::new(format!("{host}: {name} is `{value}`"))
                 .hint(format!("set it to {wanted} in {}", self.path.display()))
         };
         for (name, supported) in [
-            ("ansible_connection", &["ssh", "smart", "paramiko"][..]),
-            ("ansible_become_method", &["sudo"]),
+            ("ansible_connection", &["ssh", "smart", "paramiko", "ansible.builtin.ssh"][..]),
+            ("ansible_become_method", &["sudo", "ansible.builtin.sudo"]),
             ("ansible_become_user", &["root"]),
         ] {
             if let Some(value) = setting(&[name])?.filter(|value| !supported.contains(&value.as_str())) {
                 return Err(bad(name, &value, &format!("`{}`, the only one supported,", supported[0])));
             }
         }
-        for name in ["ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_args"] {
-            // Going direct instead could reach another machine with the same private address.
-            if setting(&[name])?.is_some_and(|args| args.to_lowercase().contains("proxy") || args.contains("-J")) {
-                return Err(Fault::new(format!("{host}: {name} names a jump host or proxy, which is not supported"))
-                    .hint("run from a machine that reaches the hosts directly, with an inventory that has no such setting"));
+        for name in
+            ["ansible_ssh_executable", "ansible_become_exe", "ansible_become_flags", "ansible_ssh_pkcs11_provider"]
+        {
+            if self.vars(host)?.contains_key(name) {
+                text::warn_once(format!("{name} is not supported, and has no effect"));
             }
         }
+        let defaults = &self.defaults;
+        let flag = |names: &[&str], default: &Option<String>| match setting(names)?.or(default.clone()) {
+            Some(word) => text::boolean(&word).map(Some).ok_or_else(|| bad(names[0], &word, "true or false")),
+            None => Ok(None),
+        };
+        let mut ssh_arguments = Vec::new();
+        for (name, default) in [
+            ("ansible_ssh_args", &defaults.ssh_args),
+            ("ansible_ssh_common_args", &defaults.ssh_common_args),
+            ("ansible_ssh_extra_args", &defaults.ssh_extra_args),
+        ] {
+            ssh_arguments.extend(setting(&[name])?.or(default.clone()).map(|arguments| (name, arguments)));
+        }
+        let word =
+            |names: &[&str]| Ok::<_, Fault>(setting(names)?.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()));
+        let address = word(&["ansible_ssh_host", "ansible_host"])?.unwrap_or(host.to_owned());
+        if address.starts_with('-') || !address.chars().all(|it| it.is_alphanumeric() || "._-:%[]/+=".contains(it)) {
+            return Err(bad(
+                "ansible_host",
+                &address,
+                "a name or an address alone, with no comment on a `:vars` line,",
+            ));
+        }
         Ok(Connection {
-            address: setting(&["ansible_ssh_host", "ansible_host"])?.unwrap_or(host.to_owned()),
-            port: match setting(&["ansible_ssh_port", "ansible_port"])? {
-                Some(port) => port.parse().map_err(|_| bad("ansible_port", &port, "a port number"))?,
-                None => 22,
+            address,
+            port: match word(&["ansible_ssh_port", "ansible_port"])?.or(defaults.port.clone()) {
+                Some(port) => Some(port.parse().map_err(|_| bad("ansible_port", &port, "a port number"))?),
+                None => None,
             },
-            user: setting(&["ansible_ssh_user", "ansible_user"])?,
-            key_file: setting(&["ansible_ssh_private_key_file", "ansible_private_key_file"])?
-                .map(|path| text::expand_home(&path)),
-            key: setting(&["ansible_private_key"])?,
-            password: setting(&["ansible_ssh_pass", "ansible_ssh_password", "ansible_password"])?,
-            sudo: match setting(&["ansible_become"])? {
-                Some(word) => text::boolean(&word).ok_or_else(|| bad("ansible_become", &word, "true or false"))?,
-                None => false,
-            },
+            user: word(&["ansible_ssh_user", "ansible_user"])?,
+            key_file: word(&["ansible_ssh_private_key_file", "ansible_private_key_file"])?
+                .map(|it| text::expand_home(&it)),
+            key: setting(&["ansible_ssh_private_key", "ansible_private_key"])?,
+            key_passphrase: setting(&["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"])?,
+            password: setting(&["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"])?,
+            sudo: flag(&["ansible_become"], &defaults.sudo)?.unwrap_or(false),
             sudo_password: setting(&["ansible_become_password", "ansible_become_pass", "ansible_sudo_pass"])?,
-            timeout: match setting(&["ansible_ssh_timeout", "ansible_timeout"])? {
-                Some(span) => span.parse::<Span>().map_err(|_| bad("ansible_timeout", &span, "a number of seconds"))?.0,
-                None => CONNECT_TIMEOUT,
+            timeout: match word(&["ansible_ssh_timeout", "ansible_timeout"])? {
+                Some(it) => Some(it.parse::<Span>().map_err(|_| bad("ansible_timeout", &it, "a number of seconds"))?.0),
+                None => None,
             },
+            ssh_arguments,
+            trusts_new_host_key: flag(
+                &["ansible_ssh_host_key_checking", "ansible_host_key_checking"],
+                &defaults.host_key_checking,
+            )? == Some(false),
+            bastion: (host != BASTION && self.hosts.contains_key(BASTION)).then_some(BASTION),
             state_dir: setting(&["runbook_host_dir"])?,
         })
     }

@@ -1,9 +1,15 @@
 //! A host as an inventory defines it: `cp[1:3].example.com:2222`.
 
+use super::MOST_HOSTS;
 use crate::model::fault::{Fault, Result};
 
-const MOST_HOSTS: usize = 100_000;
+const LONGEST_NAME: usize = 1024;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+/// What a paste from a web page leaves behind.
+pub(super) fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{a0}' | '\u{200b}' | '\u{202f}' | '\u{feff}')
+}
 
 /// The hosts that a definition names, and its port.
 pub(super) fn expand(definition: &str) -> Result<(Vec<String>, Option<u16>)> {
@@ -12,6 +18,12 @@ pub(super) fn expand(definition: &str) -> Result<(Vec<String>, Option<u16>)> {
         return Err(
             Fault::new(format!("`{definition}` is not a host name")).hint("if this file is YAML, name it *.yaml")
         );
+    }
+    if definition.len() > LONGEST_NAME
+        || definition.contains(|it: char| it == '=' || it.is_control() || is_invisible(it))
+    {
+        return Err(Fault::new(format!("{:?} is not a host name", definition.chars().take(80).collect::<String>()))
+            .hint("part name and variables with a plain space; a group's variables go under [GROUP:vars]"));
     }
     let (mut hosts, mut rest) = (vec![String::new()], name);
     while let Some((head, (range, tail))) =

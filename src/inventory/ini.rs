@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Inventory, host_pattern, literal};
+use super::{Inventory, Owner, host_pattern, literal};
 use crate::model::Fields;
 use crate::model::fault::{Fault, Place, Result};
 
@@ -58,10 +58,10 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
             continue;
         }
         match section {
-            Section::Hosts => read_host(inventory, group, line).map_err(at)?,
+            Section::Hosts => read_host(inventory, group, line, &place).map_err(at)?,
             Section::Vars => {
                 let (name, value) = line.split_once('=').ok_or_else(|| at(not_an_assignment(line.trim())))?;
-                inventory.group(group).vars.insert(name.trim().to_owned(), literal::python(value.trim()));
+                inventory.set(Owner::Group(group), name.trim(), literal::python(value.trim()), &place);
             }
             Section::Children => {
                 let child = line.split('#').next().unwrap_or_default().trim();
@@ -80,8 +80,14 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
     }))
 }
 
-fn read_host(inventory: &mut Inventory, group: &str, line: &str) -> Result<()> {
-    let words = shlex::split(without_comment(line))
+fn read_host(inventory: &mut Inventory, group: &str, line: &str, place: &Place) -> Result<()> {
+    let code = without_comment(line).trim();
+    if code.split(['"', '\'']).step_by(2).any(|bare| bare.contains(host_pattern::is_invisible)) {
+        return Err(
+            Fault::new("this line holds a non-breaking or zero-width space").hint("replace it with a plain one")
+        );
+    }
+    let words = shlex::split(code)
         .ok_or_else(|| Fault::new("a quotation mark is not closed").hint("close it, or put a backslash before it"))?;
     let Some((pattern, assignments)) = words.split_first() else { return Ok(()) };
     let mut vars = Fields::new();
@@ -91,8 +97,7 @@ fn read_host(inventory: &mut Inventory, group: &str, line: &str) -> Result<()> {
         vars.insert(name.to_owned(), literal::python(value));
     }
     let (hosts, port) = host_pattern::expand(pattern)?;
-    hosts.iter().for_each(|host| inventory.add_host(group, host, port, &vars));
-    Ok(())
+    hosts.iter().try_for_each(|host| inventory.add_host(group, host, port, &vars, place))
 }
 
 /// Unlike a shell, Ansible starts a comment at any unquoted `#`, even inside a word.

@@ -1,5 +1,9 @@
 //! The types that Ansible gives to unquoted values: Python's in INI files, YAML 1.1's elsewhere.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::model::{Fields, Value};
 
 /// A Python literal's value, or the text itself if it is none.
@@ -48,8 +52,8 @@ impl Python<'_> {
             if items.len() == 1 && !comma { items.remove(0) } else { items.into() }
         } else if self.eat('{') {
             self.dictionary()?
-        } else if let Some(quote) = ['\'', '"'].into_iter().find(|quote| self.eat(*quote)) {
-            self.string(quote)?
+        } else if let Some(first) = self.string() {
+            std::iter::once(first).chain(std::iter::from_fn(|| self.string())).collect::<String>().into()
         } else {
             self.word()?
         };
@@ -68,15 +72,24 @@ impl Python<'_> {
         Some(fields.into())
     }
 
-    fn string(&mut self, quote: char) -> Option<Value> {
-        let (mut text, mut characters) = (String::new(), self.rest.chars());
+    /// Takes nothing unless a whole string follows.
+    fn string(&mut self) -> Option<String> {
+        let rest = self.rest.trim_start();
+        let (is_raw, mut text) = (rest.starts_with(['r', 'R']), String::new());
+        let mut characters = rest.strip_prefix(['r', 'R', 'u', 'U']).unwrap_or(rest).chars();
+        let quote = characters.next().filter(|first| matches!(first, '\'' | '"'))?;
         loop {
             match characters.next()? {
                 end if end == quote => break,
                 '\\' => match characters.next()? {
+                    other if is_raw => text.extend(['\\', other]),
                     'n' => text.push('\n'),
                     't' => text.push('\t'),
                     'r' => text.push('\r'),
+                    width @ ('x' | 'u') => {
+                        let digits: String = characters.by_ref().take(if width == 'x' { 2 } else { 4 }).collect();
+                        text.push(char::from_u32(u32::from_str_radix(&digits, 16).ok()?)?);
+                    }
                     same @ ('\\' | '\'' | '"') => text.push(same),
                     other => text.extend(['\\', other]),
                 },
@@ -84,7 +97,7 @@ impl Python<'_> {
             }
         }
         self.rest = characters.as_str();
-        Some(text.into())
+        Some(text)
     }
 
     fn word(&mut self) -> Option<Value> {
@@ -126,7 +139,24 @@ pub(super) fn yaml_1_1(text: &str) -> Value {
         }
         _ => integer(digits, if digits.starts_with('0') { 8 } else { 10 }),
     });
-    number.unwrap_or(text.into())
+    number.or_else(|| timestamp(text)).unwrap_or(text.into())
+}
+
+/// A time, as Python prints it.
+fn timestamp(text: &str) -> Option<Value> {
+    static TIME: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(
+            r"^(\d{4})-(\d\d?)-(\d\d?)(?:[Tt]| +)(\d\d?):(\d\d:\d\d)(?:\.(\d*))? *(Z|([-+])(\d\d?)(?::(\d\d))?)?$",
+        )
+        .ok()
+    });
+    (text.get(4..5)? == "-").then_some(())?;
+    let found = TIME.as_ref()?.captures(text)?;
+    let [year, month, day, hour, rest, fraction, zone, sign, hours, minutes] =
+        std::array::from_fn(|at| found.get(at + 1).map_or("", |part| part.as_str()));
+    let fraction = Some(format!(".{fraction:0<6.6}")).filter(|it| it != ".000000").unwrap_or_default();
+    let zone = if zone.is_empty() { String::new() } else { format!("{sign:+<1}{hours:0>2}:{minutes:0>2}") };
+    Some(format!("{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{rest}{fraction}{zone}").into())
 }
 
 fn base_sixty(digits: &str) -> Option<Value> {

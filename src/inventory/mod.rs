@@ -1,24 +1,37 @@
 //! Ansible inventories: hosts, groups and their variables.
 
+pub mod ansible_cfg;
 pub mod connection;
 pub mod edit;
+mod filters;
 mod host_pattern;
+pub mod hostvars;
 mod ini;
 mod literal;
 mod pattern;
+pub mod precedence;
 mod rke;
 pub mod roles;
+mod script;
+pub mod sources;
 mod variable_files;
+pub mod vault;
 mod yaml;
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
+pub use yaml::{UNSAFE, VAULTED};
 
-use crate::model::Fields;
-use crate::model::document::Document;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::{Fault, Place, Result};
+use crate::model::template::Context;
+use crate::model::{Fields, Value};
+
+const MOST_HOSTS: usize = 100_000;
+const DEEPEST_GROUP: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {
@@ -30,13 +43,75 @@ pub struct Group {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inventory {
+    /// The first `-i`.
     pub path: PathBuf,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_paths: Vec<PathBuf>,
     pub groups: IndexMap<String, Group>,
-    /// Each host's variables, with its groups' merged in once loading is done.
+    /// Each host's variables as they are written, with its groups' merged in once loading is done.
     pub hosts: IndexMap<String, Fields>,
     /// Whether the file is RKE's cluster.yml.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rke: bool,
+    #[serde(default = "in_runs")]
+    has_implied_groups: bool,
+    /// The names of the variables that encrypted files set.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub vaulted: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "ansible_cfg::Defaults::is_empty")]
+    pub defaults: ansible_cfg::Defaults,
+    #[serde(skip)]
+    pub local: Local,
+}
+
+/// What belongs to this process, and is neither stored nor compared.
+#[derive(Clone, Default)]
+pub struct Local {
+    pub vault: vault::Vault,
+    rendered: Rendered,
+    /// Whether the file that is being read was encrypted.
+    is_decrypting: bool,
+    /// How many variables the hosts have been given so far.
+    settings: usize,
+    explained: Option<String>,
+    trail: Vec<precedence::Setting>,
+}
+
+/// Variables by host and name, and `groups`. A copy starts empty, as it is made to be changed.
+#[derive(Default)]
+struct Rendered(Mutex<HashMap<(Option<String>, String), Value>>, OnceLock<Context>);
+
+impl Clone for Rendered {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl PartialEq for Local {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Local {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
+/// Whose variable is being set.
+#[derive(Clone, Copy)]
+enum Owner<'a> {
+    Group(&'a str),
+    Host(&'a str),
+}
+
+fn in_runs() -> bool {
+    true
+}
+
+fn too_deep(group: &str) -> Fault {
+    Fault::new(format!("the groups around `{group}` are nested more than {DEEPEST_GROUP} deep")).hint("flatten them")
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,12 +133,6 @@ impl Format {
 }
 
 impl Inventory {
-    pub fn load(path: &Path) -> Result<Self> {
-        let mut inventory = Self::parse(path, &Document::read(path)?.text)?;
-        inventory.path = std::path::absolute(path).map_err(|error| Fault::io("find", path, &error))?;
-        Ok(inventory)
-    }
-
     /// The inventory of a command that was given none.
     pub fn none() -> Self {
         let mut inventory = Self::default();
@@ -76,38 +145,69 @@ impl Inventory {
         !self.path.as_os_str().is_empty()
     }
 
+    /// Each `-i`.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        std::iter::once(&self.path).filter(|_| self.is_given()).chain(&self.more_paths).cloned().collect()
+    }
+
     /// Reads `text` as the file at `path`, with the variable files beside it.
-    pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let mut inventory = Self { path: path.to_owned(), ..Self::none() };
-        let file = path.display().to_string();
-        match Format::of(path, text) {
-            Format::Ini => ini::read(&mut inventory, &file, text)?,
-            Format::Yaml => yaml::read(&mut inventory, &file, text)?,
-        }
-        inventory.adopt_orphans();
-        inventory.merge_variables()?;
-        Ok(inventory)
+    #[cfg(test)]
+    pub fn parse(path: &Path, text: &str) -> Result<std::sync::Arc<Self>> {
+        sources::Sources::of(path, text).inventory(sources::View::Run).map(std::sync::Arc::new)
     }
 
     fn group(&mut self, name: &str) -> &mut Group {
         self.groups.entry(name.to_owned()).or_default()
     }
 
-    fn add_host(&mut self, group: &str, name: &str, port: Option<u16>, vars: &Fields) {
-        let first_mention = || port.map(|port| ("ansible_port".to_owned(), port.into())).into_iter().collect();
-        self.hosts.entry(name.to_owned()).or_insert_with(first_mention).extend(vars.clone());
+    fn set(&mut self, owner: Owner, name: &str, value: Value, place: &Place) {
+        self.note(owner, name, &value, place);
+        let vars = match owner {
+            Owner::Group(group) => &mut self.group(group).vars,
+            Owner::Host(host) => self.hosts.entry(host.to_owned()).or_default(),
+        };
+        vars.insert(name.to_owned(), value);
+    }
+
+    fn add_host(&mut self, group: &str, name: &str, port: Option<u16>, vars: &Fields, place: &Place) -> Result<()> {
+        if !self.hosts.contains_key(name) {
+            if self.hosts.len() == MOST_HOSTS {
+                return Err(Fault::new(format!("there are more than {MOST_HOSTS} hosts"))
+                    .hint("check the ranges")
+                    .at(place));
+            }
+            self.hosts.insert(name.to_owned(), Fields::new());
+            port.into_iter().for_each(|port| self.set(Owner::Host(name), "ansible_port", port.into(), place));
+        }
+        self.spend(1 + vars.len())?;
+        vars.iter().for_each(|(key, value)| self.set(Owner::Host(name), key, value.clone(), place));
         self.group(group).hosts.insert(name.to_owned());
+        Ok(())
     }
 
     fn add_child(&mut self, parent: &str, child: &str) -> Result<()> {
-        if child == "all" || self.family(child).contains(parent) {
-            return Err(Fault::new(format!(
-                "`{child}` cannot be a child of `{parent}`: the groups would form a cycle"
-            ))
-            .hint("remove one of the two from the other's children"));
+        let mut level = IndexSet::from([child]);
+        for _ in 0..DEEPEST_GROUP {
+            if child == "all" || level.contains(parent) {
+                return Err(Fault::new(format!(
+                    "`{child}` cannot be a child of `{parent}`: the groups would form a cycle"
+                ))
+                .hint("remove one of the two from the other's children"));
+            }
+            level = self.children_of(&level);
         }
+        level.is_empty().then_some(()).ok_or_else(|| too_deep(child))?;
         self.group(parent).children.insert(child.to_owned());
         Ok(())
+    }
+
+    fn children_of<'a>(&'a self, groups: &IndexSet<&str>) -> IndexSet<&'a str> {
+        groups
+            .iter()
+            .filter_map(|name| self.groups.get(*name))
+            .flat_map(|it| &it.children)
+            .map(String::as_str)
+            .collect()
     }
 
     fn adopt_orphans(&mut self) {
@@ -123,50 +223,23 @@ impl Inventory {
         ungrouped.extend(loose);
     }
 
-    /// Applies Ansible's precedence: inline group variables, `group_vars`, inline host variables, `host_vars`.
-    fn merge_variables(&mut self) -> Result<()> {
-        let folder = self.path.parent().unwrap_or(Path::new("")).to_owned();
-        let depths = self.depths();
-        let mut order = Vec::new();
-        for (name, group) in &mut self.groups {
-            let priority = group.vars.shift_remove("ansible_group_priority");
-            let priority = priority.and_then(|value| value.as_i64().or_else(|| value.as_str()?.parse().ok()));
-            order.push((depths.get(name).copied(), priority.unwrap_or(1), name.clone()));
-        }
-        order.sort();
-        let mut layers: Vec<(&str, Fields)> =
-            order.iter().map(|(.., name)| (name.as_str(), self.groups[name].vars.clone())).collect();
-        for (.., name) in &order {
-            let from_files = variable_files::read(&folder.join("group_vars"), name)?;
-            self.groups[name].vars.extend(from_files.clone());
-            layers.push((name, from_files));
-        }
-        let mut merged: IndexMap<String, Fields> =
-            self.hosts.keys().map(|host| (host.clone(), Fields::new())).collect();
-        for (group, vars) in layers.iter().filter(|(_, vars)| !vars.is_empty()) {
-            self.members(group).iter().for_each(|host| merged[host].extend(vars.clone()));
-        }
-        for (host, inline) in std::mem::take(&mut self.hosts) {
-            merged[&host].extend(inline.into_iter().chain(variable_files::read(&folder.join("host_vars"), &host)?));
-        }
-        self.hosts = merged;
-        Ok(())
+    /// The groups that are declared, then those that are implied.
+    pub fn group_names(&self) -> Vec<String> {
+        let implied = roles::kubespray_groups().filter(|name| !self.groups.contains_key(*name) && self.has_group(name));
+        self.groups.keys().map(String::as_str).chain(implied).map(str::to_owned).collect()
     }
 
-    /// Each group's longest distance from `all`.
-    fn depths(&self) -> IndexMap<String, usize> {
-        let (mut depths, mut level, mut depth) = (IndexMap::new(), IndexSet::from(["all"]), 0);
-        while !level.is_empty() {
-            depths.extend(level.iter().map(|name| ((*name).to_owned(), depth)));
-            level = level
-                .iter()
-                .filter_map(|name| self.groups.get(*name))
-                .flat_map(|group| &group.children)
-                .map(String::as_str)
-                .collect();
-            depth += 1;
-        }
-        depths
+    fn has_group(&self, name: &str) -> bool {
+        self.family(name).iter().any(|group| self.groups.contains_key(*group))
+    }
+
+    /// As Ansible's `group_names`: sorted, and without `all`.
+    pub fn groups_of(&self, host: &str) -> Vec<String> {
+        let lists = |group: &&str| self.groups.get(*group).is_some_and(|group| group.hosts.contains(host));
+        let mut names = self.group_names();
+        names.retain(|name| name != "all" && self.family(name).iter().any(lists));
+        names.sort();
+        names
     }
 
     /// A group and all below it, breadth first.
@@ -174,6 +247,7 @@ impl Inventory {
         let (mut family, mut next) = (IndexSet::from([group]), 0);
         while let Some(name) = family.get_index(next).copied() {
             family.extend(self.groups.get(name).iter().flat_map(|group| &group.children).map(String::as_str));
+            family.extend(roles::implied_children(name).filter(|_| self.has_implied_groups));
             next += 1;
         }
         family
@@ -202,5 +276,7 @@ impl Inventory {
     }
 }
 
+#[cfg(test)]
+mod properties;
 #[cfg(test)]
 mod tests;

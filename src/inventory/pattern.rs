@@ -2,9 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::{Inventory, roles};
+use super::Inventory;
 use crate::model::fault::{Fault, Result};
-use crate::model::text::glob_matches;
+
+/// Ansible matches these even where they are not defined. A run still needs them in the inventory.
+const IMPLICIT_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
 impl Inventory {
     /// The hosts that a pattern names, in Ansible's order: unions first, then `&`, then `!`.
@@ -40,15 +42,9 @@ impl Inventory {
         names
             .filter(|name| !name.contains(['*', '?', '~']))
             .map(|name| if self.hosts.contains_key(name) { name } else { name.split('[').next().unwrap_or(name) })
-            .filter(|name| !self.hosts.contains_key(*name) && self.group_called(name).is_none())
+            .filter(|name| !self.hosts.contains_key(*name) && !self.has_group(name))
             .map(|name| Fault::unknown("host or group", name, self.hosts.keys().chain(self.groups.keys())))
             .collect()
-    }
-
-    fn group_called(&self, name: &str) -> Option<&str> {
-        std::iter::once(name)
-            .chain(roles::other_spelling(name))
-            .find_map(|name| Some(self.groups.get_key_value(name)?.0.as_str()))
     }
 
     fn terms<'a>(&self, pattern: &'a str) -> Vec<&'a str> {
@@ -79,12 +75,23 @@ impl Inventory {
                 return Err(Fault::new(format!("`{term}` has more than one subscript"))
                     .hint("write it as group[0] or group[1:2]"));
             }
+            if !subscript.chars().all(|it| it.is_ascii_digit() || ":-".contains(it)) {
+                return Ok(self.globbed(term));
+            }
             return Ok(slice(&self.matching(name)?, subscript));
         }
-        Ok(match self.group_called(term) {
-            Some(group) => self.members(group).into_iter().collect(),
-            None => self.named(|name| glob_matches(term, name)),
+        Ok(match self.has_group(term) {
+            true => self.members(term).into_iter().collect(),
+            false if term.contains(['*', '?', '[']) => self.globbed(term),
+            false if IMPLICIT_HOSTS.contains(&term) => [term.to_owned()].into(),
+            false => IndexSet::new(),
         })
+    }
+
+    fn globbed(&self, term: &str) -> IndexSet<String> {
+        glob::Pattern::new(&term.replace("**", "*"))
+            .map(|glob| self.named(|name| glob.matches(name)))
+            .unwrap_or_default()
     }
 
     fn named(&self, matches: impl Fn(&str) -> bool) -> IndexSet<String> {

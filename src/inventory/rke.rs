@@ -69,7 +69,7 @@ pub(super) fn read(inventory: &mut Inventory, root: &Node, nodes: &[Node]) -> Re
             if !ROLES.contains(&word) {
                 return Err(Fault::unknown("role", word, ROLES).at(&role.place));
             }
-            inventory.add_host(word, &name, None, &vars);
+            inventory.add_host(word, &name, None, &vars, &node.place)?;
         }
     }
     Ok(())
@@ -92,7 +92,7 @@ impl Inventory {
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> Result<Inventory> {
+    fn parse(text: &str) -> Result<std::sync::Arc<Inventory>> {
         Inventory::parse("/nowhere/cluster.yml".as_ref(), text)
     }
 
@@ -106,8 +106,8 @@ mod tests {
         .unwrap();
         assert_eq!([inventory.members("etcd"), inventory.members("worker")], [["cp1"], ["10.0.0.2"]]);
         let [first, second] = ["cp1", "10.0.0.2"].map(|host| inventory.connection(host).unwrap());
-        assert_eq!((first.address.as_str(), first.port, first.key_file), ("10.0.0.1", 2222, Some("/own".into())));
-        assert_eq!((second.user.as_deref(), second.port, second.key_file), (Some("b"), 22, Some("/k".into())));
+        assert_eq!((first.address.as_str(), first.port, first.key_file), ("10.0.0.1", Some(2222), Some("/own".into())));
+        assert_eq!((second.user.as_deref(), second.port, second.key_file), (Some("b"), None, Some("/k".into())));
         assert_eq!(["cp1", "10.0.0.2"].map(|host| inventory.should_run_rke_proxy(host)), [false, true]);
         assert_eq!(inventory.rke_kubeconfig(), Some("/nowhere/kube_config_cluster.yml".into()));
     }

@@ -29,8 +29,19 @@ const OTHERS: [&str; 11] = [
     "rke2_agents",
 ];
 
-pub(super) fn other_spelling(group: &str) -> Option<&'static str> {
-    RENAMED.iter().find_map(|&(new, old)| if group == new { Some(old) } else { (group == old).then_some(new) })
+/// The host that Kubespray reaches all others through.
+pub(super) const BASTION: &str = "bastion";
+
+pub(super) fn kubespray_groups<'a>() -> impl Iterator<Item = &'a str> {
+    RENAMED.into_iter().flat_map(|(new, old)| [new, old])
+}
+
+/// What Kubespray counts into a group, whatever the inventory says.
+pub(super) fn implied_children(group: &str) -> impl Iterator<Item = &str> {
+    let spelling =
+        RENAMED.iter().find_map(|&(new, old)| if group == new { Some(old) } else { (group == old).then_some(new) });
+    let parts = (group == "k8s_cluster").then_some(["kube_control_plane", "kube_node", "calico_rr"]);
+    spelling.into_iter().chain(parts.into_iter().flatten())
 }
 
 impl Inventory {
@@ -51,7 +62,7 @@ impl Inventory {
     /// The hosts of the cluster's groups; all hosts, if no group is recognised as the control plane.
     pub fn cluster_hosts(&self) -> IndexSet<String> {
         match self.control_hosts() {
-            none if none.is_empty() => self.hosts.keys().cloned().collect(),
+            none if none.is_empty() => self.hosts.keys().filter(|host| *host != BASTION).cloned().collect(),
             control => control.into_iter().chain(OTHERS.iter().flat_map(|group| self.members(group))).collect(),
         }
     }

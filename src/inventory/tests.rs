@@ -1,17 +1,22 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::json;
 
+use super::sources::Sources;
 use super::{Inventory, edit};
 use crate::model::Value;
 
-fn ini(text: &str) -> Inventory {
+fn file(name: &str, text: &str) -> edit::File {
+    edit::File::among(Sources::of(Path::new("/nowhere").join(name), text), &Inventory::none()).unwrap()
+}
+
+fn ini(text: &str) -> Arc<Inventory> {
     Inventory::parse(Path::new("/nowhere/i.ini"), text).unwrap()
 }
 
-fn swapped(file: &str, text: &str, old: &str, new: &str) -> Result<String, String> {
-    edit::replace_host(&Path::new("/nowhere").join(file), text, old, new, &["b".to_owned()])
-        .map_err(|fault| fault.message)
+fn swapped(name: &str, text: &str, old: &str, new: &str) -> Result<String, String> {
+    edit::replace_host(&file(name, text), text, old, new, &["b".to_owned()]).map_err(|fault| fault.message)
 }
 
 #[test]
@@ -23,6 +28,14 @@ fn ini_values_are_python_literals() {
         Value::from(inventory.hosts["h"].clone()),
         json!({"a": 1, "b": true, "c": "true", "d": 1.1, "e": "0644", "f": 22, "g": [1, "x"], "i": "x", "j": "22", "k": "x # note"})
     );
+}
+
+#[test]
+fn strings_and_times_come_out_as_in_python() {
+    let inventory = ini("h\n[all:vars]\na='x' \"y\"\nb=r'\\t'\nc='\\x41\\u00e9'\nd='open");
+    assert_eq!(Value::from(inventory.hosts["h"].clone()), json!({"a": "xy", "b": "\\t", "c": "Aé", "d": "'open"}));
+    let times = ["2024-01-02T03:04:05Z", "2024-1-2 3:04:05.10 -5", "2024-01-02"].map(super::literal::yaml_1_1);
+    assert_eq!(times, ["2024-01-02T03:04:05+00:00", "2024-01-02T03:04:05.100000-05:00", "2024-01-02"]);
 }
 
 #[test]
@@ -53,7 +66,7 @@ fn patterns_apply_unions_then_intersections_then_exclusions() {
     {
         assert_eq!(inventory.select(pattern).unwrap().join(" "), hosts, "{pattern}");
     }
-    assert_eq!(inventory.connection("w1").unwrap().port, 2222);
+    assert_eq!(inventory.connection("w1").unwrap().port, Some(2222));
     assert_eq!(inventory.unknown_names("etcd:!pc1")[0].hint.as_deref(), Some("did you mean `cp1`?"));
 }
 
@@ -118,7 +131,7 @@ fn a_layout_that_cannot_be_edited_is_left_alone() {
 
 #[test]
 fn an_added_control_plane_joins_only_the_control_groups_that_lack_it() {
-    let add = |text| edit::add_control_plane(Path::new("i.ini"), text, "n", &["a".to_owned()]).unwrap();
+    let add = |text| edit::add_control_plane(&file("i.ini", text), text, "n", &["a".to_owned()]).unwrap();
     let added = "[kube_control_plane]\na\nn\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n";
     assert_eq!(add("[kube_control_plane]\na\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n"), added);
     assert_eq!(add(added), added);
@@ -127,7 +140,7 @@ fn an_added_control_plane_joins_only_the_control_groups_that_lack_it() {
 #[test]
 fn members_are_pinned_where_their_hosts_are_defined_or_not_at_all() {
     let names = [("a", "etcd4"), ("b", "etcd2")].map(|(host, name)| (host.to_owned(), name.to_owned())).into();
-    let pinned = |file, text| edit::pin_members(&Path::new("/nowhere").join(file), text, &names);
+    let pinned = |name, text| edit::pin_members(&file(name, text), text, &names);
     for (file, before, after) in [
         (
             "i.ini",

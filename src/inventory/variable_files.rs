@@ -1,53 +1,54 @@
 //! `group_vars` and `host_vars`.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
+use super::sources::{DEEPEST_FOLDER, entries};
+use super::{Inventory, Owner, yaml};
 use crate::model::Fields;
-use crate::model::document::Document;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::Result;
 
 const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
-/// Ends a loop of symbolic links.
-const DEEPEST: usize = 16;
 
-/// The variables that `folder` holds for one group or host. Only the first spelling of its name counts.
-pub(super) fn read(folder: &Path, name: &str) -> Result<Fields> {
-    let mut vars = Fields::new();
-    if folder.is_dir() && !name.contains('/') {
-        let spellings =
-            std::iter::once(name.to_owned()).chain(EXTENSIONS.map(|extension| format!("{name}.{extension}")));
-        if let Some(path) = spellings.map(|spelling| folder.join(spelling)).find(|path| path.exists()) {
-            read_into(&mut vars, &path, 0)?;
-        }
-    }
-    Ok(vars)
+/// Listed once, so that ten thousand hosts do not each look for four files.
+pub(super) struct Folder {
+    path: PathBuf,
+    entries: HashSet<PathBuf>,
 }
 
-fn read_into(vars: &mut Fields, path: &Path, depth: usize) -> Result<()> {
+impl Folder {
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        path.is_dir()
+            .then(|| Ok(Self { path: path.to_owned(), entries: entries(path)?.into_iter().collect() }))
+            .transpose()
+    }
+
+    /// The variables that it holds for one group or host. Only the first spelling of the name counts.
+    pub fn read(&self, inventory: &mut Inventory, owner: Owner) -> Result<Fields> {
+        let (Owner::Group(name) | Owner::Host(name), mut vars) = (owner, Fields::new());
+        let spellings = std::iter::once(name.to_owned()).chain(EXTENSIONS.map(|end| format!("{name}.{end}")));
+        let found = spellings.map(|it| self.path.join(it)).find(|path| self.entries.contains(path) && path.exists());
+        for file in found.map(|path| files(path, 0)).transpose()?.into_iter().flatten() {
+            let opened = inventory.local.vault.open(&file)?;
+            inventory.local.is_decrypting = opened.was_encrypted;
+            let document = yaml::Typed::parse(&file.display().to_string(), &opened.text)?;
+            for (name, value, place) in document.variables(Some(&document.root))? {
+                inventory.note(owner, name, &value, place);
+                vars.insert(name.to_owned(), value);
+            }
+        }
+        Ok(vars)
+    }
+}
+
+fn files(path: PathBuf, depth: usize) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
-        let text = Document::read(path)?.text;
-        if text.starts_with("$ANSIBLE_VAULT") {
-            tracing::warn!("{} is skipped: Ansible Vault files cannot be read", path.display());
-            return Ok(());
-        }
-        match serde_json::from_str::<Fields>(&text) {
-            Ok(json) => vars.extend(json),
-            Err(_) => vars
-                .extend(super::yaml::variables(Some(&crate::model::yaml::parse(&path.display().to_string(), &text)?))?),
-        }
-        return Ok(());
+        return Ok(vec![path]);
     }
-    let entries = std::fs::read_dir(path).map_err(|error| Fault::io("read", path, &error))?;
-    let mut children: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    children.sort();
-    for child in children {
-        let name = child.file_name().unwrap_or_default().to_string_lossy();
-        let known = child
-            .extension()
-            .is_none_or(|extension| !child.is_dir() && EXTENSIONS.iter().any(|known| extension == *known));
-        if known && !name.starts_with('.') && !name.ends_with('~') && depth < DEEPEST {
-            read_into(vars, &child, depth + 1)?;
-        }
-    }
-    Ok(())
+    let is_read = |child: &PathBuf| {
+        let is_known = child.extension().is_none_or(|end| !child.is_dir() && EXTENSIONS.iter().any(|it| end == *it));
+        is_known && !child.to_string_lossy().ends_with('~') && depth < DEEPEST_FOLDER
+    };
+    let below: Result<Vec<_>> = entries(&path)?.into_iter().filter(is_read).map(|it| files(it, depth + 1)).collect();
+    Ok(below?.concat())
 }

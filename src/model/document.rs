@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::fault::{Fault, Result};
 
-const LARGEST: u64 = 32 << 20;
+pub(super) const LARGEST: u64 = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Encoding {
@@ -13,6 +13,8 @@ enum Encoding {
     Utf8WithMark,
     Utf16Little,
     Utf16Big,
+    /// Some old code page, in comments alone. Each byte is kept as the character of that number.
+    Bytes,
 }
 
 #[derive(Clone, Debug)]
@@ -31,8 +33,13 @@ impl Document {
         if bytes.len() as u64 > LARGEST {
             return Err(Fault::new(format!("{} is larger than 32 MiB", path.display())).hint("check the path"));
         }
-        Self::decode(&bytes).ok_or_else(|| {
-            let valid = std::str::from_utf8(&bytes).map_or_else(|error| error.valid_up_to(), |_| 0);
+        Self::of(path, &bytes)
+    }
+
+    /// These bytes as the content of `path`.
+    pub fn of(path: &Path, bytes: &[u8]) -> Result<Self> {
+        Self::decode(bytes).ok_or_else(|| {
+            let valid = std::str::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), |_| 0);
             let line = 1 + bytes[..valid].iter().filter(|byte| **byte == b'\n').count();
             Fault::new(format!("{}:{line}: this is not UTF-8 or UTF-16 text", path.display())).hint("save it as UTF-8")
         })
@@ -47,7 +54,13 @@ impl Document {
             [0xef, 0xbb, 0xbf, rest @ ..] => (String::from_utf8(rest.to_vec()).ok()?, Encoding::Utf8WithMark),
             [0xff, 0xfe, rest @ ..] => (wide(rest, u16::from_le_bytes)?, Encoding::Utf16Little),
             [0xfe, 0xff, rest @ ..] => (wide(rest, u16::from_be_bytes)?, Encoding::Utf16Big),
-            _ => (String::from_utf8(bytes.to_vec()).ok()?, Encoding::Utf8),
+            _ => match String::from_utf8(bytes.to_vec()) {
+                Ok(text) => (text, Encoding::Utf8),
+                Err(_) if is_ascii_but_for_comments(bytes) => {
+                    (bytes.iter().map(|it| char::from(*it)).collect(), Encoding::Bytes)
+                }
+                Err(_) => return None,
+            },
         };
         (!text.contains('\0')).then_some(Self { text, encoding })
     }
@@ -57,11 +70,21 @@ impl Document {
         let marked = format!("\u{feff}{text}");
         match self.encoding {
             Encoding::Utf8 => text.into(),
+            Encoding::Bytes => {
+                text.chars().flat_map(|it| u8::try_from(it).map_or(it.to_string().into(), |it| vec![it])).collect()
+            }
             Encoding::Utf8WithMark => marked.into(),
             Encoding::Utf16Little => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             Encoding::Utf16Big => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         }
     }
+}
+
+fn is_ascii_but_for_comments(bytes: &[u8]) -> bool {
+    bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_start).all(|line| {
+        let code = line.windows(2).position(|pair| pair == b" #").map_or(line, |at| &line[..at]);
+        matches!(line.first(), Some(b'#' | b';')) || code.is_ascii()
+    })
 }
 
 #[cfg(test)]
@@ -77,6 +100,8 @@ mod tests {
             assert_eq!(document.text, "é\r\n");
             assert_eq!(document.encode(&document.text), bytes);
         }
+        let old = Document::decode(b"# caf\xe9\nh1 # \xfc").unwrap();
+        assert_eq!(old.encode(&old.text), b"# caf\xe9\nh1 # \xfc");
         assert!(Document::decode(b"caf\xe9").is_none());
     }
 }

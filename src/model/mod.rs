@@ -4,6 +4,7 @@ pub mod digest;
 pub mod document;
 pub mod fault;
 pub mod plan;
+pub mod program;
 pub mod request;
 pub mod secrets;
 pub mod shell;
@@ -26,4 +27,11 @@ pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 /// The value as JSON. Every type in this crate has string keys, so this cannot fail.
 pub fn to_value(value: impl serde::Serialize) -> Value {
     serde_json::to_value(value).unwrap_or_default()
+}
+
+/// The same cases on every run, so that a failure can be had again.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -55,6 +55,16 @@ pub fn remember_value(value: &Value) {
     }
 }
 
+/// For a vault, which holds ports and flags too. Masking every `22` would leave nothing readable.
+pub fn remember_long_texts(value: &Value) {
+    match value {
+        Value::String(text) if text.len() >= 6 && !super::template::is_template(text) => remember(text),
+        Value::Array(items) => items.iter().for_each(remember_long_texts),
+        Value::Object(fields) => fields.values().for_each(remember_long_texts),
+        _ => {}
+    }
+}
+
 /// Remembers the data of every Kubernetes Secret in `value`.
 pub fn remember_kubernetes_secrets(value: &Value) {
     fn walk(value: &Value, in_secret: bool) {
@@ -194,6 +204,21 @@ mod tests {
         ] {
             assert_eq!(redact(text), shown);
             assert_eq!(redact(shown), shown);
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::model::seeded(200))]
+
+        #[test]
+        fn a_secret_never_shows_in_any_of_its_forms(body in "[!-~]{8,20}", before in "[ -~]{0,9}", after in "[ -~]{0,9}") {
+            // The list is the process's, so the other tests' words must not get on it.
+            let secret = format!("\u{2603}{body}");
+            remember(&secret);
+            for form in [secret.clone(), Value::from(&*secret).to_string(), crate::model::shell::quote(&secret), BASE64_STANDARD.encode(&secret)] {
+                let shown = redact(&format!("{before}{form}{after}\nthe rest"));
+                proptest::prop_assert!(!shown.contains(&form) && !shown.contains('\u{2603}') && shown.ends_with("the rest"), "{shown}");
+            }
         }
     }
 

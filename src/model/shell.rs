@@ -204,7 +204,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 48, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::model::seeded(48))]
         #[test]
         fn the_shell_reads_back_any_value(value in r#"[a-c2'"`$(){}\\ \n;&|*#~é!<>-]{0,12}"#) {
             for place in PLACES {

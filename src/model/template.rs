@@ -13,12 +13,18 @@ use super::{Value, locked, shell, to_value};
 /// The names that a template sees.
 pub type Context = minijinja::Value;
 
-/// Bounds a template's work, so that a runaway loop is an error and not a hang.
+/// Bounds a template's time and memory: a step is an instruction, or 64 bytes that it makes.
 const FUEL: u64 = 5_000_000;
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment("{#", "#}"));
+const LONGEST_RESULT: usize = 16 << 20;
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(text_environment);
 /// Shell code uses `${#name}`, so commands get comment marks that nobody types.
 static SHELL_ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment("{#-#-", "-#-#}"));
+
+pub fn text_environment() -> Environment<'static> {
+    environment("{#", "#}")
+}
 
 fn environment(comment_start: &'static str, comment_end: &'static str) -> Environment<'static> {
     let mut environment = Environment::new();
@@ -80,6 +86,12 @@ pub enum Syntax {
     Text,
     Command,
     Expression,
+}
+
+/// The first parts of the names that a text reads, whatever its filters.
+pub fn roots(source: &str) -> Vec<String> {
+    let code = is_template(source).then(|| ENVIRONMENT.template_from_str(source).ok()).flatten();
+    code.into_iter().flat_map(|code| code.undeclared_variables(false)).collect()
 }
 
 /// The dotted names that `source` reads. Fails on bad syntax, and on a value where a shell cannot keep it as text.
@@ -145,7 +157,12 @@ fn outline(source: &str) -> String {
 }
 
 pub fn evaluate(expression: &str, context: &Context) -> Result<Value> {
-    let value = ENVIRONMENT.compile_expression(expression).and_then(|code| code.eval(context.clone()));
+    evaluate_in(&ENVIRONMENT, expression, context)
+}
+
+fn evaluate_in(environment: &Environment, expression: &str, context: &Context) -> Result<Value> {
+    let value = environment.compile_expression(expression).and_then(|code| code.eval(context.clone()));
+    let value = value.and_then(|value| if value.len() > Some(LONGEST_RESULT) { Err(too_long()) } else { Ok(value) });
     let value =
         value.and_then(|value| if holds_undefined(&value) { Err(ErrorKind::UndefinedError.into()) } else { Ok(value) });
     let value = value.map_err(|error| explain(&error, expression, Syntax::Expression, context))?;
@@ -162,24 +179,29 @@ pub fn condition(expression: &str, context: &Context) -> Result<bool> {
 
 /// Renders every string in `value`. A lone `{{ x }}` keeps the type of `x`.
 pub fn render(value: &Value, context: &Context) -> Result<Value> {
+    render_in(&ENVIRONMENT, value, context)
+}
+
+pub fn render_in(environment: &Environment, value: &Value, context: &Context) -> Result<Value> {
     match value {
         Value::String(source) if is_template(source) => {
             let inner = source.trim_end_matches('\n').strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
             match inner.filter(|inner| {
                 !is_template(inner) && !inner.starts_with(['-', '+']) && ENVIRONMENT.compile_expression(inner).is_ok()
             }) {
-                Some(expression) => match evaluate(expression, context)? {
+                Some(expression) => match evaluate_in(environment, expression, context)? {
                     Value::String(text) if source.ends_with('\n') => Ok(format!("{text}\n").into()),
                     value => Ok(value),
                 },
-                None => ENVIRONMENT
-                    .render_str(source, context.clone())
+                None => write_out(environment, source, context)
                     .map(Value::from)
                     .map_err(|error| explain(&error, source, Syntax::Text, context)),
             }
         }
-        Value::Array(items) => items.iter().map(|item| render(item, context)).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, item)| Ok((key.clone(), render(item, context)?))).collect(),
+        Value::Array(items) => items.iter().map(|item| render_in(environment, item, context)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, item)| Ok((key.clone(), render_in(environment, item, context)?))).collect()
+        }
         other => Ok(other.clone()),
     }
 }
@@ -204,7 +226,7 @@ pub fn render_command(source: &str, context: &Context) -> Result<String> {
         locked(&collected).push(words);
         Ok(output.write_str(&shell::HOLE.to_string())?)
     });
-    let outline = environment.render_str(source, context.clone());
+    let outline = write_out(&environment, source, context);
     let outline = outline.map_err(|error| explain(&error, source, Syntax::Command, context))?;
     let values = locked(&values);
     if outline.matches(shell::HOLE).count() != values.len()
@@ -216,8 +238,26 @@ pub fn render_command(source: &str, context: &Context) -> Result<String> {
     shell::fill(&outline, &values)
 }
 
+fn write_out(environment: &Environment, source: &str, context: &Context) -> Result<String, minijinja::Error> {
+    Some(environment.render_str(source, context.clone())?)
+        .filter(|text| text.len() <= LONGEST_RESULT)
+        .ok_or_else(too_long)
+}
+
+fn too_long() -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, "the result is larger than 16 MiB")
+}
+
 /// Names what is undefined, which the template engine's own message does not.
 fn explain(error: &minijinja::Error, source: &str, syntax: Syntax, context: &Context) -> Fault {
+    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    if let Some(fault) = causes.find_map(|cause| cause.downcast_ref::<Fault>()) {
+        return fault.clone();
+    }
+    if error.kind() == ErrorKind::OutOfFuel {
+        return Fault::new(format!("`{}` takes more than {FUEL} steps", source.trim()))
+            .hint("make its loops shorter, or what it builds smaller");
+    }
     if error.kind() == ErrorKind::UndefinedError {
         for path in names(source, syntax).unwrap_or_default() {
             let (mut parent, mut walked) = (context.clone(), Vec::new());

@@ -81,8 +81,27 @@ pub fn expand_home(path: &str) -> PathBuf {
 
 /// Matches `*` and `?` as shells and OpenSSH do.
 pub fn glob_matches(pattern: &str, text: &str) -> bool {
-    let expression = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
-    regex::Regex::new(&format!("^{expression}$")).is_ok_and(|regex| regex.is_match(text))
+    let (pattern, text): (Vec<char>, Vec<char>) = (pattern.chars().collect(), text.chars().collect());
+    // Only the latest star ever needs to take more.
+    let (mut wanted, mut at, mut star) = (0, 0, None);
+    while at < text.len() {
+        match (pattern.get(wanted), star) {
+            (Some('*'), _) => (wanted, star) = (wanted + 1, Some((wanted + 1, at))),
+            (Some(next), _) if *next == '?' || *next == text[at] => (wanted, at) = (wanted + 1, at + 1),
+            (_, Some((after, from))) => (wanted, at, star) = (after, from + 1, Some((after, from + 1))),
+            _ => return false,
+        }
+    }
+    pattern[wanted..].iter().all(|rest| *rest == '*')
+}
+
+/// For what would otherwise be said once a host.
+pub fn warn_once(warning: String) {
+    static SAID: std::sync::Mutex<std::collections::BTreeSet<String>> =
+        std::sync::Mutex::new(std::collections::BTreeSet::new());
+    if super::locked(&SAID).insert(warning.clone()) {
+        tracing::warn!("{warning}");
+    }
 }
 
 #[cfg(test)]

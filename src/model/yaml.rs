@@ -1,21 +1,39 @@
 //! YAML as a tree that remembers where each value stood and whether it was quoted.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle};
 
 use super::Value;
 use super::fault::{Fault, Place, Result};
 
 const DEEPEST: usize = 64;
-/// Counts what aliases expand to, which stops a small file from filling memory.
+/// Counts what aliases expand to, which stops a small file from filling memory. A long text counts as several.
 const MOST_NODES: usize = 2_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Node {
     pub place: Place,
     pub content: Content,
+    pub tag: Option<Tag>,
+}
+
+/// Ansible's tags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    Vault,
+    Unsafe,
+}
+
+impl Tag {
+    fn of(tag: Option<&granit_parser::Tag>) -> Option<Self> {
+        match tag?.suffix() {
+            "vault" | "vault-encrypted" => Some(Self::Vault),
+            "unsafe" => Some(Self::Unsafe),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -42,11 +60,15 @@ impl Node {
         let Content::Map(pairs) = &self.content else { return self.is_null().then(Vec::new) };
         let is_merge = |key: &Node| matches!(&key.content, Content::Scalar { text, plain: true } if &**text == "<<");
         let own: Vec<_> = pairs.iter().filter(|(key, _)| !is_merge(key)).map(|(key, value)| (key, value)).collect();
-        let mut merged: Vec<(&Node, &Node)> = Vec::new();
+        if own.len() == pairs.len() {
+            return Some(own);
+        }
+        let (mut merged, mut seen): (Vec<_>, HashSet<_>) =
+            (Vec::new(), own.iter().map(|(key, _)| key.text()).collect());
         for (_, source) in pairs.iter().filter(|(key, _)| is_merge(key)) {
             let sources = if let Content::List(items) = &source.content { items } else { std::slice::from_ref(source) };
             for entry in sources.iter().map(Node::entries).collect::<Option<Vec<_>>>()?.into_iter().flatten() {
-                if !own.iter().chain(&merged).any(|(key, _)| key.text() == entry.0.text()) {
+                if seen.insert(entry.0.text()) {
                     merged.push(entry);
                 }
             }
@@ -101,7 +123,7 @@ impl Node {
             (size + more, depth.max(below + 1))
         };
         match &self.content {
-            Content::Scalar { .. } => (1, 0),
+            Content::Scalar { text, .. } => (1 + text.len() / 32, 0),
             Content::List(items) => items.iter().fold((1, 0), add),
             Content::Map(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).fold((1, 0), add),
         }
@@ -111,6 +133,7 @@ impl Node {
 struct Open {
     place: Place,
     anchor: usize,
+    tag: Option<Tag>,
     children: Vec<Node>,
 }
 
@@ -127,25 +150,37 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
                 .at(&place(error.marker().line(), error.marker().col()))
         })?;
         let here = place(span.start.line(), span.start.col());
-        let too_much =
-            || Fault::new("this is nested too deeply, or its aliases expand too far").hint("flatten it").at(&here);
+        let too_much = || {
+            Fault::new(format!(
+                "this is nested more than {DEEPEST} deep, or its aliases expand to more than {MOST_NODES} values"
+            ))
+            .hint("flatten it")
+            .at(&here)
+        };
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
-                let plain =
-                    style == ScalarStyle::Plain && tag.is_none_or(|tag| !tag.is_custom() && tag.suffix() != "str");
-                (Node { place: here, content: Content::Scalar { text: text.into(), plain } }, anchor)
+                let plain = style == ScalarStyle::Plain
+                    && tag.as_ref().is_none_or(|tag| !tag.is_custom() && tag.suffix() != "str");
+                (
+                    Node {
+                        place: here,
+                        content: Content::Scalar { text: text.into(), plain },
+                        tag: Tag::of(tag.as_deref()),
+                    },
+                    anchor,
+                )
             }
-            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+            Event::SequenceStart(_, anchor, tag) | Event::MappingStart(_, anchor, tag) => {
                 if open.len() >= DEEPEST {
                     return Err(too_much());
                 }
-                open.push(Open { place: here, anchor, children: Vec::new() });
+                open.push(Open { place: here, anchor, tag: Tag::of(tag.as_deref()), children: Vec::new() });
                 continue;
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { place, anchor, children }) = open.pop() else { continue };
+                let Some(Open { place, anchor, tag, children }) = open.pop() else { continue };
                 let content = if event == Event::SequenceEnd { Content::List(children) } else { pair_up(children)? };
-                (Node { place, content }, anchor)
+                (Node { place, content, tag }, anchor)
             }
             Event::Alias(anchor) => {
                 let node = anchors.get(&anchor).ok_or_else(too_much)?;
@@ -170,7 +205,11 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
             (None, _) => root = Some(node),
         }
     }
-    Ok(root.unwrap_or(Node { place: place(1, 0), content: Content::Scalar { text: "".into(), plain: true } }))
+    Ok(root.unwrap_or(Node {
+        place: place(1, 0),
+        content: Content::Scalar { text: "".into(), plain: true },
+        tag: None,
+    }))
 }
 
 /// The parser's own words rarely name what an editor or a paste has put into the text.

@@ -6,10 +6,12 @@ pub mod diagnosis;
 pub mod ending;
 pub mod graph;
 pub mod html;
+pub mod inventory;
 pub mod markdown;
 pub mod plan;
 pub mod progress;
 pub mod reference;
+pub mod schema;
 pub mod status;
 pub mod terminal;
 

@@ -51,6 +51,11 @@ pub fn json(value: &Value, pretty: bool) {
     let _ = std::io::stdout().write_all(text.as_bytes());
 }
 
+/// For a script of our own, which holds no secret and which masking could break.
+pub fn verbatim(script: &[u8]) {
+    let _ = std::io::stdout().write_all(script);
+}
+
 /// The log's way out.
 pub struct Log;
 

@@ -1,6 +1,7 @@
 //! Runbook files. Arguments stay as spanned YAML, which the engine checks against the actions.
 
 pub mod graph;
+pub mod keys;
 pub mod library;
 pub mod params;
 mod reader;

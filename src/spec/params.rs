@@ -28,21 +28,13 @@ pub enum Kind {
     Data,
 }
 
-const KINDS: [(&str, Kind); 9] = [
-    ("string", Kind::String),
-    ("int", Kind::Int),
-    ("bool", Kind::Bool),
-    ("duration", Kind::Duration),
-    ("host", Kind::Host),
-    ("hosts", Kind::Hosts),
-    ("enum", Kind::Enum),
-    ("path", Kind::Path),
-    ("data", Kind::Data),
-];
+const KINDS: [Kind; 9] =
+    [Kind::String, Kind::Int, Kind::Bool, Kind::Duration, Kind::Host, Kind::Hosts, Kind::Enum, Kind::Path, Kind::Data];
+pub(super) const KIND_NAMES: [&str; 9] = ["string", "int", "bool", "duration", "host", "hosts", "enum", "path", "data"];
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        KINDS.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name)
+        KIND_NAMES[self as usize]
     }
 }
 
@@ -72,8 +64,8 @@ impl Param {
         }
         let kind = reader.scalar("type").map_or(Kind::String, |node| {
             let word = node.text().unwrap_or_default();
-            KINDS.iter().find(|(name, _)| *name == word).map(|(_, kind)| *kind).unwrap_or_else(|| {
-                reader.faults.push(Fault::unknown("type", word, KINDS.map(|(name, _)| name)).at(&node.place));
+            KINDS.into_iter().find(|kind| kind.name() == word).unwrap_or_else(|| {
+                reader.faults.push(Fault::unknown("type", word, KIND_NAMES).at(&node.place));
                 Kind::String
             })
         });

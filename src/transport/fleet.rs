@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::host::Host;
 use super::kubeconfig::Kubeconfig;
 use super::ssh;
+use super::ssh::route::{Route, Way};
 use crate::inventory::Inventory;
 use crate::model::fault::Result;
 use crate::model::locked;
@@ -14,13 +15,13 @@ pub struct Fleet {
     pub inventory: Arc<Inventory>,
     /// The way to the API where no host offers one.
     pub kubeconfig: Option<Kubeconfig>,
-    options: Arc<ssh::Options>,
+    pub ssh: Arc<ssh::Client>,
     hosts: Mutex<HashMap<String, Arc<Host>>>,
 }
 
 impl Fleet {
     pub fn new(inventory: Arc<Inventory>, options: ssh::Options, kubeconfig: Option<Kubeconfig>) -> Self {
-        Self { inventory, kubeconfig, options: Arc::new(options), hosts: Mutex::default() }
+        Self { inventory, kubeconfig, ssh: Arc::new(ssh::Client::new(options)), hosts: Mutex::default() }
     }
 
     pub fn host(&self, name: &str) -> Result<Arc<Host>> {
@@ -28,9 +29,24 @@ impl Fleet {
         if let Some(host) = hosts.get(name) {
             return Ok(host.clone());
         }
-        let host = Arc::new(Host::new(name, self.inventory.connection(name)?, self.options.clone()));
+        let connection = self.inventory.connection(name)?;
+        let route = self.ssh.route(&self.inventory, name, &connection)?;
+        let host = Arc::new(Host::new(connection, route, self.ssh.clone()));
         hosts.insert(name.to_owned(), host.clone());
         Ok(host)
+    }
+
+    /// Whether some host is reached through a jump host of this name.
+    pub fn jumps_through(&self, name: &str) -> bool {
+        let before = |route: &Arc<Route>| if let Way::Jump(hop) = &route.way { Some(hop.clone()) } else { None };
+        let hosts = self.inventory.hosts.keys().filter_map(|host| self.host(host).ok());
+        hosts.flat_map(|host| std::iter::successors(before(&host.route), before)).any(|hop| hop.name == name)
+    }
+
+    /// Lets the hosts that refused us be tried again. Those that did not answer stay given up.
+    pub fn forget_refusals(&self) {
+        self.ssh.forget_refusals();
+        locked(&self.hosts).retain(|_, host| !host.has_refused());
     }
 
     /// How often links have been found broken so far.

@@ -10,6 +10,7 @@ use russh::client::Msg;
 use russh::{ChannelOpenFailure, ChannelStream};
 use tokio::sync::Semaphore;
 
+use super::ssh::route::Route;
 use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
 use super::ssh::{self, Session, link_lost};
 use crate::inventory::connection::Connection;
@@ -100,7 +101,9 @@ pub enum Reach {
 }
 
 struct Link {
-    session: Session,
+    session: Arc<Session>,
+    /// Further connections, for an sshd that allows few sessions on each.
+    more: Mutex<Vec<Arc<Session>>>,
     idle: Mutex<Vec<Shell>>,
     /// Whether the account is root without sudo.
     is_root: bool,
@@ -116,30 +119,33 @@ enum LinkState {
 pub struct Host {
     pub name: String,
     pub connection: Connection,
-    options: Arc<ssh::Options>,
+    pub route: Arc<Route>,
+    client: Arc<ssh::Client>,
     link: tokio::sync::Mutex<LinkState>,
     busy: Semaphore,
-    sudo_refusal: Mutex<Option<Fault>>,
+    /// Held while sudo is asked. A wrong password is tried once: more could lock the account.
+    sudo_refusal: tokio::sync::Mutex<Option<Fault>>,
     breaks: AtomicUsize,
 }
 
 impl Host {
-    pub(super) fn new(name: &str, connection: Connection, options: Arc<ssh::Options>) -> Self {
+    pub(super) fn new(connection: Connection, route: Route, client: Arc<ssh::Client>) -> Self {
         let (link, busy) = (tokio::sync::Mutex::new(LinkState::Untried), Semaphore::new(BUSY_SHELLS));
         Self {
-            name: name.to_owned(),
+            name: route.name.clone(),
             connection,
-            options,
+            route: Arc::new(route),
+            client,
             link,
             busy,
-            sudo_refusal: Mutex::default(),
+            sudo_refusal: Default::default(),
             breaks: AtomicUsize::new(0),
         }
     }
 
     /// Whether commands run as root unless their step says otherwise.
     pub fn sudo_by_default(&self) -> bool {
-        self.connection.sudo || self.options.sudo
+        self.connection.sudo || self.client.options.sudo
     }
 
     async fn link(&self) -> Result<Arc<Link>> {
@@ -153,13 +159,18 @@ impl Host {
         self.breaks.fetch_add(usize::from(had_worked), Ordering::Relaxed);
         tracing::debug!(host = self.name, "connecting");
         let made = async {
-            let session = ssh::connect(&self.name, &self.connection, &self.options).await?;
-            let shell = Shell::start(&session, Elevation::None, SHELL_PROGRAM)
-                .await
-                .map_err(|fault| fault.within(&self.name))?;
-            Ok::<_, Fault>(Arc::new(Link { session, is_root: shell.is_root, idle: Mutex::new(vec![shell]) }))
+            let session = Arc::new(self.client.connect(&self.route).await?);
+            let shell =
+                Shell::start(&session, Elevation::None, SHELL_PROGRAM).await.and_then(|it| it.ok_or_else(no_session));
+            let shell = shell.map_err(|fault| fault.within(&self.name))?;
+            Ok::<_, Fault>(Arc::new(Link {
+                session,
+                more: Mutex::default(),
+                is_root: shell.is_root,
+                idle: Mutex::new(vec![shell]),
+            }))
         };
-        match made.await {
+        match Box::pin(made).await {
             Ok(link) => {
                 *state = LinkState::Made(link.clone());
                 Ok(link)
@@ -189,6 +200,12 @@ impl Host {
         }
     }
 
+    pub(super) fn has_refused(&self) -> bool {
+        self.link
+            .try_lock()
+            .is_ok_and(|state| matches!(&*state, LinkState::Refused(it) if it.kind == FaultKind::Failed))
+    }
+
     pub(super) fn breaks(&self) -> usize {
         self.breaks.load(Ordering::Relaxed)
     }
@@ -204,15 +221,26 @@ impl Host {
 
     async fn start_shell(&self, link: &Link, root: bool, program: &str) -> Result<Shell> {
         if !root || link.is_root {
-            return Shell::start(&link.session, Elevation::None, program).await;
+            return self.start_on_any(link, Elevation::None, program).await;
         }
-        // A wrong password is tried once: more could lock the account.
-        locked(&self.sudo_refusal).clone().map_or(Ok(()), Err)?;
-        let password = self.options.sudo_password.as_deref().or(self.connection.sudo_password.as_deref());
-        let shell = Shell::start(&link.session, Elevation::Sudo { password }, program).await;
-        shell.inspect_err(|fault| {
-            *locked(&self.sudo_refusal) = Some(fault.clone()).filter(|fault| fault.message.contains("sudo"))
-        })
+        let mut refusal = self.sudo_refusal.lock().await;
+        refusal.clone().map_or(Ok(()), Err)?;
+        let password = self.client.options.sudo_password.as_deref().or(self.connection.sudo_password.as_deref());
+        let shell = self.start_on_any(link, Elevation::Sudo { password }, program).await;
+        shell.inspect_err(|fault| *refusal = Some(fault.clone()).filter(|fault| fault.message.contains("sudo")))
+    }
+
+    async fn start_on_any(&self, link: &Link, elevation: Elevation<'_>, program: &str) -> Result<Shell> {
+        let more = locked(&link.more).clone();
+        for session in std::iter::once(&link.session).chain(more.iter().filter(|session| !session.is_closed())) {
+            if let Some(shell) = Shell::start(session, elevation, program).await? {
+                return Ok(shell);
+            }
+        }
+        let session = Arc::new(self.client.connect(&self.route).await.map_err(|it| it.kind(FaultKind::LinkLost))?);
+        let shell = Shell::start(&session, elevation, program).await?.ok_or_else(no_session);
+        locked(&link.more).push(session);
+        shell
     }
 
     /// Sends shell code to an idle shell. `None` means that the deadline passed and the shell was killed.
@@ -233,14 +261,14 @@ impl Host {
         };
         let mut shell = match idle {
             Some(shell) => shell,
-            None => self.start_shell(&link, root, SHELL_PROGRAM).await.map_err(named)?,
+            None => Box::pin(self.start_shell(&link, root, SHELL_PROGRAM)).await.map_err(named)?,
         };
         let group = shell.process_group;
         let Ok(exit) =
             tokio::time::timeout(deadline.map_or(Duration::MAX, |span| span.0), shell.run(code, limit)).await
         else {
             if let Some(group) = group {
-                self.start_shell(&link, root, &format!("kill -s KILL -- -{group}")).await.map_err(named)?;
+                Box::pin(self.start_shell(&link, root, &format!("kill -s KILL -- -{group}"))).await.map_err(named)?;
             }
             return Ok(None);
         };
@@ -286,10 +314,7 @@ impl Host {
                 Err(Fault::new(format!("{} cannot connect to {address}:{port}", self.name))
                     .kind(FaultKind::Unreachable))
             }
-            Err(russh::Error::ChannelOpenFailure(_)) => {
-                Err(Fault::new(format!("{}: sshd does not allow a tunnel to {address}:{port}", self.name))
-                    .hint("set AllowTcpForwarding to yes or local in its sshd_config, and check PermitOpen"))
-            }
+            Err(russh::Error::ChannelOpenFailure(_)) => Err(ssh::no_tunnel(&self.name, address, port)),
             Err(error) => Err(link_lost(error).within(&self.name)),
         }
     }
@@ -303,6 +328,10 @@ impl Host {
             Err(_) => Ok(Reach::Silent),
         }
     }
+}
+
+fn no_session() -> Fault {
+    Fault::new("sshd allows no session").hint("raise MaxSessions in its sshd_config")
 }
 
 pub(super) fn timed_out(command: &Command) -> Fault {

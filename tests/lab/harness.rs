@@ -118,7 +118,7 @@ impl Lab {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(SCRIPT);
         command
-            .args(["run", RUNBOOK])
+            .args(["run", &std::env::var("RUNBOOK_UNDER_TEST").unwrap_or(RUNBOOK.to_owned())])
             .args(arguments)
             .env("RUNBOOK_STATE_DIR", self.state_dir())
             .env_remove("SSH_AUTH_SOCK");

@@ -1,5 +1,6 @@
 //! The product against a real kubeadm cluster, judged by kubectl and etcdctl. `make test` runs these.
 
+mod access;
 mod actions;
 mod backup;
 mod customised;

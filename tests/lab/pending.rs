@@ -92,6 +92,7 @@ fn a_pod_that_does_not_start_is_not_evicted(cluster: &Lab) {
 fn faults_and_a_pending_pod_are_diagnosed_and_mended() {
     let cluster = Lab::up("small");
     crate::diagnose::faults_of_kubeadm_are_named_and_mended(&cluster);
+    crate::access::assert_passwords_work(&cluster, "w3");
     the_incident(&cluster);
     a_pod_that_does_not_start_is_not_evicted(&cluster);
     crate::rbd::assert_refused_for_its_release(&cluster);

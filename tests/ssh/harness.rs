@@ -65,6 +65,20 @@ impl Site {
         }
     }
 
+    pub fn connections(&self) -> usize {
+        self.connections.lock().unwrap().len()
+    }
+
+    /// Runs a line of shell in the scratch folder.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        run(self.program("sh").args(["-ec", script])).exits(0).stdout.trim().to_owned()
+    }
+
+    pub fn fingerprint(&self, key: &str) -> String {
+        self.sh(&format!("ssh-keygen -lf {key} | cut -d' ' -f2"))
+    }
+
     /// Gives the public key.
     pub fn keygen(&self, name: &str, kind: &str) -> String {
         run(Command::new("ssh-keygen").args(["-q", "-t", kind, "-N", "", "-f"]).arg(self.path(name))).exits(0);
@@ -107,6 +121,7 @@ impl Site {
             .current_dir(self.dir.path())
             .env("HOME", self.dir.path())
             .env("RUNBOOK_STATE_DIR", self.path("state"))
+            .env("ANSIBLE_CONFIG", self.path("ansible.cfg"))
             .env_remove("SSH_AUTH_SOCK");
         command
     }
@@ -168,6 +183,8 @@ impl Drop for Site {
         self.set_link(false);
     }
 }
+
+pub const LOOK: &str = "steps:\n- {hosts: h1, run: 'true', read_only: true}";
 
 /// A step that logs its id, and its undo with a minus.
 pub fn step(id: &str) -> String {

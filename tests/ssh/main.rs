@@ -2,8 +2,12 @@
 
 mod access;
 mod audit;
+mod config;
 mod engine;
 mod harness;
+mod host_keys;
+mod inventories;
+mod jumps;
 mod lock;
 mod plans;
 mod recovery;

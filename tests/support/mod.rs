@@ -91,6 +91,11 @@ impl Watched {
         run(Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())])).exits(0);
     }
 
+    /// As a terminal sends it. The command must lead its process group.
+    pub fn signal_group(&self, name: &str) {
+        run(Command::new("sh").args(["-c", &format!("kill -s {name} -- -{}", self.child.id())])).exits(0);
+    }
+
     pub fn kill(mut self) -> Ran {
         self.child.kill().unwrap();
         self.finish()

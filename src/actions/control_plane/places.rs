@@ -99,7 +99,7 @@ impl Query for Places {
         let staying = membership.seats.iter().filter(|seat| !seat.is_among(&self.replacing)).count();
         decided.command = format!(
             "ansible-playbook -i {} --become cluster.yml{}",
-            quote(&inventory.path.display().to_string()),
+            inventory.paths().iter().map(|path| quote(&path.to_string_lossy())).collect::<Vec<_>>().join(" -i "),
             // Kubespray asserts an odd number of members.
             if (staying + decided.members.len()).is_multiple_of(2) { " -e ignore_assert_errors=yes" } else { "" }
         );
@@ -143,10 +143,14 @@ impl Places {
     /// Kubespray must not see the inventory as it is, so that is found out before the old hosts have gone.
     fn require_editable(&self, cx: &Reader<'_>, decided: &Decided) -> Result<()> {
         let path = &cx.cluster.fleet.inventory.path;
-        let pinned = edit::pin_members(path, &Document::read(path)?.text, &decided.pins);
-        let swap =
-            |text: String, (old, new): (&String, &String)| edit::replace_host(path, &text, old, new, &decided.peers);
-        pinned.and_then(|text| self.replacing.iter().zip(&self.new).try_fold(text, swap)).map(drop).map_err(|fault| {
+        let trial = |file: edit::File| {
+            let pinned = edit::pin_members(&file, &Document::read(file.path())?.text, &decided.pins)?;
+            let swap = |text: String, (old, new): (&String, &String)| {
+                edit::replace_host(&file, &text, old, new, &decided.peers)
+            };
+            self.replacing.iter().zip(&self.new).try_fold(pinned, swap)
+        };
+        edit::File::of(&cx.cluster.fleet.inventory).and_then(trial).map(drop).map_err(|fault| {
             let hint = format!("write one host a line there, and keep {MEMBER_NAME} out of host_vars");
             fault.within(format!("{} cannot be edited for Kubespray", path.display())).hint(hint)
         })

@@ -11,6 +11,8 @@ use crate::transport::ssh::shell::Exit;
 /// A changing command has no such limit: ending it half-way is its author's decision.
 const READ_ONLY_TIMEOUT: Span = Span::seconds(600);
 
+pub const BINARY_MARK: &str = "[binary output cut]";
+
 fn of(cx: &Reader<'_>) -> Command {
     let request = cx.request;
     let script = request.args.as_str().unwrap_or_default().to_owned();
@@ -31,7 +33,13 @@ pub fn output(exit: Exit) -> Output {
     {
         secrets::remember_kubernetes_secrets(&document.value());
     }
-    let trimmed = |text: &str| text.trim_end_matches(['\n', '\r']).to_owned();
+    let trimmed = |text: &str| match text.contains('\0') && text.contains(char::REPLACEMENT_CHARACTER) {
+        true => {
+            let readable = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
+            format!("{}{BINARY_MARK}", readable.trim_end_matches(|it| it != '\n'))
+        }
+        false => text.trim_end_matches(['\n', '\r']).to_owned(),
+    };
     Output::default().with("rc", exit.rc).with("stdout", trimmed(&exit.stdout)).with("stderr", trimmed(&exit.stderr))
 }
 

@@ -1,5 +1,7 @@
 //! `kubespray.put_last`
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,13 +29,13 @@ pub struct PutLast {
 }
 
 impl PutLast {
-    fn edit(&self, cx: &Reader<'_>, pins: &Names) -> Result<(Document, String)> {
-        let path = &cx.cluster.fleet.inventory.path;
-        let document = Document::read(path)?;
-        let pinned = edit::pin_members(path, &document.text, pins)?;
+    fn edit(&self, cx: &Reader<'_>, pins: &Names) -> Result<(PathBuf, Document, String)> {
+        let file = edit::File::of(&cx.cluster.fleet.inventory)?;
+        let document = Document::read(file.path())?;
+        let pinned = edit::pin_members(&file, &document.text, pins)?;
         let edited =
-            self.hosts.iter().try_fold(pinned, |text, host| edit::replace_host(path, &text, host, host, &[]))?;
-        Ok((document, edited))
+            self.hosts.iter().try_fold(pinned, |text, host| edit::replace_host(&file, &text, host, host, &[]))?;
+        Ok((file.path().to_owned(), document, edited))
     }
 
     /// The host that becomes first in `etcd`, if it lacks the CA's key.
@@ -69,10 +71,10 @@ impl Action for PutLast {
         let chosen = member_names::choose(inventory, &members, &self.hosts, &named);
         let pins = member_names::pins(inventory, &members, &self.hosts, &chosen);
         Ok(match self.edit(cx, &pins) {
-            Ok((document, edited)) if edited == document.text => Finding::settled("the inventory needs no change"),
+            Ok((_, document, edited)) if edited == document.text => Finding::settled("the inventory needs no change"),
             Ok(_) if self.print_only => Finding::Settled(self.by_hand(cx, &pins, &Fault::new("as you asked"))),
-            Ok((document, edited)) => {
-                let diff = Diff::new(inventory.path.display().to_string(), &document.text, &edited);
+            Ok((path, document, edited)) => {
+                let diff = Diff::new(path.display().to_string(), &document.text, &edited);
                 Finding::Needed(Change::new(format!("put {} last", text::list(&self.hosts))).diff(diff), pins)
             }
             Err(fault) => Finding::Settled(self.by_hand(cx, &pins, &fault)),
@@ -80,10 +82,12 @@ impl Action for PutLast {
     }
 
     async fn apply(&self, cx: &Writer<'_>, pins: &Names) -> Result<Output> {
-        let path = &cx.cluster.fleet.inventory.path;
         let keyless = self.keyless_first(cx).await;
-        let output = match self.edit(cx, pins).and_then(|(document, edited)| rewrite(path, &document.encode(&edited))) {
-            Ok(()) => Output::new(format!("updated {}", path.display())),
+        let write = |(path, document, edited): (PathBuf, Document, String)| {
+            rewrite(&path, &document.encode(&edited)).and(Ok(path))
+        };
+        let output = match self.edit(cx, pins).and_then(write) {
+            Ok(path) => Output::new(format!("updated {}", path.display())),
             Err(fault) => self.by_hand(cx, pins, &fault),
         };
         Ok(output

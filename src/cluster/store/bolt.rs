@@ -214,7 +214,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::model::seeded(256))]
 
         #[test]
         fn damage_gives_a_fault_or_a_bounded_answer(edits in prop::collection::vec((0..SAMPLE.len() / 4096, 0..96usize, any::<u8>()), 1..12)) {

@@ -143,7 +143,7 @@ impl<W: Act> Runner<'_, W> {
             }
             Ok(())
         };
-        join_all(batch.iter().map(one_host)).await.into_iter().collect::<Flow>().map(|()| used.take())
+        self.world.side_by_side(batch.iter().map(one_host)).await.into_iter().collect::<Flow>().map(|()| used.take())
     }
 
     async fn slot(&self, frame: &Rc<Frame>, step: &Step, slot: &Slot, lineage: &Lineage<'_>) -> Flow {

@@ -38,7 +38,7 @@ impl<W: Act> Runner<'_, W> {
                     }
                     Ok(())
                 };
-                join_all(batch.iter().map(one_host)).await.into_iter().collect::<Flow>()?;
+                self.world.side_by_side(batch.iter().map(one_host)).await.into_iter().collect::<Flow>()?;
             }
             if step.resets {
                 self.record(Event::StepReset { step: step.step })?;

@@ -81,7 +81,7 @@ impl Case {
                 &format!("- {{id: s{at}, needs: [{}], hosts: {hosts}, serial: {serial}, {body}}}\n", needs.join(","));
         }
         let sources = Sources([("main.yaml".to_owned(), text), ("used.yaml".to_owned(), USED.to_owned())].into());
-        let inventory = Arc::new(Inventory::parse("/nowhere/i.ini".as_ref(), "h1\nh2").unwrap());
+        let inventory = Inventory::parse("/nowhere/i.ini".as_ref(), "h1\nh2").unwrap();
         Self { shapes, runbook: check::open_copy(sources).unwrap().runbook, inventory }
     }
 
@@ -205,7 +205,7 @@ impl Case {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 80, rng_seed: proptest::test_runner::RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::model::seeded(80))]
     #[test]
     fn any_run_survives_a_crash_at_any_record(shapes in shapes()) {
         tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(Case::new(shapes).assert_survives_every_crash());

@@ -1,12 +1,12 @@
 //! Adds or replaces a host in an inventory file, leaving every other byte alone.
 
+mod file;
 mod ini;
 mod pins;
 mod rke;
 mod yaml;
 
-use std::path::Path;
-
+pub use file::File;
 pub use pins::{describe_pins, pin_members};
 pub use rke::set_proxy_image;
 
@@ -29,8 +29,8 @@ struct Swap<'a> {
 /// The file's text with `new` last in the cluster's groups of `old`, and `old` out of them.
 ///
 /// A group with a name of the site's own counts as the cluster's if it also holds all the `peers`.
-pub fn replace_host(path: &Path, text: &str, old: &str, new: &str, peers: &[String]) -> Result<String> {
-    let before = Inventory::parse(path, text)?;
+pub fn replace_host(file: &File, text: &str, old: &str, new: &str, peers: &[String]) -> Result<String> {
+    let before = file.read(text)?;
     before.vars(old).and(before.vars(new))?;
     let cluster_groups = before.cluster_groups();
     let holds_peers = |group: &str| !peers.is_empty() && peers.iter().all(|peer| before.members(group).contains(peer));
@@ -38,12 +38,12 @@ pub fn replace_host(path: &Path, text: &str, old: &str, new: &str, peers: &[Stri
         .filter(|(name, group)| group.hosts.contains(old) && !matches!(name.as_str(), "all" | "ungrouped" | RETIRED))
         .map(|(name, _)| name.as_str())
         .filter(|name| cluster_groups.contains(name) || holds_peers(name));
-    edit(path, text, &before, &Swap { old, new, groups: groups.collect() })
+    edit(file, text, &before, &Swap { old, new, groups: groups.collect() })
 }
 
 /// The file's text with `new` last in each control-plane group that lists one of the `peers` and not yet `new`.
-pub fn add_control_plane(path: &Path, text: &str, new: &str, peers: &[String]) -> Result<String> {
-    let before = Inventory::parse(path, text)?;
+pub fn add_control_plane(file: &File, text: &str, new: &str, peers: &[String]) -> Result<String> {
+    let before = file.read(text)?;
     before.vars(new)?;
     let control_groups = before.control_groups();
     let groups = (before.groups.iter())
@@ -52,17 +52,17 @@ pub fn add_control_plane(path: &Path, text: &str, new: &str, peers: &[String]) -
         })
         .filter(|(name, _)| !before.members(name).iter().any(|host| host == new))
         .map(|(name, _)| name.as_str());
-    edit(path, text, &before, &Swap { old: new, new, groups: groups.collect() })
+    edit(file, text, &before, &Swap { old: new, new, groups: groups.collect() })
 }
 
-fn edit(path: &Path, text: &str, before: &Inventory, swap: &Swap) -> Result<String> {
+fn edit(file: &File, text: &str, before: &Inventory, swap: &Swap) -> Result<String> {
     let mut lines = Lines::of(text);
-    match Format::of(path, text) {
+    match Format::of(file.path(), text) {
         Format::Ini => ini::apply(&mut lines, swap),
         Format::Yaml => yaml::apply(&mut lines, swap),
     }
     let edited = lines.lines.concat();
-    match Inventory::parse(path, &edited) {
+    match file.read(&edited) {
         Ok(after) if is_faithful(before, &after, swap) => Ok(edited),
         _ => Err(Fault::new(format!("its layout cannot be edited safely (groups: {})", swap.groups.join(", ")))),
     }

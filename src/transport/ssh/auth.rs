@@ -1,107 +1,145 @@
-//! Logging in: the named key, then the agent, then the usual key files, then a password.
+//! Logging in, with keys and then a password, in whatever order the server asks for them.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::VecDeque;
 
-use russh::keys::agent::{AgentIdentity, client::AgentClient};
-use russh::keys::{HashAlg, PrivateKeyWithHashAlg, PublicKey};
+use indexmap::IndexSet;
+use russh::client::{AuthResult, KeyboardInteractiveAuthResponse};
+use russh::keys::{HashAlg, PrivateKeyWithHashAlg};
+use russh::{MethodKind, MethodSet};
 
-use super::{Options, Session};
-use crate::inventory::connection::Connection;
-use crate::model::fault::{Fault, Result};
-use crate::model::text::expand_home;
+use super::keys::{Holder, Offer, Offers};
+use super::route::Route;
+use super::{Client, Question, Session};
+use crate::model::fault::Fault;
+use crate::model::text;
 
-const USUAL_KEYS: [&str; 3] = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"];
-
-pub(super) async fn log_in(session: &mut Session, target: &Connection, options: &Options) -> Result<()> {
-    let user = target.user.clone().or(options.user.clone()).unwrap_or_else(|| whoami::username().unwrap_or_default());
-    let mut login = Login { session, user, tried: Vec::new() };
-    // A colleague's key must win over the path that the run's inventory remembers.
-    for path in [&options.key_file, &target.key_file].into_iter().flatten() {
-        if login.with_file(path).await {
-            return Ok(());
-        }
-    }
-    if let Some(text) = &target.key
-        && login.with_key("the inventory's own key", russh::keys::decode_secret_key(text, None)).await
-    {
-        return Ok(());
-    }
-    if login.with_agent().await {
-        return Ok(());
-    }
-    for path in
-        USUAL_KEYS.map(expand_home).iter().filter(|path| path.exists() && target.key_file.as_ref() != Some(path))
-    {
-        if login.with_file(path).await {
-            return Ok(());
-        }
-    }
-    if let Some(password) = &target.password {
-        if login.session.authenticate_password(&login.user, password).await.is_ok_and(|result| result.success()) {
-            return Ok(());
-        }
-        login.tried.push("the password".to_owned());
-    }
-    let tried = if login.tried.is_empty() {
-        "no key was found".to_owned()
-    } else {
-        format!("tried {}", login.tried.join(", "))
-    };
-    Err(Fault::new(format!("cannot log in as {}: {tried}", login.user))
-        .hint("check `ansible_user` and `ansible_ssh_private_key_file`, or add the key to your agent with ssh-add"))
+/// One login's progress. It outlasts a connection, since sshd hangs up after `MaxAuthTries` keys.
+pub(super) struct Login<'a> {
+    client: &'a Client,
+    route: &'a Route,
+    offers: Offers,
+    keys: VecDeque<Offer>,
+    /// Tried once: more could lock the account.
+    password: Option<&'a str>,
+    tried: IndexSet<String>,
+    methods: Vec<MethodKind>,
 }
 
-struct Login<'a> {
-    session: &'a mut Session,
-    user: String,
-    tried: Vec<String>,
+fn hung_up() -> AuthResult {
+    AuthResult::Failure { remaining_methods: MethodSet::empty(), partial_success: false }
 }
 
-impl Login<'_> {
-    /// Left to itself the library signs with SHA-1, which OpenSSH 8.8 and later reject.
-    async fn hash_for(&self, key: &PublicKey) -> Option<HashAlg> {
-        if !key.algorithm().is_rsa() {
-            return None;
-        }
-        self.session.best_supported_rsa_hash().await.ok().flatten().unwrap_or(Some(HashAlg::Sha256))
+impl<'a> Login<'a> {
+    pub async fn new(client: &'a Client, route: &'a Route) -> Self {
+        let wanted = &route.credentials;
+        let mut offers = if wanted.uses_keys { client.keyring.offers(wanted).await } else { Offers::default() };
+        let (keys, password) =
+            (std::mem::take(&mut offers.usable).into(), wanted.password.as_deref().filter(|_| wanted.uses_password));
+        Self { client, route, offers, keys, password, tried: IndexSet::new(), methods: vec![MethodKind::PublicKey] }
     }
 
-    async fn with_file(&mut self, path: &Path) -> bool {
-        self.with_key(&path.display().to_string(), russh::keys::load_secret_key(path, None)).await
+    /// Whether a fresh connection has something left to try.
+    pub fn can_go_on(&self) -> bool {
+        !self.keys.is_empty() && self.methods.contains(&MethodKind::PublicKey)
+            || self.password.is_some() && self.takes_password()
     }
 
-    async fn with_key(&mut self, label: &str, key: Result<russh::keys::PrivateKey, russh::keys::Error>) -> bool {
-        let key = match key {
-            Ok(key) => key,
-            Err(error) => {
-                self.tried.push(format!("{label} (unusable: {error})"));
+    fn takes_password(&self) -> bool {
+        self.methods.contains(&MethodKind::Password) || self.methods.contains(&MethodKind::KeyboardInteractive)
+    }
+
+    /// Says whether it got in.
+    pub async fn attempt(&mut self, session: &mut Session) -> bool {
+        let mut asks_first = self.password.is_some() || self.keys.is_empty();
+        loop {
+            let result = if std::mem::take(&mut asks_first) {
+                session.authenticate_none(&self.route.user).await.unwrap_or(hung_up())
+            } else if let Some(offer) = self.keys.pop_front_if(|_| self.methods.contains(&MethodKind::PublicKey)) {
+                self.with_key(session, offer).await
+            } else if let Some(password) = self.password.filter(|_| self.takes_password()) {
+                self.password = None;
+                self.tried.insert("the password".to_owned());
+                self.with_password(session, password).await.unwrap_or(hung_up())
+            } else {
                 return false;
+            };
+            match result {
+                AuthResult::Success => return true,
+                AuthResult::Failure { remaining_methods, .. } if remaining_methods.is_empty() => return false,
+                AuthResult::Failure { remaining_methods, .. } => self.methods = remaining_methods.to_vec(),
+            }
+        }
+    }
+
+    async fn with_key(&mut self, session: &mut Session, offer: Offer) -> AuthResult {
+        // Left to itself the library signs with SHA-1, which OpenSSH 8.8 and later reject.
+        let hash = match offer.public.algorithm().is_rsa() {
+            true => session.best_supported_rsa_hash().await.ok().flatten().unwrap_or(Some(HashAlg::Sha256)),
+            false => None,
+        };
+        let (user, public) = (&self.route.user, offer.public.clone());
+        let result = match (offer.holder, offer.certificate) {
+            (Holder::Memory(key), None) => {
+                session.authenticate_publickey(user, PrivateKeyWithHashAlg::new(key, hash)).await.ok()
+            }
+            (Holder::Memory(key), Some(it)) => {
+                session.authenticate_openssh_cert(user, PrivateKeyWithHashAlg::new(key, hash), it).await.ok()
+            }
+            (Holder::Agent(mut key), None) => {
+                session.authenticate_publickey_with(user, public, hash, &mut key).await.ok()
+            }
+            (Holder::Agent(mut key), Some(it)) => {
+                session.authenticate_certificate_with(user, it, hash, &mut key).await.ok()
             }
         };
-        self.tried.push(label.to_owned());
-        let hash = self.hash_for(key.public_key()).await;
-        let result =
-            self.session.authenticate_publickey(&self.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await;
-        result.is_ok_and(|result| result.success())
+        if matches!(result, Some(AuthResult::Success | AuthResult::Failure { partial_success: true, .. })) {
+            self.client.keyring.favour(&offer.public);
+        }
+        self.tried.insert(offer.label);
+        result.unwrap_or(hung_up())
     }
 
-    async fn with_agent(&mut self) -> bool {
-        let Ok(mut agent) = AgentClient::connect_env().await else { return false };
-        let identities = agent.request_identities().await.unwrap_or_default();
-        self.tried.push(format!("the agent's {}", crate::model::text::count(identities.len(), "key")));
-        for identity in identities {
-            let AgentIdentity::PublicKey { key, .. } = identity else { continue };
-            let hash = self.hash_for(&key).await;
-            if self
-                .session
-                .authenticate_publickey_with(&self.user, key, hash, &mut agent)
-                .await
-                .is_ok_and(|result| result.success())
-            {
-                return true;
-            }
+    async fn with_password(&self, session: &mut Session, password: &str) -> Result<AuthResult, russh::Error> {
+        if self.methods.contains(&MethodKind::Password) {
+            return session.authenticate_password(&self.route.user, password).await;
         }
-        false
+        let (mut reply, mut unsent) =
+            (session.authenticate_keyboard_interactive_start(&self.route.user, None).await?, Some(password));
+        loop {
+            let answers = match reply {
+                KeyboardInteractiveAuthResponse::Success => return Ok(AuthResult::Success),
+                KeyboardInteractiveAuthResponse::Failure { remaining_methods, partial_success } => {
+                    return Ok(AuthResult::Failure { remaining_methods, partial_success });
+                }
+                KeyboardInteractiveAuthResponse::InfoRequest { prompts, .. } => {
+                    match (&prompts[..], unsent.take_if(|_| !prompts.is_empty())) {
+                        ([], _) => Vec::new(),
+                        ([prompt], Some(password)) if !prompt.echo => vec![password.to_owned()],
+                        _ => return Ok(hung_up()),
+                    }
+                }
+            };
+            reply = session.authenticate_keyboard_interactive_respond(answers).await?;
+        }
+    }
+
+    pub fn refusal(self) -> Fault {
+        let mut facts = vec![match Vec::from_iter(&self.tried) {
+            none if none.is_empty() => "no key was found".to_owned(),
+            tried => format!("tried {}", text::list(&tried)),
+        }];
+        let encrypted = IndexSet::<_>::from_iter(&self.offers.encrypted);
+        facts.extend(encrypted.iter().map(|path| format!("{} is encrypted", path.display())));
+        facts.extend(self.offers.remarks.iter().cloned());
+        facts.push(format!("it takes {}", text::list(&self.methods.iter().map(<&str>::from).collect::<Vec<_>>())));
+        for path in encrypted.iter().filter(|_| self.route.may_ask && self.methods.contains(&MethodKind::PublicKey)) {
+            self.client.wonder(Question::Passphrase((*path).clone()));
+        }
+        Fault::new(format!("{}: cannot log in as {}: {}", self.route.name, self.route.user, facts.join("; "))).hint(match () {
+            () if !encrypted.is_empty() => "add the key to your agent with ssh-add, or run this on a terminal and type its passphrase",
+            () if self.methods.contains(&MethodKind::PublicKey) => "check the user and the key (-u, --private-key, the inventory, ~/.ssh/config); -k asks for a password",
+            () if self.takes_password() => "give the password with -k or `ansible_password`; a one-time code is not supported",
+            () => "only keys, certificates and passwords are supported; see AuthenticationMethods in its sshd_config",
+        })
     }
 }

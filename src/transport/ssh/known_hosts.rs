@@ -1,126 +1,129 @@
-//! Checks a host's key against OpenSSH's `known_hosts` files.
+//! OpenSSH's `known_hosts` files.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
-use russh::keys::{Algorithm, HashAlg, PublicKey};
+use russh::keys::PublicKey;
 
-use super::Options;
-use crate::inventory::connection::Connection;
+use super::config::matches_list;
+use super::route::Trust;
+use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
-use crate::model::text::{expand_home, glob_matches};
+use crate::model::locked;
 
-const USER_FILE: &str = "~/.ssh/known_hosts";
-const FILES: [&str; 3] = [USER_FILE, "~/.ssh/known_hosts2", "/etc/ssh/ssh_known_hosts"];
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Marker {
+    Plain,
+    Authority,
+    Revoked,
+}
 
-/// What is on file for one host.
+#[derive(Clone)]
+pub(super) struct Known {
+    pub marker: Marker,
+    pub key: PublicKey,
+    pub place: String,
+}
+
+struct Entry {
+    marker: Marker,
+    names: Names,
+    key: String,
+    line: usize,
+}
+
+enum Names {
+    Hashed(Box<hmac::Key>, Vec<u8>),
+    Patterns(String),
+}
+
+/// The files, each read once, and the keys that were enrolled since.
+#[derive(Default)]
 pub(super) struct KnownHosts {
-    host: String,
-    /// The name under which OpenSSH files it.
-    label: String,
-    trusted: Vec<(PublicKey, String)>,
-    revoked: Vec<PublicKey>,
-    accepted: Option<String>,
-    accept_new: bool,
+    files: Mutex<HashMap<PathBuf, Arc<Vec<Entry>>>>,
+    enrolled: Mutex<HashMap<String, Known>>,
+}
+
+fn salted(salt: &[u8]) -> hmac::Key {
+    hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt)
+}
+
+impl Entry {
+    fn parse(line: usize, text: &str) -> Option<Self> {
+        let (marker, names, key) = match text.split_whitespace().collect::<Vec<_>>()[..] {
+            ["@revoked", names, _, key, ..] => (Marker::Revoked, names, key),
+            ["@cert-authority", names, _, key, ..] => (Marker::Authority, names, key),
+            [names, _, key, ..] if !names.starts_with(['#', '@']) => (Marker::Plain, names, key),
+            _ => return None,
+        };
+        let names = match names.strip_prefix("|1|").and_then(|rest| rest.split_once('|')) {
+            Some((salt, hash)) => {
+                Names::Hashed(Box::new(salted(&BASE64_STANDARD.decode(salt).ok()?)), BASE64_STANDARD.decode(hash).ok()?)
+            }
+            None => Names::Patterns(names.to_owned()),
+        };
+        Some(Self { marker, names, key: key.to_owned(), line })
+    }
+
+    fn covers(&self, label: &str) -> bool {
+        match &self.names {
+            Names::Hashed(key, hash) => hmac::verify(key, label.as_bytes(), hash).is_ok(),
+            Names::Patterns(names) => matches_list(names.split(','), label),
+        }
+    }
 }
 
 impl KnownHosts {
-    pub fn load(host: &str, target: &Connection, options: &Options) -> Self {
-        let address = target.address.to_lowercase();
-        let mut known = Self {
-            host: host.to_owned(),
-            label: if target.port == 22 { address } else { format!("[{address}]:{}", target.port) },
-            trusted: Vec::new(),
-            revoked: Vec::new(),
-            accepted: options.accepted_host_keys.iter().find(|(name, _)| name == host).map(|(_, key)| key.clone()),
-            accept_new: options.accept_new_host_keys,
-        };
-        for path in FILES.map(expand_home) {
-            let bytes = std::fs::read(&path).unwrap_or_default();
-            for (index, line) in String::from_utf8_lossy(&bytes).lines().enumerate() {
-                let words: Vec<&str> = line.split_whitespace().collect();
-                let (revoked, words) =
-                    words.strip_prefix(&["@revoked"]).map_or((false, &words[..]), |rest| (true, rest));
-                let [names, _, key, ..] = words else { continue };
-                if names.starts_with(['#', '@']) || !covers(names, &known.label) {
-                    continue;
-                }
-                match russh::keys::parse_public_key_base64(key) {
-                    Ok(key) if revoked => known.revoked.push(key),
-                    Ok(key) => known.trusted.push((key, format!("{}:{}", path.display(), index + 1))),
-                    Err(_) => {}
-                }
-            }
+    /// What is on file under one name.
+    pub fn under(&self, trust: &Trust, label: &str) -> Vec<Known> {
+        let mut found = Vec::from_iter(locked(&self.enrolled).get(label).cloned());
+        for path in trust.user_files.iter().chain(&trust.global_files) {
+            let entries = locked(&self.files).entry(path.clone()).or_insert_with(|| read(path)).clone();
+            found.extend(entries.iter().filter(|entry| entry.covers(label)).filter_map(|entry| {
+                let key = russh::keys::parse_public_key_base64(&entry.key).ok()?;
+                Some(Known { marker: entry.marker, key, place: format!("{}:{}", path.display(), entry.line) })
+            }));
         }
-        known
+        found
     }
 
-    pub fn has_kind(&self, algorithm: &Algorithm) -> bool {
-        let is_rsa = |algorithm: &Algorithm| matches!(algorithm, Algorithm::Rsa { .. });
-        self.trusted
-            .iter()
-            .map(|(key, _)| key.algorithm())
-            .any(|known| known == *algorithm || is_rsa(&known) && is_rsa(algorithm))
-    }
-
-    pub fn verify(&self, key: &PublicKey) -> Result<()> {
-        let (host, offered) = (&self.host, key.fingerprint(HashAlg::Sha256).to_string());
-        let accept = format!("if you have checked that fingerprint, add --accept-host-key {host}={offered}");
-        if self.revoked.iter().any(|revoked| revoked.key_data() == key.key_data()) {
-            return Err(
-                Fault::new(format!("{host}: its host key {offered} is revoked")).hint("give the host a new key")
-            );
+    /// The key holds for this process even if it cannot be written down. Says whether it is the first under its name.
+    pub fn enrol(&self, trust: &Trust, key: &PublicKey) -> bool {
+        let known = Known { marker: Marker::Plain, key: key.clone(), place: "an earlier connection".to_owned() };
+        let mut enrolled = locked(&self.enrolled);
+        if enrolled.contains_key(&trust.labels[0]) {
+            return false;
         }
-        if self.accepted.as_ref() == Some(&offered)
-            || self.trusted.iter().any(|(known, _)| known.key_data() == key.key_data())
-        {
-            return Ok(());
+        enrolled.insert(trust.labels[0].clone(), known);
+        if let Some(Err(fault)) = trust.user_files.first().map(|path| append(path, trust, key)) {
+            tracing::warn!("the host key is not recorded: {fault}");
         }
-        match self.trusted.first() {
-            Some((known, place)) => {
-                let known = known.fingerprint(HashAlg::Sha256);
-                Err(Fault::new(format!(
-                    "{host}: its host key has changed: it offers {offered}, and {place} has {known}"
-                ))
-                .hint(accept))
-            }
-            None if self.accept_new && self.accepted.is_none() => self.enrol(key),
-            None => Err(Fault::new(format!("{host}: its host key {offered} is not in known_hosts"))
-                .hint(format!("{accept}; --accept-new-host-keys trusts every host on first sight"))),
-        }
-    }
-
-    fn enrol(&self, key: &PublicKey) -> Result<()> {
-        let path = expand_home(USER_FILE);
-        let line =
-            PublicKey::from(key.key_data().clone()).to_openssh().map_err(|error| Fault::new(error.to_string()))?;
-        let unfinished = std::fs::read(&path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
-        let line = format!("{}{} {line}\n", if unfinished { "\n" } else { "" }, self.label);
-        std::fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(expand_home("~/.ssh"))
-            .and_then(|()| std::fs::OpenOptions::new().append(true).create(true).open(&path))
-            .and_then(|mut file| file.write_all(line.as_bytes()))
-            .map_err(|error| Fault::io("write", &path, &error))
+        true
     }
 }
 
-/// Whether a line's host field, hashed or a list of patterns, names `label`.
-fn covers(names: &str, label: &str) -> bool {
-    if let Some((salt, hash)) = names.strip_prefix("|1|").and_then(|rest| rest.split_once('|')) {
-        let (Ok(salt), Ok(hash)) = (BASE64_STANDARD.decode(salt), BASE64_STANDARD.decode(hash)) else { return false };
-        return hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt), label.as_bytes(), &hash)
-            .is_ok();
-    }
-    let matches = |pattern: &str| {
-        if pattern.contains(['*', '?']) {
-            glob_matches(&pattern.to_lowercase(), label)
-        } else {
-            pattern.eq_ignore_ascii_case(label)
-        }
-    };
-    names.split(',').any(matches) && !names.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(matches)
+fn read(path: &Path) -> Arc<Vec<Entry>> {
+    let bytes = std::fs::read(path).unwrap_or_default();
+    Arc::new(
+        String::from_utf8_lossy(&bytes).lines().zip(1..).filter_map(|(text, line)| Entry::parse(line, text)).collect(),
+    )
+}
+
+fn append(path: &Path, trust: &Trust, key: &PublicKey) -> Result<()> {
+    let (salt, label) = (random_word(20), &trust.labels[0]);
+    let hash = BASE64_STANDARD.encode(hmac::sign(&salted(salt.as_bytes()), label.as_bytes()));
+    let name = if trust.hashes_names { format!("|1|{}|{hash}", BASE64_STANDARD.encode(&salt)) } else { label.clone() };
+    let key = PublicKey::from(key.key_data().clone()).to_openssh().map_err(|error| Fault::new(error.to_string()))?;
+    let is_unfinished = std::fs::read(path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
+    let line = format!("{}{name} {key}\n", if is_unfinished { "\n" } else { "" });
+    let folder = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path));
+    folder
+        .and_then(|()| std::fs::OpenOptions::new().append(true).create(true).open(path))
+        .and_then(|mut file| file.write_all(line.as_bytes()))
+        .map_err(|error| Fault::io("write", path, &error))
 }

@@ -1,102 +1,102 @@
-//! One authenticated SSH connection.
+//! SSH as OpenSSH does it.
 
+mod algorithms;
 mod auth;
+mod config;
+mod connect;
+mod host_key;
+mod keys;
 mod known_hosts;
+pub mod route;
 pub mod shell;
+mod stream;
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use russh::client::{self, Handle};
-use russh::kex;
-use russh::keys::PublicKeyOrCertificate;
+pub use connect::Session;
+use indexmap::IndexMap;
 
-use crate::inventory::connection::Connection;
-use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::fault::{Fault, FaultKind};
 use crate::model::locked;
-use known_hosts::KnownHosts;
-
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What the command line says about all connections.
 #[derive(Clone, Default)]
 pub struct Options {
     pub user: Option<String>,
     pub key_file: Option<PathBuf>,
+    pub password: Option<String>,
     pub sudo: bool,
     pub sudo_password: Option<String>,
+    pub timeout: Option<Duration>,
+    /// Arguments for `ssh`.
+    pub arguments: Vec<String>,
     pub accept_new_host_keys: bool,
-    /// Inventory names, each with the one fingerprint that is accepted for it.
+    /// Hosts' names, each with the one fingerprint that is accepted for it.
     pub accepted_host_keys: Vec<(String, String)>,
 }
 
-pub type Session = Handle<Verifier>;
-
-pub struct Verifier {
-    known: KnownHosts,
-    refusal: Arc<Mutex<Option<Fault>>>,
+/// What all connections share.
+#[derive(Default)]
+pub struct Client {
+    pub options: Options,
+    config: config::Files,
+    known_hosts: known_hosts::KnownHosts,
+    keyring: keys::Keyring,
+    gate: connect::Gate,
+    hops: Mutex<HashMap<String, Arc<tokio::sync::Mutex<stream::Hop>>>>,
+    /// By what each is about. One that has been taken stays as `None`, so that it is never asked twice.
+    questions: Mutex<IndexMap<String, Option<Question>>>,
+    enrolments: Mutex<Vec<String>>,
 }
 
-impl client::Handler for Verifier {
-    type Error = russh::Error;
+/// What a person could say to get a refused connection through. No connection waits for the answer.
+pub enum Question {
+    HostKey(Box<host_key::Stranger>),
+    Passphrase(PathBuf),
+}
 
-    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Self::Error> {
-        let PublicKeyOrCertificate::PublicKey { key, .. } = offered else { return Ok(false) };
-        Ok(self.known.verify(key).map_err(|fault| *locked(&self.refusal) = Some(fault)).is_ok())
+impl Client {
+    pub fn new(options: Options) -> Self {
+        Self { options, ..Self::default() }
     }
-}
 
-pub async fn connect(name: &str, target: &Connection, options: &Options) -> Result<Session> {
-    let unreachable = |cause: String| {
-        Fault::new(format!("{name} is unreachable at {}:{}: {cause}", target.address, target.port))
-            .hint("check that it is on, and `ansible_host` and `ansible_port`; raise `ansible_timeout` on a slow link")
-            .kind(FaultKind::Unreachable)
-    };
-    let stream =
-        tokio::time::timeout(target.timeout, tokio::net::TcpStream::connect((target.address.as_str(), target.port)))
-            .await
-            .map_err(|_| unreachable(format!("no answer in {:.1} s", target.timeout.as_secs_f32())))?
-            .map_err(|error| unreachable(error.to_string()))?;
-    let _ = stream.set_nodelay(true);
+    fn wonder(&self, question: Question) {
+        let subject = match &question {
+            Question::HostKey(stranger) => stranger.label().to_owned(),
+            Question::Passphrase(path) => path.display().to_string(),
+        };
+        locked(&self.questions).entry(subject).or_insert(Some(question));
+    }
 
-    let verifier = Verifier { known: KnownHosts::load(name, target, options), refusal: Arc::default() };
-    let (config, refusal) = (Arc::new(config(&verifier.known)), verifier.refusal.clone());
-    let handshake =
-        tokio::time::timeout(HANDSHAKE_TIMEOUT.max(target.timeout), client::connect_stream(config, stream, verifier));
-    let mut session = match handshake.await.map_err(|_| unreachable("sshd does not finish the handshake".to_owned()))? {
-        Ok(session) => session,
-        Err(russh::Error::NoCommonAlgo { kind, ours, theirs }) => {
-            return Err(Fault::new(format!(
-                "{name}: no {kind:?} algorithm in common; ours: {}; its: {}",
-                ours.join(","),
-                theirs.join(",")
-            ))
-            .hint("enable one of ours in its sshd_config"));
-        }
-        Err(error) => {
-            return Err(locked(&refusal)
-                .take()
-                .unwrap_or_else(|| unreachable(format!("the SSH handshake failed: {error}"))));
-        }
-    };
-    let login = tokio::time::timeout(3 * HANDSHAKE_TIMEOUT, auth::log_in(&mut session, target, options));
-    login
-        .await
-        .map_err(|_| unreachable("the login does not finish".to_owned()))?
-        .map_err(|fault| fault.within(name))?;
-    Ok(session)
-}
+    pub fn take_questions(&self) -> Vec<Question> {
+        locked(&self.questions).values_mut().filter_map(Option::take).collect()
+    }
 
-fn config(known: &KnownHosts) -> client::Config {
-    let mut config =
-        client::Config { keepalive_interval: Some(Duration::from_secs(2)), keepalive_max: 4, ..Default::default() };
-    config.preferred.kex.to_mut().extend([kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521]);
-    // A host has several keys; asking for a kind that is on file avoids a false alarm.
-    config.preferred.key.to_mut().sort_by_key(|algorithm| !known.has_kind(algorithm));
-    config
+    /// Says whether the passphrase is the key's.
+    pub fn unlock(&self, key: &Path, passphrase: &str) -> bool {
+        self.keyring.unlock(key, passphrase)
+    }
+
+    /// The host keys that were trusted on first sight, for the audit log.
+    pub fn enrolments(&self) -> Vec<String> {
+        locked(&self.enrolments).clone()
+    }
+
+    /// Lets the jump hosts that never let us in be tried again.
+    pub(super) fn forget_refusals(&self) {
+        locked(&self.hops).retain(|_, hop| !hop.try_lock().is_ok_and(|hop| hop.has_never_worked()));
+    }
 }
 
 pub fn link_lost(cause: impl std::fmt::Display) -> Fault {
     Fault::new(format!("the connection was lost: {cause}")).hint("check the link to the host").kind(FaultKind::LinkLost)
+}
+
+pub fn no_tunnel(host: &str, address: &str, port: u16) -> Fault {
+    Fault::new(format!("{host}: sshd does not allow a tunnel to {address}:{port}")).hint(
+        "set AllowTcpForwarding to yes or local in its sshd_config; check DisableForwarding, PermitOpen and the key's options",
+    )
 }

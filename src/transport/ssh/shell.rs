@@ -10,6 +10,7 @@ use super::{Session, link_lost};
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
+use crate::model::text;
 
 /// How much of each output stream is kept.
 pub const OUTPUT_LIMIT: usize = 1 << 20;
@@ -38,39 +39,38 @@ pub struct Shell {
 }
 
 impl Shell {
-    /// Starts `program`, past any login noise and sudo's questions.
-    pub async fn start(session: &Session, elevation: Elevation<'_>, program: &str) -> Result<Self> {
-        let mark = random_word(20);
-        let announce =
-            format!("read -r s </proc/$$/stat; set -- ${{s##*) }}; echo; echo {mark} $(id -u) $3; {program}");
-        let command = format!("sh -c {}", quote(&announce));
-        let attempts = async {
-            let Elevation::Sudo { password } = elevation else {
-                return Self::launch(session, &command, None, &mark).await;
-            };
-            // The password is sent only in answer to sudo's prompt, so it can never reach the command.
-            let flags = if password.is_some() { format!("-S -p {PASSWORD_PROMPT}") } else { "-n".to_owned() };
-            Self::launch(session, &format!("sudo -H {flags} -- {command}"), password, &mark).await
+    /// Starts `program`, past any login noise and sudo's questions. `None` if sshd refuses another session.
+    pub async fn start(session: &Session, elevation: Elevation<'_>, program: &str) -> Result<Option<Self>> {
+        let (from, to) = match session.channel_open_session().await {
+            Ok(channel) => channel.split(),
+            Err(russh::Error::ChannelOpenFailure(_)) => return Ok(None),
+            Err(error) => return Err(link_lost(error)),
         };
         let stuck = |_| {
-            Fault::new("the shell did not start in 30 s")
-                .hint("check that `ssh HOST sh -c true` works without asking anything")
+            Fault::new("the shell did not start in 30 s").hint(
+                "check that `ssh HOST sh -c true` works without asking anything, and ForceCommand in its sshd_config",
+            )
         };
-        tokio::time::timeout(START_TIMEOUT, attempts).await.map_err(stuck)?
+        let launch = Self::launch(Wire { from, to: Arc::new(to) }, elevation, program);
+        tokio::time::timeout(START_TIMEOUT, launch).await.map_err(stuck)?.map(Some)
     }
 
-    async fn launch(session: &Session, command: &str, mut password: Option<&str>, mark: &str) -> Result<Self> {
-        let channel = session.channel_open_session().await.map_err(|error| match error {
-            russh::Error::ChannelOpenFailure(_) => {
-                Fault::new("sshd refused another session").hint("raise MaxSessions in its sshd_config")
-            }
-            error => link_lost(error),
-        })?;
-        let (from, to) = channel.split();
-        let mut channel = Wire { from, to: Arc::new(to) };
+    async fn launch(mut channel: Wire, elevation: Elevation<'_>, program: &str) -> Result<Self> {
+        let mark = random_word(20);
+        // The mark is split here so that a login script which echoes the command does not show it.
+        let (head, tail) = mark.split_at(10);
+        let announce =
+            format!("read -r s </proc/$$/stat; set -- ${{s##*) }}; echo; echo {head}\"\"{tail} $(id -u) $3; {program}");
+        let mut command = format!("sh -c {}", quote(&announce));
+        let mut password = None;
+        if let Elevation::Sudo { password: given } = elevation {
+            let flags = if given.is_some() { format!("-S -p {PASSWORD_PROMPT}") } else { "-n".to_owned() };
+            let script = format!("echo {head}\"\"{tail} >&2; exec sudo -H {flags} -- {command}");
+            (command, password) = (format!("sh -c {}", quote(&script)), given);
+        }
         channel.to.exec(true, command).await.map_err(link_lost)?;
-        let (mut stdout, mut stderr) = (String::new(), String::new());
-        loop {
+        let (mut stdout, mut stderr, mut answered) = (String::new(), String::new(), 0);
+        while stdout.len() + stderr.len() <= OUTPUT_LIMIT {
             match channel.from.wait().await {
                 Some(ChannelMsg::Data { data }) => stdout += &String::from_utf8_lossy(&data),
                 Some(ChannelMsg::ExtendedData { data, .. }) => stderr += &String::from_utf8_lossy(&data),
@@ -81,30 +81,25 @@ impl Shell {
             if let Some((line, _)) =
                 stdout.split_once(&format!("\n{mark} ")).and_then(|(_, rest)| rest.split_once('\n'))
             {
-                let (user, group) = line.split_once(' ').unwrap_or((line, ""));
-                return Ok(Self {
-                    channel,
-                    mark: mark.to_owned(),
-                    is_root: user == "0",
-                    process_group: group.parse().ok().filter(|group| *group > 1),
-                });
+                let (user, group) = line.trim_end().split_once(' ').unwrap_or((line, ""));
+                let (is_root, process_group) = (user == "0", group.parse().ok().filter(|group| *group > 1));
+                return Ok(Self { channel, mark, is_root, process_group });
             }
-            if stderr.contains(PASSWORD_PROMPT) {
-                stderr.clear();
+            // The password is sent only in answer to sudo's prompt, so it can never reach the command.
+            let of_sudo = stderr.split_once(&mark).map_or("", |(_, rest)| rest);
+            if of_sudo.get(answered..).is_some_and(is_prompt) {
+                answered = of_sudo.len();
                 let wrong = || {
                     Fault::new("sudo rejected the password").hint("check `ansible_become_password`, or type it with -K")
                 };
                 channel.to.data_bytes(format!("{}\n", password.take().ok_or_else(wrong)?)).await.map_err(link_lost)?;
             }
-            if stdout.len() + stderr.len() > OUTPUT_LIMIT {
-                break;
-            }
         }
-        let said = crate::model::text::last_lines(&format!("{stdout}{stderr}"), 4);
-        Err(Fault::new(format!("cannot start a shell: {}", said.trim())).hint(match command.starts_with("sudo") {
-            true => "allow this user to use sudo; give its password with -K or `ansible_become_password`",
-            false => "the account needs a working login shell and `sh`",
-        }))
+        Err(match stderr.split_once(&mark) {
+            Some((_, said)) => sudo_refusal(&text::last_lines(said, 4)),
+            None => Fault::new(format!("cannot start a shell: {}", text::last_lines(&format!("{stdout}{stderr}"), 4).trim()))
+                .hint("the account needs a working login shell and `sh`; check ForceCommand in its sshd_config, and the key's options"),
+        })
     }
 
     /// Runs `script`, which must be complete shell code that leaves standard input alone.
@@ -152,6 +147,25 @@ impl Shell {
         };
         tokio::select! { answer = receive => answer, never = send => never }
     }
+}
+
+/// sudo-rs wraps the prompt that it is given, and PAM may put its own in that place.
+fn is_prompt(said: &str) -> bool {
+    let unfinished = said.rsplit('\n').next().unwrap_or_default().trim_end();
+    unfinished.ends_with(PASSWORD_PROMPT) && !unfinished.starts_with('[')
+        || unfinished.to_lowercase().contains("password")
+            && unfinished.ends_with(':')
+            && !unfinished.starts_with("sudo")
+}
+
+fn sudo_refusal(said: &str) -> Fault {
+    Fault::new(format!("cannot start a shell with sudo: {}", said.trim())).hint(match said {
+        _ if said.contains("must have a tty") => {
+            "turn `requiretty` off for this user in sudoers: Defaults:USER !requiretty"
+        }
+        _ if said.contains("not found") => "install sudo, or log in as root",
+        _ => "allow this user to run any command with sudo; give its password with -K or `ansible_become_password`",
+    })
 }
 
 /// A channel that is closed when dropped. Left open, it would use up one of sshd's sessions for good.

@@ -1,0 +1,47 @@
+//! Asks about unknown host keys and encrypted keys: after a look, and never in the middle of a run.
+
+use super::prompt;
+use crate::cluster::Cluster;
+use crate::report::progress::Progress;
+use crate::report::terminal;
+use crate::transport::ssh::{Client, Question};
+
+const PASSPHRASE_TRIES: usize = 3;
+
+/// Repeats `look` for as long as an answer may let it further: past a jump host, say, and then past the hosts behind it.
+pub async fn looking<T>(cluster: &Cluster, progress: &Progress, look: impl AsyncFn() -> T) -> T {
+    loop {
+        let seen = Box::pin(look()).await;
+        progress.clear();
+        if !prompt::is_possible() || !ask(&cluster.fleet.ssh) {
+            return seen;
+        }
+        cluster.fleet.forget_refusals();
+        cluster.forget_all().await;
+    }
+}
+
+/// Says whether any answer has helped.
+fn ask(ssh: &Client) -> bool {
+    let (mut strangers, mut has_helped) = (Vec::new(), false);
+    for question in ssh.take_questions() {
+        match question {
+            Question::HostKey(stranger) => strangers.push(stranger),
+            Question::Passphrase(key) => {
+                let typed = std::iter::from_fn(|| prompt::secret(&format!("Passphrase for {}", key.display())));
+                has_helped |=
+                    typed.take(PASSPHRASE_TRIES).take_while(|it| !it.is_empty()).any(|it| ssh.unlock(&key, &it));
+            }
+        }
+    }
+    if strangers.is_empty() {
+        return has_helped;
+    }
+    terminal::err(&format!(
+        "Not in known_hosts:\n{}",
+        strangers.iter().map(|it| format!("  {it}\n")).collect::<String>()
+    ));
+    let agrees = prompt::agrees("Trust and record these keys?");
+    strangers.iter().filter(|_| agrees).for_each(|stranger| _ = ssh.enrol(stranger, "a typed yes"));
+    has_helped || agrees
+}

@@ -1,0 +1,99 @@
+//! The flags that name inventories and open their vaults.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::{options, prompt};
+use crate::engine::inputs;
+use crate::inventory::Inventory;
+use crate::inventory::ansible_cfg::Defaults;
+use crate::inventory::sources::{Sources, View};
+use crate::inventory::vault::{PasswordFile, Vault};
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
+use crate::model::text::expand_home;
+
+#[derive(Args, Clone)]
+pub struct Inventories {
+    /// An inventory: a file, a folder, a program, HOST,HOST or RKE's cluster.yml. Give it again to add another
+    #[arg(short, long, value_name = "FILE", value_parser = options::path, alias = "inventory-file")]
+    inventory: Vec<PathBuf>,
+    /// A file that holds an Ansible Vault password, or a program that prints it
+    #[arg(long, value_name = "FILE", value_parser = options::path, alias = "vault-pass-file", help_heading = "Vault")]
+    vault_password_file: Vec<PathBuf>,
+    /// The same with a label; the file may be `prompt`
+    #[arg(long, value_name = "LABEL@FILE", help_heading = "Vault")]
+    vault_id: Vec<String>,
+    /// Ask for the vault password
+    #[arg(short = 'J', long, alias = "ask-vault-password", help_heading = "Vault")]
+    ask_vault_pass: bool,
+}
+
+/// The flags, with their questions asked and ansible.cfg read.
+pub struct Opener {
+    pub vault: Vault,
+    defaults: Defaults,
+}
+
+impl Inventories {
+    /// The given ones, else those that a plan or a run remembers.
+    pub fn paths_or(&self, stored: Vec<PathBuf>) -> Vec<PathBuf> {
+        if self.inventory.is_empty() { stored } else { self.inventory.clone() }
+    }
+
+    /// `stored` counts only if no password is given now.
+    pub fn opener(&self, stored: &[PasswordFile]) -> Result<Opener> {
+        let (defaults, mut typed, mut files) = (Defaults::load()?, Vec::new(), Vec::new());
+        let file = |path: PathBuf, id| PasswordFile { path: std::path::absolute(&path).unwrap_or(path), id };
+        let ids =
+            self.vault_id.iter().map(|it| it.split_once('@').map_or((None, &**it), |(id, source)| (Some(id), source)));
+        for (id, source) in ids.chain(self.ask_vault_pass.then_some((None, "prompt"))) {
+            if source == "prompt" {
+                let no_terminal = || {
+                    Fault::new("there is no terminal to ask for the vault password").hint("use --vault-password-file")
+                };
+                let question = format!("Vault password{}", id.map(|id| format!(" ({id})")).unwrap_or_default());
+                typed.push(prompt::secret(&question).ok_or_else(no_terminal)?);
+            } else {
+                files.push(file(expand_home(source), id.map(str::to_owned)));
+            }
+        }
+        files.extend(self.vault_password_file.iter().map(|path| file(path.clone(), None)));
+        files
+            .iter()
+            .try_for_each(|it| it.path.metadata().map(drop).map_err(|error| Fault::io("read", &it.path, &error)))?;
+        if files.is_empty() && typed.is_empty() {
+            files.extend(stored.iter().filter(|it| it.path.exists()).cloned());
+        }
+        files.extend(defaults.vault_password_file.clone().filter(|path| path.exists()).map(|path| file(path, None)));
+        Ok(Opener { vault: Vault::new(files, typed), defaults })
+    }
+
+    pub fn load(&self) -> Result<Arc<Inventory>> {
+        self.opener(&[])?.load(&self.inventory, View::Run)
+    }
+
+    /// The flags that another command needs to read the same inventory.
+    pub fn as_flags(&self) -> Vec<String> {
+        let paths = |flag: &str, paths: &[PathBuf]| -> Vec<String> {
+            paths.iter().map(|path| format!("{flag} {}", quote(&path.to_string_lossy()))).collect()
+        };
+        let ids = self.vault_id.iter().map(|id| format!("--vault-id {}", quote(id))).collect();
+        let asks = Vec::from_iter(self.ask_vault_pass.then(|| "--ask-vault-pass".to_owned()));
+        [paths("-i", &self.inventory), paths("--vault-password-file", &self.vault_password_file), ids, asks].concat()
+    }
+}
+
+impl Opener {
+    /// With no path, the inventory is empty: a kubeconfig can do without one.
+    pub fn load(&self, paths: &[PathBuf], view: View) -> Result<Arc<Inventory>> {
+        let mut inventory = Sources::read(paths, &self.vault)?.inventory(view)?;
+        inventory.defaults.clone_from(&self.defaults);
+        if view != View::Ansible {
+            inputs::remember_secrets(&inventory);
+        }
+        Ok(Arc::new(inventory))
+    }
+}

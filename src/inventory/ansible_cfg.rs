@@ -1,0 +1,99 @@
+//! The settings of ansible.cfg, and of their environment variables, that decide how a host is reached.
+
+use std::collections::HashMap;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::text::{self, expand_home};
+
+/// Weaker than the inventory and the command line.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Defaults {
+    pub user: Option<String>,
+    pub port: Option<String>,
+    pub key_file: Option<PathBuf>,
+    pub sudo: Option<String>,
+    pub host_key_checking: Option<String>,
+    pub ssh_args: Option<String>,
+    pub ssh_common_args: Option<String>,
+    pub ssh_extra_args: Option<String>,
+    pub vault_password_file: Option<PathBuf>,
+}
+
+/// Like Ansible, this does not trust a working folder that anyone can write to.
+fn find() -> Option<PathBuf> {
+    let named = std::env::var("ANSIBLE_CONFIG").ok().map(|path| expand_home(&path));
+    let named = named.map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });
+    let here = std::env::current_dir().ok().filter(|it| it.metadata().is_ok_and(|it| it.permissions().mode() & 2 == 0));
+    let usual = [expand_home("~/.ansible.cfg"), "/etc/ansible/ansible.cfg".into()];
+    named.into_iter().chain(here.map(|here| here.join("ansible.cfg"))).chain(usual).find(|path| path.is_file())
+}
+
+/// The values by section and key.
+fn parse(text: &str) -> HashMap<(&str, &str), String> {
+    let (mut values, mut section, mut last) = (HashMap::<_, String>::new(), "", None);
+    for line in text.lines().filter(|line| !super::ini::is_blank(line)) {
+        let code = line.split(" ;").next().unwrap_or_default().trim();
+        if let Some(value) =
+            last.filter(|_| line.starts_with([' ', '\t']) && code.starts_with('-')).and_then(|key| values.get_mut(&key))
+        {
+            *value += &format!(" {code}");
+        } else if let Some((name, _)) = code.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            (section, last) = (name, None);
+        } else if let Some((key, value)) = code.split_once(['=', ':']) {
+            let value = value.trim();
+            let unquoted = ['"', '\''].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
+            values.insert(*last.insert((section, key.trim())), unquoted.unwrap_or(value).to_owned());
+        }
+    }
+    values
+}
+
+impl Defaults {
+    pub fn load() -> Result<Self> {
+        let path = find().unwrap_or_default();
+        let text = path.is_file().then(|| Document::read(&path)).transpose()?.map(|it| it.text).unwrap_or_default();
+        Self::of(&path, &text, |name| std::env::var(name).ok())
+    }
+
+    pub(super) fn of(file: &Path, text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let values = parse(text);
+        let of_environment =
+            |name: &str| variable(&format!("ANSIBLE_{}", name.to_uppercase())).filter(|it| !it.is_empty());
+        let of_file = |section, key| values.get(&(section, key)).cloned().filter(|value| !value.is_empty());
+        let get = |section, key| of_environment(key).or(of_file(section, key));
+        let path = |key| match of_environment(key) {
+            Some(path) => std::path::absolute(expand_home(&path)).ok(),
+            None => of_file("defaults", key).map(|path| file.with_file_name("").join(expand_home(&path))),
+        };
+        if get("defaults", "hash_behaviour").as_deref() == Some("merge") {
+            tracing::warn!("hash_behaviour=merge is not supported: a stronger mapping replaces a weaker one");
+        }
+        let checking = get("ssh_connection", "host_key_checking").or(of_file("defaults", "host_key_checking"));
+        let sudo = get("privilege_escalation", "become");
+        if let Some(word) = checking.iter().chain(&sudo).find(|word| text::boolean(word).is_none()) {
+            return Err(Fault::new(format!("{}: `{word}` is neither true nor false", file.display()))
+                .hint("mend `become` or `host_key_checking` there, or in the environment"));
+        }
+        Ok(Self {
+            user: get("defaults", "remote_user"),
+            port: get("defaults", "remote_port"),
+            key_file: path("private_key_file"),
+            sudo,
+            host_key_checking: checking,
+            ssh_args: get("ssh_connection", "ssh_args"),
+            ssh_common_args: get("ssh_connection", "ssh_common_args"),
+            ssh_extra_args: get("ssh_connection", "ssh_extra_args"),
+            vault_password_file: path("vault_password_file"),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}

@@ -1,0 +1,163 @@
+//! What `-i` names: files, folders of them, programs and lists of hosts.
+
+use std::path::{Path, PathBuf};
+
+use super::vault::Vault;
+use super::{Format, Inventory, host_pattern, ini, script, yaml};
+use crate::model::fault::{Fault, Place, Result};
+use crate::model::{Fields, program};
+
+/// Ansible's own, and those that Kubespray's ansible.cfg adds.
+const IGNORED_NAMES: [&str; 5] = ["group_vars", "host_vars", "vars_plugins", "artifacts", "credentials"];
+const IGNORED_ENDS: [&str; 14] =
+    ["~", ".pyc", ".pyo", ".swp", ".bak", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry", ".creds", ".gpg"];
+/// Ends a loop of symbolic links.
+pub(super) const DEEPEST_FOLDER: usize = 16;
+
+/// Whose reading of the files is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum View<'a> {
+    Ansible,
+    /// With the groups that Kubespray adds.
+    Run,
+    /// The same, remembering where this host's variables were set.
+    Explaining(&'a str),
+}
+
+/// The sources as they were at one moment, so that an edit can be tried without running a program again.
+#[derive(Clone)]
+pub struct Sources {
+    paths: Vec<PathBuf>,
+    vault: Vault,
+    pub(super) pieces: Vec<Piece>,
+}
+
+#[derive(Clone)]
+pub(super) struct Piece {
+    pub path: PathBuf,
+    pub text: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    File,
+    Encrypted,
+    Program,
+    HostList,
+}
+
+fn is_host_list(path: &Path) -> bool {
+    path.to_string_lossy().contains(',') && !path.exists()
+}
+
+/// A folder's entries by name, without the hidden ones.
+pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(folder).map_err(|error| Fault::io("read", folder, &error))?;
+    let shown = entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    let mut paths: Vec<PathBuf> = shown.map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+impl Sources {
+    pub fn read(paths: &[PathBuf], vault: &Vault) -> Result<Self> {
+        let mut sources = Self { paths: paths.to_vec(), vault: vault.clone(), pieces: Vec::new() };
+        for path in paths {
+            let before = sources.pieces.len();
+            sources.gather(path, 0)?;
+            if sources.pieces.len() == before {
+                return Err(Fault::new(format!("{} holds no inventory", path.display())).hint("name the file itself"));
+            }
+        }
+        Ok(sources)
+    }
+
+    /// `text` as the one file at `path`.
+    #[cfg(test)]
+    pub fn of(path: impl AsRef<Path>, text: &str) -> Self {
+        let piece = Piece { path: path.as_ref().to_owned(), text: text.to_owned(), kind: Kind::File };
+        Self { paths: vec![piece.path.clone()], vault: Vault::default(), pieces: vec![piece] }
+    }
+
+    fn gather(&mut self, path: &Path, depth: usize) -> Result<()> {
+        let (text, kind) = if path.is_dir() {
+            return entries(path)?
+                .iter()
+                .filter(|_| depth < DEEPEST_FOLDER)
+                .try_for_each(|it| self.consider(it, depth));
+        } else if is_host_list(path) {
+            (path.to_string_lossy().into_owned(), Kind::HostList)
+        } else if program::is_program(path) {
+            (script::run(path)?, Kind::Program)
+        } else {
+            let opened = self.vault.open(path)?;
+            (opened.text, if opened.was_encrypted { Kind::Encrypted } else { Kind::File })
+        };
+        self.pieces.push(Piece { path: path.to_owned(), text, kind });
+        Ok(())
+    }
+
+    /// Ansible passes over any file that it cannot read. Here only one that is not named like an inventory may be.
+    fn consider(&mut self, path: &Path, depth: usize) -> Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if IGNORED_NAMES.contains(&&*name) || IGNORED_ENDS.iter().any(|end| name.ends_with(end)) {
+            return Ok(());
+        }
+        let is_meant = path.extension().is_none_or(|end| ["ini", "yml", "yaml", "json"].iter().any(|it| end == *it));
+        if is_meant || path.is_dir() || program::is_program(path) {
+            return self.gather(path, depth + 1);
+        }
+        match Self::read(&[path.to_owned()], &self.vault)
+            .and_then(|alone| alone.inventory(View::Ansible).and(Ok(alone)))
+        {
+            Ok(alone) => self.pieces.extend(alone.pieces),
+            Err(fault) => tracing::warn!("{} is passed over: {fault}", path.display()),
+        }
+        Ok(())
+    }
+
+    pub fn inventory(&self, view: View) -> Result<Inventory> {
+        let absolute = |path: &PathBuf| match is_host_list(path) {
+            true => path.clone(),
+            false => std::path::absolute(path).unwrap_or(path.clone()),
+        };
+        let mut inventory = Inventory::none();
+        inventory.path = self.paths.first().map(absolute).unwrap_or_default();
+        inventory.more_paths = self.paths.iter().skip(1).map(absolute).collect();
+        inventory.local.vault = self.vault.clone();
+        if let View::Explaining(host) = view {
+            inventory.local.explained = Some(host.to_owned());
+        }
+        for piece in &self.pieces {
+            inventory.local.is_decrypting = piece.kind == Kind::Encrypted;
+            piece.read_into(&mut inventory)?;
+        }
+        inventory.adopt_orphans();
+        inventory.has_implied_groups = view != View::Ansible;
+        let beside = |path: &PathBuf| Some(if path.is_dir() { path.clone() } else { path.parent()?.to_owned() });
+        inventory.merge_variables(self.paths.iter().filter(|path| !is_host_list(path)).filter_map(beside).collect())?;
+        Ok(inventory)
+    }
+}
+
+impl Piece {
+    pub fn read_into(&self, inventory: &mut Inventory) -> Result<()> {
+        let (file, text) = (self.path.display().to_string(), &self.text);
+        match self.kind {
+            Kind::Program => script::read(inventory, &file, text),
+            Kind::HostList => text.split(',').map(str::trim).filter(|it| !it.is_empty()).try_for_each(|definition| {
+                let (hosts, port) = host_pattern::expand(definition)?;
+                let place = Place { file: file.as_str().into(), line: 1, column: 1 };
+                hosts.iter().try_for_each(|host| inventory.add_host("ungrouped", host, port, &Fields::new(), &place))
+            }),
+            _ if self.path.extension().is_some_and(|end| end == "toml") => {
+                Err(Fault::new(format!("{file}: TOML inventories are not supported")).hint(script::THROUGH_ANSIBLE))
+            }
+            _ if text.starts_with("#!/") => Err(Fault::new(format!("{file} is a program, and is not executable"))
+                .hint("run `chmod +x` on it, or take its first line out")),
+            _ if Format::of(&self.path, text) == Format::Ini => ini::read(inventory, &file, text),
+            _ => yaml::read(inventory, &file, text),
+        }
+    }
+}

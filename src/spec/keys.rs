@@ -1,0 +1,115 @@
+//! The keys of a runbook file, for editors. A test holds them to what the readers take.
+
+/// What a key's value may be. A template can stand for any but a flag or a word.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Text,
+    Flag,
+    Words(&'static [&'static str]),
+    TextOrList,
+    Mapping,
+    Any,
+    Params,
+    Steps,
+    Checks,
+    Invariants,
+    Undo,
+}
+
+pub type Keys = &'static [(&'static str, Shape, &'static str)];
+
+use Shape::{Any, Flag, Mapping, Text, TextOrList, Words};
+
+pub const RUNBOOK: Keys = &[
+    ("version", Text, "The format's version: 1."),
+    ("name", Text, "What the runbook is called in plans and logs."),
+    ("description", Text, "What it is for. `runbook list` shows the first sentence."),
+    ("params", Shape::Params, "The values that the operator gives with -e."),
+    ("done_when", Shape::Checks, "Checks that run first. If all hold, there is nothing to do."),
+    ("preconditions", Shape::Checks, "Checks that must all hold before anything changes."),
+    ("invariants", Shape::Invariants, "Checks that must hold before each changing step or batch."),
+    ("steps", Shape::Steps, "The work."),
+    ("outputs", Mapping, "What a `use` of this runbook returns."),
+];
+
+pub const PARAM: Keys = &[
+    ("type", Words(&super::params::KIND_NAMES), "`string` by default."),
+    ("values", TextOrList, "The choices of an `enum`."),
+    ("choices", TextOrList, "The same as `values`."),
+    ("default", Any, "`null` makes the parameter optional."),
+    ("description", Text, "Shown when it is asked for."),
+    ("explicit", Flag, "Never take it from the inventory."),
+    ("secret", Flag, "Mask it, and never store it."),
+    ("by_name", Flag, "For `hosts`: take names only, and no pattern."),
+];
+
+/// Of a command or an action, wherever it stands.
+pub const CALL: Keys = &[
+    ("run", Text, "A shell command. Values reach it as text."),
+    ("become", Flag, "Run it through sudo."),
+    ("timeout", Text, "Ends a command's process group, or an action's wait."),
+    ("env", Mapping, "The command's environment."),
+    ("stdin", Text, "The command's input."),
+    ("secret", Flag, "Mask the output."),
+];
+
+/// What a check has besides.
+pub const CHECK: Keys = &[
+    ("id", Text, "Its name in templates and `needs`."),
+    ("name", Text, "Its name for people."),
+    ("hosts", TextOrList, "An Ansible pattern, or a list of them."),
+    ("allow_empty", Flag, "Matching no host is no failure."),
+    ("allow_unreachable", Flag, "Skip a host that does not answer."),
+    ("when", Text, "A boolean expression, for each host and item."),
+    ("for_each", TextOrList, "A list; binds `item`, in sequence."),
+    ("until", Text, "Repeat until this expression holds."),
+    ("retries", Text, "How often to repeat at most."),
+    ("read_only", Flag, "The command changes nothing, and may run in a plan."),
+];
+
+pub const INVARIANT: Keys = &[("after", Text, "The step after which it starts to count.")];
+
+/// What a step has besides a check's.
+pub const STEP: Keys = &[
+    ("needs", TextOrList, "The steps that it waits for; by default the one above."),
+    ("serial", Text, "How many hosts at a time."),
+    ("suspends", TextOrList, "Invariants that do not hold it back."),
+    ("undo", Shape::Undo, "The command that reverses this one, even if it is half done."),
+    ("irreversible", Flag, "It cannot be undone: this is a point of no return."),
+    ("on_failure", Words(&["rollback", "stop"]), "`stop` leaves the run where it stands."),
+    ("use", Text, "Another runbook, beside this file or built in."),
+    ("pause", Any, "A message; the run waits for a person."),
+];
+
+pub const USE: Keys = &[("with", Mapping, "The parameters of the runbook in `use`.")];
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::spec::library::{Library, Sources};
+
+    /// The fault of an unknown key lists every key that its reader has asked for.
+    fn taken(body: &str) -> BTreeSet<String> {
+        let text = format!("version: 1\nname: n\n{}", body.replace('?', "zzzzzzzz: 1"));
+        let faults = Library::new(vec!["run"]).open_copy(Sources([("f".to_owned(), text)].into())).faults;
+        let hint = faults.into_iter().find(|fault| fault.message.contains("zzz")).unwrap().hint.unwrap();
+        hint.trim_start_matches("use one of: ").split(", ").map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn the_tables_hold_exactly_the_keys_that_are_read() {
+        for (body, tables) in [
+            ("?", &[RUNBOOK][..]),
+            ("params: {p: {?}}", &[PARAM]),
+            ("steps: [{?}]", &[CALL, CHECK, STEP]),
+            ("steps: [{undo: {?}}]", &[CALL]),
+            ("done_when: [{?}]", &[CALL, CHECK]),
+            ("invariants: [{?}]", &[CALL, CHECK, INVARIANT]),
+        ] {
+            assert_eq!(taken(body), tables.concat().iter().map(|(key, ..)| (*key).to_owned()).collect(), "{body}");
+        }
+        assert!(taken("steps: [{use: x, ?}]").contains(USE[0].0));
+    }
+}

@@ -1,0 +1,160 @@
+//! From a route to a session that is logged in.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use russh::client::{self, Handle};
+use russh::keys::PublicKeyOrCertificate;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{sleep, timeout};
+
+use super::auth::Login;
+use super::host_key::Dossier;
+use super::route::{Route, Way};
+use super::{Client, stream};
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::locked;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
+/// How many logins are under way at once, and how many once a server has turned some away. sshd's MaxStartups is 10.
+const WIDE: usize = 48;
+const NARROW: usize = 8;
+/// A host that is this slow to answer may be dead, and gives up its turn.
+const SLOW: Duration = Duration::from_millis(400);
+const MOST_DROPS: u32 = 4;
+const MOST_CONNECTIONS_A_LOGIN: usize = 12;
+
+pub type Session = Handle<Verifier>;
+
+pub struct Verifier {
+    client: Arc<Client>,
+    route: Arc<Route>,
+    dossier: Dossier,
+    verdict: Arc<Mutex<Option<Result<()>>>>,
+    _proxy: Option<stream::Proxy>,
+}
+
+impl client::Handler for Verifier {
+    type Error = russh::Error;
+
+    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Self::Error> {
+        Ok(locked(&self.verdict).insert(self.client.verify(&self.route, &self.dossier, offered)).is_ok())
+    }
+}
+
+/// Keeps a crowd of logins from swamping a jump host, or this machine.
+pub(super) struct Gate {
+    wide: Semaphore,
+    narrow: Semaphore,
+    is_narrowed: AtomicBool,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self { wide: Semaphore::new(WIDE), narrow: Semaphore::new(NARROW), is_narrowed: false.into() }
+    }
+}
+
+impl Gate {
+    async fn enter(&self, route: &Route) -> [Option<SemaphorePermit<'_>>; 2] {
+        let wide = self.wide.acquire().await.ok();
+        // Each ProxyCommand is likely a login of its own on one and the same jump host.
+        let is_narrow = matches!(route.way, Way::Command(_)) || self.is_narrowed.load(Ordering::Relaxed);
+        [wide, if is_narrow { self.narrow.acquire().await.ok() } else { None }]
+    }
+}
+
+enum Greeting {
+    Made(Session),
+    /// The server hung up before it showed a key, as sshd does past MaxStartups.
+    Dropped(Fault),
+}
+
+impl Client {
+    pub async fn connect(self: &Arc<Self>, route: &Arc<Route>) -> Result<Session> {
+        let (mut login, mut drops) = (None, 0);
+        for _ in 0..MOST_CONNECTIONS_A_LOGIN {
+            let jump = self.jump_session(route).await?;
+            let mut turn = self.gate.enter(route).await;
+            let mut session = match self.greet(route, jump.as_deref(), &mut turn).await? {
+                Greeting::Made(session) => session,
+                Greeting::Dropped(fault) if drops == MOST_DROPS => return Err(fault),
+                Greeting::Dropped(_) => {
+                    self.gate
+                        .is_narrowed
+                        .fetch_or(WIDE - self.gate.wide.available_permits() > NARROW, Ordering::Relaxed);
+                    drop(turn);
+                    let spread = crate::model::digest::random_word(1).bytes().map(u64::from).sum::<u64>() % 32;
+                    sleep(Duration::from_millis((80 + 2 * spread) << drops)).await;
+                    drops += 1;
+                    continue;
+                }
+            };
+            let login = match &mut login {
+                Some(login) => login,
+                none => none.insert(Login::new(self, route).await),
+            };
+            let attempt = timeout(3 * HANDSHAKE_TIMEOUT, login.attempt(&mut session)).await;
+            if attempt.map_err(|_| route.unreachable("the login does not finish").kind(FaultKind::Failed))? {
+                return Ok(session);
+            }
+            if !login.can_go_on() {
+                break;
+            }
+        }
+        Err(login.map_or_else(|| route.unreachable("it hangs up"), Login::refusal))
+    }
+
+    async fn greet(
+        self: &Arc<Self>,
+        route: &Arc<Route>,
+        jump: Option<&Session>,
+        turn: &mut [Option<SemaphorePermit<'_>>; 2],
+    ) -> Result<Greeting> {
+        let mut opening = std::pin::pin!(stream::open(route, jump));
+        let (stream, proxy) =
+            match timeout(if matches!(route.way, Way::Command(_)) { 8 * SLOW } else { SLOW }, &mut opening).await {
+                Ok(opened) => opened?,
+                Err(_) => {
+                    *turn = [None, None];
+                    opening.await?
+                }
+            };
+        let mut config = client::Config {
+            keepalive_interval: Some(Duration::from_secs(2)),
+            keepalive_max: 4,
+            preferred: route.algorithms.clone(),
+            ..Default::default()
+        };
+        let (dossier, verdict, said) = (self.dossier(route)?, Arc::default(), proxy.as_ref().map(|it| it.said.clone()));
+        dossier.steer(&mut config.preferred);
+        let verifier = Verifier {
+            client: self.clone(),
+            route: route.clone(),
+            dossier,
+            verdict: Arc::clone(&verdict),
+            _proxy: proxy,
+        };
+        let handshake =
+            timeout(HANDSHAKE_TIMEOUT.max(route.timeout), client::connect_stream(Arc::new(config), stream, verifier));
+        let error = match handshake.await.map_err(|_| route.unreachable("sshd does not finish the handshake"))? {
+            Ok(session) => return Ok(Greeting::Made(session)),
+            Err(russh::Error::NoCommonAlgo { kind, ours, theirs }) => {
+                let lists = format!("ours: {}; its: {}", ours.join(","), theirs.join(","));
+                return Err(Fault::new(format!("{}: no {kind:?} algorithm in common; {lists}", route.name)).hint(
+                    "see KexAlgorithms, HostKeyAlgorithms, Ciphers and MACs, in its sshd_config and in your ssh_config",
+                ));
+            }
+            Err(error) => error,
+        };
+        locked(&verdict).take().transpose()?;
+        let Some(said) = said else {
+            return Ok(Greeting::Dropped(route.unreachable(format!("the SSH handshake failed: {error}"))));
+        };
+        // Its last words may still be in the pipe.
+        sleep(Duration::from_millis(50)).await;
+        let fault = route.proxy_failed(locked(&said).trim());
+        if fault.kind == FaultKind::Unreachable { Ok(Greeting::Dropped(fault)) } else { Err(fault) }
+    }
+}

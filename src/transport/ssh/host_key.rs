@@ -1,0 +1,203 @@
+//! Whether a host is who it should be.
+
+use russh::keys::ssh_key::public::KeyData;
+use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
+
+use super::known_hosts::{Known, Marker};
+use super::route::{Route, Unknown};
+use super::{Client, Question};
+use crate::model::document::Document;
+use crate::model::fault::{Fault, Result};
+use crate::model::locked;
+use crate::model::text::glob_matches;
+
+/// What is on file for one host.
+pub(super) struct Dossier {
+    own: Vec<Known>,
+    /// Under its name without the port. OpenSSH lets these vouch for a key, and never speak against one.
+    portless: Vec<Known>,
+    revoked: Vec<PublicKey>,
+}
+
+enum Verdict {
+    Trusted,
+    Revoked,
+    Changed(Known),
+    /// With what is wrong with its certificate, if it has one.
+    Unknown(Option<String>),
+}
+
+fn fingerprint(key: &KeyData) -> String {
+    key.fingerprint(HashAlg::Sha256).to_string()
+}
+
+impl Dossier {
+    /// A host has several keys; asking for a kind that is on file avoids a false alarm.
+    pub fn steer(&self, preferred: &mut russh::Preferred) {
+        let known = || self.own.iter().chain(&self.portless);
+        let is_rsa = |algorithm: &Algorithm| matches!(algorithm, Algorithm::Rsa { .. });
+        let lacks = |list: &[Known], wanted: &Algorithm| {
+            let mut kinds = list.iter().filter(|it| it.marker == Marker::Plain).map(|it| it.key.algorithm());
+            !kinds.any(|kind| kind == *wanted || is_rsa(&kind) && is_rsa(wanted))
+        };
+        preferred.key.to_mut().sort_by_key(|kind| (lacks(&self.own, kind), lacks(&self.portless, kind)));
+        if known().any(|it| it.marker == Marker::Authority) {
+            preferred.host_key_certificates = preferred.key.clone();
+        }
+    }
+
+    fn judge(&self, name: &str, key: &KeyData, certificate: Option<&Certificate>) -> Verdict {
+        let has = |list: &[Known], marker, key: &KeyData| {
+            list.iter().any(|it| it.marker == marker && it.key.key_data() == key)
+        };
+        let is_revoked = |key: &KeyData| {
+            has(&self.own, Marker::Revoked, key)
+                || has(&self.portless, Marker::Revoked, key)
+                || self.revoked.iter().any(|it| it.key_data() == key)
+        };
+        if is_revoked(key) || certificate.is_some_and(|it| is_revoked(it.signature_key())) {
+            return Verdict::Revoked;
+        }
+        let other = self
+            .own
+            .iter()
+            .filter(|it| it.marker == Marker::Plain)
+            .min_by_key(|it| it.key.algorithm() != key.algorithm());
+        let vouches = |marker, key| has(&self.own, marker, key) || other.is_none() && has(&self.portless, marker, key);
+        let flaw = certificate.map(|it| match vouches(Marker::Authority, it.signature_key()) {
+            true => flaw_of(it, name),
+            false => Some("no @cert-authority line has its signer".to_owned()),
+        });
+        match (flaw, other) {
+            (Some(None), _) => Verdict::Trusted,
+            _ if vouches(Marker::Plain, key) => Verdict::Trusted,
+            (_, Some(other)) => Verdict::Changed(other.clone()),
+            (flaw, None) => Verdict::Unknown(flaw.flatten()),
+        }
+    }
+}
+
+fn flaw_of(certificate: &Certificate, name: &str) -> Option<String> {
+    let names = certificate.valid_principals();
+    let now = u64::try_from(jiff::Timestamp::now().as_second()).unwrap_or(0);
+    Some(match () {
+        () if certificate.verify_signature().is_err() => "its signature is wrong".to_owned(),
+        () if !certificate.cert_type().is_host() => "it is a user's".to_owned(),
+        () if !(certificate.valid_after()..certificate.valid_before()).contains(&now) => {
+            "it has expired, or is not valid yet".to_owned()
+        }
+        () if !names.is_empty() && !names.iter().any(|it| glob_matches(it, name)) => {
+            format!("it is for {}", names.join(", "))
+        }
+        () if !certificate.critical_options().is_empty() => "it has critical options".to_owned(),
+        () => return None,
+    })
+}
+
+impl Client {
+    pub(super) fn dossier(&self, route: &Route) -> Result<Dossier> {
+        let (trust, [label, portless]) = (&route.trust, &route.trust.labels);
+        let mut revoked = Vec::new();
+        if let Some(path) = &trust.revoked_file {
+            let unreadable =
+                |fault: Fault| fault.within("RevokedHostKeys").hint("list plain keys in it: a KRL is not supported");
+            for line in Document::read(path)
+                .map_err(unreadable)?
+                .text
+                .lines()
+                .map(str::trim)
+                .filter(|it| !it.is_empty() && !it.starts_with('#'))
+            {
+                revoked.push(PublicKey::from_openssh(line).map_err(|error| unreadable(Fault::new(error.to_string())))?);
+            }
+        }
+        let portless = if portless == label { Vec::new() } else { self.known_hosts.under(trust, portless) };
+        Ok(Dossier { own: self.known_hosts.under(trust, label), portless, revoked })
+    }
+
+    pub(super) fn verify(&self, route: &Route, dossier: &Dossier, offered: &PublicKeyOrCertificate) -> Result<()> {
+        let (key, certificate) = match offered {
+            PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
+            PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
+        };
+        let (host, offered) = (&route.name, fingerprint(key));
+        let accepted: Vec<&String> =
+            self.options.accepted_host_keys.iter().filter(|(name, _)| name == host).map(|(_, it)| it).collect();
+        let accept = format!("if you have checked that fingerprint, add --accept-host-key {host}={offered}");
+        let flaw = match dossier.judge(&route.trust.labels[1], key, certificate) {
+            Verdict::Revoked => {
+                return Err(Fault::new(format!("{host}: its host key {offered}, or its signer, is revoked"))
+                    .hint("give the host a new key"));
+            }
+            Verdict::Trusted => return Ok(()),
+            _ if accepted.contains(&&offered) => return Ok(()),
+            Verdict::Changed(Known { key, place, .. }) => {
+                let known = fingerprint(key.key_data());
+                return Err(Fault::new(format!(
+                    "{host}: its host key has changed: it offers {offered}, and {place} has {known}"
+                ))
+                .hint(accept));
+            }
+            Verdict::Unknown(flaw) => {
+                flaw.map(|flaw| format!(", and its certificate is not valid: {flaw}")).unwrap_or_default()
+            }
+        };
+        let stranger = Stranger { name: host.clone(), trust: route.trust.clone(), key: key.clone().into() };
+        let licence = match &route.trust.unknown {
+            _ if !accepted.is_empty() => None,
+            _ if self.options.accept_new_host_keys => Some("--accept-new-host-keys"),
+            Unknown::Enrol(setting) => Some(setting.as_str()),
+            Unknown::Ask | Unknown::Refuse => None,
+        };
+        match licence {
+            Some(licence) if self.enrol(&stranger, licence) => return Ok(()),
+            // Another name of the same address was first.
+            Some(_) => {
+                return self.verify(
+                    route,
+                    &self.dossier(route)?,
+                    &PublicKeyOrCertificate::PublicKey { key: stranger.key, hash_alg: None },
+                );
+            }
+            None if route.may_ask && route.trust.unknown == Unknown::Ask => {
+                self.wonder(Question::HostKey(Box::new(stranger)))
+            }
+            None => {}
+        }
+        Err(Fault::new(format!("{host}: its host key {offered} is not in known_hosts{flaw}"))
+            .hint(format!("{accept}; --accept-new-host-keys trusts every host on first sight")))
+    }
+
+    /// Says whether the key was the first under its name.
+    pub fn enrol(&self, stranger: &Stranger, licence: &str) -> bool {
+        let is_first = self.known_hosts.enrol(&stranger.trust, &stranger.key);
+        locked(&self.enrolments).extend(is_first.then(|| format!("trusted {stranger}, by {licence}")));
+        is_first
+    }
+}
+
+/// A host whose key is not on file.
+pub struct Stranger {
+    name: String,
+    trust: super::route::Trust,
+    key: PublicKey,
+}
+
+impl Stranger {
+    pub(super) fn label(&self) -> &str {
+        &self.trust.labels[0]
+    }
+}
+
+impl std::fmt::Display for Stranger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{} ({}) with the {} key {}",
+            self.name,
+            self.label(),
+            self.key.algorithm(),
+            fingerprint(self.key.key_data())
+        )
+    }
+}
