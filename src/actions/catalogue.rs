@@ -8,8 +8,8 @@ use futures::future::LocalBoxFuture;
 use super::arguments::parse;
 use super::context::{Reader, Writer};
 use super::{
-    Action, Query, Reversible, assert, control_plane, controller_manager, etcd, host, inventory, kube, kubeadm,
-    kubespray, pod, rbd, restore, rke, rke2,
+    Action, Query, Reversible, assert, certificates, control_plane, controller_manager, etcd, host, inventory, kube,
+    kubeadm, kubespray, pod, rbd, restore, rke, rke2, upgrade,
 };
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Effect, Finding, Output};
@@ -62,6 +62,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<host::file::SetAside>("file.set_aside", Host),
         reversible::<host::systemd::Unit>("systemd.unit", HostAsRoot),
         reversible::<host::static_pod::StaticPod>("static_pod", HostAsRoot),
+        one_way::<host::reboot::Reboot>("host.reboot", HostAsRoot, Irreversible),
         query::<host::wait::WaitForPort>("wait.port", Host),
         reversible::<inventory::Replace>("inventory.replace", Local),
         query::<etcd::health::Health>("etcd.health", Cluster),
@@ -87,6 +88,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<restore::finish::Finish>("restore.finish", Node, Residue),
         reversible::<control_plane::stop::Stop>("control_plane.stop", Node),
         one_way::<control_plane::start::Start>("control_plane.start", Node, Residue),
+        one_way::<control_plane::restart::Restart>("control_plane.restart", Node, Irreversible),
         query::<control_plane::places::Places>("control_plane.places", Cluster),
         reversible::<control_plane::server_lists::ServerLists>("control_plane.server_lists", Node),
         query::<kube::get::Get>("kube.get", Cluster),
@@ -120,10 +122,21 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<kubeadm::token::Token>("kubeadm.token", Cluster),
         reversible::<kubeadm::preflight::Preflight>("kubeadm.preflight", Node),
         Entry { effect: Commits, ..reversible::<kubeadm::join::Join>("kubeadm.join", Node) },
+        Entry { effect: Commits, ..reversible::<kubeadm::join_worker::JoinWorker>("kubeadm.join_worker", Node) },
         one_way::<kubeadm::reset::Reset>("kubeadm.reset", Node, Irreversible),
         Entry { effect: Commits, ..reversible::<kubespray::join_etcd::JoinEtcd>("kubespray.join_etcd", Node) },
         one_way::<kubespray::joined::Joined>("kubespray.joined", Node, Residue),
         one_way::<kubespray::put_last::PutLast>("kubespray.put_last", Cluster, Residue),
+        query::<certificates::expiry::Renewable>("certificates.renewable", Cluster),
+        reversible::<certificates::renew::Renew>("certificates.renew", Node),
+        one_way::<certificates::kubelet::Kubelet>("certificates.kubelet", Node, Residue),
+        query::<certificates::served::Served>("certificates.served", Node),
+        query::<upgrade::path::Path>("upgrade.path", Cluster),
+        query::<upgrade::path::Done>("upgrade.done", Cluster),
+        query::<upgrade::hand_edits::HandEdits>("upgrade.hand_edits", Node),
+        reversible::<upgrade::stage::Stage>("upgrade.stage", Node),
+        one_way::<upgrade::kubeadm::Kubeadm>("upgrade.kubeadm", Node, Irreversible),
+        one_way::<upgrade::install::Install>("upgrade.install", Node, Irreversible),
         query::<rbd::supported::Supported>("rbd.supported", Cluster),
         query::<rbd::claims::Claims>("rbd.claims", Cluster),
         query::<rbd::host::ChooseHost>("rbd.host", Cluster),

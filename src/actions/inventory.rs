@@ -17,13 +17,16 @@ use crate::model::work::{Change, Diff, Finding, Output};
 /// If the file cannot be edited, the change is left for a person.
 #[derive(Deserialize, JsonSchema)]
 pub struct Replace {
-    /// The host that leaves. With none, `new` joins the control-plane groups that list a peer.
+    /// The host that leaves. With none, `new` joins the groups of its kind that list a peer.
     old: Option<String>,
-    /// The host that takes its place; it may be the same.
-    new: String,
-    /// The control planes. A group of the site's own naming counts as the cluster's if it holds them all.
+    /// The host that takes its place; it may be the same. With none, `old` only leaves.
+    new: Option<String>,
+    /// The control planes, or the workers. A group of the site's own naming counts as the cluster's if it holds them all.
     #[serde(default)]
     peers: Vec<String>,
+    /// `new` is a worker.
+    #[serde(default)]
+    as_worker: bool,
     /// The `etcd_member_name` to give each of these hosts first, as Kubespray otherwise names members by position.
     #[serde(default)]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
@@ -40,21 +43,32 @@ impl Replace {
     fn edit(&self, cx: &Reader<'_>) -> Result<(PathBuf, Document, String)> {
         let file = edit::File::of(&cx.cluster.fleet.inventory)?;
         let document = Document::read(file.path())?;
-        let peers: Vec<String> =
-            self.peers.iter().filter(|peer| **peer != self.new && Some(*peer) != self.old.as_ref()).cloned().collect();
+        let is_other = |peer: &&String| ![self.new.as_ref(), self.old.as_ref()].contains(&Some(*peer));
+        let peers: Vec<String> = self.peers.iter().filter(is_other).cloned().collect();
         let pinned = edit::pin_members(&file, &document.text, &self.pins)?;
-        let edited = match &self.old {
-            Some(old) => edit::replace_host(&file, &pinned, old, &self.new, &peers)?,
-            None => edit::add_control_plane(&file, &pinned, &self.new, &peers)?,
+        let edited = match (&self.old, &self.new) {
+            (Some(old), Some(new)) => edit::replace_host(&file, &pinned, old, new, &peers)?,
+            (None, Some(new)) => edit::add_host(&file, &pinned, new, &peers, self.as_worker)?,
+            (Some(old), None) => edit::remove_host(&file, &pinned, old)?,
+            (None, None) => pinned,
         };
         Ok((file.path().to_owned(), document, edited))
     }
 
+    fn summary(&self) -> String {
+        match (&self.old, &self.new) {
+            (Some(old), Some(new)) => format!("put {new} in the place of {old}"),
+            (None, Some(new)) => {
+                format!("put {new} among the {}", if self.as_worker { "workers" } else { "control planes" })
+            }
+            (Some(old), None) => format!("take {old} out of the cluster's groups"),
+            (None, None) => "pin the members' names".to_owned(),
+        }
+    }
+
     fn by_hand(&self, path: &Path, fault: &Fault) -> Result<Output> {
-        let leaving = self.old.iter().filter(|old| **old != self.new);
-        let leave: String = leaving.map(|old| format!(", and take {old} out of them")).collect();
-        let (pins, file) = (edit::describe_pins(&self.pins), path.display());
-        let edit = format!("{file} by hand: {pins}put {} last in the cluster's groups{leave}", self.new);
+        let last = self.new.as_ref().map(|new| format!(", with {new} last in each group")).unwrap_or_default();
+        let edit = format!("{} by hand: {}{}{last}", path.display(), edit::describe_pins(&self.pins), self.summary());
         match self.required {
             true => Err(Fault::new(format!("the inventory cannot be updated: {fault}")).hint(format!("edit {edit}"))),
             false => Ok(Output::new("the inventory is left as it is").leaving([format!("Edit {edit} ({fault})")])),
@@ -77,9 +91,7 @@ impl Action for Replace {
             let chore = format!("Make this change to {}:\n{}", diff.target, diff.unified.trim_end());
             Finding::Settled(Output::new("the inventory is left as it is").leaving([chore]))
         } else {
-            let place =
-                self.old.as_ref().map_or("among the control planes".to_owned(), |old| format!("in the place of {old}"));
-            Finding::Needed(Change::new(format!("put {} {place}", self.new)).diff(diff), path)
+            Finding::Needed(Change::new(self.summary()).diff(diff), path)
         })
     }
 

@@ -3,6 +3,7 @@
 pub mod arguments;
 mod assert;
 pub mod catalogue;
+mod certificates;
 pub mod context;
 mod control_plane;
 mod controller_manager;
@@ -18,6 +19,7 @@ mod rbd;
 mod restore;
 mod rke;
 mod rke2;
+mod upgrade;
 
 use context::{Reader, Writer};
 use schemars::JsonSchema;

@@ -20,6 +20,14 @@ pub fn expiry(pem: &str) -> Option<jiff::Timestamp> {
     jiff::Timestamp::from_second(blocks(pem).next()?.parse_x509().ok()?.validity().not_after.timestamp()).ok()
 }
 
+pub fn der(pem: &str) -> Option<Vec<u8>> {
+    Some(blocks(pem).next()?.contents)
+}
+
+pub fn common_name(pem: &str) -> Option<String> {
+    Some(blocks(pem).next()?.parse_x509().ok()?.subject().iter_common_name().next()?.as_str().ok()?.to_owned())
+}
+
 /// Whether the first certificate is valid for this name or address.
 pub fn covers(pem: &str, host: &str) -> bool {
     use rustls::pki_types::{CertificateDer, ServerName};

@@ -12,6 +12,7 @@ pub struct Duties {
 
 impl Duties {
     pub const BOTH: Self = Self { etcd: true, api: true };
+    pub const WORKER: Self = Self { etcd: false, api: false };
 }
 
 impl Cluster {

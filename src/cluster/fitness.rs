@@ -1,4 +1,4 @@
-//! Whether a host is ready to become a control plane.
+//! Whether a host is ready to join.
 
 use std::collections::BTreeSet;
 
@@ -11,8 +11,9 @@ use crate::model::text;
 
 /// For clients, peers and metrics.
 const ETCD_PORTS: [u16; 3] = [2379, 2380, 2381];
-/// kubelet's, the controller-manager's and the scheduler's.
-const NODE_PORTS: [u16; 3] = [10250, 10257, 10259];
+const KUBELET_PORT: u16 = 10250;
+/// The controller-manager's and the scheduler's.
+const LEADER_PORTS: [u16; 2] = [10257, 10259];
 const MOST_CLOCK_SKEW: f64 = 5.0;
 /// Room for etcd's log files, beyond twice its database.
 const SPARE_BYTES: i64 = 512 << 20;
@@ -123,7 +124,8 @@ impl Candidate {
                 hint.to_owned(),
             );
         }
-        let is_node = needs.duties.api && !needs.is_unprovisioned;
+        let has_kubelet = needs.duties.api || needs.duties == Duties::WORKER;
+        let is_node = has_kubelet && !needs.is_unprovisioned;
         for (program, version) in [("kubeadm", self.kubeadm), ("kubelet", self.kubelet)].into_iter().filter(|_| is_node)
         {
             let install = format!("install {program} {} there", needs.version);
@@ -142,7 +144,8 @@ impl Candidate {
             refuse("has no container runtime running".to_owned(), "start the one that the cluster uses".to_owned());
         }
         let taken: Vec<String> = (ETCD_PORTS.iter().filter(|_| needs.duties.etcd))
-            .chain(NODE_PORTS.iter().chain([&needs.api_port]).filter(|_| needs.duties.api))
+            .chain([&KUBELET_PORT].into_iter().filter(|_| has_kubelet))
+            .chain(LEADER_PORTS.iter().chain([&needs.api_port]).filter(|_| needs.duties.api))
             .filter(|port| self.listening.contains(port))
             .map(u16::to_string)
             .collect();

@@ -1,11 +1,12 @@
 //! Nodes, their pods and their heartbeats.
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, NodeSystemInfo, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::Cluster;
 use super::identity::Claim;
+use super::release::Version;
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, yaml};
 
@@ -47,6 +48,14 @@ pub fn escape(text: &str) -> String {
 
 pub fn node_path(node: &str) -> String {
     format!("/api/v1/nodes/{}", escape(node))
+}
+
+pub fn kubelet_config_path(version: Version) -> String {
+    format!("/api/v1/namespaces/kube-system/configmaps/{}", version.kubelet_config())
+}
+
+pub fn info(node: &Node) -> NodeSystemInfo {
+    node.status.as_ref().and_then(|status| status.node_info.clone()).unwrap_or_default()
 }
 
 pub fn pod_path(pod: &Pod) -> String {

@@ -1,6 +1,6 @@
 //! The cluster at one moment, as templates see it under `cluster`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,11 @@ pub struct Overview {
     pub nodes: Vec<String>,
     /// Those of them that are reachable, with a running kubelet that does not call them unready, and no foreign CA.
     pub working_nodes: Vec<String>,
+    /// The hosts of the API servers and of etcd's members, with etcd's leader last.
+    pub leader_last: Vec<String>,
+    /// The other nodes.
+    pub workers: Vec<String>,
+    pub unreachable: Vec<String>,
     pub hosts: BTreeMap<String, HostOverview>,
 }
 
@@ -118,6 +123,7 @@ impl Cluster {
                 });
             }
         }
+        overview.sort_hosts();
         overview.ca = self.trusted_ca(&Vec::from_iter(holders)).await;
         if let Some(kubeconfig) = self.kubeconfig().await {
             overview.ca = overview.ca.or(certificate::key_pins(&kubeconfig.ca).into_iter().next());
@@ -157,6 +163,14 @@ impl Cluster {
 }
 
 impl Overview {
+    fn sort_hosts(&mut self) {
+        let members = self.members.iter().filter_map(|member| member.host.clone());
+        self.leader_last = BTreeSet::from_iter(members.chain(self.control_planes.clone())).into_iter().collect();
+        self.leader_last.sort_by_key(|host| Some(host) == self.leader.as_ref());
+        self.workers = self.nodes.iter().filter(|host| !self.leader_last.contains(host)).cloned().collect();
+        self.unreachable = self.hosts.iter().filter(|(_, it)| !it.reachable).map(|(host, _)| host.clone()).collect();
+    }
+
     /// The facts that a plan rests on. The leader and heartbeats are left out, as they change by themselves.
     pub fn lasting_facts(&self) -> Fields {
         let member = |member: &MemberOverview| {
@@ -164,8 +178,6 @@ impl Overview {
                 .map(|(is, mark)| if is { mark } else { "" });
             format!("{} ({}{})", member.host.as_ref().unwrap_or(&member.name), member.id, marks.concat())
         };
-        let unreachable: Vec<&str> =
-            self.hosts.iter().filter(|(_, host)| !host.reachable).map(|(name, _)| name.as_str()).collect();
         let facts = [
             ("etcd cluster", self.id.map(String::from)),
             ("etcd members", Some(self.members.iter().map(member).collect::<Vec<_>>().join(", "))),
@@ -174,7 +186,7 @@ impl Overview {
             ("endpoint", self.endpoint.clone()),
             ("API server", self.server.clone()),
             ("nodes", Some(self.nodes.join(", "))),
-            ("unreachable", Some(unreachable.join(", "))),
+            ("unreachable", Some(self.unreachable.join(", "))),
         ];
         facts
             .into_iter()

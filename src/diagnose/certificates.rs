@@ -17,16 +17,16 @@ pub fn check(survey: &Survey, _: &Standing) -> Vec<Finding> {
         let Some(first) = site.expiring(days).next() else { continue };
         let paths: Vec<&str> = site.expiring(days).map(|certificate| certificate.path.as_str()).collect();
         let next = if paths.iter().any(|path| path.ends_with("ca.crt") || path.ends_with("/ca.pem")) {
-            "rotate that CA by hand; kubeadm does not renew one".to_owned()
-        } else if paths.iter().all(|path| path.contains("kubelet-client-current") || path.ends_with("/kubelet.conf")) {
-            format!("give {host} a new kubelet.conf from `kubeadm kubeconfig user`, and restart its kubelet")
+            Next::Person("rotate that CA by hand; kubeadm does not renew one".to_owned())
         } else if paths.iter().any(|path| path.contains("/etcd/") && path.ends_with(".pem")) {
-            "renew etcd's certificates with Kubespray: cluster.yml with -e force_etcd_cert_refresh=true".to_owned()
+            Next::Person(
+                "renew etcd's certificates with Kubespray: cluster.yml with -e force_etcd_cert_refresh=true".to_owned(),
+            )
         } else {
-            format!("run `kubeadm certs renew all` on {host}, then restart the control plane's pods there")
+            Next::Apply("renew-certificates", Vec::new())
         };
         let evidence = format!("On {host}, from {}: {}.", first.expires, text::list_some(&paths, 3));
-        findings.push(Finding { condition, evidence, next: Next::Person(next) });
+        findings.push(Finding { condition, evidence, next });
     }
     findings
 }

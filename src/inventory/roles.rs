@@ -32,6 +32,11 @@ const OTHERS: [&str; 11] = [
 /// The host that Kubespray reaches all others through.
 pub(super) const BASTION: &str = "bastion";
 
+/// Whether a group is one of the usual ones for workers, and not one that the site has put below those.
+pub(super) fn is_of_all_workers(group: &str) -> bool {
+    OTHERS.contains(&group) && !group.starts_with("calico")
+}
+
 pub(super) fn kubespray_groups<'a>() -> impl Iterator<Item = &'a str> {
     RENAMED.into_iter().flat_map(|(new, old)| [new, old])
 }

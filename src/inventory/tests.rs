@@ -131,10 +131,24 @@ fn a_layout_that_cannot_be_edited_is_left_alone() {
 
 #[test]
 fn an_added_control_plane_joins_only_the_control_groups_that_lack_it() {
-    let add = |text| edit::add_control_plane(&file("i.ini", text), text, "n", &["a".to_owned()]).unwrap();
+    let add = |text| edit::add_host(&file("i.ini", text), text, "n", &["a".to_owned()], false).unwrap();
     let added = "[kube_control_plane]\na\nn\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n";
     assert_eq!(add("[kube_control_plane]\na\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n"), added);
     assert_eq!(add(added), added);
+}
+
+#[test]
+fn a_worker_joins_only_the_workers_and_a_removed_host_is_retired() {
+    let text = "[kube_control_plane]\nc\n[kube_node]\nc\na\n[kube_node:children]\ngpu\n[gpu]\nb ip=2\n[spare]\nn\n";
+    let added = edit::add_host(&file("i.ini", text), text, "n", &["a", "b"].map(str::to_owned), true);
+    assert_eq!(added.unwrap(), text.replace("\na\n", "\na\nn\n"));
+    assert_eq!(
+        edit::remove_host(&file("i.ini", text), text, "b").unwrap(),
+        text.replace("b ip=2\n", "") + "\n[retired]\nb ip=2\n"
+    );
+    let text = "workers:\n  hosts:\n    a:\n    b:\n      ip: 2\n";
+    let removed = edit::remove_host(&file("i.yml", text), text, "b");
+    assert_eq!(removed.unwrap(), "workers:\n  hosts:\n    a:\nretired:\n  hosts:\n    b:\n      ip: 2\n");
 }
 
 #[test]

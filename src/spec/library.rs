@@ -24,13 +24,22 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "quarantine-member",
     "etcd-backup",
     "etcd-defrag",
+    "add-worker",
+    "remove-node",
+    "rolling-reboot",
+    "renew-certificates",
+    "upgrade-cluster",
     "repoint-endpoint",
     "controller-manager-on-host",
     "unblock-pending-pod",
     "fix-rke-nginx-proxy",
     "fix-rke2-agent",
     "parts/admit-control-plane",
-    "parts/introduce-control-planes"
+    "parts/introduce-control-planes",
+    "parts/reboot-host",
+    "parts/restart-control-plane",
+    "parts/upgrade-control-plane",
+    "parts/upgrade-kubelet"
 ];
 pub const BUILT_IN_PREFIX: &str = "built-in:";
 const DEEPEST_USE: usize = 16;

@@ -1,12 +1,11 @@
 //! The runbooks on clusters that are laid out as Kubespray does it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use crate::backup::backups;
 use crate::harness::{Lab, address, etcdctl, kubectl, lab, make_leader, on, power, sh};
 use crate::judge::{Before, Writer, assert_nodes_work, assert_serves, assert_voters, state_of};
 use crate::restore::RESTORE;
 use crate::support::{Watched, eventually, run};
+use crate::workload::during;
 
 /// The steps of replace-master that write only in this layout, and are killed in one run.
 pub const STEPS: [&str; 5] =
@@ -14,7 +13,7 @@ pub const STEPS: [&str; 5] =
 /// Those that are killed where Kubespray joins the host, and where one of two members is replaced.
 pub const OTHER_STEPS: [&str; 2] = ["joined", "grow/member"];
 
-fn group(cluster: &Lab, name: &str) -> String {
+pub fn group(cluster: &Lab, name: &str) -> String {
     cluster.runbook(&["inventory", "-i", &cluster.inventory(), "--hosts", name]).stdout.trim().replace('\n', ",")
 }
 
@@ -24,7 +23,7 @@ fn crash_etcd(host: &str) {
 }
 
 /// Each member's name is its host's pin, so that Kubespray's next run renames none.
-fn assert_pinned(cluster: &Lab, members: &[(&str, &str)]) {
+pub fn assert_pinned(cluster: &Lab, members: &[(&str, &str)]) {
     let listing = cluster.runbook(&["inventory", "-i", &cluster.inventory(), "--list"]).json();
     let live = etcdctl(members[0].0, "member list");
     for (host, name) in members {
@@ -37,7 +36,7 @@ fn assert_pinned(cluster: &Lab, members: &[(&str, &str)]) {
 }
 
 /// The running API servers, kubeadm-config and the worker's proxy name these servers and no others.
-fn assert_lists(control_planes: &[&str], members: &[&str]) {
+pub fn assert_lists(control_planes: &[&str], members: &[&str]) {
     let listed = |text: &str, port: u16| {
         let pattern = regex::Regex::new(&format!(r"(10\.[0-9.]+):{port}")).unwrap();
         let mut found: Vec<String> = pattern.captures_iter(text).map(|found| found[1].to_owned()).collect();
@@ -57,24 +56,11 @@ fn assert_lists(control_planes: &[&str], members: &[&str]) {
 
 /// Does the work while asking these hosts' API servers in turn, and requires that one was ready every time.
 fn with_some_api_ready(hosts: &[&str], work: impl FnOnce()) {
-    let (is_done, ask) = (AtomicBool::new(false), "curl -skf -m 5 https://127.0.0.1:6443/readyz");
-    std::thread::scope(|scope| {
-        let watcher = scope.spawn(|| {
-            let mut rounds = Vec::new();
-            while !is_done.load(Ordering::Relaxed) {
-                // One that is asked too early may be up by the time that the other goes down.
-                rounds.push(hosts.iter().chain(&hosts[..1]).any(|host| on(host, ask).code == Some(0)));
-                std::thread::sleep(std::time::Duration::from_millis(300));
-            }
-            rounds
-        });
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        is_done.store(true, Ordering::Relaxed);
-        let rounds = watcher.join().unwrap();
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        assert!(rounds.len() >= 20 && rounds.iter().all(|was_ready| *was_ready), "{rounds:?}");
-        eprintln!("some API server was ready in each of {} rounds", rounds.len());
-    });
+    let (mut rounds, ask) = (Vec::new(), "curl -skf -m 5 https://127.0.0.1:6443/readyz");
+    // One that is asked too early may be up by the time that the other goes down.
+    during(|| rounds.push(hosts.iter().chain(&hosts[..1]).any(|host| on(host, ask).code == Some(0))), work);
+    assert!(rounds.len() >= 20 && rounds.iter().all(|was_ready| *was_ready), "{rounds:?}");
+    eprintln!("some API server was ready in each of {} rounds", rounds.len());
 }
 
 /// The first node is rebuilt at its old address, and cluster-info holds a foreign CA.

@@ -3,14 +3,17 @@
 mod access;
 mod actions;
 mod backup;
+mod certificates;
 mod customised;
 mod diagnose;
 mod harness;
 mod judge;
 mod kubespray;
+mod nodes;
 mod old;
 mod pending;
 mod rbd;
+mod reboot;
 mod replace;
 mod restore;
 mod restore_soak;
@@ -23,3 +26,5 @@ mod status;
 #[path = "../support/mod.rs"]
 mod support;
 mod survive;
+mod upgrade;
+mod workload;

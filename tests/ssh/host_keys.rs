@@ -37,7 +37,7 @@ fn the_verdict_is_that_of_ssh() {
         ("*,!IT,!127.0.0.1 <host_key>", good, false),
         ("IT <other>", good, false),
         ("IT <other_kind>", good, false),
-        ("IT <other>\n127.0.0.1 <host_key>", good, false),
+        ("IT <other>\n127.0.0.1 <host_key>", "", false),
         ("IT <host_key>\n@revoked * <host_key>", good, false),
         ("", good, false),
         (vouched, good, true),

@@ -2,6 +2,7 @@
 
 pub mod arrivals;
 pub mod places;
+pub mod restart;
 pub mod server_lists;
 pub mod start;
 pub mod stop;

@@ -73,7 +73,8 @@ impl Query for Places {
             decided.members.extend(duties.etcd.then(|| (host.clone(), host.clone())));
         }
         let inventory = &cx.cluster.fleet.inventory;
-        if membership.is_service && !decided.members.is_empty() {
+        let loses_member = membership.seats.iter().any(|seat| seat.is_among(&self.replacing));
+        if membership.is_service && (loses_member || !decided.members.is_empty()) {
             self.require_first_member_has_ca(cx).await?;
             let seated =
                 membership.seats.iter().filter_map(|seat| Some((seat.host.clone()?, seat.member.name.clone())));
@@ -103,7 +104,10 @@ impl Query for Places {
             // Kubespray asserts an odd number of members.
             if (staying + decided.members.len()).is_multiple_of(2) { " -e ignore_assert_errors=yes" } else { "" }
         );
-        let lines: Vec<String> = self.new.iter().map(|host| decided.describe(host)).collect();
+        let mut lines: Vec<String> = self.new.iter().map(|host| decided.describe(host)).collect();
+        if lines.is_empty() {
+            lines.push(format!("{} may list it", text::count(decided.listers.len(), "host")));
+        }
         let fields = to_value(decided).as_object().cloned().unwrap_or_default();
         Ok(Output { fields, ..Output::new(lines.join("; ")) })
     }

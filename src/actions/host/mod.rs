@@ -2,6 +2,7 @@
 
 pub mod command;
 pub(super) mod file;
+pub(super) mod reboot;
 pub(super) mod static_pod;
 pub(super) mod systemd;
 pub(super) mod wait;

@@ -19,7 +19,7 @@ use crate::model::{Value, text};
 use crate::transport::kube::Write;
 
 /// Cordons a node and evicts its pods by kubectl's rules, leaving DaemonSet and static pods. It never overrides a disruption budget.
-/// The undo uncordons, unless the node was cordoned before.
+/// The undo uncordons, unless the node was cordoned before. Gives `evicted` and `was_cordoned`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Drain {
     /// An inventory host, or a Node's name.
@@ -120,7 +120,7 @@ impl Action for Drain {
         let pods = self.evictable(cx, node.name()).await?;
         let before = Before { node: node.name().to_owned(), cordoned: is_cordoned(&node), pods: names(&pods) };
         if before.cordoned && pods.is_empty() {
-            return Ok(Finding::settled(format!("{} is drained", before.node)));
+            return Ok(Finding::Settled(Output::new(format!("{} is drained", before.node)).with("was_cordoned", true)));
         }
         let mut change = Change::new(format!("cordon {} and evict its pods", before.node));
         change.notes.push(if pods.is_empty() {
@@ -158,7 +158,8 @@ impl Action for Drain {
         };
         cx.wait(300, round).await??;
         Ok(Output::new(format!("cordoned {} and evicted {}", before.node, text::count(doomed.len(), "pod")))
-            .with("evicted", names(&doomed)))
+            .with("evicted", names(&doomed))
+            .with("was_cordoned", before.cordoned))
     }
 }
 
@@ -190,11 +191,16 @@ impl Reversible for Drain {
 pub struct Drainable {
     #[serde(flatten)]
     drain: Drain,
+    /// Also require that no disruption budget holds a pod back now.
+    #[serde(default)]
+    within_budgets: bool,
 }
 
 impl Query for Drainable {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let pods = self.drain.evictable(cx, cx.cluster.existing_node(&self.drain.node).await?.name()).await?;
+        let held = if self.within_budgets { budget_warnings(cx, &pods).await? } else { Vec::new() };
+        Fault::all(held.into_iter().map(|warning| Fault::new(warning).hint("add replicas or relax the budget first")))?;
         Ok(Output::new(format!("{} to evict", text::count(pods.len(), "pod"))).with("pods", names(&pods)))
     }
 }

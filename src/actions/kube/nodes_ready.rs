@@ -1,6 +1,7 @@
 //! `kube.nodes_ready`
 
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -8,6 +9,7 @@ use crate::actions::Query;
 use crate::actions::context::{Reader, require};
 use crate::cluster::identity::Claim;
 use crate::cluster::nodes::{self, NODE_LEASES};
+use crate::cluster::skew::Release;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::Output;
@@ -17,6 +19,21 @@ use crate::model::work::Output;
 pub struct NodesReady {
     /// The hosts that must be; every node by default. Others that are not Ready are listed for a person.
     hosts: Option<Vec<String>>,
+    /// The boot that they must report.
+    boot_id: Option<String>,
+    /// The release of kubelet that they must report.
+    kubelet: Option<String>,
+}
+
+impl NodesReady {
+    fn is_current(&self, node: &Node) -> bool {
+        let info = nodes::info(node);
+        self.boot_id.as_ref().is_none_or(|id| *id == info.boot_id)
+            && self
+                .kubelet
+                .as_ref()
+                .is_none_or(|release| Release::find(release) == Release::find(&info.kubelet_version))
+    }
 }
 
 impl Query for NodesReady {
@@ -41,15 +58,16 @@ impl Query for NodesReady {
                 .collect();
             let mut awaited = if self.hosts.is_none() { unwell.clone() } else { Vec::new() };
             for identity in &identities {
-                awaited.extend(
-                    identity.find(&all)?.map_or(Some(identity.host.as_str()), |node| {
-                        unwell.contains(&node.name()).then_some(node.name())
-                    }),
-                );
+                awaited.extend(identity.find(&all)?.map_or(Some(identity.host.as_str()), |node| {
+                    (unwell.contains(&node.name()) || !self.is_current(node)).then_some(node.name())
+                }));
             }
             require(awaited.is_empty(), || format!("not Ready, or not renewing its Lease: {}", text::list(&awaited)))
                 .map_err(|fault| fault.hint("read `journalctl -u kubelet` there"))?;
-            let chores = unwell.iter().map(|name| format!("Look at the node {name}: it is not Ready"));
+            // In a batch, the others may be at work too.
+            let is_about_one = self.boot_id.is_some() || self.kubelet.is_some();
+            let chores =
+                unwell.iter().filter(|_| !is_about_one).map(|name| format!("Look at the node {name}: it is not Ready"));
             Ok(Output::new(format!(
                 "{} of {} nodes are Ready and renew their Leases",
                 all.len() - unwell.len(),

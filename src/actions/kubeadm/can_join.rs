@@ -18,10 +18,9 @@ use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::transport::host::Reach;
 
-const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 const PEER_PORT: u16 = 2380;
 
-/// Requires that a host is ready to become a control plane: blank, with the right programs, free ports, disk, a true clock
+/// Requires that a host is ready to join: blank, with the right programs, free ports, disk, a true clock
 /// and a way to and from the members. It reports all faults at once.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanJoin {
@@ -36,6 +35,9 @@ pub struct CanJoin {
     /// Kubespray is to install the programs and to join it.
     #[serde(default)]
     by_kubespray: bool,
+    /// It is to be a worker, and not a control plane.
+    #[serde(default)]
+    as_worker: bool,
 }
 
 impl Query for CanJoin {
@@ -50,11 +52,10 @@ impl Query for CanJoin {
             Fault::new(format!("kubeadm-config gives the cluster's version as {}", config["kubernetesVersion"]))
                 .hint(format!("only Kubernetes {oldest} to {newest} is supported"))
         })?;
-        let kubelet =
-            cluster.config_document(&format!("{CONFIG_MAPS}/{}", version.kubelet_config()), "kubelet").await?;
+        let kubelet = cluster.config_document(&crate::cluster::nodes::kubelet_config_path(version), "kubelet").await?;
         let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let predecessor = self.by.iter().zip(replacing).find(|(new, _)| *new == host).map_or(host, |(_, old)| old);
-        let duties = cluster.duties(&membership, predecessor).await?;
+        let duties = if self.as_worker { Duties::WORKER } else { cluster.duties(&membership, predecessor).await? };
         let needs = Requirements {
             duties,
             is_unprovisioned: self.by_kubespray,
@@ -66,12 +67,14 @@ impl Query for CanJoin {
         let mut faults = newcomer.candidate.faults(host, &needs);
 
         let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version(1, 29));
-        faults.extend((membership.voters() == 1 && !adds_learners && !membership.is_service).then(|| {
-            Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
+        faults.extend((duties.etcd && membership.voters() == 1 && !adds_learners && !membership.is_service).then(
+            || {
+                Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
                 .hint(
                     "from 1.27, set featureGates.EtcdLearnerMode in kube-system/kubeadm-config; before, upgrade first",
                 )
-        }));
+            },
+        ));
         // kubeadm finds etcd through the API and the endpoint, either of which might lead it to the wrong one.
         faults.extend(membership.outsiders.iter().filter(|other| !replacing.contains(other)).map(|other| {
             Fault::new(format!("{other} runs an etcd that is not part of this cluster"))
@@ -81,7 +84,7 @@ impl Query for CanJoin {
             nodes.iter().find(|node| node.name() == newcomer.name || node.addresses().contains(&newcomer.address));
         if let Some(node) = namesake.filter(|_| !replacing.contains(host) && newcomer.candidate.leftovers.is_empty()) {
             faults.push(Fault::new(format!("{host} would join as {} at {}, which clashes with the Node {}", newcomer.name, newcomer.address, node.name()))
-                .hint("give it a host name and address of its own; for a host rebuilt in place, give its old inventory name as both old and new"));
+                .hint("give it a host name and address of its own; for a host rebuilt in place, use remove-node first, or give replace-master its name as both old and new"));
         }
         let is_needed = |peer: &&String| membership.grows_first(replacing) || !replacing.contains(peer);
         let peers = BTreeSet::from_iter(membership.healthy_hosts().into_iter().chain(membership.api_hosts.clone()));
@@ -92,8 +95,12 @@ impl Query for CanJoin {
                 .etcd
                 .iter()
                 .flat_map(|etcd| [(&etcd.client.host, etcd.client.port), (&etcd.client.host, PEER_PORT)])
-                .filter(|(_, port)| duties.etcd || *port != PEER_PORT);
-            let api = facts.api.iter().filter(|_| duties.api).map(|api| (&api.address.host, api.address.port));
+                .filter(|(_, port)| duties.etcd || duties.api && *port != PEER_PORT);
+            let api = facts
+                .api
+                .iter()
+                .filter(|_| duties.api || self.as_worker && *peer == newcomer.donor)
+                .map(|api| (&api.address.host, api.address.port));
             for (address, port) in etcd.chain(api) {
                 if here.reach(address, port).await? != Reach::Open {
                     faults.push(
@@ -111,10 +118,12 @@ impl Query for CanJoin {
                 );
             }
         }
-        if !self.by_kubespray {
+        if self.as_worker {
+            faults.extend(super::join_worker::model(cx, host, &newcomer.donor_facts).await.err());
+        } else if !self.by_kubespray {
             faults.extend(super::join::shared_files(cx, &newcomer, !membership.is_service).await.err());
         }
-        if !self.by_kubespray && membership.is_service {
+        if !self.as_worker && !self.by_kubespray && membership.is_service {
             faults.extend(self.service_faults(cx, &newcomer, predecessor, duties).await.err());
         }
         Fault::all(faults).map(|()| {

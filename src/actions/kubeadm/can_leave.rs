@@ -26,6 +26,9 @@ pub struct CanLeave {
     /// Hosts that the operator declares off. A dead node with StatefulSet pods or volumes must be among them.
     #[serde(default)]
     fenced: Vec<String>,
+    /// Take any node, and not only a control plane.
+    #[serde(default)]
+    may_be_worker: bool,
 }
 
 impl Query for CanLeave {
@@ -42,13 +45,14 @@ impl Query for CanLeave {
         }
         let is_control_plane = seat.is_some()
             || node.as_ref().map_or(cluster.fleet.inventory.control_hosts().contains(host), nodes::is_control_plane);
-        require(is_control_plane, || format!("{host} is not a control plane of this cluster")).map_err(|fault| {
-            fault.hint(format!(
-                "name one of: {}",
-                Vec::from_iter(BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).cloned()))
-                    .join(", ")
-            ))
-        })?;
+        require(is_control_plane || self.may_be_worker, || format!("{host} is not a control plane of this cluster"))
+            .map_err(|fault| {
+                fault.hint(format!(
+                    "name one of: {}",
+                    Vec::from_iter(BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).cloned()))
+                        .join(", ")
+                ))
+            })?;
 
         if let (None, Some(seat), false) = (&node, seat, membership.is_service)
             && cluster.nodes().await?.iter().any(|node| node.name() == seat.member.name)

@@ -26,7 +26,7 @@ const SHARED: [&str; 6] = ["ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-
 const SHARED_IF_STACKED: [&str; 2] = ["etcd/ca.crt", "etcd/ca.key"];
 
 /// kubeadm looks for the CA in its usual folder, wherever the cluster keeps its certificates.
-const LINK_PKI: &str = r#"mkdir -p "$pki"
+pub const LINK_PKI: &str = r#"mkdir -p "$pki"
 if [ "$(readlink -f "$usual")" != "$(readlink -f "$pki")" ]; then set_aside "$usual"; ln -s "$pki" "$usual"; fi
 "#;
 
@@ -175,6 +175,14 @@ async fn etcd_client(cx: &Writer<'_>, newcomer: &Newcomer, others: &[String]) ->
     Ok(install)
 }
 
+/// Deletes the Node that a failed join has registered, and never a namesake.
+pub async fn forget_node(cx: &Writer<'_>, name: &str, address: &String) -> Result<()> {
+    match cx.cluster.nodes().await?.iter().any(|node| node.name() == name && node.addresses().contains(address)) {
+        true => cx.delete(&node_path(name), &json!({})).await,
+        false => Ok(()),
+    }
+}
+
 impl Reversible for Join {
     async fn undo(&self, cx: &Writer<'_>, arrival: &Arrival) -> Result<Output> {
         token::revoke(cx, &arrival.token_id).await?;
@@ -193,15 +201,7 @@ impl Reversible for Join {
         let parts = if arrival.is_stacked { &[Part::Etcd, Part::Node][..] } else { &[Part::Node] };
         let certificates = certificates::withdraw(arrival.etcd_certificates.as_deref(), "node-");
         let kept = reset::reset(cx, &(certificates + &arrival.dowry.withdraw()), parts).await?;
-        if cx
-            .cluster
-            .nodes()
-            .await?
-            .iter()
-            .any(|node| node.name() == arrival.name && node.addresses().contains(&arrival.address))
-        {
-            cx.delete(&node_path(&arrival.name), &json!({})).await?;
-        }
+        forget_node(cx, &arrival.name, &arrival.address).await?;
         Ok(Output::new(format!("{} is out of the cluster and blank again; its files are in {kept}", arrival.name)))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::settings::WITH_CONFIG;
 use super::token;
 use crate::actions::context::{Reader, Writer, require};
 use crate::cluster::address::{API_PORT, Address};
@@ -17,10 +18,6 @@ use crate::model::text;
 use crate::transport::host::Command;
 use crate::transport::kube::{PatchKind, Write};
 
-/// The configuration holds the token, so it goes through a private file in memory and not the command line.
-const WITH_CONFIG: &str =
-    r#"config=$(mktemp -p /run); trap 'rm -f "$config"' EXIT; trap 'exit 143' TERM; cat > "$config""#;
-
 /// Marks a Node that took the place of one of the same name, so that a second run can tell it from the original.
 pub const REBUILT: &str = "runbook/rebuilt-by";
 
@@ -29,6 +26,7 @@ pub const REBUILT: &str = "runbook/rebuilt-by";
 pub enum Extra<'a> {
     CertificateKey(&'a str),
     Join { patches: &'a str, runs_workloads: bool },
+    Worker,
 }
 
 pub fn require_blank(host: &str, leftovers: &[String]) -> Result<()> {
@@ -77,7 +75,11 @@ impl Newcomer {
     /// A command that runs `script` with `$config` and `$option` set, once a fresh token with this id is signed into cluster-info.
     pub async fn command(&self, cx: &Writer<'_>, token_id: &str, script: &str, extra: Extra<'_>) -> Result<Command> {
         let config = cx.cluster.configuration().await?;
-        let endpoint = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).map_err(|_| {
+        // A worker is sent on to the server in cluster-info.
+        let donors =
+            self.donor_facts.api.as_ref().map(|api| api.address.clone()).filter(|_| matches!(extra, Extra::Worker));
+        let endpoint = donors.or(Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok());
+        let endpoint = endpoint.ok_or_else(|| {
             Fault::new("the cluster has no controlPlaneEndpoint, so no control plane can join")
                 .hint("set one with `kubeadm.repoint_cluster`")
         })?;
@@ -93,6 +95,7 @@ impl Newcomer {
         let (certificate_key, patches, is_untainted) = match extra {
             Extra::CertificateKey(key) => (Some(key), None, false),
             Extra::Join { patches, runs_workloads } => (None, Some(patches), runs_workloads),
+            Extra::Worker => (None, None, false),
         };
         let endpoint_of =
             |socket: &String| if socket == DOCKERSHIM { socket.clone() } else { format!("unix://{socket}") };
@@ -110,6 +113,9 @@ impl Newcomer {
             },
             "controlPlane": {"localAPIEndpoint": {"advertiseAddress": self.address, "bindPort": self.api_port}, "certificateKey": certificate_key},
         });
+        if matches!(extra, Extra::Worker) {
+            config["controlPlane"].take();
+        }
         let mut option = String::new();
         match patches {
             Some(folder) if dialect == Dialect::V1beta2 => option = format!("--experimental-patches={folder}"),

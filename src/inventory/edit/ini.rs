@@ -32,6 +32,15 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     }
 }
 
+pub(super) fn remove(file: &mut Lines, host: &str, groups: &[&str]) {
+    let mut retired = Vec::new();
+    for group in groups {
+        spell_out_ranges(file, group, &[host]);
+        retired.extend(lines_of(file, group, host).into_iter().rev().map(|at| file.lines.remove(at)));
+    }
+    retire(file, host, retired);
+}
+
 /// Sets a host's variable on the lines that set it already, or else on its longest.
 pub(super) fn set(file: &mut Lines, host: &str, name: &str, value: &str) {
     let own = |file: &Lines| -> Vec<usize> {

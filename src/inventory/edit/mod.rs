@@ -1,4 +1,4 @@
-//! Adds or replaces a host in an inventory file, leaving every other byte alone.
+//! Adds, replaces or removes a host in an inventory file, leaving every other byte alone.
 
 mod file;
 mod ini;
@@ -41,18 +41,38 @@ pub fn replace_host(file: &File, text: &str, old: &str, new: &str, peers: &[Stri
     edit(file, text, &before, &Swap { old, new, groups: groups.collect() })
 }
 
-/// The file's text with `new` last in each control-plane group that lists one of the `peers` and not yet `new`.
-pub fn add_control_plane(file: &File, text: &str, new: &str, peers: &[String]) -> Result<String> {
+/// The file's text with `new` last in each group of its kind that lists one of the `peers` and not yet `new`.
+pub fn add_host(file: &File, text: &str, new: &str, peers: &[String], as_worker: bool) -> Result<String> {
     let before = file.read(text)?;
     before.vars(new)?;
-    let control_groups = before.control_groups();
-    let groups = (before.groups.iter())
-        .filter(|(name, group)| {
-            control_groups.contains(name.as_str()) && peers.iter().any(|peer| group.hosts.contains(peer))
-        })
-        .filter(|(name, _)| !before.members(name).iter().any(|host| host == new))
-        .map(|(name, _)| name.as_str());
-    edit(file, text, &before, &Swap { old: new, new, groups: groups.collect() })
+    let (control_groups, cluster_groups) = (before.control_groups(), before.cluster_groups());
+    let is_its_kind = |name: &str| cluster_groups.contains(name) && control_groups.contains(name) != as_worker;
+    let mut groups: Vec<&str> = (before.groups.iter())
+        .filter(|(name, group)| is_its_kind(name) && peers.iter().any(|peer| group.hosts.contains(peer)))
+        .map(|(name, _)| name.as_str())
+        .collect();
+    groups.retain(|name| !before.members(name).iter().any(|host| host == new));
+    // Workers may be sorted into groups that say more of them than this can know.
+    if as_worker && before.cluster_hosts().contains(new) {
+        groups.clear();
+    } else if as_worker && groups.len() != 1 {
+        groups.retain(|name| super::roles::is_of_all_workers(name));
+        (!groups.is_empty()).then_some(()).ok_or_else(|| Fault::new("no one group lists the workers"))?;
+    }
+    edit(file, text, &before, &Swap { old: new, new, groups })
+}
+
+/// The file's text with `old` out of the cluster's groups.
+pub fn remove_host(file: &File, text: &str, old: &str) -> Result<String> {
+    let (before, mut lines) = (file.read(text)?, Lines::of(text));
+    let mut groups = before.cluster_groups();
+    groups.retain(|name| before.groups.get(*name).is_some_and(|group| group.hosts.contains(old)));
+    let groups = Vec::from_iter(groups);
+    match Format::of(file.path(), text) {
+        Format::Ini => ini::remove(&mut lines, old, &groups),
+        Format::Yaml => yaml::remove(&mut lines, old, &groups),
+    }
+    checked(file, lines, &before, &Swap { old, new: old, groups }, false)
 }
 
 fn edit(file: &File, text: &str, before: &Inventory, swap: &Swap) -> Result<String> {
@@ -61,20 +81,24 @@ fn edit(file: &File, text: &str, before: &Inventory, swap: &Swap) -> Result<Stri
         Format::Ini => ini::apply(&mut lines, swap),
         Format::Yaml => yaml::apply(&mut lines, swap),
     }
+    checked(file, lines, before, swap, true)
+}
+
+/// The editors work on lines, so their result is read back and held against what was meant.
+fn checked(file: &File, lines: Lines, before: &Inventory, swap: &Swap, arrives: bool) -> Result<String> {
     let edited = lines.lines.concat();
     match file.read(&edited) {
-        Ok(after) if is_faithful(before, &after, swap) => Ok(edited),
+        Ok(after) if is_faithful(before, &after, swap, arrives) => Ok(edited),
         _ => Err(Fault::new(format!("its layout cannot be edited safely (groups: {})", swap.groups.join(", ")))),
     }
 }
 
-/// The editors work on lines, so their result is read back and held against what was meant.
-fn is_faithful(before: &Inventory, after: &Inventory, swap: &Swap) -> bool {
+fn is_faithful(before: &Inventory, after: &Inventory, swap: &Swap, arrives: bool) -> bool {
     let listed = |(name, group): (&String, &super::Group)| {
         let mut wanted: Vec<&str> = group.hosts.iter().map(String::as_str).collect();
         if swap.groups.contains(&name.as_str()) {
             wanted.retain(|host| *host != swap.old && *host != swap.new);
-            wanted.push(swap.new);
+            wanted.extend(arrives.then_some(swap.new));
         }
         matches!(name.as_str(), "ungrouped" | RETIRED)
             || after.groups.get(name).is_some_and(|group| group.hosts.iter().eq(wanted))

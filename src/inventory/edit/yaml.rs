@@ -29,14 +29,28 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
             file.lines.drain(entry.lines.clone());
         }
     }
-    if let Some(fullest) = retired.into_iter().max_by_key(|lines| lines.concat().len()) {
-        match entries(file).iter().rfind(|entry| entry.group == RETIRED) {
-            Some(last) => file.insert(last.lines.end, indented(fullest, last.indent)),
-            None => file.append([format!("{RETIRED}:"), "  hosts:".to_owned()].into_iter().chain(indented(fullest, 4))),
-        }
-    }
+    retire(file, retired);
     if let Some(entry) = returning(file).filter(|_| !swap.groups.is_empty()) {
         file.lines.drain(entry.lines);
+    }
+}
+
+pub(super) fn remove(file: &mut Lines, host: &str, groups: &[&str]) {
+    let mut retired = Vec::new();
+    for entry in entries(file).iter().rev().filter(|entry| entry.host == host && groups.contains(&entry.group.as_str()))
+    {
+        retired.push(dedented(file, entry));
+        file.lines.drain(entry.lines.clone());
+    }
+    retire(file, retired);
+}
+
+/// Keeps the fullest of a host's entries.
+fn retire(file: &mut Lines, all: Vec<Vec<String>>) {
+    let Some(fullest) = all.into_iter().max_by_key(|lines| lines.concat().len()) else { return };
+    match entries(file).iter().rfind(|entry| entry.group == RETIRED) {
+        Some(last) => file.insert(last.lines.end, indented(fullest, last.indent)),
+        None => file.append([format!("{RETIRED}:"), "  hosts:".to_owned()].into_iter().chain(indented(fullest, 4))),
     }
 }
 

@@ -93,6 +93,12 @@ stop() {
   ! mountpoint -q "$dir/hosts/$1/rootfs" || umount "$dir/hosts/$1/rootfs"
 }
 
+# The firmware: boots each host that has ended by itself, as one does to reboot.
+revive() {
+  local name
+  for name in $(runtime list --format json | jq -r '.[]? | select(.status == "stopped").id'); do stop "$name" && start "$name"; done
+}
+
 down() {
   local disk ns names=()
   for disk in "$dir"/hosts/*; do [ ! -d "$disk" ] || names+=("${disk##*/}"); done

@@ -1,0 +1,34 @@
+version: 1
+name: add-worker
+description: Add a blank host as a worker of a kubeadm or Kubespray cluster.
+
+params:
+  new: {type: host, explicit: true, description: The blank host to add}
+  update_inventory: {type: bool, default: true, description: Write the change to the inventory; false only prints it}
+
+done_when:
+  - name: The host is a Ready worker
+    assert: {that: "new in cluster.workers and new in cluster.working_nodes"}
+
+preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - name: The new host is ready
+    kubeadm.can_join: {host: &new "{{ new }}", as_worker: true}
+
+invariants:
+  - kube.api_ready: {}
+
+steps:
+  - id: join
+    name: Join {{ new }} as a worker
+    hosts: *new
+    kubeadm.join_worker: {}
+
+  - id: inventory
+    name: Update the inventory
+    inventory.replace: {new: *new, peers: "{{ cluster.workers }}", as_worker: true, print_only: "{{ not update_inventory }}"}
+    irreversible: true # It must go on matching the cluster.
+
+  - id: prove
+    name: Prove that it is Ready
+    kube.nodes_ready: {hosts: [*new]}

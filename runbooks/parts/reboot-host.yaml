@@ -1,0 +1,78 @@
+version: 1
+name: reboot-host
+description: Drain one host, reboot it, and wait until it does all that it did before.
+
+params:
+  host: {type: host}
+  command: {type: string, default: null}
+  gate: {type: string, default: null}
+  gate_host: {type: host}
+  force: {type: bool}
+  delete_emptydir_data: {type: bool}
+  drain_timeout: {type: duration}
+  timeout: {type: duration}
+
+steps:
+  - id: drain
+    name: Drain {{ host }}
+    when: &is_node host in cluster.nodes
+    kube.drain: {node: &host "{{ host }}", force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
+    timeout: "{{ drain_timeout }}"
+
+  - id: command
+    name: Run the command
+    when: command is not none
+    hosts: *host
+    run: "{{ command | raw }}"
+    become: true
+    irreversible: true
+
+  - id: spare
+    name: Check that every etcd member is healthy
+    when: &is_control_plane host in cluster.leader_last
+    etcd.health: {}
+    timeout: 2m
+
+  - id: move_leader
+    name: Move etcd's leadership away
+    when: host in cluster.leader_last and cluster.members | length > 1
+    etcd.move_leader: {away_from: [*host]}
+
+  - id: reboot
+    name: Reboot {{ host }}
+    hosts: *host
+    host.reboot: {}
+    timeout: &timeout "{{ timeout }}"
+
+  - id: etcd
+    name: Wait for etcd
+    when: *is_control_plane
+    etcd.health: {}
+    timeout: *timeout
+
+  - id: api
+    name: Wait for its API server
+    when: host in cluster.control_planes
+    kube.api_ready: {host: *host}
+    timeout: *timeout
+
+  - id: ready
+    name: Wait until it is Ready in its new boot
+    when: *is_node
+    kube.nodes_ready: {hosts: [*host], boot_id: "{{ steps.reboot.boot_id }}"}
+    timeout: *timeout
+
+  - id: uncordon
+    name: Uncordon it, unless it was cordoned before
+    when: host in cluster.nodes and not steps.drain.was_cordoned
+    kube.uncordon: {node: *host}
+
+  - id: gate
+    name: Wait for the gate
+    when: gate is not none
+    hosts: "{{ gate_host }}"
+    run: "{{ gate | raw }}"
+    env: {NODE: *host}
+    read_only: true
+    until: rc == 0
+    timeout: *timeout

@@ -1,0 +1,48 @@
+version: 1
+name: renew-certificates
+description: >-
+  Renew the certificates of a kubeadm or Kubespray cluster under the same CAs, also when they have expired and the API is down.
+  The certificates of Kubespray's etcd service are Kubespray's to renew.
+
+params:
+  accept_downtime: {type: bool, explicit: true, default: false, description: "Restart all control planes at once, even if etcd has quorum"}
+
+preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - name: A working etcd can spare each member in turn
+    assert:
+      that: accept_downtime or cluster.leader is none or cluster.leader_last | select('in', cluster.unreachable) | list == []
+      message: a control plane does not answer, so restarting another may stop the API
+      hint: bring it back or replace it first; or add -e accept_downtime=true
+
+steps:
+  - id: survey
+    name: Read the certificates, and check the CAs
+    certificates.renewable: {}
+
+  - id: renew
+    name: Renew the control planes' files
+    hosts: &control_planes "{{ steps.survey.control_planes }}"
+    certificates.renew: {}
+
+  # Before any restart: a kubelet whose certificate has ended starts no pod.
+  - id: kubelets
+    name: Renew the kubelets' certificates that have ended, or soon will
+    hosts: "{{ steps.survey.nodes }}"
+    certificates.kubelet: {issuer: "{{ steps.survey.issuer }}"}
+
+  # Without quorum, none becomes healthy until the others are back.
+  - id: restart
+    name: Restart the control planes
+    hosts: *control_planes
+    serial: "{{ steps.survey.control_planes | length if accept_downtime or cluster.leader is none else 1 }}"
+    use: parts/restart-control-plane
+    with: {host: "{{ inventory_hostname }}", in_turn: "{{ not accept_downtime and cluster.leader is not none }}"}
+
+  - id: prove_leaders
+    name: Prove that the controller-manager and the scheduler work
+    kube.leaders_renew: {}
+
+  - id: prove_nodes
+    name: Prove that the nodes are Ready
+    kube.nodes_ready: {hosts: "{{ steps.survey.nodes }}"}

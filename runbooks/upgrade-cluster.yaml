@@ -1,0 +1,90 @@
+version: 1
+name: upgrade-cluster
+description: >-
+  Upgrade a kubeadm cluster by at most one minor version, from its packages or from a folder.
+  The way back ends when kubeadm starts on the first control plane.
+
+params:
+  version: {type: string, explicit: true, description: "The release to go to, such as 1.34.3"}
+  binaries: {type: path, default: null, description: "A folder here with kubeadm, kubelet, kubectl and images/*.tar; by default packages are used"}
+  patches: {type: string, default: null, description: "A folder of kubeadm's patches on the nodes"}
+  backup_dir: {type: path, default: ~/etcd-backups, description: Where the backup goes}
+  batch: {type: int, default: 1, description: How many workers go at once}
+  accept_lost_edits: {type: bool, explicit: true, default: false, description: Go ahead although kubeadm will drop hand edits}
+  force: {type: bool, explicit: true, default: false, description: Also evict pods that no controller would start again}
+  delete_emptydir_data: {type: bool, explicit: true, default: false, description: Also evict pods whose emptyDir data is lost}
+  drain_timeout: {type: duration, default: 5m, description: How long a node's evictions may take}
+
+done_when:
+  - {name: The cluster runs that release, upgrade.done: &version {version: "{{ version }}"}}
+
+preconditions:
+  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - {name: The version skew allows it, upgrade.path: *version}
+  - {name: "etcd is healthy, with a stable leader", etcd.health: {}}
+  - name: Every node can be drained, and no disruption budget is used up
+    hosts: &nodes "{{ cluster.nodes }}"
+    kube.drainable: {node: &host "{{ inventory_hostname }}", force: &force "{{ force }}", delete_emptydir_data: &emptydir "{{ delete_emptydir_data }}", within_budgets: true}
+
+invariants:
+  - etcd.quorum: {}
+  - kube.api_ready: {}
+
+steps:
+  - id: hand_edits
+    name: Look for hand edits that kubeadm would drop
+    hosts: *nodes
+    upgrade.hand_edits: {accept: "{{ accept_lost_edits }}"}
+
+  - id: stage
+    name: Bring the programs and images to every node
+    hosts: *nodes
+    upgrade.stage: {<<: *version, binaries: "{{ binaries }}"}
+
+  - id: backup
+    name: Back up etcd and the PKI
+    etcd.backup: {dir: "{{ backup_dir }}"}
+
+  # All of them first, as no kubelet may be newer than an API server.
+  - id: control_planes
+    name: Upgrade the control planes one at a time
+    hosts: &control_planes "{{ cluster.leader_last }}"
+    serial: 1
+    use: parts/upgrade-control-plane
+    with: {<<: *version, host: *host, patches: &patches "{{ patches }}"}
+
+  - id: their_kubelets
+    name: Upgrade their kubelets one at a time
+    hosts: *control_planes
+    serial: 1
+    <<: &kubelet
+      use: parts/upgrade-kubelet
+      with:
+        <<: *version
+        host: *host
+        patches: *patches
+        from_folder: "{{ binaries is not none }}"
+        force: *force
+        delete_emptydir_data: *emptydir
+        drain_timeout: "{{ drain_timeout }}"
+
+  - id: workers
+    name: Upgrade the workers, {{ batch }} at a time
+    hosts: "{{ cluster.workers }}"
+    allow_empty: true
+    serial: "{{ batch }}"
+    <<: *kubelet
+
+  - id: prove_release
+    name: Prove that all run the new release
+    upgrade.done: *version
+    timeout: 1m
+
+  - id: prove_etcd
+    name: Prove that all voters hold the same data
+    etcd.health: {equal_hashes: true}
+    timeout: 2m
+
+  - id: prove_leaders
+    name: Prove that the controller-manager and the scheduler work
+    kube.leaders_renew: {}

@@ -1,0 +1,76 @@
+//! `certificates.renew`
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{day, is_authority, is_kubelets, on_host};
+use crate::actions::context::{Reader, Writer, require};
+use crate::actions::kubeadm::settings::{self, WITH_CONFIG};
+use crate::actions::{Action, Reversible, control_plane};
+use crate::cluster::certificate;
+use crate::model::digest::sha256;
+use crate::model::fault::Result;
+use crate::model::text;
+use crate::model::work::{Change, Finding, Output};
+
+/// kubeadm makes new keys too.
+const EACH_FILE: &str = r#"each_file() { for path in $paths; do "$1" "$path"; case $path in *.crt) "$1" "${path%.crt}.key" ;; esac; done; }"#;
+
+/// Has kubeadm renew a control plane's certificates and kubeconfigs under the same CAs, keeping the old ones aside.
+/// It restarts nothing.
+#[derive(Deserialize, JsonSchema)]
+pub struct Renew {}
+
+async fn leaves(cx: &Reader<'_>) -> Result<BTreeMap<String, String>> {
+    let mut all = on_host(cx, &cx.host()?.name).await?;
+    all.retain(|path, _| !is_authority(path) && !is_kubelets(path));
+    Ok(all)
+}
+
+fn paths(hashes: &BTreeMap<String, String>) -> String {
+    hashes.keys().cloned().collect::<Vec<_>>().join(" ")
+}
+
+impl Action for Renew {
+    /// The hash of each old certificate.
+    type Memo = BTreeMap<String, String>;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
+        let leaves = leaves(cx).await?;
+        require(!leaves.is_empty(), || "it has no certificates of a control plane".to_owned())?;
+        let lines =
+            leaves.iter().map(|(path, pem)| format!("\n{path}, which ends on {}", day(certificate::expiry(pem))));
+        let change = Change::new(format!("renew, with new keys:{}", lines.collect::<String>()));
+        Ok(Finding::Needed(change, leaves.into_iter().map(|(path, pem)| (path, sha256(pem))).collect()))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, old: &Self::Memo) -> Result<Output> {
+        let host = &cx.host()?.name;
+        let config =
+            settings::for_host(cx, host, &settings::of_cluster(cx, &*cx.cluster.facts(host).await?).await).await?;
+        let script =
+            format!("{WITH_CONFIG}\n{EACH_FILE}\neach_file copy_aside\nkubeadm certs renew all --config \"$config\"");
+        control_plane::change(cx, "kubeadm certs renew", cx.script(&script, &[("paths", &paths(old))]).stdin(config))
+            .await?;
+        let new = leaves(cx).await?;
+        // kubeadm passes over a certificate that it takes for somebody else's.
+        let same: Vec<&String> =
+            new.iter().filter(|(path, pem)| old.get(*path) == Some(&sha256(pem))).map(|(path, _)| path).collect();
+        require(same.is_empty(), || format!("kubeadm has not renewed {}", text::list(&same)))
+            .map_err(|fault| fault.hint(format!("read `kubeadm certs check-expiration` on {host}")))?;
+        let end = day(new.values().filter_map(|pem| certificate::expiry(pem)).min());
+        Ok(Output::new(format!("renewed {} until {end}", text::count(new.len(), "certificate")))
+            .leaving(["Replace the copies of admin.conf, such as ~/.kube/config, with the new one".to_owned()]))
+    }
+}
+
+impl Reversible for Renew {
+    async fn undo(&self, cx: &Writer<'_>, old: &Self::Memo) -> Result<Output> {
+        let command = cx.script(&format!("{EACH_FILE}\neach_file restore_copy"), &[("paths", &paths(old))]);
+        control_plane::change(cx, "putting the certificates back", command)
+            .await
+            .map(|_| Output::new("the old certificates are back"))
+    }
+}

@@ -1,0 +1,57 @@
+//! `certificates.served`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::day;
+use crate::actions::Query;
+use crate::actions::context::{Reader, require};
+use crate::cluster::address::Address;
+use crate::cluster::facts::Flags;
+use crate::cluster::{certificate, manifest};
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+use crate::transport::tls::Dialer;
+
+/// Waits until the ports of a control plane's API server and stacked etcd serve the very certificates that are in their files.
+#[derive(Deserialize, JsonSchema)]
+pub struct Served {}
+
+async fn compare(cx: &Reader<'_>, dialer: Dialer, manifest: &str, flags: &Flags, flag: &str) -> Result<String> {
+    let (port, inside) = (dialer.port, flags.get(flag).unwrap_or_default());
+    let path = manifest::host_path(manifest, inside).unwrap_or(inside.to_owned());
+    let pem = cx.host()?.read(&path).await?.ok_or_else(|| Fault::new(format!("--{flag} names no file")))?;
+    let live = dialer.dial().await?.server_certificate();
+    require(live.is_some() && live == certificate::der(&pem), || format!("port {port} does not serve {path}"))?;
+    Ok(format!("{port} until {}", day(certificate::expiry(&pem))))
+}
+
+impl Query for Served {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let host = &cx.host()?.name;
+        let look = async || {
+            let (facts, mut ports) = (cx.cluster.facts(host).await?, Vec::new());
+            let api = facts.api.as_ref().ok_or_else(|| Fault::new(format!("{host} has no API server")))?;
+            ports.push(
+                compare(cx, cx.cluster.api_dialer(host, None).await?, &api.manifest, &api.flags, "tls-cert-file")
+                    .await?,
+            );
+            if let Some(etcd) = facts.etcd.as_ref().filter(|etcd| etcd.service.is_none()) {
+                for (to, flag) in
+                    [(etcd.client.clone(), "cert-file"), (Address::parse(&etcd.peer_url)?, "peer-cert-file")]
+                {
+                    let dialer = Dialer::new(
+                        cx.cluster.fleet.host(host)?,
+                        (&to.host, to.port),
+                        &to.host,
+                        &etcd.credentials,
+                        "http/1.1",
+                    )?;
+                    ports.push(compare(cx, dialer, &etcd.settings, &etcd.flags, flag).await?);
+                }
+            }
+            Ok(Output::new(format!("its ports serve the certificates in its files: {}", ports.join(", "))))
+        };
+        cx.wait(180, look).await
+    }
+}

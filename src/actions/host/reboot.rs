@@ -1,0 +1,79 @@
+//! `host.reboot`
+
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::Action;
+use crate::actions::context::{Reader, Writer};
+use crate::cluster::address::Address;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::span::Span;
+use crate::model::work::{Change, Finding, Output};
+
+const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+/// A moment later, so that the command can answer.
+const REBOOT: &str = "systemd-run -q --on-active=1 --timer-property=AccuracySec=100ms systemctl reboot";
+
+/// Reboots a host and waits, 15 minutes by default, until it answers with another boot ID. Gives `boot_id`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Reboot {}
+
+async fn boot_id(cx: &Reader<'_>) -> Result<String> {
+    let look = cx.script("cat /proc/sys/kernel/random/boot_id", &[]).timeout(Span::seconds(20));
+    Ok(cx.host()?.probe(&look).await?.ok("reading the boot ID")?.trim().to_owned())
+}
+
+/// Said of a control plane that is itself the address at which the nodes look for the API.
+async fn endpoint_warning(cx: &Reader<'_>, host: &str) -> Option<String> {
+    let own = cx.cluster.facts(host).await.ok()?.api.as_ref()?.address.clone();
+    let config = cx.cluster.configuration().await.ok()?;
+    let endpoint = config["controlPlaneEndpoint"].as_str().and_then(|text| Address::parse(text).ok());
+    let names = cx.cluster.identity(host).await.ok()?.names;
+    endpoint
+        .is_none_or(|endpoint| endpoint.host == own.host || names.contains(&endpoint.host))
+        .then(|| format!("{host} is the API's endpoint: nodes that use it turn NotReady if it is away for 40 s or so"))
+}
+
+impl Action for Reboot {
+    type Memo = String;
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String>> {
+        let host = &cx.host()?.name;
+        let mut change = Change::new(format!("reboot {host}"));
+        change.notes.extend(endpoint_warning(cx, host).await);
+        Ok(Finding::Needed(change, boot_id(cx).await?))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, before: &String) -> Result<Output> {
+        let (host, limit, started) = (&cx.host()?.name, cx.timeout(900), Instant::now());
+        // Here a lost link is the plan, and for longer than the engine would wait.
+        let mut was_asked = false;
+        loop {
+            let state = match boot_id(cx).await {
+                Ok(now) if now != *before => {
+                    cx.cluster.forget(host).await;
+                    let summary = format!("{host} is back after {} s, with a new boot", started.elapsed().as_secs());
+                    return Ok(Output::new(summary).with("boot_id", now));
+                }
+                Ok(_) if !was_asked => match cx.change("asking for the reboot", cx.script(REBOOT, &[])).await {
+                    Err(fault) if fault.kind == FaultKind::Failed => return Err(fault),
+                    asked => {
+                        was_asked = asked.is_ok();
+                        continue;
+                    }
+                },
+                Ok(_) => "has not gone down",
+                Err(_) => "is not back",
+            };
+            if started.elapsed() >= limit.0 {
+                return Err(
+                    Fault::new(format!("{host} {state} after {limit}")).hint("look at its console; then resume")
+                );
+            }
+            (cx.say)(&format!("waiting up to {limit}: {host} {state}"));
+            tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
+        }
+    }
+}

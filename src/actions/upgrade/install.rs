@@ -1,0 +1,39 @@
+//! `upgrade.install`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, control_plane};
+use crate::cluster::skew::Release;
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+
+/// Installs the staged kubeadm, kubelet and kubectl over a node's own, and restarts kubelet. A package that was held stays so.
+#[derive(Deserialize, JsonSchema)]
+pub struct Install {
+    /// The release.
+    version: String,
+    /// Whether they came from a folder, and not from packages.
+    #[serde(default)]
+    from_folder: bool,
+}
+
+impl Action for Install {
+    type Memo = ();
+
+    async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {
+        Ok(Finding::Needed(Change::new(format!("install {}, and restart kubelet", Release::parse(&self.version)?)), ()))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+        let (release, from_folder) = (Release::parse(&self.version)?, if self.from_folder { "yes" } else { "" });
+        control_plane::change(
+            cx,
+            "installing",
+            super::script(cx, release, "install_programs", &[("from_folder", from_folder)])?,
+        )
+        .await?;
+        Ok(Output::new(format!("installed {release}")))
+    }
+}

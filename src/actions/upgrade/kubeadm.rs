@@ -1,0 +1,49 @@
+//! `upgrade.kubeadm`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::actions::context::{Reader, Writer};
+use crate::actions::{Action, control_plane};
+use crate::cluster::release::Version;
+use crate::cluster::skew::Release;
+use crate::model::fault::Result;
+use crate::model::work::{Change, Finding, Output};
+
+const UPGRADE: &str = r#"for path in /etc/kubernetes/manifests /var/lib/kubelet/config.yaml; do copy_aside "$path"; done
+"$stage/kubeadm" upgrade $verb ${patches:+"$patches"}"#;
+
+/// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others.
+/// On a control plane that replaces the static pods and renews the certificates.
+#[derive(Deserialize, JsonSchema)]
+pub struct Kubeadm {
+    /// The release.
+    version: String,
+    /// Whether this is the first control plane.
+    #[serde(default)]
+    first: bool,
+    /// A folder of kubeadm's patches on the node.
+    patches: Option<String>,
+}
+
+impl Action for Kubeadm {
+    /// What follows `kubeadm upgrade`.
+    type Memo = String;
+
+    async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<String>> {
+        let verb =
+            if self.first { format!("apply {} --yes", Release::parse(&self.version)?) } else { "node".to_owned() };
+        let patches = self.patches.as_ref().map(|folder| format!(", with the patches in {folder}")).unwrap_or_default();
+        Ok(Finding::Needed(Change::new(format!("kubeadm upgrade {verb}{patches}")), verb))
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, verb: &String) -> Result<Output> {
+        let release = Release::parse(&self.version)?;
+        let flag = if release.0 < Version(1, 22) { "--experimental-patches" } else { "--patches" };
+        let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}")).unwrap_or_default();
+        (cx.say)(&format!("kubeadm upgrade {verb} is running"));
+        let command = super::script(cx, release, UPGRADE, &[("verb", verb), ("patches", &patches)])?;
+        let log = control_plane::change(cx, "kubeadm upgrade", command).await?;
+        Ok(Output::new(format!("kubeadm has upgraded it to {release}")).with("stdout", log))
+    }
+}

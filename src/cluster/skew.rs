@@ -1,0 +1,114 @@
+//! Whether a cluster may go to a release, by Kubernetes' policy on version skew.
+
+use std::collections::BTreeMap;
+
+use super::release::{KUBERNETES, Version};
+use crate::model::fault::{Fault, Result};
+
+/// Up to this, etcd 3.5 can leave a promoted member a learner in its files, and 3.6 then does not start.
+const LAST_UNSAFE_ETCD: Release = Release(Version(3, 5), 19);
+/// From this release on, kubeadm brings etcd 3.6.
+const BRINGS_NEXT_ETCD: Version = Version(1, 34);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Release(pub Version, pub u32);
+
+impl Release {
+    /// `v1.34.3`, with any vendor's suffix.
+    pub fn find(text: &str) -> Option<Self> {
+        let patch = text.split('.').nth(2)?.split(|it: char| !it.is_ascii_digit()).next()?;
+        Some(Self(Version::find(text)?, patch.parse().ok()?))
+    }
+
+    /// As an operator types it.
+    pub fn parse(text: &str) -> Result<Self> {
+        let is_exact = |release: &Self| release.to_string()[1..] == *text.trim().trim_start_matches('v');
+        Self::find(text.trim()).filter(is_exact).ok_or_else(|| {
+            Fault::new(format!("`{text}` is not a release of Kubernetes")).hint("give all three numbers, as in 1.34.3")
+        })
+    }
+}
+
+impl std::fmt::Display for Release {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "v{}.{}", self.0, self.1)
+    }
+}
+
+/// What runs now, by host or Node.
+#[derive(Default)]
+pub struct Running {
+    pub api_servers: BTreeMap<String, Release>,
+    pub kubelets: BTreeMap<String, Release>,
+    /// The oldest member, if kubeadm is to choose the next.
+    pub etcd: Option<Release>,
+}
+
+impl Running {
+    pub fn objections(&self, target: Release) -> Vec<Fault> {
+        let (Release(wanted @ Version(_, minor), _), mut faults) = (target, Vec::new());
+        if !KUBERNETES.contains(&wanted) {
+            let (oldest, newest) = KUBERNETES.into_inner();
+            return vec![
+                Fault::new(format!("{target} is not supported")).hint(format!("choose one of {oldest} to {newest}")),
+            ];
+        }
+        if let Some((host, now)) = self.api_servers.iter().chain(&self.kubelets).find(|(_, now)| **now > target) {
+            faults.push(
+                Fault::new(format!("{host} runs {now}, which is newer than {target}"))
+                    .hint("there is no downgrade; name that release or a later one"),
+            );
+        }
+        if let Some((host, now)) = self.api_servers.iter().find(|(_, now)| now.0.1 + 1 < minor) {
+            let next = Version(now.0.0, now.0.1 + 1);
+            faults.push(
+                Fault::new(format!("{host} runs {now}, and {target} skips a minor version"))
+                    .hint(format!("upgrade to a release of {next} first")),
+            );
+        }
+        let may_trail = |now: &Release| if now.0 < Version(1, 25) { 2 } else { 3 };
+        for (node, now) in self.kubelets.iter().filter(|(_, now)| now.0.1 + may_trail(now) < minor) {
+            faults.push(
+                Fault::new(format!("the kubelet of {node} runs {now}, too old for an API server of {target}"))
+                    .hint("run this with the control plane's present release first, to bring the kubelets up to it"),
+            );
+        }
+        if let Some(etcd) = self.etcd.filter(|etcd| *etcd <= LAST_UNSAFE_ETCD && wanted >= BRINGS_NEXT_ETCD) {
+            faults.push(
+                Fault::new(format!("{target} brings etcd 3.6, which etcd {etcd} cannot be upgraded to safely"))
+                    .hint("upgrade to the latest patch of the present minor version first"),
+            );
+        }
+        faults
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_step_within_the_policy_is_allowed() {
+        let release = |text: &str| Release::find(text).unwrap();
+        for (api, kubelet, etcd, target, objection) in [
+            ("v1.33.4", "v1.31.0-vendor", "3.5.21-0", "1.34.3", ""),
+            ("v1.34.3", "v1.33.4", "3.6.4", "1.34.3", ""),
+            ("v1.32.9", "v1.32.9", "3.5.21", "1.34.0", "skips a minor"),
+            ("v1.33.4", "v1.33.4", "3.5.21", "1.33.3", "newer than"),
+            ("v1.33.4", "v1.30.0", "3.5.21", "1.34.3", "too old"),
+            ("v1.26.0", "v1.24.0", "3.5.6", "1.27.0", "too old"),
+            ("v1.33.4", "v1.33.4", "3.5.16-0", "1.34.3", "etcd 3.6"),
+            ("v1.37.0", "v1.37.0", "3.6.4", "1.38.0", "not supported"),
+        ] {
+            let one = |text| [("h".to_owned(), release(text))].into();
+            let running = Running { api_servers: one(api), kubelets: one(kubelet), etcd: Some(release(etcd)) };
+            let said: Vec<String> =
+                running.objections(Release::parse(target).unwrap()).into_iter().map(|it| it.message).collect();
+            assert!(
+                said.len() == usize::from(!objection.is_empty()) && said.concat().contains(objection),
+                "{target}: {said:?}"
+            );
+        }
+        assert!(["1.34", "latest", "1.34.3; x", "1.34.x"].iter().all(|text| Release::parse(text).is_err()));
+    }
+}
