@@ -7,15 +7,17 @@ description: >-
 params:
   host: {type: host, default: null, description: "The control plane to run it on; by default the first that has rbd and reaches Ceph"}
   keep: {type: bool, explicit: true, default: false, description: "Leave it on the host, until a rollback or an apply without keep"}
+  delete_released: {type: bool, explicit: true, default: false, description: Go ahead although the images of released volumes will be deleted}
   timeout: {type: duration, default: 10m, description: How long the claims may take}
 
 done_when:
   - {name: It is not to stay on a host, assert: {that: not keep}}
   - {name: No claim waits for rbd, rbd.bound: {}}
-  - name: No host runs it
+  - name: No host runs it, or has its static pod stopped
     hosts: "{{ cluster.control_planes }}"
     allow_unreachable: true
-    run: test ! -e /etc/systemd/system/runbook-controller-manager.service
+    become: true
+    run: test ! -e /etc/systemd/system/runbook-controller-manager.service -a ! -e /etc/kubernetes/stopped-manifests/kube-controller-manager.yaml
 
 preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
@@ -27,7 +29,7 @@ invariants:
 steps:
   - id: claims
     name: List the claims to wait for
-    rbd.claims: {}
+    rbd.claims: {delete_released: "{{ delete_released }}"}
 
   - id: choose
     name: Choose a host that has rbd and reaches Ceph

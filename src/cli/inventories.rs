@@ -68,6 +68,7 @@ impl Inventories {
             files.extend(stored.iter().filter(|it| it.path.exists()).cloned());
         }
         files.extend(defaults.vault_password_file.clone().filter(|path| path.exists()).map(|path| file(path, None)));
+        files.extend(defaults.vault_identities.iter().filter(|it| it.path.exists()).cloned());
         Ok(Opener { vault: Vault::new(files, typed), defaults })
     }
 
@@ -89,8 +90,10 @@ impl Inventories {
 impl Opener {
     /// With no path, the inventory is empty: a kubeconfig can do without one.
     pub fn load(&self, paths: &[PathBuf], view: View) -> Result<Arc<Inventory>> {
-        let mut inventory = Sources::read(paths, &self.vault)?.inventory(view)?;
-        inventory.defaults.clone_from(&self.defaults);
+        let inventory = Sources::read(paths, &self.vault, &self.defaults)?.inventory(view)?;
+        if inventory.is_given() && inventory.hosts.is_empty() {
+            tracing::warn!("{} holds no host", inventory.path.display());
+        }
         if view != View::Ansible {
             inputs::remember_secrets(&inventory);
         }

@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Print one host's variables, as `ansible-inventory --host` does
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
-    /// With --host: the values that a run uses, where each was set, and how the host is reached
+    /// With --host: each value as it is written, where it was set, and how the host is reached
     #[arg(long, requires = "host", conflicts_with_all = ["list", "hosts"])]
     explain: bool,
     #[command(flatten)]

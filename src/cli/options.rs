@@ -178,7 +178,10 @@ impl WayIn {
     pub fn fleet(&self, inventory: &Arc<Inventory>) -> Result<Arc<Fleet>> {
         let kubeconfig = match self.kubeconfig.clone() {
             Some(path) => Some(Kubeconfig::load(&Source { path, context: self.context.clone() })?),
-            None => inventory.rke_kubeconfig().and_then(|path| Kubeconfig::load(&Source { path, context: None }).ok()),
+            None => inventory.rke_kubeconfig().and_then(|path| {
+                let loaded = Kubeconfig::load(&Source { path: path.clone(), context: None });
+                loaded.inspect_err(|fault| path.exists().then(|| tracing::warn!("{fault}")).unwrap_or_default()).ok()
+            }),
         };
         let fleet = Fleet::new(inventory.clone(), self.ssh()?, kubeconfig);
         let strangers = self.accept_host_key.iter().filter_map(|(host, _)| Some((host, inventory.vars(host).err()?)));

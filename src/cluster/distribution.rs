@@ -1,6 +1,7 @@
 //! What installed each host, as far as a login without root can tell.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use futures::future::join_all;
 
@@ -23,7 +24,8 @@ pub enum Distribution {
 }
 
 impl Cluster {
-    pub async fn distributions(&self) -> BTreeMap<String, Result<Distribution>> {
+    /// A host that is slower than `patience` is left out.
+    pub async fn distributions(&self, patience: Duration) -> BTreeMap<String, Result<Distribution>> {
         let look = async |host: &str| {
             let seen = self.fleet.host(host)?.probe(&Command::script(LOOK, &[]).with_root(false)).await?;
             Ok(match seen.stdout.trim() {
@@ -34,9 +36,8 @@ impl Cluster {
                 _ => Distribution::Unknown,
             })
         };
-        join_all(self.hosts().into_iter().map(async |host| (host.clone(), look(&host).await)))
-            .await
-            .into_iter()
-            .collect()
+        let in_time =
+            async |host: String| Some((host.clone(), tokio::time::timeout(patience, look(&host)).await.ok()?));
+        join_all(self.hosts().into_iter().map(in_time)).await.into_iter().flatten().collect()
     }
 }

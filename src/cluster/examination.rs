@@ -58,7 +58,7 @@ async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 impl Cluster {
     pub async fn examine(&self) -> Examination {
         let (started, has_hosts) = (Instant::now(), self.fleet.inventory.is_given());
-        let distributions = tokio::time::timeout(SURVEY_PATIENCE, self.distributions()).await.unwrap_or_default();
+        let distributions = self.distributions(SURVEY_PATIENCE).await;
         let has = |wanted| distributions.values().flatten().any(|found| *found == wanted);
         let (is_rke, is_rke2) = (self.fleet.inventory.is_rke || has(Distribution::Rke), has(Distribution::Rke2));
         let is_kubeadm = has(Distribution::Kubeadm) || !is_rke && !is_rke2;

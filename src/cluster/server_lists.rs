@@ -39,7 +39,7 @@ pub fn upstreams(config: &str) -> Vec<Address> {
 
 /// The servers that leave a list, and those that enter it. One that does both stays.
 pub struct Turnover<'a> {
-    /// Names and addresses.
+    /// Names and addresses, or `host:port` pairs where only that port leaves.
     pub drop: &'a [String],
     /// Each as the list would write it.
     pub add: &'a [String],
@@ -53,7 +53,9 @@ fn address(item: &str) -> Option<Address> {
 impl Turnover<'_> {
     pub fn drops(&self, item: &str) -> bool {
         let is_added = self.add.iter().any(|added| added == item.trim_matches(['"', '\'']));
-        !is_added && address(item).is_some_and(|server| self.drop.contains(&server.host))
+        !is_added
+            && address(item)
+                .is_some_and(|server| self.drop.contains(&server.host) || self.drop.contains(&server.to_string()))
     }
 
     fn missing<'a>(&'a self, items: &[&str]) -> Vec<&'a str> {
@@ -135,6 +137,7 @@ mod tests {
         let urls = |turnover: &Turnover<'_>| turnover.commas("https://10.0.0.1:2379,https://10.0.0.11:2379");
         assert_eq!(edit(urls, &["https://10.0.0.4:2379"]), "https://10.0.0.11:2379,https://10.0.0.4:2379");
         assert_eq!(edit(urls, &["https://10.0.0.1:2379"]), "https://10.0.0.1:2379,https://10.0.0.11:2379");
+        assert_eq!(urls(&Turnover { drop: &["10.0.0.1:2379".to_owned()], add: &[] }), "https://10.0.0.11:2379");
         let peers = |turnover: &Turnover<'_>| turnover.commas("a=https://10.0.0.1:2380,b=https://10.0.0.2:2380");
         assert_eq!(edit(peers, &["c=https://10.0.0.1:2380"]), "b=https://10.0.0.2:2380,c=https://10.0.0.1:2380");
     }

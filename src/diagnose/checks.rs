@@ -49,12 +49,12 @@ pub fn diagnose(seen: &Examination) -> Diagnosis {
     diagnosis.findings.extend(access::check(seen));
     diagnosis.run("stale endpoints", at_hand(&seen.endpoints), |endpoints| stale_endpoints::check(endpoints, triage));
     diagnosis.run("duplicate static-pod manifests", at_hand(&seen.manifests), duplicate_manifests::check);
-    diagnosis.run("Pending pods", Some(scene), pending_pods::check);
     let provisioner = at_hand(&seen.rbd).transpose();
     let storage = scene.and_then(|scene| provisioner.map(|_| &scene.storage));
-    diagnosis.run("claims that wait for rbd", Some(storage), |storage| {
-        provisioner.ok().flatten().map(|provisioner| rbd::check(storage, provisioner)).unwrap_or_default()
-    });
+    let of_rbd =
+        storage.ok().zip(provisioner.ok().flatten()).map(|(storage, it)| rbd::check(storage, it)).unwrap_or_default();
+    diagnosis.run("Pending pods", Some(scene), |scene| pending_pods::check(scene, !of_rbd.is_empty()));
+    diagnosis.run("claims that wait for rbd", Some(storage), |_| of_rbd);
     diagnosis.run("RKE's nginx-proxy", at_hand(&seen.proxies), rke_proxy::check);
     let inquest = at_hand(&seen.rke2).map(|rke2| rke2.map(|rke2| (rke2, rke2.inquest(None))));
     let of_rke2 = inquest.as_ref().map(|inquest| inquest.as_ref().map_err(|fault| *fault));

@@ -12,8 +12,9 @@ use crate::model::text;
 
 const MOST_ROWS: usize = 12;
 
-pub fn check(scene: &Scene) -> Vec<Finding> {
-    let waiting = rbd::pending(&scene.storage);
+/// A pod that waits for an rbd claim is left out if that has a finding of its own.
+pub fn check(scene: &Scene, rbd_is_told: bool) -> Vec<Finding> {
+    let waiting = if rbd_is_told { rbd::pending(&scene.storage) } else { Default::default() };
     let waits_for_rbd = |pod: &Pod| {
         claims_of(pod).iter().any(|claim| waiting.contains_key(&format!("{}/{claim}", namespace(&pod.metadata))))
     };

@@ -1,4 +1,4 @@
-//! The settings of ansible.cfg, and of their environment variables, that decide how a host is reached.
+//! The settings of ansible.cfg, and of their environment variables, that decide which hosts there are and how they are reached.
 
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::vault::PasswordFile;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::text::{self, expand_home};
@@ -23,6 +24,13 @@ pub struct Defaults {
     pub ssh_common_args: Option<String>,
     pub ssh_extra_args: Option<String>,
     pub vault_password_file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vault_identities: Vec<PasswordFile>,
+    /// What is passed over in a folder: the ends of names, in place of the usual ones, and regular expressions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored_ends: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored_patterns: Vec<String>,
 }
 
 /// Like Ansible, this does not trust a working folder that anyone can write to.
@@ -35,20 +43,21 @@ fn find() -> Option<PathBuf> {
 }
 
 /// The values by section and key.
-fn parse(text: &str) -> HashMap<(&str, &str), String> {
-    let (mut values, mut section, mut last) = (HashMap::<_, String>::new(), "", None);
+fn parse(text: &str) -> HashMap<(&str, String), String> {
+    let (mut values, mut section, mut last) = (HashMap::<_, String>::new(), "", None::<(String, usize)>);
     for line in text.lines().filter(|line| !super::ini::is_blank(line)) {
         let code = line.split(" ;").next().unwrap_or_default().trim();
-        if let Some(value) =
-            last.filter(|_| line.starts_with([' ', '\t']) && code.starts_with('-')).and_then(|key| values.get_mut(&key))
-        {
+        let margin = line.len() - line.trim_start().len();
+        let continued = last.clone().filter(|(_, of_key)| margin > *of_key);
+        if let Some(value) = continued.and_then(|(key, _)| values.get_mut(&(section, key))) {
             *value += &format!(" {code}");
         } else if let Some((name, _)) = code.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             (section, last) = (name, None);
         } else if let Some((key, value)) = code.split_once(['=', ':']) {
             let value = value.trim();
             let unquoted = ['"', '\''].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
-            values.insert(*last.insert((section, key.trim())), unquoted.unwrap_or(value).to_owned());
+            let (key, _) = last.insert((key.trim().to_lowercase(), margin));
+            values.insert((section, key.clone()), unquoted.unwrap_or(value).to_owned());
         }
     }
     values
@@ -65,7 +74,8 @@ impl Defaults {
         let values = parse(text);
         let of_environment =
             |name: &str| variable(&format!("ANSIBLE_{}", name.to_uppercase())).filter(|it| !it.is_empty());
-        let of_file = |section, key| values.get(&(section, key)).cloned().filter(|value| !value.is_empty());
+        let of_file =
+            |section, key: &str| values.get(&(section, key.to_owned())).cloned().filter(|value| !value.is_empty());
         let get = |section, key| of_environment(key).or(of_file(section, key));
         let path = |key| match of_environment(key) {
             Some(path) => std::path::absolute(expand_home(&path)).ok(),
@@ -75,7 +85,22 @@ impl Defaults {
             tracing::warn!("hash_behaviour=merge is not supported: a stronger mapping replaces a weaker one");
         }
         let checking = get("ssh_connection", "host_key_checking").or(of_file("defaults", "host_key_checking"));
-        let sudo = get("privilege_escalation", "become");
+        let [checking, sudo] = [checking, get("privilege_escalation", "become")]
+            .map(|word| Some(word?.split('#').next()?.trim().to_owned()));
+        let list = |text: Option<String>| -> Vec<String> {
+            text.iter()
+                .flat_map(|it| it.split(','))
+                .map(|it| it.trim().to_owned())
+                .filter(|it| !it.is_empty())
+                .collect()
+        };
+        let ignored = |variable, key, older| {
+            list(of_environment(variable).or(of_file("inventory", key)).or(of_file("defaults", older)))
+        };
+        let identity = |text: &String| {
+            let (id, path) = text.split_once('@').map_or((None, &**text), |(id, path)| (Some(id.to_owned()), path));
+            Some(PasswordFile { path: std::path::absolute(expand_home(path)).ok()?, id })
+        };
         if let Some(word) = checking.iter().chain(&sudo).find(|word| text::boolean(word).is_none()) {
             return Err(Fault::new(format!("{}: `{word}` is neither true nor false", file.display()))
                 .hint("mend `become` or `host_key_checking` there, or in the environment"));
@@ -90,6 +115,9 @@ impl Defaults {
             ssh_common_args: get("ssh_connection", "ssh_common_args"),
             ssh_extra_args: get("ssh_connection", "ssh_extra_args"),
             vault_password_file: path("vault_password_file"),
+            vault_identities: list(get("defaults", "vault_identity_list")).iter().filter_map(identity).collect(),
+            ignored_ends: ignored("inventory_ignore", "ignore_extensions", "inventory_ignore_extensions"),
+            ignored_patterns: ignored("inventory_ignore_regex", "ignore_patterns", "inventory_ignore_patterns"),
         })
     }
 

@@ -108,14 +108,23 @@ impl Inventory {
                 "a name or an address alone, with no comment on a `:vars` line,",
             ));
         }
+        if address.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()) {
+            return Err(bad("ansible_host", &address, "the address alone, with the port in ansible_port,"));
+        }
+        let as_typed = |names: &[&str; 2]| match word(names)? {
+            Some(it) if it.contains(" #") || it.contains(" ;") || it.starts_with(['“', '‘', '„']) => {
+                Err(bad(names[1], &it, "the value alone, without curly quotes or a comment on a `:vars` line,"))
+            }
+            plain => Ok(plain),
+        };
         Ok(Connection {
             address,
             port: match word(&["ansible_ssh_port", "ansible_port"])?.or(defaults.port.clone()) {
                 Some(port) => Some(port.parse().map_err(|_| bad("ansible_port", &port, "a port number"))?),
                 None => None,
             },
-            user: word(&["ansible_ssh_user", "ansible_user"])?,
-            key_file: word(&["ansible_ssh_private_key_file", "ansible_private_key_file"])?
+            user: as_typed(&["ansible_ssh_user", "ansible_user"])?,
+            key_file: as_typed(&["ansible_ssh_private_key_file", "ansible_private_key_file"])?
                 .map(|it| text::expand_home(&it)),
             key: setting(&["ansible_ssh_private_key", "ansible_private_key"])?,
             key_passphrase: setting(&["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"])?,

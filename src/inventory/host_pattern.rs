@@ -2,14 +2,10 @@
 
 use super::MOST_HOSTS;
 use crate::model::fault::{Fault, Result};
+use crate::model::text::{is_invisible, warn_once};
 
 const LONGEST_NAME: usize = 1024;
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-
-/// What a paste from a web page leaves behind.
-pub(super) fn is_invisible(character: char) -> bool {
-    matches!(character, '\u{a0}' | '\u{200b}' | '\u{202f}' | '\u{feff}')
-}
 
 /// The hosts that a definition names, and its port.
 pub(super) fn expand(definition: &str) -> Result<(Vec<String>, Option<u16>)> {
@@ -35,6 +31,9 @@ pub(super) fn expand(definition: &str) -> Result<(Vec<String>, Option<u16>)> {
                 Fault::new(format!("`[{range}]` is not a range of at most {MOST_HOSTS} hosts"))
                     .hint("write it as [1:3], [01:10:2] or [a:c]")
             })?;
+        if steps.is_empty() {
+            warn_once(format!("`{definition}` names no host: its range runs backwards"));
+        }
         hosts = hosts.iter().flat_map(|host| steps.iter().map(move |step| format!("{host}{head}{step}"))).collect();
         rest = tail;
     }

@@ -108,13 +108,15 @@ impl Vars {
     /// The variables that Ansible sets itself.
     fn magic(&self, name: &str) -> Option<Context> {
         let (inventory, host) = (&self.inventory, self.host.as_deref());
-        let folder = if inventory.path.is_dir() { Some(&*inventory.path) } else { inventory.path.parent() };
+        let file = host.and_then(|host| inventory.origins.get(host)).unwrap_or(&inventory.path);
         Some(match name {
             "inventory_hostname" | "ansible_host" => host?.into(),
             "inventory_hostname_short" => host?.split('.').next()?.into(),
             "group_names" => template::context(inventory.groups_of(host?)),
-            "inventory_dir" => folder?.to_str()?.into(),
-            "inventory_file" => inventory.path.to_str()?.into(),
+            "inventory_dir" => if file.is_dir() { file } else { file.parent()? }.to_str()?.into(),
+            "inventory_file" => file.to_str()?.into(),
+            // As with `ansible`, which has no playbook either.
+            "playbook_dir" => std::env::current_dir().ok()?.to_str()?.into(),
             "groups" if self.in_inventory => inventory.groups_context(),
             "hostvars" if self.in_inventory => inventory.hostvars(),
             "omit" if self.in_inventory => Context::from(()),

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 
 use super::{Inventory, Owner, host_pattern, literal};
-use crate::model::Fields;
 use crate::model::fault::{Fault, Place, Result};
+use crate::model::{Fields, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Section {
@@ -21,6 +21,7 @@ pub(super) fn is_blank(line: &str) -> bool {
 pub(super) fn header(line: &str) -> Result<Option<(&str, Section)>> {
     let line = line.split('#').next().unwrap_or_default().trim();
     let Some(inner) = line.strip_prefix('[') else { return Ok(None) };
+    let inner = inner.split(';').next().unwrap_or_default().trim_end();
     let bad = || {
         Fault::new(format!("`{line}` is not a section"))
             .hint("write [group], [group:children] or [group:vars], with no spaces")
@@ -73,16 +74,38 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
             }
         }
     }
-    Fault::all(awaited.iter().map(|(name, (place, _))| {
-        Fault::new(format!("the group `{name}` is not defined"))
-            .hint(format!("add a [{name}] section, or mend the name"))
-            .at(place)
-    }))
+    inventory.local.awaited.extend(awaited.into_iter().map(|(group, (place, parents))| Awaited {
+        group: group.to_owned(),
+        place,
+        parents: parents.into_iter().map(str::to_owned).collect(),
+    }));
+    Ok(())
+}
+
+/// A group that one file refers to and does not define. A later file may.
+#[derive(Clone)]
+pub(super) struct Awaited {
+    group: String,
+    place: Place,
+    parents: Vec<String>,
+}
+
+pub(super) fn settle_awaited(inventory: &mut Inventory) -> Result<()> {
+    let mut faults = Vec::new();
+    for Awaited { group, place, parents } in std::mem::take(&mut inventory.local.awaited) {
+        if inventory.groups.get(&group).is_none_or(|it| it.hosts.is_empty() && it.children.is_empty()) {
+            let fault = Fault::new(format!("the group `{group}` is not defined"));
+            faults.push(fault.hint(format!("add a [{group}] section, or mend the name")).at(&place));
+        } else {
+            parents.iter().try_for_each(|parent| inventory.add_child(parent, &group)).map_err(|it| it.at(&place))?;
+        }
+    }
+    Fault::all(faults)
 }
 
 fn read_host(inventory: &mut Inventory, group: &str, line: &str, place: &Place) -> Result<()> {
     let code = without_comment(line).trim();
-    if code.split(['"', '\'']).step_by(2).any(|bare| bare.contains(host_pattern::is_invisible)) {
+    if code.split(['"', '\'']).step_by(2).any(|bare| bare.contains(text::is_invisible)) {
         return Err(
             Fault::new("this line holds a non-breaking or zero-width space").hint("replace it with a plain one")
         );

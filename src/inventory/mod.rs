@@ -18,7 +18,7 @@ mod variable_files;
 pub mod vault;
 mod yaml;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
@@ -50,6 +50,9 @@ pub struct Inventory {
     pub groups: IndexMap<String, Group>,
     /// Each host's variables as they are written, with its groups' merged in once loading is done.
     pub hosts: IndexMap<String, Fields>,
+    /// The file that first names a host, where that is not `path`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    origins: BTreeMap<String, PathBuf>,
     /// Whether the file is RKE's cluster.yml.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rke: bool,
@@ -73,6 +76,7 @@ pub struct Local {
     is_decrypting: bool,
     /// How many variables the hosts have been given so far.
     settings: usize,
+    awaited: Vec<ini::Awaited>,
     explained: Option<String>,
     trail: Vec<precedence::Setting>,
 }
@@ -123,7 +127,9 @@ enum Format {
 impl Format {
     fn of(path: &Path, text: &str) -> Self {
         let looks_like_yaml = || crate::model::yaml::parse("", text).is_ok_and(|root| root.value().is_object());
+        let is_section = |line: &str| line.starts_with('[') && matches!(ini::header(line), Ok(Some(_)));
         match path.extension().and_then(|extension| extension.to_str()) {
+            Some("yaml" | "yml") if text.lines().any(is_section) && !looks_like_yaml() => Self::Ini,
             Some("yaml" | "yml" | "json") => Self::Yaml,
             Some("ini") => Self::Ini,
             _ if looks_like_yaml() => Self::Yaml,

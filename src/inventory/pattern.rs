@@ -39,11 +39,16 @@ impl Inventory {
 
     fn unknown_among(&self, terms: Vec<&str>) -> Vec<Fault> {
         let names = terms.into_iter().map(|term| term.trim_start_matches(['&', '!']));
+        let startless = (names
+            .clone()
+            .filter(|name| name.contains("[:") && !name.contains(['~', '*']) && !self.hosts.contains_key(*name)))
+        .map(|name| Fault::new(format!("`{name}` matches nothing, as its slice has no start")).hint("write [0:N]"));
         names
             .filter(|name| !name.contains(['*', '?', '~']))
             .map(|name| if self.hosts.contains_key(name) { name } else { name.split('[').next().unwrap_or(name) })
             .filter(|name| !self.hosts.contains_key(*name) && !self.has_group(name))
             .map(|name| Fault::unknown("host or group", name, self.hosts.keys().chain(self.groups.keys())))
+            .chain(startless)
             .collect()
     }
 
@@ -106,7 +111,9 @@ fn slice(hosts: &IndexSet<String>, subscript: &str) -> IndexSet<String> {
         Some(from_end) => hosts.len().checked_sub(from_end.parse().ok()?),
         None => text.parse::<usize>().ok(),
     };
-    let bounds = match subscript.split_once(':') {
+    // Ansible still takes the older `0-1`.
+    let dashed = subscript.split_once('-').filter(|(start, _)| !start.is_empty());
+    let bounds = match subscript.split_once(':').or(dashed) {
         None => index(subscript).map(|at| (at, at)),
         Some((start, "")) => index(start).map(|start| (start, usize::MAX)),
         Some((start, end)) => index(start).zip(index(end)),

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::vault::Vault;
+use super::ansible_cfg::Defaults;
+use super::vault::{PasswordFile, Vault};
 use super::{Format, Inventory, host_pattern, ini, script, yaml};
 use crate::model::fault::{Fault, Place, Result};
 use crate::model::{Fields, program};
@@ -29,6 +30,7 @@ pub enum View<'a> {
 pub struct Sources {
     paths: Vec<PathBuf>,
     vault: Vault,
+    defaults: Defaults,
     pub(super) pieces: Vec<Piece>,
 }
 
@@ -61,8 +63,9 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 impl Sources {
-    pub fn read(paths: &[PathBuf], vault: &Vault) -> Result<Self> {
-        let mut sources = Self { paths: paths.to_vec(), vault: vault.clone(), pieces: Vec::new() };
+    pub fn read(paths: &[PathBuf], vault: &Vault, defaults: &Defaults) -> Result<Self> {
+        let mut sources =
+            Self { paths: paths.to_vec(), vault: vault.clone(), defaults: defaults.clone(), pieces: Vec::new() };
         for path in paths {
             let before = sources.pieces.len();
             sources.gather(path, 0)?;
@@ -77,7 +80,12 @@ impl Sources {
     #[cfg(test)]
     pub fn of(path: impl AsRef<Path>, text: &str) -> Self {
         let piece = Piece { path: path.as_ref().to_owned(), text: text.to_owned(), kind: Kind::File };
-        Self { paths: vec![piece.path.clone()], vault: Vault::default(), pieces: vec![piece] }
+        Self {
+            paths: vec![piece.path.clone()],
+            vault: Vault::default(),
+            defaults: Defaults::default(),
+            pieces: vec![piece],
+        }
     }
 
     fn gather(&mut self, path: &Path, depth: usize) -> Result<()> {
@@ -98,17 +106,26 @@ impl Sources {
         Ok(())
     }
 
+    fn is_ignored(&self, path: &Path) -> bool {
+        let (name, defaults) = (path.file_name().unwrap_or_default().to_string_lossy(), &self.defaults);
+        let usual = IGNORED_ENDS.into_iter().filter(|_| defaults.ignored_ends.is_empty());
+        let is_password = |file: &PasswordFile| file.path.canonicalize().ok() == path.canonicalize().ok();
+        IGNORED_NAMES.contains(&&*name)
+            || usual.chain(defaults.ignored_ends.iter().map(String::as_str)).any(|end| name.ends_with(end))
+            || defaults.ignored_patterns.iter().any(|it| regex::Regex::new(it).is_ok_and(|it| it.is_match(&name)))
+            || self.vault.files().iter().any(is_password)
+    }
+
     /// Ansible passes over any file that it cannot read. Here only one that is not named like an inventory may be.
     fn consider(&mut self, path: &Path, depth: usize) -> Result<()> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if IGNORED_NAMES.contains(&&*name) || IGNORED_ENDS.iter().any(|end| name.ends_with(end)) {
+        if self.is_ignored(path) {
             return Ok(());
         }
         let is_meant = path.extension().is_none_or(|end| ["ini", "yml", "yaml", "json"].iter().any(|it| end == *it));
         if is_meant || path.is_dir() || program::is_program(path) {
             return self.gather(path, depth + 1);
         }
-        match Self::read(&[path.to_owned()], &self.vault)
+        match Self::read(&[path.to_owned()], &self.vault, &self.defaults)
             .and_then(|alone| alone.inventory(View::Ansible).and(Ok(alone)))
         {
             Ok(alone) => self.pieces.extend(alone.pieces),
@@ -126,13 +143,26 @@ impl Sources {
         inventory.path = self.paths.first().map(absolute).unwrap_or_default();
         inventory.more_paths = self.paths.iter().skip(1).map(absolute).collect();
         inventory.local.vault = self.vault.clone();
+        inventory.defaults = self.defaults.clone();
         if let View::Explaining(host) = view {
             inventory.local.explained = Some(host.to_owned());
         }
         for piece in &self.pieces {
             inventory.local.is_decrypting = piece.kind == Kind::Encrypted;
-            piece.read_into(&mut inventory)?;
+            let (known, file) = (inventory.hosts.len(), absolute(&piece.path));
+            piece.read_into(&mut inventory).map_err(|fault| match self.paths.contains(&piece.path) {
+                true => fault,
+                false => {
+                    let hint = fault.hint.clone().map(|hint| hint + "; ").unwrap_or_default();
+                    fault.hint(hint + "if this file is no inventory, name the right one in place of the folder")
+                }
+            })?;
+            if file != inventory.path && piece.kind != Kind::HostList {
+                let added = inventory.hosts.keys().skip(known).cloned();
+                inventory.origins.extend(added.map(|host| (host, file.clone())));
+            }
         }
+        ini::settle_awaited(&mut inventory)?;
         inventory.adopt_orphans();
         inventory.has_implied_groups = view != View::Ansible;
         let beside = |path: &PathBuf| Some(if path.is_dir() { path.clone() } else { path.parent()?.to_owned() });

@@ -61,7 +61,7 @@ impl Vault {
 
     pub fn open(&self, path: &Path) -> Result<Opened> {
         let text = Document::read(path)?.text;
-        if !text.starts_with(HEADER) {
+        if !text.trim_start().starts_with(HEADER) {
             return Ok(Opened { text, was_encrypted: false });
         }
         let bytes = self.decrypt(&text).map_err(|fault| fault.within(path.display()))?;

@@ -28,7 +28,8 @@ impl Typed {
     }
 
     pub fn variables<'a>(&self, node: Option<&'a Node>) -> Result<Vec<(&'a str, Value, &'a Place)>> {
-        let Some(node) = node else { return Ok(Vec::new()) };
+        let is_empty_list = |node: &Node| matches!(&node.content, Content::List(items) if items.is_empty());
+        let Some(node) = node.filter(|node| !is_empty_list(node)) else { return Ok(Vec::new()) };
         let entries = node.entries().ok_or_else(|| not_a_mapping(node, "variables"))?;
         Ok(entries
             .into_iter()
@@ -126,7 +127,7 @@ fn named<'a>(node: &'a Node, what: &str) -> Result<IndexMap<&'a str, (&'a Node, 
         (Some(entries), _) => {
             Ok(entries.into_iter().map(|(key, value)| (key.text().unwrap_or_default(), (key, Some(value)))).collect())
         }
-        (None, Some(word)) => Ok([(word, (node, None))].into()),
+        (None, Some(word)) if !word.contains(char::is_whitespace) => Ok([(word, (node, None))].into()),
         _ => Err(not_a_mapping(node, what)),
     }
 }

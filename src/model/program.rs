@@ -30,7 +30,12 @@ pub fn at(path: &Path) -> Command {
 pub fn output(command: &mut Command, name: impl std::fmt::Display) -> Result<String> {
     let fault = |what: String| Fault::new(format!("{name} {what}")).hint("run it by hand, and mend it");
     let piped = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = piped.spawn().map_err(|error| fault(format!("cannot be run: {error}")))?;
+    let mut child = piped.spawn().map_err(|error| match std::fs::read(piped.get_program()) {
+        Ok(text) if text.split(|byte| *byte == b'\n').next().is_some_and(|first| first.ends_with(b"\r")) => {
+            Fault::new(format!("{name} cannot be run: it has Windows line ends")).hint("save it with LF")
+        }
+        _ => fault(format!("cannot be run: {error}")),
+    })?;
     let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
     let printed = match stdout.recv_timeout(PATIENCE) {
         Ok(bytes) if bytes.len() as u64 <= LARGEST => bytes,

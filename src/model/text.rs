@@ -44,6 +44,11 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// What a paste from a web page leaves behind.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{a0}' | '\u{200b}' | '\u{202f}' | '\u{feff}')
+}
+
 pub fn indent(text: &str, prefix: &str) -> String {
     text.lines().map(|line| format!("{prefix}{line}").trim_end().to_owned() + "\n").collect()
 }
@@ -66,8 +71,8 @@ pub fn last_lines(text: &str, most: usize) -> String {
 /// The spellings of a truth value that Ansible users type.
 pub fn boolean(word: &str) -> Option<bool> {
     match word.trim().to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" => Some(false),
+        "true" | "yes" | "on" | "1" | "y" | "t" => Some(true),
+        "false" | "no" | "off" | "0" | "n" | "f" => Some(false),
         _ => None,
     }
 }

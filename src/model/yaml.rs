@@ -137,6 +137,12 @@ struct Open {
     children: Vec<Node>,
 }
 
+/// As indentation, or after a dash or a colon, it would silently become part of a word.
+fn has_pasted_space(word: &str) -> bool {
+    let is_misplaced = |(at, _): (usize, &str)| matches!(&word[..at], "" | "-") || word[..at].ends_with(':');
+    word.match_indices(super::text::is_invisible).any(is_misplaced)
+}
+
 /// Parses a file that holds one document.
 pub fn parse(file: &str, text: &str) -> Result<Node> {
     let file: Arc<str> = file.into();
@@ -161,6 +167,10 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
             Event::Scalar(text, style, anchor, tag) => {
                 let plain = style == ScalarStyle::Plain
                     && tag.as_ref().is_none_or(|tag| !tag.is_custom() && tag.suffix() != "str");
+                if plain && has_pasted_space(&text) {
+                    let fault = Fault::new("a non-breaking or zero-width space stands where YAML needs a plain one");
+                    return Err(fault.hint("replace it; if it is meant, put the value in quotes").at(&here));
+                }
                 (
                     Node {
                         place: here,

@@ -174,3 +174,43 @@ fn what_would_be_misread_is_refused_with_its_cause() {
         Folder::with(&[(name, text)]).runbook(&format!("inventory -i {name} --list")).exits(2).says(&[name, cause]);
     }
 }
+
+#[test]
+fn ansible_cfg_decides_what_a_folder_holds_and_each_host_knows_its_own_file() {
+    let folder = Folder::with(&[
+        (
+            "ansible.cfg",
+            "[defaults]\nInventory_Ignore_Extensions = .old,\n  .tmp\nhost_key_checking = False # lab\nvault_identity_list = prod@d/pw",
+        ),
+        ("d/a.yml", "[k:children] ;first\nb\n[b:vars]\nansible_become=y"),
+        ("d/b/hosts", "[b]\nh1 ansible_user=\"{{ inventory_dir | basename }}\"\nh[2:3]"),
+        ("d/hosts.old", "h1 ansible_host=stale"),
+        ("d/hosts.tmp", "h4"),
+        ("d/group_vars/b.yml", "[]"),
+    ]);
+    let vaulted = std::fs::read_to_string(format!("{VAULT}/file.yml")).unwrap();
+    folder.write("d/group_vars/k.yml", format!("\n{vaulted}"));
+    folder.write("d/pw", std::fs::read(format!("{VAULT}/password")).unwrap());
+    assert_eq!(folder.runbook("inventory -i d --hosts all").exits(0).stdout, "h1\nh2\nh3\n");
+    assert_eq!(folder.runbook("inventory -i d --hosts k:!b[0-1]").exits(0).stdout, "h3\n");
+    folder.runbook("inventory -i d --host h1 --explain").exits(0).says(&["Connection: b@"]);
+}
+
+#[test]
+fn slips_that_ansible_would_misread_are_named() {
+    for (name, text, cause) in [
+        ("i.yml", "all:\n\u{a0}hosts:\n\u{a0}h:", "non-breaking"),
+        ("i.yml", "all: {hosts: {h: }}\nb:\u{a0}c: {}", "non-breaking"),
+        ("i.yml", "all:\n  hosts:\n    h\n    k", "write `name:` on each line"),
+        ("i.ini", "h\n[all:vars]\nansible_user=ops # admin", "ansible_user is `ops # admin`"),
+        ("i.ini", "h ansible_user=“ops”", "ansible_user is `“ops”`"),
+        ("i.ini", "h ansible_host=192.0.2.1:2222", "ansible_host is `192.0.2.1:2222`"),
+        ("i.ini", "h[3:1]", "runs backwards"),
+        ("i.ini", "", "holds no host"),
+    ] {
+        Folder::with(&[(name, text)]).runbook(&format!("inventory -i {name} --host h --explain")).says(&[cause]);
+    }
+    let folder = Folder::with(&[("i", "#!/bin/sh\r\necho {}\r\n")]);
+    folder.sh("chmod +x i");
+    folder.runbook("inventory -i i --list").exits(2).says(&["Windows line ends"]);
+}

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
+use crate::actions::context::{Reader, require};
 use crate::cluster::rbd;
 use crate::model::fault::Result;
 use crate::model::text;
@@ -12,7 +12,11 @@ use crate::model::work::Output;
 
 /// Lists the claims that wait for the rbd provisioner, with those that their StatefulSets will make later. Gives `claims`.
 #[derive(Deserialize, JsonSchema)]
-pub struct Claims {}
+pub struct Claims {
+    /// Do not fail where a working provisioner would delete the images of released volumes.
+    #[serde(default)]
+    delete_released: bool,
+}
 
 impl Query for Claims {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
@@ -20,10 +24,14 @@ impl Query for Claims {
         let (claims, doomed) = (Vec::from_iter(rbd::awaited(&storage, &sets)), rbd::doomed(&storage));
         let mut summary = if claims.is_empty() { "none is Pending".to_owned() } else { text::list(&claims) };
         if !doomed.is_empty() {
-            summary += &format!(
-                "\nwarning: with rbd at hand, it will also DELETE the images of these released volumes, as their policy asks: {}",
+            let loss = format!(
+                "with rbd at hand, it will DELETE the images of these released volumes, as their policy asks: {}",
                 text::list(&doomed)
             );
+            require(self.delete_released, || loss.clone()).map_err(|fault| {
+                fault.hint("set those that you need to `Retain`; if the rest may go, add -e delete_released=true")
+            })?;
+            summary += &format!("\n{loss}");
         }
         Ok(Output::new(summary).with("claims", claims))
     }

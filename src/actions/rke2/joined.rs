@@ -22,7 +22,11 @@ impl Joined {
         let rke2 = cx.cluster.rke2().await;
         let (machine, inquest) = (machine(&rke2, &self.host)?, rke2.inquest(Some(&self.host)));
         if let Some(cause) = inquest.causes.iter().find(|cause| !matches!(cause.remedy, Remedy::Person(_))) {
-            return Err(Fault::new(told(cause)).hint("read that unit's journal, then roll back and apply again"));
+            return Err(Fault::new(told(cause)).hint(match cause.remedy {
+                // It may show only now that a server runs, which a rollback would stop again.
+                Remedy::ForgetPassword { .. } => "apply this again, with --take-over and this run's id",
+                _ => "read that unit's journal, then roll back and apply again",
+            }));
         }
         if !rke2.has_joined(machine) {
             let why = rke2.nodes.clone().err().map(|fault| format!(": {}", fault.message)).unwrap_or_default();

@@ -131,7 +131,8 @@ impl Cluster {
             (inventory.is_rke || !proxy.as_ref().is_ok_and(|proxy| proxy.container.is_none())).then_some((host, proxy))
         };
         let nodes = async { if self.fleet.kubeconfig.is_some() { self.nodes().await.ok() } else { None } };
-        let (proxies, nodes) = futures::join!(join_all(self.distributions().await.into_iter().map(look)), nodes);
+        let (proxies, nodes) =
+            futures::join!(join_all(self.distributions(std::time::Duration::MAX).await.into_iter().map(look)), nodes);
         let with_node = |(host, proxy): (String, Result<Proxy>)| {
             let identity = Identity::declared(inventory, &host).ok();
             let has_node =

@@ -85,8 +85,10 @@ impl Cluster {
                 Err(fault) => (Err(fault.clone()), Err(fault)),
             }
         };
-        let (seen, (nodes, agent)) =
-            futures::join!(join_all(self.distributions().await.into_iter().map(look)), through_api);
+        let (seen, (nodes, agent)) = futures::join!(
+            join_all(self.distributions(std::time::Duration::MAX).await.into_iter().map(look)),
+            through_api
+        );
         let (machines, unseen, passwords) = Default::default();
         let mut rke2 = Rke2 { machines, unseen, nodes, agent, agents_rancher: None, passwords };
         for (machine, host) in seen {

@@ -102,10 +102,14 @@ impl Scene {
         let verdicts = self.nodes.iter().map(verdict).collect();
         let gates =
             spec(pod).scheduling_gates.iter().flatten().map(|gate| format!("it has the scheduling gate {}", gate.name));
+        let is_nominated = |other: &Pod| {
+            other.metadata != pod.metadata && other.status.as_ref().is_some_and(|it| it.nominated_node_name.is_some())
+        };
+        let held = self.pods.iter().any(is_nominated).then(|| "room that is held for nominated pods".to_owned());
         Fit {
             verdicts,
             holds: gates.chain(volumes.holds).collect(),
-            unmodelled: [unmodelled(spec(pod)), volumes.unmodelled].concat(),
+            unmodelled: [unmodelled(spec(pod)), volumes.unmodelled, Vec::from_iter(held)].concat(),
         }
     }
 }
@@ -114,7 +118,18 @@ fn unmodelled(pod: &PodSpec) -> Vec<String> {
     let mut spreads = pod.topology_spread_constraints.iter().flatten();
     let mut operators = pod.tolerations.iter().flatten().filter_map(|toleration| toleration.operator.as_deref());
     let scheduler = pod.scheduler_name.as_deref().filter(|name| !matches!(*name, "" | "default-scheduler"));
+    let mut disks = pod.volumes.iter().flatten();
     [
+        (pod.priority > Some(0) && pod.preemption_policy.as_deref() != Some("Never"))
+            .then(|| "its preempting of other pods".to_owned()),
+        disks
+            .any(|it| {
+                it.rbd.is_some()
+                    || it.iscsi.is_some()
+                    || it.gce_persistent_disk.is_some()
+                    || it.aws_elastic_block_store.is_some()
+            })
+            .then(|| "clashes between inline disks".to_owned()),
         scheduler.map(|name| format!("the rules of the scheduler {name}")),
         spreads.any(|spread| spread.when_unsatisfiable == "DoNotSchedule").then(|| "its topology spread".to_owned()),
         pod.resource_claims.iter().flatten().next().map(|_| "its resource claims".to_owned()),

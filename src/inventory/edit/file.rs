@@ -14,7 +14,7 @@ pub struct File {
 impl File {
     /// Reads the inventory's sources again, as they are now.
     pub fn of(inventory: &Inventory) -> Result<Self> {
-        Self::among(Sources::read(&inventory.paths(), &inventory.local.vault)?, inventory)
+        Self::among(Sources::read(&inventory.paths(), &inventory.local.vault, &inventory.defaults)?, inventory)
     }
 
     /// With several, it is the one that lists the control planes.
