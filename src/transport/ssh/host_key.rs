@@ -63,7 +63,8 @@ impl Dossier {
             .iter()
             .filter(|it| it.marker == Marker::Plain)
             .min_by_key(|it| it.key.algorithm() != key.algorithm());
-        let vouches = |marker, key| has(&self.own, marker, key) || other.is_none() && has(&self.portless, marker, key);
+        let lacks = |marker| self.own.iter().all(|it| it.marker != marker);
+        let vouches = |marker, key| has(&self.own, marker, key) || lacks(marker) && has(&self.portless, marker, key);
         let flaw = certificate.map(|it| match vouches(Marker::Authority, it.signature_key()) {
             true => flaw_of(it, name),
             false => Some("no @cert-authority line has its signer".to_owned()),
