@@ -1,5 +1,5 @@
 # `demo`, `test` and `soak` install what they need, and use sudo for the lab unless you are root.
-.PHONY: demo test lint soak dist down setup
+.PHONY: demo test lint soak bench dist down setup
 
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -16,6 +16,10 @@ test: setup
 soak: setup
 	cargo test --locked $(AS_ROOT) --test lab -- --ignored --nocapture slow_ --skip bastion
 	tests/install cargo test --locked $(AS_ROOT) --test lab -- --ignored --nocapture bastion
+
+bench: setup
+	cargo build --locked --release
+	$(SUDO) env "PATH=$$PATH" tests/bench/run target/release/runbook $(PARTS)
 
 dist: setup
 	cargo build --locked --release

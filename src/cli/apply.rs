@@ -186,5 +186,5 @@ async fn execute(
     let ending = Runner::new(&hands, &mut journal, RunState::default(), connected.eyes.interrupt.clone())
         .proceed(opening, &planned.frame)
         .await;
-    Ok(connected.conclude(ending, folder, globals, arguments.reading, Exit::RolledBackOrFound).await)
+    Ok(connected.conclude(ending, &journal, globals, arguments.reading, Exit::RolledBackOrFound).await)
 }

@@ -19,6 +19,7 @@ use crate::inventory::Inventory;
 use crate::journal::chain::Record;
 use crate::journal::event::{Outcome, Session};
 use crate::journal::folder::RunFolder;
+use crate::journal::store::FileJournal;
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::{Fields, text, to_value};
@@ -48,7 +49,7 @@ pub fn session(answers: Vec<String>, overrides: Vec<String>) -> Session {
     }
 }
 
-/// Shows each record once it is on disk.
+/// Shows each record once it is written.
 pub fn audience(progress: Arc<Progress>, reading: Reading) -> Box<dyn Fn(&Record) + Send> {
     Box::new(move |record| {
         if reading.is_json() {
@@ -146,12 +147,13 @@ impl Connected {
     pub async fn conclude(
         &self,
         ending: Ending,
-        folder: &RunFolder,
+        journal: &FileJournal,
         globals: &Globals,
         reading: Reading,
         rolled_back: Exit,
     ) -> Exit {
         self.progress.clear();
+        let folder = journal.folder();
         let was_asked_for = !ending.state.paused.is_empty() || self.eyes.interrupt.is_raised();
         ending
             .fault
@@ -161,7 +163,7 @@ impl Connected {
         if ending.outcome == Outcome::Stopped && !ending.state.start.cluster.is_null() {
             summary += &self.quorum().await;
         }
-        summary.extend(folder.chain().ok().map(|chain| format!("Audit log head: {}\n", chain.head())));
+        summary += &format!("Audit log head: {}\n", journal.head());
         if reading.is_json() {
             terminal::err(&summary)
         } else {

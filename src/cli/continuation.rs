@@ -169,7 +169,7 @@ impl Common {
             }
             Continuation::Rollback => (runner.roll_back(opening).await, Exit::Done),
         };
-        Ok(connected.conclude(ending, folder, globals, self.reading, rolled_back).await)
+        Ok(connected.conclude(ending, &journal, globals, self.reading, rolled_back).await)
     }
 }
 

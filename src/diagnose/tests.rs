@@ -50,7 +50,7 @@ fn each_state_is_told_apart_and_has_its_next_step() {
             Corrupt,
             "replace the member",
         ),
-        ([lapsed(1), lapsed(2), lapsed(3)], CertificatesExpired, "run `kubeadm certs"),
+        ([lapsed(1), lapsed(2), lapsed(3)], CertificatesExpired, "renew-certificates"),
         ([hidden(1), hidden(2), hidden(3)], CannotSee, "allow it"),
         ([Err(Fault::new("the key is refused")), alone(), off()], CannotSee, "mend that, then"),
         ([off(), off(), off()], CannotSee, "check your own"),

@@ -10,7 +10,10 @@ mod undo_order;
 use crate::model::fault::Result;
 use event::Event;
 
-/// Where events go. Once this returns, an event that announces a change must survive a crash.
-pub trait Journal: Send {
+/// Where events go.
+pub trait Journal {
     fn append(&mut self, event: &Event) -> Result<()>;
+
+    /// Once this returns, all that was appended survives a power cut.
+    fn sync(&mut self) -> Result<()>;
 }

@@ -57,7 +57,10 @@ pub struct FileJournal {
     folder: RunFolder,
     file: File,
     withheld: Withheld,
+    /// What was there when it was opened. Later records are not kept in memory.
     chain: Chain,
+    last: (usize, String),
+    is_synced: bool,
     on_record: Box<dyn Fn(&Record) + Send>,
 }
 
@@ -78,10 +81,20 @@ impl FileJournal {
         if let Some(damage) = chain.damage {
             return Err(damage.within(format!("{} cannot be trusted", path.display())));
         }
-        Ok(Self { folder: folder.clone(), file, withheld, chain, on_record })
+        let last = (chain.records.len(), chain.head().to_owned());
+        Ok(Self { folder: folder.clone(), file, withheld, chain, last, is_synced: false, on_record })
     }
 
-    /// The events so far, with their secrets back in place.
+    pub fn folder(&self) -> &RunFolder {
+        &self.folder
+    }
+
+    /// The hash of the last record.
+    pub fn head(&self) -> &str {
+        &self.last.1
+    }
+
+    /// The events that it was opened with, with their secrets back in place.
     pub fn events(&self) -> Result<Vec<Event>> {
         let restore = |record: &Record| {
             let Some(hash) = &record.private else { return Ok(record.event.clone()) };
@@ -122,9 +135,9 @@ impl FileJournal {
 
 impl Journal for FileJournal {
     fn append(&mut self, event: &Event) -> Result<()> {
-        let (seq, shown) = (self.chain.records.len() + 1, event.redacted());
+        let (seq, shown) = (self.last.0 + 1, event.redacted());
         let private = (event.carries_data() && shown != *event).then(|| self.keep_private(seq, event)).transpose()?;
-        let prev = self.chain.head().to_owned();
+        let prev = self.head().to_owned();
         let mut record = Record {
             format: FORMAT,
             seq,
@@ -139,13 +152,21 @@ impl Journal for FileJournal {
             if std::mem::replace(&mut self.chain.torn, true) {
                 self.file.set_len(self.chain.whole_bytes as u64)?;
             }
-            self.file.write_all(line.as_bytes())?;
-            if event.must_be_durable() { self.file.sync_data() } else { Ok(()) }
+            self.is_synced = false;
+            self.file.write_all(line.as_bytes())
         })();
         written.map_err(|error| Fault::io("write the journal", &self.folder.journal(), &error))?;
         (self.chain.torn, self.chain.whole_bytes) = (false, self.chain.whole_bytes + line.len());
         (self.on_record)(&record);
-        self.chain.records.push(record);
+        self.last = (seq, record.hash);
+        Ok(())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        if !self.is_synced {
+            self.file.sync_data().map_err(|error| Fault::io("write the journal", &self.folder.journal(), &error))?;
+            self.is_synced = true;
+        }
         Ok(())
     }
 }

@@ -1,11 +1,10 @@
 //! What is going on now: spinners on a terminal, plain lines elsewhere.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use indexmap::IndexSet;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{seconds, terminal};
@@ -19,7 +18,7 @@ pub struct Progress {
     bars: Option<MultiProgress>,
     spinners: Mutex<HashMap<String, ProgressBar>>,
     last_said: Mutex<HashMap<TaskId, String>>,
-    in_flight: Mutex<IndexSet<String>>,
+    in_flight: Mutex<BTreeSet<String>>,
 }
 
 impl Progress {
@@ -111,7 +110,7 @@ impl Progress {
     }
 
     fn ended(&self, name: &str, result: &TaskResult, millis: u64, changed: &str) {
-        locked(&self.in_flight).shift_remove(name);
+        locked(&self.in_flight).remove(name);
         let (mark, text) = match result {
             TaskResult::Done { changed: true, output } => (changed, output.summary.as_str()),
             TaskResult::Done { output, .. } => ("ok", output.summary.as_str()),

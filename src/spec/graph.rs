@@ -13,6 +13,8 @@ use crate::model::fault::{Fault, Result};
 pub struct Graph {
     edges: DiGraph<(), ()>,
     positions: HashMap<String, usize>,
+    /// For each step, the first of the unbroken row above it in which each needs the one before.
+    row_starts: Vec<usize>,
 }
 
 impl Graph {
@@ -48,7 +50,14 @@ impl Graph {
                     .hint("remove one `needs`; a step without `needs` follows the one above it");
             faults.push(fault.at(&steps[cycle[0].index()].place));
         }
-        Fault::all(faults).map(|()| Self { edges, positions })
+        let row_starts = (0..steps.len()).scan(0, |start, at| {
+            if at > 0 && !edges.contains_edge(NodeIndex::new(at), NodeIndex::new(at - 1)) {
+                *start = at;
+            }
+            Some(*start)
+        });
+        let row_starts = row_starts.collect();
+        Fault::all(faults).map(|()| Self { edges, positions, row_starts })
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
@@ -71,7 +80,11 @@ impl Graph {
     }
 
     pub fn is_ancestor(&self, ancestor: usize, of: usize) -> bool {
-        ancestor != of && has_path_connecting(&self.edges, NodeIndex::new(of), NodeIndex::new(ancestor), None)
+        // Most runbooks are one row, and a search from each step would take quadratic time.
+        match self.row_starts[ancestor] == self.row_starts[of] {
+            true => ancestor < of,
+            false => has_path_connecting(&self.edges, NodeIndex::new(of), NodeIndex::new(ancestor), None),
+        }
     }
 
     /// Every step after those that it needs, and otherwise top first.

@@ -10,6 +10,7 @@ use russh::client::Msg;
 use russh::{ChannelOpenFailure, ChannelStream};
 use tokio::sync::Semaphore;
 
+use super::job::LockWatch;
 use super::ssh::route::Route;
 use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
 use super::ssh::{self, Session, link_lost};
@@ -120,6 +121,7 @@ pub struct Host {
     pub name: String,
     pub connection: Connection,
     pub route: Arc<Route>,
+    pub lock_watch: LockWatch,
     client: Arc<ssh::Client>,
     link: tokio::sync::Mutex<LinkState>,
     busy: Semaphore,
@@ -135,6 +137,7 @@ impl Host {
             name: route.name.clone(),
             connection,
             route: Arc::new(route),
+            lock_watch: LockWatch::default(),
             client,
             link,
             busy,

@@ -1,11 +1,15 @@
 //! Changing commands. Each outlives its connection, leaves its result on the host, and starts at most once.
 
+use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
+
 use tokio::io::AsyncRead;
 
 use super::Permit;
 use super::host::{Command, Host, timed_out};
 use super::ssh::shell::{Exit, OUTPUT_LIMIT};
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::locked;
 use crate::model::shell::{quote, with_variables};
 
 const FUNCTIONS: &str = include_str!("scripts/job.sh");
@@ -15,6 +19,21 @@ const FUNCTIONS: &str = include_str!("scripts/job.sh");
 pub struct JobId {
     pub run: String,
     pub name: String,
+}
+
+/// A job's report also says whether the host's lock is still this process's, which saves a round trip before the next.
+#[derive(Default)]
+pub struct LockWatch {
+    /// The word by which the lock is known.
+    pub session: OnceLock<String>,
+    seen: Mutex<Option<Instant>>,
+}
+
+impl LockWatch {
+    /// When the latest report came, if it had the lock in place.
+    pub fn seen(&self) -> Option<Instant> {
+        *locked(&self.seen)
+    }
 }
 
 impl Host {
@@ -27,7 +46,9 @@ impl Host {
     }
 
     async fn job_exchange(&self, id: &JobId, command: &Command, code: &str, timed: bool) -> Result<Option<Exit>> {
-        let variables = [("RUNBOOK_FUNCTIONS", FUNCTIONS), ("limit", &(OUTPUT_LIMIT + 1).to_string())];
+        let (limit, session) =
+            ((OUTPUT_LIMIT + 1).to_string(), self.lock_watch.session.get().map_or("", String::as_str));
+        let variables = [("RUNBOOK_FUNCTIONS", FUNCTIONS), ("limit", &limit), ("session", session)];
         let folder = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
         let code =
             format!("( {}\neval \"$RUNBOOK_FUNCTIONS\"\n{code}\n) </dev/null", with_variables(&variables, &folder));
@@ -60,7 +81,8 @@ impl Host {
             return Err(timed_out(command));
         };
         let (status, stdout) = report.stdout.split_once('\n').unwrap_or((&report.stdout, ""));
-        match (status, status.parse()) {
+        *locked(&self.lock_watch.seen) = status.starts_with('+').then(Instant::now);
+        match (status, status.trim_start_matches('+').parse()) {
             (_, Ok(rc)) => Ok(Some(Exit { rc, stdout: stdout.to_owned(), stderr: report.stderr })),
             ("cancelled", _) => Ok(None),
             ("vanished", _) => Err(Fault::new(format!("the command on {} ended without a result", self.name))

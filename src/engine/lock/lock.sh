@@ -5,11 +5,18 @@ lock=$state/lock
 # A run without root locks its user's own folder, but still gives way to one that has root.
 case $state in "${HOME:-}"/.local/state/runbook) [ ! -r /var/lib/runbook/lock ] || lock=/var/lib/runbook/lock ;; esac
 
-# Prints the host's clock and the holder, if there is one.
+# Sets $its_run and $its_holder, with built-ins alone: this runs before every change.
+read_lock() {
+  its_run='' its_holder=''
+  [ ! -e "$lock" ] || { read -r its_run || :; read -r its_holder || :; } < "$lock"
+}
+
+# Prints the host's clock and the holder, if there is one. The age of our own lock is of no interest.
 show_lock() {
   [ -e "$lock" ] || return 0
-  date +%s
-  sed -n 2p "$lock"
+  read_lock
+  case $its_holder in *"$session"*) echo 0 ;; *) date +%s ;; esac
+  printf '%s\n' "$its_holder"
 }
 
 take_lock() {
@@ -22,7 +29,8 @@ take_lock() {
   printf '%s\n%s\n' "$run" "${holder%\}},\"since\":$(date +%s)}" > "$draft"
   # A link is made whole or not at all, and never over another.
   if ! ln "$draft" "$lock" 2> /dev/null; then
-    case $(sed -n 1p "$lock") in "$run" | "${take_over:-$run}") mv -f "$draft" "$lock" ;; esac
+    read_lock
+    case $its_run in "$run" | "${take_over:-$run}") mv -f "$draft" "$lock" ;; esac
   fi
   rm -f "$draft"
   show_lock
@@ -30,7 +38,8 @@ take_lock() {
 
 release_lock() {
   lock=$state/lock
-  if grep -qs "$session" "$lock"; then rm -f "$lock"; fi
-  if [ "$(sed -n 1p "$lock" 2> /dev/null)" != "$run" ]; then rm -rf "${state:?}/jobs/${run:?}"; fi
+  read_lock 2> /dev/null || :
+  case $its_holder in *"$session"*) rm -f "$lock" && its_run='' ;; esac
+  [ "$its_run" = "$run" ] || rm -rf "${state:?}/jobs/${run:?}"
   rmdir "$state/jobs" "$state" 2> /dev/null || :
 }

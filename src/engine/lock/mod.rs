@@ -3,10 +3,12 @@
 mod lease;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 pub use lease::LEASE;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,8 @@ use crate::transport::host::Command;
 
 /// How many of the first-locked hosts are asked before each change. A takeover always starts with those.
 const WITNESSES: usize = 5;
+/// An answer this young stands for the next change too. Any answer is already half a round trip old.
+const FRESH: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -38,8 +42,11 @@ pub struct Locks {
     me: Holder,
     take_over: Option<String>,
     needs_root: bool,
-    held: RefCell<IndexSet<String>>,
+    held: RefCell<IndexMap<String, Rc<LastAnswer>>>,
 }
+
+/// Locked while its host is being asked, so that the tasks of a batch share one question.
+type LastAnswer = tokio::sync::Mutex<Option<(Instant, Result<Sighting>)>>;
 
 /// A holder, and the age of its lock in seconds.
 type Sighting = Option<(Holder, u64)>;
@@ -138,18 +145,38 @@ impl Locks {
 
     pub async fn take(&self, permit: &Permit, hosts: &[String]) -> Result<()> {
         let taken = self.on_all(hosts, Call::Take(permit), |holder| holder.session == self.me.session).await?;
-        self.held.borrow_mut().extend(taken);
+        for host in taken.iter().filter_map(|host| self.fleet.host(host).ok()) {
+            host.lock_watch.session.get_or_init(|| self.me.session.clone());
+        }
+        self.held.borrow_mut().extend(taken.into_iter().map(|host| (host, Rc::default())));
         Ok(())
+    }
+
+    /// Who holds a lock that we have taken, by the freshest word of its host.
+    async fn recent(&self, host: &str, last: &LastAnswer) -> Result<Sighting> {
+        let reported = self.fleet.host(host).ok().and_then(|host| host.lock_watch.seen());
+        if reported.is_some_and(|at| at.elapsed() < FRESH) {
+            return Ok(Some((self.me.clone(), 0)));
+        }
+        let (asked, mut last) = (Instant::now(), last.lock().await);
+        match last.as_ref().filter(|(at, _)| asked.saturating_duration_since(*at) < FRESH) {
+            Some((_, answer)) => answer.clone(),
+            None => {
+                let answer = self.call(host, Call::Show).await;
+                last.insert((Instant::now(), answer)).1.clone()
+            }
+        }
     }
 
     /// A lock that is gone counts as lost too: whoever took it over may have finished since.
     pub async fn confirm(&self, host: Option<&str>) -> Result<()> {
-        let asked: IndexSet<String> = {
+        let asked: IndexMap<String, Rc<LastAnswer>> = {
             let held = self.held.borrow();
-            held.iter().take(WITNESSES).chain(host.and_then(|host| held.get(host))).cloned().collect()
+            let asked = held.iter().take(WITNESSES).chain(host.and_then(|host| held.get_key_value(host)));
+            asked.map(|(host, last)| (host.clone(), last.clone())).collect()
         };
-        let answers = join_all(asked.iter().map(|host| self.call(host, Call::Show))).await;
-        for (host, answer) in asked.iter().zip(&answers) {
+        let answers = join_all(asked.iter().map(|(host, last)| self.recent(host, last))).await;
+        for (host, answer) in asked.keys().zip(&answers) {
             let how = match answer {
                 Ok(Some((holder, _))) if holder.session != self.me.session => {
                     format!("taken over by run {} of {} on {}", holder.run, holder.operator, holder.machine)
@@ -170,7 +197,7 @@ impl Locks {
         hosts
             .iter()
             .zip(answers)
-            .filter(|(host, answer)| answer.is_err() && self.held.borrow().contains(*host))
+            .filter(|(host, answer)| answer.is_err() && self.held.borrow().contains_key(*host))
             .map(|(host, _)| host.clone())
             .collect()
     }

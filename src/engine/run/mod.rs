@@ -160,11 +160,26 @@ impl<'a, W: Act> Runner<'a, W> {
     }
 
     fn record(&self, event: Event) -> Flow {
+        self.append(&event)?;
+        if event.must_be_durable() { self.write(|journal| journal.sync()) } else { Ok(()) }
+    }
+
+    /// Records the intent of a change. The tasks that are ready beside this one append theirs first, and all share one sync.
+    async fn announce(&self, event: Event) -> Flow {
+        self.append(&event)?;
+        tokio::task::yield_now().await;
+        self.write(|journal| journal.sync())
+    }
+
+    fn append(&self, event: &Event) -> Flow {
+        self.write(|journal| journal.append(event).and_then(|()| self.state.borrow_mut().apply(event)))
+    }
+
+    fn write(&self, work: impl FnOnce(&mut dyn Journal) -> Result<(), Fault>) -> Flow {
         if self.journal_fault.borrow().is_some() {
             return Err(Stop);
         }
-        let recorded = self.journal.borrow_mut().append(&event).and_then(|()| self.state.borrow_mut().apply(&event));
-        recorded.map_err(|fault| {
+        work(*self.journal.borrow_mut()).map_err(|fault| {
             self.journal_fault.replace(Some(fault));
             Stop
         })

@@ -113,7 +113,7 @@ impl<W: Act> Runner<'_, W> {
         let attempt = if in_doubt { earlier.attempt } else { self.state.borrow().next_attempt(task) };
         if !in_doubt {
             self.may_start()?;
-            self.record(Event::TaskStarted { task: task.clone(), attempt, intent: Box::new(intent.clone()) })?;
+            self.announce(Event::TaskStarted { task: task.clone(), attempt, intent: Box::new(intent.clone()) }).await?;
         }
         Ok((tries.judge(self.world.apply(task, attempt, &intent).await, effect.changes()), false))
     }

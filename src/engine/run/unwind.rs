@@ -103,7 +103,7 @@ impl<W: Act> Runner<'_, W> {
             Some(Undo::Unknown { attempt }) => attempt,
             _ => self.state.borrow().next_attempt(task),
         };
-        self.record(Event::UndoStarted { task: task.clone(), attempt })?;
+        self.announce(Event::UndoStarted { task: task.clone(), attempt }).await?;
         let (fault, output) = match self.world.undo(task, attempt, &intent).await {
             Ok(output) => {
                 intent.undo.iter().for_each(|undo| undo.guard(&output));

@@ -99,7 +99,7 @@ impl Case {
             false => Event::RunContinued { command, session: Session::default() },
         };
         let opening = Opening { event, hosts_to_lock: state.locked_hosts.iter().cloned().collect(), taken_from: None };
-        let mut disk = Disk { events, crash };
+        let mut disk = Disk { events, crash, world };
         let runner = Runner::new(world, &mut disk, state, Default::default());
         let frame = Frame::root(self.runbook.clone(), self.inventory.clone(), Fields::new(), &Value::Null);
         match command {

@@ -28,6 +28,8 @@ pub struct World {
     pub history: RefCell<Vec<Deed>>,
     pub sticky: Cell<bool>,
     pub locked: RefCell<BTreeSet<String>>,
+    /// The tasks whose announcement a power cut would lose.
+    unsynced: RefCell<Vec<TaskId>>,
     /// The results that hosts keep; `None` is a cancelled command.
     jobs: RefCell<HashMap<(Name, u32), Option<Output>>>,
 }
@@ -46,6 +48,7 @@ impl World {
     ) -> Result<Output> {
         let (name, command) = (name(task), request.args.as_str().unwrap());
         assert!(self.locked.borrow().contains(&name.1), "{task} changes a host that is not locked");
+        assert!(!self.unsynced.borrow().contains(task), "{task} starts before its intent is on disk");
         let result = self
             .jobs
             .borrow_mut()
@@ -148,6 +151,7 @@ pub struct Crash {
 pub struct Disk<'a> {
     pub events: &'a mut Vec<Event>,
     pub crash: Option<Crash>,
+    pub world: &'a World,
 }
 
 impl Journal for Disk<'_> {
@@ -157,6 +161,14 @@ impl Journal for Disk<'_> {
             // Through JSON, as a real resume reads it.
             self.events.push(serde_json::from_value(crate::model::to_value(event)).unwrap());
         }
+        if let Event::TaskStarted { task, .. } | Event::UndoStarted { task, .. } = event {
+            self.world.unsynced.borrow_mut().push(task.clone());
+        }
         crash.map_or(Ok(()), |_| Err(Fault::new("killed")))
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        self.world.unsynced.take();
+        Ok(())
     }
 }

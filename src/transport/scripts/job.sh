@@ -1,28 +1,32 @@
 # shellcheck shell=sh disable=SC2154
 # Functions for a command that outlives its connection. $job is its folder: whoever makes that starts the command.
 
-# The boot and the start time tell a process from a later one with the same id.
-job_identity() {
-  read -r stat 2> /dev/null < "/proc/$1/stat" || return 1
+# The usual path keeps to the shell's built-ins: each further process costs as much as a small command.
+
+# Sets $job_identity. The boot and the start time tell a process from a later one with the same id.
+job_identify() {
+  read -r job_stat 2> /dev/null < "/proc/$1/stat" || return 1
+  read -r job_boot 2> /dev/null < /proc/sys/kernel/random/boot_id || :
   # shellcheck disable=SC2086
-  set -- ${stat##*) }
-  [ "$1" != Z ] && echo "$(cat /proc/sys/kernel/random/boot_id 2> /dev/null) ${20}"
+  set -- ${job_stat##*) }
+  [ "$1" != Z ] && job_identity="$job_boot ${20}"
 }
 
 job_is_running() {
-  read -r pid identity 2> /dev/null < "$job/pid" && [ "$(job_identity "$pid")" = "$identity" ]
+  read -r pid noted 2> /dev/null < "$job/pid" && job_identify "$pid" && [ "$noted" = "${job_identity# }" ]
 }
 
 job_claim() {
-  (umask 077 && mkdir -p "${job%/*}" && mkdir "$job") 2> /dev/null
+  { [ -d "${job%/*}" ] || (umask 077 && mkdir -p "${job%/*}"); } 2> /dev/null && mkdir -m 700 "$job" 2> /dev/null
 }
 
 # Runs in a session of its own, with the command in the environment and so out of the process list.
 job_body() {
   job=$RUNBOOK_JOB script=$RUNBOOK_SCRIPT
   unset RUNBOOK_JOB RUNBOOK_SCRIPT RUNBOOK_FUNCTIONS
-  echo "$$ $(job_identity $$)" > "$job/pid" || exit
-  (eval "unset job script; $script") > "$job/stdout" 2> "$job/stderr"
+  job_identify $$
+  echo "$$ $job_identity" > "$job/pid" || exit
+  (eval "unset job script job_stat job_boot job_identity; $script") > "$job/stdout" 2> "$job/stderr"
   echo $? > "$job/rc"
 }
 
@@ -38,10 +42,12 @@ job_await() {
   done
 }
 
-# The first line of output is the exit code, or a word for why there is none.
+# The first line of output is the exit code, or a word for why there is none. `+` marks a lock that still holds $session.
 job_report() {
   if [ -s "$job/rc" ]; then
-    cat "$job/rc"
+    { read -r holder && read -r holder; } 2> /dev/null < "$state/lock" && case $holder in *"${session:-/ /}"*) printf + ;; esac
+    read -r code < "$job/rc"
+    echo "$code"
   elif [ -e "$job/cancelled" ]; then
     echo cancelled
   elif [ -d "$job" ]; then

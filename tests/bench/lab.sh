@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2154
+# Replacing the lab's dead first node, against a script that makes the same changes and checks nothing.
+
+lab() { "$here/../lab/bin/lab" "$@"; }
+
+assert_replaced() {
+  [ "$(lab etcd cp4 member list | awk -F', ' '$2 == "started" && $6 == "false" { print $3 }' | sort | xargs)" = 'cp2 cp3 cp4' ] ||
+    fail 'the voters are not cp2, cp3 and cp4'
+  [ "$(lab kube cp4 get nodes --no-headers | awk '$2 == "Ready" { print $1 }' | xargs)" = 'cp2 cp3 cp4 w1' ] ||
+    fail 'the Ready nodes are not cp2, cp3, cp4 and w1'
+}
+
+# Both start from the same state, in which the survivors have a leader.
+kill_first_node() {
+  lab up default
+  lab stop cp1
+  until lab kube cp2 get --raw /readyz &> /dev/null && lab kube cp3 get --raw /readyz &> /dev/null; do sleep 0.5; done
+}
+
+part_lab() {
+  local inside=("$here/../lab/bin/lab" run) replace
+  replace=(replace-master -i "$(lab path)/inventory.ini" -e old=cp1 -e new=cp4 --state-dir "$work")
+  for _ in $(seq "$rounds"); do
+    kill_first_node
+    timed 'bare script' "${inside[@]}" "$here/bare-replace" "$(lab path)" "$(lab address cp1)" "$(lab address cp4)" \
+      "$(lab address cp2)" "$(lab address cp3)" "$(lab address w1)"
+    assert_replaced
+    kill_first_node
+    timed 'plan with a dead host' "${inside[@]}" "$runbook" plan "${replace[@]}"
+    timed replace-master "${inside[@]}" "$runbook" apply "${replace[@]}" --yes
+    [ -z "${VERBOSE:-}" ] || cat "$work/log"
+    assert_replaced
+  done
+  lab down
+  report 'bare script' && report replace-master "$(against replace-master 'bare script')" && report 'plan with a dead host'
+}
