@@ -8,7 +8,7 @@ params:
 
 done_when:
   - name: The host is a Ready worker
-    assert: {that: "new in cluster.workers and new in cluster.working_nodes"}
+    assert: {that: "new in cluster.workers and new in cluster.working_nodes and cluster.hosts[new].ready == true"}
 
 preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}

@@ -14,11 +14,23 @@ preconditions:
       that: accept_downtime or cluster.leader is none or cluster.leader_last | select('in', cluster.unreachable) | list == []
       message: a control plane does not answer, so restarting another may stop the API
       hint: bring it back or replace it first; or add -e accept_downtime=true
+  - name: The controller-manager runs as a static pod
+    hosts: "{{ cluster.control_planes }}"
+    allow_empty: true
+    allow_unreachable: true
+    run: test ! -e /etc/systemd/system/runbook-controller-manager.service || ! echo "apply controller-manager-on-host first, to bring it back"
 
 steps:
   - id: survey
     name: Read the certificates, and check the CAs
     certificates.renewable: {}
+
+  - id: cause
+    name: Check that a lost quorum is the certificates' doing
+    assert:
+      that: accept_downtime or cluster.leader is not none or steps.survey.expired
+      message: etcd has no leader, though no control plane's certificate has ended
+      hint: see `runbook status`; to restart all control planes at once all the same, add -e accept_downtime=true
 
   - id: renew
     name: Renew the control planes' files

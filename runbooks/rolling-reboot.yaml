@@ -5,7 +5,7 @@ description: >-
   then workers in batches. It can run a command on each drained node, and wait for a check of yours between nodes.
 
 params:
-  only: {type: hosts, explicit: true, default: [], description: "The hosts to reboot; all by default"}
+  only: {type: hosts, explicit: true, default: null, description: "The hosts to reboot; all by default"}
   batch: {type: int, default: 1, description: How many workers go at once}
   command: {type: string, explicit: true, default: null, description: "A shell command to run as root on each host before its reboot"}
   gate: {type: string, explicit: true, default: null, description: "A read-only shell command that must exit 0 after each host, which is in $NODE"}
@@ -19,14 +19,20 @@ params:
 preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
   - {name: "etcd is healthy, with a stable leader", etcd.health: {}}
+  - name: No parameter is empty
+    assert: {that: "only != [] and command != '' and gate != ''", message: "`only`, `command` or `gate` is empty", hint: "give it a value, or leave it out"}
   - name: The hosts are the cluster's
+    when: only is not none
     assert:
       that: only | reject('in', cluster.leader_last + cluster.workers) | list == []
       message: "{{ only | reject('in', cluster.leader_last + cluster.workers) | join(', ') }}: not a node or an etcd member"
       hint: leave that out of `only`
+  - name: Every node is in the inventory
+    when: only is none
+    assert: {that: "cluster.unlisted == []", message: "the inventory lacks {{ cluster.unlisted | join(', ') }}", hint: "add them, or name the hosts with `only`"}
   - name: etcd can spare a member
     assert:
-      that: accept_downtime or cluster.members | length > 2 or (only != [] and only | select('in', cluster.leader_last) | list == [])
+      that: accept_downtime or cluster.members | length > 2 or (only is not none and only | select('in', cluster.leader_last) | list == [])
       message: with fewer than three members, the API is down while one reboots
       hint: if that is acceptable, add -e accept_downtime=true
   - name: The nodes are Ready
@@ -37,8 +43,9 @@ preconditions:
     allow_empty: true
     kube.drainable: {node: "{{ inventory_hostname }}", force: &force "{{ force }}", delete_emptydir_data: &emptydir "{{ delete_emptydir_data }}"}
 
+# Quorum is not enough: the next restart must be able to spare a member.
 invariants:
-  - etcd.quorum: {}
+  - etcd.health: {}
   - kube.api_ready: {}
 
 steps:

@@ -25,9 +25,16 @@ preconditions:
   - name: Every node can be drained, and no disruption budget is used up
     hosts: &nodes "{{ cluster.nodes }}"
     kube.drainable: {node: &host "{{ inventory_hostname }}", force: &force "{{ force }}", delete_emptydir_data: &emptydir "{{ delete_emptydir_data }}", within_budgets: true}
+  - {name: Every node has the patches, hosts: *nodes, when: patches is not none, become: true, run: "ls {{ patches }}/"}
+  - name: The controller-manager runs as a static pod
+    hosts: "{{ cluster.control_planes }}"
+    allow_empty: true
+    allow_unreachable: true
+    run: test ! -e /etc/systemd/system/runbook-controller-manager.service || ! echo "apply controller-manager-on-host first, to bring it back"
 
+# Quorum is not enough: the next restart must be able to spare a member.
 invariants:
-  - etcd.quorum: {}
+  - etcd.health: {}
   - kube.api_ready: {}
 
 steps:
@@ -39,7 +46,7 @@ steps:
   - id: stage
     name: Bring the programs and images to every node
     hosts: *nodes
-    upgrade.stage: {<<: *version, binaries: "{{ binaries }}"}
+    upgrade.stage: {<<: *version, binaries: "{{ binaries }}", rehearse: "{{ inventory_hostname == cluster.leader_last[0] }}"}
 
   - id: backup
     name: Back up etcd and the PKI

@@ -27,12 +27,6 @@ steps:
     become: true
     irreversible: true
 
-  - id: spare
-    name: Check that every etcd member is healthy
-    when: &is_control_plane host in cluster.leader_last
-    etcd.health: {}
-    timeout: 2m
-
   - id: move_leader
     name: Move etcd's leadership away
     when: host in cluster.leader_last and cluster.members | length > 1
@@ -46,7 +40,7 @@ steps:
 
   - id: etcd
     name: Wait for etcd
-    when: *is_control_plane
+    when: host in cluster.leader_last
     etcd.health: {}
     timeout: *timeout
 
@@ -66,6 +60,7 @@ steps:
     name: Uncordon it, unless it was cordoned before
     when: host in cluster.nodes and not steps.drain.was_cordoned
     kube.uncordon: {node: *host}
+    irreversible: true # A rollback must not cordon a node that is well.
 
   - id: gate
     name: Wait for the gate

@@ -6,13 +6,10 @@ params:
   host: {type: host}
   in_turn: {type: bool, description: Whether the others go on serving meanwhile}
 
-steps:
-  - id: spare
-    name: Check that every etcd member is healthy
-    when: in_turn
-    etcd.health: {}
-    timeout: 2m
+invariants:
+  - {when: in_turn, etcd.health: {}}
 
+steps:
   - id: move_leader
     name: Move etcd's leadership away
     when: in_turn and cluster.members | length > 1

@@ -50,3 +50,4 @@ steps:
     name: Uncordon it, unless it was cordoned before
     when: not steps.drain.was_cordoned
     kube.uncordon: {node: *host}
+    irreversible: true # A rollback must not cordon a node that is well.

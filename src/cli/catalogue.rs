@@ -34,12 +34,9 @@ pub fn list(reading: Reading) -> Outcome {
     } else {
         let gist =
             |description: &str| description.split_inclusive(". ").next().unwrap_or_default().trim_end().to_owned();
-        terminal::out(
-            &runbooks
-                .iter()
-                .map(|runbook| format!("{:<22}{}\n", runbook.name, gist(&runbook.description)))
-                .collect::<String>(),
-        );
+        let rows: Vec<_> =
+            runbooks.iter().map(|runbook| vec![runbook.name.clone(), gist(&runbook.description)]).collect();
+        terminal::out(&crate::model::text::table(&rows));
     }
     Ok(Exit::Done)
 }

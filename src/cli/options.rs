@@ -180,7 +180,8 @@ impl WayIn {
             Some(path) => Some(Kubeconfig::load(&Source { path, context: self.context.clone() })?),
             None => inventory.rke_kubeconfig().and_then(|path| {
                 let loaded = Kubeconfig::load(&Source { path: path.clone(), context: None });
-                loaded.inspect_err(|fault| path.exists().then(|| tracing::warn!("{fault}")).unwrap_or_default()).ok()
+                loaded.as_ref().err().filter(|_| path.exists()).inspect(|fault| tracing::warn!("{fault}"));
+                loaded.ok()
             }),
         };
         let fleet = Fleet::new(inventory.clone(), self.ssh()?, kubeconfig);

@@ -12,11 +12,13 @@ const ETCD_FLAGS: &str = "advertise-client-urls cert-file client-cert-auth data-
 /// kubeadm sets these for each node.
 const KUBELETS_OWN: [&str; 2] = ["containerRuntimeEndpoint", "resolvConf"];
 
-/// The pods in the output of `kubeadm upgrade diff` against empty files.
+/// The new side of each manifest in the output of `kubeadm upgrade diff`, given all of it as context.
 pub fn generated(diff: &str) -> Vec<Value> {
-    let text =
-        |hunk: &str| hunk.lines().skip(1).filter_map(|line| line.strip_prefix('+')).collect::<Vec<_>>().join("\n");
-    diff.split("+++ ")
+    let text = |hunk: &str| {
+        hunk.lines().skip(1).filter_map(|line| line.strip_prefix(['+', ' '])).collect::<Vec<_>>().join("\n")
+    };
+    diff.split("\n+++ ")
+        .skip(1)
         .filter_map(|hunk| Some(yaml::parse("", &text(hunk)).ok()?.value()))
         .filter(|pod| pod["kind"] == "Pod")
         .collect()
@@ -49,9 +51,15 @@ pub fn of_etcd(flags: &Flags, config: &Value) -> Vec<String> {
     let mapped = local["extraArgs"].as_object().into_iter().flatten().map(|(name, value)| (name.clone(), text(value)));
     let data_dir = local.get("dataDir").map(|dir| ("data-dir".to_owned(), text(dir)));
     let extra = Flags(data_dir.into_iter().chain(listed).chain(mapped).collect());
-    let is_kept = |(name, value): &&(String, String)| {
-        extra.get(name).map_or(ETCD_FLAGS.split(' ').any(|it| it == name), |it| it == value)
+    let is_kubeadms = |name: &str, value: &str| match name {
+        "listen-metrics-urls" => ["http://127.0.0.1:2381", "http://[::1]:2381"].contains(&value),
+        "listen-client-urls" => value.split(',').count() == 2,
+        "snapshot-count" => value == "10000",
+        "feature-gates" => value == "InitialCorruptCheck=true",
+        _ => ETCD_FLAGS.split(' ').any(|it| it == name),
     };
+    let is_kept =
+        |(name, value): &&(String, String)| extra.get(name).map_or(is_kubeadms(name, value), |it| it == value);
     flags.0.iter().filter(|flag| !is_kept(flag)).map(|(name, value)| format!("etcd has --{name}={value}")).collect()
 }
 
@@ -79,7 +87,7 @@ mod tests {
     #[test]
     fn a_flag_that_was_added_changed_or_removed_is_named_and_an_order_is_not() {
         let made = generated(
-            "--- /dev/null\n+++ new manifest\n@@ -1 +1,3 @@\n+kind: Pod\n+spec: {containers: [{command: [x, --a=1, --b=1, --c=1]}]}\n \n",
+            "--- /dev/null\n+++ new manifest\n@@ -1 +1,3 @@\n kind: Pod\n-spec: {}\n+spec: {containers: [{command: [x, --a=1, --b=1, --c=1]}]}\n \n",
         );
         let edits = |flags: Value| of_pod("it", &json!({"containers": [{"command": flags}]}), &made[0]["spec"]);
         assert_eq!(edits(json!(["x", "--c=1", "--b=1", "--a=1"])), [""; 0]);
@@ -92,13 +100,13 @@ mod tests {
     #[test]
     fn what_the_configuration_holds_is_no_hand_edit() {
         let flags = Flags(
-            [("name", "a"), ("quota", "8"), ("data-dir", "/x"), ("beat", "1")]
+            [("name", "a"), ("quota", "8"), ("data-dir", "/x"), ("snapshot-count", "1")]
                 .map(|(a, b)| (a.into(), b.into()))
                 .into(),
         );
         let config =
             json!({"etcd": {"local": {"dataDir": "/var/lib/etcd", "extraArgs": [{"name": "quota", "value": "8"}]}}});
-        assert_eq!(of_etcd(&flags, &config), ["etcd has --data-dir=/x", "etcd has --beat=1"]);
+        assert_eq!(of_etcd(&flags, &config), ["etcd has --data-dir=/x", "etcd has --snapshot-count=1"]);
         let own = json!({"maxPods": 200, "resolvConf": "/r", "logging": {"flush": 0}, "a": {"b": true}});
         assert_eq!(of_kubelet(&own, &json!({"a": {"b": true}})), ["kubelet's config.yaml has maxPods: 200"]);
     }

@@ -40,6 +40,8 @@ pub struct Overview {
     /// The other nodes.
     pub workers: Vec<String>,
     pub unreachable: Vec<String>,
+    /// The Nodes that no host of the inventory is.
+    pub unlisted: Vec<String>,
     pub hosts: BTreeMap<String, HostOverview>,
 }
 
@@ -106,6 +108,9 @@ impl Cluster {
             );
             overview.hosts.insert(host, summary);
         }
+        let listed: BTreeSet<&str> = overview.hosts.values().filter_map(|host| host.node.as_deref()).collect();
+        overview.unlisted =
+            nodes.iter().flatten().map(Claim::name).filter(|name| !listed.contains(name)).map(str::to_owned).collect();
         let mut holders = self.control_hosts();
         if let Ok(membership) = membership {
             // Without a donor, a run that has stopped etcd must still know its cluster.

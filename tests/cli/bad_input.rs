@@ -77,3 +77,17 @@ fn faults_in_parameters_name_the_parameter() {
         refused("", arguments).says(words);
     }
 }
+
+#[test]
+fn a_kubeconfig_that_cannot_be_used_is_named_and_never_quoted() {
+    let context = "current-context: a\ncontexts: [{name: a, context: {cluster: c, user: u}}]";
+    for (text, flags, cause) in [
+        ("users: [{name: u, user: {token: [hunter2", "", "not a usable kubeconfig"),
+        ("clusters: []", "", "no current context"),
+        (context, "", "leads to no server"),
+        (context, " --context b", "context `b`"),
+    ] {
+        let ran = crate::Folder::with(&[("k", text)]).runbook(&format!("diagnose --kubeconfig k{flags}"));
+        assert!(!ran.exits(2).says(&[cause, "hint: "]).all().contains("hunter2"));
+    }
+}

@@ -19,7 +19,8 @@ fn the_action_reference_is_current() {
 fn every_runbook_in_the_folder_is_built_in_and_valid_for_every_example_inventory() {
     for (path, text) in files(&project("runbooks")) {
         let name = path.rsplit_once("/runbooks/").unwrap().1.trim_end_matches(".yaml");
-        assert_eq!(runbook("list").exits(0).stdout.contains(name), !name.starts_with("parts/"));
+        assert_eq!(runbook("list").exits(0).stdout.contains(&format!("{name}  ")), !name.starts_with("parts/"));
+        assert_eq!(project(&format!("docs/{name}.md")).exists(), !name.starts_with("parts/"), "the page of {name}");
         assert_eq!(runbook(&format!("show {name} --output json")).json()["source"], text);
         for inventory in ["inventories/kubeadm.ini", "inventories/kubeadm.yaml"] {
             runbook(&format!("validate {name} -i {inventory}")).exits(0);
@@ -40,4 +41,18 @@ fn the_guides_example_is_valid() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, guide.split("```").nth(1).unwrap().trim_start_matches("yaml")).unwrap();
     runbook(&format!("validate {}", file.path().display())).exits(0);
+}
+
+#[test]
+fn each_folder_imports_only_from_the_rows_below_it() {
+    let page = std::fs::read_to_string(project("docs/architecture.md")).unwrap();
+    let rows: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next()).collect();
+    let row = |folder: &str| rows.iter().position(|row| row.split('`').any(|name| name == folder)).expect(folder);
+    let import = regex::Regex::new(r"crate::([a-z]+)").unwrap();
+    for (path, text) in files(&project("src")) {
+        let Some((folder, _)) = path.rsplit_once("/src/").unwrap().1.split_once('/') else { continue };
+        for used in import.captures_iter(&text) {
+            assert!(used[1] == *folder || row(&used[1]) > row(folder), "{path} uses {}", &used[1]);
+        }
+    }
 }

@@ -49,6 +49,7 @@ fn slow_a_site_is_served_all_through_a_rolling_reboot() {
     let cluster = Lab::up("default");
     let plan = cluster.runbook(&["plan", "rolling-reboot", "-i", &cluster.inventory()]);
     plan.exits(0).says(&["is the API's endpoint"]);
+    run(&mut cluster.apply("rolling-reboot", &["only="])).exits(3).says(&["is empty"]);
     reboot_all(&cluster);
 
     // A batch, with the run killed while its hosts are down.
@@ -58,6 +59,12 @@ fn slow_a_site_is_served_all_through_a_rolling_reboot() {
     running.kill();
     with_firmware(&[], || cluster.runbook(&["resume", "--yes"])).exits(0);
     assert_eq!(workers.map(|host| sh(host, "grep -c again /root/patches")), ["1", "1"]);
+    assert_eq!(cordoned(), "node/cp3");
+
+    // A gate that stays shut stops the run, and going back cordons nothing.
+    let params = ["only=cp4,w1", "gate=false", "timeout=20s"];
+    with_firmware(&[], || run(&mut cluster.apply("rolling-reboot", &params))).exits(4).says(&["/gate"]);
+    cluster.runbook(&["rollback", "--yes"]).exits(0);
     assert_eq!(cordoned(), "node/cp3");
 }
 

@@ -112,6 +112,17 @@ fn a_used_runbook_rolls_over_hosts_and_returns_outputs() {
 
 #[test]
 #[ignore = "needs sshd: make test"]
+fn a_check_that_stops_on_failure_keeps_the_changes_and_is_asked_again() {
+    let site = Site::new();
+    let check = "\n- {hosts: h1, run: 'test -e @/mended', read_only: true, on_failure: stop}";
+    site.book(&format!("steps:{}{check}", step("kept"))).apply("").exits(4);
+    site.write("mended", "");
+    site.runbook("resume --yes").exits(0);
+    assert_eq!(site.log(), "kept");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
 fn until_repeats_and_a_timeout_ends_the_whole_process_group() {
     let site = Site::new();
     site.book("steps:\n- {id: n, hosts: h1, run: 'echo x >> @/log; wc -l < @/log', until: steps.n.stdout == '2' and rc == 0, irreversible: true}").apply("").exits(0);

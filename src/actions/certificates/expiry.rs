@@ -14,7 +14,8 @@ const MOST_SECONDS_APART: f64 = 300.0;
 const YEAR: f64 = 365.0 * 86400.0;
 
 /// Requires that the control planes share a CA that has not expired, hold its key, and agree on the time. It tells when each
-/// host's certificates end. Gives `control_planes` and `nodes`, those that answer, and `issuer`, one of the former.
+/// host's certificates end. Gives `control_planes` and `nodes`, those that answer, `issuer`, one of the former,
+/// and `expired`, whether a control plane's certificate has ended.
 #[derive(Deserialize, JsonSchema)]
 pub struct Renewable {}
 
@@ -30,7 +31,7 @@ impl Query for Renewable {
         let none = || Fault::new("no control plane answers").hint("check the inventory, and bring one back");
         let issuer = cx.cluster.facts(control_planes.first().ok_or_else(none)?).await?;
         let ca = cx.cluster.trusted_ca(&control_planes).await.unwrap_or_default();
-        let (mut faults, mut lines) = (Vec::new(), Vec::new());
+        let (mut faults, mut lines, mut expired) = (Vec::new(), Vec::new(), false);
         for (host, facts) in &hosts {
             let ends: Vec<_> =
                 on_host(cx, host).await?.into_iter().map(|(path, pem)| (path, certificate::expiry(&pem))).collect();
@@ -41,6 +42,7 @@ impl Query for Renewable {
                 ("kubelet", first(&is_kubelets)),
                 ("CA", first(&is_authority)),
             ];
+            expired |= kinds[0].1.is_some_and(|end| end.as_second() as f64 <= facts.clock());
             let told: Vec<_> = kinds
                 .iter()
                 .filter(|(_, end)| end.is_some())
@@ -91,6 +93,7 @@ impl Query for Renewable {
             .with("issuer", &control_planes[0])
             .with("control_planes", &control_planes)
             .with("nodes", nodes)
+            .with("expired", expired)
             .leaving(chores))
     }
 }

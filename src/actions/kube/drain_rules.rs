@@ -45,10 +45,12 @@ pub fn judge(pod: &Pod, daemon_sets: &[String], consent: Consent) -> Verdict {
     }
 }
 
-/// Whether the budget covers the pod and allows no disruption now.
+/// Whether the budget covers the pod and allows no disruption now. No budget holds a pod that does not run.
 pub fn holds_back(budget: &PodDisruptionBudget, pod: &Pod) -> bool {
     let selector = budget.spec.as_ref().and_then(|spec| Selector::try_from(spec.selector.clone()?).ok());
-    budget.metadata.namespace == pod.metadata.namespace
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    !matches!(phase, Some("Pending" | "Succeeded" | "Failed"))
+        && budget.metadata.namespace == pod.metadata.namespace
         && budget.status.as_ref().is_none_or(|status| status.disruptions_allowed == 0)
         && selector.is_some_and(|selector| selector.matches(&pod.metadata.labels.clone().unwrap_or_default()))
 }

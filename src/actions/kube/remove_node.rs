@@ -107,7 +107,7 @@ impl Action for RemoveNode {
         remains.extend(identities.iter().map(|lease| format!("{SYSTEM_LEASES}/{}", nodes::name(&lease.metadata))));
         futures::future::try_join_all(remains.iter().map(|path| cx.delete(path, &at_once))).await?;
         let chore = format!(
-            "Give its successor these labels and taints of {name}, if they still apply: {}",
+            "Give any successor these labels and taints of {name}, if they still apply: {}",
             text::list_some(&removal.markings, 50)
         );
         Ok(Output::new(format!("deleted the Node {name}")).leaving((!removal.markings.is_empty()).then_some(chore)))

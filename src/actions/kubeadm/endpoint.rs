@@ -144,7 +144,9 @@ impl Query for Endpoint {
                 }),
             );
         } else if !self.without.is_empty() && !nodes.iter().any(|node| node.addresses().contains(&chosen.host)) {
-            chores.push(format!("Update the load balancer or DNS behind {chosen}: drop {old}, and add its successor"));
+            chores.push(format!(
+                "Update the load balancer or DNS behind {chosen}: drop {old}, and add its successor, if any"
+            ));
         }
         Ok(Output::new(reason)
             .with("address", chosen.to_string())

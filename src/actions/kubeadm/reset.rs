@@ -38,8 +38,7 @@ impl Action for Reset {
             .map_err(|fault| fault.hint("remove it first, with `etcd.member_remove`"))?;
         let certificates = certificates::withdraw(cx.cluster.facts(host).await?.service_certificates(), "");
         let kept = reset(cx, &certificates, &[Part::Etcd, Part::Node]).await?;
-        let chore =
-            format!("Delete {kept} on {host} once you no longer need it: it holds the cluster's keys and etcd data");
+        let chore = format!("Delete {kept} on {host} once you no longer need it: it holds its keys, and any etcd data");
         Ok(Output::new(format!("reset; its data is in {kept}")).with("path", kept).leaving([chore]))
     }
 }

@@ -12,8 +12,9 @@ use crate::model::work::Output;
 use crate::model::{text, yaml};
 
 /// At the release that runs, what kubeadm would write differs from the files only by what people did to them.
-const GENERATE: &str = r#"kubeadm upgrade diff "$release" --api-server-manifest /dev/null --controller-manager-manifest /dev/null \
-  --scheduler-manifest /dev/null"#;
+/// A kubeadm cannot tell that for a later release than its own, as after an upgrade that stopped half-way.
+const GENERATE: &str = r#"own=$(kubeadm version -o short)
+[ "${own%.*}" != "${release%.*}" ] || kubeadm upgrade diff "$release" --context-lines 100000"#;
 
 /// Requires that a node's manifests and kubelet configuration hold nothing that kubeadm would drop when it writes them again.
 #[derive(Deserialize, JsonSchema)]
@@ -37,8 +38,11 @@ impl Query for HandEdits {
         edits.extend(facts.etcd.iter().flat_map(|etcd| hand_edits::of_etcd(&etcd.flags, &config)));
         if let Some(api) = &facts.api {
             let look = cx.script(GENERATE, &[("release", &release::tag(&api.image).replace('_', "+"))]);
-            let generated = hand_edits::generated(&host.probe(&look).await?.ok("kubeadm upgrade diff")?);
-            require(generated.len() == 3, || "the output of `kubeadm upgrade diff` is not understood".to_owned())?;
+            let diff = host.probe(&look).await?.ok("kubeadm upgrade diff")?;
+            let generated = hand_edits::generated(&diff);
+            require(generated.len() == diff.matches("\n+++ ").count(), || {
+                "the output of `kubeadm upgrade diff` is not understood".to_owned()
+            })?;
             for (pod, spec) in cluster.manifests(&host.name).await?.specs() {
                 let theirs = generated.iter().filter(|it| it["metadata"]["name"] == pod);
                 edits.extend(theirs.flat_map(|it| hand_edits::of_pod(pod, &spec, &it["spec"])));

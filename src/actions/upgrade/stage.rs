@@ -16,7 +16,8 @@ use crate::model::work::{Change, Finding, Output};
 
 const CHECK: &str = r#"require_release "$stage/kubeadm" version -o short
 [ ! -e "$stage/kubelet" ] || require_release "$stage/kubelet" --version
-fetch_images"#;
+fetch_images
+[ -z "$rehearse" ] || "$stage/kubeadm" upgrade plan "$release""#;
 
 /// Brings a release's programs and images to a node, and checks that they run there. It installs nothing. From packages, it
 /// also points the Kubernetes project's repository at that minor version.
@@ -27,6 +28,9 @@ pub struct Stage {
     /// A folder on this machine with kubeadm, kubelet, perhaps kubectl, and archives in `images/`. A subfolder named as
     /// `uname -m` comes first. By default the node's packages are used.
     binaries: Option<PathBuf>,
+    /// Also have the new kubeadm plan the upgrade, which runs its own checks. For one control plane.
+    #[serde(default)]
+    rehearse: bool,
 }
 
 /// The programs, and the archives of images.
@@ -107,6 +111,7 @@ impl Action for Stage {
         let script = format!("{WITH_CONFIG}\n{}\n{CHECK}", if files.is_some() { "" } else { "fetch_packages" });
         let variables = [
             ("runtime", facts.runtime_socket()),
+            ("rehearse", if self.rehearse { "yes" } else { "" }),
             ("needed", if facts.api.is_some() { "." } else { "/(kube-proxy|pause):" }),
         ];
         let command =

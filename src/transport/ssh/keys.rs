@@ -33,7 +33,7 @@ pub(super) enum Holder {
 
 /// A key in the agent. It may sign for a certificate that the agent does not have.
 #[derive(Clone)]
-pub(super) struct AgentKey(Arc<tokio::sync::Mutex<AgentClient<UnixStream>>>, AgentIdentity);
+pub(super) struct AgentKey(Arc<tokio::sync::Mutex<AgentClient<UnixStream>>>, Arc<AgentIdentity>);
 
 impl russh::Signer for AgentKey {
     type Error = russh::AgentAuthError;
@@ -132,7 +132,10 @@ impl Keyring {
             let Ok(mut client) = AgentClient::connect_uds(socket).await else { return Vec::new() };
             let identities = client.request_identities().await.unwrap_or_default();
             let client = Arc::new(tokio::sync::Mutex::new(client));
-            agents.insert(socket.clone(), identities.into_iter().map(|it| AgentKey(client.clone(), it)).collect());
+            agents.insert(
+                socket.clone(),
+                identities.into_iter().map(|it| AgentKey(client.clone(), Arc::new(it))).collect(),
+            );
         }
         agents[socket].clone()
     }
@@ -154,7 +157,7 @@ impl Keyring {
         }
         let named = offers.usable.len();
         for key in agent.iter().filter(|_| !wanted.only_these_keys) {
-            let certificate = if let AgentIdentity::Certificate { certificate, .. } = &key.1 {
+            let certificate = if let AgentIdentity::Certificate { certificate, .. } = &*key.1 {
                 Some(certificate.clone())
             } else {
                 None
@@ -200,7 +203,7 @@ impl Offers {
             }
         };
         let Some(public) = file.public.clone() else { return };
-        let of_agent = agent.iter().filter(is_same).filter_map(|key| match &key.1 {
+        let of_agent = agent.iter().filter(is_same).filter_map(|key| match &*key.1 {
             AgentIdentity::Certificate { certificate, .. } => Some(certificate.clone()),
             AgentIdentity::PublicKey { .. } => None,
         });

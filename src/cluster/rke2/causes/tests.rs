@@ -30,7 +30,7 @@ fn remedies(stage: impl FnOnce(&mut Machine, &mut Machine)) -> Vec<(Check, bool)
         passwords: [("w".to_owned(), Ok(worker.password.is_none()))].into(),
         machines: [("s".to_owned(), server), ("w".to_owned(), worker)].into(),
         unseen: Default::default(),
-        nodes: Ok(vec![object(&node)]),
+        nodes: Ok(vec![object(node)]),
         agent: Ok(Some(ClusterAgent { pods: vec![("p".to_owned(), Ok(Link::Connected))], ..ClusterAgent::default() })),
         agents_rancher: None,
     };

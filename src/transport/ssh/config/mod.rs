@@ -75,11 +75,13 @@ impl Settings {
 
 /// The files, each read once.
 #[derive(Default)]
-pub struct Files(Mutex<HashMap<(PathBuf, bool), Arc<Vec<Entry>>>>);
+pub struct Files(Mutex<HashMap<(PathBuf, bool), Entries>>);
+
+type Entries = Arc<Vec<Entry>>;
 
 enum Entry {
     Line(Line),
-    Included(Arc<Vec<Entry>>),
+    Included(Entries),
 }
 
 impl Files {
