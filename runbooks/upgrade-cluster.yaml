@@ -11,6 +11,7 @@ params:
   backup_dir: {type: path, default: ~/etcd-backups, description: Where the backup goes}
   batch: {type: int, default: 1, description: How many workers go at once}
   accept_lost_edits: {type: bool, explicit: true, default: false, description: Go ahead although kubeadm will drop hand edits}
+  ignore_checks: {type: string, explicit: true, default: null, description: "kubeadm's preflight checks to pass over, with commas"}
   force: {type: bool, explicit: true, default: false, description: Also evict pods that no controller would start again}
   delete_emptydir_data: {type: bool, explicit: true, default: false, description: Also evict pods whose emptyDir data is lost}
   drain_timeout: {type: duration, default: 5m, description: How long a node's evictions may take}
@@ -46,7 +47,7 @@ steps:
   - id: stage
     name: Bring the programs and images to every node
     hosts: *nodes
-    upgrade.stage: {<<: *version, binaries: "{{ binaries }}", rehearse: "{{ inventory_hostname == cluster.leader_last[0] }}"}
+    upgrade.stage: {<<: *version, binaries: "{{ binaries }}", rehearse: "{{ inventory_hostname == cluster.leader_last[0] }}", ignore_checks: &ignored "{{ ignore_checks }}"}
 
   - id: backup
     name: Back up etcd and the PKI
@@ -58,7 +59,7 @@ steps:
     hosts: &control_planes "{{ cluster.leader_last }}"
     serial: 1
     use: parts/upgrade-control-plane
-    with: {<<: *version, host: *host, patches: &patches "{{ patches }}"}
+    with: {<<: *version, host: *host, patches: &patches "{{ patches }}", ignore_checks: *ignored}
 
   - id: their_kubelets
     name: Upgrade their kubelets one at a time

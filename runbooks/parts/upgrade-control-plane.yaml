@@ -6,6 +6,7 @@ params:
   host: {type: host}
   version: {type: string}
   patches: {type: string, default: null}
+  ignore_checks: {type: string, default: null}
 
 steps:
   - id: move_leader
@@ -16,7 +17,7 @@ steps:
   - id: kubeadm
     name: Upgrade {{ host }}
     hosts: *host
-    upgrade.kubeadm: {version: "{{ version }}", first: "{{ host == cluster.leader_last[0] }}", patches: "{{ patches }}"}
+    upgrade.kubeadm: {version: "{{ version }}", first: "{{ host == cluster.leader_last[0] }}", patches: "{{ patches }}", ignore_checks: "{{ ignore_checks }}"}
 
   - id: etcd
     name: Wait for etcd

@@ -11,7 +11,7 @@ use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 
 const UPGRADE: &str = r#"for path in /etc/kubernetes/manifests /var/lib/kubelet/config.yaml; do copy_aside "$path"; done
-"$stage/kubeadm" upgrade $verb ${patches:+"$patches"}"#;
+"$stage/kubeadm" upgrade $verb --ignore-preflight-errors="$ignored" ${patches:+"$patches"}"#;
 
 /// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others.
 /// On a control plane that replaces the static pods and renews the certificates.
@@ -24,25 +24,31 @@ pub struct Kubeadm {
     first: bool,
     /// A folder of kubeadm's patches on the node.
     patches: Option<String>,
+    /// kubeadm's preflight checks to pass over, with commas.
+    ignore_checks: Option<String>,
 }
 
 impl Action for Kubeadm {
-    /// What follows `kubeadm upgrade`.
-    type Memo = String;
+    /// What follows `kubeadm upgrade`, and the checks to pass over. The API may be down when a resume needs them.
+    type Memo = (String, String);
 
-    async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<String>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
         let verb =
             if self.first { format!("apply {} --yes", Release::parse(&self.version)?) } else { "node".to_owned() };
         let patches = self.patches.as_ref().map(|folder| format!(", with the patches in {folder}")).unwrap_or_default();
-        Ok(Finding::Needed(Change::new(format!("kubeadm upgrade {verb}{patches}")), verb))
+        let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
+        let mut change = Change::new(format!("kubeadm upgrade {verb}{patches}"));
+        change.notes.extend((self.first && !ignored.is_empty()).then(|| format!("without kubeadm's checks {ignored}")));
+        Ok(Finding::Needed(change, (verb, ignored)))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, verb: &String) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, (verb, ignored): &Self::Memo) -> Result<Output> {
         let release = Release::parse(&self.version)?;
         let flag = if release.0 < Version(1, 22) { "--experimental-patches" } else { "--patches" };
         let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}")).unwrap_or_default();
         (cx.say)(&format!("kubeadm upgrade {verb} is running"));
-        let command = super::script(cx, release, UPGRADE, &[("verb", verb), ("patches", &patches)])?;
+        let command =
+            super::script(cx, release, UPGRADE, &[("verb", verb), ("patches", &patches), ("ignored", ignored)])?;
         let log = control_plane::change(cx, "kubeadm upgrade", command).await?;
         Ok(Output::new(format!("kubeadm has upgraded it to {release}")).with("stdout", log))
     }

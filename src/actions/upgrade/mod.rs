@@ -8,8 +8,17 @@ pub mod stage;
 
 use crate::actions::context::Reader;
 use crate::cluster::skew::Release;
+use crate::model::Value;
 use crate::model::fault::Result;
 use crate::transport::host::Command;
+
+/// kubeadm's preflight checks to pass over: those that are named, and those of CoreDNS in a cluster that has none.
+async fn ignored_checks(cx: &Reader<'_>, named: Option<&str>) -> Result<String> {
+    let dns = "/apis/apps/v1/namespaces/kube-system/deployments?labelSelector=k8s-app%3Dkube-dns";
+    let is_absent = cx.cluster.list::<Value>(dns).await?.is_empty();
+    let of_dns = is_absent.then_some("CoreDNSUnsupportedPlugins,CoreDNSMigration").filter(|_| named != Some("all"));
+    Ok(named.into_iter().chain(of_dns).collect::<Vec<_>>().join(","))
+}
 
 /// Shell code that sets `$stage`, the folder in which a release's programs wait.
 fn stage_dir(cx: &Reader<'_>, release: Release) -> Result<String> {

@@ -17,7 +17,7 @@ use crate::model::work::{Change, Finding, Output};
 const CHECK: &str = r#"require_release "$stage/kubeadm" version -o short
 [ ! -e "$stage/kubelet" ] || require_release "$stage/kubelet" --version
 fetch_images
-[ -z "$rehearse" ] || "$stage/kubeadm" upgrade plan "$release""#;
+[ -z "$rehearse" ] || "$stage/kubeadm" upgrade plan "$release" --ignore-preflight-errors="$ignored""#;
 
 /// Brings a release's programs and images to a node, and checks that they run there. It installs nothing. From packages, it
 /// also points the Kubernetes project's repository at that minor version.
@@ -31,6 +31,8 @@ pub struct Stage {
     /// Also have the new kubeadm plan the upgrade, which runs its own checks. For one control plane.
     #[serde(default)]
     rehearse: bool,
+    /// kubeadm's preflight checks to pass over, with commas.
+    ignore_checks: Option<String>,
 }
 
 /// The programs, and the archives of images.
@@ -109,7 +111,9 @@ impl Action for Stage {
         }
         config["kubernetesVersion"] = release.to_string().into();
         let script = format!("{WITH_CONFIG}\n{}\n{CHECK}", if files.is_some() { "" } else { "fetch_packages" });
+        let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
         let variables = [
+            ("ignored", &*ignored),
             ("runtime", facts.runtime_socket()),
             ("rehearse", if self.rehearse { "yes" } else { "" }),
             ("needed", if facts.api.is_some() { "." } else { "/(kube-proxy|pause):" }),
