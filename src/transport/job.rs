@@ -49,9 +49,9 @@ impl Host {
         let (limit, session) =
             ((OUTPUT_LIMIT + 1).to_string(), self.lock_watch.session.get().map_or("", String::as_str));
         let variables = [("RUNBOOK_FUNCTIONS", FUNCTIONS), ("limit", &limit), ("session", session)];
-        let folder = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
+        let place = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
         let code =
-            format!("( {}\neval \"$RUNBOOK_FUNCTIONS\"\n{code}\n) </dev/null", with_variables(&variables, &folder));
+            format!("( {}\neval \"$RUNBOOK_FUNCTIONS\"\n{code}\n) </dev/null", with_variables(&variables, &place));
         let report = self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout.filter(|_| timed)).await;
         // Failing to ask says nothing of the command, which may be running.
         report.map_err(|fault| if fault.kind == FaultKind::Failed { fault.kind(FaultKind::LinkLost) } else { fault })
@@ -72,7 +72,7 @@ impl Host {
 
     /// Waits for a command that may have been started. If it was not, it now never will be, and this gives `None`.
     pub async fn settle_job(&self, _: &Permit, id: &JobId, command: &Command) -> Result<Option<Exit>> {
-        self.finish_job(id, command, "if job_claim; then : > \"$job/cancelled\"; fi; job_await; job_report").await
+        self.finish_job(id, command, "if job_claim; then : > \"${of}cancelled\"; fi; job_await; job_report").await
     }
 
     async fn finish_job(&self, id: &JobId, command: &Command, code: &str) -> Result<Option<Exit>> {

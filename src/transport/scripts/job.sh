@@ -1,7 +1,12 @@
 # shellcheck shell=sh disable=SC2154
-# Functions for a command that outlives its connection. $job is its folder: whoever makes that starts the command.
-
+# Functions for a command that outlives its connection. $job is its file: whoever makes that starts the command.
 # The usual path keeps to the shell's built-ins: each further process costs as much as a small command.
+
+# Sets $pids, the file that names its process, and $of, which its other files' names start with.
+# Earlier releases made $job a folder. Each takes the other's claim for one, so neither starts a command twice.
+job_locate() {
+  if [ -d "$job" ]; then pids=$job/pid of=$job/; else pids=$job of=$job.; fi
+}
 
 # Sets $job_identity. The boot and the start time tell a process from a later one with the same id.
 job_identify() {
@@ -13,11 +18,17 @@ job_identify() {
 }
 
 job_is_running() {
-  read -r pid noted 2> /dev/null < "$job/pid" && job_identify "$pid" && [ "$noted" = "${job_identity# }" ]
+  read -r pid noted 2> /dev/null < "$pids" && job_identify "$pid" && [ "$noted" = "${job_identity# }" ]
 }
 
 job_claim() {
-  { [ -d "${job%/*}" ] || (umask 077 && mkdir -p "${job%/*}"); } 2> /dev/null && mkdir -m 700 "$job" 2> /dev/null
+  [ -d "${job%/*}" ] || (umask 077 && mkdir -p "${job%/*}") 2> /dev/null
+  set -C
+  true 2> /dev/null > "$job"
+  claimed=$?
+  set +C
+  job_locate
+  return $claimed
 }
 
 # Runs in a session of its own, with the command in the environment and so out of the process list.
@@ -25,15 +36,15 @@ job_body() {
   job=$RUNBOOK_JOB script=$RUNBOOK_SCRIPT
   unset RUNBOOK_JOB RUNBOOK_SCRIPT RUNBOOK_FUNCTIONS
   job_identify $$
-  echo "$$ $job_identity" > "$job/pid" || exit
-  (eval "unset job script job_stat job_boot job_identity; $script") > "$job/stdout" 2> "$job/stderr"
-  echo $? > "$job/rc"
+  echo "$$ $job_identity" >> "$job" || exit
+  (eval "unset job script job_stat job_boot job_identity; $script") > "$job.stdout" 2> "$job.stderr"
+  echo $? > "$job.rc"
 }
 
 job_await() {
   grace=50
-  until [ -s "$job/rc" ] || [ -e "$job/cancelled" ] || [ ! -d "$job" ]; do
-    if [ ! -s "$job/pid" ]; then
+  until [ -s "${of}rc" ] || [ -e "${of}cancelled" ] || [ ! -e "$job" ]; do
+    if [ ! -s "$pids" ]; then
       [ $((grace -= 1)) -gt 0 ] || break
     elif ! job_is_running; then
       break
@@ -44,23 +55,24 @@ job_await() {
 
 # The first line of output is the exit code, or a word for why there is none. `+` marks a lock that still holds $session.
 job_report() {
-  if [ -s "$job/rc" ]; then
+  if [ -s "${of}rc" ]; then
     { read -r holder && read -r holder; } 2> /dev/null < "$state/lock" && case $holder in *"${session:-/ /}"*) printf + ;; esac
-    read -r code < "$job/rc"
+    read -r code < "${of}rc"
     echo "$code"
-  elif [ -e "$job/cancelled" ]; then
+  elif [ -e "${of}cancelled" ]; then
     echo cancelled
-  elif [ -d "$job" ]; then
+  elif [ -e "$job" ]; then
     echo vanished
   else
     echo unwritable
-    mkdir -p "$job" && rmdir "$job"
+    mkdir -p "${job%/*}" && true > "${of}trial"
   fi
-  [ ! -s "$job/stdout" ] || head -c "$limit" "$job/stdout"
-  [ ! -s "$job/stderr" ] || head -c "$limit" "$job/stderr" >&2
+  [ ! -s "${of}stdout" ] || head -c "$limit" "${of}stdout"
+  [ ! -s "${of}stderr" ] || head -c "$limit" "${of}stderr" >&2
 }
 
 job_kill() {
+  job_locate
   job_is_running || return 0
   kill -s TERM -- "-$pid" 2> /dev/null
   grace=30
