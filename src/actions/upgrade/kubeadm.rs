@@ -5,13 +5,11 @@ use serde::Deserialize;
 
 use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, control_plane};
+use crate::cluster::manifest;
 use crate::cluster::release::Version;
 use crate::cluster::skew::Release;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
-
-const UPGRADE: &str = r#"for path in /etc/kubernetes/manifests /var/lib/kubelet/config.yaml; do copy_aside "$path"; done
-"$stage/kubeadm" upgrade $verb --ignore-preflight-errors="$ignored" ${patches:+"$patches"}"#;
 
 /// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others.
 /// On a control plane that replaces the static pods and renews the certificates.
@@ -47,8 +45,11 @@ impl Action for Kubeadm {
         let flag = if release.0 < Version(1, 22) { "--experimental-patches" } else { "--patches" };
         let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}")).unwrap_or_default();
         (cx.say)(&format!("kubeadm upgrade {verb} is running"));
-        let command =
-            super::script(cx, release, UPGRADE, &[("verb", verb), ("patches", &patches), ("ignored", ignored)])?;
+        let facts = cx.cluster.facts(&cx.host()?.name).await?;
+        let port = facts.api.as_ref().map(|api| api.address.port.to_string()).unwrap_or_default();
+        let script = [manifest::FUNCTIONS, include_str!("kubeadm.sh")].concat();
+        let variables = [("verb", &**verb), ("patches", &patches), ("ignored", ignored), ("port", &port)];
+        let command = super::script(cx, release, &script, &variables)?;
         let log = control_plane::change(cx, "kubeadm upgrade", command).await?;
         Ok(Output::new(format!("kubeadm has upgraded it to {release}")).with("stdout", log))
     }

@@ -1,0 +1,28 @@
+# shellcheck shell=sh disable=SC2154
+# Runs the staged kubeadm. On a control plane, whose API server has $port, it also keeps that server's outages short:
+# left alone, each lasts long enough for the nodes that use it to turn NotReady, and their pods to leave their Services.
+shorten_outages() {
+  served='' had_etcd='' closed=0
+  while sleep 0.5; do
+    server=$(pod_processes kube-apiserver) has_etcd=$(pod_processes etcd)
+    if grep -qs ":$(printf %04X "$port") 0*:0000 0A" /proc/net/tcp /proc/net/tcp6; then
+      served=$server closed=0
+      # kubelet asks it before starting the new etcd, and without its only member it lets each request time out.
+      if [ -n "$had_etcd" ] && [ -z "$has_etcd" ] && ! grep -q -e '--etcd-servers=.*,' "$live_dir/kube-apiserver.yaml"; then
+        signal_pod KILL kube-apiserver
+      fi
+    elif [ "$server" = "$served" ] && [ $((closed += 1)) -gt 4 ]; then
+      # With its port closed and its requests done, only watches keep it for another half minute.
+      echo "$served" | xargs -r kill -s KILL 2> /dev/null || :
+    fi
+    had_etcd=$has_etcd
+  done
+}
+
+for path in /etc/kubernetes/manifests /var/lib/kubelet/config.yaml; do copy_aside "$path"; done
+if [ -n "$port" ]; then
+  shorten_outages > /dev/null 2>&1 &
+  trap 'kill $! || :' EXIT
+fi
+# shellcheck disable=SC2086
+"$stage/kubeadm" upgrade $verb --ignore-preflight-errors="$ignored" ${patches:+"$patches"}
