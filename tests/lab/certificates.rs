@@ -1,6 +1,6 @@
 //! renew-certificates, judged by openssl on the live ports.
 
-use crate::harness::{Lab, kubectl, lab, on, power, sh, start_workload, try_kubectl};
+use crate::harness::{Lab, address, kubectl, lab, on, power, sh, start_workload, try_kubectl};
 use crate::judge::{Writer, assert_serves};
 use crate::support::{eventually, run};
 
@@ -9,8 +9,9 @@ const HOSTS: [&str; 4] = ["cp1", "cp2", "cp3", "w1"];
 
 /// The serial number at a port, if its certificate lasts 300 days.
 fn served(host: &str, port: u16) -> Option<String> {
+    let at = address(host);
     let ask = format!(
-        "echo | openssl s_client 127.0.0.1:{port} 2> /dev/null | openssl x509 -noout -serial -checkend 25920000"
+        "echo | openssl s_client {at}:{port} 2> /dev/null | openssl x509 -noout -serial -checkend 25920000"
     );
     Some(on(host, &ask)).filter(|ran| ran.code == Some(0)).map(|ran| ran.stdout)
 }

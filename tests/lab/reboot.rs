@@ -71,7 +71,8 @@ fn slow_a_site_is_served_all_through_a_rolling_reboot() {
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_on_kubespray_a_worker_is_added_and_all_are_rebooted() {
-    reboot_all(&Lab::up("kubespray"));
+    let cluster = Lab::up("kubespray");
+    reboot_all(&cluster);
     assert_eq!(sh("cp4", "grep -h server: /etc/kubernetes/kubelet.conf"), "server: https://127.0.0.1:6443");
 }
 
