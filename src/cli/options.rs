@@ -125,7 +125,7 @@ pub struct WayIn {
     /// Options for every connection, as `ssh` takes them
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true, alias = "ssh-extra-args")]
     ssh_common_args: Vec<String>,
-    /// How long a silent host may take, where the inventory does not say [default: 3.5s]
+    /// How long a silent host may take, where the inventory does not say [default: 2.5s]
     #[arg(short = 'T', long, value_name = "DURATION")]
     timeout: Option<Span>,
     /// How many hosts a step works on at once [default: all]

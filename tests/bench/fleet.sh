@@ -19,10 +19,10 @@ start_fleet() {
 
 # write_inventory HOSTS: each has an address, a lock and a folder of its own.
 write_inventory() {
-  seq "$1" | awk -v work="$work" -v port="${port:-2222}" 'BEGIN { print "[all:vars]\nansible_user=root\nansible_port=" port "\n[fleet]" }
-    { printf "h%d ansible_host=127.2.%d.%d runbook_host_dir=%s/theirs/h%d\n", $1, $1 / 200, $1 % 200 + 1, work, $1 }' > "$work/hosts.ini"
+  seq "$1" | awk -v work="$work" -v net="${net:-127.2}" 'BEGIN { print "[all:vars]\nansible_user=root\nansible_port=2222\n[fleet]" }
+    { printf "h%d ansible_host=%s.%d.%d runbook_host_dir=%s/theirs/h%d\n", $1, net, $1 / 200, $1 % 200 + 1, work, $1 }' > "$work/hosts.ini"
   [ -e "$work/bastion-key" ] || return 0
-  sed -n "s|.*ansible_host=\([^ ]*\).*|[\1]:${port:-2222} $(cat "$work/host-key.pub")|p" "$work/hosts.ini" |
+  sed -n "s|.*ansible_host=\([^ ]*\).*|[\1]:2222 $(cat "$work/host-key.pub")|p" "$work/hosts.ini" |
     cat - "$work/bastion-key" > "$HOME/.ssh/known_hosts"
 }
 

@@ -10,11 +10,12 @@ assert_replaced() {
     fail 'the Ready nodes are not cp2, cp3, cp4 and w1'
 }
 
-# Both start from the same state, in which the survivors have a leader.
+# Both start from the same state, in which the survivors have their leaders.
 kill_first_node() {
   lab up default
   lab stop cp1
   until lab kube cp2 get --raw /readyz &> /dev/null && lab kube cp3 get --raw /readyz &> /dev/null; do sleep 0.5; done
+  while lab kube cp2 -n kube-system get lease kube-controller-manager kube-scheduler | grep -q cp1_; do sleep 0.5; done
 }
 
 part_lab() {
@@ -24,6 +25,7 @@ part_lab() {
     kill_first_node
     timed 'bare script' "${inside[@]}" "$here/bare-replace" "$(lab path)" "$(lab address cp1)" "$(lab address cp4)" \
       "$(lab address cp2)" "$(lab address cp3)" "$(lab address w1)"
+    timed 'then until Ready' "$here/../lab/bin/lab" kube cp2 wait --for=condition=Ready node --all --timeout=120s
     assert_replaced
     kill_first_node
     timed 'plan with a dead host' "${inside[@]}" "$runbook" plan "${replace[@]}"
@@ -32,5 +34,6 @@ part_lab() {
     assert_replaced
   done
   lab down
-  report 'bare script' && report replace-master "$(against replace-master 'bare script')" && report 'plan with a dead host'
+  report 'bare script' && report 'then until Ready'
+  report replace-master "$(against replace-master 'bare script')" && report 'plan with a dead host'
 }

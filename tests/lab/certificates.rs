@@ -10,9 +10,8 @@ const HOSTS: [&str; 4] = ["cp1", "cp2", "cp3", "w1"];
 /// The serial number at a port, if its certificate lasts 300 days.
 fn served(host: &str, port: u16) -> Option<String> {
     let at = address(host);
-    let ask = format!(
-        "echo | openssl s_client {at}:{port} 2> /dev/null | openssl x509 -noout -serial -checkend 25920000"
-    );
+    let ask =
+        format!("echo | openssl s_client {at}:{port} 2> /dev/null | openssl x509 -noout -serial -checkend 25920000");
     Some(on(host, &ask)).filter(|ran| ran.code == Some(0)).map(|ran| ran.stdout)
 }
 

@@ -13,8 +13,8 @@ use crate::model::fault::{Fault, Result};
 use crate::model::span::Span;
 use crate::model::text::expand_home;
 
-/// Long enough for two retransmitted SYNs, short enough that a dead host does not hold up a plan.
-const CONNECT_TIMEOUT: Duration = Duration::from_millis(3500);
+/// Long enough for four SYNs, short enough that a dead host does not hold up a plan.
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(2500);
 const MOST_HOPS: usize = 8;
 const INVENTORY: &str = "the inventory";
 

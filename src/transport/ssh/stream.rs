@@ -23,6 +23,10 @@ const TUNNELS_A_SESSION: usize = 400;
 const FAILURE_STANDS: Duration = Duration::from_secs(1);
 /// A ProxyCommand has its own login to get through.
 const PROXY_START: Duration = Duration::from_secs(7);
+/// Long enough for a resolver to give its first server up.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(7);
+/// Between the kernel's own tries, so that a short time-out still sends four.
+const SECOND_TRY: Duration = Duration::from_millis(600);
 const TOO_MANY_OPEN_FILES: i32 = 24;
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -121,19 +125,28 @@ pub(super) async fn open(route: &Route, jump: Option<&Session>) -> Result<(Box<d
             }
         }
         (Way::Direct { wants_ipv6, from }, _) => {
-            let connecting = timeout(route.timeout, tcp(route, *wants_ipv6, *from)).await;
-            Ok((
-                Box::new(connecting.map_err(|_| route.silent(route.timeout))?.map_err(|error| route.failed(error))?),
-                None,
-            ))
+            let name = (route.address.trim_matches(['[', ']']), route.port);
+            let slow = |_| route.unreachable("its name is not resolved in time");
+            let found =
+                timeout(route.timeout.max(LOOKUP_TIMEOUT), tokio::net::lookup_host(name)).await.map_err(slow)?;
+            let found = found.map_err(|error| route.failed(error))?;
+            let wanted: Vec<_> = found.filter(|to| wants_ipv6.is_none_or(|it| it == to.is_ipv6())).collect();
+            let again = async {
+                tokio::time::sleep(SECOND_TRY).await;
+                tcp(&wanted, *from).await
+            };
+            let first = async {
+                tokio::select! { it = tcp(&wanted, *from) => it, it = again => it }
+            };
+            let connected = timeout(route.timeout, first).await.map_err(|_| route.silent(route.timeout))?;
+            Ok((Box::new(connected.map_err(|error| route.failed(error))?), None))
         }
         (Way::Jump(hop), None) => Err(super::link_lost(&hop.name)),
     }
 }
 
 /// The addresses are tried side by side, each a little after the one before, so that a dead IPv6 route hides nothing.
-async fn tcp(route: &Route, wants_ipv6: Option<bool>, from: Option<IpAddr>) -> std::io::Result<TcpStream> {
-    let found = tokio::net::lookup_host((route.address.trim_matches(['[', ']']), route.port)).await?;
+async fn tcp(addresses: &[SocketAddr], from: Option<IpAddr>) -> std::io::Result<TcpStream> {
     let one = async |(to, turn): (SocketAddr, u32)| {
         if turn > 0 {
             tokio::time::sleep(Duration::from_millis(250) * turn).await;
@@ -143,11 +156,7 @@ async fn tcp(route: &Route, wants_ipv6: Option<bool>, from: Option<IpAddr>) -> s
         socket.set_nodelay(true)?;
         socket.connect(to).await
     };
-    let tries: Vec<_> = found
-        .filter(|to| wants_ipv6.is_none_or(|it| it == to.is_ipv6()))
-        .zip(0..)
-        .map(|it| Box::pin(one(it)))
-        .collect();
+    let tries: Vec<_> = addresses.iter().copied().zip(0..).map(|it| Box::pin(one(it))).collect();
     if tries.is_empty() {
         return Err(std::io::Error::other("it has no address of the AddressFamily that is asked for"));
     }
