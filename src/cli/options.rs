@@ -264,6 +264,7 @@ impl WayIn {
             ssh_arguments,
             vault_files,
             forks: self.forks,
+            timeout: self.timeout,
         }
     }
 
@@ -282,6 +283,7 @@ impl WayIn {
             sudo: login.sudo,
             ssh_common_args: [&self.ssh_common_args[..], &login.ssh_arguments].concat(),
             forks: self.forks.or(login.forks),
+            timeout: self.timeout.or(login.timeout),
             private_key: self.private_key.clone().or(login.key_file.clone()),
             accept_host_key: [&self.accept_host_key[..], &login.accepted_host_keys].concat(),
             ..self.or_kubeconfig(login.kubeconfig.as_ref())

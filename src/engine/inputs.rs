@@ -11,6 +11,7 @@ use crate::journal::folder::{RunFolder, write_private};
 use crate::journal::store::Withheld;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
+use crate::model::span::Span;
 use crate::model::{Fields, Value, secrets, template, to_value};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
@@ -49,6 +50,8 @@ pub struct Login {
     pub vault_files: Vec<PasswordFile>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forks: Option<std::num::NonZeroUsize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
 }
 
 /// Takes the secrets out of a host's or group's variables: those named like one, at any depth, and those that they refer to.

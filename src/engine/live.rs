@@ -1,5 +1,6 @@
 //! The real world: requests carried out by actions, over links that may break.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -158,7 +159,18 @@ impl Hands<'_> {
             task: name,
             private_dir: &self.private_dir,
         };
-        self.eyes.persist(task, place_of(request).needs_cluster(), async || call(&writer).await).await
+        let is_repeat = Cell::new(false);
+        let attempt = async || {
+            // Somebody may have taken over while the link was down. That ends the tries, with the outcome unknown.
+            if is_repeat.replace(true)
+                && let Err(fault) = self.locks.confirm(task.host.as_deref()).await
+            {
+                let (is_lost, halt) = (fault.kind == FaultKind::Failed, fault.kind(FaultKind::LinkLost));
+                return if is_lost { Ok(Err(halt)) } else { Err(halt) };
+            }
+            call(&writer).await.map(Ok)
+        };
+        self.eyes.persist(task, place_of(request).needs_cluster(), attempt).await?
     }
 
     fn lock_task() -> TaskId {
@@ -208,14 +220,23 @@ impl Act for Hands<'_> {
     }
 
     async fn apply(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Output> {
-        self.changing(task, attempt, &intent.request, async |cx| {
+        let applied = self.changing(task, attempt, &intent.request, async |cx| {
             match catalogue::find(&intent.request.action).and_then(|entry| entry.apply) {
                 Some(apply) => apply(cx, &intent.memo).await,
                 None if intent.request.action == RUN => command::change(cx).await,
                 None => Err(Fault::unknown("action", &intent.request.action, catalogue::names())),
             }
-        })
-        .await
+        });
+        match applied.await {
+            // An action that is repeated may fail on the way to its command, which is still running from before.
+            Err(fault) if fault.kind == FaultKind::Failed && intent.request.action != RUN => {
+                match self.settle(task, attempt, intent).await {
+                    Err(unknown) if unknown.kind == FaultKind::LinkLost => Err(fault.kind(FaultKind::LinkLost)),
+                    _ => Err(fault),
+                }
+            }
+            applied => applied,
+        }
     }
 
     async fn settle(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Settlement> {

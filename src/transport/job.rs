@@ -13,6 +13,10 @@ use crate::model::locked;
 use crate::model::shell::{quote, with_variables};
 
 const FUNCTIONS: &str = include_str!("scripts/job.sh");
+/// Shell code that sets `$lock`. A run without root locks its user's own folder, but still gives way to one that has root.
+pub const FIND_LOCK: &str = r#"lock=$state/lock
+case $state in "${HOME:-}"/.local/state/runbook) [ ! -r /var/lib/runbook/lock ] || lock=/var/lib/runbook/lock ;; esac
+"#;
 
 /// Names one try of one command. Using the name again joins that try instead of starting another.
 #[derive(Clone, Debug)]
@@ -49,7 +53,7 @@ impl Host {
         let (limit, session) =
             ((OUTPUT_LIMIT + 1).to_string(), self.lock_watch.session.get().map_or("", String::as_str));
         let variables = [("RUNBOOK_FUNCTIONS", FUNCTIONS), ("limit", &limit), ("session", session)];
-        let place = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
+        let place = format!("{}{FIND_LOCK}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
         let code =
             format!("( {}\neval \"$RUNBOOK_FUNCTIONS\"\n{code}\n) </dev/null", with_variables(&variables, &place));
         let report = self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout.filter(|_| timed)).await;

@@ -92,4 +92,17 @@ fn typed_actions_change_what_they_say_and_a_rollback_takes_it_back() {
         std::fs::write(cluster.inventory(), format!("{inventory}ansible_become_password={password}\n")).unwrap();
         cluster.apply_steps(whoami).exits(code).says(&[words]);
     }
+
+    // A run with root comes between two steps of one without.
+    let (w1, dir) = (address("w1"), cluster.dir.display());
+    let alone = format!("w1 ansible_host={w1} ansible_user=ops ansible_ssh_private_key_file={dir}/key");
+    std::fs::write(cluster.inventory(), alone).unwrap();
+    let steps = r#"
+  - hosts: w1
+    run: sudo install -dm 755 /var/lib/runbook; sudo tee /var/lib/runbook/lock
+    stdin: "rival\n{\"run\": \"rival\"}\n"
+    irreversible: true
+  - {hosts: w1, run: touch /tmp/late, irreversible: true}"#;
+    cluster.apply_steps(steps).exits(4).says(&["taken over by run rival"]);
+    sh("w1", "test ! -e /tmp/late");
 }

@@ -1,6 +1,9 @@
 //! Jump hosts and proxies.
 
-use crate::harness::{SLOW, Site};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use crate::harness::{FRAGILE, SLOW, Site};
 
 const ALL: &str = "steps:\n- {hosts: web, run: 'true', read_only: true}";
 
@@ -68,6 +71,23 @@ fn a_dead_jump_host_says_nothing_of_the_hosts_behind_it_and_a_run_outlasts_its_l
     bastion.set_link(false);
     site.book("steps:\n- {hosts: web, allow_unreachable: true, run: 'true', read_only: true}");
     site.apply("").exits(3).says(&["the jump host: gate is unreachable"]);
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn the_operators_timeout_holds_for_a_jump_host_and_for_a_resume() {
+    // With its queue full, a port drops packets as a dead host does.
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let _queue: Vec<_> =
+        std::iter::from_fn(|| TcpStream::connect_timeout(&address, Duration::from_millis(500)).ok()).collect();
+    let site = Site::new();
+    set(&site, &format!("-J {address}"));
+    site.book(ALL).apply("-T 3s").exits(3).says(&["the jump host", "no answer in 3.0 s"]);
+
+    set(&site, "-o BatchMode=yes");
+    site.book(&format!("steps:{FRAGILE}")).apply("-T 3s --no-rollback").exits(4);
+    site.runbook(&format!("resume --yes --ssh-common-args=-J{address}")).exits(3).says(&["no answer in 3.0 s"]);
 }
 
 #[test]

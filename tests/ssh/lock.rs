@@ -25,6 +25,19 @@ fn a_second_operator_is_refused_and_may_take_over() {
 
 #[test]
 #[ignore = "needs sshd: make test"]
+fn a_run_that_gets_its_link_back_looks_at_its_lock_first() {
+    let site = Site::new();
+    let first = site.book(&format!("steps:{SLOW}")).start("");
+    site.await_log("slow");
+    site.set_link(false);
+    site.sh("rm host-state/lock");
+    site.set_link(true);
+    first.finish().exits(4).says(&["the lock on h1 was removed"]);
+    assert_eq!(site.log(), "slow");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
 fn the_lock_outlasts_a_crash_and_covers_the_control_planes() {
     let site = Site::new();
     let with_own_dirs = site.read("inventory.ini")

@@ -3,7 +3,7 @@
 # left alone, each lasts long enough for the nodes that use it to turn NotReady, and their pods to leave their Services.
 shorten_outages() {
   served='' had_etcd='' closed=0
-  while sleep 0.5; do
+  while sleep 0.5 && kill -0 $$; do
     server=$(pod_processes kube-apiserver) has_etcd=$(pod_processes etcd)
     if grep -qs ":$(printf %04X "$port") 0*:0000 0A" /proc/net/tcp /proc/net/tcp6; then
       served=$server closed=0

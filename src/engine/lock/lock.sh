@@ -1,9 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# The lock is one file: the run's id on its first line, the holder as JSON on its second.
-lock=$state/lock
-
-# A run without root locks its user's own folder, but still gives way to one that has root.
-case $state in "${HOME:-}"/.local/state/runbook) [ ! -r /var/lib/runbook/lock ] || lock=/var/lib/runbook/lock ;; esac
+# The lock is one file, $lock: the run's id on its first line, the holder as JSON on its second.
 
 # Sets $its_run and $its_holder, with built-ins alone: this runs before every change.
 read_lock() {

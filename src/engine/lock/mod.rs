@@ -18,6 +18,7 @@ use crate::model::{text, to_value};
 use crate::transport::Permit;
 use crate::transport::fleet::Fleet;
 use crate::transport::host::Command;
+use crate::transport::job::FIND_LOCK;
 
 /// How many of the first-locked hosts are asked before each change. A takeover always starts with those.
 const WITNESSES: usize = 5;
@@ -81,7 +82,7 @@ impl Locks {
             ("holder", &holder),
             ("take_over", take_over),
         ];
-        let script = [&host.state_dir(), include_str!("lock.sh"), function].concat();
+        let script = [&host.state_dir(), FIND_LOCK, include_str!("lock.sh"), function].concat();
         let command = Command::script(&script, &variables).with_root(self.needs_root || host.sudo_by_default());
         let shown = host.probe(&command).await?.ok(&format!("{}: the lock", host.name));
         let shown = shown.map_err(|fault| {

@@ -56,7 +56,7 @@ job_await() {
 # The first line of output is the exit code, or a word for why there is none. `+` marks a lock that still holds $session.
 job_report() {
   if [ -s "${of}rc" ]; then
-    { read -r holder && read -r holder; } 2> /dev/null < "$state/lock" && case $holder in *"${session:-/ /}"*) printf + ;; esac
+    { read -r holder && read -r holder; } 2> /dev/null < "$lock" && case $holder in *"${session:-/ /}"*) printf + ;; esac
     read -r code < "${of}rc"
     echo "$code"
   elif [ -e "${of}cancelled" ]; then

@@ -137,7 +137,7 @@ impl Client {
             _proxy: proxy,
         };
         let handshake =
-            timeout(HANDSHAKE_TIMEOUT.max(route.timeout), client::connect_stream(Arc::new(config), stream, verifier));
+            timeout(HANDSHAKE_TIMEOUT.max(route.timeout()), client::connect_stream(Arc::new(config), stream, verifier));
         let error = match handshake.await.map_err(|_| route.unreachable("sshd does not finish the handshake"))? {
             Ok(session) => return Ok(Greeting::Made(session)),
             Err(russh::Error::NoCommonAlgo { kind, ours, theirs }) => {

@@ -15,6 +15,8 @@ use crate::model::text::expand_home;
 
 /// Long enough for four SYNs, short enough that a dead host does not hold up a plan.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(2500);
+/// A jump host tries once, and an older kernel sends its third SYN after 3 s.
+const JUMP_TIMEOUT: Duration = Duration::from_millis(3500);
 const MOST_HOPS: usize = 8;
 const INVENTORY: &str = "the inventory";
 
@@ -25,7 +27,7 @@ pub struct Route {
     pub port: u16,
     pub user: String,
     pub way: Way,
-    pub(super) timeout: Duration,
+    timeout: Option<Duration>,
     pub(super) trust: Trust,
     pub(super) credentials: Credentials,
     pub(super) algorithms: russh::Preferred,
@@ -73,6 +75,13 @@ pub(super) struct Credentials {
     pub password: Option<String>,
 }
 
+impl Route {
+    /// How long it may be silent.
+    pub(super) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(if matches!(self.way, Way::Jump(_)) { JUMP_TIMEOUT } else { CONNECT_TIMEOUT })
+    }
+}
+
 impl std::fmt::Display for Route {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let address = if self.address.contains(':') { format!("[{}]", self.address) } else { self.address.clone() };
@@ -100,14 +109,15 @@ impl Client {
         route.credentials.key.clone_from(&connection.key);
         route.credentials.key_passphrase.clone_from(&connection.key_passphrase);
         route.credentials.password = connection.password.clone().or(self.options.password.clone());
-        route.timeout = connection.timeout.or(self.options.timeout).unwrap_or(route.timeout);
+        let timeout = connection.timeout.or(self.options.timeout);
+        route.timeout = timeout.or(route.timeout);
         let spare = route.credentials.key_files.clone();
         if let Some(bastion) = bastion {
             let mut hop = self.route(inventory, bastion, &inventory.connection(bastion)?)?;
             hop.credentials.spare_key_files = spare;
             route.way = Way::Jump(Arc::new(hop));
         } else if let Way::Jump(hop) = &mut route.way {
-            lend(hop, &spare);
+            lend(hop, &spare, timeout);
         }
         Ok(route)
     }
@@ -141,7 +151,7 @@ impl Client {
         Ok(Route {
             name: name.to_owned(),
             way: self.way(&settings, &tokens, hops)?,
-            timeout: timeout.transpose()?.map_or(CONNECT_TIMEOUT, |span| span.0),
+            timeout: timeout.transpose()?.map(|span| span.0),
             trust: trust(&settings, &tokens)?,
             credentials: credentials(&settings, &tokens)?,
             algorithms: algorithms::preferred(&settings)?,
@@ -178,11 +188,13 @@ impl Client {
     }
 }
 
-fn lend(hop: &mut Arc<Route>, keys: &[PathBuf]) {
+/// Gives jump hosts what was set for the host behind them.
+fn lend(hop: &mut Arc<Route>, keys: &[PathBuf], timeout: Option<Duration>) {
     let Some(hop) = Arc::get_mut(hop) else { return };
     hop.credentials.spare_key_files = keys.to_vec();
+    hop.timeout = hop.timeout.max(timeout);
     if let Way::Jump(earlier) = &mut hop.way {
-        lend(earlier, keys);
+        lend(earlier, keys, timeout);
     }
 }
 

@@ -113,7 +113,7 @@ pub(super) async fn open(route: &Route, jump: Option<&Session>) -> Result<(Box<d
         (Way::Command(command), _) => through_command(route, command).await,
         (Way::Jump(hop), Some(session)) => {
             let opening = session.channel_open_direct_tcpip(&route.address, route.port.into(), "127.0.0.1", 0);
-            match timeout(route.timeout, opening).await.map_err(|_| route.silent(route.timeout))? {
+            match timeout(route.timeout(), opening).await.map_err(|_| route.silent(route.timeout()))? {
                 Ok(channel) => Ok((Box::new(channel.into_stream()), None)),
                 Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
                     Err(route.unreachable("the connection fails"))
@@ -128,7 +128,7 @@ pub(super) async fn open(route: &Route, jump: Option<&Session>) -> Result<(Box<d
             let name = (route.address.trim_matches(['[', ']']), route.port);
             let slow = |_| route.unreachable("its name is not resolved in time");
             let found =
-                timeout(route.timeout.max(LOOKUP_TIMEOUT), tokio::net::lookup_host(name)).await.map_err(slow)?;
+                timeout(route.timeout().max(LOOKUP_TIMEOUT), tokio::net::lookup_host(name)).await.map_err(slow)?;
             let found = found.map_err(|error| route.failed(error))?;
             let wanted: Vec<_> = found.filter(|to| wants_ipv6.is_none_or(|it| it == to.is_ipv6())).collect();
             let again = async {
@@ -138,7 +138,7 @@ pub(super) async fn open(route: &Route, jump: Option<&Session>) -> Result<(Box<d
             let first = async {
                 tokio::select! { it = tcp(&wanted, *from) => it, it = again => it }
             };
-            let connected = timeout(route.timeout, first).await.map_err(|_| route.silent(route.timeout))?;
+            let connected = timeout(route.timeout(), first).await.map_err(|_| route.silent(route.timeout()))?;
             Ok((Box::new(connected.map_err(|error| route.failed(error))?), None))
         }
         (Way::Jump(hop), None) => Err(super::link_lost(&hop.name)),
@@ -190,7 +190,7 @@ async fn through_command(route: &Route, command: &str) -> Result<(Box<dyn Stream
             }
         });
     }
-    let patience = route.timeout + PROXY_START;
+    let patience = route.timeout() + PROXY_START;
     timeout(patience, stream.readable())
         .await
         .map_err(|_| route.silent(patience))?
