@@ -27,6 +27,7 @@ part_lab() {
       "$(lab address cp2)" "$(lab address cp3)" "$(lab address w1)"
     timed 'then until Ready' "$here/../lab/bin/lab" kube cp2 wait --for=condition=Ready node --all --timeout=120s
     assert_replaced
+    tail -qn 1 "$work"/{'bare script','then until Ready'}.seconds | awk '{ sum += $1 } END { print sum }' >> "$work/bare script until Ready.seconds"
     kill_first_node
     timed 'plan with a dead host' "${inside[@]}" "$runbook" plan "${replace[@]}"
     timed replace-master "${inside[@]}" "$runbook" apply "${replace[@]}" --yes
@@ -34,6 +35,7 @@ part_lab() {
     assert_replaced
   done
   lab down
-  report 'bare script' && report 'then until Ready'
-  report replace-master "$(against replace-master 'bare script')" && report 'plan with a dead host'
+  report 'bare script' "$(figure "$(seconds 'bare script until Ready')") s until the new node is Ready"
+  report replace-master "$(against replace-master 'bare script until Ready'), $(against replace-master 'bare script')"
+  report 'plan with a dead host'
 }
