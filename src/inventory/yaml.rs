@@ -121,14 +121,19 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
         .try_for_each(|(name, (_, body))| document.read_group(inventory, name, body))
 }
 
-/// A mapping's entries by name. As in Ansible, the last of two equal keys wins, and a lone word is an empty entry.
+/// A mapping's entries by name. As in Ansible, the last of two equal keys wins, and plain text is one empty entry.
 fn named<'a>(node: &'a Node, what: &str) -> Result<IndexMap<&'a str, (&'a Node, Option<&'a Node>)>> {
     match (node.entries(), node.text()) {
         (Some(entries), _) => {
             Ok(entries.into_iter().map(|(key, value)| (key.text().unwrap_or_default(), (key, Some(value)))).collect())
         }
-        (None, Some(word)) if !word.contains(char::is_whitespace) => Ok([(word, (node, None))].into()),
-        _ => Err(not_a_mapping(node, what)),
+        (None, Some(words)) => {
+            if words.contains(char::is_whitespace) {
+                tracing::warn!("{}: `{words}` is one name, as in Ansible; write `name:` on each line", node.place);
+            }
+            Ok([(words, (node, None))].into())
+        }
+        (None, None) => Err(not_a_mapping(node, what)),
     }
 }
 

@@ -53,7 +53,7 @@ impl Host {
         let (limit, session) =
             ((OUTPUT_LIMIT + 1).to_string(), self.lock_watch.session.get().map_or("", String::as_str));
         let variables = [("RUNBOOK_FUNCTIONS", FUNCTIONS), ("limit", &limit), ("session", session)];
-        let place = format!("{}{FIND_LOCK}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
+        let place = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
         let code =
             format!("( {}\neval \"$RUNBOOK_FUNCTIONS\"\n{code}\n) </dev/null", with_variables(&variables, &place));
         let report = self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout.filter(|_| timed)).await;
@@ -68,7 +68,7 @@ impl Host {
             "export RUNBOOK_FUNCTIONS RUNBOOK_JOB=\"$job\" RUNBOOK_SCRIPT={}; exec setsid sh -c 'eval \"$RUNBOOK_FUNCTIONS\"; job_body'",
             quote(&command.script)
         ))?;
-        let code = format!("if job_claim; then {launch} >/dev/null 2>&1; fi; job_await; job_report");
+        let code = format!("if job_claim; then {launch} >/dev/null 2>&1; fi");
         self.finish_job(id, command, &code).await?.ok_or_else(|| {
             Fault::new("a rollback cancelled this command before it started").hint("resume again to run it")
         })
@@ -76,11 +76,13 @@ impl Host {
 
     /// Waits for a command that may have been started. If it was not, it now never will be, and this gives `None`.
     pub async fn settle_job(&self, _: &Permit, id: &JobId, command: &Command) -> Result<Option<Exit>> {
-        self.finish_job(id, command, "if job_claim; then : > \"${of}cancelled\"; fi; job_await; job_report").await
+        self.finish_job(id, command, "if job_claim; then : > \"${of}cancelled\"; fi").await
     }
 
-    async fn finish_job(&self, id: &JobId, command: &Command, code: &str) -> Result<Option<Exit>> {
-        let Some(report) = self.job_exchange(id, command, code, true).await? else {
+    async fn finish_job(&self, id: &JobId, command: &Command, start: &str) -> Result<Option<Exit>> {
+        // The lock is looked for last, as another may have come while the command ran.
+        let code = format!("{start}; job_await\n{FIND_LOCK}job_report");
+        let Some(report) = self.job_exchange(id, command, &code, true).await? else {
             self.job_exchange(id, command, "job_kill", false).await?;
             return Err(timed_out(command));
         };

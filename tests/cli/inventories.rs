@@ -201,7 +201,7 @@ fn slips_that_ansible_would_misread_are_named() {
     for (name, text, cause) in [
         ("i.yml", "all:\n\u{a0}hosts:\n\u{a0}h:", "non-breaking"),
         ("i.yml", "all: {hosts: {h: }}\nb:\u{a0}c: {}", "non-breaking"),
-        ("i.yml", "all:\n  hosts:\n    h\n    k", "write `name:` on each line"),
+        ("i.yml", "all:\n  hosts:\n  - h\n  - k", "write `name:` on each line"),
         ("i.ini", "h\n[all:vars]\nansible_user=ops # admin", "ansible_user is `ops # admin`"),
         ("i.ini", "h ansible_user=“ops”", "ansible_user is `“ops”`"),
         ("i.ini", "h ansible_host=192.0.2.1:2222", "ansible_host is `192.0.2.1:2222`"),
@@ -210,6 +210,9 @@ fn slips_that_ansible_would_misread_are_named() {
     ] {
         Folder::with(&[(name, text)]).runbook(&format!("inventory -i {name} --host h --explain")).says(&[cause]);
     }
+    let no_colons = Folder::with(&[("i.yml", "all:\n  hosts:\n    h\n    k")]);
+    let listed = no_colons.runbook("inventory -i i.yml --hosts all").exits(0).says(&["i.yml:3:5: `h k` is one name"]);
+    assert_eq!(listed.stdout, "h k\n");
     let folder = Folder::with(&[("i", "#!/bin/sh\r\necho {}\r\n")]);
     folder.sh("chmod +x i");
     folder.runbook("inventory -i i --list").exits(2).says(&["Windows line ends"]);

@@ -64,8 +64,8 @@ fn a_dead_first_node_is_replaced() {
 }
 
 #[test]
-#[ignore = "needs root and the lab: make test"]
-fn a_live_leader_is_replaced_after_a_blocked_drain_was_rolled_back() {
+#[ignore = "slow: make soak"]
+fn slow_a_live_leader_is_replaced_after_a_blocked_drain_was_rolled_back() {
     let cluster = Lab::up("default");
     start_workload("cp2", "Deployment", "web", "cp1");
     create(

@@ -22,8 +22,8 @@ fn docker_state() -> [String; 2] {
 }
 
 #[test]
-#[ignore = "needs root: make test"]
-fn a_worker_behind_a_broken_proxy_registers() {
+#[ignore = "slow: make soak"]
+fn slow_a_worker_behind_a_broken_proxy_registers() {
     let cluster = Lab::up("small");
     stage("rke");
     let (file, confd) = (cluster.home("cluster.yml"), format!("confd={}", cluster.home("confd")));
