@@ -30,13 +30,18 @@ pub struct JobId {
 pub struct LockWatch {
     /// The word by which the lock is known.
     pub session: OnceLock<String>,
-    seen: Mutex<Option<Instant>>,
+    latest: Mutex<Option<LockReport>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LockReport {
+    pub at: Instant,
+    pub is_ours: bool,
 }
 
 impl LockWatch {
-    /// When the latest report came, if it had the lock in place.
-    pub fn seen(&self) -> Option<Instant> {
-        *locked(&self.seen)
+    pub fn latest(&self) -> Option<LockReport> {
+        *locked(&self.latest)
     }
 }
 
@@ -87,7 +92,7 @@ impl Host {
             return Err(timed_out(command));
         };
         let (status, stdout) = report.stdout.split_once('\n').unwrap_or((&report.stdout, ""));
-        *locked(&self.lock_watch.seen) = status.starts_with('+').then(Instant::now);
+        *locked(&self.lock_watch.latest) = Some(LockReport { at: Instant::now(), is_ours: status.starts_with('+') });
         match (status, status.trim_start_matches('+').parse()) {
             (_, Ok(rc)) => Ok(Some(Exit { rc, stdout: stdout.to_owned(), stderr: report.stderr })),
             ("cancelled", _) => Ok(None),

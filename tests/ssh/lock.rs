@@ -25,6 +25,15 @@ fn a_second_operator_is_refused_and_may_take_over() {
 
 #[test]
 #[ignore = "needs sshd: make test"]
+fn a_lock_that_goes_during_a_quick_step_stops_the_next() {
+    let site = Site::new();
+    let quick = "\n- {id: quick, hosts: h1, run: 'echo quick >> @/log; rm @/host-state/lock', irreversible: true}";
+    site.book(&format!("steps:{quick}{}", step("late"))).apply("").exits(4).says(&["the lock on h1 was removed"]);
+    assert_eq!(site.log(), "quick");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
 fn a_run_that_gets_its_link_back_looks_at_its_lock_first() {
     let site = Site::new();
     let first = site.book(&format!("steps:{SLOW}")).start("");

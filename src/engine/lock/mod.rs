@@ -155,12 +155,13 @@ impl Locks {
 
     /// Who holds a lock that we have taken, by the freshest word of its host.
     async fn recent(&self, host: &str, last: &LastAnswer) -> Result<Sighting> {
-        let reported = self.fleet.host(host).ok().and_then(|host| host.lock_watch.seen());
-        if reported.is_some_and(|at| at.elapsed() < FRESH) {
+        let reported = self.fleet.host(host).ok().and_then(|host| host.lock_watch.latest());
+        if reported.is_some_and(|report| report.is_ours && report.at.elapsed() < FRESH) {
             return Ok(Some((self.me.clone(), 0)));
         }
         let (asked, mut last) = (Instant::now(), last.lock().await);
-        match last.as_ref().filter(|(at, _)| asked.saturating_duration_since(*at) < FRESH) {
+        let is_refuted = |at: Instant| reported.is_some_and(|report| !report.is_ours && report.at > at);
+        match last.as_ref().filter(|(at, _)| asked.saturating_duration_since(*at) < FRESH && !is_refuted(*at)) {
             Some((_, answer)) => answer.clone(),
             None => {
                 let answer = self.call(host, Call::Show).await;
