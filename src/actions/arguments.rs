@@ -2,8 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
-use crate::model::span::Span;
 use crate::model::template::is_template;
 use crate::model::yaml::Node;
 use crate::model::{Fields, Value, text};
@@ -45,7 +45,7 @@ impl Argument<'_> {
                 return Err(Fault::unknown(self.name, &word, self.choices()));
             }
             ("any", _) => Some(value.clone()),
-            ("duration", Some(word)) => Some(word.parse::<Span>()?.to_string().into()),
+            ("duration", Some(word)) => Some(word.parse::<HumanDuration>()?.to_string().into()),
             ("string", word) => word.map(Value::from),
             ("boolean", word) => word.and_then(|word| text::boolean(&word)).map(Value::from),
             ("integer", word) => word.and_then(|word| word.parse::<i64>().ok()).map(Value::from),

@@ -17,7 +17,7 @@ use crate::model::{Value, to_value};
 
 /// Where an action works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Scope {
     /// On the operator's machine.
     Local,
     /// On each of the step's `hosts`, as root if `become` says so.
@@ -30,7 +30,7 @@ pub enum Place {
     Cluster,
 }
 
-impl Place {
+impl Scope {
     pub fn needs_hosts(self) -> bool {
         matches!(self, Self::Host | Self::HostAsRoot | Self::Node)
     }
@@ -47,7 +47,7 @@ type VerifyUndo = for<'a> fn(&'a Writer<'a>, &'a Value, bool) -> LocalBoxFuture<
 
 pub struct Entry {
     pub name: &'static str,
-    pub place: Place,
+    pub scope: Scope,
     pub effect: Effect,
     pub schema: Value,
     pub inspect: Inspect,
@@ -58,7 +58,7 @@ pub struct Entry {
 
 pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     use Effect::{Commits, Contained, Irreversible, Residue};
-    use Place::{Cluster, Host, HostAsRoot, Local, Node};
+    use Scope::{Cluster, Host, HostAsRoot, Local, Node};
     vec![
         query::<assert::Assert>("assert", Local),
         reversible::<host::file::WriteFile>("file.write", Host),
@@ -177,12 +177,12 @@ pub fn names() -> Vec<&'static str> {
     std::iter::once(crate::spec::RUN).chain(CATALOGUE.iter().map(|entry| entry.name)).collect()
 }
 
-fn query<T: Query>(name: &'static str, place: Place) -> Entry {
+fn query<T: Query>(name: &'static str, scope: Scope) -> Entry {
     let inspect: Inspect =
         |cx| async { parse::<T>(&cx.request.args)?.read(cx).await.map(Finding::Settled) }.boxed_local();
     Entry {
         name,
-        place,
+        scope,
         effect: Effect::ReadOnly,
         schema: schemars::schema_for!(T).to_value(),
         inspect,
@@ -192,7 +192,7 @@ fn query<T: Query>(name: &'static str, place: Place) -> Entry {
     }
 }
 
-fn one_way<T: Action>(name: &'static str, place: Place, effect: Effect) -> Entry {
+fn one_way<T: Action>(name: &'static str, scope: Scope, effect: Effect) -> Entry {
     let inspect: Inspect = |cx| {
         async {
             Ok(match parse::<T>(&cx.request.args)?.inspect(cx).await? {
@@ -206,7 +206,7 @@ fn one_way<T: Action>(name: &'static str, place: Place, effect: Effect) -> Entry
         |cx, memo| async { parse::<T>(&cx.request.args)?.apply(cx, &recall::<T>(memo)?).await }.boxed_local();
     Entry {
         name,
-        place,
+        scope,
         effect,
         schema: schemars::schema_for!(T).to_value(),
         inspect,
@@ -216,14 +216,14 @@ fn one_way<T: Action>(name: &'static str, place: Place, effect: Effect) -> Entry
     }
 }
 
-fn reversible<T: Reversible>(name: &'static str, place: Place) -> Entry {
+fn reversible<T: Reversible>(name: &'static str, scope: Scope) -> Entry {
     let undo: Perform =
         |cx, memo| async { parse::<T>(&cx.request.args)?.undo(cx, &recall::<T>(memo)?).await }.boxed_local();
     let verify: VerifyUndo = |cx, memo, host_changed_since| {
         async move { parse::<T>(&cx.request.args)?.verify_undo(cx, &recall::<T>(memo)?, host_changed_since).await }
             .boxed_local()
     };
-    Entry { undo: Some(undo), verify_undo: Some(verify), ..one_way::<T>(name, place, Effect::Reversible) }
+    Entry { undo: Some(undo), verify_undo: Some(verify), ..one_way::<T>(name, scope, Effect::Reversible) }
 }
 
 fn recall<T: Action>(memo: &Value) -> Result<T::Memo> {

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use crate::cluster::Cluster;
 use crate::model::Value;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::request::Request;
 use crate::model::shell::quote;
-use crate::model::span::Span;
 use crate::transport::Permit;
 use crate::transport::host::{Command, Host};
 use crate::transport::job::JobId;
@@ -50,8 +50,8 @@ impl Reader<'_> {
     }
 
     /// The step's `timeout`, or the action's usual one.
-    pub fn timeout(&self, usual_seconds: u64) -> Span {
-        self.request.timeout.unwrap_or(Span::seconds(usual_seconds))
+    pub fn timeout(&self, usual_seconds: u64) -> HumanDuration {
+        self.request.timeout.unwrap_or(HumanDuration::seconds(usual_seconds))
     }
 
     pub fn script(&self, script: &str, variables: &[(&str, &str)]) -> Command {

@@ -216,7 +216,7 @@ impl Connected {
         use crate::engine::world::Look;
         let request = crate::model::request::Request {
             action: "etcd.quorum".to_owned(),
-            timeout: Some(crate::model::span::Span::seconds(0)),
+            timeout: Some(crate::model::duration::HumanDuration::seconds(0)),
             ..Default::default()
         };
         match tokio::time::timeout(std::time::Duration::from_secs(4), self.eyes.read(&Default::default(), &request))

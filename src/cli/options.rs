@@ -11,10 +11,10 @@ use super::prompt;
 use crate::engine::inputs::Login;
 use crate::inventory::Inventory;
 use crate::model::document::Document;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets;
 use crate::model::shell::quote;
-use crate::model::span::Span;
 use crate::model::text::expand_home;
 use crate::transport::fleet::Fleet;
 use crate::transport::kubeconfig::{Kubeconfig, Source};
@@ -103,7 +103,7 @@ pub struct WayIn {
     ssh_common_args: Vec<String>,
     /// How long a silent host may take, where the inventory does not say [default: 10s]
     #[arg(short = 'T', long, value_name = "DURATION")]
-    timeout: Option<Span>,
+    timeout: Option<HumanDuration>,
     /// How many hosts a step works on at once [default: all]
     #[arg(short, long, value_name = "COUNT")]
     pub forks: Option<std::num::NonZeroUsize>,
@@ -137,7 +137,7 @@ pub struct Access {
     pub way_in: WayIn,
     /// How long to try a broken link again before stopping
     #[arg(long, value_name = "DURATION", default_value = "60s")]
-    pub reconnect_for: Span,
+    pub reconnect_for: HumanDuration,
     /// Take the locks of this other run, which then stops before its next change
     #[arg(long, value_name = "RUN")]
     pub take_over: Option<String>,

@@ -9,9 +9,9 @@ use crate::inventory::Inventory;
 use crate::inventory::vault::{PasswordFile, Vault};
 use crate::journal::folder::{RunFolder, write_private};
 use crate::model::digest::sha256;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::names;
-use crate::model::span::Span;
 use crate::model::{Fields, Value, secrets, template, to_value};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
@@ -50,7 +50,7 @@ pub struct Login {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forks: Option<std::num::NonZeroUsize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<Span>,
+    pub timeout: Option<HumanDuration>,
 }
 
 /// Takes the secrets out of a host's or group's variables: those named like one, at any depth, and those that they refer to.

@@ -9,7 +9,7 @@ use futures::future::LocalBoxFuture;
 use super::interrupt::Interrupt;
 use super::lock::Locks;
 use super::world::{Act, Closing, Look, Settlement};
-use crate::actions::catalogue::{self, Place};
+use crate::actions::catalogue::{self, Scope};
 use crate::actions::context::{Reader, Writer};
 use crate::actions::host::command;
 use crate::cluster::Cluster;
@@ -48,8 +48,8 @@ pub struct Hands<'a> {
     pub ask: &'a dyn Fn(String) -> LocalBoxFuture<'static, bool>,
 }
 
-fn place_of(request: &Request) -> Place {
-    catalogue::find(&request.action).map_or(Place::Host, |entry| entry.place)
+fn scope_of(request: &Request) -> Scope {
+    catalogue::find(&request.action).map_or(Scope::Host, |entry| entry.scope)
 }
 
 fn entry_of(request: &Request) -> Result<&'static catalogue::Entry> {
@@ -71,11 +71,11 @@ fn require_complete<'w, 'a>(cx: &'w Writer<'a>) -> Result<&'w Writer<'a>> {
 
 impl Eyes {
     fn reader<'a>(&'a self, task: &TaskId, request: &'a Request, say: &'a dyn Fn(&str)) -> Result<Reader<'a>> {
-        let place = place_of(request);
+        let scope = scope_of(request);
         let host =
-            task.host.as_ref().filter(|_| place.needs_hosts()).map(|host| self.cluster.fleet.host(host)).transpose()?;
+            task.host.as_ref().filter(|_| scope.needs_hosts()).map(|host| self.cluster.fleet.host(host)).transpose()?;
         let root =
-            request.sudo.unwrap_or(place != Place::Host || host.as_ref().is_some_and(|host| host.sudo_by_default()));
+            request.sudo.unwrap_or(scope != Scope::Host || host.as_ref().is_some_and(|host| host.sudo_by_default()));
         Ok(Reader { cluster: &self.cluster, host, step_host: task.host.clone(), request, root, say })
     }
 
@@ -110,7 +110,7 @@ impl Eyes {
     ) -> Result<T> {
         let say = |text: &str| (self.say)(task, &request.mask(text.to_owned()));
         let reader = self.reader(task, request, &say)?;
-        let seen = self.persist(task, place_of(request).needs_cluster(), async || call(&reader).await).await;
+        let seen = self.persist(task, scope_of(request).needs_cluster(), async || call(&reader).await).await;
         seen.map_err(|fault| request.mask(fault))
     }
 }
@@ -193,7 +193,7 @@ impl Hands<'_> {
             }
             call(&writer).await.map(Ok)
         };
-        self.eyes.persist(task, place_of(request).needs_cluster(), attempt).await?.map_err(|fault| request.mask(fault))
+        self.eyes.persist(task, scope_of(request).needs_cluster(), attempt).await?.map_err(|fault| request.mask(fault))
     }
 
     fn lock_task() -> TaskId {

@@ -46,7 +46,7 @@ fn any_step(runbook: &Runbook, test: &dyn Fn(&Step) -> bool) -> bool {
 /// Whether the runbook talks to the cluster's APIs, or reads `cluster`.
 pub fn needs_cluster(runbook: &Runbook) -> bool {
     any_step(runbook, &|step| {
-        catalogue::find(step.action()).is_some_and(|entry| entry.place.needs_cluster()) || check::reads(step, "cluster")
+        catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster()) || check::reads(step, "cluster")
     })
 }
 
@@ -58,7 +58,7 @@ pub fn changes_nothing(runbook: &Runbook) -> bool {
 /// Whether anything in the runbook asks for root, whatever the inventory says.
 pub fn needs_root(runbook: &Runbook) -> bool {
     let as_root =
-        |step: &Step| catalogue::find(step.action()).is_some_and(|entry| entry.place == catalogue::Place::HostAsRoot);
+        |step: &Step| catalogue::find(step.action()).is_some_and(|entry| entry.scope == catalogue::Scope::HostAsRoot);
     needs_cluster(runbook)
         || any_step(runbook, &|step| as_root(step) || step.work().is_some_and(|work| work.call.sudo == Some(true)))
 }

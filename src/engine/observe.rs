@@ -9,15 +9,15 @@ use super::resolve;
 use super::world::Look;
 use crate::actions::host::command;
 use crate::journal::event::TaskResult;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::plan::PassedCheck;
 use crate::model::request::Request;
-use crate::model::span::Span;
 use crate::model::work::Output;
 use crate::spec::{Step, Work};
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(1);
-const UNTIL_TIMEOUT: Span = Span::seconds(300);
+const UNTIL_TIMEOUT: HumanDuration = HumanDuration::seconds(300);
 
 /// One task's tries: whether each has succeeded, and whether there is to be another.
 pub struct Tries<'a> {

@@ -123,7 +123,7 @@ fn hosts_in(param: &Traced) -> Vec<String> {
 
 /// Fails if a parameter must keep its value for the rest of a run. `has_run` tells the steps that have finished.
 pub fn require_changeable(runbook: &Runbook, name: &str, has_run: impl Fn(&Step) -> bool) -> Result<()> {
-    let is_action = |step: &&Step| catalogue::find(step.action()).is_some_and(|entry| entry.place.needs_cluster());
+    let is_action = |step: &&Step| catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster());
     let mut settled = runbook.preconditions.iter().chain(runbook.steps.iter().filter(|step| has_run(step)));
     let reason = match runbook.params.get(name).map(|param| param.kind) {
         // A host can die after the run has started, so it can be declared off later too.

@@ -6,10 +6,10 @@ use super::frame::{Frame, Slot};
 use super::params::{self, Params};
 use crate::actions::host::command::BINARY_MARK;
 use crate::model::Value;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::request::{Masked, Request, TaskId};
 use crate::model::secrets::{self, MASK, MASKED_EVERYWHERE};
-use crate::model::span::Span;
 use crate::model::template::{self, Context};
 use crate::model::traced::Traced;
 use crate::model::work::Output;
@@ -162,7 +162,7 @@ impl Frame {
         let timeout = call
             .timeout
             .as_ref()
-            .map(|node| Span::from_value(&render(node, &scope)?.value).map_err(|fault| fault.at(&node.place)));
+            .map(|node| HumanDuration::from_value(&render(node, &scope)?.value).map_err(|fault| fault.at(&node.place)));
         let env_as = |form: fn(&Traced) -> &Value| {
             env.iter().map(|(name, it)| ((*name).to_owned(), as_text(form(it)))).collect()
         };

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::vault::PasswordFile;
 use crate::model::document::Document;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
-use crate::model::span::Span;
 use crate::model::text::{self, expand_home};
 
 /// Weaker than the inventory and the command line.
@@ -25,7 +25,7 @@ pub struct Defaults {
     pub ssh_common_args: Option<String>,
     pub ssh_extra_args: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<Span>,
+    pub timeout: Option<HumanDuration>,
     pub vault_password_file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vault_identities: Vec<PasswordFile>,
@@ -110,7 +110,7 @@ impl Defaults {
         }
         let timeout =
             of_environment("ssh_timeout").or(get("ssh_connection", "timeout")).or(of_file("defaults", "timeout"));
-        let timeout = timeout.map(|word| word.split('#').next().unwrap_or_default().trim().parse::<Span>());
+        let timeout = timeout.map(|word| word.split('#').next().unwrap_or_default().trim().parse::<HumanDuration>());
         Ok(Self {
             timeout: timeout.transpose().map_err(|fault| fault.within(format!("{}: `timeout`", file.display())))?,
             user: get("defaults", "remote_user"),

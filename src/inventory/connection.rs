@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::Inventory;
 use super::roles::BASTION;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
-use crate::model::span::Span;
 use crate::model::{Value, text};
 
 /// What the inventory says. SSH's own configuration fills in the rest.
@@ -115,7 +115,9 @@ impl Inventory {
             sudo: flag(&["ansible_become"], &defaults.sudo)?.unwrap_or(false),
             sudo_password: setting(&["ansible_become_password", "ansible_become_pass", "ansible_sudo_pass"])?,
             timeout: match word(&["ansible_ssh_timeout", "ansible_timeout"])? {
-                Some(it) => Some(it.parse::<Span>().map_err(|_| bad("ansible_timeout", &it, "a number of seconds"))?.0),
+                Some(it) => {
+                    Some(it.parse::<HumanDuration>().map_err(|_| bad("ansible_timeout", &it, "a number of seconds"))?.0)
+                }
                 None => None,
             },
             ssh_arguments,

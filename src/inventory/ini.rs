@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Inventory, Owner, host_pattern};
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::{Fields, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,10 +40,10 @@ pub(super) fn header(line: &str) -> Result<Option<(&str, Section)>> {
 pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
     let (mut group, mut section) = ("ungrouped", Section::Hosts);
     // Groups that are referred to before they are defined, with the parents that wait for them.
-    let mut awaited: IndexMap<&str, (Place, Vec<&str>)> = IndexMap::new();
+    let mut awaited: IndexMap<&str, (Location, Vec<&str>)> = IndexMap::new();
     let text = text.replace("\r\n", "\n");
     for (index, line) in text.split(['\n', '\r']).enumerate().filter(|(_, line)| !is_blank(line)) {
-        let place = Place { file: file.into(), line: index + 1, column: 1 };
+        let place = Location { file: file.into(), line: index + 1, column: 1 };
         let at = |fault: Fault| fault.at(&place);
         if let Some(opened) = header(line).map_err(at)? {
             (group, section) = opened;
@@ -87,7 +87,7 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
 #[derive(Clone)]
 pub(super) struct Awaited {
     group: String,
-    place: Place,
+    place: Location,
     parents: Vec<String>,
 }
 
@@ -104,7 +104,7 @@ pub(super) fn settle_awaited(inventory: &mut Inventory) -> Result<()> {
     Fault::all(faults)
 }
 
-fn read_host(inventory: &mut Inventory, group: &str, line: &str, place: &Place) -> Result<()> {
+fn read_host(inventory: &mut Inventory, group: &str, line: &str, place: &Location) -> Result<()> {
     let code = without_comment(line).trim();
     if code.split(['"', '\'']).step_by(2).any(|bare| bare.contains(text::is_invisible)) {
         return Err(

@@ -27,7 +27,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 pub use yaml::{UNSAFE, VAULTED};
 
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::template::Context;
 use crate::model::traced::Traced;
 use crate::model::{Fields, Value};
@@ -170,7 +170,7 @@ impl Inventory {
         self.groups.entry(name.to_owned()).or_default()
     }
 
-    fn set(&mut self, owner: Owner, name: &str, value: Value, place: &Place) {
+    fn set(&mut self, owner: Owner, name: &str, value: Value, place: &Location) {
         self.note(owner, name, &value, place);
         let vars = match owner {
             Owner::Group(group) => &mut self.group(group).vars,
@@ -179,7 +179,7 @@ impl Inventory {
         vars.insert(name.to_owned(), value);
     }
 
-    fn add_host(&mut self, group: &str, name: &str, port: Option<u16>, vars: &Fields, place: &Place) -> Result<()> {
+    fn add_host(&mut self, group: &str, name: &str, port: Option<u16>, vars: &Fields, place: &Location) -> Result<()> {
         if !self.hosts.contains_key(name) {
             if self.hosts.len() == MOST_HOSTS {
                 return Err(Fault::new(format!("there are more than {MOST_HOSTS} hosts"))

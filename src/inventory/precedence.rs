@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{DEEPEST_GROUP, Inventory, Owner, too_deep, variable_files};
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::{Fields, Value};
 
 /// Bounds the memory that a long range with many variables could take.
@@ -16,7 +16,7 @@ const MOST_SETTINGS: usize = 5_000_000;
 pub struct Setting {
     pub name: String,
     pub value: Value,
-    pub place: Place,
+    pub place: Location,
     /// `None` if it is the host's own.
     pub group: Option<String>,
 }
@@ -28,7 +28,7 @@ impl Inventory {
     }
 
     /// Notes a setting, for `vaulted` and for an explanation.
-    pub(super) fn note(&mut self, owner: Owner, name: &str, value: &Value, place: &Place) {
+    pub(super) fn note(&mut self, owner: Owner, name: &str, value: &Value, place: &Location) {
         if self.local.is_decrypting {
             self.vaulted.insert(name.to_owned());
         }

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
 use super::{Inventory, Owner};
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::{Fields, Value, program, to_value};
 
 pub(super) const THROUGH_ANSIBLE: &str = "save `ansible-inventory -i FILE --list` as a .json file, and name that";
@@ -78,7 +78,7 @@ pub(super) fn run(path: &Path) -> Result<String> {
 pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
     let Listing { meta, groups: listed } = serde_json::from_str(text).map_err(|error| bad(file, error))?;
     let (mut hostvars, place) =
-        (meta.map(|meta| meta.hostvars).unwrap_or_default(), Place { file: file.into(), line: 1, column: 1 });
+        (meta.map(|meta| meta.hostvars).unwrap_or_default(), Location { file: file.into(), line: 1, column: 1 });
     for (name, group) in groups(file, listed)? {
         inventory.group(&name);
         for host in &group.hosts {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::ansible_cfg::Defaults;
 use super::vault::{PasswordFile, Vault};
 use super::{Format, Inventory, host_pattern, ini, script, yaml};
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::{Fields, program};
 
 /// Ansible's own, and those that Kubespray's ansible.cfg adds.
@@ -178,7 +178,7 @@ impl Piece {
             Kind::Program => script::read(inventory, &file, text),
             Kind::HostList => text.split(',').map(str::trim).filter(|it| !it.is_empty()).try_for_each(|definition| {
                 let (hosts, port) = host_pattern::expand(definition)?;
-                let place = Place { file: file.as_str().into(), line: 1, column: 1 };
+                let place = Location { file: file.as_str().into(), line: 1, column: 1 };
                 hosts.iter().try_for_each(|host| inventory.add_host("ungrouped", host, port, &Fields::new(), &place))
             }),
             _ if self.path.extension().is_some_and(|end| end == "toml") => {

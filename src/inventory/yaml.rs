@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::spelling::Spellings;
 use super::{Inventory, Owner, host_pattern, literal, rke, script};
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::yaml::{self, Content, Node, Tag};
 use crate::model::{Fields, Value, template};
 
@@ -32,7 +32,7 @@ impl Typed {
         &self,
         spellings: &mut Spellings,
         node: Option<&'a Node>,
-    ) -> Result<Vec<(&'a str, Value, &'a Place)>> {
+    ) -> Result<Vec<(&'a str, Value, &'a Location)>> {
         let is_empty_list = |node: &Node| matches!(&node.content, Content::List(items) if items.is_empty());
         let Some(node) = node.filter(|node| !is_empty_list(node)) else { return Ok(Vec::new()) };
         let entries = node.entries().ok_or_else(|| not_a_mapping(node, "variables"))?;
@@ -98,7 +98,7 @@ impl Typed {
         inventory: &mut Inventory,
         group: &str,
         definition: &str,
-        place: &Place,
+        place: &Location,
         vars: Option<&Node>,
     ) -> Result<()> {
         let ((hosts, port), vars) =

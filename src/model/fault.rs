@@ -9,13 +9,13 @@ use super::text;
 
 /// A position in a file that the user wrote.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct Location {
     pub file: Arc<str>,
     pub line: usize,
     pub column: usize,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)
     }
@@ -51,7 +51,7 @@ pub struct Fault {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub place: Option<Box<Place>>,
+    pub place: Option<Box<Location>>,
     #[serde(default)]
     pub kind: FaultKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -84,7 +84,7 @@ impl Fault {
     }
 
     /// Sets the place, unless a more exact one is known.
-    pub fn at(mut self, place: &Place) -> Self {
+    pub fn at(mut self, place: &Location) -> Self {
         self.place.get_or_insert_with(|| Box::new(place.clone()));
         self
     }

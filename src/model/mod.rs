@@ -2,13 +2,13 @@
 
 pub mod digest;
 pub mod document;
+pub mod duration;
 pub mod fault;
 pub mod plan;
 pub mod program;
 pub mod request;
 pub mod secrets;
 pub mod shell;
-pub mod span;
 pub mod template;
 pub mod text;
 pub mod traced;

@@ -40,7 +40,7 @@ pub struct Request {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<super::span::Span>,
+    pub timeout: Option<super::duration::HumanDuration>,
     /// Whether its output is secret.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,

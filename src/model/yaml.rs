@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle};
 
 use super::Value;
-use super::fault::{Fault, Place, Result};
+use super::fault::{Fault, Location, Result};
 
 const DEEPEST: usize = 64;
 /// Counts what aliases expand to, which stops a small file from filling memory. A long text counts as several.
@@ -14,7 +14,7 @@ const MOST_NODES: usize = 2_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Node {
-    pub place: Place,
+    pub place: Location,
     pub content: Content,
     pub tag: Option<Tag>,
 }
@@ -131,7 +131,7 @@ impl Node {
 }
 
 struct Open {
-    place: Place,
+    place: Location,
     anchor: usize,
     tag: Option<Tag>,
     children: Vec<Node>,
@@ -146,7 +146,7 @@ fn has_pasted_space(word: &str) -> bool {
 /// Parses a file that holds one document.
 pub fn parse(file: &str, text: &str) -> Result<Node> {
     let file: Arc<str> = file.into();
-    let place = |line, column: usize| Place { file: file.clone(), line, column: column + 1 };
+    let place = |line, column: usize| Location { file: file.clone(), line, column: column + 1 };
     let (mut open, mut anchors, mut nodes) = (Vec::<Open>::new(), HashMap::<usize, Node>::new(), 0);
     let mut root: Option<Node> = None;
     for event in Parser::new_from_str(text) {

@@ -44,7 +44,7 @@ fn prose(schema: &Value) -> String {
 }
 
 fn action(entry: &Entry) -> String {
-    let place = if entry.place.needs_hosts() { "; needs `hosts`" } else { "" };
+    let place = if entry.scope.needs_hosts() { "; needs `hosts`" } else { "" };
     let mut out = format!("\n## {}\n\n{} ({}{place})\n", entry.name, prose(&entry.schema), effect(entry.effect));
     for (index, argument) in arguments(&entry.schema).iter().enumerate() {
         out += if index == 0 { "\n| Argument | Type | Meaning |\n|---|---|---|\n" } else { "" };

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::model::fault::Place;
+use crate::model::fault::Location;
 use crate::model::secrets::names;
 use crate::model::yaml::Node;
 use params::Param;
@@ -37,7 +37,7 @@ pub struct Runbook {
 pub struct Step {
     pub id: String,
     pub name: Option<Node>,
-    pub place: Place,
+    pub place: Location,
     pub needs: Option<Vec<Node>>,
     pub hosts: Option<Node>,
     pub allow_empty: bool,
@@ -75,7 +75,7 @@ pub struct Work {
 #[derive(Debug)]
 pub struct Call {
     pub action: String,
-    pub place: Place,
+    pub place: Location,
     pub args: Node,
     pub sudo: Option<bool>,
     pub env: Option<Node>,

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::reader::Reader;
 use crate::inventory::Inventory;
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::duration::HumanDuration;
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::secrets::names;
-use crate::model::span::Span;
 use crate::model::yaml::Node;
 use crate::model::{Value, shell, text};
 
@@ -53,11 +53,11 @@ pub struct Param {
     /// For `hosts`: each must be named, so that a group or a pattern cannot widen a destructive choice.
     pub by_name: bool,
     #[serde(skip)]
-    pub place: Place,
+    pub place: Location,
 }
 
 impl Param {
-    pub(super) fn read(name: &str, place: &Place, body: &Node, faults: &mut Vec<Fault>) -> Option<Self> {
+    pub(super) fn read(name: &str, place: &Location, body: &Node, faults: &mut Vec<Fault>) -> Option<Self> {
         let mut reader = Reader::new(body, "a parameter, as in `node: {type: host}`,", faults)?;
         if !shell::is_variable_name(name) || BUILT_IN_NAMES.contains(&name) {
             let hint = format!("use letters, digits and `_`, and none of: {}", BUILT_IN_NAMES.join(", "));
@@ -130,7 +130,7 @@ impl Param {
             Kind::Path => text::expand_home(&word).to_string_lossy().into(),
             Kind::Int => word.trim().parse::<i64>().map_err(|_| wrong("a whole number"))?.into(),
             Kind::Bool => text::boolean(&word).ok_or_else(|| wrong("true or false"))?.into(),
-            Kind::Duration => word.parse::<Span>()?.to_string().into(),
+            Kind::Duration => word.parse::<HumanDuration>()?.to_string().into(),
             Kind::Enum if self.values.contains(&word) => word.into(),
             Kind::Enum => return Err(Fault::unknown("choice", &word, &self.values)),
             Kind::Host => inventory

@@ -1,11 +1,11 @@
 //! Reads one YAML mapping key by key, collecting every fault instead of stopping at the first.
 
-use crate::model::fault::{Fault, Place};
+use crate::model::fault::{Fault, Location};
 use crate::model::text;
 use crate::model::yaml::{Content, Node};
 
 pub(super) struct Reader<'a, 'f> {
-    pub place: &'a Place,
+    pub place: &'a Location,
     pub faults: &'f mut Vec<Fault>,
     entries: Vec<(&'a Node, &'a Node)>,
     asked: Vec<String>,
@@ -28,7 +28,7 @@ impl<'a, 'f> Reader<'a, 'f> {
         Some(Self { place: &node.place, faults, entries, asked: Vec::new() })
     }
 
-    pub fn fault(&mut self, place: &Place, message: impl Into<String>, hint: impl Into<String>) {
+    pub fn fault(&mut self, place: &Location, message: impl Into<String>, hint: impl Into<String>) {
         self.faults.push(Fault::new(message).hint(hint).at(place));
     }
 

@@ -16,9 +16,9 @@ use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
 use super::ssh::{self, Session, link_lost};
 use crate::inventory::connection::Connection;
 use crate::model::digest::sha256;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::{quote, with_variables};
-use crate::model::span::Span;
 use crate::model::{locked, text};
 
 /// With as many idle shells of the other kind and a stream or two, this stays within sshd's default MaxSessions of 10.
@@ -33,14 +33,14 @@ pub struct Command {
     pub root: bool,
     pub env: BTreeMap<String, String>,
     pub stdin: Option<String>,
-    pub timeout: Option<Span>,
+    pub timeout: Option<HumanDuration>,
 }
 
 impl Command {
     /// One of the product's own scripts: it runs as root, stops at its first error, and reads `variables`.
     pub fn script(script: &str, variables: &[(&str, &str)]) -> Self {
         let script = format!("set -eu\nexport LC_ALL=C\n{}", with_variables(variables, script));
-        Self { script, root: true, timeout: Some(Span::seconds(120)), ..Self::default() }
+        Self { script, root: true, timeout: Some(HumanDuration::seconds(120)), ..Self::default() }
     }
 
     pub fn with_root(self, root: bool) -> Self {
@@ -51,7 +51,7 @@ impl Command {
         Self { stdin: Some(stdin.into()), ..self }
     }
 
-    pub fn timeout(self, timeout: Span) -> Self {
+    pub fn timeout(self, timeout: HumanDuration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
@@ -256,7 +256,7 @@ impl Host {
         code: &str,
         root: bool,
         limit: usize,
-        deadline: Option<Span>,
+        deadline: Option<HumanDuration>,
     ) -> Result<Option<Exit>> {
         let link = self.link().await?;
         let named = |fault: Fault| fault.within(&self.name);
@@ -344,7 +344,7 @@ fn no_session() -> Fault {
 pub(super) fn timed_out(command: &Command) -> Fault {
     Fault::new(format!(
         "timed out after {}, and was ended with all that it had started",
-        command.timeout.unwrap_or(Span::seconds(0))
+        command.timeout.unwrap_or(HumanDuration::seconds(0))
     ))
     .hint("find what it waits for, or raise the step's `timeout`")
 }

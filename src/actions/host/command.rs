@@ -1,15 +1,15 @@
 //! `run`: a shell command. What it does to the world is its author's word.
 
 use crate::actions::context::{Reader, Writer, require};
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
-use crate::model::span::Span;
 use crate::model::work::Output;
 use crate::model::{Value, secrets, shell, yaml};
 use crate::transport::host::Command;
 use crate::transport::ssh::shell::Exit;
 
 /// A changing command has no such limit: ending it half-way is its author's decision.
-const READ_ONLY_TIMEOUT: Span = Span::seconds(600);
+const READ_ONLY_TIMEOUT: HumanDuration = HumanDuration::seconds(600);
 
 pub const BINARY_MARK: &str = "[binary output cut]";
 

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use crate::actions::Action;
 use crate::actions::context::{Reader, Writer};
 use crate::cluster::address::Address;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::span::Span;
 use crate::model::work::{Change, Finding, Output};
 
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
@@ -21,7 +21,7 @@ const REBOOT: &str = "systemd-run -q --on-active=1 --timer-property=AccuracySec=
 pub struct Reboot {}
 
 async fn boot_id(cx: &Reader<'_>) -> Result<String> {
-    let look = cx.script("cat /proc/sys/kernel/random/boot_id", &[]).timeout(Span::seconds(20));
+    let look = cx.script("cat /proc/sys/kernel/random/boot_id", &[]).timeout(HumanDuration::seconds(20));
     Ok(cx.host()?.probe(&look).await?.ok("reading the boot ID")?.trim().to_owned())
 }
 

@@ -10,21 +10,21 @@ use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
 use crate::cluster::certificate::key_pins;
 use crate::model::digest::random_word;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
-use crate::model::span::Span;
 use crate::model::traced::Traced;
 use crate::model::work::{Change, Finding, Output};
 use crate::model::{Value, secrets};
 use crate::transport::kube::Write;
 
 const SECRETS: &str = "/api/v1/namespaces/kube-system/secrets";
-pub const JOIN_LIFETIME: Span = Span::seconds(1800);
+pub const JOIN_LIFETIME: HumanDuration = HumanDuration::seconds(1800);
 
 /// Mints a bootstrap token and waits until cluster-info is signed with it, or revokes one. Gives `id`, `token` and `ca_hash`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Token {
     /// How long it lives; 30m by default.
-    ttl: Option<Span>,
+    ttl: Option<HumanDuration>,
     /// The id of a token to revoke instead. That is not undone.
     revoke: Option<String>,
 }
@@ -39,7 +39,7 @@ fn path(id: &str) -> String {
 }
 
 /// The token with this id, minted anew if it is missing or has less than half its life left.
-pub async fn ensure(cx: &Writer<'_>, id: &str, lifetime: Span) -> Result<String> {
+pub async fn ensure(cx: &Writer<'_>, id: &str, lifetime: HumanDuration) -> Result<String> {
     let now = cx.cluster.clock().await? as i64;
     let seconds = i64::try_from(lifetime.0.as_secs()).unwrap_or(0);
     let stored = cx.cluster.get::<Value>(&path(id)).await?.unwrap_or_default();

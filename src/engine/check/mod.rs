@@ -10,8 +10,8 @@ use super::frame::{Frame, Slot};
 use super::{effect_of, resolve};
 use crate::actions::{arguments, catalogue};
 use crate::inventory::Inventory;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
-use crate::model::span::Span;
 use crate::model::template::{Context, is_template};
 use crate::model::work::Effect;
 use crate::model::yaml::Node;
@@ -149,7 +149,7 @@ impl Checker<'_> {
                     self.faults.push(fault.hint("remove it, or apply with --no-rollback").at(&step.place));
                 }
                 if step.hosts.is_none()
-                    && catalogue::find(&work.call.action).is_none_or(|entry| entry.place.needs_hosts())
+                    && catalogue::find(&work.call.action).is_none_or(|entry| entry.scope.needs_hosts())
                 {
                     let fault = Fault::new(format!("`{}` needs `hosts`", work.call.action))
                         .hint("add `hosts:` with a host, a group or a pattern");
@@ -172,7 +172,7 @@ impl Checker<'_> {
         );
         self.faults.extend(
             literal(call.timeout.as_ref())
-                .and_then(|node| Some(Span::from_value(&node.value()).err()?.at(&node.place))),
+                .and_then(|node| Some(HumanDuration::from_value(&node.value()).err()?.at(&node.place))),
         );
         let Some(env) = &call.env else { return };
         let Some(entries) = env.entries() else {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::templates::templates;
 use crate::engine::frame::{Frame, Slot};
-use crate::model::fault::{Fault, Place, Result};
+use crate::model::fault::{Fault, Location, Result};
 use crate::model::template::lookup::{Key, Lookup};
 use crate::model::template::{self, Context, Syntax};
 use crate::model::traced;
@@ -16,7 +16,7 @@ pub struct Variables<'a>(Vec<Read<'a>>);
 struct Read<'a> {
     lookup: Lookup,
     syntax: Syntax,
-    place: &'a Place,
+    place: &'a Location,
 }
 
 impl<'a> Variables<'a> {

@@ -18,8 +18,8 @@ use traces::Traces;
 
 use super::world::Closing;
 use crate::cluster::Cluster;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::span::Span;
 use crate::model::{text, to_value};
 use crate::transport::Permit;
 use crate::transport::fleet::Fleet;
@@ -178,7 +178,7 @@ impl Locks {
 
     fn refusal(&self, seen: &Sighting, hosts: &[&str]) -> Fault {
         let Holder { run, runbook, operator, machine, .. } = &seen.holder;
-        let (hosts, age) = (text::list(hosts), Span::seconds(seen.age));
+        let (hosts, age) = (text::list(hosts), HumanDuration::seconds(seen.age));
         let held =
             format!("run {run} ({runbook}) holds the lock on {hosts}: taken by {operator} on {machine}, {age} ago");
         match seen.is_connected {

@@ -7,13 +7,13 @@ use crate::engine::frame::{Frame, Slot};
 use crate::engine::world::Act;
 use crate::engine::{check, observe};
 use crate::journal::event::Event;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::request::TaskId;
-use crate::model::span::Span;
 use crate::model::yaml::Node;
 use crate::spec::Step;
 
-const INVARIANT_WAIT: Span = Span::seconds(30);
+const INVARIANT_WAIT: HumanDuration = HumanDuration::seconds(30);
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
 /// A step names an invariant by its id, which defaults to its action, or by its name.

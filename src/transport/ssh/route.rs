@@ -9,8 +9,8 @@ use super::config::{Line, Settings, Tokens};
 use super::{Client, algorithms};
 use crate::inventory::Inventory;
 use crate::inventory::connection::Connection;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
-use crate::model::span::Span;
 use crate::model::text::expand_home;
 
 /// Ansible's.
@@ -153,7 +153,8 @@ impl Client {
         let settings = self.config.complete(alias, settings)?;
         let tokens = settings.tokens(alias)?;
         let timeout = settings.line("ConnectTimeout").filter(|line| !line.is_none() && line.word() != "0");
-        let timeout = timeout.map(|line| line.word().parse::<Span>().map_err(|_| line.bad("a number of seconds")));
+        let timeout =
+            timeout.map(|line| line.word().parse::<HumanDuration>().map_err(|_| line.bad("a number of seconds")));
         Ok(Route {
             name: name.to_owned(),
             way: self.way(&settings, &tokens, hops)?,

@@ -5,8 +5,8 @@ use crate::cluster::address::Address;
 use crate::cluster::rke2::Rke2;
 use crate::cluster::rke2::machine::{Machine, SERVER, SYSTEM_AGENT, Unit, UnitState};
 use crate::cluster::rke2::rancher::Answer;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::Fault;
-use crate::model::span::Span;
 use crate::transport::host::Reach;
 
 const MOST_SECONDS_OFF: f64 = 60.0;
@@ -62,7 +62,8 @@ pub(super) fn skew(rke2: &Rke2, machine: &Machine) -> Option<String> {
     let (whose, offset) = reference(rke2)?;
     let ahead = machine.clock_offset - offset;
     let direction = if ahead > 0.0 { "ahead of" } else { "behind" };
-    (ahead.abs() > MOST_SECONDS_OFF).then(|| format!("{} {direction} {whose}", Span::seconds(ahead.abs() as u64)))
+    (ahead.abs() > MOST_SECONDS_OFF)
+        .then(|| format!("{} {direction} {whose}", HumanDuration::seconds(ahead.abs() as u64)))
 }
 
 pub(super) fn clock(rke2: &Rke2) -> Vec<Sign> {
