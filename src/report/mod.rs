@@ -9,6 +9,8 @@ pub mod html;
 pub mod inventory;
 pub mod markdown;
 pub mod plan;
+#[cfg(test)]
+mod plan_snapshots;
 pub mod progress;
 pub mod reference;
 pub mod schema;
