@@ -6,11 +6,15 @@
 mod actions;
 mod cli;
 mod cluster;
+mod decide;
 mod diagnose;
 mod engine;
+mod formats;
 mod inventory;
 mod journal;
+mod layout;
 mod model;
+mod operations;
 mod report;
 mod spec;
 mod transport;

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
-use crate::actions::context::Reader;
+use super::Query;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Fails unless a condition holds.
 #[derive(Deserialize, JsonSchema)]

@@ -6,14 +6,36 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use super::arguments::parse;
-use super::context::{Reader, Writer};
-use super::{
-    Action, Query, Reversible, assert, certificates, control_plane, controller_manager, etcd, host, inventory, kube,
-    kubeadm, kubelet, kubespray, pod, rbd, restore, rke, rke2, upgrade,
+use super::certificates::{kubelet, renew, renewable, served};
+use super::control_plane::{assign_roles, restart, server_lists, start, stop};
+use super::controller_manager::{in_pod, leads, on_host};
+use super::etcd::{
+    backup, compact, defrag, disarm, fence, health, member_add, member_promote, member_remove, move_leader,
+    one_cluster, order, outcasts, quorum, snapshot,
 };
+use super::host::{reboot, set_aside, static_pod, systemd, wait, write_file};
+use super::kube::{
+    api_ready, apply, cordon, delete, drain, drainable, drop_mirror_pods, get, leaders_renew, nodes_ready, patch,
+    remove_node, restart_pods, taint, write_test,
+};
+use super::kubeadm::{
+    can_join, can_leave, dependents, differences, endpoint, join, join_worker, preflight, prepare, remove_credentials,
+    replaced, repoint_cluster, repoint_host, reset, supported, token,
+};
+use super::kubelet::{allow, can_start, matches_peers};
+use super::kubespray::{join_etcd, joined, put_last};
+use super::pod::{runs, why_pending, would_fit};
+use super::rbd::{bound, claims, host};
+use super::restore::{choose, fenced, finish, rejoin, settle, stage, supersede, swap};
+use super::rke::{container, image, proxies, record, serves};
+use super::rke2::{causes, forget_password};
+use super::upgrade::{done, etcd_members, etcd_storage, hand_edits, install, kubeadm, path};
+use super::{Action, Query, Reversible, assert, inventory};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Effect, Finding, Output};
 use crate::model::{Value, to_value};
+use crate::operations::context::{Reader, Writer};
+use crate::spec;
 
 /// Where an action works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +63,7 @@ impl Scope {
 }
 
 type Inspect = for<'a> fn(&'a Reader<'a>) -> LocalBoxFuture<'a, Result<Finding>>;
+
 type Perform = for<'a> fn(&'a Writer<'a>, &'a Value) -> LocalBoxFuture<'a, Result<Output>>;
 
 type VerifyUndo = for<'a> fn(&'a Writer<'a>, &'a Value, bool) -> LocalBoxFuture<'a, Result<Output>>;
@@ -61,110 +84,110 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     use Scope::{Cluster, Host, HostAsRoot, Local, Node};
     vec![
         query::<assert::Assert>("assert", Local),
-        reversible::<host::file::WriteFile>("file.write", Host),
-        reversible::<host::file::SetAside>("file.set_aside", Host),
-        reversible::<host::systemd::Unit>("systemd.unit", HostAsRoot),
-        reversible::<host::static_pod::StaticPod>("static_pod", HostAsRoot),
-        one_way::<host::reboot::Reboot>("host.reboot", HostAsRoot, Irreversible),
-        query::<host::wait::WaitForPort>("wait.port", Host),
+        reversible::<write_file::WriteFile>("file.write", Host),
+        reversible::<set_aside::SetAside>("file.set_aside", Host),
+        reversible::<systemd::Unit>("systemd.unit", HostAsRoot),
+        reversible::<static_pod::StaticPod>("static_pod", HostAsRoot),
+        one_way::<reboot::Reboot>("host.reboot", HostAsRoot, Irreversible),
+        query::<wait::WaitForPort>("wait.port", Host),
         reversible::<inventory::Replace>("inventory.replace", Local),
-        query::<etcd::health::Health>("etcd.health", Cluster),
-        query::<etcd::quorum::Quorum>("etcd.quorum", Cluster),
-        query::<etcd::one_cluster::OneCluster>("etcd.one_cluster", Cluster),
-        one_way::<etcd::snapshot::Snapshot>("etcd.snapshot", Cluster, Contained),
-        one_way::<etcd::move_leader::MoveLeader>("etcd.move_leader", Cluster, Residue),
-        reversible::<etcd::member_add::AddLearner>("etcd.member_add", Cluster),
-        one_way::<etcd::member_promote::Promote>("etcd.member_promote", Cluster, Irreversible),
-        one_way::<etcd::member_remove::Remove>("etcd.member_remove", Cluster, Irreversible),
-        query::<etcd::order::Order>("etcd.order", Cluster),
-        query::<etcd::outcasts::Outcasts>("etcd.outcasts", Cluster),
-        one_way::<etcd::backup::Backup>("etcd.backup", Cluster, Contained),
-        one_way::<etcd::compact::Compact>("etcd.compact", Cluster, Residue),
-        one_way::<etcd::defrag::Defrag>("etcd.defrag", Node, Residue),
-        one_way::<etcd::disarm::Disarm>("etcd.disarm", Cluster, Residue),
-        reversible::<etcd::fence::Fence>("etcd.fence", Node),
-        query::<restore::choose::Choose>("restore.choose", Cluster),
-        reversible::<restore::stage::Stage>("restore.stage", Node),
-        query::<restore::fenced::Fenced>("restore.fenced", Cluster),
-        Entry { effect: Commits, ..reversible::<restore::swap::Swap>("restore.swap", Node) },
-        one_way::<restore::supersede::Supersede>("restore.supersede", Node, Irreversible),
-        one_way::<restore::settle::Settle>("restore.settle", Node, Irreversible),
-        one_way::<restore::rejoin::Rejoin>("restore.rejoin", Node, Irreversible),
-        one_way::<restore::finish::Finish>("restore.finish", Node, Residue),
-        reversible::<control_plane::stop::Stop>("control_plane.stop", Node),
-        one_way::<control_plane::start::Start>("control_plane.start", Node, Residue),
-        one_way::<control_plane::restart::Restart>("control_plane.restart", Node, Irreversible),
-        query::<control_plane::places::Places>("control_plane.places", Cluster),
-        reversible::<control_plane::server_lists::ServerLists>("control_plane.server_lists", Node),
-        query::<kube::get::Get>("kube.get", Cluster),
-        query::<kube::wait::Wait>("kube.wait", Cluster),
-        query::<kube::api_ready::ApiReady>("kube.api_ready", Cluster),
-        query::<kube::nodes_ready::NodesReady>("kube.nodes_ready", Cluster),
-        query::<kube::leaders_renew::LeadersRenew>("kube.leaders_renew", Cluster),
-        query::<kube::drain::Drainable>("kube.drainable", Cluster),
-        reversible::<kube::apply::Apply>("kube.apply", Cluster),
-        reversible::<kube::patch::Patch>("kube.patch", Cluster),
-        reversible::<kube::delete::Delete>("kube.delete", Cluster),
-        reversible::<kube::cordon::Cordon<true>>("kube.cordon", Cluster),
-        reversible::<kube::cordon::Cordon<false>>("kube.uncordon", Cluster),
-        reversible::<kube::drain::Drain>("kube.drain", Cluster),
-        reversible::<kube::taint::Taint>("kube.taint", Cluster),
-        one_way::<kube::restart_pods::RestartPods>("kube.restart_pods", Cluster, Residue),
-        one_way::<kube::drop_mirror_pods::DropMirrorPods>("kube.drop_mirror_pods", Cluster, Residue),
-        one_way::<kube::remove_node::RemoveNode>("kube.remove_node", Cluster, Irreversible),
-        one_way::<kube::write_test::WriteTest>("kube.write_test", Cluster, Contained),
-        query::<pod::why_pending::WhyPending>("pod.why_pending", Cluster),
-        query::<pod::would_fit::WouldFit>("pod.would_fit", Cluster),
-        query::<pod::runs::Runs>("pod.runs", Cluster),
-        query::<kubeadm::supported::Supported>("kubeadm.supported", Cluster),
-        query::<kubeadm::can_leave::CanLeave>("kubeadm.can_leave", Cluster),
-        query::<kubeadm::can_join::CanJoin>("kubeadm.can_join", Cluster),
-        query::<kubeadm::differences::Differences>("kubeadm.differences", Cluster),
-        query::<kubeadm::replaced::Replaced>("kubeadm.replaced", Cluster),
-        query::<kubeadm::endpoint::Endpoint>("kubeadm.endpoint", Cluster),
-        query::<kubeadm::dependents::Dependents>("kubeadm.dependents", Cluster),
-        reversible::<kubeadm::repoint_cluster::RepointCluster>("kubeadm.repoint_cluster", Cluster),
-        reversible::<kubeadm::repoint_host::RepointHost>("kubeadm.repoint_host", HostAsRoot),
-        reversible::<kubeadm::token::Token>("kubeadm.token", Cluster),
-        reversible::<kubeadm::prepare::Prepare>("kubeadm.prepare", Node),
-        reversible::<kubeadm::preflight::Preflight>("kubeadm.preflight", Node),
-        Entry { effect: Commits, ..reversible::<kubeadm::join::Join>("kubeadm.join", Node) },
-        Entry { effect: Commits, ..reversible::<kubeadm::join_worker::JoinWorker>("kubeadm.join_worker", Node) },
-        one_way::<kubeadm::reset::Reset>("kubeadm.reset", Node, Irreversible),
-        one_way::<kubeadm::remove_credentials::RemoveCredentials>("kubeadm.remove_credentials", Cluster, Irreversible),
-        query::<kubelet::can_start::CanStart>("kubelet.can_start", Node),
-        query::<kubelet::matches_peers::MatchesPeers>("kubelet.matches_peers", Node),
-        reversible::<kubelet::allow::Allow>("kubelet.allow", Node),
-        Entry { effect: Commits, ..reversible::<kubespray::join_etcd::JoinEtcd>("kubespray.join_etcd", Node) },
-        one_way::<kubespray::joined::Joined>("kubespray.joined", Node, Residue),
-        one_way::<kubespray::put_last::PutLast>("kubespray.put_last", Cluster, Residue),
-        query::<certificates::expiry::Renewable>("certificates.renewable", Cluster),
-        reversible::<certificates::renew::Renew>("certificates.renew", Node),
-        one_way::<certificates::kubelet::Kubelet>("certificates.kubelet", Node, Residue),
-        query::<certificates::served::Served>("certificates.served", Node),
-        query::<upgrade::path::Path>("upgrade.path", Cluster),
-        query::<upgrade::path::Done>("upgrade.done", Cluster),
-        query::<upgrade::etcd_storage::EtcdStorage>("upgrade.etcd_storage", Node),
-        query::<upgrade::etcd_members::EtcdMembers>("upgrade.etcd_members", Node),
-        query::<upgrade::hand_edits::HandEdits>("upgrade.hand_edits", Node),
-        reversible::<upgrade::stage::Stage>("upgrade.stage", Node),
-        one_way::<upgrade::kubeadm::Kubeadm>("upgrade.kubeadm", Node, Irreversible),
-        one_way::<upgrade::install::Install>("upgrade.install", Node, Irreversible),
-        query::<rbd::supported::Supported>("rbd.supported", Cluster),
-        query::<rbd::claims::Claims>("rbd.claims", Cluster),
-        query::<rbd::host::ChooseHost>("rbd.host", Cluster),
-        query::<rbd::bound::Bound>("rbd.bound", Cluster),
-        reversible::<controller_manager::on_host::OnHost>("controller_manager.on_host", HostAsRoot),
-        one_way::<controller_manager::in_pod::InPod>("controller_manager.in_pod", HostAsRoot, Residue),
-        query::<controller_manager::leads::Leads>("controller_manager.leads", Cluster),
-        query::<rke::proxies::Proxies>("rke.proxies", Local),
-        reversible::<rke::image::Image>("rke.proxy_image", Host),
-        reversible::<rke::container::Recreate>("rke.proxy_container", Host),
-        query::<rke::serves::Serves>("rke.proxy_serves", Host),
-        reversible::<rke::record::Record>("rke.record_image", Local),
-        query::<rke2::causes::Causes>("rke2.causes", Cluster),
-        reversible::<rke2::forget_password::ForgetPassword>("rke2.forget_password", Node),
-        query::<rke2::joined::Joined>("rke2.joined", Cluster),
+        query::<health::Health>("etcd.health", Cluster),
+        query::<quorum::Quorum>("etcd.quorum", Cluster),
+        query::<one_cluster::OneCluster>("etcd.one_cluster", Cluster),
+        one_way::<snapshot::Snapshot>("etcd.snapshot", Cluster, Contained),
+        one_way::<move_leader::MoveLeader>("etcd.move_leader", Cluster, Residue),
+        reversible::<member_add::AddLearner>("etcd.member_add", Cluster),
+        one_way::<member_promote::Promote>("etcd.member_promote", Cluster, Irreversible),
+        one_way::<member_remove::Remove>("etcd.member_remove", Cluster, Irreversible),
+        query::<order::Order>("etcd.order", Cluster),
+        query::<outcasts::Outcasts>("etcd.outcasts", Cluster),
+        one_way::<backup::Backup>("etcd.backup", Cluster, Contained),
+        one_way::<compact::Compact>("etcd.compact", Cluster, Residue),
+        one_way::<defrag::Defrag>("etcd.defrag", Node, Residue),
+        one_way::<disarm::Disarm>("etcd.disarm", Cluster, Residue),
+        reversible::<fence::Fence>("etcd.fence", Node),
+        query::<choose::Choose>("restore.choose", Cluster),
+        reversible::<stage::Stage>("restore.stage", Node),
+        query::<fenced::Fenced>("restore.fenced", Cluster),
+        Entry { effect: Commits, ..reversible::<swap::Swap>("restore.swap", Node) },
+        one_way::<supersede::Supersede>("restore.supersede", Node, Irreversible),
+        one_way::<settle::Settle>("restore.settle", Node, Irreversible),
+        one_way::<rejoin::Rejoin>("restore.rejoin", Node, Irreversible),
+        one_way::<finish::Finish>("restore.finish", Node, Residue),
+        reversible::<stop::Stop>("control_plane.stop", Node),
+        one_way::<start::Start>("control_plane.start", Node, Residue),
+        one_way::<restart::Restart>("control_plane.restart", Node, Irreversible),
+        query::<assign_roles::AssignRoles>("control_plane.places", Cluster),
+        reversible::<server_lists::ServerLists>("control_plane.server_lists", Node),
+        query::<get::Get>("kube.get", Cluster),
+        query::<crate::actions::kube::wait::Wait>("kube.wait", Cluster),
+        query::<api_ready::ApiReady>("kube.api_ready", Cluster),
+        query::<nodes_ready::NodesReady>("kube.nodes_ready", Cluster),
+        query::<leaders_renew::LeadersRenew>("kube.leaders_renew", Cluster),
+        query::<drainable::Drainable>("kube.drainable", Cluster),
+        reversible::<apply::Apply>("kube.apply", Cluster),
+        reversible::<patch::Patch>("kube.patch", Cluster),
+        reversible::<delete::Delete>("kube.delete", Cluster),
+        reversible::<cordon::Cordon<true>>("kube.cordon", Cluster),
+        reversible::<cordon::Cordon<false>>("kube.uncordon", Cluster),
+        reversible::<drain::Drain>("kube.drain", Cluster),
+        reversible::<taint::Taint>("kube.taint", Cluster),
+        one_way::<restart_pods::RestartPods>("kube.restart_pods", Cluster, Residue),
+        one_way::<drop_mirror_pods::DropMirrorPods>("kube.drop_mirror_pods", Cluster, Residue),
+        one_way::<remove_node::RemoveNode>("kube.remove_node", Cluster, Irreversible),
+        one_way::<write_test::WriteTest>("kube.write_test", Cluster, Contained),
+        query::<why_pending::WhyPending>("pod.why_pending", Cluster),
+        query::<would_fit::WouldFit>("pod.would_fit", Cluster),
+        query::<runs::Runs>("pod.runs", Cluster),
+        query::<supported::Supported>("kubeadm.supported", Cluster),
+        query::<can_leave::CanLeave>("kubeadm.can_leave", Cluster),
+        query::<can_join::CanJoin>("kubeadm.can_join", Cluster),
+        query::<differences::Differences>("kubeadm.differences", Cluster),
+        query::<replaced::Replaced>("kubeadm.replaced", Cluster),
+        query::<endpoint::Endpoint>("kubeadm.endpoint", Cluster),
+        query::<dependents::Dependents>("kubeadm.dependents", Cluster),
+        reversible::<repoint_cluster::RepointCluster>("kubeadm.repoint_cluster", Cluster),
+        reversible::<repoint_host::RepointHost>("kubeadm.repoint_host", HostAsRoot),
+        reversible::<token::Token>("kubeadm.token", Cluster),
+        reversible::<prepare::Prepare>("kubeadm.prepare", Node),
+        reversible::<preflight::Preflight>("kubeadm.preflight", Node),
+        Entry { effect: Commits, ..reversible::<join::Join>("kubeadm.join", Node) },
+        Entry { effect: Commits, ..reversible::<join_worker::JoinWorker>("kubeadm.join_worker", Node) },
+        one_way::<reset::Reset>("kubeadm.reset", Node, Irreversible),
+        one_way::<remove_credentials::RemoveCredentials>("kubeadm.remove_credentials", Cluster, Irreversible),
+        query::<can_start::CanStart>("kubelet.can_start", Node),
+        query::<matches_peers::MatchesPeers>("kubelet.matches_peers", Node),
+        reversible::<allow::Allow>("kubelet.allow", Node),
+        Entry { effect: Commits, ..reversible::<join_etcd::JoinEtcd>("kubespray.join_etcd", Node) },
+        one_way::<joined::Joined>("kubespray.joined", Node, Residue),
+        one_way::<put_last::PutLast>("kubespray.put_last", Cluster, Residue),
+        query::<renewable::Renewable>("certificates.renewable", Cluster),
+        reversible::<renew::Renew>("certificates.renew", Node),
+        one_way::<kubelet::Kubelet>("certificates.kubelet", Node, Residue),
+        query::<served::Served>("certificates.served", Node),
+        query::<path::Path>("upgrade.path", Cluster),
+        query::<done::Done>("upgrade.done", Cluster),
+        query::<etcd_storage::EtcdStorage>("upgrade.etcd_storage", Node),
+        query::<etcd_members::EtcdMembers>("upgrade.etcd_members", Node),
+        query::<hand_edits::HandEdits>("upgrade.hand_edits", Node),
+        reversible::<crate::actions::upgrade::stage::Stage>("upgrade.stage", Node),
+        one_way::<kubeadm::Kubeadm>("upgrade.kubeadm", Node, Irreversible),
+        one_way::<install::Install>("upgrade.install", Node, Irreversible),
+        query::<crate::actions::rbd::supported::Supported>("rbd.supported", Cluster),
+        query::<claims::Claims>("rbd.claims", Cluster),
+        query::<host::ChooseHost>("rbd.host", Cluster),
+        query::<bound::Bound>("rbd.bound", Cluster),
+        reversible::<on_host::OnHost>("controller_manager.on_host", HostAsRoot),
+        one_way::<in_pod::InPod>("controller_manager.in_pod", HostAsRoot, Residue),
+        query::<leads::Leads>("controller_manager.leads", Cluster),
+        query::<proxies::Proxies>("rke.proxies", Local),
+        reversible::<image::Image>("rke.proxy_image", Host),
+        reversible::<container::Recreate>("rke.proxy_container", Host),
+        query::<serves::Serves>("rke.proxy_serves", Host),
+        reversible::<record::Record>("rke.record_image", Local),
+        query::<causes::Causes>("rke2.causes", Cluster),
+        reversible::<forget_password::ForgetPassword>("rke2.forget_password", Node),
+        query::<crate::actions::rke2::joined::Joined>("rke2.joined", Cluster),
     ]
 });
 
@@ -174,7 +197,7 @@ pub fn find(name: &str) -> Option<&'static Entry> {
 
 /// Every key that can stand as a step's action.
 pub fn names() -> Vec<&'static str> {
-    std::iter::once(crate::spec::RUN).chain(CATALOGUE.iter().map(|entry| entry.name)).collect()
+    std::iter::once(spec::RUN).chain(CATALOGUE.iter().map(|entry| entry.name)).collect()
 }
 
 fn query<T: Query>(name: &'static str, scope: Scope) -> Entry {

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::context::{Reader, Writer};
-use crate::actions::{Action, Reversible, own_file};
-use crate::cluster::member_names::Names;
+use super::{Action, Reversible};
 use crate::inventory::edit;
+use crate::layout::kubespray::member_names::Names;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::local_file;
 
 /// Puts `new` last in the cluster's groups of `old`, and takes `old` out of them, keeping comments and layout.
 /// If the file cannot be edited, the change is left for a person.
@@ -88,15 +89,15 @@ impl Action for Replace {
         Ok(if edited == document.text {
             Finding::settled("the inventory needs no change")
         } else if self.print_only {
-            let chore = format!("Make this change to {}:\n{}", diff.target, diff.unified.trim_end());
-            Finding::Settled(Output::new("the inventory is left as it is").leaving([chore]))
+            let follow_up = format!("Make this change to {}:\n{}", diff.target, diff.unified.trim_end());
+            Finding::Settled(Output::new("the inventory is left as it is").leaving([follow_up]))
         } else {
             Finding::Needed(Change::new(self.summary()).diff(diff), path)
         })
     }
 
     async fn apply(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
-        let written = self.edit(cx).and_then(|(_, document, edited)| own_file::write(cx, path, &document, &edited));
+        let written = self.edit(cx).and_then(|(_, document, edited)| local_file::write(cx, path, &document, &edited));
         written.map_or_else(
             |fault| self.by_hand(path, &fault),
             |()| Ok(Output::new(format!("updated {}", path.display()))),
@@ -106,6 +107,6 @@ impl Action for Replace {
 
 impl Reversible for Replace {
     async fn undo(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
-        own_file::take_back(cx, path)
+        local_file::take_back(cx, path)
     }
 }

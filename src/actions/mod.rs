@@ -1,35 +1,32 @@
 //! Typed actions, one a file, each with its arguments, plan, change and undo.
 
 pub mod arguments;
-mod assert;
+pub mod assert;
 pub mod catalogue;
-mod certificates;
-pub mod context;
-mod control_plane;
-mod controller_manager;
-mod etcd;
+pub mod certificates;
+pub mod control_plane;
+pub mod controller_manager;
+pub mod etcd;
 pub mod host;
-mod inventory;
-mod kube;
-mod kubeadm;
-mod kubelet;
-mod kubespray;
-mod own_file;
-mod pod;
-mod rbd;
-mod restore;
-mod rke;
-mod rke2;
-mod running;
-mod upgrade;
+pub mod inventory;
+pub mod kube;
+pub mod kubeadm;
+pub mod kubelet;
+pub mod kubespray;
+pub mod pod;
+pub mod rbd;
+pub mod restore;
+pub mod rke;
+pub mod rke2;
+pub mod upgrade;
 
-use context::{Reader, Writer};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::fault::Result;
 use crate::model::work::{Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 /// An action that only looks. It fails if what it sees is not as asked.
 trait Query: DeserializeOwned + JsonSchema + 'static {

@@ -10,13 +10,14 @@ use super::inventories::Inventories;
 use super::options::{Access, Globals, Reading};
 use super::prompt;
 use crate::cluster::Cluster;
-use crate::cluster::overview::Overview;
-use crate::engine;
+use crate::cluster::collect::overview;
+use crate::decide::overview::Overview;
 use crate::engine::interrupt::Interrupt;
 use crate::engine::live::{Eyes, Hands};
 use crate::engine::lock::{Api, Holder, Locks};
 use crate::engine::params::{self, Params};
 use crate::engine::run::Ending;
+use crate::engine::{self};
 use crate::inventory::Inventory;
 use crate::journal::chain::Record;
 use crate::journal::event::{Outcome, Session};
@@ -24,7 +25,9 @@ use crate::journal::folder::RunFolder;
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::model::digest::{random_word, sha256};
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
+use crate::model::request::Request;
 use crate::model::shell::quote;
 use crate::model::{text, to_value};
 use crate::report::progress::Progress;
@@ -110,7 +113,7 @@ impl Connected {
         if !engine::needs_cluster(runbook) {
             return None;
         }
-        let (overview, faults) = self.eyes.cluster.overview().await;
+        let (overview, faults) = overview::read(&self.eyes.cluster).await;
         let has_answered = overview.version.is_some() || overview.hosts.values().any(|host| host.node.is_some());
         self.locks.api.set(if has_answered { Api::Up } else { Api::Down });
         Some((overview, faults))
@@ -214,9 +217,9 @@ impl Connected {
 
     async fn quorum(&self) -> String {
         use crate::engine::world::Look;
-        let request = crate::model::request::Request {
+        let request = Request {
             action: "etcd.quorum".to_owned(),
-            timeout: Some(crate::model::duration::HumanDuration::seconds(0)),
+            timeout: Some(HumanDuration::seconds(0)),
             ..Default::default()
         };
         match tokio::time::timeout(std::time::Duration::from_secs(4), self.eyes.read(&Default::default(), &request))

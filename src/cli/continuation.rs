@@ -13,7 +13,7 @@ use super::options::{Access, Globals, Reading};
 use super::parameters::Parameters;
 use super::stored_run::StoredRun;
 use super::{introductions, prompt};
-use crate::cluster::overview::{CLUSTER_ID, Overview};
+use crate::decide::overview::{CLUSTER_ID, Overview};
 use crate::engine::continuation::{self, LaterWork};
 use crate::engine::params::Params;
 use crate::engine::run::{Opening, Runner};

@@ -7,7 +7,8 @@ use super::introductions;
 use super::inventories::Inventories;
 use super::options::{Reading, WayIn};
 use crate::cluster::Cluster;
-use crate::diagnose::Verdict;
+use crate::cluster::collect::diagnostic_data;
+use crate::diagnose::checks::{self, Verdict};
 use crate::model::to_value;
 use crate::report::advice::Flags;
 use crate::report::diagnosis::Report;
@@ -29,11 +30,11 @@ pub async fn run(arguments: Arguments) -> Outcome {
     let inventory = arguments.inventories.load()?;
     let (cluster, progress) = (Cluster::new(arguments.way_in.fleet(&inventory)?, Default::default()), Progress::new());
     progress.spin("diagnose", "looking at the cluster");
-    let examination = introductions::looking(&cluster, &progress, async || cluster.examine().await).await;
-    let examination = examination.map_err(Failure::refused)?;
-    let diagnosis = crate::diagnose::diagnose(&examination);
+    let data = introductions::looking(&cluster, &progress, async || diagnostic_data::read(&cluster).await).await;
+    let data = data.map_err(Failure::refused)?;
+    let diagnosis = checks::diagnose(&data);
     let all = arguments.way_in.as_flags(&arguments.inventories);
-    let kubeconfig = cluster.fleet.kubeconfig.as_ref().filter(|_| examination.is_through_kubeconfig);
+    let kubeconfig = cluster.fleet.kubeconfig.as_ref().filter(|_| data.is_through_kubeconfig);
     let flags = Flags { api: kubeconfig.map_or(all.clone(), |kubeconfig| kubeconfig.source.as_flags()), all };
     let report = Report::new(&diagnosis, &flags);
     if arguments.reading.is_json() {

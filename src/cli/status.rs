@@ -9,6 +9,7 @@ use super::introductions;
 use super::inventories::Inventories;
 use super::options::{Reading, WayIn};
 use crate::cluster::Cluster;
+use crate::cluster::collect::{diagnostic_data, installations};
 use crate::diagnose;
 use crate::model::to_value;
 use crate::report::advice::Flags;
@@ -17,7 +18,7 @@ use crate::report::status::Status;
 use crate::report::terminal;
 
 /// With the time for asking peers, the answer comes within 10 s.
-const PATIENCE: Duration = Duration::from_secs(7);
+const TIMEOUT: Duration = Duration::from_secs(7);
 
 #[derive(Args)]
 #[command(mut_arg("inventory", |it| it.required(true)))]
@@ -36,17 +37,17 @@ pub async fn run(arguments: Arguments) -> Outcome {
     progress.spin("status", "looking at the hosts");
     let triage = introductions::looking(&cluster, &progress, async || {
         let (installations, triage) = futures::join!(
-            cluster.installations(cluster.hosts(), PATIENCE),
-            cluster.triage(tokio::time::Instant::now() + PATIENCE)
+            installations::read(&cluster, cluster.hosts(), TIMEOUT),
+            diagnostic_data::triage(&cluster, tokio::time::Instant::now() + TIMEOUT)
         );
         installations.require_some_kubeadm().and(triage)
     })
     .await;
-    let (survey, standing) = triage.map_err(Failure::refused)?;
-    let findings = diagnose::findings(&survey, &standing);
+    let (survey, assessment) = triage.map_err(Failure::refused)?;
+    let findings = diagnose::findings(&survey, &assessment);
     let all = arguments.way_in.as_flags(&arguments.inventories);
     let flags = Flags { api: all.clone(), all };
-    let status = Status::new(&survey, &standing, &findings, &flags);
+    let status = Status::new(&survey, &assessment, &findings, &flags);
     if arguments.reading.is_json() {
         terminal::json(&to_value(status), true);
     } else {

@@ -5,10 +5,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Cluster;
-use super::address::Address;
-use super::nodes::escape;
+use crate::formats::address::Address;
+use crate::formats::objects::escape;
 use crate::model::fault::{Fault, Result};
-use crate::transport::Permit;
 use crate::transport::kube::{ApiServer, Reply, Write};
 use crate::transport::kubeconfig::Kubeconfig;
 use crate::transport::tls::Dialer;
@@ -95,7 +94,7 @@ impl Cluster {
     }
 
     /// Sends a request that is safe to repeat, and repeats it on a fresh choice of server if the first falters.
-    async fn ask(&self, request: impl AsyncFn(&ApiServer) -> Result<Reply>) -> Result<Reply> {
+    pub async fn ask(&self, request: impl AsyncFn(&ApiServer) -> Result<Reply>) -> Result<Reply> {
         match request(&self.api().await?).await {
             Ok(reply) if reply.status < 500 => Ok(reply),
             _ => {
@@ -131,11 +130,7 @@ impl Cluster {
         }
     }
 
-    pub async fn rehearse(&self, path: &str, write: Write<'_>) -> Result<Reply> {
-        self.ask(async |server| server.rehearse(path, write).await).await
-    }
-
-    pub async fn write(&self, permit: &Permit, path: &str, write: Write<'_>) -> Result<Reply> {
-        self.ask(async |server| server.write(permit, path, write).await).await
+    pub async fn dry_run(&self, path: &str, write: Write<'_>) -> Result<Reply> {
+        self.ask(async |server| server.dry_run(path, write).await).await
     }
 }

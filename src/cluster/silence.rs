@@ -8,9 +8,10 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use k8s_openapi::api::coordination::v1::Lease;
 
-use super::Cluster;
-use super::facts::HostFacts;
-use super::nodes::{self, NODE_LEASES, escape};
+use super::{Cluster, peers};
+use crate::formats::leases::{self, NODE_LEASES};
+use crate::formats::objects::escape;
+use crate::layout::facts::host::HostFacts;
 use crate::model::locked;
 use crate::transport::host::Host;
 
@@ -18,7 +19,7 @@ const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
 impl Cluster {
     /// Never ends: it runs beside the first connection to the host.
-    pub(super) fn give_up_if_gone<'a>(&'a self, host: &'a Host) -> LocalBoxFuture<'a, Infallible> {
+    pub fn give_up_if_gone<'a>(&'a self, host: &'a Host) -> LocalBoxFuture<'a, Infallible> {
         let watch = async move {
             loop {
                 tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
@@ -57,14 +58,14 @@ impl Cluster {
             for name in &identity.names {
                 let reply = api.get(&format!("{NODE_LEASES}/{}", escape(name))).await.ok()?;
                 if let Some(lease) = reply.object::<Lease>().ok()? {
-                    let silence = facts.clock() - nodes::renewed_at(&lease)?;
-                    return Some(silence > nodes::renewal_interval(&lease) + nodes::LEASE_SLACK);
+                    let silence = facts.clock() - leases::renewed_at(&lease)?;
+                    return Some(silence > leases::renewal_interval(&lease) + leases::LEASE_SLACK);
                 }
             }
             None
         };
         // With the API down there is no Lease to ask, and the operator's word stands for it.
         let is_off = self.fenced.contains(host) || is_overdue().await?;
-        Some(is_off && self.reached_by(&peers, &identity.addresses).await.ok()?.is_empty())
+        Some(is_off && peers::reached_by(self, &peers, &identity.addresses).await.ok()?.is_empty())
     }
 }

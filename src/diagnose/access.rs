@@ -1,17 +1,17 @@
 //! Hosts and an API that do not answer, where no survey has told why.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::examination::{Examination, Gap};
+use crate::cluster::collect::diagnostic_data::{DiagnosticData, Gap};
 use crate::model::fault::Fault;
 
-fn silence<T>(part: &Result<T, Gap>) -> Option<&Fault> {
-    match part {
+fn silence<T>(check_if: &Result<T, Gap>) -> Option<&Fault> {
+    match check_if {
         Err(Gap::NoAnswer(fault)) => Some(fault),
         Err(Gap::NotOffered(_)) | Ok(_) => None,
     }
 }
 
-pub fn check(seen: &Examination) -> Vec<Finding> {
+pub fn check(seen: &DiagnosticData) -> Vec<Finding> {
     let finding = |condition, fault: &Fault| Finding {
         condition,
         evidence: fault.message.clone(),

@@ -1,13 +1,13 @@
 //! etcd's own alarms.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::survey::Survey;
-use crate::cluster::survey::standing::Standing;
+use crate::decide::etcd::quorum::QuorumAssessment;
+use crate::decide::etcd::survey::Survey;
+use crate::model::etcd::Alarm;
 use crate::model::text::mebibytes;
-use crate::transport::etcd::Alarm;
 
-pub fn check(_: &Survey, standing: &Standing) -> Vec<Finding> {
-    let largest = standing.intact().into_iter().max_by_key(|(_, status)| status.db_bytes);
+pub fn check(_: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
+    let largest = assessment.intact().into_iter().max_by_key(|(_, status)| status.db_bytes);
     let sizes = largest.map(|(host, status)| {
         format!(
             " The file on {host} has {}, with {} in use.",
@@ -30,5 +30,5 @@ pub fn check(_: &Survey, standing: &Standing) -> Vec<Finding> {
             next: Next::Person("replace the member that `etcdctl alarm list` names, and disarm the alarm".to_owned()),
         },
     };
-    standing.membership.iter().flat_map(|membership| membership.alarms()).map(finding).collect()
+    assessment.membership.iter().flat_map(|membership| membership.alarms()).map(finding).collect()
 }

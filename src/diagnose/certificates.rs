@@ -1,21 +1,21 @@
 //! Certificates that have expired, or soon will.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::survey::Survey;
-use crate::cluster::survey::standing::Standing;
+use crate::decide::etcd::quorum::QuorumAssessment;
+use crate::decide::etcd::survey::Survey;
 use crate::model::text;
 
 const SOON_DAYS: u32 = 30;
 
-pub fn check(survey: &Survey, _: &Standing) -> Vec<Finding> {
+pub fn check(survey: &Survey, _: &QuorumAssessment) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (host, site) in survey.sites() {
-        let (condition, days) = match site.expiring(0).next() {
+    for (host, state) in survey.states() {
+        let (condition, days) = match state.expiring(0).next() {
             Some(_) => (Condition::CertificatesExpired, 0),
             None => (Condition::CertificatesExpiring, SOON_DAYS),
         };
-        let Some(first) = site.expiring(days).next() else { continue };
-        let paths: Vec<&str> = site.expiring(days).map(|certificate| certificate.path.as_str()).collect();
+        let Some(first) = state.expiring(days).next() else { continue };
+        let paths: Vec<&str> = state.expiring(days).map(|certificate| certificate.path.as_str()).collect();
         let next = if paths.iter().any(|path| path.ends_with("ca.crt") || path.ends_with("/ca.pem")) {
             Next::Person("rotate that CA by hand; kubeadm does not renew one".to_owned())
         } else if paths.iter().any(|path| path.contains("/etcd/") && path.ends_with(".pem")) {

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::{
     Condition, Finding, access, duplicate_manifests, pending_pods, rbd, rke_proxy, rke2_agent, stale_endpoints,
 };
-use crate::cluster::examination::{Examination, Gap, Part};
+use crate::cluster::collect::diagnostic_data::{Checked, DiagnosticData, Gap};
 use crate::model::fault::Fault;
 
 #[derive(Default)]
@@ -44,8 +44,13 @@ impl Diagnosis {
         checks.entry(why.clone()).or_default().push(check.into());
     }
 
-    fn run<T>(&mut self, name: &'static str, part: Option<Result<&T, &Gap>>, rule: impl FnOnce(&T) -> Vec<Finding>) {
-        match part {
+    fn run<T>(
+        &mut self,
+        name: &'static str,
+        check_if: Option<Result<&T, &Gap>>,
+        rule: impl FnOnce(&T) -> Vec<Finding>,
+    ) {
+        match check_if {
             Some(Ok(seen)) => {
                 self.findings.extend(rule(seen));
                 self.checked.push(name);
@@ -56,15 +61,15 @@ impl Diagnosis {
     }
 }
 
-fn at_hand<T>(part: &Part<T>) -> Option<Result<&T, &Gap>> {
-    part.as_ref().map(Result::as_ref)
+fn at_hand<T>(check_if: &Checked<T>) -> Option<Result<&T, &Gap>> {
+    check_if.as_ref().map(Result::as_ref)
 }
 
-pub fn diagnose(seen: &Examination) -> Diagnosis {
+pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     const ETCD: &str = "etcd, its members, the API servers and certificates";
-    let (mut diagnosis, scene) = (Diagnosis::default(), seen.scene.as_ref());
+    let (mut diagnosis, scheduling) = (Diagnosis::default(), seen.scheduling.as_ref());
     let triage = at_hand(&seen.etcd).and_then(Result::ok);
-    diagnosis.run(ETCD, at_hand(&seen.etcd), |(survey, standing)| super::all_of_a_survey(survey, standing));
+    diagnosis.run(ETCD, at_hand(&seen.etcd), |(survey, assessment)| super::all_of_a_survey(survey, assessment));
     if seen.etcd.is_none() {
         diagnosis.miss(ETCD, &Gap::NotOffered("those rules know only kubeadm's and Kubespray's layouts".to_owned()));
     }
@@ -72,16 +77,16 @@ pub fn diagnose(seen: &Examination) -> Diagnosis {
     diagnosis.run("stale endpoints", at_hand(&seen.endpoints), |endpoints| stale_endpoints::check(endpoints, triage));
     diagnosis.run("duplicate static-pod manifests", at_hand(&seen.manifests), duplicate_manifests::check);
     let provisioner = at_hand(&seen.rbd).transpose();
-    let storage = scene.and_then(|scene| provisioner.map(|_| &scene.storage));
+    let storage = scheduling.and_then(|scheduling| provisioner.map(|_| &scheduling.storage));
     let of_rbd =
         storage.ok().zip(provisioner.ok().flatten()).map(|(storage, it)| rbd::check(storage, it)).unwrap_or_default();
-    diagnosis.run("Pending pods", Some(scene), |scene| pending_pods::check(scene, !of_rbd.is_empty()));
+    diagnosis.run("Pending pods", Some(scheduling), |scheduling| pending_pods::check(scheduling, !of_rbd.is_empty()));
     diagnosis.run("claims that wait for rbd", Some(storage), |_| of_rbd);
     diagnosis.run("RKE's nginx-proxy", at_hand(&seen.proxies), rke_proxy::check);
-    let inquest = at_hand(&seen.rke2).map(|rke2| rke2.map(|rke2| (rke2, rke2.inquest(None))));
-    let of_rke2 = inquest.as_ref().map(|inquest| inquest.as_ref().map_err(|gap| *gap));
-    diagnosis.run("RKE2's agents", of_rke2, |(rke2, inquest)| rke2_agent::check(rke2, inquest));
-    for (check, why) in inquest.iter().flatten().flat_map(|(_, inquest)| &inquest.unchecked) {
+    let results = at_hand(&seen.rke2).map(|rke2| rke2.map(|rke2| (rke2, rke2.check(None))));
+    let of_rke2 = results.as_ref().map(|results| results.as_ref().map_err(|gap| *gap));
+    diagnosis.run("RKE2's agents", of_rke2, |(rke2, results)| rke2_agent::check(rke2, results));
+    for (check, why) in results.iter().flatten().flat_map(|(_, results)| &results.unchecked) {
         diagnosis.miss(format!("RKE2's {check}"), &Fault::new(why).into());
     }
     let of_manifests =

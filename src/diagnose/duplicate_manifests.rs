@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Condition, Finding, Next};
-use crate::cluster::manifest::Definition;
+use crate::formats::manifest::Definition;
 use crate::model::fault::Result;
 use crate::model::shell::quote;
 

@@ -1,27 +1,28 @@
 //! Turns what was seen into findings, each with the command that mends it. One file a rule, and all of it is pure.
 
-mod access;
-mod alarms;
-mod certificates;
-mod checks;
-mod duplicate_manifests;
-mod hosts;
-mod pending_pods;
-mod quorum;
-mod rbd;
-mod rke2_agent;
-mod rke_proxy;
-mod split_brain;
-mod stale_endpoints;
-mod stray_members;
-mod unfinished_restore;
+pub mod access;
+pub mod alarms;
+pub mod certificates;
+pub mod checks;
+pub mod duplicate_manifests;
+pub mod hosts;
+pub mod pending_pods;
+pub mod quorum;
+pub mod rbd;
+pub mod rke2_agent;
+pub mod rke_proxy;
+pub mod split_brain;
+pub mod stale_endpoints;
+pub mod stray_members;
+#[cfg(test)]
+pub mod tests;
+pub mod unfinished_restore;
 
-pub use checks::{Diagnosis, Verdict, diagnose};
 use serde::Serialize;
 
-use crate::cluster::rke2::causes::Check;
-use crate::cluster::survey::Survey;
-use crate::cluster::survey::standing::Standing;
+use crate::decide::etcd::quorum::QuorumAssessment;
+use crate::decide::etcd::survey::Survey;
+use crate::decide::rke2::causes::Check;
 
 /// Those that explain or outweigh others come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -107,15 +108,15 @@ impl Condition {
 }
 
 /// What `status` finds, the weightiest first. To it, a stray member is one that is down.
-pub fn findings(survey: &Survey, standing: &Standing) -> Vec<Finding> {
+pub fn findings(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let plain = |finding: Finding| match finding.condition {
         Condition::StrayMember => Finding { condition: Condition::MemberDown, ..finding },
         _ => finding,
     };
-    all_of_a_survey(survey, standing).into_iter().map(plain).collect()
+    all_of_a_survey(survey, assessment).into_iter().map(plain).collect()
 }
 
-fn all_of_a_survey(survey: &Survey, standing: &Standing) -> Vec<Finding> {
+pub fn all_of_a_survey(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let rules = [
         unfinished_restore::check,
         quorum::check,
@@ -125,7 +126,7 @@ fn all_of_a_survey(survey: &Survey, standing: &Standing) -> Vec<Finding> {
         hosts::check,
         stray_members::check,
     ];
-    let mut findings: Vec<Finding> = rules.iter().flat_map(|rule| rule(survey, standing)).collect();
+    let mut findings: Vec<Finding> = rules.iter().flat_map(|rule| rule(survey, assessment)).collect();
     findings.sort_by_key(|finding| finding.condition);
     findings
 }
@@ -134,6 +135,3 @@ fn all_of_a_survey(survey: &Survey, standing: &Standing) -> Vec<Finding> {
 pub fn state(findings: &[Finding]) -> Condition {
     findings.iter().map(|finding| finding.condition).fold(Condition::QuorumHeld, Condition::min)
 }
-
-#[cfg(test)]
-mod tests;

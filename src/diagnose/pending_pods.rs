@@ -4,23 +4,23 @@ use indexmap::IndexMap;
 use k8s_openapi::api::core::v1::Pod;
 
 use super::{Condition, Finding, Next};
-use crate::cluster::nodes::{name, namespace, qualified_name};
-use crate::cluster::rbd;
-use crate::cluster::scheduling::{Scene, is_refused};
-use crate::cluster::storage::claims_of;
+use crate::decide::rbd;
+use crate::decide::scheduling::{SchedulingState, is_refused};
+use crate::decide::storage::claims_of;
+use crate::formats::objects::{name, namespace, qualified_name};
 use crate::model::text;
 
 const MOST_ROWS: usize = 12;
 
 /// A pod that waits for an rbd claim is left out if that has a finding of its own.
-pub fn check(scene: &Scene, rbd_is_told: bool) -> Vec<Finding> {
-    let waiting = if rbd_is_told { rbd::pending(&scene.storage) } else { Default::default() };
+pub fn check(scheduling: &SchedulingState, rbd_is_told: bool) -> Vec<Finding> {
+    let waiting = if rbd_is_told { rbd::pending(&scheduling.storage) } else { Default::default() };
     let waits_for_rbd = |pod: &Pod| {
         claims_of(pod).iter().any(|claim| waiting.contains_key(&format!("{}/{claim}", namespace(&pod.metadata))))
     };
     // Replicas are told once. A DaemonSet's or StatefulSet's pods each want something else.
     let mut families = IndexMap::<String, Vec<&Pod>>::new();
-    for pod in scene.pods.iter().filter(|pod| is_refused(pod) && !waits_for_rbd(pod)) {
+    for pod in scheduling.pods.iter().filter(|pod| is_refused(pod) && !waits_for_rbd(pod)) {
         let owner =
             pod.metadata.owner_references.iter().flatten().find(|owner| matches!(&*owner.kind, "ReplicaSet" | "Job"));
         families
@@ -28,11 +28,11 @@ pub fn check(scene: &Scene, rbd_is_told: bool) -> Vec<Finding> {
             .or_default()
             .push(pod);
     }
-    families.values().map(|pods| finding(scene, pods[0], pods.len() - 1)).collect()
+    families.values().map(|pods| finding(scheduling, pods[0], pods.len() - 1)).collect()
 }
 
-fn finding(scene: &Scene, pod: &Pod, siblings: usize) -> Finding {
-    let fit = scene.fit(pod);
+fn finding(scheduling: &SchedulingState, pod: &Pod, siblings: usize) -> Finding {
+    let fit = scheduling.fit(pod);
     let next = match fit.smallest_change() {
         Some(best) => {
             let values = [

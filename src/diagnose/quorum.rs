@@ -1,22 +1,24 @@
 //! Why etcd has no quorum.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::survey::split::{Remedy, Split};
-use crate::cluster::survey::standing::{Quorum, Role, Standing};
-use crate::cluster::survey::{Presence, Survey};
+use crate::decide::etcd::host_state::EtcdProcessState;
+use crate::decide::etcd::quorum::{DataRole, Quorum, QuorumAssessment};
+use crate::decide::etcd::split::{Remedy, Split};
+use crate::decide::etcd::survey::Survey;
+use crate::model::fault::Fault;
 use crate::model::text;
 use crate::model::work::quorum;
 
 const RESTORE: &str = "restore-etcd-quorum";
 
-pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
-    let intact: Vec<&str> = standing.intact().into_iter().map(|(host, _)| host).collect();
-    let (names, voters) = (text::list(&intact), standing.voters());
+pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
+    let intact: Vec<&str> = assessment.intact().into_iter().map(|(host, _)| host).collect();
+    let (names, voters) = (text::list(&intact), assessment.voters());
     let counts = format!("{} of {voters} voters, and {} are needed", intact.len(), quorum(voters));
-    let (condition, evidence, mut next) = match &standing.quorum {
+    let (condition, evidence, mut next) = match &assessment.quorum {
         Quorum::Held => return Vec::new(),
         Quorum::Unknown(fault) => {
-            let blind = |fault: crate::model::fault::Fault| Finding {
+            let blind = |fault: Fault| Finding {
                 condition: Condition::CannotSee,
                 next: Next::Person(fault.hint.unwrap_or("mend that, then look again".to_owned())),
                 evidence: fault.message,
@@ -29,7 +31,8 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
             Next::Status,
         ),
         Quorum::Startable => {
-            let is_stopped = |host: &&str| survey.site(host).is_some_and(|site| site.presence == Presence::Stopped);
+            let is_stopped =
+                |host: &&str| survey.state(host).is_some_and(|state| state.etcd_process == EtcdProcessState::Stopped);
             let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
             let evidence = format!(
                 "etcd does not run on {stopped}. The data is there for {counts}, so starting them loses nothing.\n\
@@ -39,11 +42,11 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
         }
         Quorum::Lost => {
             let is_member = |host: &str| {
-                standing.membership.is_none()
+                assessment.membership.is_none()
                     || survey.has_services()
-                    || standing.seats().any(|seat| seat.is_at(Some(host)))
+                    || assessment.members().any(|entry| entry.is_at(Some(host)))
             };
-            let absent = survey.hosts.iter().filter(|(_, sighting)| sighting.is_control && sighting.is_unreachable());
+            let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());
             let absent: Vec<&str> = absent.map(|(host, _)| host.as_str()).filter(|host| is_member(host)).collect();
             let mut evidence = match intact.is_empty() {
                 true => "No host in reach holds the cluster's data.".to_owned(),
@@ -62,11 +65,11 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
         }
     };
     // Where another side has quorum, a restore would refuse, and the split brain's own command is the way on.
-    if Split::find(survey, standing).is_some_and(|split| *split.remedy() != Remedy::RegainQuorum) {
+    if Split::find(survey, assessment).is_some_and(|split| *split.remedy() != Remedy::RegainQuorum) {
         return Vec::new();
     }
     let rivals: Vec<&str> =
-        standing.roles.iter().filter(|(_, role)| **role == Role::Rival).map(|(host, _)| host.as_str()).collect();
+        assessment.roles.iter().filter(|(_, role)| **role == DataRole::Rival).map(|(host, _)| host.as_str()).collect();
     if let Next::Apply(_, params) = &mut next
         && !rivals.is_empty()
     {

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 
 use super::{Condition, Finding, Next};
-use crate::cluster::examination::Provisioner;
-use crate::cluster::rbd::{self, REMOVED_IN, USE_CSI};
-use crate::cluster::storage::Storage;
+use crate::cluster::collect::diagnostic_data::Provisioner;
+use crate::decide::rbd::{self, REMOVED_IN, USE_CSI};
+use crate::decide::storage::Storage;
 use crate::model::text;
 
 const NO_PROGRAM: &str = "executable file not found";

@@ -1,10 +1,10 @@
 //! RKE2 machines that Rancher waits for.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::rke2::Rke2;
-use crate::cluster::rke2::causes::{Cause, Inquest, Remedy};
+use crate::decide::rke2::Rke2;
+use crate::decide::rke2::causes::{Cause, CheckResults, Remedy};
 
-pub fn check(rke2: &Rke2, inquest: &Inquest) -> Vec<Finding> {
+pub fn check(rke2: &Rke2, results: &CheckResults) -> Vec<Finding> {
     let known = |cause: &Cause| Finding {
         condition: Condition::Rke2(cause.check),
         evidence: cause.evidence.clone(),
@@ -18,7 +18,7 @@ pub fn check(rke2: &Rke2, inquest: &Inquest) -> Vec<Finding> {
         .iter()
         .filter(|(_, machine)| !rke2.has_joined(machine) && (rke2.nodes.is_ok() || machine.plan.is_none()));
     let unexplained = waiting.filter_map(|(host, machine)| {
-        let own = Some(rke2.inquest(Some(host))).filter(|own| own.causes.is_empty())?;
+        let own = Some(rke2.check(Some(host))).filter(|own| own.causes.is_empty())?;
         let state =
             if machine.plan.is_some() { "has its plan, and is no Ready Node" } else { "has no plan from Rancher" };
         Some(Finding {
@@ -29,5 +29,5 @@ pub fn check(rke2: &Rke2, inquest: &Inquest) -> Vec<Finding> {
             )),
         })
     });
-    inquest.causes.iter().map(known).chain(unexplained).collect()
+    results.causes.iter().map(known).chain(unexplained).collect()
 }

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::{Condition, Finding, Next};
-use crate::cluster::rke::{Ailment, Proxy};
+use crate::decide::rke1::{NginxProxy, ProxyProblem};
 use crate::model::fault::Result;
 
-pub fn check(proxies: &BTreeMap<String, Result<Proxy>>) -> Vec<Finding> {
-    let finding = |(host, proxy): (&String, &Result<Proxy>)| {
+pub fn check(proxies: &BTreeMap<String, Result<NginxProxy>>) -> Vec<Finding> {
+    let finding = |(host, proxy): (&String, &Result<NginxProxy>)| {
         let proxy = proxy.as_ref().ok()?;
-        let (mut evidence, ailment) = (proxy.chain(host), proxy.ailment()?);
-        if ailment != Ailment::WrongConfd {
+        let (mut evidence, problem) = (proxy.chain(host), proxy.problem()?);
+        if problem != ProxyProblem::WrongConfd {
             return Some(Finding {
                 condition: Condition::RkeProxyDown,
                 evidence,
-                next: Next::Person(ailment.advice().to_owned()),
+                next: Next::Person(problem.advice().to_owned()),
             });
         }
         evidence += &format!(

@@ -1,17 +1,17 @@
 //! Hosts whose etcd is not part of the cluster, and members that their peers cannot find.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::survey::Survey;
-use crate::cluster::survey::split::{Misplaced, Remedy, Split};
-use crate::cluster::survey::standing::{Role, Standing};
+use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
+use crate::decide::etcd::split::{Misplaced, Remedy, Split};
+use crate::decide::etcd::survey::Survey;
 use crate::model::shell::quote;
 use crate::model::text;
 
-pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
-    let Some(split) = Split::find(survey, standing) else { return Vec::new() };
+pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
+    let Some(split) = Split::find(survey, assessment) else { return Vec::new() };
     let mut lines = split.evidence(survey);
     lines.extend(choices(&split));
-    if split.outsiders.iter().any(|(_, role)| matches!(role, Role::Superseded(_))) {
+    if split.outsiders.iter().any(|(_, role)| matches!(role, DataRole::Superseded(_))) {
         lines.push("If you have gone back to that cluster on purpose, move /var/lib/runbook/restores aside on every node instead.".into());
     }
     if matches!(split.remedy(), Remedy::Restore { fenced, .. } if !fenced.is_empty()) {

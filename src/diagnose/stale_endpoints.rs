@@ -3,26 +3,25 @@
 use indexmap::IndexMap;
 
 use super::{Condition, Finding, Next};
-use crate::cluster::address::Address;
-use crate::cluster::endpoint_owner::Owner;
-use crate::cluster::endpoints::{Endpoints, Use};
-use crate::cluster::survey::Survey;
-use crate::cluster::survey::standing::Standing;
+use crate::decide::endpoint::owner::Owner;
+use crate::decide::endpoint::references::{Endpoints, Use};
+use crate::decide::etcd::quorum::QuorumAssessment;
+use crate::decide::etcd::survey::Survey;
+use crate::formats::address::Address;
 use crate::model::text;
 
 const RUNBOOK: &str = "repoint-endpoint";
 
-pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, Standing)>) -> Vec<Finding> {
+pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>) -> Vec<Finding> {
     // A list rightly names a server that is only down.
     let is_of_a_server = |address: &String| {
-        triage.is_none_or(|(survey, standing)| {
+        triage.is_none_or(|(survey, assessment)| {
             let serves = |host: &String| {
-                standing.seats().any(|seat| seat.is_at(Some(host)))
-                    || survey.site(host).is_some_and(|site| site.facts.api.is_some())
+                assessment.members().any(|entry| entry.is_at(Some(host)))
+                    || survey.state(host).is_some_and(|state| state.facts.api.is_some())
             };
-            survey.hosts.iter().any(|(host, sighting)| {
-                (serves(host) || sighting.is_control && sighting.site.is_err())
-                    && survey.addresses(host).contains(address)
+            survey.hosts.iter().any(|(host, probe)| {
+                (serves(host) || probe.is_control && probe.state.is_err()) && survey.addresses(host).contains(address)
             })
         })
     };
@@ -39,9 +38,9 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, Standing)>) -> Vec<
     for ((usage, shown), (address, places)) in stale {
         let seen = format!("No server answers at {shown}. It stands in: {}.", text::list_some(&places, 8));
         if let Some(Owner::Reachable(host)) = endpoints.owners.get(&address.host) {
-            let site = triage.and_then(|(survey, _)| survey.site(host));
+            let state = triage.and_then(|(survey, _)| survey.state(host));
             // An API server that was asked and is not ready has a finding already.
-            if site.is_none_or(|site| !matches!(site.api, Some(Err(_)))) {
+            if state.is_none_or(|state| !matches!(state.api, Some(Err(_)))) {
                 findings.push(at_a_control_plane(seen, host));
             }
             continue;
@@ -90,7 +89,7 @@ fn repoint(endpoints: &Endpoints, mut evidence: String, mut params: Vec<String>)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::endpoints::Reference;
+    use crate::decide::endpoint::references::Reference;
 
     #[test]
     fn a_repoint_is_offered_whole_only_for_a_control_plane_that_is_gone() {

@@ -1,26 +1,30 @@
 //! etcd members that no host of the inventory accounts for. Each voter among them counts against the quorum.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::membership::Seat;
-use crate::cluster::survey::Survey;
-use crate::cluster::survey::standing::{Quorum, Standing};
+use crate::decide::etcd::membership::MemberState;
+use crate::decide::etcd::quorum::{Quorum, QuorumAssessment};
+use crate::decide::etcd::survey::Survey;
 
-pub fn check(_: &Survey, standing: &Standing) -> Vec<Finding> {
-    let finding = |seat: &Seat| {
-        let harm = if seat.member.learner {
+pub fn check(_: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
+    let finding = |entry: &MemberState| {
+        let harm = if entry.member.learner {
             "keeps any other member from being added"
         } else {
             "counts against the quorum if it is gone"
         };
-        let history = if seat.member.name.is_empty() { "has never started, and " } else { "" };
+        let history = if entry.member.name.is_empty() { "has never started, and " } else { "" };
         Finding {
             condition: Condition::StrayMember,
-            evidence: format!("No inventory host accounts for {}. It {history}{harm}.", seat.label()),
+            evidence: format!("No inventory host accounts for {}. It {history}{harm}.", entry.label()),
             next: Next::Person(format!(
                 "add its host to the inventory, or remove it: etcdctl member remove {}",
-                seat.member.id
+                entry.member.id
             )),
         }
     };
-    standing.seats().filter(|seat| seat.host.is_none() && standing.quorum == Quorum::Held).map(finding).collect()
+    assessment
+        .members()
+        .filter(|entry| entry.host.is_none() && assessment.quorum == Quorum::Held)
+        .map(finding)
+        .collect()
 }

@@ -1,16 +1,19 @@
 use super::Condition::*;
-use super::*;
-use crate::cluster::survey::Presence::{Mute, Stopped, Unseen};
-use crate::cluster::survey::sample::*;
-use crate::cluster::survey::{Expiry, Site};
+use super::Condition::{self};
+use super::{Next, findings, state};
+use crate::decide::etcd::host_state::EtcdProcessState::{Mute, Stopped, Unseen};
+use crate::decide::etcd::host_state::{Expiry, HostState};
+use crate::decide::etcd::sample::*;
+use crate::decide::etcd::survey::Survey;
+use crate::formats::address::Address;
+use crate::model::etcd::{Alarm, Id};
 use crate::model::fault::Fault;
-use crate::transport::etcd::{Alarm, Id};
 
 const THREE: &[u64] = &[1, 2, 3];
 
 /// The state, and the first finding's next step.
 fn verdict(survey: &Survey) -> (Condition, String) {
-    let findings = findings(survey, &survey.standing(&[]).unwrap());
+    let findings = findings(survey, &survey.assess(&[]).unwrap());
     let next = match findings.first().map(|finding| &finding.next) {
         Some(Next::Apply(runbook, params) | Next::ApplyToApi(runbook, params)) => {
             format!("{runbook} {}", params.join(" "))
@@ -25,31 +28,31 @@ fn verdict(survey: &Survey) -> (Condition, String) {
 
 #[test]
 fn each_state_is_told_apart_and_has_its_next_step() {
-    let up = |n| site(n, THREE, WITH_QUORUM, 5);
-    let alone = || site(2, THREE, ALONE, 5);
-    let no_data = |n| site(n, THREE, Stopped, 0).map(|site| Site { store: None, ..site });
+    let up = |n| host_state(n, THREE, WITH_QUORUM, 5);
+    let alone = || host_state(2, THREE, ALONE, 5);
+    let no_data = |n| host_state(n, THREE, Stopped, 0).map(|state| HostState { store: None, ..state });
     let expired = Expiry { expires: jiff::Timestamp::UNIX_EPOCH, path: "/etc/kubernetes/pki/etcd/server.crt".into() };
-    let hidden = |n| site(n, THREE, Unseen(Fault::new("no tunnel").hint("allow it")), 5);
-    let lapsed = |n| hidden(n).map(|site| Site { certificates: vec![expired.clone()], ..site });
+    let hidden = |n| host_state(n, THREE, Unseen(Fault::new("no tunnel").hint("allow it")), 5);
+    let lapsed = |n| hidden(n).map(|state| HostState { certificates: vec![expired.clone()], ..state });
     let full = |n| with_status(up(n), |status| status.alarms = vec![Alarm::NoSpace]);
     let cases = [
         ([up(1), up(2), up(3)], QuorumHeld, ""),
         ([off(), up(2), up(3)], QuorumHeld, "replace-master old=cp1 new=HOST"),
-        ([site(1, THREE, Mute, 5), alone(), off()], Election, "status"),
-        ([site(1, THREE, Stopped, 5), alone(), off()], StoppedIntact, "restore-etcd-quorum"),
+        ([host_state(1, THREE, Mute, 5), alone(), off()], Election, "status"),
+        ([host_state(1, THREE, Stopped, 5), alone(), off()], StoppedIntact, "restore-etcd-quorum"),
         ([off(), alone(), off()], QuorumLost, "restore-etcd-quorum fenced=cp1,cp3"),
         ([wiped_first_node(), no_data(2), no_data(3)], QuorumLost, "restore-etcd-quorum snapshot=FILE"),
         ([wiped_first_node(), alone(), off()], QuorumLost, "restore-etcd-quorum fenced=cp3"),
         ([wiped_first_node(), up(2), up(3)], SplitBrain, "quarantine-member host=cp1"),
         ([up(1), restored(2, WITH_QUORUM), up(3)], SplitBrain, "quarantine-member host=cp1,cp3"),
-        ([site(1, &[1], WITH_QUORUM, 9), up(2), up(3)], SplitBrain, "quarantine-member host=cp1 keep=cp2"),
+        ([host_state(1, &[1], WITH_QUORUM, 9), up(2), up(3)], SplitBrain, "quarantine-member host=cp1 keep=cp2"),
         (
-            [site(1, &[1], WITH_QUORUM, 9), site(2, THREE, Stopped, 5), site(3, THREE, Stopped, 5)],
+            [host_state(1, &[1], WITH_QUORUM, 9), host_state(2, THREE, Stopped, 5), host_state(3, THREE, Stopped, 5)],
             SplitBrain,
             "quarantine-member host=cp2,cp3 keep=cp1",
         ),
         (
-            [site(1, &[1], Stopped, 9), site(2, THREE, Stopped, 5), site(3, THREE, Stopped, 5)],
+            [host_state(1, &[1], Stopped, 9), host_state(2, THREE, Stopped, 5), host_state(3, THREE, Stopped, 5)],
             StoppedIntact,
             "restore-etcd-quorum damaged=cp1",
         ),
@@ -65,15 +68,16 @@ fn each_state_is_told_apart_and_has_its_next_step() {
         ([Err(Fault::new("the key is refused")), alone(), off()], CannotSee, "mend that, then"),
         ([off(), off(), off()], CannotSee, "check your own"),
     ];
-    for (index, (sites, state, next)) in cases.into_iter().enumerate() {
-        assert_eq!(verdict(&survey(sites)), (state, next.to_owned()), "case {index}");
+    for (index, (states, state, next)) in cases.into_iter().enumerate() {
+        assert_eq!(verdict(&survey(states)), (state, next.to_owned()), "case {index}");
     }
 }
 
 #[test]
 fn one_member_id_on_two_hosts_two_leaders_and_a_wrong_peer_url_are_split_brains() {
     let by_hand = |n, index| restored_by_hand(n, WITH_QUORUM, index);
-    let led_by = |n, leader| with_status(site(n, THREE, WITH_QUORUM, 5), |status| status.leader = Some(Id(leader)));
+    let led_by =
+        |n, leader| with_status(host_state(n, THREE, WITH_QUORUM, 5), |status| status.leader = Some(Id(leader)));
     let moved = |n| with_status(led_by(n, 1), |status| status.members[2].peer_urls = vec!["https://10.9.9.9".into()]);
     let copy_of_cp1 = with_status(led_by(3, 1), |status| status.member = Id(1));
     let cases = [
@@ -85,18 +89,18 @@ fn one_member_id_on_two_hosts_two_leaders_and_a_wrong_peer_url_are_split_brains(
         ([led_by(1, 1), led_by(2, 1), copy_of_cp1], "quarantine-member host=cp3 keep=cp1"),
         ([moved(1), moved(2), moved(3)], "if that address"),
     ];
-    for (index, (sites, next)) in cases.into_iter().enumerate() {
-        assert_eq!(verdict(&survey(sites)), (SplitBrain, next.to_owned()), "case {index}");
+    for (index, (states, next)) in cases.into_iter().enumerate() {
+        assert_eq!(verdict(&survey(states)), (SplitBrain, next.to_owned()), "case {index}");
     }
     let mut endpoint = by_hand(1, 5).unwrap();
-    std::sync::Arc::make_mut(&mut endpoint.facts).endpoint = crate::cluster::address::Address::parse("10.0.0.1").ok();
+    std::sync::Arc::make_mut(&mut endpoint.facts).endpoint = Address::parse("10.0.0.1").ok();
     assert_eq!(verdict(&survey([Ok(endpoint), by_hand(2, 9)])).1, "restore-etcd-quorum damaged=cp2");
     assert_eq!(verdict(&survey([by_hand(1, 5)])), (SplitBrain, "restore-etcd-quorum".to_owned()));
 }
 
 #[test]
 fn two_inventory_names_for_one_machine_are_no_split_brain() {
-    let up = |n| site(n, THREE, WITH_QUORUM, 5);
+    let up = |n| host_state(n, THREE, WITH_QUORUM, 5);
     let mut seen = survey([up(1), up(2), up(3)]);
     let mut alias = seen.hosts["cp1"].clone();
     alias.identity.host = "first".to_owned();
@@ -106,7 +110,7 @@ fn two_inventory_names_for_one_machine_are_no_split_brain() {
 
 #[test]
 fn a_member_that_its_peers_reach_is_not_counted_as_lost() {
-    let mut seen = survey([off(), site(2, THREE, ALONE, 5), off()]);
+    let mut seen = survey([off(), host_state(2, THREE, ALONE, 5), off()]);
     seen.hosts.get_mut("cp1").unwrap().reached_by = Ok(vec![("cp2".into(), "10.0.0.1:2380".into())]);
     assert_eq!(verdict(&seen).0, CannotSee);
 }

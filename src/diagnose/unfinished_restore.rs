@@ -1,10 +1,10 @@
 //! A restore that has swapped its data in, and has not come to its end.
 
 use super::{Condition, Finding, Next};
-use crate::cluster::survey::Survey;
-use crate::cluster::survey::standing::Standing;
+use crate::decide::etcd::quorum::QuorumAssessment;
+use crate::decide::etcd::survey::Survey;
 
-pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
+pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let finding = |(host, run): (&String, &String)| Finding {
         condition: Condition::RestoreUnfinished,
         evidence: format!(
@@ -13,5 +13,5 @@ pub fn check(survey: &Survey, standing: &Standing) -> Vec<Finding> {
         ),
         next: Next::Resume(run.clone()),
     };
-    survey.unfinished_restore(standing).map(finding).into_iter().collect()
+    survey.unfinished_restore(assessment).map(finding).into_iter().collect()
 }

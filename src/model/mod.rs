@@ -3,6 +3,7 @@
 pub mod digest;
 pub mod document;
 pub mod duration;
+pub mod etcd;
 pub mod fault;
 pub mod plan;
 pub mod program;

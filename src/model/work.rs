@@ -170,8 +170,8 @@ impl Output {
         self.fields.contains_key(NEEDS_VERIFYING)
     }
 
-    pub fn leaving(mut self, chores: impl IntoIterator<Item = String>) -> Self {
-        self.outstanding.extend(chores);
+    pub fn leaving(mut self, follow_ups: impl IntoIterator<Item = String>) -> Self {
+        self.outstanding.extend(follow_ups);
         self
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::advice::{Advice, Flags};
 use super::bullets;
 use super::terminal::safe;
-use crate::diagnose::{Diagnosis, Verdict};
+use crate::diagnose::checks::{Diagnosis, Verdict};
 use crate::model::text;
 
 #[derive(Serialize)]

@@ -3,12 +3,13 @@
 use serde::Serialize;
 
 use super::advice::{Advice, Flags};
-use crate::cluster::survey::split::{Side, Split};
-use crate::cluster::survey::standing::{Role, Standing};
-use crate::cluster::survey::{Expiry, Presence, Sighting, Site, Survey};
+use crate::decide::etcd::host_state::{EtcdProcessState, Expiry, HostState};
+use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
+use crate::decide::etcd::split::{Side, Split};
+use crate::decide::etcd::survey::{ProbeResult, Survey};
 use crate::diagnose::{self, Condition, Finding};
+use crate::model::etcd::Id;
 use crate::model::text::table;
-use crate::transport::etcd::Id;
 
 #[derive(Serialize)]
 pub struct Status {
@@ -34,67 +35,69 @@ struct Row {
     certificate: Option<Expiry>,
 }
 
-fn etcd_state(site: &Site) -> Option<&'static str> {
-    let status = site.status();
-    Some(match site.presence {
-        Presence::Stopped if site.facts.etcd.is_none() && site.store.is_none() => return None,
-        Presence::Stopped => "stopped",
-        Presence::Mute => "silent",
-        Presence::Unseen(_) => "unseen",
-        Presence::Serving { .. } if status.is_some_and(|status| status.members.is_empty()) => "learner",
-        Presence::Serving { has_quorum: false } => "no leader",
-        Presence::Serving { .. } if status.is_some_and(|status| status.leader == Some(status.member)) => "leader",
-        Presence::Serving { .. } => "follower",
+fn etcd_state(state: &HostState) -> Option<&'static str> {
+    let status = state.status();
+    Some(match state.etcd_process {
+        EtcdProcessState::Stopped if state.facts.etcd.is_none() && state.store.is_none() => return None,
+        EtcdProcessState::Stopped => "stopped",
+        EtcdProcessState::Mute => "silent",
+        EtcdProcessState::Unseen(_) => "unseen",
+        EtcdProcessState::Serving { .. } if status.is_some_and(|status| status.members.is_empty()) => "learner",
+        EtcdProcessState::Serving { has_quorum: false } => "no leader",
+        EtcdProcessState::Serving { .. } if status.is_some_and(|status| status.leader == Some(status.member)) => {
+            "leader"
+        }
+        EtcdProcessState::Serving { .. } => "follower",
     })
 }
 
 /// Between rivals, the table takes the side that the printed command keeps.
-fn role<'a>(host: &str, standing: &'a Standing, sides: &[Side]) -> Option<&'a Role> {
+fn role<'a>(host: &str, assessment: &'a QuorumAssessment, sides: &[Side]) -> Option<&'a DataRole> {
     match sides.iter().position(|side| side.hosts.iter().any(|other| other == host)) {
-        Some(0) => Some(&Role::Member),
-        Some(_) => Some(&Role::Rival),
-        None => standing.roles.get(host),
+        Some(0) => Some(&DataRole::Member),
+        Some(_) => Some(&DataRole::Rival),
+        None => assessment.roles.get(host),
     }
 }
 
-fn row(host: &str, sighting: &Sighting, standing: &Standing, sides: &[Side]) -> Row {
-    let member = standing.seats().find(|seat| seat.is_at(Some(host))).map(|seat| seat.member.id);
-    let Ok(site) = &sighting.site else {
-        let ssh = if sighting.is_unreachable() { "unreachable" } else { "refused" };
+fn row(host: &str, probe: &ProbeResult, assessment: &QuorumAssessment, sides: &[Side]) -> Row {
+    let member = assessment.members().find(|entry| entry.is_at(Some(host))).map(|entry| entry.member.id);
+    let Ok(state) = &probe.state else {
+        let ssh = if probe.is_unreachable() { "unreachable" } else { "refused" };
         return Row { host: host.to_owned(), ssh, member, ..Row::default() };
     };
-    let status = site.status();
+    let status = state.status();
     Row {
         host: host.to_owned(),
         ssh: "ok",
-        etcd: etcd_state(site),
-        data: match role(host, standing, sides) {
-            Some(Role::Member | Role::Distrusted) => None,
-            Some(Role::Superseded(_)) => Some("superseded"),
-            Some(Role::Empty) => Some("empty"),
-            Some(Role::Removed) => Some("removed"),
-            Some(Role::Rival) => Some("rival"),
-            Some(Role::Unreadable(_)) => Some("unreadable"),
-            None => site.facts.etcd.as_ref().map(|_| "no data"),
+        etcd: etcd_state(state),
+        data: match role(host, assessment, sides) {
+            Some(DataRole::Member | DataRole::Distrusted) => None,
+            Some(DataRole::Superseded(_)) => Some("superseded"),
+            Some(DataRole::Empty) => Some("empty"),
+            Some(DataRole::Removed) => Some("removed"),
+            Some(DataRole::Rival) => Some("rival"),
+            Some(DataRole::Unreadable(_)) => Some("unreadable"),
+            None => state.facts.etcd.as_ref().map(|_| "no data"),
         },
         cluster: status.map(|status| status.cluster),
         member: status.map(|status| status.member).or(member),
         index: status.map(|status| status.raft_index),
         revision: status.map(|status| status.revision),
-        api: site.api.as_ref().map(|ready| if ready.is_ok() { "ready" } else { "down" }),
-        certificate: site.certificates.first().cloned(),
+        api: state.api.as_ref().map(|ready| if ready.is_ok() { "ready" } else { "down" }),
+        certificate: state.certificates.first().cloned(),
     }
 }
 
 impl Status {
-    pub fn new(survey: &Survey, standing: &Standing, findings: &[Finding], flags: &Flags) -> Self {
+    pub fn new(survey: &Survey, assessment: &QuorumAssessment, findings: &[Finding], flags: &Flags) -> Self {
         let mut hosts: Vec<_> = survey.hosts.iter().collect();
-        hosts.sort_by_key(|(_, sighting)| !sighting.is_control);
-        let sides = Split::find(survey, standing).map(|split| split.sides).unwrap_or_default();
+        hosts.sort_by_key(|(_, probe)| !probe.is_control);
+        let sides = Split::find(survey, assessment).map(|split| split.sides).unwrap_or_default();
         Self {
             state: diagnose::state(findings),
-            voters: standing.voters(),
-            hosts: hosts.into_iter().map(|(host, sighting)| row(host, sighting, standing, &sides)).collect(),
+            voters: assessment.voters(),
+            hosts: hosts.into_iter().map(|(host, probe)| row(host, probe, assessment, &sides)).collect(),
             findings: findings.iter().map(|finding| Advice::new(finding, flags)).collect(),
         }
     }

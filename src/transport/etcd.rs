@@ -3,105 +3,30 @@
 use std::time::Duration;
 
 use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Client, CompactionOptions, GetOptions, MemberAddOptions};
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::Permit;
 use super::tls::{Dialer, root_cause};
+use crate::model::etcd::{Alarm, Id, Member, Status};
 use crate::model::fault::{Fault, Result};
 
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 const SLOW_DEADLINE: Duration = Duration::from_secs(20);
 
-/// Hexadecimal, as etcdctl shows and takes it; JSON numbers cannot hold 64 bits safely.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct Id(pub u64);
-
-impl std::fmt::Display for Id {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:x}", self.0)
-    }
-}
-
-impl From<Id> for String {
-    fn from(id: Id) -> Self {
-        id.to_string()
-    }
-}
-
-impl TryFrom<String> for Id {
-    type Error = std::num::ParseIntError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        u64::from_str_radix(&text, 16).map(Self)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Member {
-    pub id: Id,
-    /// Empty until the member has started once.
-    pub name: String,
-    pub peer_urls: Vec<String>,
-    pub learner: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Alarm {
-    NoSpace,
-    Corrupt,
-}
-
-impl std::fmt::Display for Alarm {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::NoSpace => "NOSPACE",
-            Self::Corrupt => "CORRUPT",
-        })
-    }
-}
-
-/// What one member says of itself and of the cluster. None of it needs quorum.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Status {
-    pub cluster: Id,
-    pub member: Id,
-    pub leader: Option<Id>,
-    pub term: u64,
-    pub raft_index: u64,
-    pub revision: i64,
-    pub version: String,
-    pub db_bytes: i64,
-    pub db_bytes_in_use: i64,
-    pub alarms: Vec<Alarm>,
-    /// Empty on a learner, which does not answer that question.
-    pub members: Vec<Member>,
-    /// An empty store can run under the ID of a real cluster.
-    pub holds_kubernetes: bool,
-}
-
-impl Status {
-    /// Only a running member tells its version.
-    pub fn is_from_files(&self) -> bool {
-        self.version.is_empty()
-    }
-}
-
 #[derive(Clone)]
 pub struct Etcd {
     client: Client,
     host: String,
-    telltale: String,
+    data_key: String,
 }
 
 impl Etcd {
-    /// `telltale` is a key that only a store with the cluster's data has.
-    pub async fn connect(dialer: Dialer, telltale: String) -> Result<Self> {
+    /// `data_key` is a key that only a store with the cluster's data has.
+    pub async fn connect(dialer: Dialer, data_key: String) -> Result<Self> {
         let host = dialer.via.name.clone();
         let channel = tonic::transport::Endpoint::from_static("http://etcd").connect_with_connector_lazy(dialer);
         let client = Client::from_channel(etcd_client::Channel::Tonic(channel), None).await;
-        Ok(Self { client: client.map_err(|error| Fault::new(error.to_string()))?, host, telltale })
+        Ok(Self { client: client.map_err(|error| Fault::new(error.to_string()))?, host, data_key })
     }
 
     async fn within<T>(
@@ -140,7 +65,7 @@ impl Etcd {
             db_bytes_in_use: status.raft_used_db_size(),
             alarms: [Alarm::NoSpace, Alarm::Corrupt].into_iter().filter(is_raised).collect(),
             members,
-            holds_kubernetes: self.get(&self.telltale).await?.is_some(),
+            holds_kubernetes: self.get(&self.data_key).await?.is_some(),
         })
     }
 

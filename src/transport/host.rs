@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use russh::client::Msg;
 use russh::{ChannelOpenFailure, ChannelStream};
 use tokio::sync::Semaphore;
@@ -14,6 +13,7 @@ use super::job::LockWatch;
 use super::ssh::route::Route;
 use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
 use super::ssh::{self, Session, link_lost};
+use crate::formats::address::Reach;
 use crate::inventory::connection::Connection;
 use crate::model::digest::sha256;
 use crate::model::duration::HumanDuration;
@@ -86,19 +86,6 @@ impl Exit {
         };
         Fault::new(format!("{doing} failed with exit code {}{separator}{said}", self.rc))
     }
-}
-
-/// What the `base64` program has printed; empty if it is something else.
-pub fn from_base64(text: &str) -> Vec<u8> {
-    BASE64_STANDARD.decode(text.split_ascii_whitespace().collect::<String>()).unwrap_or_default()
-}
-
-/// What a host gets when it tries to open a TCP connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    Open,
-    Closed,
-    Silent,
 }
 
 struct Link {

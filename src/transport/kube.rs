@@ -127,7 +127,7 @@ impl ApiServer {
     }
 
     /// Asks what a write would give. The server stores nothing, so this needs no permit.
-    pub async fn rehearse(&self, path: &str, write: Write<'_>) -> Result<Reply> {
+    pub async fn dry_run(&self, path: &str, write: Write<'_>) -> Result<Reply> {
         self.mutate(&format!("{path}{}dryRun=All", if path.contains('?') { '&' } else { '?' }), write).await
     }
 

@@ -13,17 +13,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::host::Host;
+use crate::formats::certificate::Credentials;
 use crate::model::fault::{Fault, FaultKind, Result};
 
 const DIAL_DEADLINE: std::time::Duration = std::time::Duration::from_secs(60);
-
-/// PEM texts, read from a live host and held in memory only.
-#[derive(Clone, Default)]
-pub struct Credentials {
-    pub ca: String,
-    pub certificate: String,
-    pub key: String,
-}
 
 /// Connects from `via` to a server, whose certificate must hold `name`.
 #[derive(Clone)]

@@ -25,6 +25,9 @@ const STEPS: [&str; 15] = [
     "prove_nodes",
 ];
 
+/// A host that dies this early may end the run with nothing changed, and then there is no run to abandon.
+const BEFORE_THE_FIRST_CHANGE: [&str; 2] = ["snapshot", "prepare/setup"];
+
 fn obey(cluster: &Lab, said: &Ran, verb: &str) -> Ran {
     let said = said.all();
     let command = said.lines().rev().find_map(|line| Some(&line[line.find(&format!("runbook {verb} "))?..]));
@@ -46,11 +49,16 @@ fn lose_the_new_host(event: &str, step: &str) {
     let mut applying = Watched::start(cluster.replace("apply", "cp1", "cp4").args(["--reconnect-for", "1s"]));
     applying.reach(event, step);
     power("stop", &["cp4"]);
-    let stopped = applying.finish().exits(4);
+    let stopped = applying.finish();
     run(&mut cluster.apply("etcd-backup", &[])).exits(0);
 
-    let abandoned = obey(&cluster, &stopped, "abandon").exits(0);
-    obey(&cluster, &abandoned, "apply").exits(0);
+    if BEFORE_THE_FIRST_CHANGE.contains(&step) && stopped.code == Some(3) {
+        stopped.says(&["Nothing was changed"]);
+        run(&mut cluster.replace("apply", "cp1", "cp5")).exits(0);
+    } else {
+        let abandoned = obey(&cluster, &stopped.exits(4), "abandon").exits(0);
+        obey(&cluster, &abandoned, "apply").exits(0);
+    }
     assert_serves(&["cp2", "cp3", "cp5"], &["w1"]);
     assert_eq!(items("cp5", "nodes").len(), 4);
     cluster.assert_state("quorum_held", 0);

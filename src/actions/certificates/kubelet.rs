@@ -4,17 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{day, on_host};
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::kubeadm::settings::{self, WITH_CONFIG};
-use crate::actions::{Action, control_plane};
-use crate::cluster::certificate;
-use crate::cluster::identity::Claim;
-use crate::cluster::kubelet::ClientCertificate;
+use crate::actions::Action;
+use crate::cluster::collect::kubelet;
+use crate::decide::node::identity::MatchesHost;
+use crate::decide::node::kubelet::ClientCertificate;
+use crate::formats::certificate;
+use crate::formats::sections::from_base64;
 use crate::model::fault::Result;
 use crate::model::shell::flag;
 use crate::model::work::{Change, Finding, Output};
 use crate::model::{secrets, yaml};
-use crate::transport::host::from_base64;
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::control_plane;
+use crate::operations::kubeadm_config::{self, WITH_CONFIG};
 
 /// A kubelet that rotates its certificate has done so well before this.
 const SOON_SECONDS: f64 = 30.0 * 86400.0;
@@ -42,10 +44,10 @@ pub struct Due {
 impl Kubelet {
     /// The certificate and its key. They pass through memory only.
     async fn issue(&self, cx: &Reader<'_>, name: &str) -> Result<String> {
-        let mut cluster = settings::of_cluster(cx, &*cx.cluster.facts(&self.issuer).await?).await;
+        let mut cluster = kubeadm_config::of_cluster(cx, &*cx.cluster.facts(&self.issuer).await?).await;
         cluster["controlPlaneEndpoint"].take();
         let command = cx.script(&format!("{WITH_CONFIG}\n{ISSUE}"), &[("name", name)]);
-        let command = command.stdin(settings::for_host(cx, &self.issuer, &cluster).await?);
+        let command = command.stdin(kubeadm_config::for_host(cx, &self.issuer, &cluster).await?);
         let issued = cx.cluster.fleet.host(&self.issuer)?.probe(&command).await?;
         let config = yaml::parse("", &issued.stdout).map(|root| root.value()).unwrap_or_default();
         let [certificate, key] = ["client-certificate-data", "client-key-data"].map(|field| {
@@ -88,7 +90,7 @@ impl Action for Kubelet {
         let mut client = old
             .zip(due.client.as_ref())
             .map(|(pem, name)| format!("renew {name}, which ends on {}; ", day(certificate::expiry(pem))));
-        if let ClientCertificate::Missing { path } = cx.cluster.kubelet(host).await?.certificate {
+        if let ClientCertificate::Missing { path } = kubelet::read(cx.cluster, host).await?.certificate {
             let name = format!("system:node:{}", node_name(cx, host).await?);
             client = Some(format!("issue {name}, as {path} is missing; "));
             due.client = Some(name);

@@ -1,15 +1,15 @@
 //! Renewing a kubeadm cluster's certificates. All of it works with the API down.
 
-pub mod expiry;
 pub mod kubelet;
 pub mod renew;
+pub mod renewable;
 pub mod served;
 
 use std::collections::BTreeMap;
 
-use crate::actions::context::Reader;
-use crate::cluster::facts::read_sections;
+use crate::cluster::sections::read_sections;
 use crate::model::fault::Result;
+use crate::operations::context::Reader;
 
 /// A host's certificates by their files, without any key.
 async fn on_host(cx: &Reader<'_>, host: &str) -> Result<BTreeMap<String, String>> {

@@ -6,14 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{day, is_authority, is_kubelets, on_host};
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::kubeadm::settings::{self, WITH_CONFIG};
 use crate::actions::{Action, Reversible};
-use crate::cluster::certificate;
+use crate::formats::certificate;
 use crate::model::digest::sha256;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::kubeadm_config::{self, WITH_CONFIG};
 
 /// kubeadm makes new keys too.
 const EACH_FILE: &str = r#"each_file() { for path in $paths; do "$1" "$path"; case $path in *.crt) "$1" "${path%.crt}.key" ;; esac; done; }"#;
@@ -49,7 +49,8 @@ impl Action for Renew {
     async fn apply(&self, cx: &Writer<'_>, old: &Self::Memo) -> Result<Output> {
         let host = &cx.host()?.name;
         let config =
-            settings::for_host(cx, host, &settings::of_cluster(cx, &*cx.cluster.facts(host).await?).await).await?;
+            kubeadm_config::for_host(cx, host, &kubeadm_config::of_cluster(cx, &*cx.cluster.facts(host).await?).await)
+                .await?;
         let script =
             format!("{WITH_CONFIG}\n{EACH_FILE}\neach_file copy_aside\nkubeadm certs renew all --config \"$config\"");
         cx.change("kubeadm certs renew", cx.script(&script, &[("paths", &paths(old))]).stdin(config)).await?;

@@ -5,12 +5,12 @@ use serde::Deserialize;
 
 use super::day;
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
-use crate::cluster::address::Address;
-use crate::cluster::facts::Flags;
-use crate::cluster::{certificate, manifest};
+use crate::formats::address::Address;
+use crate::formats::flags::Flags;
+use crate::formats::{certificate, manifest};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::{Reader, require};
 use crate::transport::tls::Dialer;
 
 /// Waits until the ports of a control plane's API server and stacked etcd serve the very certificates that are in their files.

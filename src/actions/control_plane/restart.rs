@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::PODS;
-use crate::actions::context::{Reader, Writer};
-use crate::actions::{Action, running};
-use crate::cluster::kubelet::Kubelet;
+use crate::actions::Action;
+use crate::decide::node::kubelet::Kubelet;
+use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::{control_plane, running};
 
 /// The clients end first, so that none is left waiting on an etcd that is gone.
 const RESTART: &str = r#"set --
@@ -32,7 +33,8 @@ impl Action for Restart {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        cx.change("restarting the pods", super::script(cx, RESTART, &[("pods", &PODS.join(" "))]).await?).await?;
+        cx.change("restarting the pods", control_plane::script(cx, RESTART, &[("pods", &PODS.join(" "))]).await?)
+            .await?;
         Ok(Output::new("all run in new containers"))
     }
 }

@@ -3,17 +3,20 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arrivals::Arrivals;
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::{Action, Reversible, running};
-use crate::cluster::facts::HostFacts;
-use crate::cluster::kubelet::Kubelet;
-use crate::cluster::member_names::Names;
-use crate::cluster::server_lists::{Proxy, Turnover};
-use crate::cluster::{etcd_service, manifest};
+use crate::actions::{Action, Reversible};
+use crate::decide::node::kubelet::Kubelet;
+use crate::formats::manifest;
+use crate::formats::server_lists::ServerListChange;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubespray::etcd_service;
+use crate::layout::kubespray::local_proxy::LocalProxy;
+use crate::layout::kubespray::member_names::Names;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::join::server_urls::NewServerUrls;
+use crate::operations::{control_plane, running};
 
 const ETCD_SERVERS: &str = "etcd-servers";
 
@@ -85,15 +88,15 @@ impl List {
 }
 
 impl ServerLists {
-    fn turnover<'a>(&'a self, add: &'a [String]) -> Turnover<'a> {
-        Turnover { drop: &self.drop, add }
+    fn list_change<'a>(&'a self, add: &'a [String]) -> ServerListChange<'a> {
+        ServerListChange { drop: &self.drop, add }
     }
 
     fn etcd_servers(&self, host: &str, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
         let Some(api) = &facts.api else { return Ok(None) };
         let listed = api.flags.get(ETCD_SERVERS).unwrap_or_default();
         let is_own_member_only = facts.is_stacked() && !listed.contains(',');
-        let servers = match self.turnover(if is_own_member_only { &[] } else { add }).commas(listed) {
+        let servers = match self.list_change(if is_own_member_only { &[] } else { add }).commas(listed) {
             same if same == listed => return Ok(None),
             none if none.is_empty() => facts.member(host)?.client.url(),
             servers => servers,
@@ -105,15 +108,17 @@ impl ServerLists {
     fn initial_cluster(&self, facts: &HostFacts, add: &[String]) -> Option<(Edit, String)> {
         let etcd = facts.service_member()?;
         let listed = etcd.flags.get("initial-cluster")?;
-        let peers = Some(self.turnover(add).commas(listed)).filter(|peers| peers != listed)?;
+        let peers = Some(self.list_change(add).commas(listed)).filter(|peers| peers != listed)?;
         let text = etcd_service::joining(&etcd.settings, &peers);
         Some((Edit { list: List::InitialCluster, text }, etcd.settings.clone()))
     }
 
     async fn upstreams(&self, cx: &Reader<'_>, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
-        let Some(Proxy { path, pod, signal }) = facts.proxy.as_deref().and_then(Proxy::of) else { return Ok(None) };
+        let Some(LocalProxy { path, pod, signal }) = facts.proxy.as_deref().and_then(LocalProxy::of) else {
+            return Ok(None);
+        };
         let before = cx.host()?.read(&path).await?.unwrap_or_default();
-        let text = self.turnover(add).upstreams(&before);
+        let text = self.list_change(add).upstreams(&before);
         let port = before
             .split_whitespace()
             .find_map(|word| word.strip_prefix("127.0.0.1:")?.trim_end_matches(';').parse().ok());
@@ -122,7 +127,7 @@ impl ServerLists {
 
     async fn run(&self, cx: &Writer<'_>, edits: &[Edit], change: impl Fn(&Edit) -> String) -> Result<()> {
         let steps: String = edits.iter().map(|edit| edit.list.script(&change(edit))).collect();
-        let command = super::script(cx, &[include_str!("scripts/roll.sh"), &steps].concat(), &[]).await?;
+        let command = control_plane::script(cx, &[include_str!("scripts/roll.sh"), &steps].concat(), &[]).await?;
         cx.change("editing the lists of servers", command).await?;
         let host = &cx.host()?.name;
         for edit in edits.iter().filter(|_| !self.stopped) {
@@ -171,7 +176,8 @@ impl Action for ServerLists {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {
         let host = &cx.host()?.name;
-        let (facts, add) = (cx.cluster.facts(host).await?, Arrivals::of(cx, &self.members, &self.api_servers).await?);
+        let (facts, add) =
+            (cx.cluster.facts(host).await?, NewServerUrls::of(cx, &self.members, &self.api_servers).await?);
         let servers = self.etcd_servers(host, &facts, &add.client_urls)?;
         let is_alone = servers.is_some() && !self.stopped && other_api_hosts(cx).await?.is_empty();
         let found = [

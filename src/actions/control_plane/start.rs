@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::PODS;
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
+use crate::layout::kubeadm::PODS;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::control_plane;
 
 /// Starts the runtime, kubelet, the control plane's pods and an etcd service, whether they were stopped or are crashing. It does not wait.
 #[derive(Deserialize, JsonSchema)]
@@ -28,7 +29,7 @@ impl Action for Start {
     }
 
     async fn apply(&self, cx: &Writer<'_>, pods: &Vec<String>) -> Result<Output> {
-        let command = super::script(cx, "start_pods $pods", &[("pods", &pods.join(" "))]).await?;
+        let command = control_plane::script(cx, "start_pods $pods", &[("pods", &pods.join(" "))]).await?;
         cx.change("starting kubelet", command).await?;
         Ok(Output::new("started"))
     }

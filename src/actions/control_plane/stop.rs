@@ -3,14 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::PODS;
-use crate::actions::context::{Reader, Writer};
-use crate::actions::running::{self, ETCD, Running};
 use crate::actions::{Action, Reversible};
-use crate::cluster::kubelet::{Kubelet, KubeletState};
+use crate::cluster::collect::kubelet;
+use crate::decide::node::kubelet::{Kubelet, KubeletState};
+use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
 use crate::model::shell::flag;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::control_plane;
+use crate::operations::running::{self, ETCD, Running};
 
 const FUNCTIONS: &str = include_str!("scripts/stop.sh");
 const LIVE_PODS: &str = r#"for pod in $pods; do ! is_live "$pod" || echo "$pod"; done"#;
@@ -42,9 +44,9 @@ impl Action for Stop {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let look = super::script(cx, LIVE_PODS, &[("pods", &PODS.join(" "))]).await?;
+        let look = control_plane::script(cx, LIVE_PODS, &[("pods", &PODS.join(" "))]).await?;
         let (live, running, kubelet) =
-            futures::try_join!(host.probe(&look), Running::among(cx, &PODS), cx.cluster.kubelet(&host.name))?;
+            futures::try_join!(host.probe(&look), Running::among(cx, &PODS), kubelet::read(cx.cluster, &host.name))?;
         let service = facts.service().is_some() && running.has(ETCD);
         let needs_kubelet = kubelet.state == KubeletState::Up || running.pods.len() > usize::from(service);
         if needs_kubelet && !self.permanent {
@@ -62,8 +64,11 @@ impl Action for Stop {
 
     async fn apply(&self, cx: &Writer<'_>, _: &Before) -> Result<Output> {
         let script = [FUNCTIONS, "stop_control_plane"].concat();
-        cx.change("stopping the control plane", super::script(cx, &script, &[("pods", &PODS.join(" "))]).await?)
-            .await?;
+        cx.change(
+            "stopping the control plane",
+            control_plane::script(cx, &script, &[("pods", &PODS.join(" "))]).await?,
+        )
+        .await?;
         Ok(Output::new("no process of the control plane is left"))
     }
 }
@@ -76,7 +81,7 @@ impl Reversible for Stop {
             ("kubelet_ran", flag(before.kubelet)),
             ("service_ran", flag(before.service)),
         ];
-        let command = super::script(cx, &[FUNCTIONS, "undo_stop"].concat(), &variables).await?;
+        let command = control_plane::script(cx, &[FUNCTIONS, "undo_stop"].concat(), &variables).await?;
         cx.change("starting the control plane", command).await?;
         // etcd gets its quorum back only once the other members are started too.
         Ok(Output::new("the manifests are back, and what ran is starting").awaiting_check())

@@ -5,10 +5,10 @@ use serde::Deserialize;
 
 use super::moving;
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::controller_manager::{Instance, UNIT};
+use crate::decide::controller_manager::{Instance, UNIT};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 /// Brings the controller-manager's static pod back, and removes the unit that stood in for it.
 /// If the pod does not start, a unit that was running runs again when this fails.

@@ -5,11 +5,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
-use crate::cluster::controller_manager::POD;
-use crate::cluster::nodes::SYSTEM_LEASES;
+use crate::cluster::collect::controller_manager;
+use crate::decide::controller_manager::POD;
+use crate::formats::leases::SYSTEM_LEASES;
 use crate::model::fault::Result;
 use crate::model::work::Output;
+use crate::operations::context::{Reader, require};
 
 /// Waits until a controller-manager is seen to renew the Lease. Only the leader does any work.
 #[derive(Deserialize, JsonSchema)]
@@ -20,7 +21,7 @@ pub struct Leads {
 
 impl Query for Leads {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let instances = cx.cluster.controller_managers().await;
+        let instances = controller_manager::read_all(cx.cluster).await;
         if !instances.is_empty()
             && instances.values().all(|instance| instance.flag("leader-elect").as_deref() == Some("false"))
         {

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::moving;
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
-use crate::cluster::controller_manager::{Instance, PROGRAM, UNIT};
+use crate::decide::controller_manager::{Instance, PROGRAM, UNIT};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 /// Runs the controller-manager as a systemd unit in place of its static pod: the running container's program, with the
 /// manifest's arguments. If the unit does not start, the pod is back when this fails.
@@ -27,11 +27,11 @@ pub struct Unit {
 
 impl OnHost {
     fn output(&self, host: &str) -> Output {
-        let chore = format!(
+        let follow_up = format!(
             "The only controller-manager is {UNIT} on {host}. Bring the static pods back before you upgrade, renew \
              certificates or replace a control plane, or if {host} fails: roll this run back, or apply it again without keep"
         );
-        Output::new(format!("it runs as {UNIT}")).leaving(self.to_stay.then_some(chore))
+        Output::new(format!("it runs as {UNIT}")).leaving(self.to_stay.then_some(follow_up))
     }
 }
 

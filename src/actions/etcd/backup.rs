@@ -9,17 +9,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::kubeadm::dowry::pack;
-use crate::cluster::certificate::key_pins;
-use crate::cluster::etcd_service::{self, CA_KEY};
-use crate::cluster::facts::HostFacts;
 use crate::cluster::store::backup::{self, CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT};
+use crate::formats::certificate::key_pins;
+use crate::formats::manifest;
 use crate::journal::folder::{sync_parent, write_private};
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubespray::etcd_service::{self, CA_KEY};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::to_value;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::archive::pack;
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::etcd_snapshot;
 
 /// Saves a verified snapshot, with the PKI and the encryption configuration, in a new folder on this machine. Only then
 /// does it delete this cluster's oldest backups there. Gives `path` and `revision`.
@@ -45,7 +47,7 @@ fn ca_of(facts: &HostFacts) -> String {
 /// The flag names a path inside the API server's container.
 fn encryption_config(facts: &HostFacts) -> Option<String> {
     let api = facts.api.as_ref()?;
-    crate::cluster::manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?)
+    manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?)
 }
 
 /// An etcd service's settings and CA, from which all its other certificates can be issued again.
@@ -135,7 +137,7 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
     let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
     let etcd = cx.cluster.etcd(&source).await?;
     etcd.prove_quorum().await?;
-    let snapshot = super::snapshot::download(cx, &source, &folder.join(SNAPSHOT)).await?;
+    let snapshot = etcd_snapshot::download(cx, &source, &folder.join(SNAPSHOT)).await?;
     require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} holds no Kubernetes data"))?;
 
     let paths: Vec<String> = std::iter::once(facts.pki_dir.clone()).chain(encryption_config(&facts)).collect();

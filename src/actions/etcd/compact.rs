@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
+use crate::model::etcd::Alarm;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
-use crate::transport::etcd::Alarm;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::etcd_member;
 
 /// Drops the history of all keys, keeping their present values. Watchers that are behind have to list again.
 #[derive(Deserialize, JsonSchema)]
@@ -28,7 +29,7 @@ impl Action for Compact {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let etcd = super::other_than(cx.cluster, &cx.cluster.membership().await?, None).await?;
+        let etcd = etcd_member::other_than(cx.cluster, &cx.cluster.membership().await?, None).await?;
         let revision = etcd.prove_quorum().await?;
         etcd.compact(cx.permit, revision, cx.timeout(600).0).await?;
         Ok(Output::new(format!("compacted at revision {revision}")).with("revision", revision))

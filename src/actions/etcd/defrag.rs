@@ -5,12 +5,12 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::health::healthy;
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer, require};
 use crate::model::fault::Result;
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::etcd_health::healthy;
 
 /// Longer than a compaction pauses between two batches.
 const SETTLING: Duration = Duration::from_millis(500);

@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
+use crate::model::etcd::Alarm;
 use crate::model::fault::{Fault, Result};
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Finding, Output};
-use crate::transport::etcd::Alarm;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::etcd_member;
 
 const DEFAULT_QUOTA: i64 = 2 << 30;
 
@@ -42,7 +43,7 @@ impl Action for Disarm {
             }));
         }
         Fault::all(faults)?;
-        super::other_than(cx.cluster, &membership, None).await?.disarm(cx.permit, Alarm::NoSpace).await?;
+        etcd_member::other_than(cx.cluster, &membership, None).await?.disarm(cx.permit, Alarm::NoSpace).await?;
         Ok(Output::new("the alarm is cleared"))
     }
 }

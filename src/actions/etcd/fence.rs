@@ -6,14 +6,13 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 const DEFAULT_CLIENT_PORT: u16 = 2379;
-
 /// Standard input is the script that sets the rules.
 const SET: &str = r#"unit=runbook-etcd-fence.service directory=/etc/runbook
 [ ! -e "/etc/systemd/system/$unit" ] || systemctl -q disable --now "$unit"

@@ -6,12 +6,13 @@ use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::context::{Reader, require};
-use crate::actions::{Query, running};
-use crate::cluster::membership::Membership;
+use crate::actions::Query;
+use crate::decide::etcd::membership::Membership;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
-use crate::transport::etcd::Alarm;
+use crate::operations::context::{Reader, require};
+use crate::operations::etcd_health::healthy;
+use crate::operations::running;
 
 const DEFAULT_ELECTION_MILLIS: u64 = 1000;
 /// etcd's own limit.
@@ -55,7 +56,7 @@ impl Health {
             format!("etcd has {voters} voters, not {}", self.voters.unwrap_or(0))
         })?;
         let leadership = |membership: &Membership| {
-            membership.leader().map(|(seat, term)| (seat.host.clone().unwrap_or_default(), term))
+            membership.leader().map(|(entry, term)| (entry.host.clone().unwrap_or_default(), term))
         };
         let window = tokio::time::sleep(election_timeout(cx, &membership).await?);
         let (hashes, ()) = futures::join!(self.compare_hashes(cx, &membership, revision), window);
@@ -96,19 +97,4 @@ async fn election_timeout(cx: &Reader<'_>, membership: &Membership) -> Result<Du
         longest = longest.max(set.and_then(Result::ok).unwrap_or(0));
     }
     Ok(Duration::from_millis(longest.min(LONGEST_ELECTION_MILLIS)))
-}
-
-/// The membership, and a revision that every member but those on `without` has proved by a linearizable read.
-pub async fn require_healthy(cx: &Reader<'_>, without: &[String]) -> Result<(Membership, i64)> {
-    healthy(cx, without, false).await
-}
-
-pub async fn healthy(cx: &Reader<'_>, without: &[String], allow_no_space: bool) -> Result<(Membership, i64)> {
-    let membership = cx.cluster.membership().await?;
-    let is_excused = allow_no_space && membership.alarms().iter().all(|alarm| *alarm == Alarm::NoSpace);
-    Fault::all(if is_excused { membership.faults_of_members(without) } else { membership.faults(without) })?;
-    let needed = membership.healthy().filter(|(host, _)| !without.iter().any(|other| other == host));
-    let revisions =
-        try_join_all(needed.map(async |(host, _)| cx.cluster.etcd(host).await?.prove_quorum().await)).await?;
-    Ok((membership, revisions.into_iter().min().unwrap_or(0)))
 }

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::health::require_healthy;
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
-use crate::cluster::membership::{Membership, Seat};
-use crate::model::fault::{Fault, Result};
+use crate::decide::etcd::membership::{Membership, initial_cluster, member_at};
+use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output, Voters};
-use crate::transport::etcd::Id;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::etcd_health::require_healthy;
+use crate::operations::etcd_member::{self, ensure};
 
 /// Adds a learner, which cannot cost quorum. Gives `id`, and `initial_cluster` to start it with.
 #[derive(Deserialize, JsonSchema)]
@@ -20,34 +20,9 @@ pub struct AddLearner {
     peer_url: String,
 }
 
-pub fn seat_at<'a>(membership: &'a Membership, peer_url: &str) -> Option<&'a Seat> {
-    membership.seats.iter().find(|seat| seat.member.peer_urls.iter().any(|url| url == peer_url))
-}
-
-/// The `--initial-cluster` for a member that has not started yet, and so has no name in the list.
-pub fn initial_cluster(membership: &Membership, id: Id, name: &str) -> String {
-    let urls = membership.seats.iter().map(|seat| &seat.member).flat_map(|member| {
-        member.peer_urls.iter().map(move |url| format!("{}={url}", if member.id == id { name } else { &member.name }))
-    });
-    urls.collect::<Vec<_>>().join(",")
-}
-
-/// Adds a learner unless there is a member at this URL, and gives the membership with it.
-pub async fn ensure(cx: &Writer<'_>, peer_url: &str) -> Result<Membership> {
-    cx.wait(60, async || {
-        let membership = cx.cluster.membership().await?;
-        if seat_at(&membership, peer_url).is_some() {
-            return Ok(membership);
-        }
-        super::other_than(cx.cluster, &membership, None).await?.add_learner(cx.permit, peer_url).await?;
-        Err(Fault::new("the learner is being added"))
-    })
-    .await
-}
-
 impl AddLearner {
     fn describe(&self, membership: &Membership) -> Option<Output> {
-        let id = seat_at(membership, &self.peer_url)?.member.id;
+        let id = member_at(membership, &self.peer_url)?.member.id;
         Some(
             Output::new(format!("{} is member {id}", self.peer_url))
                 .with("id", id)
@@ -75,8 +50,8 @@ impl Action for AddLearner {
 
 impl Reversible for AddLearner {
     async fn undo(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        match seat_at(&cx.cluster.membership().await?, &self.peer_url) {
-            Some(seat) => super::member_remove::remove(cx, seat.member.id).await,
+        match member_at(&cx.cluster.membership().await?, &self.peer_url) {
+            Some(entry) => etcd_member::remove(cx, entry.member.id).await,
             None => Ok(Output::new(format!("{} is not a member", self.peer_url))),
         }
     }

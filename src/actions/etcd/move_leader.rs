@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 /// Hands leadership to the most up-to-date other voter, if one of the hosts has it.
 #[derive(Deserialize, JsonSchema)]
@@ -20,7 +20,7 @@ impl Action for MoveLeader {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
         Ok(match cx.cluster.membership().await?.leader() {
-            Some((seat, _)) if !seat.is_among(&self.away_from) => {
+            Some((entry, _)) if !entry.is_among(&self.away_from) => {
                 Finding::settled(format!("{} does not lead", self.away_from.join(" or ")))
             }
             _ => Finding::Needed(

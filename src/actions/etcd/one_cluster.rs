@@ -4,14 +4,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::membership::split_brain;
-use crate::cluster::survey::Purpose;
-use crate::cluster::survey::split::Split;
-use crate::cluster::survey::standing::Role;
+use crate::cluster::collect::host_state::Purpose;
+use crate::cluster::collect::survey;
+use crate::decide::etcd::membership::split_brain;
+use crate::decide::etcd::quorum::DataRole;
+use crate::decide::etcd::split::Split;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Requires that the reachable hosts show no split brain, as `runbook status` tells one. It needs no quorum and no API.
 #[derive(Deserialize, JsonSchema)]
@@ -37,9 +38,9 @@ impl Query for OneCluster {
         if cx.cluster.membership().await.is_ok_and(|membership| membership.is_one_cluster_on(&hosts)) {
             return Ok(passed);
         }
-        let survey = cx.cluster.survey(Purpose::Change).await?;
-        let Some(split) = Split::find(&survey, &survey.standing(&[])?) else { return Ok(passed) };
-        if self.unless_expired && survey.sites().any(|(_, site)| site.expiring(0).next().is_some()) {
+        let survey = survey::read(cx.cluster, Purpose::Change).await?;
+        let Some(split) = Split::find(&survey, &survey.assess(&[])?) else { return Ok(passed) };
+        if self.unless_expired && survey.states().any(|(_, state)| state.expiring(0).next().is_some()) {
             return Ok(Output::new("etcd has a split brain, which cannot be ended until the certificates are valid"));
         }
         if self.is_excused(cx, &split).await {
@@ -53,7 +54,7 @@ impl OneCluster {
     /// A host with another CA serves none of this cluster's clients, and no runbook would reset it.
     async fn is_excused(&self, cx: &Reader<'_>, split: &Split) -> bool {
         for (host, role) in &split.outsiders {
-            let is_on_its_way_out = *role == Role::Removed && self.leaving.contains(host);
+            let is_on_its_way_out = *role == DataRole::Removed && self.leaving.contains(host);
             if !is_on_its_way_out && cx.cluster.is_foreign(host).await != Ok(true) {
                 return false;
             }

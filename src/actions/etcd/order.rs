@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Decides whether successors join before or after the old members leave. Gives `grows_first`; `leaving`, with those that are
 /// down first; `staying`, the number of the other voters; and `predecessors`, by successor.
@@ -32,7 +32,7 @@ impl Query for Order {
         let (grows_first, healthy) = (membership.grows_first(&self.replacing), membership.healthy_hosts());
         let mut leaving = self.replacing.clone();
         leaving.sort_by_key(|host| healthy.contains(host));
-        let staying = membership.seats.iter().filter(|seat| !seat.is_among(&leaving)).count();
+        let staying = membership.members.iter().filter(|entry| !entry.is_among(&leaving)).count();
         let summary = if grows_first { "add first, and remove last" } else { "remove first, then add" };
         Ok(Output::new(summary)
             .with("grows_first", grows_first)

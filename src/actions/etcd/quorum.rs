@@ -4,10 +4,11 @@ use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::context::Reader;
-use crate::actions::{Query, running};
+use crate::actions::Query;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::Reader;
+use crate::operations::running;
 
 /// Requires that etcd answers a linearizable read, and that no host takes writes apart from it. A member list is no proof of quorum.
 #[derive(Deserialize, JsonSchema)]

@@ -1,18 +1,16 @@
 //! `etcd.snapshot`
 
-use std::path::Path;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::store::snapshot::Snapshot as Saved;
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::{quote, quote_all, with_variables};
+use crate::model::shell::{quote, quote_all};
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Finding, Output};
-use crate::transport::host::{Command, Host};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::etcd_snapshot::{download, upload};
+use crate::transport::host::Command;
 
 /// Saves a snapshot on the operator's machine and on a member's host, and checks both. It refuses if no member
 /// has room for it. Afterwards that host keeps the snapshots of the last three runs. Gives `path`, `host`, `host_path` and `sha256`.
@@ -23,18 +21,9 @@ pub struct Snapshot {
     without: Vec<String>,
 }
 
-/// Takes standard input as `$folder/$name`, only if it arrives whole.
-const RECEIVE: &str = r#"set -e; umask 077; mkdir -p "$folder"; file=$folder/$name; draft=$file.partial.$$
-cat > "$draft" || { rm -f "$draft"; exit 1; }
-[ "$(sha256sum < "$draft" | cut -c1-64)" = "$sha256" ] || { rm -f "$draft"; echo "the copy differs"; exit 1; }
-mv "$draft" "$file"; sync "$file" 2>/dev/null || :
-"#;
-
 const RUNS_KEPT: usize = 3;
-
 /// Beside the copy, etcd needs room to grow and to defragment. It exits if a write fails.
 const LEAST_SPARE_BYTES: i64 = 512 << 20;
-
 /// Prints the free KiB, then the runs that have left a snapshot, oldest first.
 const LOOK: &str = r#"disk=$state/backups
 while [ ! -d "$disk" ]; do disk=$(dirname "$disk"); done
@@ -118,39 +107,4 @@ impl Action for Snapshot {
             .with("host_path", host_path)
             .with("sha256", saved.sha256))
     }
-}
-
-/// Saves what a member holds, quorum or not. The file gets its name only once it is verified.
-pub async fn download(cx: &Writer<'_>, host: &str, path: &Path) -> Result<Saved> {
-    let (draft, fault) = (path.with_extension("partial"), |error| Fault::io("write", path, &error));
-    let saved = async {
-        let mut directories = tokio::fs::DirBuilder::new();
-        directories.recursive(true).mode(0o700).create(path.parent().unwrap_or(path)).await.map_err(fault)?;
-        let mut options = tokio::fs::OpenOptions::new();
-        let mut file = options.write(true).create(true).truncate(true).mode(0o600).open(&draft).await.map_err(fault)?;
-        cx.cluster.etcd(host).await?.snapshot(&mut file).await?;
-        tokio::io::AsyncWriteExt::flush(&mut file).await.and(file.sync_all().await).map_err(fault)?;
-        let saved = Saved::open(&draft).await.map_err(|fault| fault.hint(format!("check the disk of {host}")))?;
-        std::fs::rename(&draft, path).map(|()| Saved { path: path.to_owned(), ..saved }).map_err(fault)
-    };
-    saved.await.inspect_err(|_| drop(std::fs::remove_file(&draft)))
-}
-
-/// Copies a snapshot to a host, runs `then` there, and gives its path. `folder` is shell code that sets `$folder`.
-pub async fn upload(
-    cx: &Writer<'_>,
-    host: &Host,
-    snapshot: &Saved,
-    (folder, name): (&str, &str),
-    then: &str,
-) -> Result<String> {
-    let script = format!("{folder}{RECEIVE}{then}\nprintf 'stored %s' \"$file\"");
-    let script = with_variables(&[("name", name), ("sha256", &snapshot.sha256)], &script);
-    let source = tokio::fs::File::open(&snapshot.path).await;
-    let answer = host
-        .upload(cx.permit, true, &script, source.map_err(|error| Fault::io("read", &snapshot.path, &error))?)
-        .await?;
-    answer.split_once("stored ").map(|(_, path)| path.to_owned()).ok_or_else(|| {
-        Fault::new(format!("{} cannot keep the snapshot: {}", host.name, answer.trim())).hint("free some space there")
-    })
 }

@@ -1,16 +1,16 @@
 //! `run`: a shell command. What it does to the world is its author's word.
 
-use crate::actions::context::{Reader, Writer, require};
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
+use crate::model::secrets::{self, kubernetes};
 use crate::model::work::Output;
-use crate::model::{Value, secrets, shell, yaml};
+use crate::model::{Value, shell, yaml};
+use crate::operations::context::{Reader, Writer, require};
 use crate::transport::host::Command;
 use crate::transport::ssh::shell::Exit;
 
 /// A changing command has no such limit: ending it half-way is its author's decision.
 const READ_ONLY_TIMEOUT: HumanDuration = HumanDuration::seconds(600);
-
 pub const BINARY_MARK: &str = "[binary output cut]";
 
 fn of(cx: &Reader<'_>, prepare: fn(&str) -> String) -> Command {
@@ -48,7 +48,7 @@ pub fn output(exit: Exit) -> Output {
     if exit.stdout.contains("Secret")
         && let Ok(document) = yaml::parse("", &exit.stdout)
     {
-        secrets::kubernetes::remember(&document.value());
+        kubernetes::remember(&document.value());
     }
     let trimmed = |text: &str| match text.contains('\0') && text.contains(char::REPLACEMENT_CHARACTER) {
         true => {

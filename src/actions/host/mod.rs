@@ -1,11 +1,13 @@
 //! Actions on one host.
 
 pub mod command;
-pub(super) mod file;
-pub(super) mod reboot;
-pub(super) mod static_pod;
-pub(super) mod systemd;
-pub(super) mod wait;
+pub mod file;
+pub mod reboot;
+pub mod set_aside;
+pub mod static_pod;
+pub mod systemd;
+pub mod wait;
+pub mod write_file;
 
 // What a unit or a static pod should be. No doc comment, as each argument describes it.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::address::Address;
+use crate::formats::address::Address;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 /// A moment later, so that the command can answer.

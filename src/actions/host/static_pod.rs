@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use crate::actions::context::{Reader, Writer};
-use crate::actions::running::{self, Running};
 use crate::actions::{Action, Reversible};
-use crate::cluster::kubelet::Kubelet;
-use crate::cluster::manifest::FUNCTIONS;
+use crate::decide::node::kubelet::Kubelet;
+use crate::layout::paths::FUNCTIONS;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::running::{self, Running};
 
 const LOOK: &str = r#"if [ -e "$live_dir/$name.yaml" ]; then
   ls -d /var/log/pods/*_"$name"-*_* > /dev/null && echo live

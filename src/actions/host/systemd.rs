@@ -4,15 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
 use crate::transport::host::Command;
 
 const FUNCTIONS: &str = include_str!("scripts/unit.sh");
 const RUN_VERBS: &str = r#"for verb in $verbs; do systemctl $no_block "$verb" -- "$unit"; done"#;
-
 /// A unit that does not start may be waiting for an earlier change to be undone, so that is judged after the last undo.
 const UNDO: &str = r#"for verb in $verbs; do systemctl "$verb" -- "$unit" || [ "$verb" = start ]; done"#;
 const START_AGAIN: &str = r#"[ "$(unit_property NeedDaemonReload)" != yes ] || systemctl daemon-reload

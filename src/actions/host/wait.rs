@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
+use crate::formats::address::Reach;
 use crate::model::fault::Result;
 use crate::model::work::Output;
-use crate::transport::host::Reach;
+use crate::operations::context::{Reader, require};
 
 /// Waits until the host can open a TCP connection, or until it cannot.
 #[derive(Deserialize, JsonSchema)]

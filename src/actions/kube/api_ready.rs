@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::actions::running::{self, API_SERVER};
 use crate::model::fault::Result;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
+use crate::operations::running::{self, API_SERVER};
 use crate::transport::kube::ApiServer;
 
 /// Requires an API server that passes `/readyz`. Where this run has changed a server's manifest or restarted it, that server

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::edit::Edit;
 use super::resource::Reference;
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Finding, Output};
 use crate::model::{Fields, Value};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::object_edit::Edit;
 use crate::transport::kube::{PatchKind, Write};
 
 /// Creates or updates one object by server-side apply.
@@ -44,7 +44,7 @@ impl Action for Apply {
         };
         let path = reference.path(cx.cluster).await?;
         let (url, body) = self.request(&path);
-        let after = cx.cluster.rehearse(&url, Write::Patch(PatchKind::Apply, &body)).await?.ok()?.object()?;
+        let after = cx.cluster.dry_run(&url, Write::Patch(PatchKind::Apply, &body)).await?.ok()?.object()?;
         Ok(match cx.cluster.get(&path).await? {
             // The server's defaults for a new object, such as a Service's address, differ from one rehearsal to the next.
             None => Edit::new(&path, None, Some(object)).finding("create", &reference),

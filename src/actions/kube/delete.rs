@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::edit::Edit;
 use super::resource::Reference;
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::work::{Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::object_edit::Edit;
 
 /// These take data with them that no copy of the object brings back.
 const CASCADING: [&str; 5] =
@@ -24,7 +24,7 @@ pub struct Delete {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Doomed {
+pub struct DeletedObject {
     /// Spares a successor of the same name, should the deletion be repeated.
     uid: Value,
     cascades: bool,
@@ -32,9 +32,9 @@ pub struct Doomed {
 }
 
 impl Action for Delete {
-    type Memo = Doomed;
+    type Memo = DeletedObject;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Doomed>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<DeletedObject>> {
         let path = self.reference.path(cx.cluster).await?;
         let Some(object) = cx.cluster.get::<Value>(&path).await? else {
             return Ok(Finding::settled(format!("there is no {}", self.reference)));
@@ -45,23 +45,26 @@ impl Action for Delete {
                 change
                     .notes
                     .extend(cascades.then(|| "an undo brings back the object, but not what it held".to_owned()));
-                Finding::Needed(change, Doomed { uid, cascades, edit })
+                Finding::Needed(change, DeletedObject { uid, cascades, edit })
             }
             Finding::Settled(output) => Finding::Settled(output),
         })
     }
 
-    async fn apply(&self, cx: &Writer<'_>, doomed: &Doomed) -> Result<Output> {
-        cx.delete(&doomed.edit.path, &json!({"propagationPolicy": "Background", "preconditions": {"uid": doomed.uid}}))
-            .await?;
+    async fn apply(&self, cx: &Writer<'_>, deleted: &DeletedObject) -> Result<Output> {
+        cx.delete(
+            &deleted.edit.path,
+            &json!({"propagationPolicy": "Background", "preconditions": {"uid": deleted.uid}}),
+        )
+        .await?;
         Ok(Output::new(format!("deleted {}", self.reference)))
     }
 }
 
 impl Reversible for Delete {
-    async fn undo(&self, cx: &Writer<'_>, doomed: &Doomed) -> Result<Output> {
+    async fn undo(&self, cx: &Writer<'_>, deleted: &DeletedObject) -> Result<Output> {
         let lost =
-            doomed.cascades.then(|| format!("Restore what {} held: the object is back, but empty", self.reference));
-        Ok(doomed.edit.take_back(cx).await?.leaving(lost))
+            deleted.cascades.then(|| format!("Restore what {} held: the object is back, but empty", self.reference));
+        Ok(deleted.edit.take_back(cx).await?.leaving(lost))
     }
 }

@@ -5,12 +5,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::identity::Claim;
-use crate::cluster::nodes::{is_mirror, pod_path};
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::pods::{is_mirror, pod_path};
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 /// Deletes the API's copies of the static pods of hosts that are gone. kubeadm would find etcd's endpoints in them.
 #[derive(Deserialize, JsonSchema)]

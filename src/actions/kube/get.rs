@@ -5,9 +5,9 @@ use serde::Deserialize;
 
 use super::resource::{Reference, fetch};
 use crate::actions::Query;
-use crate::actions::context::Reader;
 use crate::model::fault::Result;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Reads one object, or lists some. Gives `found`, `object` (the first) and `objects`.
 #[derive(Deserialize, JsonSchema)]

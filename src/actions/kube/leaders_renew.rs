@@ -5,11 +5,12 @@ use k8s_openapi::api::coordination::v1::Lease;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::context::{Reader, require};
-use crate::actions::{Query, running};
-use crate::cluster::nodes::SYSTEM_LEASES;
+use crate::actions::Query;
+use crate::formats::leases::SYSTEM_LEASES;
 use crate::model::fault::Result;
 use crate::model::work::Output;
+use crate::operations::context::{Reader, require};
+use crate::operations::running;
 
 const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
 

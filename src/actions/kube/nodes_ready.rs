@@ -6,13 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
-use crate::cluster::identity::Claim;
-use crate::cluster::nodes::{self, NODE_LEASES};
-use crate::cluster::skew::Release;
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::leases::{self, NODE_LEASES};
+use crate::formats::version::Release;
+use crate::formats::{nodes, objects};
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::{Reader, require};
 
 /// Waits until nodes are Ready and renew their Leases. A Node stays Ready for a while after its kubelet is cut off.
 #[derive(Deserialize, JsonSchema)]
@@ -47,14 +48,14 @@ impl Query for NodesReady {
             let is_fresh = |lease: &Lease| {
                 let before = earlier.iter().find(|before| before.metadata.name == lease.metadata.name);
                 before.is_none_or(|before| before.spec != lease.spec)
-                    || nodes::renewed_at(lease).is_some_and(|at| now - at < 1.5 * nodes::renewal_interval(lease))
+                    || leases::renewed_at(lease).is_some_and(|at| now - at < 1.5 * leases::renewal_interval(lease))
             };
             let renews =
-                |name: &str| leases.iter().any(|lease| nodes::name(&lease.metadata) == name && is_fresh(lease));
+                |name: &str| leases.iter().any(|lease| objects::name(&lease.metadata) == name && is_fresh(lease));
             let unwell: Vec<&str> = all
                 .iter()
                 .filter(|node| nodes::is_ready(node) != Some(true) || !renews(node.name()))
-                .map(Claim::name)
+                .map(MatchesHost::name)
                 .collect();
             let mut awaited = if self.hosts.is_none() { unwell.clone() } else { Vec::new() };
             for identity in &identities {
@@ -66,14 +67,14 @@ impl Query for NodesReady {
                 .map_err(|fault| fault.hint("read `journalctl -u kubelet` there"))?;
             // In a batch, the others may be at work too.
             let is_about_one = self.boot_id.is_some() || self.kubelet.is_some();
-            let chores =
+            let follow_ups =
                 unwell.iter().filter(|_| !is_about_one).map(|name| format!("Look at the node {name}: it is not Ready"));
             Ok(Output::new(format!(
                 "{} of {} nodes are Ready and renew their Leases",
                 all.len() - unwell.len(),
                 all.len()
             ))
-            .leaving(chores))
+            .leaving(follow_ups))
         })
         .await
     }

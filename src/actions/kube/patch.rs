@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::edit::Edit;
 use super::resource::Reference;
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::object_edit::Edit;
 use crate::transport::kube::{PatchKind, Write};
 
 /// Patches one object.
@@ -33,7 +33,7 @@ impl Action for Patch {
         let before = cx.cluster.get::<Value>(&path).await?.ok_or_else(|| {
             Fault::new(format!("there is no {}", self.reference)).hint("check its name and namespace")
         })?;
-        let after = cx.cluster.rehearse(&path, Write::Patch(self.style, &self.patch)).await?.ok()?.object()?;
+        let after = cx.cluster.dry_run(&path, Write::Patch(self.style, &self.patch)).await?.ok()?.object()?;
         Ok(Edit::new(&path, Some(before), after).finding("patch", &self.reference))
     }
 

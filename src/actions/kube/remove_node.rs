@@ -7,15 +7,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::actions::kubeadm::can_leave::lease_renews;
-use crate::cluster::cluster_status;
-use crate::cluster::departure::{self, Signs};
-use crate::cluster::identity::Claim;
-use crate::cluster::nodes::{self, KUBEADM_CONFIG, NODE_LEASES, SYSTEM_LEASES, escape, node_path, pod_path};
+use crate::decide::node::identity::MatchesHost;
+use crate::decide::node::liveness::{self, LivenessEvidence};
+use crate::formats::leases::{NODE_LEASES, SYSTEM_LEASES};
+use crate::formats::nodes::node_path;
+use crate::formats::objects::{self, escape};
+use crate::formats::pods::pod_path;
+use crate::layout::kubeadm::cluster_status;
+use crate::layout::kubeadm::config_maps::KUBEADM_CONFIG;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::liveness::lease_renews;
 use crate::transport::kube::{PatchKind, Write};
 
 /// Deletes a Node with its pods, its Leases and its entry in kubeadm's ClusterStatus, at once. Its kubelet must be stopped or its host off.
@@ -75,10 +79,13 @@ impl Action for RemoveNode {
         };
         // A run can be resumed long after its preconditions were checked.
         if cx.cluster.facts(&self.node).await.is_err_and(|fault| fault.kind == FaultKind::Unreachable) {
-            let stateful = departure::stateful_holdings(&node, &cx.cluster.pods_on(node.name()).await?);
-            let signs =
-                Signs { stateful, lease_renews: lease_renews(cx, Some(node.name())).await?, ..Signs::default() };
-            Fault::all(departure::objections(&self.node, &signs, self.fenced.contains(&self.node)))?;
+            let stateful = liveness::stateful_workloads(&node, &cx.cluster.pods_on(node.name()).await?);
+            let seen = LivenessEvidence {
+                stateful,
+                lease_renews: lease_renews(cx, Some(node.name())).await?,
+                ..LivenessEvidence::default()
+            };
+            Fault::all(liveness::objections(&self.node, &seen, self.fenced.contains(&self.node)))?;
         }
         let mut change = Change::new(format!("delete the Node {}, its pods and its Leases", node.name()));
         if let Some(Unlisting { before, after, .. }) = Unlisting::of(cx, node.name()).await? {
@@ -104,12 +111,12 @@ impl Action for RemoveNode {
             .cluster
             .list(&format!("{SYSTEM_LEASES}?labelSelector={}", escape(&format!("kubernetes.io/hostname={name}"))))
             .await?;
-        remains.extend(identities.iter().map(|lease| format!("{SYSTEM_LEASES}/{}", nodes::name(&lease.metadata))));
+        remains.extend(identities.iter().map(|lease| format!("{SYSTEM_LEASES}/{}", objects::name(&lease.metadata))));
         futures::future::try_join_all(remains.iter().map(|path| cx.delete(path, &at_once))).await?;
-        let chore = format!(
+        let follow_up = format!(
             "Give any successor these labels and taints of {name}, if they still apply: {}",
             text::list_some(&removal.markings, 50)
         );
-        Ok(Output::new(format!("deleted the Node {name}")).leaving((!removal.markings.is_empty()).then_some(chore)))
+        Ok(Output::new(format!("deleted the Node {name}")).leaving((!removal.markings.is_empty()).then_some(follow_up)))
     }
 }

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cluster::Cluster;
-use crate::cluster::nodes::escape;
+use crate::formats::objects::escape;
+use crate::model::Value;
 use crate::model::fault::{Fault, Result};
-use crate::model::{Value, secrets};
+use crate::model::secrets::kubernetes;
 
 /// Names one object, or several.
 #[derive(Deserialize, JsonSchema)]
@@ -84,7 +85,7 @@ impl std::fmt::Display for Reference {
 /// The objects at a path, without the bookkeeping that nobody reads.
 pub async fn fetch(cluster: &Cluster, path: &str) -> Result<Vec<Value>> {
     let Some(mut found) = cluster.get::<Value>(path).await? else { return Ok(Vec::new()) };
-    secrets::kubernetes::remember(&found);
+    kubernetes::remember(&found);
     let is_list = path.contains('?');
     let mut objects = if is_list {
         found.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default()

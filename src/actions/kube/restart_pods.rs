@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::daemon_pods::{DaemonPod, DaemonSet};
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::identity::Claim;
-use crate::cluster::nodes;
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::nodes;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::daemon_pods::{DaemonPod, DaemonSet};
 
 /// Deletes a DaemonSet's pods all at once, and waits for their successors. Unlike a rollout, a dead node cannot stall this.
 #[derive(Deserialize, JsonSchema)]
@@ -49,8 +49,10 @@ impl Action for RestartPods {
         let all = cx.cluster.nodes().await?;
         let identities = cx.cluster.identities(&self.wait_on.iter().flatten().cloned().collect()).await?;
         let chosen: Vec<&str> = match self.wait_on {
-            Some(_) => identities.iter().filter_map(|identity| identity.find(&all).ok()?).map(Claim::name).collect(),
-            None => all.iter().filter(|node| nodes::is_ready(node).is_some()).map(Claim::name).collect(),
+            Some(_) => {
+                identities.iter().filter_map(|identity| identity.find(&all).ok()?).map(MatchesHost::name).collect()
+            }
+            None => all.iter().filter(|node| nodes::is_ready(node).is_some()).map(MatchesHost::name).collect(),
         };
         let awaited: Vec<&String> =
             old.iter().map(|pod| &pod.node).filter(|node| chosen.contains(&node.as_str())).collect();

@@ -5,13 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
-use crate::cluster::identity::Claim;
-use crate::cluster::nodes::node_path;
-use crate::cluster::scheduling::taints;
+use crate::decide::node::identity::MatchesHost;
+use crate::decide::scheduling::taints;
+use crate::formats::nodes::node_path;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
 use crate::transport::kube::{PatchKind, Write};
 
 /// Adds or removes one taint, leaving the others alone.

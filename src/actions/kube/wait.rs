@@ -5,10 +5,10 @@ use serde::Deserialize;
 
 use super::resource::{Reference, fetch};
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
 use crate::model::fault::Result;
 use crate::model::work::Output;
 use crate::model::{Value, text};
+use crate::operations::context::{Reader, require};
 
 /// Waits until objects exist and have a condition or phase, or until they are gone.
 #[derive(Deserialize, JsonSchema)]

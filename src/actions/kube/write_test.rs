@@ -4,10 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::{Action, running};
+use crate::actions::Action;
+use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::running;
 use crate::transport::kube::Write;
 
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
@@ -39,7 +41,7 @@ impl Action for WriteTest {
             server.ready().await?;
             cx.delete(&path, &json!({})).await?;
             server.write(cx.permit, CONFIG_MAPS, Write::Create(&object)).await?.ok()?;
-            require(cx.cluster.get::<crate::model::Value>(&path).await?.is_some(), || {
+            require(cx.cluster.get::<Value>(&path).await?.is_some(), || {
                 format!("a write through {} did not reach the cluster", server.host)
             })?;
             server.get("/api/v1/secrets?limit=1").await?.ok().map(|_| server.host)

@@ -5,19 +5,22 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::newcomer::Newcomer;
-use super::preparation::{NodeRole, Preparation};
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::actions::kubespray::certificates::{Issuer, alternative_names};
-use crate::actions::kubespray::join_etcd;
-use crate::cluster::duties::Duties;
-use crate::cluster::fitness::Requirements;
-use crate::cluster::identity::Claim;
-use crate::cluster::release::{self, Version};
+use crate::cluster::collect::node_roles;
+use crate::decide::node::identity::MatchesHost;
+use crate::decide::node::join_checks::Requirements;
+use crate::decide::node::roles::NodeRoles;
+use crate::decide::supported;
+use crate::formats::address::Reach;
+use crate::formats::version::Version;
+use crate::layout::kubeadm::config_maps;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
-use crate::transport::host::Reach;
+use crate::operations::context::Reader;
+use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names};
+use crate::operations::join::joining_node::JoiningNode;
+use crate::operations::join::preparation::{NodeRole, Preparation};
+use crate::operations::join::{pki, worker_proxy};
 
 const PEER_PORT: u16 = 2380;
 
@@ -47,34 +50,38 @@ pub struct CanJoin {
 impl Query for CanJoin {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (host, cluster, replacing) = (&self.host, cx.cluster, &self.replacing);
-        let newcomer = Newcomer::look(cx, host, replacing).await?;
+        let joining = JoiningNode::look(cx, host, replacing).await?;
         let (config, membership, nodes) =
             futures::try_join!(cluster.configuration(), cluster.membership(), cluster.nodes())?;
         let version = config["kubernetesVersion"].as_str().and_then(Version::find);
-        let version = version.filter(|version| release::KUBERNETES.contains(version)).ok_or_else(|| {
-            let (oldest, newest) = release::KUBERNETES.into_inner();
+        let version = version.filter(|version| supported::KUBERNETES.contains(version)).ok_or_else(|| {
+            let (oldest, newest) = supported::KUBERNETES.into_inner();
             Fault::new(format!("kubeadm-config gives the cluster's version as {}", config["kubernetesVersion"]))
                 .hint(format!("only Kubernetes {oldest} to {newest} is supported"))
         })?;
-        let kubelet = cluster.config_document(&crate::cluster::nodes::kubelet_config_path(version), "kubelet").await?;
+        let kubelet = cluster.config_document(&config_maps::kubelet_config_path(version), "kubelet").await?;
         let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let predecessor = self.by.iter().zip(replacing).find(|(new, _)| *new == host).map_or(host, |(_, old)| old);
-        let duties = if self.as_worker { Duties::WORKER } else { cluster.duties(&membership, predecessor).await? };
-        let preparation = if !self.by_kubespray && (duties.api || self.as_worker) {
-            Some(Preparation::look(cx, host, &newcomer, NodeRole::of(self.as_worker), replacing).await?)
+        let roles = if self.as_worker {
+            NodeRoles::WORKER
+        } else {
+            node_roles::read(cluster, &membership, predecessor).await?
+        };
+        let preparation = if !self.by_kubespray && (roles.api || self.as_worker) {
+            Some(Preparation::look(cx, host, &joining, NodeRole::of(self.as_worker), replacing).await?)
         } else {
             None
         };
         let needs = Requirements {
             gets_kubelet_unit: preparation.as_ref().is_some_and(|preparation| preparation.brings_unit),
-            duties,
+            roles,
             is_unprovisioned: self.by_kubespray,
             version,
-            api_port: newcomer.api_port,
+            api_port: joining.api_port,
             allows_swap: kubelet["failSwapOn"] == false,
             database_bytes,
         };
-        let mut faults = newcomer.candidate.faults(host, &needs);
+        let mut faults = joining.preflight.faults(host, &needs);
 
         let differences = preparation.into_iter().flat_map(|preparation| preparation.plan.differences);
         for difference in differences.filter(|_| !self.accept_differences) {
@@ -82,7 +89,7 @@ impl Query for CanJoin {
             faults.push(difference.hint(hint));
         }
         let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version(1, 29));
-        faults.extend((duties.etcd && membership.voters() == 1 && !adds_learners && !membership.is_service).then(
+        faults.extend((roles.etcd && membership.voters() == 1 && !adds_learners && !membership.is_service).then(
             || {
                 Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
                 .hint(
@@ -96,9 +103,9 @@ impl Query for CanJoin {
                 .hint(format!("end that first, with the runbook quarantine-member and -e host={other}"))
         }));
         let namesake =
-            nodes.iter().find(|node| node.name() == newcomer.name || node.addresses().contains(&newcomer.address));
-        if let Some(node) = namesake.filter(|_| !replacing.contains(host) && newcomer.candidate.leftovers.is_empty()) {
-            faults.push(Fault::new(format!("{host} would join as {} at {}, which clashes with the Node {}", newcomer.name, newcomer.address, node.name()))
+            nodes.iter().find(|node| node.name() == joining.name || node.addresses().contains(&joining.address));
+        if let Some(node) = namesake.filter(|_| !replacing.contains(host) && joining.preflight.leftovers.is_empty()) {
+            faults.push(Fault::new(format!("{host} would join as {} at {}, which clashes with the Node {}", joining.name, joining.address, node.name()))
                 .hint("give it a host name and address of its own; for a host rebuilt in place, use remove-node first, or give replace-master its name as both old and new"));
         }
         let is_needed = |peer: &&String| membership.grows_first(replacing) || !replacing.contains(peer);
@@ -110,13 +117,13 @@ impl Query for CanJoin {
                 .etcd
                 .iter()
                 .flat_map(|etcd| [(&etcd.client.host, etcd.client.port), (&etcd.client.host, PEER_PORT)])
-                .filter(|(_, port)| duties.etcd || duties.api && *port != PEER_PORT)
+                .filter(|(_, port)| roles.etcd || roles.api && *port != PEER_PORT)
                 // The run lifts that fence before the join.
-                .filter(|(_, port)| *port == PEER_PORT || !facts.etcd_fence.contains(&newcomer.address));
+                .filter(|(_, port)| *port == PEER_PORT || !facts.etcd_fence.contains(&joining.address));
             let api = facts
                 .api
                 .iter()
-                .filter(|_| duties.api || self.as_worker && *peer == newcomer.donor)
+                .filter(|_| roles.api || self.as_worker && *peer == joining.donor)
                 .map(|api| (&api.address.host, api.address.port));
             for (address, port) in etcd.chain(api) {
                 if here.reach(address, port).await? != Reach::Open {
@@ -127,8 +134,8 @@ impl Query for CanJoin {
                 }
             }
             // Nothing listens there yet, so a refusal is the right answer and only silence is wrong.
-            let is_peer = duties.etcd && facts.etcd.is_some() && !newcomer.reached_at.is_empty();
-            if is_peer && there.reach(&newcomer.reached_at, PEER_PORT).await? == Reach::Silent {
+            let is_peer = roles.etcd && facts.etcd.is_some() && !joining.reached_at.is_empty();
+            if is_peer && there.reach(&joining.reached_at, PEER_PORT).await? == Reach::Silent {
                 faults.push(
                     Fault::new(format!("{host} drops {peer}'s packets to port {PEER_PORT}"))
                         .hint("open that port in the firewall"),
@@ -136,16 +143,15 @@ impl Query for CanJoin {
             }
         }
         if self.as_worker {
-            faults.extend(super::join_worker::model(cx, host, &newcomer.donor_facts).await.err());
+            faults.extend(worker_proxy::model(cx, host, &joining.donor_facts).await.err());
         } else if !self.by_kubespray {
-            faults.extend(super::join::shared_files(cx, &newcomer, !membership.is_service).await.err());
+            faults.extend(pki::shared_files(cx, &joining, !membership.is_service).await.err());
         }
         if !self.as_worker && !self.by_kubespray && membership.is_service {
-            faults.extend(self.service_faults(cx, &newcomer, predecessor, duties).await.err());
+            faults.extend(self.service_faults(cx, &joining, predecessor, roles).await.err());
         }
-        Fault::all(faults).map(|()| {
-            Output::new(format!("{host} is blank, and can join as {} at {}", newcomer.name, newcomer.address))
-        })
+        Fault::all(faults)
+            .map(|()| Output::new(format!("{host} is blank, and can join as {} at {}", joining.name, joining.address)))
     }
 }
 
@@ -154,20 +160,20 @@ impl CanJoin {
     async fn service_faults(
         &self,
         cx: &Reader<'_>,
-        newcomer: &Newcomer,
+        joining: &JoiningNode,
         predecessor: &str,
-        duties: Duties,
+        roles: NodeRoles,
     ) -> Result<()> {
         let (host, issuer) = (&self.host, Issuer::find(cx, &self.replacing).await?);
-        let mut faults = Vec::from_iter(alternative_names(host, newcomer, &[]).err());
+        let mut faults = Vec::from_iter(alternative_names(host, joining, &[]).err());
         let mut refuse = |problem: String| {
             faults
                 .push(Fault::new(problem).hint("have Kubespray set it up: run replace-master with -e join=kubespray"));
         };
-        if !duties.api && cx.cluster.node(predecessor).await?.is_some() {
+        if !roles.api && cx.cluster.node(predecessor).await?.is_some() {
             refuse(format!("{predecessor} is a worker as well as a member, and {host} would only run etcd"));
         }
-        if duties.etcd {
+        if roles.etcd {
             let (theirs, own) = (&issuer.facts.architecture, &cx.cluster.facts(host).await?.architecture);
             if theirs != own {
                 refuse(format!(
@@ -175,10 +181,10 @@ impl CanJoin {
                     issuer.host
                 ));
             }
-            if issuer.member()?.image.is_some() && !newcomer.candidate.runs_docker {
+            if issuer.member()?.image.is_some() && !joining.preflight.runs_docker {
                 refuse(format!("etcd runs in Docker, and {host} has no Docker running"));
             }
-            faults.extend(join_etcd::settings(&issuer, host, "trial", newcomer).err());
+            faults.extend(etcd_certificates::settings(&issuer, host, "trial", joining).err());
         }
         Fault::all(faults)
     }

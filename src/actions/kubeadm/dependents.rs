@@ -4,12 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::address::Address;
-use crate::cluster::dependents::{Dependent, Move};
+use crate::cluster::collect::dependents;
+use crate::decide::endpoint::dependents::Dependent;
+use crate::decide::endpoint::mention::Move;
+use crate::formats::address::Address;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 const ACCEPT: &str = "-e accept_stale_references=true";
 
@@ -37,12 +39,13 @@ impl Query for Dependents {
         if change.from.is_empty() {
             return Ok(Output::new("no address stops serving the API"));
         }
-        let found = match cx.cluster.dependents(&change).await {
+        let found = match dependents::read(cx.cluster, &change).await {
             Ok(found) => found,
             Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
             Err(fault) if self.accept => {
-                let chore = format!("Point whatever still names the old endpoint at {}: {}", change.to, fault.message);
-                return Ok(Output::new("the workloads and ConfigMaps could not be searched").leaving([chore]));
+                let follow_up =
+                    format!("Point whatever still names the old endpoint at {}: {}", change.to, fault.message);
+                return Ok(Output::new("the workloads and ConfigMaps could not be searched").leaving([follow_up]));
             }
             Err(fault) => {
                 let hint = format!("try again; or search them by hand, and add {ACCEPT}");
@@ -55,8 +58,9 @@ impl Query for Dependents {
         if !self.accept {
             Fault::all(self.refusals(&found))?;
         }
-        let chores = found.iter().map(|it| format!("Correct what is stale: {}. Run: {}", it.evidence, it.command));
-        Ok(Output::new(format!("the old endpoint is left in {}", text::count(found.len(), "object"))).leaving(chores))
+        let follow_ups = found.iter().map(|it| format!("Correct what is stale: {}. Run: {}", it.evidence, it.command));
+        Ok(Output::new(format!("the old endpoint is left in {}", text::count(found.len(), "object")))
+            .leaving(follow_ups))
     }
 }
 

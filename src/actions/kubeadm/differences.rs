@@ -6,13 +6,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::identity::Claim;
-use crate::cluster::likeness::PODS;
-use crate::cluster::{nodes, trust};
+use crate::cluster::collect::{files, manifests, node_roles};
+use crate::decide::ca;
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::{objects, pods};
+use crate::layout::kubeadm::PODS;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Requires that the control planes have nothing that a join cannot carry over from its donor: extra static pods, programs
 /// behind sockets, and flags, mounts or shared files in which they differ.
@@ -30,7 +32,7 @@ pub struct Differences {
 async fn extra_mirror_pods(cx: &Reader<'_>, host: &str) -> Result<Vec<String>> {
     let Some(node) = cx.cluster.node(host).await? else { return Ok(Vec::new()) };
     let (pods, suffix) = (cx.cluster.pods_on(node.name()).await?, format!("-{}", node.name()));
-    let names = pods.iter().filter(|pod| nodes::is_mirror(pod)).map(|pod| nodes::name(&pod.metadata));
+    let names = pods.iter().filter(|pod| pods::is_mirror(pod)).map(|pod| objects::name(&pod.metadata));
     Ok(names
         .map(|name| name.strip_suffix(&suffix).unwrap_or(name))
         .filter(|name| !PODS.contains(name))
@@ -41,15 +43,15 @@ async fn extra_mirror_pods(cx: &Reader<'_>, host: &str) -> Result<Vec<String>> {
 impl Query for Differences {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (membership, (donor, _)) = futures::try_join!(cx.cluster.membership(), cx.cluster.donor(&self.replacing))?;
-        let model = cx.cluster.manifests(&donor).await?;
-        let shared = cx.cluster.shared_files(&donor, &model).await?;
+        let model = manifests::read(cx.cluster, &donor).await?;
+        let shared = manifests::shared_files(cx.cluster, &donor, &model).await?;
         let paths: Vec<&str> =
             shared.hashes.keys().filter(|path| !shared.hosts_own.contains(*path)).map(String::as_str).collect();
-        let (ca, mut chores) = (cx.cluster.trusted_ca(&membership.api_hosts).await.unwrap_or_default(), Vec::new());
+        let (ca, mut follow_ups) = (cx.cluster.trusted_ca(&membership.api_hosts).await.unwrap_or_default(), Vec::new());
         for host in membership.api_hosts.iter().filter(|host| !self.replacing.contains(host)) {
             let facts = cx.cluster.facts(host).await?;
-            if !trust::holds(&facts, &ca) {
-                chores.push(format!("Mend {host}: {}", trust::foreign(host, &facts).message));
+            if !ca::holds(&facts, &ca) {
+                follow_ups.push(format!("Mend {host}: {}", ca::foreign(host, &facts).message));
             }
         }
         let mut found = BTreeMap::<String, Vec<String>>::new();
@@ -57,7 +59,7 @@ impl Query for Differences {
             found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
         }
         for host in BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).chain(&self.replacing)) {
-            if !cx.cluster.duties(&membership, host).await?.api {
+            if !node_roles::read(cx.cluster, &membership, host).await?.api {
                 continue;
             }
             if !cx.cluster.facts(host).await.is_ok_and(|facts| facts.has_joined()) {
@@ -66,7 +68,8 @@ impl Query for Differences {
                 }
                 continue;
             }
-            let (own, files) = futures::try_join!(cx.cluster.manifests(host), cx.cluster.files(host, &paths))?;
+            let (own, files) =
+                futures::try_join!(manifests::read(cx.cluster, host), files::contents(cx.cluster, host, &paths))?;
             let unlike = files.iter().filter(|(path, (hash, _))| shared.hashes.get(*path) != Some(hash));
             for difference in
                 own.beyond(&model).into_iter().chain(unlike.map(|(path, _)| format!("{path} has other content")))
@@ -85,7 +88,7 @@ impl Query for Differences {
             0 => format!("{donor} has all that the others have"),
             count => format!("{} from {donor} accepted", text::count(count, "difference")),
         };
-        chores.extend(lines.iter().map(|line| format!("Give the new node this by hand, if it needs it: {line}")));
-        Ok(Output::new(summary).leaving(chores))
+        follow_ups.extend(lines.iter().map(|line| format!("Give the new node this by hand, if it needs it: {line}")));
+        Ok(Output::new(summary).leaving(follow_ups))
     }
 }

@@ -5,16 +5,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::endpoint_trial::{Objection, Trial};
-use super::newcomer::Newcomer;
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
-use crate::cluster::address::Address;
-use crate::cluster::endpoint_owner::Owner;
-use crate::cluster::identity::Claim;
-use crate::cluster::nodes;
+use crate::decide::endpoint::owner::Owner;
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::address::Address;
+use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::{Reader, require};
+use crate::operations::join::joining_node::JoiningNode;
 
 /// Chooses the API endpoint that the cluster will use without some hosts. Gives `address`, `moves`, `stale`: what must no
 /// longer be dialled, and `awaits`: the successor that has the address, if one does.
@@ -48,17 +48,17 @@ impl Query for Endpoint {
         let Choice { address, reason, awaits } =
             self.choose(cx, &trial, current.as_ref(), &membership.api_hosts).await?;
         let mut stale = trial.own.clone();
-        let mut chores = Vec::new();
+        let mut follow_ups = Vec::new();
         let moves = current.as_ref() != Some(&address);
         if moves {
             stale.extend(current.iter().filter(|current| !current.is_loopback()).map(Address::to_string));
-            chores.push(format!(
+            follow_ups.push(format!(
                 "Point DNS names, and kubeconfigs outside the nodes or in Secrets, at {}",
                 address.url()
             ));
-            chores.extend(unreached_nodes(cx, &trial, &nodes, &address).await?);
+            follow_ups.extend(unreached_nodes(cx, &trial, &nodes, &address).await?);
         } else if !self.without.is_empty() && !nodes.iter().any(|node| node.addresses().contains(&address.host)) {
-            chores.push(format!(
+            follow_ups.push(format!(
                 "Update the load balancer or DNS behind {address}: drop {}, and add its successor, if any",
                 trial.old
             ));
@@ -68,7 +68,7 @@ impl Query for Endpoint {
             .with("moves", moves)
             .with("stale", stale)
             .with("awaits", awaits)
-            .leaving(chores))
+            .leaving(follow_ups))
     }
 }
 
@@ -82,10 +82,10 @@ async fn unreached_nodes(cx: &Reader<'_>, trial: &Trial<'_>, nodes: &[Node], to:
             || node.is_some_and(|node| nodes::is_ready(node).is_none())
             || !trial.has_live_leaver()
         {
-            within_reach.extend(node.map(Claim::name));
+            within_reach.extend(node.map(MatchesHost::name));
         }
     }
-    let beyond: Vec<&str> = nodes.iter().map(Claim::name).filter(|name| !within_reach.contains(name)).collect();
+    let beyond: Vec<&str> = nodes.iter().map(MatchesHost::name).filter(|name| !within_reach.contains(name)).collect();
     if beyond.is_empty() {
         return Ok(None);
     }
@@ -120,8 +120,8 @@ impl Endpoint {
     ) -> Result<Choice> {
         let mut coming = Vec::new();
         for host in &self.successors {
-            let newcomer = Newcomer::look(cx, host, &self.without).await?;
-            coming.push((Address { host: newcomer.address, port: newcomer.api_port }, host.clone()));
+            let joining = JoiningNode::look(cx, host, &self.without).await?;
+            coming.push((Address { host: joining.address, port: joining.api_port }, host.clone()));
         }
         if let Some(preferred) = self.prefer.as_deref().filter(|text| !text.is_empty()) {
             return as_asked(trial, Address::parse(preferred)?, coming).await;

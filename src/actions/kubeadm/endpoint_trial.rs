@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Node;
 
-use crate::actions::context::{Reader, require};
-use crate::cluster::address::Address;
-use crate::cluster::endpoint_owner::{ControlPlane, Owner, resolve};
-use crate::cluster::identity::Claim;
-use crate::cluster::membership::Membership;
+use crate::cluster::collect::control_planes;
+use crate::cluster::collect::dns::resolve;
+use crate::decide::endpoint::owner::{ControlPlane, Owner};
+use crate::decide::etcd::membership::Membership;
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::address::Address;
 use crate::model::fault::{FaultKind, Result};
+use crate::operations::context::{Reader, require};
 use crate::transport::kube::ApiServer;
 use crate::transport::tls::Dialer;
 
@@ -38,14 +40,14 @@ pub enum Objection {
 impl<'a> Trial<'a> {
     pub async fn new(cx: &'a Reader<'a>, without: &[String], membership: &Membership, nodes: &[Node]) -> Result<Self> {
         let cluster = cx.cluster;
-        let ((donor, _), control_planes) = futures::try_join!(cluster.donor(without), cluster.control_planes())?;
+        let ((donor, _), control_planes) = futures::try_join!(cluster.donor(without), control_planes::read(cluster))?;
         let mut own = BTreeSet::new();
         let mut certificates = Vec::new();
         for host in without {
             let identity = cluster.identity(host).await?;
             let node = identity.find(nodes)?;
             own.extend(node.into_iter().flat_map(|node| node.addresses().into_iter().chain([node.name().to_owned()])));
-            own.extend(membership.seat_of(host).into_iter().flat_map(|seat| seat.member.addresses()));
+            own.extend(membership.member_on(host).into_iter().flat_map(|entry| entry.member.addresses()));
             own.extend(identity.names.into_iter().chain(identity.addresses));
             let dial = async { cluster.api_dialer(host, None).await?.dial().await };
             let alive = tokio::time::timeout(Duration::from_secs(3), dial).await;

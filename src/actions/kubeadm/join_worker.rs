@@ -1,30 +1,24 @@
 //! `kubeadm.join_worker`
 
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::join::{LINK_PKI, forget_node};
-use super::newcomer::{Extra, Newcomer, require_blank};
-use super::parcel::Parcel;
-use super::preparation::{NodeRole, Preparation};
-use super::reset::{self, Part};
-use super::token;
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
-use crate::cluster::facts::{HostFacts, KUBEADM_PKI};
-use crate::cluster::kubelet::KUBECONFIG;
-use crate::cluster::{manifest, repoint};
-use crate::model::fault::{Fault, Result};
+use crate::formats::repoint;
+use crate::layout::paths::{self, KUBEADM_PKI, KUBECONFIG};
+use crate::model::fault::Result;
 use crate::model::shell::{quote, with_variables};
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::bootstrap_token;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
+use crate::operations::join::node_object::forget_node;
+use crate::operations::join::pki::LINK_PKI;
+use crate::operations::join::preparation::{NodeRole, Preparation};
+use crate::operations::join::staging_dir::StagingDir;
+use crate::operations::join::worker_proxy::{PROXIES, model};
+use crate::operations::reset::{self, ResetPart};
 
-/// Each manifest of a proxy to the API servers, with its configuration.
-const PROXIES: [[&str; 2]; 2] = [
-    ["/etc/nginx/nginx.conf", "/etc/kubernetes/manifests/nginx-proxy.yml"],
-    ["/etc/haproxy/haproxy.cfg", "/etc/kubernetes/manifests/haproxy.yml"],
-];
 const JOIN: &str = r#"systemctl -q is-enabled kubelet || systemctl -q enable kubelet
 kubeadm join --config "$config"
 "#;
@@ -36,7 +30,7 @@ kubeadm join --config "$config"
 pub struct JoinWorker {}
 
 #[derive(Serialize, Deserialize)]
-pub struct Arrival {
+pub struct JoinState {
     token_id: String,
     name: String,
     address: String,
@@ -44,24 +38,7 @@ pub struct Arrival {
     model: Option<(String, Vec<String>)>,
 }
 
-/// On Kubespray, a worker to copy.
-pub async fn model(cx: &Reader<'_>, host: &str, donor: &HostFacts) -> Result<Option<(String, Vec<String>)>> {
-    if donor.pki_dir == KUBEADM_PKI {
-        return Ok(None);
-    }
-    let is_worker = |(other, facts): &(String, Arc<HostFacts>)| {
-        other != host && facts.api.is_none() && facts.kubelet_is_active && facts.kubelet_ca == donor.kubelet_ca
-    };
-    let (worker, _) = cx.cluster.reachable(cx.cluster.hosts()).await.into_iter().find(is_worker).ok_or_else(|| {
-        Fault::new("this is Kubespray's layout, and no worker is there to copy")
-            .hint("add the first with Kubespray's scale.yml")
-    })?;
-    let present = cx.cluster.hashes(&worker, &PROXIES.concat()).await?;
-    let proxy = PROXIES.into_iter().filter(|[_, manifest]| present.contains_key(*manifest)).flatten();
-    Ok(Some((worker, proxy.filter(|path| present.contains_key(*path)).map(str::to_owned).collect())))
-}
-
-impl Arrival {
+impl JoinState {
     /// Shell code for before the join and for after it: kubeadm wants the folder of manifests empty.
     async fn likeness(&self, cx: &Reader<'_>) -> Result<[String; 2]> {
         let (Some((worker, paths)), [mut before, mut after]) = (&self.model, [String::new(), String::new()]) else {
@@ -84,15 +61,15 @@ impl Arrival {
 }
 
 impl Action for JoinWorker {
-    type Memo = Arrival;
+    type Memo = JoinState;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Arrival>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<JoinState>> {
         let host = &cx.host()?.name;
-        let newcomer = Newcomer::look(cx, host, &[]).await?;
-        let preparation = Preparation::look(cx, host, &newcomer, NodeRole::Worker, &[]).await?;
-        let Newcomer { name, address, candidate, donor_facts, .. } = newcomer;
+        let joining = JoiningNode::look(cx, host, &[]).await?;
+        let preparation = Preparation::look(cx, host, &joining, NodeRole::Worker, &[]).await?;
+        let JoiningNode { name, address, preflight, donor_facts, .. } = joining;
         // The undo resets the host, so it must have had nothing to lose.
-        require_blank(host, &candidate.leftovers)?;
+        require_blank(host, &preflight.leftovers)?;
         let model = model(cx, host, &donor_facts).await?;
         let files = model
             .iter()
@@ -103,36 +80,36 @@ impl Action for JoinWorker {
         change
             .notes
             .extend(preparation.plan.kubelet_args.iter().map(|(name, value)| format!("kubelet gets --{name}={value}")));
-        Ok(Finding::Needed(change, Arrival { token_id: token::new_id(), name, address, model }))
+        Ok(Finding::Needed(change, JoinState { token_id: bootstrap_token::new_id(), name, address, model }))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, arrival: &Arrival) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output> {
         let host = &cx.host()?.name;
-        let newcomer = Newcomer::look(cx, host, &[]).await?;
-        let newcomer = Newcomer { name: arrival.name.clone(), address: arrival.address.clone(), ..newcomer };
-        let [before, after] = arrival.likeness(cx).await?;
-        let preparation = Preparation::look(cx, host, &newcomer, NodeRole::Worker, &[]).await?;
-        let script = [manifest::FUNCTIONS, LINK_PKI, &preparation.send(cx).await?, &before, JOIN, &after].concat();
+        let joining = JoiningNode::look(cx, host, &[]).await?;
+        let joining = JoiningNode { name: state.name.clone(), address: state.address.clone(), ..joining };
+        let [before, after] = state.likeness(cx).await?;
+        let preparation = Preparation::look(cx, host, &joining, NodeRole::Worker, &[]).await?;
+        let script = [paths::FUNCTIONS, LINK_PKI, &preparation.send(cx).await?, &before, JOIN, &after].concat();
         let has_patches = preparation.send_patch(cx).await?;
         let extra = Extra::Worker { kubelet_args: &preparation.plan.kubelet_args, has_patches };
-        let script = with_variables(&[("pki", &newcomer.donor_facts.pki_dir), ("usual", KUBEADM_PKI)], &script);
-        let command = newcomer.command(cx, &arrival.token_id, &script, extra).await?;
+        let script = with_variables(&[("pki", &joining.donor_facts.pki_dir), ("usual", KUBEADM_PKI)], &script);
+        let command = joining.command(cx, &state.token_id, &script, extra).await?;
         let joined = cx.change("kubeadm join", command).await;
-        let log = token::revoke_after(cx, &arrival.token_id, joined).await?;
-        Parcel::clear(cx).await?;
+        let log = bootstrap_token::revoke_after(cx, &state.token_id, joined).await?;
+        StagingDir::clear(cx).await?;
         Ok(Output::new(format!("{host} has joined, and its token is revoked"))
-            .with("node", &arrival.name)
+            .with("node", &state.name)
             .with("stdout", log)
             .leaving(preparation.follow_ups()))
     }
 }
 
 impl Reversible for JoinWorker {
-    async fn undo(&self, cx: &Writer<'_>, arrival: &Arrival) -> Result<Output> {
-        token::revoke(cx, &arrival.token_id).await?;
-        Parcel::clear(cx).await?;
-        let kept = reset::undo_join(cx, "", &[Part::Node]).await?;
-        forget_node(cx, &arrival.name, &arrival.address).await?;
-        Ok(Output::new(format!("{} is out of the cluster and blank again; its files are in {kept}", arrival.name)))
+    async fn undo(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output> {
+        bootstrap_token::revoke(cx, &state.token_id).await?;
+        StagingDir::clear(cx).await?;
+        let kept = reset::undo_join(cx, "", &[ResetPart::Node]).await?;
+        forget_node(cx, &state.name, &state.address).await?;
+        Ok(Output::new(format!("{} is out of the cluster and blank again; its files are in {kept}", state.name)))
     }
 }

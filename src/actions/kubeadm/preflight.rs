@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::newcomer::{Extra, Newcomer};
-use super::token;
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::bootstrap_token;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::join::joining_node::{Extra, JoiningNode};
 
 /// Rehearses a control-plane join: kubeadm's discovery and preflight checks, and the pulling of its images.
 /// The token that this needs is revoked afterwards.
@@ -25,14 +25,14 @@ impl Action for Preflight {
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<String>> {
         Ok(Finding::Needed(
             Change::new("run kubeadm's preflight with a one-off token, and pull the images"),
-            token::new_id(),
+            bootstrap_token::new_id(),
         ))
     }
 
     async fn apply(&self, cx: &Writer<'_>, token_id: &String) -> Result<Output> {
-        let newcomer = Newcomer::look(cx, &cx.host()?.name, &self.replacing).await?;
+        let joining = JoiningNode::look(cx, &cx.host()?.name, &self.replacing).await?;
         // With any certificate key, kubeadm does not look for the CA's files, which only the join itself brings.
-        let command = newcomer
+        let command = joining
             .command(
                 cx,
                 token_id,
@@ -41,7 +41,7 @@ impl Action for Preflight {
             )
             .await?;
         let checked = cx.change("kubeadm's preflight", command).await;
-        token::revoke_after(cx, token_id, checked)
+        bootstrap_token::revoke_after(cx, token_id, checked)
             .await
             .map(|_| Output::new("kubeadm accepts the host, and its images are there"))
     }
@@ -49,6 +49,6 @@ impl Action for Preflight {
 
 impl Reversible for Preflight {
     async fn undo(&self, cx: &Writer<'_>, token_id: &String) -> Result<Output> {
-        token::revoke(cx, token_id).await
+        bootstrap_token::revoke(cx, token_id).await
     }
 }

@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::newcomer::Newcomer;
-use super::parcel::Parcel;
-use super::preparation::{FUNCTIONS, NodeRole, Preparation};
-use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::join::joining_node::JoiningNode;
+use crate::operations::join::preparation::{FUNCTIONS, NodeRole, Preparation};
+use crate::operations::join::staging_dir::StagingDir;
 
 /// Gives a blank host what a control-plane node has beyond a join: kubelet's unit and settings, CNI files, sysctls, kernel
 /// modules and the timer that renews certificates. A join does this too, but later, when a failure costs more.
@@ -24,8 +24,8 @@ pub struct Prepare {
 impl Prepare {
     async fn look(&self, cx: &Reader<'_>) -> Result<Preparation> {
         let host = &cx.host()?.name;
-        let newcomer = Newcomer::look(cx, host, &self.replacing).await?;
-        Preparation::look(cx, host, &newcomer, NodeRole::ControlPlane, &self.replacing).await
+        let joining = JoiningNode::look(cx, host, &self.replacing).await?;
+        Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &self.replacing).await
     }
 }
 
@@ -46,7 +46,7 @@ impl Action for Prepare {
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let script = self.look(cx).await?.send(cx).await?;
         cx.change("setting the host up", cx.script(&script, &[])).await?;
-        Parcel::clear(cx).await?;
+        StagingDir::clear(cx).await?;
         let left = self.look(cx).await?;
         let lines: Vec<String> = left.plan.items.iter().map(ToString::to_string).collect();
         require(lines.is_empty(), || format!("these changes have not taken effect: {}", text::list(&lines)))?;
@@ -56,7 +56,7 @@ impl Action for Prepare {
 
 impl Reversible for Prepare {
     async fn undo(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        Parcel::clear(cx).await?;
+        StagingDir::clear(cx).await?;
         cx.change("putting its settings back", cx.script(&[FUNCTIONS, "undo_preparation"].concat(), &[])).await?;
         Ok(Output::new("its settings are as they were"))
     }

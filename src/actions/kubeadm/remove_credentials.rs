@@ -6,12 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer, require};
-use crate::cluster::credentials::Verdict;
+use crate::cluster::collect::{credentials, manifests};
+use crate::decide::node::credentials::Verdict;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::shell::{quote, quote_all};
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
 
 /// Deletes the cluster's keys and kubeconfigs from a host that has been reset, also from what runs have set aside there.
 /// A CA key or an encryption key that no remaining host has is kept. Copies of etcd's data are only named, with the command
@@ -49,18 +50,22 @@ impl RemoveCredentials {
     async fn find(&self, cx: &Reader<'_>) -> Result<Found> {
         let host = &self.host;
         let (donor, facts) = cx.cluster.donor(std::slice::from_ref(host)).await?;
-        let shared = cx.cluster.shared_files(&donor, &cx.cluster.manifests(&donor).await?).await?;
+        let shared = manifests::shared_files(cx.cluster, &donor, &manifests::read(cx.cluster, &donor).await?).await?;
         let named: Vec<String> = shared.hashes.into_keys().collect();
         let mut elsewhere = BTreeSet::new();
         let membership = cx.cluster.membership().await?;
         for other in BTreeSet::from_iter(membership.healthy_hosts().into_iter().chain(membership.api_hosts)) {
             elsewhere.extend(
-                cx.cluster.holdings(&other, &facts.ca, &named).await?.credentials.into_iter().map(|it| it.sha256),
+                credentials::read(cx.cluster, &other, &facts.ca, &named)
+                    .await?
+                    .credentials
+                    .into_iter()
+                    .map(|it| it.sha256),
             );
         }
-        let holdings = cx.cluster.holdings(host, &facts.ca, &named).await?;
+        let held = credentials::read(cx.cluster, host, &facts.ca, &named).await?;
         let mut found = Found::default();
-        for credential in holdings.credentials {
+        for credential in held.credentials {
             match credential.verdict(&named, &elsewhere) {
                 Verdict::Delete => found.to_delete.push(credential.path),
                 Verdict::Keep(why) => found.follow_ups.push(format!(
@@ -70,10 +75,10 @@ impl RemoveCredentials {
                 Verdict::Ignore => {}
             }
         }
-        if !holdings.data.is_empty() {
+        if !held.data.is_empty() {
             found.follow_ups.push(format!(
                 "{host} keeps copies of etcd's data, which hold the Secrets. When you no longer need them, run there: rm -r {}",
-                quote_all(&holdings.data)
+                quote_all(&held.data)
             ));
         }
         Ok(found)
@@ -106,8 +111,8 @@ impl Action for RemoveCredentials {
         };
         require(facts.is_blank(), || format!("{host} has not been reset: it has {}", text::list(&facts.leftovers)))
             .map_err(|fault| fault.hint("reset it first, with `kubeadm.reset`"))?;
-        let doomed = self.find(cx).await?.to_delete;
-        let list: String = doomed.iter().map(|path| format!("{path}\0")).collect();
+        let to_delete = self.find(cx).await?.to_delete;
+        let list: String = to_delete.iter().map(|path| format!("{path}\0")).collect();
         let said =
             cx.cluster.fleet.host(host)?.upload(cx.permit, true, "xargs -0r rm -f -- 2>&1", list.as_bytes()).await?;
         let left = self.find(cx).await?;
@@ -115,7 +120,7 @@ impl Action for RemoveCredentials {
             format!("{host} still has {}: {}", text::list(&left.to_delete), said.trim())
         })
         .map_err(|fault| fault.hint("delete that by hand, then resume"))?;
-        Ok(Output::new(format!("deleted {} from {host}", text::count(doomed.len(), "credential file")))
+        Ok(Output::new(format!("deleted {} from {host}", text::count(to_delete.len(), "credential file")))
             .leaving(left.follow_ups))
     }
 }

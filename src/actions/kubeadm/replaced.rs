@@ -4,13 +4,14 @@ use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::newcomer::REBUILT;
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
-use crate::cluster::nodes;
+use crate::cluster::collect::node_roles;
+use crate::formats::nodes;
 use crate::inventory::edit::RETIRED;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::{Reader, require};
+use crate::operations::join::node_object::REBUILT;
 
 /// Requires that `old` has left the cluster and that `new` is a healthy control plane, among healthy members.
 #[derive(Deserialize, JsonSchema)]
@@ -35,29 +36,31 @@ impl Replaced {
     async fn pair(cx: &Reader<'_>, old: Option<&String>, new: &String) -> Result<Output> {
         let (membership, new_node) = futures::try_join!(cx.cluster.membership(), cx.cluster.node(new))?;
         Fault::all(membership.faults(&[]))?;
-        let duties = cx.cluster.duties(&membership, new).await?;
+        let roles = node_roles::read(cx.cluster, &membership, new).await?;
         let serves = membership.api_hosts.contains(new) && new_node.as_ref().and_then(nodes::is_ready) == Some(true);
-        require((membership.seat_of(new).is_some() || !duties.etcd) && (serves || !duties.api), || {
+        require((membership.member_on(new).is_some() || !roles.etcd) && (serves || !roles.api), || {
             format!("{new} is not a healthy control plane")
         })?;
-        let standing = match duties.etcd {
+        let health = match roles.etcd {
             true => format!("one of {} healthy voters", membership.voters()),
             false => "a healthy control plane".to_owned(),
         };
         let Some(old) = old else {
-            return Ok(Output::new(format!("{new} is {standing}")));
+            return Ok(Output::new(format!("{new} is {health}")));
         };
         if old == new {
             let run = new_node.and_then(|node| node.metadata.annotations?.remove(REBUILT));
             let run = run.ok_or_else(|| Fault::new(format!("{new} has not been rebuilt")))?;
-            return Ok(Output::new(format!("{new} was rebuilt by run {run}, and is {standing}")));
+            return Ok(Output::new(format!("{new} was rebuilt by run {run}, and is {health}")));
         }
         // Without this, swapping old and new would count as done.
         let inventory = &cx.cluster.fleet.inventory;
         let was_a_node = inventory.cluster_hosts().contains(old) || inventory.members(RETIRED).contains(old);
         require(was_a_node, || format!("{old} was never in the cluster"))?;
         let old_node = cx.cluster.node(old).await?;
-        require(membership.seat_of(old).is_none() && old_node.is_none(), || format!("{old} is still in the cluster"))?;
-        Ok(Output::new(format!("{old} is not in the cluster, and {new} is {standing}")))
+        require(membership.member_on(old).is_none() && old_node.is_none(), || {
+            format!("{old} is still in the cluster")
+        })?;
+        Ok(Output::new(format!("{old} is not in the cluster, and {new} is {health}")))
     }
 }

@@ -6,21 +6,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::actions::context::{Reader, Writer};
-use crate::actions::control_plane::arrivals::Arrivals;
-use crate::actions::kube::daemon_pods::{DaemonPod, DaemonSet};
-use crate::actions::kube::edit::Edit;
 use crate::actions::{Action, Reversible};
-use crate::cluster::address::Address;
-use crate::cluster::identity::Claim;
-use crate::cluster::member_names::Names;
-use crate::cluster::nodes::{self, CLUSTER_INFO, KUBE_PROXY, KUBEADM_CONFIG};
-use crate::cluster::repoint::{self, Redirect};
-use crate::cluster::server_lists::Turnover;
+use crate::cluster::collect::{dns, endpoints};
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::address::{Address, Reach};
+use crate::formats::nodes;
+use crate::formats::repoint::{self, Redirect};
+use crate::formats::server_lists::ServerListChange;
+use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY, KUBEADM_CONFIG};
+use crate::layout::kubespray::member_names::Names;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::work::{Change, Diff, Finding, Output};
 use crate::model::{Value, text};
-use crate::transport::host::Reach;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::daemon_pods::{DaemonPod, DaemonSet};
+use crate::operations::join::server_urls::NewServerUrls;
+use crate::operations::object_edit::Edit;
 
 const PROXY: DaemonSet<'static> = DaemonSet { namespace: "kube-system", name: "kube-proxy" };
 const PROXY_KEY: &str = "kubeconfig.conf";
@@ -56,19 +57,18 @@ impl Action for RepointCluster {
         let (to, (donor, facts)) = (Address::parse(&self.to)?, cx.cluster.donor(&[]).await?);
         let (mut change, mut edits) =
             (Change::new(format!("bring the cluster's own settings up to date, with the endpoint {to}")), Vec::new());
-        let arrivals = Arrivals::of(cx, &self.members, &[]).await?;
-        let turnover = Turnover { drop: &self.from, add: &arrivals.client_urls };
+        let urls = NewServerUrls::of(cx, &self.members, &[]).await?;
+        let list_change = ServerListChange { drop: &self.from, add: &urls.client_urls };
         for (path, key) in
             [(CLUSTER_INFO, "kubeconfig"), (KUBEADM_CONFIG, "ClusterConfiguration"), (KUBE_PROXY, PROXY_KEY)]
         {
             let map = cx.cluster.get::<Value>(path).await?.unwrap_or_default();
             let Some(before) = map["data"][key].as_str() else { continue };
-            let from =
-                super::repoint_host::with_aliases(&*cx.cluster.fleet.host(&donor)?, &self.from, [before]).await?;
+            let from = dns::with_aliases(&*cx.cluster.fleet.host(&donor)?, &self.from, [before]).await?;
             let redirect = Redirect { to: &to, from: &from };
             let after = match path {
                 CLUSTER_INFO => redirect.cluster_info(before, &facts.ca),
-                KUBEADM_CONFIG => turnover.external_endpoints(&redirect.cluster_configuration(before)),
+                KUBEADM_CONFIG => list_change.external_endpoints(&redirect.cluster_configuration(before)),
                 _ => redirect.kubeconfig(before),
             };
             if after != before {
@@ -129,11 +129,11 @@ impl RepointCluster {
         }
         if let Some(old) = silent_server(cx).await? {
             let summary = format!("{}; kube-proxy was not restarted, as {old} does not answer", restored.summary);
-            let chore = format!(
+            let follow_up = format!(
                 "kube-proxy still uses {}. Once {old} answers, run: kubectl -n kube-system rollout restart ds/kube-proxy",
                 self.to
             );
-            return Ok(Output::new(summary).leaving([chore]));
+            return Ok(Output::new(summary).leaving([follow_up]));
         }
         for pod in &newer {
             pod.delete(cx).await?;
@@ -157,7 +157,7 @@ async fn silent_server(cx: &Reader<'_>) -> Result<Option<Address>> {
     let servers = repoint::servers(map["data"][PROXY_KEY].as_str().unwrap_or_default());
     let Some(server) = servers.into_iter().next() else { return Ok(None) };
     let mut is_silent = false;
-    for host in cx.cluster.endpoint_witnesses().await {
+    for host in endpoints::witnesses(cx.cluster).await {
         match cx.cluster.fleet.host(&host)?.reach(&server.host, server.port).await {
             Ok(Reach::Open) => return Ok(None),
             Ok(Reach::Closed | Reach::Silent) => is_silent = true,

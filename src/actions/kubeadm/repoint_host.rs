@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::context::{Reader, Writer};
-use crate::actions::{Action, Reversible, running};
-use crate::cluster::address::Address;
-use crate::cluster::endpoint_owner::resolve;
-use crate::cluster::facts::read_sections;
-use crate::cluster::kubelet::{Kubelet, KubeletState};
-use crate::cluster::manifest;
-use crate::cluster::repoint::{self, Redirect};
+use crate::actions::{Action, Reversible};
+use crate::cluster::collect::dns::with_aliases;
+use crate::cluster::collect::kubelet;
+use crate::cluster::sections::read_sections;
+use crate::decide::node::kubelet::{Kubelet, KubeletState};
+use crate::formats::address::Address;
+use crate::formats::repoint::Redirect;
 use crate::model::fault::Result;
 use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Finding, Output};
-use crate::transport::host::Host;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::running;
 
 /// Swaps whole lines, so that a repeat or an undo touches nothing else that has changed in the file.
 const SWAP: &str = r#"swap_line() {
@@ -44,20 +44,6 @@ pub struct Swap {
     /// Whether the file's reader was running, and so must run after the change and after its undo.
     #[serde(default)]
     reader_ran: bool,
-}
-
-/// `stale`, and each server name in the kubeconfigs that leads only to it, as seen from `via`.
-pub async fn with_aliases<'a>(
-    via: &Host,
-    stale: &[String],
-    kubeconfigs: impl IntoIterator<Item = &'a str>,
-) -> Result<Vec<String>> {
-    let mut all = stale.to_vec();
-    for name in kubeconfigs.into_iter().flat_map(repoint::servers).map(|server| server.host).collect::<BTreeSet<_>>() {
-        let addresses = resolve(via, &name).await?;
-        all.extend((!addresses.is_empty() && addresses.iter().all(|address| stale.contains(address))).then_some(name));
-    }
-    Ok(all)
 }
 
 const KUBELET: &str = "kubelet";
@@ -91,7 +77,7 @@ fn restart((reader, ran): (&str, bool)) -> String {
 async fn reader_runs(cx: &Reader<'_>, path: &str) -> Result<bool> {
     let Some(reader) = reader_of(path) else { return Ok(false) };
     if reader == KUBELET {
-        let runs = cx.cluster.kubelet(&cx.host()?.name).await?.state == KubeletState::Up;
+        let runs = kubelet::read(cx.cluster, &cx.host()?.name).await?.state == KubeletState::Up;
         return if runs {
             running::require_kubelet(cx, Kubelet::require_can_start).await.map(|()| true)
         } else {
@@ -152,7 +138,10 @@ impl Reversible for RepointHost {
 
 async fn run(cx: &Writer<'_>, edits: impl Iterator<Item = String>, swaps: &[Swap]) -> Result<()> {
     let lines: Vec<String> = edits.chain(readers(swaps).into_iter().map(restart)).collect();
-    cx.change("rewriting the kubeconfigs", cx.script(&[manifest::FUNCTIONS, SWAP, &lines.join("\n")].concat(), &[]))
-        .await
-        .map(drop)
+    cx.change(
+        "rewriting the kubeconfigs",
+        cx.script(&[crate::layout::paths::FUNCTIONS, SWAP, &lines.join("\n")].concat(), &[]),
+    )
+    .await
+    .map(drop)
 }

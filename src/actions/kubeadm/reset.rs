@@ -5,18 +5,17 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::preparation;
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::kubespray::certificates;
-use crate::actions::{Action, control_plane};
-use crate::cluster::address::{Address, is_loopback};
-use crate::cluster::endpoint_owner::resolve;
-use crate::cluster::facts::HostFacts;
+use crate::actions::Action;
+use crate::cluster::collect::dns::resolve;
+use crate::formats::address::{Address, is_loopback};
+use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
 use crate::model::shell::with_variables;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
-use crate::transport::host::Command;
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::join::etcd_certificates;
+use crate::operations::reset::{ResetPart, reset};
 
 /// Sets a node's etcd data, PKI and kubeconfigs aside on it, then runs `kubeadm reset`. It refuses while the host is an etcd member.
 /// If the API endpoint is a floating address, the host gives that up. `kubeadm.remove_credentials` deletes the keys.
@@ -48,12 +47,12 @@ impl Action for Reset {
 
     async fn apply(&self, cx: &Writer<'_>, floating: &Self::Memo) -> Result<Output> {
         let host = &cx.host()?.name;
-        require(cx.cluster.membership().await?.seat_of(host).is_none(), || format!("{host} is still an etcd member"))
+        require(cx.cluster.membership().await?.member_on(host).is_none(), || format!("{host} is still an etcd member"))
             .map_err(|fault| fault.hint("remove it first, with `etcd.member_remove`"))?;
-        let certificates = certificates::withdraw(cx.cluster.facts(host).await?.service_certificates(), "");
+        let certificates = etcd_certificates::withdraw(cx.cluster.facts(host).await?.service_certificates(), "");
         let floating = floating.as_deref().unwrap_or_default().join(" ");
         let last = with_variables(&[("floating", &floating)], "stop_renewal_timer\nrelease_floating_addresses\n");
-        let kept = reset(cx, &certificates, &[Part::Etcd, Part::Node], &last).await?;
+        let kept = reset(cx, &certificates, &[ResetPart::Etcd, ResetPart::Node], &last).await?;
         let left = &cx.cluster.facts(host).await?.leftovers;
         require(left.is_empty(), || format!("{host} still has {}", text::list(left)))
             .map_err(|fault| fault.hint("find what writes that, stop it, and resume"))?;
@@ -74,53 +73,4 @@ async fn floating_addresses(cx: &Reader<'_>, facts: &HostFacts) -> Result<Vec<St
     own.extend(facts.api.iter().map(|api| api.address.host.clone()));
     own.extend(facts.kubelet_flags.get("node-ip").unwrap_or_default().split(',').map(str::to_owned));
     Ok(addresses.into_iter().filter(|address| !own.contains(address) && !is_loopback(address)).collect())
-}
-
-/// Data on a disk of its own is copied, not renamed, when it is set aside.
-pub async fn require_room(cx: &Reader<'_>, host: &str, facts: &HostFacts) -> Result<()> {
-    const SHORTFALL_KIB: &str = r#"while [ ! -d "$state" ]; do state=$(dirname "$state"); done
-        [ -d "$data" ] && [ "$(stat -Lc %d "$state")" != "$(stat -Lc %d "$data")" ] || exit 0
-        echo $(($(du -skH "$data" | cut -f1) - $(df -Pk "$state" | awk 'NR == 2 { print $4 }')))"#;
-    let (data, machine) = (facts.etcd_dir(), cx.cluster.fleet.host(host)?);
-    let short = machine
-        .probe(&Command::script(&(machine.state_dir() + SHORTFALL_KIB), &[("data", data)]))
-        .await?
-        .stdout
-        .trim()
-        .parse::<i64>()
-        .unwrap_or(0);
-    require(short <= 0, || format!("{host} lacks {} MiB to set {data} aside", short / 1024 + 1))
-        .map_err(|fault| fault.hint("free that much, or point `runbook_host_dir` at a larger disk"))
-}
-
-#[derive(Clone, Copy)]
-pub enum Part {
-    Etcd,
-    Node,
-}
-
-/// Makes a host blank again that was so before a join. `first` is shell code for the same job.
-pub async fn undo_join(cx: &Writer<'_>, first: &str, parts: &[Part]) -> Result<String> {
-    reset(cx, first, parts, &[preparation::FUNCTIONS, "undo_preparation\ndelete_keys_of_join\n"].concat()).await
-}
-
-/// `first` and `last` are shell code for the same job. Gives the directory that holds what was set aside.
-async fn reset(cx: &Writer<'_>, first: &str, parts: &[Part], last: &str) -> Result<String> {
-    let host = &cx.host()?.name;
-    cx.cluster.forget(host).await;
-    let facts = cx.cluster.facts(host).await?;
-    let variables = [
-        ("pki", &*facts.pki_dir),
-        ("runtime", facts.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default()),
-    ];
-    let calls = parts.iter().map(|part| match part {
-        Part::Etcd => "reset_etcd\n",
-        Part::Node => "reset_node\n",
-    });
-    let script: String = [first, include_str!("scripts/reset.sh")]
-        .into_iter()
-        .chain(calls)
-        .chain([last, r#"printf %s "$aside""#])
-        .collect();
-    cx.change("the reset", control_plane::script(cx, &script, &variables).await?).await
 }

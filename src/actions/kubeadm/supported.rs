@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::release;
+use crate::cluster::collect::installations;
+use crate::decide::supported;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Requires that each reachable control plane, and each host that a parameter names, is blank or of a layout and version of
 /// kubeadm or Kubespray that the built-in runbooks know. It needs no API.
@@ -19,11 +20,11 @@ pub struct Supported {}
 impl Query for Supported {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (installations, reachable) = futures::join!(
-            cx.cluster.installations(cx.cluster.control_hosts(), Duration::MAX),
+            installations::read(cx.cluster, cx.cluster.control_hosts(), Duration::MAX),
             cx.cluster.reachable(cx.cluster.control_hosts())
         );
         let hosts: Vec<_> = reachable.iter().map(|(host, facts)| (host.as_str(), &**facts)).collect();
-        Fault::all(release::unsupported(&hosts).into_iter().chain(installations.require_only_kubeadm().err()))?;
+        Fault::all(supported::unsupported(&hosts).into_iter().chain(installations.require_only_kubeadm().err()))?;
         Ok(Output::new("no reachable host is of an unknown release or layout"))
     }
 }

@@ -3,18 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::context::{Reader, Writer};
 use crate::actions::{Action, Reversible};
-use crate::cluster::facts::read_sections;
-use crate::cluster::identity::Claim;
-use crate::cluster::node_setup::allow_list;
+use crate::cluster::sections::read_sections;
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::allow_list;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 const LOOK: &str = r#"for path in /etc/systemd/system/kubelet.service /etc/systemd/system/kubelet.service.d/*.conf; do
   ! grep -qs '^[[:space:]]*IPAddressAllow=.' "$path" || { printf '\n%s %s\n' "$mark" "$path"; cat "$path"; }
 done"#;
-
 /// A reload makes systemd apply the list to the running unit.
 const WRITE: &str = r#"copy_aside "$path"; replace_content "$path"; systemctl daemon-reload"#;
 const UNDO: &str = r#"restore_copy "$path"; systemctl daemon-reload"#;

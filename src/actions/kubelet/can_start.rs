@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::context::Reader;
-use crate::actions::{Query, running};
-use crate::cluster::kubelet::Kubelet;
+use crate::actions::Query;
+use crate::decide::node::kubelet::Kubelet;
 use crate::model::fault::Result;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
+use crate::operations::running;
 
 /// Requires that kubelet would run after a start or a restart: it has its unit, its files, a valid client certificate and
 /// a container runtime, and it does not keep failing. Ask this of all hosts before you stop a static pod on any.

@@ -4,14 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::actions::kubeadm::preparation::{self, NodeRole};
-use crate::cluster::identity::Claim;
-use crate::cluster::node_setup::configz;
-use crate::cluster::nodes::{self, node_path};
+use crate::decide::node::identity::MatchesHost;
+use crate::decide::node::setup::configz;
+use crate::formats::nodes::{self, node_path};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{Value, text};
+use crate::operations::context::Reader;
+use crate::operations::join::preparation::{self, NodeRole};
 use crate::transport::kube::ApiServer;
 
 /// kubelet's answer if `enableDebuggingHandlers` is off.

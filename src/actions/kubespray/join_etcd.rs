@@ -3,28 +3,27 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::certificates::{Bearer, Issuer, withdraw};
-use crate::actions::context::{Reader, Writer};
-use crate::actions::etcd::{member_add, member_promote, member_remove};
-use crate::actions::kubeadm::newcomer::{Newcomer, require_blank};
-use crate::actions::kubeadm::parcel::Parcel;
-use crate::actions::kubeadm::preparation;
-use crate::actions::kubeadm::reset::{self, Part};
-use crate::actions::{Action, Reversible, control_plane};
-use crate::cluster::etcd_service::{self, Service, Successor};
+use crate::actions::{Action, Reversible};
+use crate::cluster::collect::files;
+use crate::decide::etcd::membership;
+use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::join::etcd_certificates::{CertificatePurpose, Issuer, settings, withdraw};
+use crate::operations::join::joining_node::{JoiningNode, require_blank};
+use crate::operations::join::preparation;
+use crate::operations::join::staging_dir::StagingDir;
+use crate::operations::reset::{self, ResetPart};
+use crate::operations::{control_plane, etcd_member};
 
 /// A restore needs the tools.
 const PROGRAMS: [&str; 4] = ["etcd", "etcdctl", "etcdutl", ETCDCTL_WRAPPER];
-
 /// It names its host's certificate.
 const ETCDCTL_WRAPPER: &str = "etcdctl.sh";
-
 const INSTALL: &str = r#"[ ! -e "$data/member" ] || { echo "$data already holds a member" >&2; exit 1; }
 "#;
-
 const START: &str = r#"printf %s "$unit" | put_file /etc/systemd/system/etcd.service 644
 [ -d "$data" ] || install -d -m 700 "$data"
 put_file /etc/etcd.env 640
@@ -44,15 +43,9 @@ pub struct JoinEtcd {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Arrival {
+pub struct JoinState {
     peer_url: String,
     certificate_dir: String,
-}
-
-/// The donor's settings, made the newcomer's.
-pub fn settings(issuer: &Issuer, host: &str, name: &str, newcomer: &Newcomer) -> Result<String> {
-    let successor = Successor { host, name, listens_on: &newcomer.address, reached_at: &newcomer.reached_at };
-    etcd_service::adapted(&issuer.member()?.settings, &successor).map_err(|fault| fault.within(&issuer.host))
 }
 
 impl JoinEtcd {
@@ -60,8 +53,10 @@ impl JoinEtcd {
     async fn send_programs(&self, cx: &Writer<'_>, issuer: &Issuer, service: &Service) -> Result<String> {
         let paths = PROGRAMS.map(|name| format!("{}/{name}", service.folder()));
         let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
-        let (theirs, own) =
-            futures::try_join!(cx.cluster.hashes(&issuer.host, &paths), cx.cluster.hashes(&cx.host()?.name, &paths))?;
+        let (theirs, own) = futures::try_join!(
+            files::hashes(cx.cluster, &issuer.host, &paths),
+            files::hashes(cx.cluster, &cx.host()?.name, &paths)
+        )?;
         let (donor, mut install) = (cx.cluster.fleet.host(&issuer.host)?, String::new());
         for (at, (path, hash)) in theirs.iter().enumerate().filter(|(_, (path, hash))| own.get(*path) != Some(hash)) {
             (cx.say)(&format!("copying {path} from {}", issuer.host));
@@ -79,7 +74,7 @@ impl JoinEtcd {
             install += &format!(
                 "put_file {} 755 < {}\n",
                 quote(path),
-                Parcel::send(cx, &format!("program-{at}"), &content).await?
+                StagingDir::send(cx, &format!("program-{at}"), &content).await?
             );
         }
         Ok(install)
@@ -87,12 +82,12 @@ impl JoinEtcd {
 }
 
 impl Action for JoinEtcd {
-    type Memo = Arrival;
+    type Memo = JoinState;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Arrival>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<JoinState>> {
         let host = &cx.host()?.name;
-        let (newcomer, issuer, membership) = futures::try_join!(
-            Newcomer::look(cx, host, &self.replacing),
+        let (joining, issuer, membership) = futures::try_join!(
+            JoiningNode::look(cx, host, &self.replacing),
             Issuer::find(cx, &self.replacing),
             cx.cluster.membership()
         )?;
@@ -100,8 +95,8 @@ impl Action for JoinEtcd {
             return Ok(Finding::settled(format!("{host} is a voter")));
         }
         // The undo sets etcd's files aside, so the host must have had none.
-        require_blank(host, &newcomer.candidate.leftovers)?;
-        let settings = settings(&issuer, host, &self.name, &newcomer)?;
+        require_blank(host, &joining.preflight.leftovers)?;
+        let settings = settings(&issuer, host, &self.name, &joining)?;
         let peer_url = etcd_service::flags(&settings).get("initial-advertise-peer-urls").unwrap_or_default().to_owned();
         let (name, donor) = (&self.name, &issuer.host);
         let change = Change {
@@ -113,29 +108,29 @@ impl Action for JoinEtcd {
         let diff =
             Diff::new(format!("{}, against {donor}'s", etcd_service::SETTINGS), &issuer.member()?.settings, &settings);
         let certificate_dir = issuer.member()?.certificate_dir().to_owned();
-        Ok(Finding::Needed(change.diff(diff), Arrival { peer_url, certificate_dir }))
+        Ok(Finding::Needed(change.diff(diff), JoinState { peer_url, certificate_dir }))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, Arrival { peer_url, .. }: &Arrival) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, JoinState { peer_url, .. }: &JoinState) -> Result<Output> {
         let host = &cx.host()?.name;
         // After a crash the newcomer may be a voter already.
         let others = [&self.replacing[..], std::slice::from_ref(host)].concat();
-        let (newcomer, issuer) = futures::try_join!(Newcomer::look(cx, host, &others), Issuer::find(cx, &others))?;
+        let (joining, issuer) = futures::try_join!(JoiningNode::look(cx, host, &others), Issuer::find(cx, &others))?;
         let (model, service) = (issuer.member()?, issuer.facts.service().cloned().unwrap_or_default());
-        let certificates = issuer.issue(cx, host, &newcomer, Bearer::Member).await?;
-        let unpack = issuer.unpack(&Parcel::send(cx, "member.tar", &certificates).await?)?;
+        let certificates = issuer.issue(cx, host, &joining, CertificatePurpose::Member).await?;
+        let unpack = issuer.unpack(&StagingDir::send(cx, "member.tar", &certificates).await?)?;
         let programs = self.send_programs(cx, &issuer, &service).await?;
 
-        let membership = member_add::ensure(cx, peer_url).await?;
-        let id = member_add::seat_at(&membership, peer_url).map(|seat| seat.member.id).unwrap_or_default();
-        let initial_cluster = member_add::initial_cluster(&membership, id, &self.name);
-        let settings = etcd_service::joining(&settings(&issuer, host, &self.name, &newcomer)?, &initial_cluster);
+        let membership = etcd_member::ensure(cx, peer_url).await?;
+        let id = membership::member_at(&membership, peer_url).map(|entry| entry.member.id).unwrap_or_default();
+        let initial_cluster = membership::initial_cluster(&membership, id, &self.name);
+        let settings = etcd_service::joining(&settings(&issuer, host, &self.name, &joining)?, &initial_cluster);
         let unit = etcd_service::renamed(&service.unit, &model.name, &self.name);
         let script = [preparation::FUNCTIONS, INSTALL, &unpack, &programs, START].concat();
         let start = control_plane::script(cx, &script, &[("data", &model.data_dir), ("unit", &unit)]).await?;
         cx.change("starting the learner", start.stdin(settings)).await?;
-        Parcel::clear(cx).await?;
-        member_promote::promote(cx, id).await.map_err(|fault: Fault| match fault.kind {
+        StagingDir::clear(cx).await?;
+        etcd_member::promote(cx, id).await.map_err(|fault: Fault| match fault.kind {
             FaultKind::LinkLost => fault,
             _ => fault.hint(format!("read {} on {host}", model.log())),
         })
@@ -143,13 +138,13 @@ impl Action for JoinEtcd {
 }
 
 impl Reversible for JoinEtcd {
-    async fn undo(&self, cx: &Writer<'_>, Arrival { peer_url, certificate_dir }: &Arrival) -> Result<Output> {
+    async fn undo(&self, cx: &Writer<'_>, JoinState { peer_url, certificate_dir }: &JoinState) -> Result<Output> {
         // The member goes first: stopping a voter could cost the quorum that its removal needs.
-        if let Some(seat) = member_add::seat_at(&cx.cluster.membership().await?, peer_url) {
-            member_remove::remove(cx, seat.member.id).await?;
+        if let Some(entry) = membership::member_at(&cx.cluster.membership().await?, peer_url) {
+            etcd_member::remove(cx, entry.member.id).await?;
         }
-        Parcel::clear(cx).await?;
-        let kept = reset::undo_join(cx, &withdraw(Some(certificate_dir), ""), &[Part::Etcd]).await?;
+        StagingDir::clear(cx).await?;
+        let kept = reset::undo_join(cx, &withdraw(Some(certificate_dir), ""), &[ResetPart::Etcd]).await?;
         Ok(Output::new(format!("{} is out of etcd and blank again; its files are in {kept}", cx.host()?.name)))
     }
 }

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::kubeadm::newcomer::mark_rebuilt;
-use crate::cluster::identity::Claim;
-use crate::cluster::nodes;
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::join::node_object::mark_rebuilt;
 
 /// Requires that Kubespray has joined the host to this cluster, under this cluster's CA.
 #[derive(Deserialize, JsonSchema)]

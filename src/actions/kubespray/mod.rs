@@ -1,6 +1,5 @@
 //! Actions on what Kubespray adds to kubeadm.
 
-pub mod certificates;
 pub mod join_etcd;
 pub mod joined;
 pub mod put_last;

@@ -6,16 +6,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::actions::own_file::rewrite;
-use crate::cluster::etcd_service::CA_KEY;
-use crate::cluster::facts::KUBEADM_PKI;
-use crate::cluster::member_names::{self, Names};
 use crate::inventory::edit;
+use crate::layout::kubespray::etcd_service::CA_KEY;
+use crate::layout::kubespray::member_names::{self, Names};
+use crate::layout::paths::KUBEADM_PKI;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::local_file::rewrite;
 
 /// On a Kubespray cluster, puts hosts that are out of it last in their groups, and pins the members' names. Left first and
 /// then rebuilt, such a host would get a CA of its own. If the file cannot be edited, the change is left for a person.
@@ -47,8 +47,9 @@ impl PutLast {
     fn by_hand(&self, cx: &Reader<'_>, pins: &Names, why: &Fault) -> Output {
         let (file, hosts) = (cx.cluster.fleet.inventory.path.display(), text::list(&self.hosts));
         let pins = edit::describe_pins(pins);
-        let chore = format!("Edit {file} before Kubespray runs again: {pins}put {hosts} last in the groups ({why})");
-        Output::new("the inventory is left as it is").leaving([chore])
+        let follow_up =
+            format!("Edit {file} before Kubespray runs again: {pins}put {hosts} last in the groups ({why})");
+        Output::new("the inventory is left as it is").leaving([follow_up])
     }
 }
 

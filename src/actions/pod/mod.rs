@@ -9,7 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cluster::Cluster;
-use crate::cluster::nodes::{escape, name};
+use crate::decide::scheduling::node_of;
+use crate::formats::objects::{escape, name, qualified_name};
+use crate::formats::pods::waiting_reason;
 use crate::model::fault::{Fault, Result};
 
 #[derive(Deserialize, JsonSchema)]
@@ -34,5 +36,18 @@ impl Named {
         let fault =
             Fault { message: format!("there is no pod {wanted} in the namespace {}", self.namespace), ..unknown };
         Err(if others.is_empty() { fault.hint("check the namespace") } else { fault })
+    }
+}
+
+pub(super) fn verdict(pod: &Pod) -> Result<String> {
+    let (name, status) = (qualified_name(&pod.metadata), pod.status.clone().unwrap_or_default());
+    let node = node_of(pod).ok_or_else(|| Fault::new(format!("{name} has no node")))?;
+    match (status.phase.as_deref().unwrap_or("Pending"), waiting_reason(pod)) {
+        ("Running" | "Succeeded", None) => Ok(format!("{name} runs on {node}")),
+        (phase, waiting) => {
+            let why = waiting.or(status.message.clone()).unwrap_or(phase.to_owned());
+            Err(Fault::new(format!("{name} has the node {node}, and does not run: {why}"))
+                .hint("no taint is in its way; read its events with `kubectl describe pod`"))
+        }
     }
 }

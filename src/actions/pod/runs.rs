@@ -1,16 +1,14 @@
 //! `pod.runs`
 
-use k8s_openapi::api::core::v1::Pod;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Named;
+use super::{Named, verdict};
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::nodes::{qualified_name, waiting_reason};
-use crate::cluster::scheduling::node_of;
-use crate::model::fault::{Fault, Result};
+use crate::decide::scheduling::node_of;
+use crate::model::fault::Result;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Requires that a pod runs, or has run to its end. With a `timeout` it waits, and says what the pod waits for.
 #[derive(Deserialize, JsonSchema)]
@@ -20,19 +18,6 @@ pub struct Runs {
     /// Ask only that it has a node.
     #[serde(default)]
     only_scheduled: bool,
-}
-
-pub(super) fn verdict(pod: &Pod) -> Result<String> {
-    let (name, status) = (qualified_name(&pod.metadata), pod.status.clone().unwrap_or_default());
-    let node = node_of(pod).ok_or_else(|| Fault::new(format!("{name} has no node")))?;
-    match (status.phase.as_deref().unwrap_or("Pending"), waiting_reason(pod)) {
-        ("Running" | "Succeeded", None) => Ok(format!("{name} runs on {node}")),
-        (phase, waiting) => {
-            let why = waiting.or(status.message.clone()).unwrap_or(phase.to_owned());
-            Err(Fault::new(format!("{name} has the node {node}, and does not run: {why}"))
-                .hint("no taint is in its way; read its events with `kubectl describe pod`"))
-        }
-    }
 }
 
 impl Query for Runs {

@@ -6,13 +6,14 @@ use serde::Deserialize;
 
 use super::Named;
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::identity::Claim;
-use crate::cluster::scheduling::{Fit, node_of, taints};
+use crate::cluster::collect::scheduling;
+use crate::decide::node::identity::MatchesHost;
+use crate::decide::scheduling::{Fit, node_of, taints};
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Requires that a pod fits no node now, and would fit this one without exactly these taints.
 /// None may be a control plane's or a controller's. Gives `node` and `taints`.
@@ -74,12 +75,12 @@ fn judge(fit: &Fit, node: &str, chosen: &[Taint]) -> Result<()> {
 
 impl Query for WouldFit {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (pod, scene) = futures::try_join!(self.named.get(cx.cluster), cx.cluster.scene())?;
+        let (pod, scheduling) = futures::try_join!(self.named.get(cx.cluster), scheduling::read(cx.cluster))?;
         if node_of(&pod).is_some() {
-            let runs = super::runs::verdict(&pod)?;
+            let runs = super::verdict(&pod)?;
             return Ok(Output::new(runs).with("node", node_of(&pod)).with("taints", [""; 0]));
         }
-        let fit = scene.fit(&pod);
+        let fit = scheduling.fit(&pod);
         // With a constraint that is not modelled, a node that looks open may not be, and the operator may know better.
         if let open @ [_, ..] = &fit.open_nodes()[..]
             && (fit.unmodelled.is_empty() || self.without.is_none())
@@ -105,16 +106,16 @@ impl Query for WouldFit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::scheduling::tests::incident;
+    use crate::decide::scheduling::tests::incident;
 
     #[test]
     fn only_a_taint_that_is_named_unprotected_and_enough_may_go() {
-        let scene = incident();
+        let scheduling = incident();
         let attempt = |at: usize, word: &str| {
-            let node = &scene.nodes[at];
+            let node = &scheduling.nodes[at];
             let chosen = named(word, node.name(), &taints::of(node));
             chosen
-                .and_then(|taint| judge(&scene.fit(&scene.pods[1]), node.name(), &[taint]))
+                .and_then(|taint| judge(&scheduling.fit(&scheduling.pods[1]), node.name(), &[taint]))
                 .map_err(|fault| fault.message)
         };
         for word in ["web=no:NoExecute", " web:NoExecute-"] {
@@ -128,6 +129,8 @@ mod tests {
         ] {
             assert!(attempt(at, word).unwrap_err().contains(cause), "{word}");
         }
-        assert!(judge(&scene.fit(&scene.pods[1]), "w1", &[]).unwrap_err().message.contains("host port 80/TCP"));
+        assert!(
+            judge(&scheduling.fit(&scheduling.pods[1]), "w1", &[]).unwrap_err().message.contains("host port 80/TCP")
+        );
     }
 }

@@ -4,12 +4,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::rbd;
-use crate::cluster::storage::is_bound;
+use crate::cluster::collect::storage;
+use crate::decide::rbd;
+use crate::decide::storage::is_bound;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Requires that claims exist and are Bound. With a `timeout` it waits, and quotes the provisioner.
 #[derive(Deserialize, JsonSchema)]
@@ -20,7 +21,7 @@ pub struct Bound {
 
 impl Bound {
     async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
-        let storage = cx.cluster.storage().await?;
+        let storage = storage::read(cx.cluster).await?;
         let wanted = self.claims.clone().unwrap_or_else(|| rbd::pending(&storage).into_keys().collect());
         let find = |name: &str| name.split_once('/').and_then(|(namespace, name)| storage.claim(namespace, name));
         let late: Vec<&String> = wanted.iter().filter(|name| !find(name).is_some_and(is_bound)).collect();
@@ -34,7 +35,7 @@ impl Bound {
         let progress = format!("{} of {} are Bound", wanted.len() - late.len(), wanted.len());
         Err(match find(first) {
             Some(claim) => {
-                let failures = cx.cluster.provisioning_failures().await?;
+                let failures = storage::provisioning_failures(cx.cluster).await?;
                 let said = rbd::failure(&failures, claim).map(|said| format!("; its last event: {said}"));
                 Fault::new(format!("{progress}, and {first} is not{}", said.unwrap_or_default()))
             }

@@ -8,13 +8,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::controller_manager::{Instance, UNIT_PATH};
-use crate::cluster::nodes::{escape, name};
-use crate::cluster::rbd;
+use crate::cluster::collect::{controller_manager, storage};
+use crate::decide::controller_manager::{Instance, UNIT_PATH};
+use crate::decide::rbd;
+use crate::formats::objects::{escape, name};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{secrets, text};
+use crate::operations::context::Reader;
 use crate::transport::host::Command;
 
 /// Left to itself, rbd tries a silent monitor for five minutes.
@@ -103,7 +104,7 @@ async fn enter_pool(cx: &Reader<'_>, host: &str, class: &StorageClass) -> Result
 
 impl Query for ChooseHost {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (instances, storage) = (cx.cluster.controller_managers().await, cx.cluster.storage().await?);
+        let (instances, storage) = (controller_manager::read_all(cx.cluster).await, storage::read(cx.cluster).await?);
         let classes: BTreeMap<&str, &StorageClass> =
             rbd::pending(&storage).into_values().map(|(_, class)| (name(&class.metadata), class)).collect();
         let mut faults = Vec::new();

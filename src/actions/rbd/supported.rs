@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::rbd::{REMOVED_IN, USE_CSI};
+use crate::cluster::collect::controller_manager;
+use crate::decide::rbd::{REMOVED_IN, USE_CSI};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 const GATES: [&str; 2] = ["CSIMigrationRBD", "InTreePluginRBDUnregister"];
 
@@ -23,7 +24,7 @@ impl Query for Supported {
             let why = format!("Kubernetes {version} has no rbd provisioner: it was removed in {REMOVED_IN}");
             return Err(Fault::new(why).hint(USE_CSI));
         }
-        for (host, instance) in cx.cluster.controller_managers().await {
+        for (host, instance) in controller_manager::read_all(cx.cluster).await {
             let gates = instance.flag("feature-gates").unwrap_or_default();
             let settings = gates.split(',').filter_map(|setting| setting.split_once('='));
             let mut set = settings.filter(|(_, value)| text::boolean(value) == Some(true)).map(|(gate, _)| gate.trim());

@@ -7,19 +7,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
-use crate::cluster::address::Address;
-use crate::cluster::certificate::key_pins;
-use crate::cluster::endpoint_owner::resolve;
-use crate::cluster::recovery::{self, Course, Restore, Wishes};
-use crate::cluster::store::snapshot::Snapshot;
-use crate::cluster::store::{self, KUBE_SYSTEM_KEY};
-use crate::cluster::survey::standing::{Role, Standing};
-use crate::cluster::survey::{Presence, Purpose, Survey};
+use crate::cluster::collect::dns::resolve;
+use crate::cluster::collect::host_state::Purpose;
+use crate::cluster::collect::survey;
+use crate::cluster::store::{self, KUBE_SYSTEM_KEY, member};
+use crate::decide::etcd::host_state::EtcdProcessState;
+use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
+use crate::decide::etcd::restore_plan::{self, RecoveryPlan, Restore, RestoreOptions};
+use crate::decide::etcd::survey::Survey;
+use crate::formats::address::Address;
+use crate::formats::certificate::{self, key_pins};
+use crate::formats::snapshot::Snapshot;
+use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{text, to_value};
-use crate::transport::etcd::Id;
+use crate::operations::context::{Reader, require};
 
 /// Decides how etcd gets its quorum back, or refuses. Gives `restores` (false if starting members is enough), the hosts
 /// `seed`, `others`, `members`, `left_out`, `control_planes`, `workers` and `nodes`, and what the other `restore` actions take.
@@ -54,7 +57,8 @@ struct Choice {
     left_out: Vec<String>,
     control_planes: Vec<String>,
     /// The members and the control planes. The first of them starts before etcd has regrown.
-    team: Vec<String>,
+    #[serde(rename = "team")]
+    participants: Vec<String>,
     workers: Vec<String>,
     /// Those of all these that run a kubelet.
     nodes: Vec<String>,
@@ -79,94 +83,99 @@ impl Query for Choose {
             Some(path) => Some(Snapshot::open(path.as_ref()).await?),
             None => None,
         };
-        let mut survey = cx.cluster.survey(Purpose::Change).await?;
-        cx.cluster.ask_around(&mut survey).await;
-        let standing = survey.standing(&self.damaged)?;
-        let wishes = Wishes {
+        let mut survey = survey::read(cx.cluster, Purpose::Change).await?;
+        survey::ask_peers(cx.cluster, &mut survey).await;
+        let assessment = survey.assess(&self.damaged)?;
+        let options = RestoreOptions {
             snapshot: snapshot.as_ref(),
             discard_live_data: self.discard_live_data,
             fenced: &self.fenced,
             damaged: &self.damaged,
             redo: self.redo.as_deref(),
         };
-        let (choice, account, chores) = match recovery::decide(&survey, &standing, wishes)? {
-            Course::Start(members) => start(&survey, &standing, members),
-            Course::Restore(restore) => {
+        let (choice, account, follow_ups) = match restore_plan::decide(&survey, &assessment, options)? {
+            RecoveryPlan::Start(members) => start(&survey, &assessment, members),
+            RecoveryPlan::Restore(restore) => {
                 if let Some(snapshot) = &snapshot {
-                    require_same_cluster(cx, &survey, &standing, snapshot).await?;
+                    require_same_cluster(cx, &survey, &assessment, snapshot).await?;
                 }
-                self.restore(cx, &survey, &standing, restore, snapshot.as_ref()).await?
+                self.restore(cx, &survey, &assessment, restore, snapshot.as_ref()).await?
             }
         };
-        let summary = account.into_iter().chain(holdings(&survey, &standing)).collect::<Vec<_>>().join("\n");
+        let summary = account.into_iter().chain(describe_members(&survey, &assessment)).collect::<Vec<_>>().join("\n");
         let fields = to_value(choice).as_object().cloned().unwrap_or_default();
-        Ok(Output { summary, fields, outstanding: chores, ..Output::default() })
+        Ok(Output { summary, fields, outstanding: follow_ups, ..Output::default() })
     }
 }
 
 /// The choice, the lines that explain it, and what is left for a person.
 type Explained = (Choice, Vec<String>, Vec<String>);
 
-fn start(survey: &Survey, standing: &Standing, members: Vec<String>) -> Explained {
-    let seats = standing.seats().filter_map(|seat| seat.host.clone());
-    let left_out: Vec<String> = seats.filter(|host| !members.contains(host)).collect();
-    let chores = left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
+fn start(survey: &Survey, assessment: &QuorumAssessment, members: Vec<String>) -> Explained {
+    let listed = assessment.members().filter_map(|entry| entry.host.clone());
+    let left_out: Vec<String> = listed.filter(|host| !members.contains(host)).collect();
+    let follow_ups =
+        left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
     let account = format!("start {}: a majority is intact, so nothing is restored or lost", text::list(&members));
-    let control_planes = recovery::api_hosts(survey, standing, &members);
-    let (seed, team) = (members.first().cloned().unwrap_or_default(), team(&control_planes, &members));
-    let nodes = with_kubelet(survey, &team);
-    (Choice { seed, members, left_out, control_planes, team, nodes, ..Choice::default() }, vec![account], chores)
+    let control_planes = restore_plan::api_hosts(survey, assessment, &members);
+    let (seed, participants) = (members.first().cloned().unwrap_or_default(), participants(&control_planes, &members));
+    let nodes = with_kubelet(survey, &participants);
+    (
+        Choice { seed, members, left_out, control_planes, participants, nodes, ..Choice::default() },
+        vec![account],
+        follow_ups,
+    )
 }
 
-fn team(control_planes: &[String], members: &[String]) -> Vec<String> {
+fn participants(control_planes: &[String], members: &[String]) -> Vec<String> {
     IndexSet::<&String>::from_iter(control_planes.iter().chain(members)).into_iter().cloned().collect()
 }
 
 fn with_kubelet(survey: &Survey, hosts: &[String]) -> Vec<String> {
-    hosts.iter().filter(|host| survey.site(host).is_some_and(|site| site.facts.has_joined())).cloned().collect()
+    hosts.iter().filter(|host| survey.state(host).is_some_and(|state| state.facts.has_joined())).cloned().collect()
 }
 
 /// An API server that uses only its own member cannot reach the restored one, and needs no fence.
 fn fence(survey: &Survey, left_out: &[String]) -> BTreeSet<String> {
-    if !survey.sites().any(|(_, site)| site.facts.lists_etcd_members()) {
+    if !survey.states().any(|(_, state)| state.facts.lists_etcd_members()) {
         return BTreeSet::new();
     }
-    let absent = left_out.iter().filter(|host| survey.site(host).is_none()).flat_map(|host| survey.addresses(host));
-    let is_in_use = |address: &String| survey.sites().any(|(_, site)| site.facts.addresses.contains(address));
+    let absent = left_out.iter().filter(|host| survey.state(host).is_none()).flat_map(|host| survey.addresses(host));
+    let is_in_use = |address: &String| survey.states().any(|(_, state)| state.facts.addresses.contains(address));
     absent.filter(|address| address.parse::<std::net::IpAddr>().is_ok() && !is_in_use(address)).collect()
 }
 
 /// The candidates side by side.
-fn holdings(survey: &Survey, standing: &Standing) -> Vec<String> {
-    let line = |(host, role): (&String, &Role)| {
-        let site = survey.site(host)?;
-        let state = if site.presence == Presence::Stopped { "stopped" } else { "running" };
+fn describe_members(survey: &Survey, assessment: &QuorumAssessment) -> Vec<String> {
+    let line = |(host, role): (&String, &DataRole)| {
+        let state = survey.state(host)?;
+        let process = if state.etcd_process == EtcdProcessState::Stopped { "stopped" } else { "running" };
         let numbers =
-            site.status().map(|status| format!(", index {}, revision {}", status.raft_index, status.revision));
-        Some(format!("  {host}: {}, {state}{}", role.describe(), numbers.unwrap_or_default()))
+            state.status().map(|status| format!(", index {}, revision {}", status.raft_index, status.revision));
+        Some(format!("  {host}: {}, {process}{}", role.describe(), numbers.unwrap_or_default()))
     };
-    standing.roles.iter().filter_map(line).collect()
+    assessment.roles.iter().filter_map(line).collect()
 }
 
 /// Two clusters can share a CA. Where the cluster's data is left, the UID of kube-system tells them apart.
 async fn require_same_cluster(
     cx: &Reader<'_>,
     survey: &Survey,
-    standing: &Standing,
+    assessment: &QuorumAssessment,
     snapshot: &Snapshot,
 ) -> Result<()> {
     let path = snapshot.path.display();
-    let witness = standing.intact().first().and_then(|(host, _)| Some((*host, survey.site(host)?)));
-    let (Some((host, site)), Some(uid)) = (witness, &snapshot.kube_system_uid) else {
+    let witness = assessment.intact().first().and_then(|(host, _)| Some((*host, survey.state(host)?)));
+    let (Some((host, state)), Some(uid)) = (witness, &snapshot.kube_system_uid) else {
         return require(!snapshot.ca_pins.is_empty(), || format!("nothing shows that {path} is of this cluster"))
             .map_err(|fault| fault.hint("its ConfigMaps are encrypted; name the folder that etcd-backup made"));
     };
-    let fits = match site.presence {
-        Presence::Serving { .. } => {
-            let object = cx.cluster.etcd(host).await?.get(&site.facts.etcd_key(KUBE_SYSTEM_KEY)).await?;
+    let fits = match state.etcd_process {
+        EtcdProcessState::Serving { .. } => {
+            let object = cx.cluster.etcd(host).await?.get(&state.facts.etcd_key(KUBE_SYSTEM_KEY)).await?;
             object.and_then(|object| store::uid_in(&object)).as_ref() == Some(uid)
         }
-        _ => store::member::mentions(&*cx.cluster.fleet.host(host)?, site.facts.etcd_dir(), uid).await?,
+        _ => member::mentions(&*cx.cluster.fleet.host(host)?, state.facts.etcd_dir(), uid).await?,
     };
     require(fits, || format!("the snapshot {path} is of another cluster: its kube-system UID, {uid}, is not {host}'s"))
         .map_err(|fault| {
@@ -174,10 +183,10 @@ async fn require_same_cluster(
         })
 }
 
-fn describe_source(standing: &Standing, restore: &Restore, snapshot: Option<&Snapshot>) -> [String; 2] {
-    let (seed, freshest) = (&restore.seed, standing.intact().first().map(|(_, status)| status.revision));
+fn describe_source(assessment: &QuorumAssessment, restore: &Restore, snapshot: Option<&Snapshot>) -> [String; 2] {
+    let (seed, freshest) = (&restore.seed, assessment.intact().first().map(|(_, status)| status.revision));
     let Some(snapshot) = snapshot else {
-        if standing.has_lone_misplaced_voter() {
+        if assessment.has_lone_misplaced_voter() {
             return [
                 format!("restore from {seed}, at revision {}, to give it its own peer URL", freshest.unwrap_or(0)),
                 "will be lost: whatever was written only to another host's etcd".to_owned(),
@@ -210,30 +219,30 @@ impl Choose {
         &self,
         cx: &Reader<'_>,
         survey: &Survey,
-        standing: &Standing,
+        assessment: &QuorumAssessment,
         restore: Restore,
         snapshot: Option<&Snapshot>,
     ) -> Result<Explained> {
-        let (mut account, mut chores) = (describe_source(standing, &restore, snapshot).to_vec(), Vec::new());
+        let (mut account, mut follow_ups) = (describe_source(assessment, &restore, snapshot).to_vec(), Vec::new());
         account.extend(self.redo.iter().map(|run| format!("this ends what restore {run} left unfinished")));
         if restore.bump == 0 {
             account
                 .push("this etcd cannot raise the revision or mark it compacted, so watchers keep stale caches".into());
-            chores.push("Restart every pod that watches the API, such as the CNI, DNS and operators".to_owned());
+            follow_ups.push("Restart every pod that watches the API, such as the CNI, DNS and operators".to_owned());
         } else {
             account.push(format!("the revision jumps to {} and is marked compacted", restore.revision));
         }
-        let seed = survey.site(&restore.seed).and_then(|site| site.facts.etcd.as_ref());
+        let seed = survey.state(&restore.seed).and_then(|state| state.facts.etcd.as_ref());
         if seed.is_some_and(|etcd| etcd.flags.get("enable-v2").is_some_and(|on| on.eq_ignore_ascii_case("true"))) {
             account.push("etcd's v2 store is on, and no restore keeps what it holds".to_owned());
-            chores.push(
+            follow_ups.push(
                 "If Canal or flannel uses etcd's v2 store, set it up again: cluster.yml --tags network".to_owned(),
             );
         }
         let names = |host: &String| survey.hosts[host].identity.names.clone().into_iter().chain(survey.addresses(host));
         let mut stale: BTreeSet<String> = restore.left_out.iter().flat_map(names).collect();
-        let endpoint = self.endpoint(cx, survey, &restore, &mut stale, &mut chores).await?;
-        chores.extend(restore.left_out.iter().map(|host| match survey.site(host) {
+        let endpoint = self.endpoint(cx, survey, &restore, &mut stale, &mut follow_ups).await?;
+        follow_ups.extend(restore.left_out.iter().map(|host| match survey.state(host) {
             None => {
                 format!("Keep {host} off until it is rebuilt; if it comes back, run quarantine-member -e host={host}")
             }
@@ -241,32 +250,31 @@ impl Choose {
         }));
         if !restore.left_out.is_empty() {
             let wanted = 1 + restore.others.len() + restore.left_out.len();
-            chores.push(format!("Grow back to {wanted} members with add-control-plane or replace-master"));
+            follow_ups.push(format!("Grow back to {wanted} members with add-control-plane or replace-master"));
         }
         let members: Vec<String> = std::iter::once(&restore.seed).chain(&restore.others).cloned().collect();
         let mut workers = Vec::new();
-        for (host, sighting) in survey.hosts.iter().filter(|(_, sighting)| !sighting.is_control) {
-            match &sighting.site {
-                Ok(site) if site.facts.kubelet_is_active && key_pins(&site.facts.ca).contains(&restore.ca) => {
+        for (host, probe) in survey.hosts.iter().filter(|(_, probe)| !probe.is_control) {
+            match &probe.state {
+                Ok(state) if state.facts.kubelet_is_active && key_pins(&state.facts.ca).contains(&restore.ca) => {
                     workers.push(host.clone());
                 }
                 Ok(_) => {}
-                Err(_) => {
-                    chores.push(format!("{host} was unreachable: see that its kubelet uses {endpoint}, and restart it"))
-                }
+                Err(_) => follow_ups
+                    .push(format!("{host} was unreachable: see that its kubelet uses {endpoint}, and restart it")),
             }
         }
-        let anchors = survey.site(&restore.seed).map(|site| key_pins(&site.facts.anchors())).unwrap_or_default();
-        let team = team(&restore.control_planes, &members);
+        let ca_bundle = survey.state(&restore.seed).map(|state| key_pins(&state.facts.ca_bundle())).unwrap_or_default();
+        let participants = participants(&restore.control_planes, &members);
         let choice = Choice {
             fence: fence(survey, &restore.left_out),
-            nodes: [with_kubelet(survey, &team), workers.clone()].concat(),
-            anchor: anchors.into_iter().next().unwrap_or_default(),
+            nodes: [with_kubelet(survey, &participants), workers.clone()].concat(),
+            anchor: ca_bundle.into_iter().next().unwrap_or_default(),
             control_planes: restore.control_planes,
-            team,
+            participants,
             restores: true,
             has_quorum: restore.has_quorum,
-            voters: standing.voters(),
+            voters: assessment.voters(),
             snapshot: snapshot.map(|snapshot| snapshot.path.display().to_string()),
             sha256: snapshot.map(|snapshot| snapshot.sha256.clone()),
             endpoint: endpoint.to_string(),
@@ -280,7 +288,7 @@ impl Choose {
             workers,
             stale,
         };
-        Ok((choice, account, chores))
+        Ok((choice, account, follow_ups))
     }
 
     /// No API server can be asked, so an endpoint stays unless it leads only to hosts that are left out.
@@ -290,7 +298,7 @@ impl Choose {
         survey: &Survey,
         restore: &Restore,
         stale: &mut BTreeSet<String>,
-        chores: &mut Vec<String>,
+        follow_ups: &mut Vec<String>,
     ) -> Result<Address> {
         let first = restore.control_planes.first().unwrap_or(&restore.seed);
         let (machine, facts) = (cx.cluster.fleet.host(first)?, cx.cluster.facts(first).await?);
@@ -309,22 +317,22 @@ impl Choose {
         require(!is_gone(&chosen).await?, || format!("{chosen} cannot be the endpoint: its host is left out"))
             .map_err(|fault| fault.hint("name another with -e endpoint=HOST:PORT"))?;
         let certificate = machine.read(&format!("{}/apiserver.crt", facts.pki_dir)).await?.unwrap_or_default();
-        let is_member = survey.sites().any(|(_, site)| site.facts.api.iter().any(|api| api.address == chosen));
+        let is_member = survey.states().any(|(_, state)| state.facts.api.iter().any(|api| api.address == chosen));
         if current.as_ref() != Some(&chosen) {
-            require(is_member || crate::cluster::certificate::covers(&certificate, &chosen.host), || {
+            require(is_member || certificate::covers(&certificate, &chosen.host), || {
                 format!("{chosen} cannot be the endpoint: it is not in the certificate of {first}")
             })
             .map_err(|fault| fault.hint("name an address that is, or leave `endpoint` out"))?;
             let (outside, url) = ("kubeconfigs, DNS names and CNI settings outside the nodes", chosen.url());
             // Where admin.conf points at its own host, what the others use cannot be seen from here.
-            chores.extend(match &current {
+            follow_ups.extend(match &current {
                 Some(_) => Some(format!("Point {outside} at {url}")),
                 None if restore.left_out.is_empty() => None,
                 None => Some(format!("Take {} out of load balancers, {outside}", text::list(&restore.left_out))),
             });
             stale.extend(current.map(|current| current.to_string()));
         } else if !is_member && !restore.left_out.is_empty() {
-            chores
+            follow_ups
                 .push(format!("Drop {} from the load balancer or DNS behind {chosen}", text::list(&restore.left_out)));
         }
         Ok(chosen)

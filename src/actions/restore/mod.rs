@@ -9,7 +9,7 @@ pub mod stage;
 pub mod supersede;
 pub mod swap;
 
-use crate::actions::context::Writer;
+use crate::operations::context::Writer;
 
 /// Inside the data folder, which is often a mount point: only there is a swap a rename.
 fn staging_dir(cx: &Writer<'_>, data_dir: &str) -> String {

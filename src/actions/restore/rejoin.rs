@@ -4,12 +4,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{delete_later, kept_dir};
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::etcd::{member_add, member_promote};
-use crate::actions::{Action, control_plane};
+use crate::actions::Action;
 use crate::cluster::store::member;
+use crate::decide::etcd::membership;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::work::{Change, Finding, Output, Voters};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::{control_plane, etcd_member};
 
 const JOIN: &str = r#"path=$(manifest_of etcd)
 if [ -n "$is_stale" ] && [ -e "$data/member" ]; then
@@ -48,20 +49,20 @@ impl Action for Rejoin {
             require(is_healthy, || format!("{seed} is not a healthy voter"))
         })
         .await?;
-        let membership = member_add::ensure(cx, &etcd.peer_url).await?;
-        let id = member_add::seat_at(&membership, &etcd.peer_url).map(|seat| seat.member.id).unwrap_or_default();
+        let membership = etcd_member::ensure(cx, &etcd.peer_url).await?;
+        let id = membership::member_at(&membership, &etcd.peer_url).map(|entry| entry.member.id).unwrap_or_default();
         let is_stale = match member::read(host, &etcd.data_dir).await {
             Ok(own) => own.is_none_or(|own| (own.cluster, own.member) != (membership.cluster, id)),
             Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
             Err(_) => true,
         };
-        let edited = etcd.joining(&member_add::initial_cluster(&membership, id, &etcd.name))?;
+        let edited = etcd.joining(&membership::initial_cluster(&membership, id, &etcd.name))?;
         let kept = kept_dir(cx, &etcd.data_dir);
         let variables = [("data", &*etcd.data_dir), ("kept", &kept), ("is_stale", if is_stale { "yes" } else { "" })];
         let join = control_plane::script(cx, JOIN, &variables).await?.stdin(edited);
         let had_data = cx.change("starting the learner", join).await?.contains("kept");
         let hint = |fault: Fault| fault.hint(format!("read {} on {}, then resume", etcd.log(), host.name));
-        let promoted = member_promote::promote(cx, id).await.map_err(hint)?;
+        let promoted = etcd_member::promote(cx, id).await.map_err(hint)?;
         Ok(promoted.leaving(had_data.then(|| delete_later(&host.name, &kept))))
     }
 }

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::{Action, control_plane};
+use crate::actions::Action;
+use crate::model::etcd::Id;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
-use crate::transport::etcd::Id;
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::control_plane;
 
 const START: &str = r#"rm -rf "$staging"; start_pods etcd"#;
 

@@ -4,16 +4,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::staging_dir;
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::etcd::snapshot::{download, upload};
 use crate::actions::{Action, Reversible};
-use crate::cluster::facts::HostFacts;
-use crate::cluster::overview::CLUSTER_ID;
 use crate::cluster::store::member;
-use crate::cluster::store::snapshot::Snapshot;
+use crate::decide::overview::CLUSTER_ID;
+use crate::formats::snapshot::Snapshot;
+use crate::layout::facts::host::HostFacts;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::quote;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::etcd_snapshot::{download, upload};
 use crate::transport::host::Command;
 
 /// Restores a one-member cluster beside the host's data, with the tool from its own etcd image or folder, and reads the result back.

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::supersession::{FORMAT, Supersession};
+use crate::formats::restore_marker::{FORMAT, RestoreMarker};
+use crate::model::etcd::Id;
 use crate::model::fault::Result;
 use crate::model::to_value;
 use crate::model::work::{Change, Finding, Output};
-use crate::transport::etcd::Id;
+use crate::operations::context::{Reader, Writer};
 
 const WRITE: &str = r#"mkdir -p "$state/restores"; replace_content "$state/restores/$run.json" 600"#;
 
@@ -36,7 +36,7 @@ impl Action for Supersede {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let note = Supersession {
+        let marker = RestoreMarker {
             format: FORMAT,
             run: cx.job.run.clone(),
             ca: self.ca.clone(),
@@ -44,7 +44,7 @@ impl Action for Supersede {
             new_cluster: self.new,
             revision: self.revision,
         };
-        let command = cx.script(WRITE, &[("run", &cx.job.run)]).stdin(format!("{}\n", to_value(note)));
+        let command = cx.script(WRITE, &[("run", &cx.job.run)]).stdin(format!("{}\n", to_value(marker)));
         cx.change("writing the note", command).await.map(|_| Output::new("noted"))
     }
 }

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{delete_later, kept_dir, staging_dir};
-use crate::actions::context::{Reader, Writer};
-use crate::actions::{Action, Reversible, control_plane};
+use crate::actions::{Action, Reversible};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
+use crate::operations::context::{Reader, Writer};
+use crate::operations::{control_plane, liveness};
 use crate::transport::host::Command;
 
 const PRELUDE: &str = r#"path=$(parked_file etcd) new=$staging/restored/member mark=$state/restores/unfinished
@@ -16,7 +17,6 @@ require_stopped() {
   require_etcd_stopped
 }
 "#;
-
 /// `vacated` says that `member` no longer holds the old data, so a try that a reboot cut short can be told from none.
 const SWAP: &str = r#"require_stopped
 if [ ! -e "$staging/vacated" ]; then
@@ -30,7 +30,6 @@ mkdir -p "${mark%/*}"; grep -qsxF "$run" "$mark" || copy_aside "$mark"
 echo "$run" | replace_content "$mark"
 sync "$data" "$staging" "$staging/restored" "${path%/*}" 2>/dev/null || sync
 [ ! -e "$kept" ] || echo kept"#;
-
 const UNDO: &str = r#"[ -e "$staging/vacated" ] || [ -e "$kept" ] || exit 0
 require_stopped
 if [ -e "$staging/vacated" ]; then [ -e "$new" ] || mv -T "$data/member" "$new"; rm "$staging/vacated"; fi
@@ -74,7 +73,7 @@ impl Action for Swap {
 
     async fn apply(&self, cx: &Writer<'_>, edited: &String) -> Result<Output> {
         let host = &cx.host()?.name;
-        super::fenced::require_off(cx, &self.fenced, std::slice::from_ref(host)).await?;
+        liveness::require_off(cx, &self.fenced, std::slice::from_ref(host)).await?;
         let (swap, kept) = command(cx, SWAP).await?;
         let had_data = cx.change("the swap", swap.stdin(edited)).await?.contains("kept");
         Ok(Output::new("the restored data is in place").leaving(had_data.then(|| delete_later(host, &kept))))

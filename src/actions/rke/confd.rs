@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::cluster::rke::executable::Processor;
+use crate::formats::executable::Processor;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 

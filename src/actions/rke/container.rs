@@ -4,12 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{inspect_image, script};
-use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
-use crate::cluster::rke::{Ailment, Proxy};
+use crate::cluster::collect::rke1;
+use crate::decide::rke1::{NginxProxy, ProxyProblem};
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
 
 /// Makes nginx-proxy again from another image, with the same settings. The old container is kept, stopped.
 #[derive(Deserialize, JsonSchema)]
@@ -19,7 +20,7 @@ pub struct Recreate {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Succession {
+pub struct ContainerSwap {
     old: String,
     restart_policy: String,
     was_running: bool,
@@ -28,8 +29,8 @@ pub struct Succession {
     request: Value,
 }
 
-impl Succession {
-    fn require_undone(&self, proxy: &Proxy) -> Result<()> {
+impl ContainerSwap {
+    fn require_undone(&self, proxy: &NginxProxy) -> Result<()> {
         let old = proxy.container.as_ref().filter(|container| container.id == self.old);
         let old = old.ok_or_else(|| Fault::new("nginx-proxy is not the old container"))?;
         require(old.restart_policy() == self.restart_policy, || {
@@ -43,13 +44,13 @@ impl Succession {
 }
 
 impl Action for Recreate {
-    type Memo = Succession;
+    type Memo = ContainerSwap;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Succession>> {
-        let proxy = cx.cluster.rke_proxy(cx.host()?).await?;
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<ContainerSwap>> {
+        let proxy = rke1::read_proxy(cx.cluster, cx.host()?).await?;
         let old = proxy
             .container
-            .ok_or_else(|| Fault::new("there is no container nginx-proxy").hint(Ailment::NoContainer.advice()))?;
+            .ok_or_else(|| Fault::new("there is no container nginx-proxy").hint(ProxyProblem::NoContainer.advice()))?;
         if old.image_name() == self.image {
             return Ok(Finding::settled(format!("nginx-proxy is of {}", self.image)));
         }
@@ -59,36 +60,36 @@ impl Action for Recreate {
             self.image,
             old.image_name()
         ));
-        let succession = Succession {
-            request: old.likeness(&self.image, &inherited["Config"]),
+        let swap = ContainerSwap {
+            request: old.copy_with_image(&self.image, &inherited["Config"]),
             restart_policy: old.restart_policy(),
             was_running: old.state.running,
             was_listening: proxy.is_listening,
             old: old.id,
         };
-        Ok(Finding::Needed(change, succession))
+        Ok(Finding::Needed(change, swap))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, succession: &Succession) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, swap: &ContainerSwap) -> Result<Output> {
         // RKE deletes what is named old-nginx-proxy.
         let kept = format!("nginx-proxy-before-{}", cx.job.run);
-        let command = script(cx, r#"replace "$old" "$kept""#, &[("old", &succession.old), ("kept", &kept)])?;
-        cx.change("making the container", command.stdin(succession.request.to_string())).await?;
+        let command = script(cx, r#"replace "$old" "$kept""#, &[("old", &swap.old), ("kept", &kept)])?;
+        cx.change("making the container", command.stdin(swap.request.to_string())).await?;
         Ok(Output::new(format!("nginx-proxy is of {}; the old one is {kept}", self.image)))
     }
 }
 
 impl Reversible for Recreate {
-    async fn undo(&self, cx: &Writer<'_>, succession: &Succession) -> Result<Output> {
-        let running = if succession.was_running { "running" } else { "" };
-        let variables = [("old", &*succession.old), ("policy", &succession.restart_policy), ("running", running)];
+    async fn undo(&self, cx: &Writer<'_>, swap: &ContainerSwap) -> Result<Output> {
+        let running = if swap.was_running { "running" } else { "" };
+        let variables = [("old", &*swap.old), ("policy", &swap.restart_policy), ("running", running)];
         cx.change(
             "bringing the old container back",
             script(cx, r#"put_back "$old" "$policy" "$running""#, &variables)?,
         )
         .await?;
         let host = cx.host()?;
-        let is_back = cx.wait(20, async || succession.require_undone(&cx.cluster.rke_proxy(host).await?)).await;
+        let is_back = cx.wait(20, async || swap.require_undone(&rke1::read_proxy(cx.cluster, host).await?)).await;
         let hint = format!("read `docker logs nginx-proxy` on {}, fix the cause, and roll back again", host.name);
         is_back.map_err(|fault| fault.hint(hint))?;
         Ok(Output::new("the old nginx-proxy is back"))

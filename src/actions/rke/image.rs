@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::confd::Confd;
 use super::{inspect_image, script};
-use crate::actions::context::{Reader, Writer, require};
 use crate::actions::{Action, Reversible};
-use crate::cluster::rke::{Ailment, CONFD};
+use crate::cluster::collect::rke1;
+use crate::decide::rke1::ProxyProblem;
+use crate::layout::rke1::CONFD;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
 
 /// Marks an image as ours, with the hash of its confd.
 const LABEL: &str = "runbook.confd.sha256";
@@ -29,7 +31,7 @@ pub struct Image {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Recipe {
+pub enum ImageSource {
     Build { base: String, architecture: String, sha256: String },
     Tag { base: String },
     Pull,
@@ -37,27 +39,27 @@ pub enum Recipe {
 }
 
 impl Action for Image {
-    type Memo = Recipe;
+    type Memo = ImageSource;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Recipe>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<ImageSource>> {
         let (host, name) = (cx.host()?, &self.name);
-        let (proxy, present) = futures::try_join!(cx.cluster.rke_proxy(host), inspect_image(cx, host, name))?;
+        let (proxy, present) = futures::try_join!(rke1::read_proxy(cx.cluster, host), inspect_image(cx, host, name))?;
         let container = proxy
             .container
             .as_ref()
-            .ok_or_else(|| Fault::new("there is no container nginx-proxy").hint(Ailment::NoContainer.advice()))?;
-        let (base, old, is_sound) = (container.image.clone(), container.image_name(), proxy.ailment().is_none());
-        let needed = |summary: String, recipe| Ok(Finding::Needed(Change::new(summary), recipe));
+            .ok_or_else(|| Fault::new("there is no container nginx-proxy").hint(ProxyProblem::NoContainer.advice()))?;
+        let (base, old, is_sound) = (container.image.clone(), container.image_name(), proxy.problem().is_none());
+        let needed = |summary: String, source| Ok(Finding::Needed(Change::new(summary), source));
         let taken = || {
             Err(Fault::new(format!("{} has another image named {name}", host.name))
                 .hint("choose a name with -e image=NAME:TAG"))
         };
         match (&present, &self.confd) {
             (Some(image), _) if is_sound && image["Id"] == base => Ok(Finding::settled(format!("it has {name}"))),
-            (Some(_), _) if self.ready_made => needed(format!("try the confd in {name}"), Recipe::Try),
-            (None, _) if self.ready_made => needed(format!("pull {name}, and try its confd"), Recipe::Pull),
+            (Some(_), _) if self.ready_made => needed(format!("try the confd in {name}"), ImageSource::Try),
+            (None, _) if self.ready_made => needed(format!("pull {name}, and try its confd"), ImageSource::Pull),
             (None, _) if is_sound => {
-                needed(format!("give its own {old}, which works, the name {name} too"), Recipe::Tag { base })
+                needed(format!("give its own {old}, which works, the name {name} too"), ImageSource::Tag { base })
             }
             (_, None) => taken(),
             (_, Some(_)) if is_sound => taken(),
@@ -70,19 +72,19 @@ impl Action for Image {
                     Some(_) => taken(),
                     None => needed(
                         format!("build {name} from {old}, with {path} (sha256 {sha256}) as {CONFD}"),
-                        Recipe::Build { base, architecture: proxy.architecture, sha256 },
+                        ImageSource::Build { base, architecture: proxy.architecture, sha256 },
                     ),
                 }
             }
         }
     }
 
-    async fn apply(&self, cx: &Writer<'_>, recipe: &Recipe) -> Result<Output> {
-        let code = match recipe {
-            Recipe::Try => r#"rehearse "$name""#.to_owned(),
-            Recipe::Pull => r#"docker pull -q -- "$name" >&2; rehearse "$name""#.to_owned(),
-            Recipe::Tag { base } => format!(r#"docker tag {} "$name""#, quote(base)),
-            Recipe::Build { base, architecture, sha256 } => {
+    async fn apply(&self, cx: &Writer<'_>, source: &ImageSource) -> Result<Output> {
+        let code = match source {
+            ImageSource::Try => r#"rehearse "$name""#.to_owned(),
+            ImageSource::Pull => r#"docker pull -q -- "$name" >&2; rehearse "$name""#.to_owned(),
+            ImageSource::Tag { base } => format!(r#"docker tag {} "$name""#, quote(base)),
+            ImageSource::Build { base, architecture, sha256 } => {
                 let file = self.send(cx, architecture, sha256).await?;
                 format!(r#"build {} {} "$name" {LABEL}={sha256}"#, quote(base), quote(&file))
             }
@@ -112,8 +114,8 @@ impl Image {
 }
 
 impl Reversible for Image {
-    async fn undo(&self, cx: &Writer<'_>, recipe: &Recipe) -> Result<Output> {
-        if matches!(recipe, Recipe::Try) {
+    async fn undo(&self, cx: &Writer<'_>, source: &ImageSource) -> Result<Output> {
+        if matches!(source, ImageSource::Try) {
             return Ok(Output::new("the image was there before"));
         }
         let command = script(cx, r#"! has_image "$name" || docker rmi -- "$name""#, &[("name", &self.name)])?;

@@ -7,14 +7,14 @@ use serde::Deserialize;
 
 use super::confd::Confd;
 use crate::actions::Query;
-use crate::actions::context::{Reader, require};
-use crate::cluster::address::API_PORT;
-use crate::cluster::certificate;
-use crate::cluster::rke::{Ailment, Proxy};
+use crate::cluster::collect::rke1;
+use crate::decide::rke1::{NginxProxy, ProxyProblem};
+use crate::formats::address::{API_PORT, Reach};
+use crate::formats::{certificate, version};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
-use crate::transport::host::Reach;
+use crate::operations::context::{Reader, require};
 
 const SUFFIX: &str = "-confd";
 
@@ -34,12 +34,12 @@ pub struct Proxies {
 /// `name` under a tag of its own: RKE compares names, so a mended image under the old one would go unnoticed.
 fn successor(name: &str) -> String {
     let name = name.split('@').next().unwrap_or(name);
-    format!("{name}{}{SUFFIX}", if crate::cluster::release::tag(name).is_empty() { ":latest" } else { "" })
+    format!("{name}{}{SUFFIX}", if version::tag(name).is_empty() { ":latest" } else { "" })
 }
 
 impl Proxies {
     /// A repair that was begun on other hosts has chosen the name already.
-    fn image(&self, proxies: &BTreeMap<&String, &Proxy>, broken: &[&String]) -> Result<Option<String>> {
+    fn image(&self, proxies: &BTreeMap<&String, &NginxProxy>, broken: &[&String]) -> Result<Option<String>> {
         let in_use = |host: &&String| Some(proxies[*host].container.as_ref()?.image_name());
         let earlier = proxies.keys().filter_map(in_use).find(|name| name.ends_with(SUFFIX)).map(str::to_owned);
         let name = self.image.clone().or(earlier).or(broken.iter().find_map(in_use).map(successor));
@@ -58,11 +58,11 @@ impl Proxies {
         }
     }
 
-    async fn check_means(&self, cx: &Reader<'_>, host: &str, proxy: &Proxy) -> Result<()> {
+    async fn check_means(&self, cx: &Reader<'_>, host: &str, proxy: &NginxProxy) -> Result<()> {
         match (&self.confd, &self.image) {
             (Some(path), _) => drop(Confd::read_for(path, host, &proxy.architecture)?),
             (None, Some(_)) => {}
-            (None, None) => return Err(Fault::new(proxy.chain(host)).hint(Ailment::WrongConfd.advice())),
+            (None, None) => return Err(Fault::new(proxy.chain(host)).hint(ProxyProblem::WrongConfd.advice())),
         }
         require(!certificate::key_pins(&proxy.ca).is_empty(), || {
             format!("the cluster's CA cannot be read on {host}, so the repair could not be proved")
@@ -81,23 +81,23 @@ impl Proxies {
 
 impl Query for Proxies {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let seen = cx.cluster.rke_proxies().await;
+        let seen = rke1::read_proxies(cx.cluster).await;
         require(!seen.is_empty(), || "no host of the inventory runs RKE's nginx-proxy".to_owned())
             .map_err(|fault| fault.hint("give RKE's cluster.yml with -i"))?;
         Fault::all(self.only.iter().filter_map(|host| match seen.get(host) {
             Some(proxy) => proxy.clone().err(),
             None => Some(Fault::unknown("host with a proxy", host, seen.keys())),
         }))?;
-        let proxies: BTreeMap<&String, &Proxy> =
+        let proxies: BTreeMap<&String, &NginxProxy> =
             seen.iter().filter_map(|(host, proxy)| Some((host, proxy.as_ref().ok()?))).collect();
         let is_chosen = |host: &String| self.only.is_empty() || self.only.contains(host);
-        let with = |ailment| proxies.iter().filter(move |(_, proxy)| proxy.ailment() == ailment).map(|(host, _)| *host);
+        let with = |problem| proxies.iter().filter(move |(_, proxy)| proxy.problem() == problem).map(|(host, _)| *host);
         let (broken, sound): (Vec<_>, Vec<_>) =
-            (with(Some(Ailment::WrongConfd)).filter(|host| is_chosen(host)).collect(), with(None).collect());
+            (with(Some(ProxyProblem::WrongConfd)).filter(|host| is_chosen(host)).collect(), with(None).collect());
         let beyond_us =
             seen.iter().filter(|(host, _)| is_chosen(host) && !broken.contains(host)).filter_map(|(host, proxy)| {
                 match proxy {
-                    Ok(proxy) => Some(Fault::new(proxy.chain(host)).hint(proxy.ailment()?.advice())),
+                    Ok(proxy) => Some(Fault::new(proxy.chain(host)).hint(proxy.problem()?.advice())),
                     Err(fault) => Some(fault.clone()),
                 }
             });
@@ -121,9 +121,11 @@ impl Query for Proxies {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn the_new_name_has_a_tag_of_its_own() {
-        let names = ["rancher/rke-tools:v0.1.78", "r:5000/tools", "tools:1@sha256:ab"].map(super::successor);
+        let names = ["rancher/rke-tools:v0.1.78", "r:5000/tools", "tools:1@sha256:ab"].map(successor);
         assert_eq!(names, ["rancher/rke-tools:v0.1.78-confd", "r:5000/tools:latest-confd", "tools:1-confd"]);
     }
 }

@@ -6,14 +6,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::inspect_image;
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::{Action, Reversible, own_file};
+use crate::actions::{Action, Reversible};
 use crate::inventory::edit::set_proxy_image;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::text;
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::local_file;
 
 /// Sets `system_images.nginx_proxy` in the cluster.yml that is the inventory, once every host that runs the proxy has that image.
 /// Until then, or if the file cannot be edited, the change is left for a person.
@@ -75,21 +76,21 @@ impl Action for Record {
 
     async fn apply(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
         let written =
-            self.edit(cx, &[]).await.and_then(|(document, edited)| own_file::write(cx, path, &document, &edited));
-        let chores = [
+            self.edit(cx, &[]).await.and_then(|(document, edited)| local_file::write(cx, path, &document, &edited));
+        let follow_ups = [
             format!("Finish with: rke up --config {}", quote(&path.to_string_lossy())),
             format!("A host that you add later needs {} too: push it to a registry, or load it there", self.image),
         ];
         Ok(written.map_or_else(
             |why| self.by_hand(&why),
-            |()| Output::new(format!("updated {}", path.display())).leaving(chores),
+            |()| Output::new(format!("updated {}", path.display())).leaving(follow_ups),
         ))
     }
 }
 
 impl Reversible for Record {
     async fn undo(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
-        let output = own_file::take_back(cx, path)?;
+        let output = local_file::take_back(cx, path)?;
         // The next undo deletes that image, and `rke up` would then break every proxy.
         let text = Document::read(path)?.text;
         let names_it = set_proxy_image(&text, &self.image).is_ok_and(|edited| edited == text);

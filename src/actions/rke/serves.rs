@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::address::API_PORT;
+use crate::cluster::collect::rke1;
+use crate::formats::address::API_PORT;
 use crate::model::fault::Result;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 use crate::transport::kube::ApiServer;
 use crate::transport::tls::Dialer;
 
@@ -18,7 +19,7 @@ pub struct Serves {}
 impl Query for Serves {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = cx.cluster.fleet.host(&cx.host()?.name)?;
-        let ca = cx.cluster.rke_proxy(&host).await?.ca;
+        let ca = rke1::read_proxy(cx.cluster, &host).await?.ca;
         let api = ApiServer::new(Dialer::anonymous(host, ("127.0.0.1", API_PORT), "kubernetes", &ca)?);
         // RKE's API server turns a stranger away, which is an answer.
         let answer = async || {

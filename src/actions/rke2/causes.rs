@@ -7,10 +7,11 @@ use serde::Deserialize;
 
 use super::{for_a_person, machine, told};
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::rke2::causes::Remedy;
+use crate::cluster::collect::rke2;
+use crate::decide::rke2::causes::Remedy;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Tells the known causes of a machine's not joining apart, and fails unless one is safe to mend.
 /// Gives `stopped`, the units to start by host, and `stale_passwords`, the Nodes' names by host.
@@ -22,22 +23,22 @@ pub struct Causes {
 
 impl Query for Causes {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let rke2 = cx.cluster.rke2().await;
-        let inquest = machine(&rke2, &self.host).map(|_| rke2.inquest(Some(&self.host)))?;
+        let rke2 = rke2::read(cx.cluster).await;
+        let results = machine(&rke2, &self.host).map(|_| rke2.check(Some(&self.host)))?;
         let (mut stopped, mut passwords) = (BTreeMap::<_, Vec<&str>>::new(), BTreeMap::new());
-        for (host, remedy) in inquest.causes.iter().filter_map(|cause| Some((cause.host.as_ref()?, &cause.remedy))) {
+        for (host, remedy) in results.causes.iter().filter_map(|cause| Some((cause.host.as_ref()?, &cause.remedy))) {
             match remedy {
                 Remedy::Start { unit } => stopped.entry(host).or_default().push(unit),
                 Remedy::ForgetPassword { node } => drop(passwords.insert(host, node)),
                 Remedy::Person(_) => {}
             }
         }
-        let blind = inquest.unchecked.iter().map(|(check, why)| format!("not checked: {check}: {why}"));
+        let blind = results.unchecked.iter().map(|(check, why)| format!("not checked: {check}: {why}"));
         let unseen = rke2.unseen.values().map(|fault| format!("not checked: {}", fault.message));
         let rest: Vec<String> =
-            [format!("ruled out: {}", inquest.ruled_out.join("; "))].into_iter().chain(blind).chain(unseen).collect();
+            [format!("ruled out: {}", results.ruled_out.join("; "))].into_iter().chain(blind).chain(unseen).collect();
         if stopped.is_empty() && passwords.is_empty() {
-            let verdict = if inquest.causes.is_empty() {
+            let verdict = if results.causes.is_empty() {
                 "no known cause is found"
             } else {
                 "none of this is safe to mend from here"
@@ -47,10 +48,10 @@ impl Query for Causes {
                 self.host
             );
             Fault::all(
-                for_a_person(&inquest).chain([Fault::new(format!("{verdict}\n{}", rest.join("\n"))).hint(hint)]),
+                for_a_person(&results).chain([Fault::new(format!("{verdict}\n{}", rest.join("\n"))).hint(hint)]),
             )?;
         }
-        let lines: Vec<String> = inquest.causes.iter().map(told).chain(rest).collect();
+        let lines: Vec<String> = results.causes.iter().map(told).chain(rest).collect();
         Ok(Output::new(lines.join("\n")).with("stopped", stopped).with("stale_passwords", passwords))
     }
 }

@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::kube::edit::Edit;
 use crate::actions::{Action, Reversible};
-use crate::cluster::rke2::password::secret_path;
+use crate::layout::rke2::password::secret_path;
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::object_edit::Edit;
 
 /// Deletes the Secret with the hash of a node's password. The server makes a new one when the host next asks to join.
 #[derive(Deserialize, JsonSchema)]

@@ -3,13 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{as_chore, for_a_person, machine, told};
+use super::{as_follow_up, for_a_person, machine, told};
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::rke2::causes::Remedy;
-use crate::cluster::rke2::machine::{SERVER, UnitState};
+use crate::cluster::collect::rke2;
+use crate::decide::rke2::causes::Remedy;
+use crate::decide::rke2::machine::UnitState;
+use crate::layout::rke2::SERVER;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Requires that a machine is a Ready Node, with nothing left that is safe to mend. With a `timeout` it waits, and names what holds it back.
 #[derive(Deserialize, JsonSchema)]
@@ -20,9 +22,9 @@ pub struct Joined {
 
 impl Joined {
     async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
-        let rke2 = cx.cluster.rke2().await;
-        let (machine, inquest) = (machine(&rke2, &self.host)?, rke2.inquest(Some(&self.host)));
-        if let Some(cause) = inquest.causes.iter().find(|cause| !matches!(cause.remedy, Remedy::Person(_))) {
+        let rke2 = rke2::read(cx.cluster).await;
+        let (machine, results) = (machine(&rke2, &self.host)?, rke2.check(Some(&self.host)));
+        if let Some(cause) = results.causes.iter().find(|cause| !matches!(cause.remedy, Remedy::Person(_))) {
             return Err(Fault::new(told(cause)).hint(match cause.remedy {
                 // It may show only now that the agent runs, which a rollback would stop again.
                 Remedy::ForgetPassword { .. } => "apply this again, with --take-over and this run's id",
@@ -35,10 +37,10 @@ impl Joined {
             let why = rke2.nodes.clone().err().map(|fault| format!(": {}", fault.message)).unwrap_or_default();
             let waiting = Fault::new(format!("{} is not seen as a Ready Node{why}", self.host))
                 .hint("`runbook diagnose` looks again");
-            Fault::all(for_a_person(&inquest).chain([waiting]))?;
+            Fault::all(for_a_person(&results).chain([waiting]))?;
         }
         Ok(Output::new(format!("{} is the Ready Node {}", self.host, machine.node_name))
-            .leaving(for_a_person(&inquest).map(as_chore)))
+            .leaving(for_a_person(&results).map(as_follow_up)))
     }
 }
 

@@ -4,9 +4,9 @@ pub mod causes;
 pub mod forget_password;
 pub mod joined;
 
-use crate::cluster::rke2::Rke2;
-use crate::cluster::rke2::causes::{Cause, Inquest, Remedy};
-use crate::cluster::rke2::machine::Machine;
+use crate::decide::rke2::Rke2;
+use crate::decide::rke2::causes::{Cause, CheckResults, Remedy};
+use crate::decide::rke2::machine::Machine;
 use crate::model::fault::{Fault, Result};
 
 fn machine<'a>(rke2: &'a Rke2, host: &str) -> Result<&'a Machine> {
@@ -21,13 +21,13 @@ fn told(cause: &Cause) -> String {
     format!("{}: {}", cause.check.words(), cause.evidence)
 }
 
-fn for_a_person(inquest: &Inquest) -> impl Iterator<Item = Fault> {
-    inquest.causes.iter().filter_map(|cause| match &cause.remedy {
+fn for_a_person(results: &CheckResults) -> impl Iterator<Item = Fault> {
+    results.causes.iter().filter_map(|cause| match &cause.remedy {
         Remedy::Person(advice) => Some(Fault::new(told(cause)).hint(advice)),
         Remedy::Start { .. } | Remedy::ForgetPassword { .. } => None,
     })
 }
 
-fn as_chore(fault: Fault) -> String {
+fn as_follow_up(fault: Fault) -> String {
     format!("{} Next: {}", fault.message, fault.hint.unwrap_or_default())
 }

@@ -4,14 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::release::Version;
-use crate::cluster::skew::{self, NEXT_ETCD, Release};
 use crate::cluster::store::roster;
-use crate::cluster::{release, zombies};
+use crate::decide::etcd::zombies;
+use crate::decide::version_skew::{self, NEXT_ETCD};
+use crate::formats::version::{self, Release, Version};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// From this version on, a member corrects its database's list whenever it starts.
 const REPAIRING_ETCD: Release = Release(Version(3, 5), 26);
@@ -25,7 +25,7 @@ pub struct EtcdMembers {
 }
 
 fn repair(image: &str) -> String {
-    let tag = release::tag(image);
+    let tag = version::tag(image);
     let then = "wait until `runbook status` is healthy before the next";
     if Release::find(tag).is_some_and(|running| running >= REPAIRING_ETCD) {
         return format!("restart each member, one at a time, which repairs that; {then}");
@@ -44,7 +44,7 @@ impl Query for EtcdMembers {
         let host = cx.host()?;
         let target = Release::parse(&self.version)?;
         let (facts, config) = futures::try_join!(cx.cluster.facts(&host.name), cx.cluster.configuration())?;
-        if !facts.is_stacked() || !skew::brings_next_etcd(target, skew::pinned_etcd(&config)) {
+        if !facts.is_stacked() || !version_skew::brings_next_etcd(target, version_skew::pinned_etcd(&config)) {
             return Ok(Output::new(format!("{target} does not bring etcd {NEXT_ETCD} to {}", host.name)));
         }
         let status = cx.cluster.etcd(&host.name).await?.status().await?;
@@ -55,7 +55,7 @@ impl Query for EtcdMembers {
         let stored =
             roster::read(host, &etcd.data_dir).await.map_err(|fault| fault.hint("check that file, and try again"))?;
         let membership = cx.cluster.membership().await?;
-        let live: Vec<_> = membership.seats.into_iter().map(|seat| seat.member).collect();
+        let live: Vec<_> = membership.members.into_iter().map(|entry| entry.member).collect();
         let differences: Vec<String> = zombies::differences(&live, &stored).iter().map(ToString::to_string).collect();
         if differences.is_empty() {
             return Ok(Output::new(format!(

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::hand_edits::storage::{Location, Storage};
+use crate::decide::hand_edits::storage::{Location, Storage};
 use crate::model::fault::{Fault, Result};
 use crate::model::text::mebibytes;
 use crate::model::work::Output;
+use crate::operations::context::Reader;
 
 /// Where kubeadm puts its copies of the data directory. It deletes none of them.
 const COPIES: &str = "/etc/kubernetes/tmp";

@@ -6,14 +6,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Query;
-use crate::actions::context::Reader;
-use crate::cluster::hand_edits::addons::{Addons, Upgrade};
-use crate::cluster::release::{self, Version};
-use crate::cluster::skew::Release;
-use crate::cluster::{hand_edits, nodes};
+use crate::cluster::collect::manifests;
+use crate::decide::hand_edits::addons::{Addons, Upgrade};
+use crate::decide::hand_edits::{self, etcd, pods};
+use crate::decide::supported;
+use crate::formats::version::{self, Release, Version};
+use crate::layout::kubeadm::config_maps;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{Value, text, yaml};
+use crate::operations::context::Reader;
 
 /// What a kubeadm would write differs from the files only by what people did to them, if it is of their minor version.
 /// After an upgrade that stopped half-way, that is the staged one.
@@ -61,32 +63,32 @@ impl Findings {
         let host = cx.host()?;
         let path = "/var/lib/kubelet/config.yaml";
         let own = yaml::parse(path, &host.read(path).await?.unwrap_or_default())?.value();
-        let shared = cx.cluster.config_document(&nodes::kubelet_config_path(version), "kubelet").await?;
+        let shared = cx.cluster.config_document(&config_maps::kubelet_config_path(version), "kubelet").await?;
         self.add_on_host(&host.name, hand_edits::of_kubelet(&own, &shared));
         Ok(())
     }
 
     async fn look_at_manifests(&mut self, cx: &Reader<'_>, config: &Value) -> Result<()> {
         let host = &cx.host()?.name;
-        let manifests = cx.cluster.manifests(host).await?;
+        let manifests = manifests::read(cx.cluster, host).await?;
         let mut specs: BTreeMap<&str, Value> = manifests.specs().collect();
         for pod in manifests.own.keys().filter(|pod| !specs.contains_key(pod.as_str())) {
             self.unseen.push(Fault::new(format!("on {host}, the manifest of {pod} cannot be read")).hint("fix it"));
         }
         if let Some(spec) = specs.remove("etcd") {
-            self.add_on_host(host, hand_edits::etcd::edits(&spec, config));
+            self.add_on_host(host, etcd::edits(&spec, config));
         }
         // An upgrade that was cut off may have left the pods on different versions.
         let mut by_version: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for (pod, spec) in &specs {
-            let tag = release::tag(spec["containers"][0]["image"].as_str().unwrap_or_default());
+            let tag = version::tag(spec["containers"][0]["image"].as_str().unwrap_or_default());
             by_version.entry(tag.replace('_', "+")).or_default().push(pod);
         }
         for (version, pods) in by_version {
             let generated = self.generate(cx, &version, &pods).await?;
             for pod in pods {
                 let Some(theirs) = generated.iter().find(|it| it["metadata"]["name"] == pod) else { continue };
-                self.add_on_host(host, hand_edits::pods::edits(pod, &specs[pod], &theirs["spec"], config));
+                self.add_on_host(host, pods::edits(pod, &specs[pod], &theirs["spec"], config));
             }
         }
         Ok(())
@@ -97,7 +99,7 @@ impl Findings {
         let host = cx.host()?;
         let exit = host.probe(&cx.script(&(host.state_dir() + GENERATE), &[("version", version)])).await?;
         let cause = match exit.rc {
-            0 => match hand_edits::pods::generated(&exit.stdout) {
+            0 => match pods::generated(&exit.stdout) {
                 Some(generated) => return Ok(generated),
                 None => Fault::new("the output of `kubeadm upgrade diff` is not understood").hint("run it yourself"),
             },
@@ -159,7 +161,7 @@ impl Query for HandEdits {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let config = cx.cluster.configuration().await?;
         let present =
-            config["kubernetesVersion"].as_str().and_then(Version::find).unwrap_or(*release::KUBERNETES.end());
+            config["kubernetesVersion"].as_str().and_then(Version::find).unwrap_or(*supported::KUBERNETES.end());
         let mut findings = Findings::default();
         findings.look_at_kubelet(cx, present).await?;
         findings.look_at_manifests(cx, &config).await?;

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::skew::Release;
+use crate::formats::version::Release;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 /// Installs the staged kubeadm, kubelet and kubectl over a node's own, and restarts kubelet. A package that was held stays so.
 #[derive(Deserialize, JsonSchema)]

@@ -4,12 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::Action;
-use crate::actions::context::{Reader, Writer};
-use crate::cluster::manifest;
-use crate::cluster::release::Version;
-use crate::cluster::skew::Release;
+use crate::formats::version::{Release, Version};
+use crate::layout::paths;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer};
 
 /// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others.
 /// On a control plane that replaces the static pods and renews the certificates.
@@ -47,7 +46,7 @@ impl Action for Kubeadm {
         (cx.say)(&format!("kubeadm upgrade {verb} is running"));
         let facts = cx.cluster.facts(&cx.host()?.name).await?;
         let port = facts.api.as_ref().map(|api| api.address.port.to_string()).unwrap_or_default();
-        let script = [manifest::FUNCTIONS, include_str!("kubeadm.sh")].concat();
+        let script = [paths::FUNCTIONS, include_str!("kubeadm.sh")].concat();
         let variables = [("verb", &**verb), ("patches", &patches), ("ignored", ignored), ("port", &port)];
         let command = super::script(cx, release, &script, &variables)?;
         let log = cx.change("kubeadm upgrade", command).await?;

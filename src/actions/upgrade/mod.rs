@@ -1,17 +1,19 @@
 //! Upgrading a kubeadm cluster by one release.
 
+pub mod done;
 pub mod etcd_members;
 pub mod etcd_storage;
 pub mod hand_edits;
 pub mod install;
 pub mod kubeadm;
 pub mod path;
+pub mod running;
 pub mod stage;
 
-use crate::actions::context::Reader;
-use crate::cluster::skew::Release;
+use crate::formats::version::Release;
 use crate::model::Value;
 use crate::model::fault::Result;
+use crate::operations::context::Reader;
 use crate::transport::host::Command;
 
 /// kubeadm's preflight checks to pass over: those that are named, and those of CoreDNS in a cluster that has none.

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::context::{Reader, Writer, require};
-use crate::actions::kubeadm::settings::{self, WITH_CONFIG};
 use crate::actions::{Action, Reversible};
-use crate::cluster::skew::Release;
+use crate::formats::version::Release;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::kubeadm_config::{self, WITH_CONFIG};
 
 const CHECK: &str = r#"require_release "$stage/kubeadm" version -o short
 [ ! -e "$stage/kubelet" ] || require_release "$stage/kubelet" --version
@@ -30,8 +30,8 @@ pub struct Stage {
     /// `uname -m` comes first. By default the node's packages are used.
     binaries: Option<PathBuf>,
     /// Also have the new kubeadm plan the upgrade, which runs its own checks. For one control plane.
-    #[serde(default)]
-    rehearse: bool,
+    #[serde(default, rename = "rehearse")]
+    dry_run: bool,
     /// kubeadm's preflight checks to pass over, with commas.
     ignore_checks: Option<String>,
 }
@@ -137,11 +137,11 @@ impl Action for Stage {
         let variables = [
             ("ignored", &*ignored),
             ("runtime", facts.runtime_socket()),
-            ("rehearse", if self.rehearse { "yes" } else { "" }),
+            ("rehearse", if self.dry_run { "yes" } else { "" }),
             ("needed", if facts.api.is_some() { "." } else { "/(kube-proxy|pause):" }),
         ];
         let command =
-            super::script(cx, release, &script, &variables)?.stdin(settings::for_host(cx, host, &config).await?);
+            super::script(cx, release, &script, &variables)?.stdin(kubeadm_config::for_host(cx, host, &config).await?);
         cx.change(&format!("staging {release}"), command).await?;
         Ok(Output::new(format!("the programs and images of {release} are there")))
     }
@@ -169,9 +169,8 @@ impl Reversible for Stage {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use serde_json::json;
 
     #[test]
     fn the_memos_of_earlier_runs_are_read() {

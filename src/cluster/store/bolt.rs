@@ -170,9 +170,9 @@ impl<S: Source> Database<S> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
+    use crate::model;
+    use proptest::prelude::*;
 
     const SAMPLE: &[u8] = include_bytes!("../../../tests/fixtures/v1/backup/snapshot.db");
 
@@ -214,7 +214,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded(256))]
+        #![proptest_config(model::seeded(256))]
 
         #[test]
         fn damage_gives_a_fault_or_a_bounded_answer(edits in prop::collection::vec((0..SAMPLE.len() / 4096, 0..96usize, any::<u8>()), 1..12)) {

@@ -3,15 +3,16 @@
 use prost::Message;
 
 use super::bolt::{Database, Source};
-use crate::cluster::facts::read_sections;
+use crate::cluster::sections::read_sections;
+use crate::formats::sections::from_base64;
+use crate::layout::kubeadm;
+use crate::model::etcd::{Id, Status};
 use crate::model::fault::{Fault, Result};
-use crate::transport::etcd::{Id, Status};
-use crate::transport::host::{Command, Host, from_base64};
+use crate::transport::host::{Command, Host};
 
 /// In base64, this stays below the limit on a command's output.
 const CHUNK: u64 = 512 << 10;
 const METADATA_RECORD: i64 = 1;
-
 const LOOK: &str = r#"section() { printf '\n%s %s\n' "$mark" "$1"; }
 for log in "$data"/member/wal/*.wal; do [ ! -f "$log" ] || { section log; head -c 256 "$log" | base64; break; }; done
 [ ! -f "$data/member/snap/db" ] || { section length; stat -Lc %s "$data/member/snap/db"; }"#;
@@ -45,7 +46,7 @@ fn metadata(mut log: &[u8]) -> Option<LogMetadata> {
     }
 }
 
-pub(super) struct RemoteFile<'a> {
+pub struct RemoteFile<'a> {
     pub host: &'a Host,
     pub path: String,
     pub length: u64,
@@ -88,7 +89,7 @@ pub async fn read(host: &Host, data_dir: &str) -> Result<Option<Status>> {
         let length = length.ok_or_else(|| Fault::new("its database is missing"))?;
         let database = Database::open(RemoteFile { host, path: format!("{data_dir}/member/snap/db"), length }).await?;
         let (status, holds_kubernetes) =
-            futures::try_join!(super::summarise(&database), mentions(host, data_dir, super::KUBEADM_KEY))?;
+            futures::try_join!(super::summarise(&database), mentions(host, data_dir, kubeadm::KUBEADM_KEY))?;
         Ok(Some(Status { cluster: Id(ids.cluster), member: Id(ids.member), holds_kubernetes, ..status }))
     };
     read.await.map_err(|fault: Fault| fault.within(format!("{}:{data_dir}/member", host.name)))

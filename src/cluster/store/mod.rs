@@ -1,26 +1,24 @@
 //! etcd's files, read without etcd: a member that restarts without quorum never answers, and hosts have no etcd tools.
 
 pub mod backup;
-mod bolt;
+pub mod bolt;
 pub mod member;
 pub mod roster;
 pub mod snapshot;
 
 use std::ops::ControlFlow;
 
-use bolt::{Database, Order, Source};
 use serde::Deserialize;
 
+use crate::model::etcd::{Id, Member, Status};
 use crate::model::fault::Result;
-use crate::transport::etcd::{Id, Member, Status};
+use bolt::{Database, Order, Source};
 
-/// The end of a key that kubeadm writes once. An API server fills an empty store with much, but never with this.
-pub const KUBEADM_KEY: &str = "/configmaps/kube-system/kubeadm-config";
 pub const KUBE_SYSTEM_KEY: &str = "/namespaces/kube-system";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct StoredMember {
+pub struct StoredMember {
     id: u64,
     #[serde(default)]
     name: String,
@@ -36,7 +34,7 @@ fn leading_number(bytes: &[u8]) -> u64 {
 }
 
 /// The members, the last applied index and the revision.
-async fn summarise(database: &Database<impl Source>) -> Result<Status> {
+pub async fn summarise(database: &Database<impl Source>) -> Result<Status> {
     let (mut status, mut revision) = (Status::default(), 0);
     let member = |_: &[u8], json: &[u8]| {
         status.members.extend(serde_json::from_slice(json).ok().map(|stored: StoredMember| Member {

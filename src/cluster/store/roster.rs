@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use super::StoredMember;
 use super::bolt::{Database, Order, Source};
 use super::member::RemoteFile;
-use crate::cluster::facts::read_sections;
+use crate::cluster::sections::read_sections;
+use crate::formats::sections::from_base64;
+use crate::model::etcd::{Id, Member};
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::transport::etcd::{Id, Member};
-use crate::transport::host::{Host, from_base64};
+use crate::transport::host::Host;
 
 const TRIES: usize = 10;
-
 /// Prints the start of the file, and the root page that each of its two meta pages names, under their offsets.
 /// etcd gives a root page to other data within a few commits, which is sooner than a slow link's round trip.
 const LOOK: &str = r#"section() { printf '\n%s %s\n' "$mark" "$1"; }

@@ -5,16 +5,17 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use prost::Message;
 use ring::digest;
 
 use super::bolt::{Database, Order, Source};
-use super::{KUBE_SYSTEM_KEY, KUBEADM_KEY, backup};
-use crate::cluster::certificate::key_pins;
+use super::{KUBE_SYSTEM_KEY, backup};
+use crate::formats::certificate::key_pins;
+use crate::formats::snapshot::Snapshot;
+use crate::layout::kubeadm::KUBEADM_KEY;
 use crate::model::fault::{Fault, Result};
-use crate::transport::etcd::Status;
 
 /// The ConfigMaps that hold the CA which the API servers trust. cluster-info may hold a foreign one.
 const CA_KEYS: [&str; 2] =
@@ -22,19 +23,6 @@ const CA_KEYS: [&str; 2] =
 const NODE_LEASES: &str = "/leases/kube-node-lease/";
 /// A revision's key has one byte more if it is a deletion.
 const TOMBSTONE_LENGTH: usize = 18;
-
-#[derive(Clone, Debug, Default)]
-pub struct Snapshot {
-    pub path: PathBuf,
-    pub sha256: String,
-    /// Without IDs, which a snapshot does not hold.
-    pub status: Status,
-    pub keys: usize,
-    pub kube_system_uid: Option<String>,
-    pub ca_pins: Vec<String>,
-    /// The latest heartbeat of any node in it.
-    pub taken: Option<jiff::Timestamp>,
-}
 
 #[derive(Message)]
 struct KeyValue {

@@ -4,7 +4,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::json;
 
 use super::{Holder, Sighting};
-use crate::cluster::nodes::SYSTEM_LEASES;
+use crate::formats::leases::SYSTEM_LEASES;
 use crate::model::fault::Result;
 use crate::model::to_value;
 use crate::transport::Permit;

@@ -1,0 +1,109 @@
+//! `certificates.renewable`
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{day, is_authority, is_kubelets, on_host};
+use crate::actions::Query;
+use crate::cluster::collect::kubelet;
+use crate::decide::ca;
+use crate::decide::node::kubelet::ClientCertificate;
+use crate::formats::certificate;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+use crate::operations::context::{Reader, require};
+
+const MOST_SECONDS_APART: f64 = 300.0;
+const YEAR: f64 = 365.0 * 86400.0;
+
+/// Requires that the control planes share a CA that has not expired, hold its key, and agree on the time. It tells when each
+/// host's certificates end. Gives `control_planes` and `nodes`, those that answer, `issuer`, one of the former,
+/// and `expired`, whether a control plane's certificate has ended.
+#[derive(Deserialize, JsonSchema)]
+pub struct Renewable {}
+
+impl Query for Renewable {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+        let mut hosts = cx.cluster.reachable(cx.cluster.hosts()).await;
+        let mut silent = cx.cluster.hosts();
+        silent.retain(|host| !hosts.iter().any(|(other, _)| other == host));
+        let mut follow_ups: Vec<String> =
+            silent.iter().map(|host| format!("Run this again once {host} answers")).collect();
+        hosts.retain(|(_, facts)| facts.has_joined());
+        let control_planes: Vec<String> =
+            hosts.iter().filter(|(_, it)| it.api.is_some()).map(|(host, _)| host.clone()).collect();
+        let none = || Fault::new("no control plane answers").hint("check the inventory, and bring one back");
+        let issuer = cx.cluster.facts(control_planes.first().ok_or_else(none)?).await?;
+        let ca = cx.cluster.trusted_ca(&control_planes).await.unwrap_or_default();
+        let (mut faults, mut lines, mut expired) = (Vec::new(), Vec::new(), false);
+        for (host, facts) in &hosts {
+            let ends: Vec<_> =
+                on_host(cx, host).await?.into_iter().map(|(path, pem)| (path, certificate::expiry(&pem))).collect();
+            let first =
+                |is: &dyn Fn(&str) -> bool| ends.iter().filter(|(path, _)| is(path)).filter_map(|(_, end)| *end).min();
+            let kinds = [
+                ("control plane", first(&|it| !is_authority(it) && !is_kubelets(it))),
+                ("kubelet", first(&is_kubelets)),
+                ("CA", first(&is_authority)),
+            ];
+            expired |= kinds[0].1.is_some_and(|end| end.as_second() as f64 <= facts.clock());
+            let is_missing =
+                matches!(kubelet::read(cx.cluster, host).await?.certificate, ClientCertificate::Missing { .. });
+            let told: Vec<_> = kinds
+                .iter()
+                .filter_map(|(kind, end)| match *kind {
+                    "kubelet" if is_missing => Some("kubelet MISSING".to_owned()),
+                    _ => end.map(|end| format!("{kind} {}", day(Some(end)))),
+                })
+                .collect();
+            lines.push(format!("{host}: {}", told.join(", ")));
+            for (path, end) in ends.iter().filter(|(path, _)| is_authority(path)) {
+                match end.map_or(0.0, |end| end.as_second() as f64 - facts.clock()) {
+                    ..=0.0 => faults.push(Fault::new(format!("the CA {path} on {host} ended on {}", day(*end))).hint(
+                        "check that host's clock; if it is right, rotate the CA by hand, as kubeadm renews none",
+                    )),
+                    ..YEAR if facts.api.is_some() => {
+                        follow_ups.push(format!("Rotate the CA {path} before {}", day(*end)))
+                    }
+                    _ => {}
+                }
+            }
+            let is_ours = if facts.api.is_some() {
+                ca::holds(facts, &ca)
+            } else {
+                facts.kubelet_ca.is_empty() || certificate::key_pins(&facts.kubelet_ca).contains(&ca)
+            };
+            faults.extend((!is_ours).then(|| {
+                Fault::new(format!("{host} holds another CA than the cluster's"))
+                    .hint("take it out of the inventory, or replace it")
+            }));
+            let apart = (facts.clock_offset - issuer.clock_offset).abs();
+            faults.extend((apart > MOST_SECONDS_APART).then(|| {
+                Fault::new(format!("the clocks of {host} and {} are {apart:.0} s apart", control_planes[0]))
+                    .hint("set the wrong one first: it may be the whole fault")
+            }));
+            let keys: Vec<String> = ends
+                .iter()
+                .filter(|(path, _)| facts.api.is_some() && is_authority(path))
+                .map(|(path, _)| path.replace(".crt", ".key"))
+                .collect();
+            let look =
+                cx.script("for key in $keys; do [ -s \"$key\" ] || echo \"$key\"; done", &[("keys", &keys.join(" "))]);
+            let missing = cx.cluster.fleet.host(host)?.probe(&look).await?.stdout;
+            faults.extend(
+                require(missing.is_empty(), || format!("{host} lacks {}", missing.trim().replace('\n', ", ")))
+                    .err()
+                    .map(|it| it.hint("an external CA must renew these certificates itself")),
+            );
+        }
+        Fault::all(faults)?;
+        follow_ups.dedup();
+        let nodes: Vec<&String> = hosts.iter().map(|(host, _)| host).collect();
+        Ok(Output::new(format!("the certificates end on:\n{}", lines.join("\n")))
+            .with("issuer", &control_planes[0])
+            .with("control_planes", &control_planes)
+            .with("nodes", nodes)
+            .with("expired", expired)
+            .leaving(follow_ups))
+    }
+}

@@ -1,0 +1,41 @@
+//! The versions that run now.
+
+use k8s_openapi::api::core::v1::Node;
+
+use crate::decide::node::identity::MatchesHost;
+use crate::decide::version_skew::{self, Running};
+use crate::formats::nodes;
+use crate::formats::version::{self, Release};
+use crate::layout::paths::KUBEADM_PKI;
+use crate::model::fault::{Fault, Result};
+use crate::operations::context::{Reader, require};
+
+fn known(what: &str, text: &str) -> Result<Release> {
+    Release::find(text).ok_or_else(|| {
+        Fault::new(format!("{what} is `{text}`, which names no release")).hint("upgrade this cluster by hand")
+    })
+}
+
+pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
+    let (membership, nodes, config) =
+        futures::try_join!(cx.cluster.membership(), cx.cluster.nodes(), cx.cluster.configuration())?;
+    let (mut running, mut members) = (Running::default(), Vec::new());
+    for host in &membership.api_hosts {
+        cx.cluster.forget(host).await;
+        let facts = cx.cluster.facts(host).await?;
+        require(facts.pki_dir == KUBEADM_PKI && facts.is_stacked(), || {
+            format!("{host} is laid out by Kubespray, which would undo an upgrade")
+        })
+        .map_err(|fault| fault.hint("use Kubespray's upgrade-cluster.yml"))?;
+        let tag = facts.api.as_ref().map_or("", |api| version::tag(&api.image));
+        running.api_servers.insert(host.clone(), known(&format!("the API server's tag on {host}"), tag)?);
+        members.extend(facts.etcd.as_ref().and_then(|etcd| Release::find(&etcd.version)));
+    }
+    running.etcd = members.into_iter().min();
+    running.pinned_etcd = version_skew::pinned_etcd(&config);
+    for node in &nodes {
+        let version = nodes::info(node).kubelet_version;
+        running.kubelets.insert(node.name().to_owned(), known(&format!("the kubelet of {}", node.name()), &version)?);
+    }
+    Ok((running, nodes))
+}

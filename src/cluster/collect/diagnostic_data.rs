@@ -1,0 +1,163 @@
+//! All that a diagnosis goes by, gathered side by side. A part that cannot be had does not hold up the others.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::Event;
+use tokio::time::Instant;
+
+use super::host_state::Purpose;
+use super::{controller_manager, endpoints, installations, manifests, rke1, rke2, scheduling, storage, survey};
+use crate::cluster::Cluster;
+use crate::decide::controller_manager::Instance;
+use crate::decide::endpoint::references::Endpoints;
+use crate::decide::etcd::quorum::QuorumAssessment;
+use crate::decide::etcd::survey::Survey;
+use crate::decide::rbd;
+use crate::decide::rke1::NginxProxy;
+use crate::decide::rke2::Rke2;
+use crate::decide::scheduling::SchedulingState;
+use crate::formats::manifest::Definition;
+use crate::formats::version::Version;
+use crate::layout::distribution::Distribution;
+use crate::model::fault::{Fault, Result};
+
+const SURVEY_TIMEOUT: Duration = Duration::from_secs(7);
+const TIMEOUT: Duration = Duration::from_secs(45);
+
+/// `None` where it has no bearing on this cluster.
+pub type Checked<T> = Option<Result<T, Gap>>;
+
+/// Why a check has nothing to go by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// It was tried.
+    NoAnswer(Fault),
+    /// There is no such check for this layout, or for this way in.
+    NotOffered(String),
+}
+
+impl From<Fault> for Gap {
+    fn from(fault: Fault) -> Self {
+        Self::NoAnswer(fault)
+    }
+}
+
+pub struct DiagnosticData {
+    /// The hosts that do not let us in.
+    pub closed: BTreeMap<String, Fault>,
+    /// The hosts of a layout that no check knows, beside those of one that is known.
+    pub unsupported: BTreeMap<String, Fault>,
+    pub api: Result<(), Gap>,
+    pub is_through_kubeconfig: bool,
+    pub etcd: Checked<(Survey, QuorumAssessment)>,
+    pub endpoints: Checked<Endpoints>,
+    pub manifests: Checked<BTreeMap<String, Result<Vec<Definition>>>>,
+    pub scheduling: Result<SchedulingState, Gap>,
+    /// Looked into only if a claim waits for it.
+    pub rbd: Checked<Provisioner>,
+    pub proxies: Checked<BTreeMap<String, Result<NginxProxy>>>,
+    pub rke2: Checked<Rke2>,
+}
+
+pub struct Provisioner {
+    pub version: Version,
+    pub failures: Vec<Event>,
+    pub instances: BTreeMap<String, Instance>,
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(TIMEOUT, work)
+        .await
+        .map_err(|_| Fault::new(format!("no answer in {} s", TIMEOUT.as_secs())))?
+}
+
+/// Refuses a cluster whose layout no check knows.
+pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
+    let started = Instant::now();
+    let has_hosts = cluster.fleet.inventory.is_given();
+    let installations = installations::read(cluster, cluster.hosts(), SURVEY_TIMEOUT).await;
+    installations.require_known()?;
+    let is_rke = cluster.fleet.inventory.is_rke || installations.has(Distribution::Rke);
+    let is_rke2 = installations.has_rke2();
+    // Where no host has shown its layout, the survey tells why each could not be seen.
+    let is_kubeadm = installations.has(Distribution::Kubeadm) || !is_rke && !is_rke2;
+    let no_hosts = || Gap::NotOffered("a kubeconfig gives no way into the hosts; add -i INVENTORY".to_owned());
+    let of_hosts = |applies: bool| applies.then(|| if has_hosts { Ok(()) } else { Err(no_hosts()) });
+
+    // Each request would look for a server anew, so the API is tried once for all of them.
+    let api = futures::FutureExt::shared(async {
+        if !is_kubeadm && !is_rke2 && cluster.fleet.kubeconfig.is_none() {
+            let why = "RKE leaves no admin's credentials on its hosts; add --kubeconfig FILE";
+            return Err(Gap::NotOffered(why.to_owned()));
+        }
+        in_time(cluster.api()).await.map(drop).map_err(Gap::NoAnswer)
+    });
+    let workloads = async {
+        let scheduling = match api.clone().await {
+            Ok(()) => in_time(scheduling::read(cluster)).await.map_err(Gap::NoAnswer),
+            Err(gap) => Err(gap),
+        };
+        let waits =
+            scheduling.as_ref().map(|scheduling| !rbd::pending(&scheduling.storage).is_empty()).map_err(Gap::clone);
+        let rbd = check_if(waits.map(|waits| waits.then_some(())).transpose(), provisioner(cluster)).await;
+        (scheduling, rbd)
+    };
+    let endpoints = async {
+        let answers = api.clone().await;
+        check_if(of_hosts(is_kubeadm).map(|hosts| hosts.and(answers)), endpoints::read(cluster)).await
+    };
+    let (etcd, (scheduling, rbd), endpoints, manifests, proxies, rke2) = futures::join!(
+        check_if(of_hosts(is_kubeadm), triage(cluster, started + 2 * SURVEY_TIMEOUT)),
+        workloads,
+        endpoints,
+        check_if(of_hosts(is_kubeadm), async { Ok(definitions(cluster).await) }),
+        check_if(of_hosts(is_rke || !has_hosts), async { Ok(rke1::read_proxies(cluster).await) }),
+        check_if(of_hosts(is_rke2 || !has_hosts), async { Ok(rke2::read(cluster).await) }),
+    );
+    let unsupported = installations.found().filter(|(_, it)| !it.distribution.is_supported());
+    let unsupported = unsupported.map(|(host, it)| (host.clone(), it.refusal(host))).collect();
+    let closed = installations.hosts.into_iter().filter_map(|(host, found)| Some((host, found.err()?))).collect();
+    let is_through_kubeconfig = cluster.fleet.kubeconfig.is_some()
+        && in_time(async { Ok(cluster.kubeconfig().await.is_some()) }).await == Ok(true);
+    Ok(DiagnosticData {
+        closed,
+        unsupported,
+        api: api.await,
+        is_through_kubeconfig,
+        etcd,
+        endpoints,
+        manifests,
+        scheduling,
+        rbd,
+        proxies,
+        rke2,
+    })
+}
+
+/// A survey in which what has not answered by the deadline counts as silent, and its verdict.
+pub async fn triage(cluster: &Cluster, deadline: Instant) -> Result<(Survey, QuorumAssessment)> {
+    let mut survey = survey::read(cluster, Purpose::Triage { deadline }).await?;
+    survey::ask_peers(cluster, &mut survey).await;
+    survey.assess(&[]).map(|assessment| (survey, assessment))
+}
+
+pub async fn provisioner(cluster: &Cluster) -> Result<Provisioner> {
+    let (version, failures) = futures::try_join!(cluster.version(), storage::provisioning_failures(cluster))?;
+    Ok(Provisioner { version, failures, instances: controller_manager::read_all(cluster).await })
+}
+
+pub async fn definitions(cluster: &Cluster) -> BTreeMap<String, Result<Vec<Definition>>> {
+    let read =
+        async |host: String| (host.clone(), async { manifests::definitions(&*cluster.fleet.host(&host)?).await }.await);
+    join_all(cluster.hosts().into_iter().map(read)).await.into_iter().collect()
+}
+
+/// Does the work if it applies and what it needs is at hand.
+async fn check_if<T>(needs: Checked<()>, work: impl Future<Output = Result<T>>) -> Checked<T> {
+    Some(match needs? {
+        Ok(()) => in_time(Box::pin(work)).await.map_err(Gap::NoAnswer),
+        Err(gap) => Err(gap),
+    })
+}

@@ -1,0 +1,117 @@
+//! Surveys one host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::cluster::Cluster;
+use crate::cluster::sections::read_sections;
+use crate::cluster::store::member;
+use crate::decide::etcd::host_state::{EtcdProcessState, Expiry, HostState};
+use crate::formats::address::Reach;
+use crate::formats::certificate;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::paths;
+use crate::model::etcd::Status;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::transport::host::Command;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// What has not answered by the deadline counts as silent.
+    Triage { deadline: Instant },
+    /// Each host gets its time, and a broken link is a fault. The API servers, slow without etcd, are not asked.
+    Change,
+}
+
+/// Just under the client's own deadline, which tells silence from a refusal.
+const SILENCE: Duration = Duration::from_millis(2800);
+
+pub async fn read(cluster: &Cluster, host: &str, facts: Arc<HostFacts>, purpose: Purpose) -> Result<HostState> {
+    let machine = cluster.fleet.host(host)?;
+    let script = [paths::FUNCTIONS, include_str!("../scripts/site.sh")].concat();
+    let of_etcd = |flag| facts.etcd.as_ref().and_then(|etcd| etcd.flags.get(flag)).unwrap_or_default();
+    let of_client = facts.api.as_ref().and_then(|api| api.flags.get("etcd-certfile")).unwrap_or_default();
+    let variables = [
+        ("data", facts.etcd_dir()),
+        ("etcd_ca", of_etcd("trusted-ca-file")),
+        ("etcd_certificate", of_etcd("cert-file")),
+        ("etcd_client_certificate", of_client),
+    ];
+    let api = async {
+        facts.api.as_ref().filter(|_| purpose != Purpose::Change)?;
+        Some(async { cluster.api_on(host).await?.ready().await }.await)
+    };
+    let (sections, answer, api) =
+        futures::join!(read_sections(&machine, &script, &variables), ask_etcd(cluster, host), api);
+    let sections = sections?;
+    let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
+    let bytes = |name: &str| text(name).parse::<i64>().ok().map(|kib| kib.saturating_mul(1024));
+    let (mut etcd_process, store) = match answer {
+        Some(Ok((status, has_quorum))) => (EtcdProcessState::Serving { has_quorum }, Some(Ok(status))),
+        Some(Err(fault)) if fault.kind == FaultKind::LinkLost => return Err(fault),
+        unanswered => {
+            let etcd_process = match unanswered {
+                _ if facts.has_unknown_service() => EtcdProcessState::Unseen(facts.no_etcd(host)),
+                _ if text("running").is_empty() => EtcdProcessState::Stopped,
+                Some(Err(fault)) => explain_refusal(cluster, host, &facts, fault).await?,
+                _ => EtcdProcessState::Mute,
+            };
+            (etcd_process, member::read(&machine, facts.etcd_dir()).await.transpose())
+        }
+    };
+    match &store {
+        Some(Err(fault)) if fault.kind == FaultKind::LinkLost => return Err(fault.clone()),
+        // Files that are being written may only look damaged.
+        Some(Err(fault)) if etcd_process == EtcdProcessState::Mute => {
+            etcd_process = EtcdProcessState::Unseen(fault.clone())
+        }
+        _ => {}
+    }
+    let dated =
+        |(path, pem): (&String, &String)| Some(Expiry { expires: certificate::expiry(pem)?, path: path.clone() });
+    let mut certificates: Vec<Expiry> = sections.iter().filter_map(dated).collect();
+    certificates.sort();
+    Ok(HostState {
+        etcd_process,
+        store,
+        api,
+        certificates,
+        data_bytes: bytes("data-kib").unwrap_or(0),
+        free_bytes: bytes("free-kib"),
+        twins: text("twins").lines().map(str::to_owned).collect(),
+        facts,
+    })
+}
+
+/// The member's status, and whether it proves quorum. `None` if it is silent.
+pub async fn ask_etcd(cluster: &Cluster, host: &str) -> Option<Result<(Status, bool)>> {
+    let asked = tokio::time::timeout(SILENCE, async { cluster.etcd(host).await?.status().await }).await.ok()?;
+    let Ok(status) = &asked else { return asked.err().map(Err) };
+    let has_quorum = status.leader.is_some() && async { cluster.etcd(host).await?.prove_quorum().await }.await.is_ok();
+    Some(asked.map(|status| (status, has_quorum)))
+}
+
+/// A process that is starting or crashing refuses too. Only one that goes on listening is hidden from us.
+pub async fn explain_refusal(
+    cluster: &Cluster,
+    host: &str,
+    facts: &HostFacts,
+    refusal: Fault,
+) -> Result<EtcdProcessState> {
+    let (machine, Some(etcd)) = (cluster.fleet.host(host)?, &facts.etcd) else {
+        return Ok(EtcdProcessState::Unseen(refusal));
+    };
+    let lasts = Command::script(&format!("{}pod_processes etcd", paths::FUNCTIONS), &[]);
+    let local = etcd.local();
+    Ok(match machine.reach(&local.host, local.port).await {
+        Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
+        Err(fault) => EtcdProcessState::Unseen(fault),
+        Ok(_) if machine.probe(&lasts).await?.stdout.trim().is_empty() => EtcdProcessState::Stopped,
+        Ok(Reach::Open) if ask_etcd(cluster, host).await.is_some_and(|again| again.is_err()) => {
+            EtcdProcessState::Unseen(refusal)
+        }
+        Ok(_) => EtcdProcessState::Mute,
+    })
+}

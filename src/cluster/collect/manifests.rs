@@ -1,0 +1,87 @@
+//! Reads a host's static pod manifests, and the files that they name.
+
+use std::collections::BTreeMap;
+
+use super::files;
+use crate::cluster::Cluster;
+use crate::cluster::sections::read_sections;
+use crate::decide::node::customizations::{Manifests, SharedFiles};
+use crate::formats::manifest::{self, Definition};
+use crate::layout::kubeadm::{PODS, manifest_patches};
+use crate::layout::paths::{FUNCTIONS, KUBERNETES_DIR};
+use crate::model::fault::{Fault, Result};
+use crate::model::{Value, yaml};
+use crate::transport::host::Host;
+
+const MANIFESTS: &str = r#"for path in /etc/kubernetes/manifests/*; do
+  [ ! -f "$path" ] || { printf '\n%s %s\n' "$mark" "${path##*/}"; cat "$path"; }
+done"#;
+/// A configuration names a plugin's, which names a kubeconfig, which names certificates.
+const DEEPEST_REFERENCE: usize = 4;
+
+pub async fn read(cluster: &Cluster, host: &str) -> Result<Manifests> {
+    let mut manifests = Manifests::default();
+    for (name, text) in BTreeMap::from_iter(read_sections(&*cluster.fleet.host(host)?, MANIFESTS, &[]).await?) {
+        match name.strip_suffix(".yaml").filter(|pod| PODS.contains(pod)) {
+            Some(pod) => drop(manifests.own.insert(pod.to_owned(), text)),
+            None => manifests.extra.push(name),
+        }
+    }
+    Ok(manifests)
+}
+
+/// The files that the host's manifests refer to and that a join does not bring, and the patches kept for upgrades.
+pub async fn shared_files(cluster: &Cluster, host: &str, manifests: &Manifests) -> Result<SharedFiles> {
+    let mut shared = SharedFiles::default();
+    for (pod, spec) in manifests.specs() {
+        let mut wanted: Vec<String> = manifest_patches::inputs(&spec).into_iter().map(str::to_owned).collect();
+        for _ in 0..DEEPEST_REFERENCE {
+            let on_host = |inside: String| Some((manifest::host_path(&manifests.own[pod], &inside)?, inside));
+            let mut new: BTreeMap<String, String> = wanted.drain(..).filter_map(on_host).collect();
+            new.retain(|path, _| !manifest_patches::is_provided(path) && !shared.hashes.contains_key(path));
+            if new.is_empty() {
+                break;
+            }
+            for (path, (hash, content)) in
+                files::contents(cluster, host, &new.keys().map(String::as_str).collect::<Vec<_>>()).await?
+            {
+                wanted.extend(manifest_patches::mentioned_in(new.get(&path).unwrap_or(&path), &content));
+                let words = content.split(|c: char| c.is_whitespace() || "\"',}".contains(c));
+                shared.sockets.extend(words.filter_map(|word| word.strip_prefix("unix://")).map(str::to_owned));
+                shared.hashes.insert(path, hash);
+            }
+        }
+    }
+    shared.hosts_own.extend(shared.hashes.keys().filter(|path| manifest_patches::is_systems(path)).cloned());
+    let specs: Vec<Value> = manifests.specs().map(|(_, spec)| spec).collect();
+    let sockets = specs.iter().flat_map(manifest_patches::host_paths).filter(|(_, kind)| *kind == "Socket");
+    shared.sockets.extend(sockets.map(|(path, _)| path.to_owned()));
+    let mut mounted: Vec<&str> = specs.iter().flat_map(manifest_patches::read_only_mounts).collect();
+    mounted.retain(|path| !manifest_patches::is_provided(path) && !shared.hashes.contains_key(*path));
+    for (path, (hash, _)) in files::contents(cluster, host, &mounted).await? {
+        shared.hosts_own.insert(path.clone());
+        shared.hashes.insert(path, hash);
+    }
+    shared.hashes.extend(files::hashes(cluster, host, &[&format!("{KUBERNETES_DIR}/patches")]).await?);
+    let is_stacked = cluster.facts(host).await?.is_stacked();
+    let needed: Vec<&str> = PODS.into_iter().filter(|pod| is_stacked || *pod != "etcd").collect();
+    match needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {
+        true => Ok(shared),
+        false => Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", needed.join(", ")))
+            .hint(format!("put it back in {KUBERNETES_DIR}/manifests there"))),
+    }
+}
+
+/// kubelet loads every file of its folder whose name does not start with a dot.
+pub async fn definitions(host: &Host) -> Result<Vec<Definition>> {
+    const LOOK: &str = r#"for path in "$live_dir"/*; do
+        [ ! -f "$path" ] || { printf '\n%s %s\n' "$mark" "$path"; head -c 100000 "$path"; }; done"#;
+    let definition = |(path, text): (String, String)| {
+        let pod = Some(yaml::parse("", &text).ok()?.value()).filter(|pod| pod["kind"] == "Pod")?;
+        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or("default");
+        Some(Definition { path, pod: format!("{namespace}/{}", pod["metadata"]["name"].as_str()?) })
+    };
+    let files: std::collections::BTreeMap<_, _> =
+        read_sections(host, &[FUNCTIONS, LOOK].concat(), &[]).await?.into_iter().collect();
+    Ok(files.into_iter().filter_map(definition).collect())
+}

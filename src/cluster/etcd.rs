@@ -1,0 +1,86 @@
+//! etcd's members, and a client for each.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use super::Cluster;
+use crate::decide::etcd::membership::Membership;
+use crate::decide::etcd::quorum;
+use crate::decide::node::identity::Identity;
+use crate::formats::restore_marker::RestoreMarker;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm;
+use crate::model::etcd::Member;
+use crate::model::fault::{Fault, Result};
+use crate::model::locked;
+use crate::transport::etcd::Etcd;
+use crate::transport::tls::Dialer;
+
+impl Cluster {
+    pub async fn etcd(&self, host: &str) -> Result<Etcd> {
+        if let Some(client) = locked(&self.etcd_clients).get(host) {
+            return Ok(client.clone());
+        }
+        let facts = self.facts(host).await?;
+        let etcd = facts.member(host)?;
+        let (machine, local) = (self.fleet.host(host)?, etcd.local());
+        let dialer = Dialer::new(machine, (&local.host, local.port), &etcd.client.host, &etcd.credentials, "h2")?;
+        let client = Etcd::connect(dialer, facts.etcd_key(kubeadm::KUBEADM_KEY)).await?;
+        locked(&self.etcd_clients).insert(host.to_owned(), client.clone());
+        Ok(client)
+    }
+
+    /// etcd's members, as the hosts report them now. Those of a cluster that a restore has superseded have no say.
+    pub async fn membership(&self) -> Result<Membership> {
+        let (hosts, all) = (self.control_hosts(), self.hosts());
+        let report = async |host: &String| (host.clone(), async { self.etcd(host).await?.status().await }.await);
+        let (reports, facts) =
+            futures::join!(join_all(hosts.iter().map(report)), join_all(all.iter().map(|host| self.facts(host))));
+        let (mut reports, mut superseded) = (BTreeMap::from_iter(reports), Vec::new());
+        for (host, report) in &mut reports {
+            let (Ok(status), Ok(own)) = (&report, self.facts(host).await) else { continue };
+            let markers = facts.iter().flatten().flat_map(|facts| &facts.restore_markers);
+            if let Some(marker) = RestoreMarker::over(markers, &own.ca_bundle(), status) {
+                let role = quorum::DataRole::Superseded(marker.run.clone());
+                *report = Err(Fault::new(format!("the etcd on {host} {}", role.describe())));
+                superseded.push(host.clone());
+            }
+        }
+        let identities = self.identities(&hosts).await?;
+        let mut membership = Membership::judge(reports, &identities)?;
+        let members: Vec<Member> = membership.members.iter().map(|entry| entry.member.clone()).collect();
+        if self.discover_members(&members, &identities) {
+            return Box::pin(self.membership()).await;
+        }
+        membership.outsiders.extend(superseded);
+        let known = all.iter().zip(&facts).filter_map(|(host, facts)| Some((host, &**facts.as_ref().ok()?))).collect();
+        membership.drop_foreign_rivals(&known);
+        membership.find_api_hosts(&known);
+        Ok(membership)
+    }
+
+    /// Takes in the hosts of members that none of `known` is. Says whether there were any.
+    pub fn discover_members(&self, members: &[Member], known: &[Identity]) -> bool {
+        let (inventory, control) = (&self.fleet.inventory, self.control_hosts());
+        let strays = members.iter().filter(|member| !known.iter().any(|identity| identity.is(*member)));
+        let owner = |member: &Member| {
+            let mut others = inventory.hosts.keys().filter(|host| !control.contains(*host));
+            others.find(|host| Identity::declared(inventory, host).is_ok_and(|identity| identity.is(member))).cloned()
+        };
+        let found: Vec<String> = strays.filter_map(owner).collect();
+        self.include(found.clone());
+        !found.is_empty()
+    }
+
+    /// A healthy member's host to read etcd's data from: the donor, if it has one.
+    pub async fn source(&self, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
+        let membership = self.membership().await?;
+        let (donor, _) = self.donor_among(&membership, without).await?;
+        let members = self.staying(membership.healthy_hosts(), without);
+        let host = members.iter().find(|host| **host == donor).or(members.first());
+        let host = host.ok_or_else(|| Fault::new("no etcd member is healthy").hint("bring one back first"))?;
+        Ok((host.clone(), self.facts(host).await?))
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads the Kubernetes objects that most actions need.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+
+use super::{Cluster, clock};
+use crate::decide::node::identity::MatchesHost;
+use crate::formats::nodes::node_path;
+use crate::formats::objects::escape;
+use crate::formats::version::Version;
+use crate::layout::kubeadm::config_maps::KUBEADM_CONFIG;
+use crate::model::fault::{Fault, Result};
+use crate::model::{Value, yaml};
+
+impl Cluster {
+    pub async fn nodes(&self) -> Result<Vec<Node>> {
+        self.list("/api/v1/nodes").await
+    }
+
+    /// The Node of an inventory host, or else the Node of that name.
+    pub async fn node(&self, host_or_node: &str) -> Result<Option<Node>> {
+        if !self.fleet.inventory.hosts.contains_key(host_or_node) {
+            return self.get(&node_path(host_or_node)).await;
+        }
+        Ok(self.identity(host_or_node).await?.find(&self.nodes().await?)?.cloned())
+    }
+
+    pub async fn existing_node(&self, host_or_node: &str) -> Result<Node> {
+        match self.node(host_or_node).await? {
+            Some(node) => Ok(node),
+            None => Err(Fault::unknown("node", host_or_node, self.nodes().await?.iter().map(MatchesHost::name))),
+        }
+    }
+
+    pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>> {
+        self.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", escape(node))).await
+    }
+
+    /// Seconds since 1970, by the clock of the API server in use; with a kubeconfig, by ours.
+    pub async fn clock(&self) -> Result<f64> {
+        if self.kubeconfig().await.is_some() {
+            return Ok(clock::local_clock());
+        }
+        Ok(self.facts(&self.api().await?.host).await?.clock())
+    }
+
+    /// One YAML document that a ConfigMap holds; null if there is none.
+    pub async fn config_document(&self, path: &str, key: &str) -> Result<Value> {
+        let text = self.get::<ConfigMap>(path).await?.and_then(|map| map.data?.remove(key)).unwrap_or_default();
+        Ok(yaml::parse(path, &text)?.value())
+    }
+
+    /// kubeadm's ClusterConfiguration.
+    pub async fn configuration(&self) -> Result<Value> {
+        match self.config_document(KUBEADM_CONFIG, "ClusterConfiguration").await? {
+            config if config.is_object() => Ok(config),
+            _ => Err(Fault::new("kube-system/kubeadm-config holds no ClusterConfiguration")
+                .hint("only clusters made by kubeadm are supported")),
+        }
+    }
+
+    /// The API server's own word.
+    pub async fn version(&self) -> Result<Version> {
+        let told = self.get::<Value>("/version").await?.unwrap_or_default();
+        Version::find(told["gitVersion"].as_str().unwrap_or_default())
+            .ok_or_else(|| Fault::new("the API server tells no version"))
+    }
+}

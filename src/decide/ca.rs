@@ -1,0 +1,51 @@
+//! Which CA is the cluster's, when its hosts disagree.
+
+use crate::formats::certificate::key_pins;
+use crate::layout::facts::host::HostFacts;
+use crate::model::fault::Fault;
+
+/// Of the CAs that the holders of the cluster's data know, the pin of the one that most kubelets verify the API against.
+pub fn cluster_ca(holders: &[&HostFacts], nodes: &[&HostFacts]) -> Option<String> {
+    let known = holders.iter().flat_map(|facts| [&facts.ca, &facts.kubelet_ca]);
+    let support = |pin: &String| {
+        let kubelets = nodes.iter().filter(|facts| key_pins(&facts.kubelet_ca).contains(pin)).count();
+        (kubelets, holders.iter().filter(|facts| holds(facts, pin)).count())
+    };
+    let mut pins: Vec<String> = known.filter_map(|pem| key_pins(pem).into_iter().next()).collect();
+    // Sorted, so that the order of hosts breaks no tie.
+    pins.sort();
+    pins.dedup();
+    if pins.len() == 1 { pins.pop() } else { pins.into_iter().max_by_key(support) }
+}
+
+pub fn holds(facts: &HostFacts, pin: &str) -> bool {
+    key_pins(&facts.ca).iter().any(|own| own == pin)
+}
+
+pub fn foreign(host: &str, facts: &HostFacts) -> Fault {
+    Fault::new(format!("{}/ca.crt on {host} is not the CA that the cluster's kubelets trust", facts.pki_dir))
+        .hint("put the cluster's ca.crt and ca.key back there, from another control plane or a backup")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::etcd::sample::{CA, FOREIGN_CA};
+
+    fn host(ca: &str, kubelet_ca: &str) -> HostFacts {
+        HostFacts { ca: ca.to_owned(), kubelet_ca: kubelet_ca.to_owned(), ..HostFacts::default() }
+    }
+
+    #[test]
+    fn the_kubelets_decide_whichever_of_two_cas_is_the_true_one() {
+        for (ours, theirs) in [(CA, FOREIGN_CA), (FOREIGN_CA, CA)] {
+            let (good, overwritten, stranger) = (host(ours, ours), host(theirs, ours), host(theirs, theirs));
+            let expected = key_pins(ours).pop();
+            assert_eq!(cluster_ca(&[&overwritten, &good], &[&overwritten, &good]), expected);
+            assert_eq!(cluster_ca(&[&overwritten], &[&overwritten]), expected);
+            assert_eq!(cluster_ca(&[&stranger, &good], &[&stranger, &good, &good]), expected);
+            assert_eq!(cluster_ca(&[&good], &[&good, &stranger, &stranger]), expected, "another cluster's workers");
+        }
+        assert_eq!(cluster_ca(&[], &[&host(CA, CA)]), None);
+    }
+}

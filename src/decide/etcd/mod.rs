@@ -1,0 +1,12 @@
+//! Who etcd's members are, whether they have quorum, and how they get it back.
+
+pub mod agreement;
+pub mod host_state;
+pub mod membership;
+pub mod quorum;
+pub mod restore_plan;
+#[cfg(test)]
+pub mod sample;
+pub mod split;
+pub mod survey;
+pub mod zombies;

@@ -1,0 +1,345 @@
+//! How a cluster gets its quorum back: by starting its members, or by a restore, and from what.
+
+#[cfg(test)]
+pub mod tests;
+
+use std::collections::BTreeSet;
+
+use super::host_state::{EtcdProcessState, HostState};
+use super::quorum::{DataRole, Quorum, QuorumAssessment};
+use super::survey::Survey;
+use crate::decide::ca;
+use crate::decide::node::liveness;
+use crate::formats::snapshot::Snapshot;
+use crate::model::etcd::Id;
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
+
+/// More writes than a cluster makes between any backup and its restore.
+const REVISION_STEP: i64 = 1_000_000_000;
+/// etcd claims two log files of 64 MB at once.
+const LOG_BYTES: i64 = 160 << 20;
+
+#[derive(Clone, Copy, Default)]
+pub struct RestoreOptions<'a> {
+    pub snapshot: Option<&'a Snapshot>,
+    pub discard_live_data: bool,
+    pub fenced: &'a [String],
+    pub damaged: &'a [String],
+    /// The unfinished restore that is to be made again.
+    pub redo: Option<&'a str>,
+}
+
+#[derive(Debug)]
+pub enum RecoveryPlan {
+    /// These hosts have a majority's data between them.
+    Start(Vec<String>),
+    Restore(Restore),
+}
+
+#[derive(Debug)]
+pub struct Restore {
+    /// Where the restored cluster starts; without a snapshot, also the source of its data.
+    pub seed: String,
+    /// The other hosts that it grows over.
+    pub others: Vec<String>,
+    /// The hosts whose API servers come back, and the first of which starts before etcd has regrown.
+    pub control_planes: Vec<String>,
+    /// The members' hosts that take no part: declared off, or blank.
+    pub left_out: Vec<String>,
+    /// Whether there is live data to save first.
+    pub has_quorum: bool,
+    pub ca: String,
+    pub old_members: BTreeSet<Id>,
+    /// Above all that any client can have seen.
+    pub revision: i64,
+    /// What lifts the source to that revision; zero where etcd cannot.
+    pub bump: i64,
+}
+
+/// Whether this release's restore tool has `--bump-revision`. One of unknown version is tried.
+pub fn can_bump(version: &str) -> bool {
+    let mut numbers = version.trim_start_matches('v').split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
+    match (numbers.next(), numbers.next(), numbers.next()) {
+        (Some(3), Some(minor), Some(patch)) => matches!((minor, patch), (4, 27..) | (5, 10..) | (6.., _)),
+        _ => true,
+    }
+}
+
+pub fn decide(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOptions<'_>) -> Result<RecoveryPlan> {
+    let discards = options.snapshot.is_some() && options.discard_live_data;
+    let discard = "to go back to a snapshot all the same, give -e snapshot=FILE -e discard_live_data=true";
+    if options.discard_live_data && options.snapshot.is_none() {
+        return Err(Fault::new("discard_live_data needs a snapshot to go back to").hint("add -e snapshot=FILE"));
+    }
+    let is_redone = is_redone(survey, assessment, options)?;
+    // Its own data is the source, so nothing of the side that stays is lost.
+    let is_remade = options.snapshot.is_none() && assessment.has_lone_misplaced_voter();
+    if !discards && !is_redone && !is_remade && has_quorum(survey, assessment) {
+        return Err(Fault::new("etcd has quorum, so a restore could only lose data")
+            .hint(format!("`runbook status` names what is wrong; {discard}")));
+    }
+    Fault::all(assessment.roles.iter().filter(|(_, role)| **role == DataRole::Rival).map(|(host, role)| {
+        Fault::new(format!("the etcd on {host} {}, so the cluster's history is in doubt", role.describe()))
+            .hint("compare the hosts with `runbook status`, and rule out one side with -e damaged=HOSTS")
+    }))?;
+    let intact: Vec<String> = assessment.intact().into_iter().map(|(host, _)| host.to_owned()).collect();
+    match &assessment.quorum {
+        Quorum::Unknown(fault) => Err(fault.clone()),
+        _ if is_redone || is_remade => restore(survey, assessment, options).map(RecoveryPlan::Restore),
+        Quorum::Election if !discards => {
+            Err(Fault::new(format!("a majority of members runs ({}), and has no leader yet", text::list(&intact)))
+                .hint("wait a minute; if it lasts, check port 2380 between them, or rule one out with -e damaged=HOST"))
+        }
+        Quorum::Startable if options.snapshot.is_none() => {
+            let bare = intact.iter().filter(|host| survey.state(host).is_some_and(|state| state.facts.etcd.is_none()));
+            Fault::all(bare.map(|host| without_manifest(host))).map(|()| RecoveryPlan::Start(intact))
+        }
+        Quorum::Startable if !discards => {
+            Err(Fault::new(format!("{} are stopped but intact, and starting them loses nothing", text::list(&intact)))
+                .hint(format!("leave out the snapshot to start them; {discard}")))
+        }
+        _ => restore(survey, assessment, options).map(RecoveryPlan::Restore),
+    }
+}
+
+/// Whether any side that may be the true one has it, even one that the operator has ruled out.
+fn has_quorum(survey: &Survey, assessment: &QuorumAssessment) -> bool {
+    assessment.roles.iter().any(|(host, role)| {
+        matches!(role, DataRole::Member | DataRole::Rival | DataRole::Distrusted)
+            && survey.state(host).is_some_and(HostState::has_quorum)
+    })
+}
+
+/// The members and endpoints of an unfinished restore are half-way, so only a whole one ends it.
+fn is_redone(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOptions<'_>) -> Result<bool> {
+    match (survey.unfinished_restore(assessment), options.redo) {
+        (Some((_, run)), Some(named)) if run == named => Ok(true),
+        (_, Some(named)) => {
+            Err(Fault::new(format!("no host shows an unfinished restore {named}")).hint("leave `redo` out"))
+        }
+        (Some((host, run)), None) if options.snapshot.is_none() && assessment.quorum != Quorum::Lost => {
+            Err(Fault::new(format!("restore {run} is unfinished")).hint(format!(
+                "`runbook resume {run}`; without its folder, add -e redo={run}; \
+                 if you have finished it by hand, delete /var/lib/runbook/restores/unfinished on {host}"
+            )))
+        }
+        _ => Ok(false),
+    }
+}
+
+fn without_manifest(host: &str) -> Fault {
+    Fault::new(format!("{host} has etcd data, but no etcd.yaml or etcd.env")).hint(
+        "put it in /etc/kubernetes/stopped-manifests or at /etc/etcd.env.stopped there, from where this run starts it",
+    )
+}
+
+pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOptions<'_>) -> Result<Restore> {
+    Fault::all(survey.blind_spots(assessment))?;
+    let ca = common_ca(survey, assessment);
+    // Its API server would not come back from the restart.
+    let is_mistaken = |(host, state): &(&String, &HostState)| {
+        assessment.roles.get(*host) == Some(&DataRole::Member) && !belongs(state, &ca)
+    };
+    Fault::all(survey.states().filter(is_mistaken).map(|(host, state)| ca::foreign(host, &state.facts)))?;
+    let takes_part = |(host, state): &(&String, &HostState)| {
+        state.facts.etcd.is_some() && belongs(state, &ca) && assessment.roles.get(*host) != Some(&DataRole::Removed)
+    };
+    let mut participants: Vec<(&String, &HostState)> = survey.states().filter(takes_part).collect();
+    let freshest = assessment.intact().first().copied();
+    // Of two inventory names for one machine, the one with the seat stays.
+    participants.sort_by_key(|(host, state)| {
+        let is_source = options.snapshot.is_none() && freshest.is_some_and(|(source, _)| source == *host);
+        (!is_source, assessment.members().all(|entry| !entry.is_at(Some(host))), !state.facts.is_endpoint())
+    });
+    let mut peer_urls = BTreeSet::new();
+    participants.retain(|(_, state)| peer_urls.insert(state.facts.etcd.as_ref().map(|etcd| etcd.peer_url.clone())));
+
+    let source = options.snapshot.map(|snapshot| &snapshot.status).or(freshest.map(|(_, status)| status));
+    let source = source.ok_or_else(|| no_source(assessment))?;
+    let (seed, state) = match (participants.first(), freshest) {
+        (Some(first), Some((host, _))) if options.snapshot.is_none() && first.0 != host => Err(without_manifest(host)),
+        (None, Some((host, _))) => Err(without_manifest(host)),
+        (first, _) => first.copied().ok_or_else(|| Fault::new("no host in reach has an etcd manifest and a CA")),
+    }?;
+
+    // Without the old cluster's own list, any control plane may have been a member.
+    let knows_members = assessment.membership.is_some()
+        && survey.unfinished_restore(assessment).is_none()
+        && !assessment.has_lone_misplaced_voter();
+    let left_out: Vec<String> = (survey.hosts.iter())
+        .filter(|(host, probe)| {
+            let is_absent = probe.is_control && probe.is_unreachable();
+            assessment.members().any(|entry| entry.is_at(Some(host)))
+                || is_absent && (!knows_members || survey.has_services() || options.fenced.contains(host))
+                || !knows_members && source.members.iter().any(|member| probe.identity.is(member))
+        })
+        .filter(|(host, _)| participants.iter().all(|(other, _)| other != host))
+        .map(|(host, _)| host.clone())
+        .collect();
+
+    let mut faults = fencing_faults(survey, &left_out, options.fenced);
+    // It may have been in use since, and a restore would stop it and set its data aside.
+    let is_working_outcast = |(host, state): &&(&String, &HostState)| {
+        matches!(assessment.roles.get(*host), Some(DataRole::Superseded(_)))
+            && state.has_quorum()
+            && !options.damaged.contains(host)
+    };
+    faults.extend(participants.iter().filter(is_working_outcast).map(|(host, _)| {
+        Fault::new(format!("the etcd on {host} is superseded, but has quorum and may hold newer writes"))
+            .hint("if its data can go, name it in -e damaged=")
+    }));
+    faults.extend(options.snapshot.and_then(|snapshot| snapshot_fault(snapshot, &ca)));
+    for (host, member) in &participants {
+        let copies = match (
+            *host == seed,
+            options.snapshot.is_some() || matches!(state.etcd_process, EtcdProcessState::Serving { .. }),
+        ) {
+            (true, true) => source.db_bytes,
+            (true, false) => state.data_bytes.saturating_add(LOG_BYTES),
+            (false, _) => 0,
+        };
+        faults.extend(host_faults(host, member, source.db_bytes.saturating_add(copies).saturating_add(LOG_BYTES)));
+    }
+    let control_planes =
+        api_hosts(survey, assessment, &Vec::from_iter(participants.iter().map(|(host, _)| (*host).clone())));
+    let (lacks_api, who) = match state.facts.service() {
+        Some(_) => (control_planes.is_empty(), "each host in reach"),
+        None => (state.facts.api.is_none(), seed.as_str()),
+    };
+    faults.extend(lacks_api.then(|| {
+        Fault::new(format!("{who} has no kube-apiserver.yaml, or no usable admin.conf"))
+            .hint("put the manifest in /etc/kubernetes/stopped-manifests there")
+    }));
+    Fault::all(faults)?;
+
+    let seen = survey
+        .stores()
+        .map(|(_, status)| status.revision)
+        .chain(survey.restore_markers().map(|marker| marker.revision));
+    // A round number, so that a saved plan does not drift with every write.
+    let revision = (seen.fold(source.revision, i64::max) / REVISION_STEP + 2).saturating_mul(REVISION_STEP);
+    let mut others: Vec<String> = participants.iter().skip(1).map(|(host, _)| (*host).clone()).collect();
+    others.sort();
+    Ok(Restore {
+        seed: seed.clone(),
+        others,
+        control_planes,
+        left_out,
+        has_quorum: has_quorum(survey, assessment),
+        old_members: survey
+            .stores()
+            .map(|(_, status)| status)
+            .chain([source])
+            .flat_map(|status| &status.members)
+            .map(|member| member.id)
+            .collect(),
+        bump: if can_bump(state.etcd_version()) { revision - source.revision } else { 0 },
+        revision,
+        ca,
+    })
+}
+
+/// A host that only runs etcd has no CA of Kubernetes to tell by.
+fn belongs(state: &HostState, ca: &str) -> bool {
+    ca::holds(&state.facts, ca)
+        || state.facts.ca.is_empty() && state.facts.api.is_none() && state.facts.service().is_some()
+}
+
+/// The API servers of these members, in their order, and then those that have no member of their own and use one of them.
+pub fn api_hosts(survey: &Survey, assessment: &QuorumAssessment, members: &[String]) -> Vec<String> {
+    let ca = common_ca(survey, assessment);
+    let participants: Vec<(&String, &HostState)> =
+        members.iter().filter_map(|host| Some((host, survey.state(host)?))).collect();
+    let services = participants.iter().filter_map(|(_, state)| state.facts.service_member());
+    let clients: Vec<_> = services.map(|etcd| &etcd.client).collect();
+    let apart = survey.states().filter(|(_, state)| {
+        let mut servers = state.facts.api.iter().flat_map(|api| api.etcd_servers());
+        state.facts.etcd.is_none() && ca::holds(&state.facts, &ca) && servers.any(|server| clients.contains(&&server))
+    });
+    let all = participants.iter().copied().chain(apart);
+    all.filter(|(_, state)| state.facts.api.is_some()).map(|(host, _)| host.clone()).collect()
+}
+
+fn no_source(assessment: &QuorumAssessment) -> Fault {
+    let found = assessment.roles.iter().map(|(host, role)| format!("\nthe etcd on {host} {}", role.describe()));
+    let mut hint = "bring a member back, or restore a backup with -e snapshot=FILE".to_owned();
+    if assessment.roles.values().any(|role| matches!(role, DataRole::Superseded(_))) {
+        hint += "; to go back to superseded data, move /var/lib/runbook/restores aside on every node";
+    }
+    Fault::new(format!("no host in reach holds the cluster's data{}", found.collect::<String>())).hint(hint)
+}
+
+/// The CA of the holders of the cluster's data, else of the hosts that run etcd; and of the API servers that use them.
+fn common_ca(survey: &Survey, assessment: &QuorumAssessment) -> String {
+    let holders = survey.states().filter(|(host, state)| match assessment.membership {
+        Some(_) => assessment.roles.get(*host) == Some(&DataRole::Member),
+        None => state.facts.etcd.is_some(),
+    });
+    let is_service = survey.has_services();
+    let apart =
+        survey.states().filter(|(_, state)| is_service && state.facts.etcd.is_none() && state.facts.api.is_some());
+    let holders: Vec<_> = holders.chain(apart).map(|(_, state)| &*state.facts).collect();
+    ca::cluster_ca(&holders, &survey.states().map(|(_, state)| &*state.facts).collect::<Vec<_>>()).unwrap_or_default()
+}
+
+fn fencing_faults(survey: &Survey, left_out: &[String], fenced: &[String]) -> Vec<Fault> {
+    let answering = fenced.iter().filter(|host| survey.state(host).is_some()).map(|host| {
+        Fault::new(format!("{host} is declared off, but lets us in"))
+            .hint("take it out of `fenced`; if its data is not to be used, name it in -e damaged=")
+    });
+    let absent: Vec<&str> =
+        left_out.iter().filter(|host| survey.hosts[*host].is_unreachable()).map(String::as_str).collect();
+    let undeclared = absent.iter().filter(|host| !fenced.iter().any(|other| other == *host)).map(|host| {
+        let question = format!("If {host} is off and will stay off, type its name");
+        Fault::new(format!("the member {host} is unreachable, and could form a second cluster if it came back"))
+            .hint(format!(
+                "bringing it back loses nothing; else make sure that it stays off, and add -e fenced={}",
+                absent.join(",")
+            ))
+            .waived_by(liveness::declaration(host, question))
+    });
+    // Data that is left running beside the restored cluster would be a second one.
+    let unmanaged = left_out
+        .iter()
+        .filter(|host| survey.state(host).is_some_and(|state| state.etcd_process != EtcdProcessState::Stopped));
+    answering.chain(undeclared).chain(unmanaged.map(|host| without_manifest(host))).collect()
+}
+
+fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
+    let why = match &snapshot.ca_pins[..] {
+        _ if !snapshot.status.holds_kubernetes => "holds no cluster that kubeadm made".to_owned(),
+        [first, ..] if !snapshot.ca_pins.contains(ca) => {
+            format!("is of another cluster: its CA is {first}, and the hosts' is {ca}")
+        }
+        _ => return None,
+    };
+    Some(Fault::new(format!("the snapshot {} {why}", snapshot.path.display())).hint("take one of this cluster"))
+}
+
+fn host_faults(host: &str, state: &HostState, needed_bytes: i64) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    let mut refuse = |problem: String, hint: &str| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
+    if let Some(free) = state.free_bytes.filter(|free| *free < needed_bytes) {
+        let (folder, needed) = (state.facts.etcd_dir(), (needed_bytes >> 20) + 1);
+        refuse(
+            format!("has {} MiB of disk free in {folder}, and the restore needs {needed} MiB", free >> 20),
+            "free some space there, but leave `member` alone",
+        );
+    }
+    if !state.twins.is_empty() {
+        refuse(
+            format!("has {}, which would start etcd behind this run's back", text::list(&state.twins)),
+            "move that out of the manifests folder",
+        );
+    }
+    if let Some(expired) = state.expiring(0).find(|certificate| certificate.path.contains("/etcd/")) {
+        refuse(format!("has an expired {}", expired.path), "renew it; `runbook status` says how");
+    }
+    let Some(etcd) = &state.facts.etcd else { return faults };
+    if etcd.flags.get("wal-dir").is_some() {
+        refuse("keeps etcd's log in a --wal-dir".to_owned(), "that layout is not supported; restore it by hand");
+    }
+    faults.extend(etcd.joining("trial").err().map(|fault| fault.within(host)));
+    faults
+}

@@ -1,0 +1,17 @@
+//! Pure decisions: plain data in, a verdict out.
+
+pub mod ca;
+pub mod controller_manager;
+pub mod drain;
+pub mod endpoint;
+pub mod etcd;
+pub mod hand_edits;
+pub mod node;
+pub mod overview;
+pub mod rbd;
+pub mod rke1;
+pub mod rke2;
+pub mod scheduling;
+pub mod storage;
+pub mod supported;
+pub mod version_skew;

@@ -1,0 +1,129 @@
+//! Whether a host's kubelet runs, and whether it would start again. Only kubelet brings a static pod back.
+
+use crate::model::fault::{Fault, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KubeletState {
+    Up,
+    Stopped,
+    /// It is starting, or keeps failing.
+    NotUp,
+    /// Its unit is missing or masked.
+    NoUnit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ClientCertificate {
+    /// It is valid, or kubelet authenticates in another way.
+    Usable,
+    Missing {
+        path: String,
+    },
+    Expired {
+        path: String,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Kubelet {
+    pub state: KubeletState,
+    pub certificate: ClientCertificate,
+    /// Whether it has a token with which to get a certificate.
+    pub can_bootstrap: bool,
+    /// The files that the running process was started with, and that are gone.
+    pub missing_files: Vec<String>,
+    pub runtime_is_down: bool,
+    pub runtime_is_enabled: bool,
+    pub last_error: String,
+}
+
+impl Kubelet {
+    /// Requires that it would start a static pod now.
+    pub fn require_up(&self, host: &str) -> Result<()> {
+        if self.state != KubeletState::Up {
+            return Err(self.is_not_up(host));
+        }
+        if self.runtime_is_down {
+            return Err(runtime_is_down(host));
+        }
+        Ok(())
+    }
+
+    /// Requires that it would be up after a start or a restart.
+    pub fn require_can_start(&self, host: &str) -> Result<()> {
+        let cannot = |why: String| Fault::new(format!("kubelet on {host} could not start again: {why}"));
+        let renew = "apply renew-certificates, which issues a new one";
+        match &self.certificate {
+            _ if self.can_bootstrap => {}
+            ClientCertificate::Missing { path } => return Err(cannot(format!("{path} is missing")).hint(renew)),
+            ClientCertificate::Expired { path } => {
+                return Err(cannot(format!("the certificate in {path} has expired")).hint(renew));
+            }
+            ClientCertificate::Usable => {}
+        }
+        if let Some(path) = self.missing_files.first().filter(|_| !self.can_bootstrap) {
+            return Err(cannot(format!("{path} is missing")).hint("put that file back first"));
+        }
+        match self.state {
+            KubeletState::NoUnit => Err(cannot("its unit is missing or masked".to_owned())
+                .hint(format!("install it, or run `systemctl unmask kubelet` on {host}"))),
+            KubeletState::NotUp => Err(self.is_not_up(host)),
+            // The socket of kubelet's own Docker shim is there only while kubelet runs.
+            _ if self.runtime_is_down && !self.runtime_is_enabled => Err(runtime_is_down(host)),
+            KubeletState::Up | KubeletState::Stopped => Ok(()),
+        }
+    }
+
+    fn is_not_up(&self, host: &str) -> Fault {
+        let mut message = format!("kubelet is not running on {host}, so no static pod would start again there");
+        if self.state == KubeletState::NotUp && !self.last_error.is_empty() {
+            message += &format!("; its last error: {}", self.last_error);
+        }
+        Fault::new(message).hint(format!("get it to run first; read `journalctl -u kubelet` on {host}"))
+    }
+}
+
+fn runtime_is_down(host: &str) -> Fault {
+    Fault::new(format!("the container runtime is not running on {host}, so no static pod would start again there"))
+        .hint("start it first")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::node::kubelet::ClientCertificate::*;
+    use crate::decide::node::kubelet::KubeletState::*;
+
+    fn kubelet(state: KubeletState, certificate: ClientCertificate) -> Kubelet {
+        Kubelet {
+            state,
+            certificate,
+            can_bootstrap: false,
+            missing_files: Vec::new(),
+            runtime_is_down: false,
+            runtime_is_enabled: false,
+            last_error: String::new(),
+        }
+    }
+
+    #[test]
+    fn running_now_and_starting_again_are_two_questions() {
+        let missing = || Missing { path: "client.pem".into() };
+        let cases = [
+            (kubelet(Up, Usable), true, true),
+            (kubelet(Stopped, Usable), false, true),
+            (kubelet(NotUp, Usable), false, false),
+            (kubelet(NoUnit, Usable), false, false),
+            (kubelet(Up, missing()), true, false),
+            (kubelet(Stopped, Expired { path: "client.pem".into() }), false, false),
+            (Kubelet { can_bootstrap: true, ..kubelet(Up, missing()) }, true, true),
+            (Kubelet { missing_files: vec!["config.yaml".into()], ..kubelet(Up, Usable) }, true, false),
+            (Kubelet { runtime_is_down: true, ..kubelet(Up, Usable) }, false, false),
+            (Kubelet { runtime_is_down: true, runtime_is_enabled: true, ..kubelet(Up, Usable) }, false, true),
+        ];
+        for (kubelet, is_up, can_start) in cases {
+            assert_eq!(kubelet.require_up("h").is_ok(), is_up, "{kubelet:?}");
+            assert_eq!(kubelet.require_can_start("h").is_ok(), can_start, "{kubelet:?}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! One machine of a Rancher custom cluster.
+
+use std::collections::BTreeMap;
+
+use super::rancher::Answer;
+
+use crate::formats::address::{Address, Reach, is_loopback};
+use crate::formats::kubeconfig::embedded_ca;
+use crate::layout::rke2::{PLAN, SERVER, SYSTEM_AGENT};
+use crate::model::fault::Result;
+use crate::model::{Fields, Value, secrets, yaml};
+
+#[derive(Clone, Default)]
+pub struct Machine {
+    pub node_name: String,
+    pub addresses: Vec<String>,
+    pub cattle_id: Option<String>,
+    /// Where its system agent looks for Rancher, and the CA that it trusts there.
+    pub registration: Option<(String, String)>,
+    /// `None` until Rancher has sent one.
+    pub plan: Option<Plan>,
+    pub password: Option<String>,
+    /// RKE2 leaves this mark from a cluster reset or a restore until the server's next start.
+    pub has_reset_flag: bool,
+    /// The system agent, and the RKE2 unit that its plan calls for.
+    pub units: Vec<Unit>,
+    /// How many seconds its clock is ahead of this machine's.
+    pub clock_offset: f64,
+    /// Of its own Rancher.
+    pub answer: Option<Result<Answer>>,
+    /// The servers' ports that it must reach to join. Tried only while it has not.
+    pub ports: Vec<(Address, Result<Reach>)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub is_etcd: bool,
+    pub is_control_plane: bool,
+    /// The supervisor that it joins; the first server has none.
+    pub server: Option<Address>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub name: &'static str,
+    pub state: UnitState,
+    pub is_enabled: bool,
+    pub last_error: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnitState {
+    Running,
+    Stopped,
+    Crashing,
+    Masked,
+    Missing,
+}
+
+impl Unit {
+    fn new(name: &'static str, shown: &str, log: &str) -> Self {
+        let has = |line: &str| shown.lines().any(|other| other == line);
+        let state = match () {
+            () if has("SubState=auto-restart") => UnitState::Crashing,
+            () if !has("ActiveState=inactive") && !has("ActiveState=failed") => UnitState::Running,
+            () if has("LoadState=masked") => UnitState::Masked,
+            () if has("LoadState=not-found") => UnitState::Missing,
+            () => UnitState::Stopped,
+        };
+        let last_error = log.lines().rfind(|line| line.contains("level=fatal")).unwrap_or_default().to_owned();
+        Self { name, state, is_enabled: has("UnitFileState=enabled"), last_error }
+    }
+}
+
+impl Machine {
+    /// `now` is this machine's clock, in seconds since 1970.
+    pub fn of(sections: &BTreeMap<String, String>, now: f64) -> Self {
+        let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
+        let word = |name: &str| Some(text(name).to_owned()).filter(|word| !word.is_empty());
+        let parsed = |text: &str| yaml::parse("", text).map(|root| root.value()).unwrap_or_default();
+        // config.yaml sorts before the folder, and the last value wins.
+        let files = sections.iter().filter(|(name, _)| name.starts_with('/'));
+        let config: Value =
+            files.filter_map(|(_, text)| parsed(text).as_object().cloned()).flatten().collect::<Fields>().into();
+        let kubeconfig = parsed(text("connection"))["kubeConfig"].as_str().unwrap_or_default().to_owned();
+        let agent = parsed(&kubeconfig);
+        for secret in
+            [&config["token"], &config["agent-token"], &agent["users"][0]["user"]["token"], &text("password").into()]
+        {
+            secrets::remember_value(secret);
+        }
+        // Rancher gives servers the token that they are to ask of agents.
+        let is_server = !config["agent-token"].is_null();
+        let plan = sections.contains_key(PLAN).then(|| Plan {
+            is_etcd: is_server && config["disable-etcd"] != true,
+            is_control_plane: is_server && config["disable-apiserver"] != true,
+            server: config["server"].as_str().and_then(|url| Address::parse(url).ok()),
+        });
+        let own_unit = plan.as_ref().map(|_| if is_server { SERVER } else { "rke2-agent" });
+        let units = sections.contains_key("connection").then_some(SYSTEM_AGENT).into_iter().chain(own_unit);
+        let suffix = word("node-id").filter(|_| config["with-node-id"] == true).map(|id| format!("-{id}"));
+        let name = config["node-name"].as_str().unwrap_or(text("hostname"));
+        Self {
+            node_name: name.to_lowercase() + &suffix.unwrap_or_default(),
+            addresses: text("addresses").lines().filter(|address| !is_loopback(address)).map(str::to_owned).collect(),
+            cattle_id: word("cattle-id"),
+            registration: agent["clusters"][0]["cluster"]["server"]
+                .as_str()
+                .map(|url| (url.to_owned(), embedded_ca(&kubeconfig))),
+            plan,
+            password: word("password"),
+            has_reset_flag: sections.contains_key("reset-flag"),
+            units: units.map(|unit| Unit::new(unit, text(unit), text(&format!("{unit}-log")))).collect(),
+            clock_offset: text("clock").parse::<i64>().map_or(0.0, |clock| clock as f64 - now),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| plan.is_etcd || plan.is_control_plane)
+    }
+}

@@ -1,0 +1,69 @@
+//! Which versions and layouts the runbooks work on. docs/versions.md has the table.
+
+use std::ops::RangeInclusive;
+
+use crate::formats::version::{Version, tag};
+use crate::layout::facts::api::ApiFacts;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubespray::etcd_service::EVENTS_SETTINGS;
+use crate::model::fault::Fault;
+
+pub const KUBERNETES: RangeInclusive<Version> = Version(1, 20)..=Version(1, 37);
+pub const ETCD: RangeInclusive<Version> = Version(3, 4)..=Version(3, 6);
+
+/// What these hosts run that is outside the table. An image whose tag names no version is let through.
+pub fn unsupported(hosts: &[(&str, &HostFacts)]) -> Vec<Fault> {
+    // Beside members that we know, an API server without one uses those, or is a host that someone has been mending.
+    let knows_members = hosts.iter().any(|(_, facts)| facts.etcd.is_some());
+    let mut faults = Vec::new();
+    for (host, facts) in hosts {
+        faults.extend(facts.api.iter().filter_map(|api| outside(host, "Kubernetes", tag(&api.image), &KUBERNETES)));
+        faults.extend(facts.etcd.iter().filter_map(|etcd| outside(host, "etcd", &etcd.version, &ETCD)));
+        if facts.leftovers.iter().any(|path| path == EVENTS_SETTINGS) {
+            let fault = Fault::new(format!("{host} runs a second etcd for events ({EVENTS_SETTINGS})"));
+            faults.push(fault.hint("that layout is not supported; use Kubespray's own playbooks"));
+        } else if !knows_members && facts.has_unknown_service() {
+            faults.push(facts.no_etcd(host));
+        } else if !knows_members && facts.api.as_ref().is_some_and(ApiFacts::has_external_etcd) {
+            let fault =
+                Fault::new(format!("the API server on {host} uses an external etcd, and no member is in reach"));
+            faults.push(fault.hint("list its hosts in the group `etcd`; it must be set up as Kubespray does it"));
+        }
+    }
+    faults
+}
+
+fn outside(host: &str, program: &str, version: &str, range: &RangeInclusive<Version>) -> Option<Fault> {
+    let version = Version::find(version).filter(|version| !range.contains(version))?;
+    let next = if version < *range.start() { "do this by hand, then upgrade" } else { "use a newer runbook" };
+    let known = format!("{} to {}", range.start(), range.end());
+    Some(Fault::new(format!("{host} runs {program} {version}, and only {known} is supported")).hint(next))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::layout::kubeadm::api_version::KubeadmApiVersion;
+
+    #[test]
+    fn a_release_outside_the_table_is_named() {
+        let message = |image, range| outside("cp1", "it", tag(image), range).map(|fault| fault.message);
+        for image in ["r:5000/api:v1.20.0", "api:v1.37.2_vendor.1@sha256:1.1", "r:5000/api", "api:latest"] {
+            assert_eq!(message(image, &KUBERNETES), None, "{image}");
+        }
+        assert_eq!(
+            message("api:v1.19.16", &KUBERNETES).unwrap(),
+            "cp1 runs it 1.19, and only 1.20 to 1.37 is supported"
+        );
+        assert!(message("etcd:3.7.0-0", &ETCD).is_some() && message("etcd:3.4.13-0", &ETCD).is_none());
+    }
+
+    #[test]
+    fn each_kubeadm_gets_a_configuration_that_it_reads() {
+        use KubeadmApiVersion::{V1beta2, V1beta3, V1beta4};
+        assert_eq!(
+            [21, 22, 30, 31].map(|minor| KubeadmApiVersion::of(Version(1, minor))),
+            [V1beta2, V1beta3, V1beta3, V1beta4]
+        );
+    }
+}

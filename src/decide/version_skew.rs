@@ -1,0 +1,121 @@
+//! Whether a cluster may go to a release, by Kubernetes' policy on version skew.
+
+use std::collections::BTreeMap;
+
+use super::supported::KUBERNETES;
+use crate::formats::version::{Release, Version};
+use crate::model::Value;
+use crate::model::fault::Fault;
+
+/// Up to this, etcd 3.5 can leave a promoted member a learner in its files, and 3.6 then does not start.
+const LAST_UNSAFE_ETCD: Release = Release(Version(3, 5), 19);
+/// From this release on, kubeadm brings etcd 3.6.
+const BRINGS_NEXT_ETCD: Version = Version(1, 34);
+pub const NEXT_ETCD: Version = Version(3, 6);
+
+/// The version of etcd that kubeadm's configuration names, which kubeadm then installs in place of its own choice.
+pub fn pinned_etcd(config: &Value) -> Option<Version> {
+    config["etcd"]["local"]["imageTag"].as_str().and_then(Version::find)
+}
+
+/// Whether the cluster has etcd 3.6 or later after the upgrade.
+pub fn brings_next_etcd(target: Release, pinned: Option<Version>) -> bool {
+    pinned.map_or(target.0 >= BRINGS_NEXT_ETCD, |pinned| pinned >= NEXT_ETCD)
+}
+
+/// What runs now, by host or Node.
+#[derive(Default)]
+pub struct Running {
+    pub api_servers: BTreeMap<String, Release>,
+    pub kubelets: BTreeMap<String, Release>,
+    /// The oldest member.
+    pub etcd: Option<Release>,
+    pub pinned_etcd: Option<Version>,
+}
+
+impl Running {
+    pub fn objections(&self, target: Release) -> Vec<Fault> {
+        let (Release(wanted @ Version(_, minor), _), mut faults) = (target, Vec::new());
+        if !KUBERNETES.contains(&wanted) {
+            let (oldest, newest) = KUBERNETES.into_inner();
+            return vec![
+                Fault::new(format!("{target} is not supported")).hint(format!("choose one of {oldest} to {newest}")),
+            ];
+        }
+        if let Some((host, now)) = self.api_servers.iter().chain(&self.kubelets).find(|(_, now)| **now > target) {
+            faults.push(
+                Fault::new(format!("{host} runs {now}, which is newer than {target}"))
+                    .hint("there is no downgrade; name that release or a later one"),
+            );
+        }
+        if let Some((host, now)) = self.api_servers.iter().find(|(_, now)| now.0.1 + 1 < minor) {
+            let next = Version(now.0.0, now.0.1 + 1);
+            faults.push(
+                Fault::new(format!("{host} runs {now}, and {target} skips a minor version"))
+                    .hint(format!("upgrade to a release of {next} first")),
+            );
+        }
+        let may_trail = |now: &Release| if now.0 < Version(1, 25) { 2 } else { 3 };
+        for (node, now) in self.kubelets.iter().filter(|(_, now)| now.0.1 + may_trail(now) < minor) {
+            faults.push(
+                Fault::new(format!("the kubelet of {node} runs {now}, too old for an API server of {target}"))
+                    .hint("run this with the control plane's present release first, to bring the kubelets up to it"),
+            );
+        }
+        if let Some(etcd) = self.etcd.filter(|etcd| *etcd <= LAST_UNSAFE_ETCD)
+            && brings_next_etcd(target, self.pinned_etcd)
+        {
+            let hint = match self.pinned_etcd {
+                Some(_) => "make etcd.local.imageTag in the ConfigMap kubeadm-config the latest 3.5 for this upgrade",
+                None => "upgrade to the latest patch of the present minor version first",
+            };
+            let message = format!("{target} brings etcd {NEXT_ETCD}, which etcd {etcd} cannot be upgraded to safely");
+            faults.push(Fault::new(message).hint(hint));
+        }
+        faults
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_step_within_the_policy_is_allowed() {
+        let release = |text: &str| Release::find(text).unwrap();
+        for (api, kubelet, etcd, target, objection) in [
+            ("v1.33.4", "v1.31.0-vendor", "3.5.21-0", "1.34.3", ""),
+            ("v1.34.3", "v1.33.4", "3.6.4", "1.34.3", ""),
+            ("v1.32.9", "v1.32.9", "3.5.21", "1.34.0", "skips a minor"),
+            ("v1.33.4", "v1.33.4", "3.5.21", "1.33.3", "newer than"),
+            ("v1.33.4", "v1.30.0", "3.5.21", "1.34.3", "too old"),
+            ("v1.26.0", "v1.24.0", "3.5.6", "1.27.0", "too old"),
+            ("v1.33.4", "v1.33.4", "3.5.16-0", "1.34.3", "etcd 3.6"),
+            ("v1.37.0", "v1.37.0", "3.6.4", "1.38.0", "not supported"),
+        ] {
+            let one = |text| [("h".to_owned(), release(text))].into();
+            let etcd = Some(release(etcd));
+            let running = Running { api_servers: one(api), kubelets: one(kubelet), etcd, pinned_etcd: None };
+            let said: Vec<String> =
+                running.objections(Release::parse(target).unwrap()).into_iter().map(|it| it.message).collect();
+            assert!(
+                said.len() == usize::from(!objection.is_empty()) && said.concat().contains(objection),
+                "{target}: {said:?}"
+            );
+        }
+        assert!(["1.34", "latest", "1.34.3; x", "1.34.x"].iter().all(|text| Release::parse(text).is_err()));
+    }
+
+    #[test]
+    fn a_pinned_tag_decides_which_etcd_comes() {
+        for (target, tag, comes) in [
+            ("1.33.5", None, false),
+            ("1.34.0", None, true),
+            ("1.34.0", Some("3.5.21-0"), false),
+            ("1.33.5", Some("v3.6.5"), true),
+        ] {
+            let pinned = pinned_etcd(&serde_json::json!({"etcd": {"local": {"imageTag": tag}}}));
+            assert_eq!(brings_next_etcd(Release::parse(target).unwrap(), pinned), comes, "{target} {tag:?}");
+        }
+    }
+}

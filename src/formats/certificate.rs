@@ -1,0 +1,68 @@
+//! The little that is read from X.509 certificates.
+
+use x509_parser::pem::Pem;
+
+use crate::model::digest::sha256;
+
+fn blocks(pem: &str) -> impl Iterator<Item = Pem> {
+    Pem::iter_from_buffer(pem.as_bytes()).map_while(Result::ok)
+}
+
+/// The hash of each certificate's public key, as `kubeadm join` pins it.
+pub fn key_pins(pem: &str) -> Vec<String> {
+    blocks(pem)
+        .filter_map(|block| Some(format!("sha256:{}", sha256(block.parse_x509().ok()?.public_key().raw))))
+        .collect()
+}
+
+/// When the first certificate ends.
+pub fn expiry(pem: &str) -> Option<jiff::Timestamp> {
+    jiff::Timestamp::from_second(blocks(pem).next()?.parse_x509().ok()?.validity().not_after.timestamp()).ok()
+}
+
+pub fn der(pem: &str) -> Option<Vec<u8>> {
+    Some(blocks(pem).next()?.contents)
+}
+
+pub fn common_name(pem: &str) -> Option<String> {
+    Some(blocks(pem).next()?.parse_x509().ok()?.subject().iter_common_name().next()?.as_str().ok()?.to_owned())
+}
+
+/// The DNS names and IP addresses of the first certificate.
+pub fn alternative_names(pem: &str) -> Vec<String> {
+    use std::net::IpAddr;
+
+    use x509_parser::extensions::GeneralName;
+    let text = |name: &GeneralName<'_>| match *name {
+        GeneralName::DNSName(name) => Some(name.to_owned()),
+        GeneralName::IPAddress(bytes) => {
+            let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+            Some(v4.or(<[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()?.to_string())
+        }
+        _ => None,
+    };
+    let names = |block: Pem| {
+        let certificate = block.parse_x509().ok()?;
+        Some(certificate.subject_alternative_name().ok()??.value.general_names.iter().filter_map(text).collect())
+    };
+    blocks(pem).next().and_then(names).unwrap_or_default()
+}
+
+/// Whether the first certificate is valid for this name or address.
+pub fn covers(pem: &str, host: &str) -> bool {
+    use rustls::pki_types::{CertificateDer, ServerName};
+    let check = |block: Pem| {
+        let der = CertificateDer::from(block.contents);
+        let parsed = rustls::server::ParsedCertificate::try_from(&der).ok()?;
+        rustls::client::verify_server_name(&parsed, &ServerName::try_from(host).ok()?).ok()
+    };
+    blocks(pem).next().and_then(check).is_some()
+}
+
+/// PEM texts, read from a live host and held in memory only.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    pub ca: String,
+    pub certificate: String,
+    pub key: String,
+}

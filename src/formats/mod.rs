@@ -1,0 +1,20 @@
+//! Pure parsers and editors of the files and objects of a cluster.
+
+pub mod address;
+pub mod allow_list;
+pub mod certificate;
+pub mod docker_container;
+pub mod executable;
+pub mod flags;
+pub mod kubeconfig;
+pub mod leases;
+pub mod manifest;
+pub mod nodes;
+pub mod objects;
+pub mod pods;
+pub mod repoint;
+pub mod restore_marker;
+pub mod sections;
+pub mod server_lists;
+pub mod snapshot;
+pub mod version;

@@ -1,0 +1,18 @@
+//! What is known of a snapshot of etcd.
+
+use std::path::PathBuf;
+
+use crate::model::etcd::Status;
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub path: PathBuf,
+    pub sha256: String,
+    /// Without IDs, which a snapshot does not hold.
+    pub status: Status,
+    pub keys: usize,
+    pub kube_system_uid: Option<String>,
+    pub ca_pins: Vec<String>,
+    /// The latest heartbeat of any node in it.
+    pub taken: Option<jiff::Timestamp>,
+}

@@ -1,0 +1,130 @@
+//! How one host runs its etcd member: as kubeadm's static pod, or as a service.
+
+use crate::formats::address::{Address, is_loopback};
+use crate::formats::certificate::Credentials;
+use crate::formats::flags::Flags;
+use crate::formats::manifest;
+use crate::formats::version::{self, Release, Version};
+use crate::layout::kubespray::etcd_service::{self, Service};
+use crate::layout::paths::DEFAULT_ETCD_DIR;
+use crate::model::fault::Result;
+
+#[derive(Clone)]
+pub struct EtcdFacts {
+    /// Where it tells clients to go.
+    pub client: Address,
+    pub name: String,
+    pub peer_url: String,
+    /// On the host, which is not where a container sees it.
+    pub data_dir: String,
+    /// `None` if it is a program of the host.
+    pub image: Option<String>,
+    /// Empty if it is not known.
+    pub version: String,
+    pub flags: Flags,
+    /// The pod's manifest, or the service's environment file.
+    pub settings: String,
+    pub service: Option<Service>,
+    pub credentials: Credentials,
+}
+
+impl EtcdFacts {
+    fn new(settings: &str, flags: Flags, image: Option<String>, credentials: Credentials) -> Option<Self> {
+        Some(Self {
+            client: Address::parse(flags.get("advertise-client-urls")?.split(',').next()?).ok()?,
+            name: flags.get("name").unwrap_or("default").to_owned(),
+            peer_url: flags.get("initial-advertise-peer-urls").unwrap_or_default().to_owned(),
+            data_dir: flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned(),
+            version: image.as_deref().map(version::tag).unwrap_or_default().to_owned(),
+            settings: settings.to_owned(),
+            service: None,
+            image,
+            flags,
+            credentials,
+        })
+    }
+
+    pub fn of_pod(manifest: &str, credentials: Credentials) -> Option<Self> {
+        let facts = Self::new(manifest, manifest::flags(manifest)?, Some(manifest::image(manifest)?), credentials)?;
+        Some(Self { data_dir: manifest::host_path(manifest, &facts.data_dir).unwrap_or(facts.data_dir), ..facts })
+    }
+
+    /// `version` is the word of a program that is no wrapper. `None` unless the service is as Kubespray makes it.
+    pub fn of_service(settings: &str, service: Service, version: &str, credentials: Credentials) -> Option<Self> {
+        let flags = etcd_service::flags(settings);
+        flags.get("data-dir").and(flags.get("initial-advertise-peer-urls")).and(flags.get("trusted-ca-file"))?;
+        let facts = Self::new(settings, flags, service.image().map(str::to_owned), credentials)?;
+        let version = if facts.image.is_some() { &facts.version } else { version.strip_prefix("etcd Version:")? };
+        Some(Self { version: version.trim().to_owned(), service: Some(service), ..facts })
+    }
+
+    /// etcd 3.5.0 to 3.5.2 can lose committed writes when it is killed. An unknown version may be one of them.
+    pub fn survives_kill(&self) -> bool {
+        Release::find(&self.version).is_some_and(|Release(minor, patch)| minor != Version(3, 5) || patch > 2)
+    }
+
+    pub fn peer_port(&self) -> Option<u16> {
+        Some(Address::parse(self.flags.get("listen-peer-urls")?.split(',').next()?).ok()?.port)
+    }
+
+    /// Where its own host reaches it. An advertised address may be a floating one, which does not lead back there.
+    pub fn local(&self) -> Address {
+        let listened = self.flags.get("listen-client-urls").unwrap_or_default().split(',');
+        let mut secure = listened.filter(|url| url.starts_with("https:")).filter_map(|url| Address::parse(url).ok());
+        let loopback = secure.find(|address| self.service.is_some() && is_loopback(&address.host));
+        loopback.unwrap_or(self.client.clone())
+    }
+
+    /// The folder of its CA and certificates.
+    pub fn certificate_dir(&self) -> &str {
+        self.flags.get("trusted-ca-file").and_then(|path| path.rsplit_once('/')).map_or("", |(folder, _)| folder)
+    }
+
+    /// Its settings, changed so that it joins these members.
+    pub fn joining(&self, initial_cluster: &str) -> Result<String> {
+        match self.service {
+            Some(_) => Ok(etcd_service::joining(&self.settings, initial_cluster)),
+            None => manifest::joining(&self.settings, initial_cluster),
+        }
+    }
+
+    pub fn settings_name(&self) -> &'static str {
+        if self.service.is_some() { etcd_service::SETTINGS } else { "etcd.yaml" }
+    }
+
+    /// Where a person finds out what is wrong with it.
+    pub fn log(&self) -> &'static str {
+        if self.service.is_some() { "`journalctl -u etcd`" } else { "etcd's log under /var/log/pods" }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pod(tag: &str, host_path: &str) -> EtcdFacts {
+        let manifest = format!(
+            "spec:
+  containers:
+  - image: etcd:{tag}
+    command: [etcd, --advertise-client-urls=https://10.0.0.1:2379, --data-dir=/var/lib/etcd]
+    volumeMounts: [{{name: data, mountPath: /var/lib/etcd}}]
+  volumes: [{{name: data, hostPath: {{path: {host_path}}}}}]"
+        );
+        EtcdFacts::of_pod(&manifest, Credentials::default()).unwrap()
+    }
+
+    #[test]
+    fn the_data_is_where_the_volume_says() {
+        assert_eq!(pod("3.5.16-0", "/mnt/ssd/etcd").data_dir, "/mnt/ssd/etcd");
+        assert_eq!(pod("3.5.16-0", "/var/lib/etcd").data_dir, "/var/lib/etcd");
+    }
+
+    #[test]
+    fn only_versions_that_are_known_to_survive_it_may_be_killed() {
+        let cases = [("3.4.13-0", true), ("3.5.0-0", false), ("v3.5.2", false), ("3.5.3-0", true), ("latest", false)];
+        for (tag, survives) in cases {
+            assert_eq!(pod(tag, "/data").survives_kill(), survives, "{tag}");
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! What one host holds of a cluster, read in a single round trip.
+
+use super::api::ApiFacts;
+use super::etcd::EtcdFacts;
+use crate::formats::address::Address;
+use crate::formats::certificate::Credentials;
+use crate::formats::flags::Flags;
+use crate::formats::restore_marker::RestoreMarker;
+use crate::formats::version::{self, Version};
+use crate::layout::kubespray::etcd_service::{self, Service};
+use crate::layout::paths::{DEFAULT_ETCD_DIR, DOCKERSHIM, KUBERNETES_DIR};
+use crate::model::fault::{Fault, Result};
+
+#[derive(Clone, Default)]
+pub struct HostFacts {
+    pub hostname: String,
+    pub addresses: Vec<String>,
+    pub architecture: String,
+    /// How many seconds its clock is ahead of this machine's.
+    pub clock_offset: f64,
+    /// Where the cluster's certificates lie. Kubespray has a folder of its own, and links kubeadm's to it.
+    pub pki_dir: String,
+    /// The cluster's CA certificate, as this host has it.
+    pub ca: String,
+    /// The one that its kubelet verifies the API against.
+    pub kubelet_ca: String,
+    pub etcd: Option<EtcdFacts>,
+    pub api: Option<ApiFacts>,
+    /// Where the admin's kubeconfig of an RKE2 server points, and its credentials.
+    pub rke2_api: Option<(Address, Credentials)>,
+    /// The manifest of a worker's proxy to the API servers.
+    pub proxy: Option<String>,
+    /// As its files give them, whether or not kubelet runs.
+    pub kubelet_flags: Flags,
+    /// The running kubelet's binary and arguments; empty if there is none.
+    pub kubelet_command: Vec<String>,
+    /// The addresses that its etcd turns away since a restore.
+    pub etcd_fence: Vec<String>,
+    pub kubelet_is_active: bool,
+    /// Files that show that the host is, or was, part of a cluster.
+    pub leftovers: Vec<String>,
+    /// Where admin.conf points.
+    pub endpoint: Option<Address>,
+    pub restore_markers: Vec<RestoreMarker>,
+    /// The run, from its swap to its end.
+    pub unfinished_restore: Option<String>,
+}
+
+impl HostFacts {
+    /// The address of its API server, and an admin's credentials.
+    pub fn way_to_api(&self) -> Option<(&Address, &Credentials)> {
+        let of_rke2 = self.rke2_api.as_ref().map(|(address, credentials)| (address, credentials));
+        self.api.as_ref().map(|api| (&api.address, &api.credentials)).or(of_rke2)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.leftovers.is_empty()
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.leftovers.iter().any(|path| path.ends_with("/kubelet.conf"))
+    }
+
+    /// The socket of its kubelet's runtime; empty if that is not known.
+    pub fn runtime_socket(&self) -> &str {
+        let version = self.api.as_ref().and_then(|api| Version::find(version::tag(&api.image)));
+        let is_remote = self.kubelet_flags.get("container-runtime") == Some("remote");
+        match version.is_some_and(Version::has_dockershim) && !is_remote {
+            true => DOCKERSHIM,
+            false => {
+                self.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default().trim_start_matches("unix://")
+            }
+        }
+    }
+
+    pub fn etcd_dir(&self) -> &str {
+        self.etcd.as_ref().map_or(DEFAULT_ETCD_DIR, |etcd| &etcd.data_dir)
+    }
+
+    /// The whole key in etcd of something that the API server stores.
+    pub fn etcd_key(&self, end: &str) -> String {
+        let prefix = self.api.as_ref().and_then(|api| api.flags.get("etcd-prefix")).unwrap_or("registry");
+        format!("/{}{end}", prefix.trim_matches('/'))
+    }
+
+    /// Whether its own API server is the one that clients use.
+    pub fn is_endpoint(&self) -> bool {
+        self.api.as_ref().is_some_and(|api| Some(&api.address) == self.endpoint.as_ref())
+    }
+
+    pub fn service(&self) -> Option<&Service> {
+        self.etcd.as_ref()?.service.as_ref()
+    }
+
+    /// Its member, if that is a service.
+    pub fn service_member(&self) -> Option<&EtcdFacts> {
+        self.etcd.as_ref().filter(|etcd| etcd.service.is_some())
+    }
+
+    /// Whether etcd is, or should be, kubeadm's static pod on this host.
+    pub fn is_stacked(&self) -> bool {
+        self.service().is_none() && !self.api.as_ref().is_some_and(ApiFacts::has_external_etcd)
+    }
+
+    /// Whether it has an etcd service that is not as Kubespray makes it.
+    pub fn has_unknown_service(&self) -> bool {
+        self.etcd.is_none() && self.leftovers.iter().any(|path| path == etcd_service::SETTINGS)
+    }
+
+    /// Whether it names other servers in a list, which goes stale when they change.
+    pub fn has_server_list(&self) -> bool {
+        self.lists_etcd_members() || self.proxy.is_some()
+    }
+
+    /// Whether its etcd or its API server names the other members.
+    pub fn lists_etcd_members(&self) -> bool {
+        let lists_members = |api: &ApiFacts| api.etcd_servers().len() > 1 || api.has_external_etcd();
+        self.service().is_some() || self.api.as_ref().is_some_and(lists_members)
+    }
+
+    /// The CAs that tie it to a cluster. A host that only runs etcd knows no other than etcd's, which comes first.
+    pub fn ca_bundle(&self) -> String {
+        let of_service = self.service_member().map(|etcd| &*etcd.credentials.ca);
+        of_service.into_iter().chain([&*self.ca]).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The folder of the certificates that Kubespray has issued for its member or its API server.
+    pub fn service_certificates(&self) -> Option<&str> {
+        self.service_member().map(EtcdFacts::certificate_dir).or_else(|| {
+            let client = self.api.as_ref()?.flags.get("etcd-certfile")?;
+            etcd_service::certificate_for(client, "").and(client.rsplit_once('/')).map(|(folder, _)| folder)
+        })
+    }
+
+    /// The folders that hold the keys of Kubernetes and of etcd.
+    pub fn key_folders(&self) -> Vec<&str> {
+        (!self.ca.is_empty()).then_some(&*self.pki_dir).into_iter().chain(self.service_certificates()).collect()
+    }
+
+    pub fn member(&self, host: &str) -> Result<&EtcdFacts> {
+        self.etcd.as_ref().ok_or_else(|| self.no_etcd(host))
+    }
+
+    pub fn no_etcd(&self, host: &str) -> Fault {
+        match self.has_unknown_service() {
+            true => {
+                Fault::new(format!("{host} has an etcd service that is not set up as Kubespray does it")).hint(format!(
+                    "etcd.service must start `etcd` with no arguments, and {} must set its data folder, URLs and CA",
+                    etcd_service::SETTINGS
+                ))
+            }
+            false => Fault::new(format!(
+                "{host} has no etcd manifest in {KUBERNETES_DIR}/manifests, and no {}",
+                etcd_service::SETTINGS
+            )),
+        }
+    }
+}

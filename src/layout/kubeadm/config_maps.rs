@@ -1,0 +1,11 @@
+//! The API paths of the ConfigMaps that kubeadm writes.
+
+use crate::formats::version::Version;
+
+pub const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
+pub const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
+pub const KUBE_PROXY: &str = "/api/v1/namespaces/kube-system/configmaps/kube-proxy";
+
+pub fn kubelet_config_path(version: Version) -> String {
+    format!("/api/v1/namespaces/kube-system/configmaps/{}", version.kubelet_config())
+}

@@ -1,0 +1,3 @@
+//! What RKE1 makes.
+
+pub const CONFD: &str = "/usr/bin/confd";

@@ -1,0 +1,125 @@
+//! What an action is given: a `Reader` to look, and a `Writer`, which planning never has, to change.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::cluster::Cluster;
+use crate::model::Value;
+use crate::model::duration::HumanDuration;
+use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::request::Request;
+use crate::model::shell::quote;
+use crate::transport::Permit;
+use crate::transport::host::{Command, Host};
+use crate::transport::job::JobId;
+use crate::transport::kube::{Reply, Write};
+use crate::transport::ssh::shell::Exit;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Reader<'a> {
+    pub cluster: &'a Cluster,
+    /// Set only for an action that works on a host.
+    pub host: Option<Arc<Host>>,
+    /// The one of the step's `hosts` that this task is for, whatever the action.
+    pub step_host: Option<String>,
+    pub request: &'a Request,
+    /// Whether commands on the host run as root.
+    pub root: bool,
+    /// Tells the operator what is going on; it is not journalled.
+    pub say: &'a dyn Fn(&str),
+}
+
+pub struct Writer<'a> {
+    pub reader: Reader<'a>,
+    pub permit: &'a Permit,
+    /// An action may run one job a try, which is how a rollback knows what to wait for.
+    pub job: JobId,
+    /// The same for every try and undo of this task.
+    pub task: String,
+    /// The run's folder for secret files on the operator's machine.
+    pub private_dir: &'a Path,
+    /// Where the run's snapshots of etcd go. That is not in its folder, which colleagues copy.
+    pub snapshot_dir: &'a Path,
+}
+
+impl Reader<'_> {
+    pub fn host(&self) -> Result<&Host> {
+        self.host.as_deref().ok_or_else(|| Fault::new("this action needs `hosts`").hint("add `hosts` to the step"))
+    }
+
+    /// The step's `timeout`, or the action's usual one.
+    pub fn timeout(&self, usual_seconds: u64) -> HumanDuration {
+        self.request.timeout.unwrap_or(HumanDuration::seconds(usual_seconds))
+    }
+
+    pub fn script(&self, script: &str, variables: &[(&str, &str)]) -> Command {
+        Command::script(script, variables).with_root(self.root).timeout(self.timeout(300))
+    }
+
+    /// Repeats `look` until it succeeds. Its faults say what is being waited for.
+    pub async fn wait<T>(&self, usual_seconds: u64, look: impl AsyncFn() -> Result<T>) -> Result<T> {
+        let (limit, started, mut said) = (self.timeout(usual_seconds), Instant::now(), String::new());
+        loop {
+            match look().await {
+                Ok(found) => return Ok(found),
+                Err(fault) if fault.kind == FaultKind::LinkLost || limit.0.is_zero() => return Err(fault),
+                // Calls with short deadlines give up before a silent link is known to be lost.
+                Err(fault) if self.cluster.fleet.is_cut_off() => return Err(fault.kind(FaultKind::LinkLost)),
+                Err(fault) if started.elapsed() >= limit.0 => {
+                    let hint = fault.hint.clone().unwrap_or("find the cause, or raise the step's `timeout`".to_owned());
+                    return Err(Fault { message: format!("{} (waited {limit})", fault.message), ..fault }.hint(hint));
+                }
+                Err(fault) if fault.message != said => {
+                    (self.say)(&format!("waiting up to {limit}: {fault}"));
+                    said = fault.message;
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+}
+
+impl<'a> std::ops::Deref for Writer<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Reader<'a> {
+        &self.reader
+    }
+}
+
+impl Writer<'_> {
+    /// Runs this try's one job on the step's host, and gives its output. The script may call `set_aside` and read `$aside`.
+    pub async fn change(&self, doing: &str, command: Command) -> Result<String> {
+        let host = self.host()?;
+        let aside = format!("aside=$state/aside/{}/{}\n", quote(&self.job.run), quote(&self.task));
+        let script =
+            [&host.state_dir(), &aside, include_str!("../actions/host/scripts/aside.sh"), &command.script].concat();
+        self.run_job(&Command { script, ..command }).await?.ok(doing)
+    }
+
+    /// Whatever the job does, the host's facts are read again afterwards.
+    pub async fn run_job(&self, command: &Command) -> Result<Exit> {
+        let host = self.host()?;
+        let exit = host.run_job(self.permit, &self.job, command).await;
+        self.cluster.forget(&host.name).await;
+        exit
+    }
+
+    pub async fn write(&self, path: &str, write: Write<'_>) -> Result<Reply> {
+        self.cluster.ask(async |server| server.write(self.permit, path, write).await).await
+    }
+
+    /// Deletes an object. One that is gone, or that fails a precondition in `options`, counts as deleted.
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<()> {
+        let reply = self.write(path, Write::Delete(options)).await?;
+        if matches!(reply.status, 404 | 409) { Ok(()) } else { reply.ok().map(drop) }
+    }
+}
+
+/// Turns a condition into the fault that a wait reports.
+pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(Fault::new(otherwise())) }
+}

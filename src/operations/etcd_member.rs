@@ -1,0 +1,69 @@
+//! Adds, promotes and removes etcd members.
+
+use super::context::Writer;
+use crate::cluster::Cluster;
+use crate::decide::etcd::membership::{Membership, member_at};
+use crate::model::etcd::Id;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::Output;
+use crate::transport::etcd::Etcd;
+
+/// Adds a learner unless there is a member at this URL, and gives the membership with it.
+pub async fn ensure(cx: &Writer<'_>, peer_url: &str) -> Result<Membership> {
+    cx.wait(60, async || {
+        let membership = cx.cluster.membership().await?;
+        if member_at(&membership, peer_url).is_some() {
+            return Ok(membership);
+        }
+        other_than(cx.cluster, &membership, None).await?.add_learner(cx.permit, peer_url).await?;
+        Err(Fault::new("the learner is being added"))
+    })
+    .await
+}
+
+pub async fn promote(cx: &Writer<'_>, id: Id) -> Result<Output> {
+    cx.wait(300, async || {
+        let membership = cx.cluster.membership().await?;
+        let entry = membership.members.iter().find(|entry| entry.member.id == id);
+        let entry = entry.ok_or_else(|| Fault::new(format!("there is no member {id}")))?;
+        if !entry.member.learner {
+            return Ok(Output::new(format!("member {id} is one of {} voters", membership.voters())));
+        }
+        // A leader with little history may take a learner for caught up that has never started.
+        if entry.host.is_some() {
+            entry.status.as_ref().map_err(Fault::clone)?;
+        }
+        other_than(cx.cluster, &membership, Some(id)).await?.promote(cx.permit, id).await?;
+        Err(Fault::new("the learner is being promoted"))
+    })
+    .await
+}
+
+/// Only a fresh member list counts as success: a reply can be lost after the change, or come before it is applied everywhere.
+pub async fn remove(cx: &Writer<'_>, id: Id) -> Result<Output> {
+    cx.wait(60, async || {
+        let membership = cx.cluster.membership().await?;
+        let Some(entry) = membership.members.iter().find(|entry| entry.member.id == id) else {
+            return Ok(
+                Output::new(format!("member {id} is gone; {} voters remain", membership.voters())).with("id", id)
+            );
+        };
+        let others_down = membership.members.iter().filter(|other| other.member.id != id && other.status.is_err());
+        if entry.status.is_ok() {
+            Fault::all(others_down.map(|other| {
+                Fault::new(format!("{} is down, so the healthy {} must stay", other.label(), entry.label()))
+            }))?;
+        }
+        other_than(cx.cluster, &membership, Some(id)).await?.remove_member(cx.permit, id).await?;
+        Err(Fault::new(format!("member {id} is being removed")))
+    })
+    .await
+}
+
+/// A client of a healthy voter other than `avoid`. The member concerned may stop before it can answer.
+pub async fn other_than(cluster: &Cluster, membership: &Membership, avoid: Option<Id>) -> Result<Etcd> {
+    let other = membership.healthy().find(|(_, status)| Some(status.member) != avoid);
+    cluster
+        .etcd(other.ok_or_else(|| Fault::new("no other etcd member is healthy").hint("bring one back first"))?.0)
+        .await
+}

@@ -1,0 +1,89 @@
+//! What a join brings from its donor beyond the CAs and keys: its manifests, as kubeadm patches, and the files that they name.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::joining_node::JoiningNode;
+use super::staging_dir::StagingDir;
+use crate::cluster::collect::{files, manifests};
+use crate::decide::node::identity::MatchesHost;
+use crate::layout::kubeadm::manifest_patches::{self, NewNodeSettings};
+use crate::model::fault::Result;
+use crate::model::shell::quote;
+use crate::operations::archive::pack;
+use crate::operations::context::{Reader, Writer};
+use crate::transport::host::Command;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CopiedFiles {
+    /// The files that the newcomer lacks, or has with other content.
+    pub files: Vec<String>,
+    /// Those of them that it has.
+    replaced: Vec<String>,
+}
+
+impl CopiedFiles {
+    pub async fn look(cx: &Reader<'_>, host: &str, donor: &str) -> Result<Self> {
+        let shared = manifests::shared_files(cx.cluster, donor, &manifests::read(cx.cluster, donor).await?).await?;
+        let present =
+            files::contents(cx.cluster, host, &shared.hashes.keys().map(String::as_str).collect::<Vec<_>>()).await?;
+        let is_needed = |(path, hash): &(&String, &String)| {
+            present.get(*path).is_none_or(|(own, _)| own != *hash && !shared.hosts_own.contains(*path))
+        };
+        let files: Vec<String> = shared.hashes.iter().filter(is_needed).map(|(path, _)| path.clone()).collect();
+        Ok(Self { replaced: files.iter().filter(|path| present.contains_key(*path)).cloned().collect(), files })
+    }
+
+    /// Sends the patches and the files, and gives shell code that puts the files in place.
+    pub async fn send(&self, cx: &Writer<'_>, joining: &JoiningNode) -> Result<String> {
+        let JoiningNode { donor, name, address, .. } = joining;
+        let (manifests, membership) = futures::try_join!(manifests::read(cx.cluster, donor), cx.cluster.membership())?;
+        // After a crash the newcomer may be listed already.
+        let others = membership.members.iter().map(|entry| &entry.member);
+        let others: Vec<_> = others.filter(|member| !member.addresses().iter().any(|other| other == address)).collect();
+        let urls = others.iter().flat_map(|member| member.peer_urls.iter().map(|url| format!("{}={url}", member.name)));
+        let (members, member_addresses): (Vec<_>, Vec<_>) =
+            (urls.collect(), others.iter().flat_map(|member| member.addresses()).collect());
+        let look = format!("ls -d {} 2>/dev/null || :", manifest_patches::SYSTEM_FOLDERS.join(" "));
+        let found = cx.host()?.probe(&Command::script(&look, &[])).await?.stdout;
+        let system_folders: Vec<&str> = found.lines().collect();
+        let mut voters = Vec::new();
+        for host in membership.healthy_hosts() {
+            voters.push(cx.cluster.facts(&host).await?.member(&host)?.client.url());
+        }
+        let node = NewNodeSettings {
+            host: &cx.host()?.name,
+            external_etcd: membership.is_service.then_some(&voters),
+            name,
+            address,
+            members: &members,
+            member_addresses: &member_addresses,
+            system_folders: &system_folders,
+        };
+
+        let mut install = String::new();
+        for (pod, spec) in manifests.specs() {
+            // kubelet starts no pod whose mount of these types is missing. What is not brought is a log, and starts empty.
+            install.extend(manifest_patches::host_paths(&spec).filter_map(|(path, kind)| match (kind, quote(path)) {
+                ("Directory", path) => Some(format!("mkdir -p {path}\n")),
+                ("File", path) => Some(format!("[ -e {path} ] || install -D -m 600 /dev/null {path}\n")),
+                _ => None,
+            }));
+            let patch =
+                json!([{"op": "replace", "path": "/spec", "value": manifest_patches::adapted(pod, &spec, &node)}]);
+            StagingDir::send(cx, &format!("patches/{pod}+json.json"), patch.to_string().as_bytes()).await?;
+        }
+        install.extend(self.replaced.iter().map(|path| format!("copy_aside {}\n", quote(path))));
+        if !self.files.is_empty() {
+            let archive = StagingDir::send(cx, "files.tar", &pack(cx, donor, &self.files).await?).await?;
+            install += &format!("tar -C / -xpf {archive}\n");
+        }
+        Ok(install)
+    }
+
+    /// Shell code that takes the files out again. They are the donor's, and some hold keys, so no copy is kept.
+    pub fn withdraw(&self) -> String {
+        let verb = |path| if self.replaced.contains(path) { "restore_copy" } else { "rm -f" };
+        self.files.iter().map(|path| format!("{} {}\n", verb(path), quote(path))).collect()
+    }
+}

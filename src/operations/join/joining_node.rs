@@ -1,0 +1,174 @@
+//! How a host will join: its name, its address, and kubeadm's configuration for it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use super::staging_dir::StagingDir;
+use crate::cluster::collect::preflight;
+use crate::decide::node::join_checks::PreflightFacts;
+use crate::formats::address::{API_PORT, Address};
+use crate::formats::certificate::key_pins;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::api_version::KubeadmApiVersion;
+use crate::layout::paths::DOCKERSHIM;
+use crate::model::fault::{Fault, Result};
+use crate::model::{Value, text};
+use crate::operations::bootstrap_token;
+use crate::operations::context::{Reader, Writer, require};
+use crate::operations::kubeadm_config::WITH_CONFIG;
+use crate::transport::host::Command;
+
+/// What a rehearsal and a real join each add to the configuration.
+#[derive(Clone, Copy)]
+pub enum Extra<'a> {
+    CertificateKey(&'a str),
+    Join { kubelet_args: &'a BTreeMap<String, String>, runs_workloads: bool },
+    Worker { kubelet_args: &'a BTreeMap<String, String>, has_patches: bool },
+}
+
+/// Without it, a host that has only a token cannot read cluster-info.
+const ANONYMOUS_BINDING: &str =
+    "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-public/rolebindings/kubeadm:bootstrap-signer-clusterinfo";
+/// Comes after `WITH_CONFIG`, whose trap it extends.
+const WITH_DISCOVERY_FILE: &str = r#"trap 'rm -f "$config" "$discovery"' EXIT
+[ -z "${RUNBOOK_DISCOVERY:-}" ] || (umask 077 && printf %s "$RUNBOOK_DISCOVERY" > "$discovery")
+unset RUNBOOK_DISCOVERY"#;
+
+pub fn require_blank(host: &str, leftovers: &[String]) -> Result<()> {
+    require(leftovers.is_empty(), || format!("{host} is not blank: {}", text::list_some(leftovers, 5)))
+        .map_err(|fault| fault.hint("reset it first"))
+}
+
+pub struct JoiningNode {
+    pub name: String,
+    pub address: String,
+    /// Kubespray's `access_ip`, where that differs from its own address.
+    pub reached_at: String,
+    pub api_port: u16,
+    pub preflight: PreflightFacts,
+    pub donor: String,
+    pub donor_facts: Arc<HostFacts>,
+}
+
+impl JoiningNode {
+    pub async fn look(cx: &Reader<'_>, host: &str, replacing: &[String]) -> Result<Self> {
+        let (facts, (donor, donor_facts)) = futures::try_join!(cx.cluster.facts(host), cx.cluster.donor(replacing))?;
+        let preflight = preflight::read(cx.cluster, host, &donor, &donor_facts).await?;
+        // Kubespray names each Node as the inventory does, and would rename one that has joined under its host name.
+        let follows_inventory = donor_facts.kubelet_flags.get("hostname-override") == Some(&donor.to_lowercase());
+        let given = cx.cluster.fleet.inventory.setting(host, &["kube_override_hostname"]).ok().flatten();
+        let name = given.unwrap_or(if follows_inventory { host.to_owned() } else { facts.hostname.clone() });
+        let api_port = donor_facts.api.as_ref().map_or(API_PORT, |api| api.address.port);
+        let address = preflight.address.clone().unwrap_or_default();
+        let access_ip = cx.cluster.fleet.inventory.setting(host, &["access_ip"]).ok().flatten();
+        Ok(Self {
+            name: name.to_lowercase(),
+            reached_at: access_ip.unwrap_or(address.clone()),
+            address,
+            api_port,
+            preflight,
+            donor,
+            donor_facts,
+        })
+    }
+
+    /// A command that runs `script` with `$config` and `$option` set, once a fresh token with this id is signed into cluster-info.
+    pub async fn command(&self, cx: &Writer<'_>, token_id: &str, script: &str, extra: Extra<'_>) -> Result<Command> {
+        let config = cx.cluster.configuration().await?;
+        // A worker is sent on to the server in cluster-info.
+        let is_worker = matches!(extra, Extra::Worker { .. });
+        let donors = self.donor_facts.api.as_ref().map(|api| api.address.clone()).filter(|_| is_worker);
+        let configured = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
+        let endpoint = donors.or(configured.clone()).ok_or_else(|| {
+            Fault::new("the cluster has no controlPlaneEndpoint, so no control plane can join")
+                .hint("set one with `kubeadm.repoint_cluster`")
+        })?;
+        let token = bootstrap_token::ensure(cx, token_id, bootstrap_token::JOIN_LIFETIME).await?;
+        let api_version = self.preflight.kubeadm.map_or(KubeadmApiVersion::V1beta4, KubeadmApiVersion::of);
+        let discovery_path = format!("/run/runbook-discovery-{}.conf", cx.job.run);
+        let mut discovery_file = None;
+        let discovery = if self.allows_token_discovery(cx).await? {
+            let pins = key_pins(&self.donor_facts.ca);
+            json!({"bootstrapToken": {"apiServerEndpoint": endpoint.to_string(), "token": token, "caCertHashes": pins}})
+        } else {
+            discovery_file = Some(self.discovery_kubeconfig(&configured.unwrap_or(endpoint), &token));
+            json!({"file": {"kubeConfigPath": discovery_path}, "tlsBootstrapToken": token})
+        };
+        let mut join = json!({
+            "apiVersion": api_version.api_version(),
+            "kind": "JoinConfiguration",
+            "discovery": discovery,
+            "nodeRegistration": self.registration(cx, api_version, extra)?,
+            "controlPlane": {"localAPIEndpoint": {"advertiseAddress": self.address, "bindPort": self.api_port}},
+        });
+        if config["etcd"]["external"].is_object() {
+            // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
+            join["nodeRegistration"]["ignorePreflightErrors"] = json!(["ExternalEtcdVersion"]);
+        }
+        match extra {
+            Extra::CertificateKey(key) => join["controlPlane"]["certificateKey"] = key.into(),
+            Extra::Worker { .. } => join["controlPlane"] = Value::Null,
+            Extra::Join { .. } => {}
+        }
+        let mut option = String::new();
+        if matches!(extra, Extra::Join { .. } | Extra::Worker { has_patches: true, .. }) {
+            let patches = StagingDir::folder(cx) + "/patches";
+            match api_version {
+                KubeadmApiVersion::V1beta2 => option = format!("--experimental-patches={patches}"),
+                KubeadmApiVersion::V1beta3 | KubeadmApiVersion::V1beta4 => {
+                    join["patches"] = json!({"directory": patches})
+                }
+            }
+        }
+        let variables = [("option", &*option), ("discovery", &discovery_path)];
+        let mut command = cx.script(&format!("{WITH_CONFIG}\n{WITH_DISCOVERY_FILE}\n{script}"), &variables);
+        command.env.extend(discovery_file.map(|text| ("RUNBOOK_DISCOVERY".to_owned(), text)));
+        Ok(command.stdin(join.to_string()).timeout(cx.timeout(600)))
+    }
+
+    fn registration(&self, cx: &Reader<'_>, api_version: KubeadmApiVersion, extra: Extra<'_>) -> Result<Value> {
+        let mut args = match extra {
+            Extra::Join { kubelet_args, .. } | Extra::Worker { kubelet_args, .. } => kubelet_args.clone(),
+            Extra::CertificateKey(_) => BTreeMap::new(),
+        };
+        if cx.cluster.fleet.inventory.vars(&cx.host()?.name)?.contains_key("ip") {
+            args.entry("node-ip".to_owned()).or_insert_with(|| self.address.clone());
+        }
+        let args = match api_version {
+            KubeadmApiVersion::V1beta4 => {
+                args.iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
+            }
+            KubeadmApiVersion::V1beta2 | KubeadmApiVersion::V1beta3 => json!(args),
+        };
+        let endpoint_of =
+            |socket: &String| if socket == DOCKERSHIM { socket.clone() } else { format!("unix://{socket}") };
+        Ok(json!({
+            "name": self.name,
+            "criSocket": self.preflight.runtimes.first().map(endpoint_of),
+            "taints": matches!(extra, Extra::Join { runs_workloads: true, .. }).then(|| json!([])),
+            "kubeletExtraArgs": args,
+        }))
+    }
+
+    /// Hardened clusters take anonymous access away.
+    async fn allows_token_discovery(&self, cx: &Reader<'_>) -> Result<bool> {
+        let is_off = self.donor_facts.api.as_ref().is_some_and(|api| api.flags.get("anonymous-auth") == Some("false"));
+        Ok(!is_off && cx.cluster.get::<Value>(ANONYMOUS_BINDING).await?.is_some())
+    }
+
+    fn discovery_kubeconfig(&self, endpoint: &Address, token: &str) -> String {
+        let cluster = json!({"server": endpoint.url(), "certificate-authority-data": BASE64_STANDARD.encode(&self.donor_facts.ca)});
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "kubernetes", "cluster": cluster}],
+            "users": [{"name": "join", "user": {"token": token}}],
+            "contexts": [{"name": "join", "context": {"cluster": "kubernetes", "user": "join"}}],
+            "current-context": "join",
+        });
+        kubeconfig.to_string()
+    }
+}

@@ -1,0 +1,11 @@
+//! The parts of a join.
+
+pub mod copied_files;
+pub mod etcd_certificates;
+pub mod joining_node;
+pub mod node_object;
+pub mod pki;
+pub mod preparation;
+pub mod server_urls;
+pub mod staging_dir;
+pub mod worker_proxy;

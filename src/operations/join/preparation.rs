@@ -1,0 +1,210 @@
+//! Compares a new host with a peer, and gives it what it lacks.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::DaemonSet;
+
+use super::joining_node::JoiningNode;
+use super::staging_dir::StagingDir;
+use crate::cluster::collect::{files, node_setup};
+use crate::decide::node::setup::kubelet_flags::{self, NewNode, is_same_family};
+use crate::decide::node::setup::plan::{Comparison, Item, SetupPlan};
+use crate::formats::address::is_anywhere;
+use crate::formats::flags::Flags;
+use crate::formats::version::Version;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::config_maps::kubelet_config_path;
+use crate::model;
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
+use crate::operations::context::{Reader, Writer};
+use crate::transport::host::Command;
+
+/// Defines `undo_preparation`, and what `Preparation::send` calls.
+pub const FUNCTIONS: &str = include_str!("../../actions/kubeadm/scripts/prepare.sh");
+const KUBESPRAY_KUBELET_ENV: &str = "/etc/kubernetes/kubelet.env";
+const FIRST_WITH_KUBELET_PATCHES: Version = Version(1, 25);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NodeRole {
+    ControlPlane,
+    Worker,
+}
+
+impl NodeRole {
+    pub fn of(as_worker: bool) -> Self {
+        if as_worker { Self::Worker } else { Self::ControlPlane }
+    }
+}
+
+/// The nodes in this role whose kubelet runs, without `leaving` unless no other is left. The one to copy is first.
+/// A first worker takes after the control-plane nodes.
+pub async fn peers(
+    cx: &Reader<'_>,
+    host: &str,
+    role: NodeRole,
+    leaving: &[String],
+) -> Result<Vec<(String, Arc<HostFacts>)>> {
+    let others = [leaving, &[host.to_owned()]].concat();
+    let (donor, donor_facts) = cx.cluster.donor(&others).await?;
+    let mut nodes = cx.cluster.reachable(cx.cluster.hosts()).await;
+    nodes.retain(|(other, facts)| {
+        other != host
+            && facts.has_joined()
+            && !facts.kubelet_command.is_empty()
+            && facts.kubelet_ca == donor_facts.kubelet_ca
+    });
+    let is_worker = |(_, facts): &(String, Arc<HostFacts>)| facts.api.is_none();
+    let wants_workers = role == NodeRole::Worker && nodes.iter().any(is_worker);
+    nodes.retain(|node| is_worker(node) == wants_workers);
+    if nodes.iter().any(|(other, _)| !leaving.contains(other)) {
+        nodes.retain(|(other, _)| !leaving.contains(other));
+    }
+    let all: Vec<Flags> = nodes.iter().map(|(_, facts)| Flags::of_command(&facts.kubelet_command)).collect();
+    let shared: Vec<_> = all.iter().map(kubelet_flags::shared).collect();
+    nodes.sort_by_cached_key(|(other, facts)| {
+        let flags = Flags::of_command(&facts.kubelet_command);
+        let own = kubelet_flags::shared(&flags);
+        (std::cmp::Reverse(shared.iter().filter(|theirs| **theirs == own).count()), *other != donor)
+    });
+    Ok(nodes)
+}
+
+/// The new host's address of each family in which the peer's kubelet has one: from the inventory, or else the one from
+/// which it reaches the peer.
+async fn addresses(cx: &Reader<'_>, host: &str, joining: &JoiningNode, peer: &Flags) -> Result<Vec<String>> {
+    const SOURCE: &str = r#"ip route get "$peer" 2> /dev/null | sed -n 's/.* src \([^ ]*\).*/\1/p'"#;
+    let facts = cx.cluster.facts(host).await?;
+    let mut addresses = vec![joining.address.clone()];
+    for theirs in peer.get("node-ip").unwrap_or_default().split(',').filter(|it| it.parse::<std::net::IpAddr>().is_ok())
+    {
+        if is_same_family(theirs, &joining.address) {
+            continue;
+        }
+        let declared =
+            ["ip6", "ip"].iter().filter_map(|name| cx.cluster.fleet.inventory.setting(host, &[name]).ok()?);
+        let source = cx.cluster.fleet.host(host)?.probe(&Command::script(SOURCE, &[("peer", theirs)])).await?.stdout;
+        let is_usable =
+            |own: &String| is_same_family(own, theirs) && facts.addresses.contains(own) && !own.starts_with("fe80:");
+        addresses.extend(declared.chain([source.trim().to_owned()]).filter(|own| !is_anywhere(own)).find(is_usable));
+    }
+    Ok(addresses)
+}
+
+async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
+    let sets: Vec<DaemonSet> = cx.cluster.list("/apis/apps/v1/daemonsets").await?;
+    let volumes = sets.into_iter().filter_map(|set| set.spec?.template.spec?.volumes).flatten();
+    Ok(volumes.filter_map(|volume| Some(volume.host_path?.path)).collect())
+}
+
+pub struct Preparation {
+    pub peer: String,
+    pub plan: SetupPlan,
+    /// Whether kubelet's unit is among what it gets.
+    pub brings_unit: bool,
+}
+
+impl Preparation {
+    pub async fn look(
+        cx: &Reader<'_>,
+        host: &str,
+        joining: &JoiningNode,
+        role: NodeRole,
+        leaving: &[String],
+    ) -> Result<Self> {
+        let peers = peers(cx, host, role, leaving).await?;
+        let all_peers: Vec<Flags> = peers.iter().map(|(_, facts)| Flags::of_command(&facts.kubelet_command)).collect();
+        let Some((peer_name, _)) = peers.first() else {
+            return Err(Fault::new(format!("no peer of {host} has a running kubelet to take the settings from"))
+                .hint(format!("start kubelet on {} first", joining.donor)));
+        };
+        let (peer, facts, config, mounts) = futures::try_join!(
+            node_setup::read(cx.cluster, peer_name, None),
+            cx.cluster.facts(host),
+            cx.cluster.configuration(),
+            daemon_set_mounts(cx)
+        )?;
+        let version =
+            config["kubernetesVersion"].as_str().and_then(Version::find).unwrap_or(FIRST_WITH_KUBELET_PATCHES);
+        let config_path = kubelet_config_path(version);
+        let (own, addresses, shared_config) = futures::try_join!(
+            node_setup::read(cx.cluster, host, Some(&peer)),
+            addresses(cx, host, joining, &all_peers[0]),
+            cx.cluster.config_document(&config_path, "kubelet")
+        )?;
+        let new = NewNode {
+            host,
+            name: &joining.name,
+            addresses: &addresses,
+            own_flags: &facts.kubelet_flags,
+            has_systemd_resolved: own.has_systemd_resolved,
+        };
+        let mut plan = SetupPlan::new(&Comparison {
+            new,
+            host: &own,
+            peer_name,
+            peer: &peer,
+            all_peers: &all_peers,
+            shared_config: &shared_config,
+            daemon_set_mounts: &mounts,
+            can_patch_kubelet: version >= FIRST_WITH_KUBELET_PATCHES,
+            is_control_plane: role == NodeRole::ControlPlane,
+        });
+        if peer.files.contains_key(KUBESPRAY_KUBELET_ENV) {
+            plan.follow_ups.push(format!(
+                "Run Kubespray's cluster.yml when there is time. It gives {host} the container runtime's registry mirrors and \
+                 the DNS settings, and updates a CNI that names etcd's members"
+            ));
+        }
+        Ok(Self { peer: peer_name.clone(), plan, brings_unit: peer.has_admins_unit() })
+    }
+
+    /// A line for each change, to go below a plan's summary.
+    pub fn lines(&self) -> String {
+        self.plan.items.iter().map(|item| format!("\n{item}")).collect()
+    }
+
+    /// What is left to the operator after the join. A difference gets this far only if it was accepted.
+    pub fn follow_ups(&self) -> Vec<String> {
+        let differences = self.plan.differences.iter().map(|fault| format!("See to this: {}", fault.message));
+        differences.chain(self.plan.follow_ups.iter().cloned()).collect()
+    }
+
+    /// Sends the files, and gives shell code that makes the changes.
+    pub async fn send(&self, cx: &Writer<'_>) -> Result<String> {
+        let mut script = FUNCTIONS.to_owned();
+        for (at, item) in self.plan.items.iter().enumerate() {
+            let put = async |path: &str, mode: &str, content: &[u8]| {
+                let file = StagingDir::send(cx, &format!("setup-{at}"), content).await?;
+                Ok::<_, Fault>(format!("put_file {} {} < {file}\n", quote(path), quote(mode)))
+            };
+            script += &match item {
+                Item::Write { path, mode, text } => put(path, mode, text.as_bytes()).await?,
+                Item::Copy { path, mode } => put(path, mode, &self.download(cx, path).await?).await?,
+                Item::Link { path, target } => format!("put_link {} {}\n", quote(path), quote(target)),
+                Item::LoadModule(name) => format!("modprobe -- {}\n", quote(name)),
+                Item::SetSysctl { key, value } => format!("set_sysctl {} {}\n", quote(key), quote(value)),
+                Item::EnableTimer(name) => format!("enable_timer {}\n", quote(name)),
+            };
+        }
+        if !self.plan.items.is_empty() {
+            script += "systemctl daemon-reload\n";
+        }
+        Ok(script)
+    }
+
+    /// Sends the patch of kubelet's configuration to the join's directory of patches. Says whether there is one.
+    pub async fn send_patch(&self, cx: &Writer<'_>) -> Result<bool> {
+        if self.plan.config_patch.is_empty() {
+            return Ok(false);
+        }
+        let patch = model::to_value(&self.plan.config_patch).to_string();
+        StagingDir::send(cx, "patches/kubeletconfiguration+json.json", patch.as_bytes()).await.map(|_| true)
+    }
+
+    async fn download(&self, cx: &Writer<'_>, path: &str) -> Result<Vec<u8>> {
+        (cx.say)(&format!("copying {path} from {}", self.peer));
+        let hash = files::hashes(cx.cluster, &self.peer, &[path]).await?.remove(path).unwrap_or_default();
+        cx.cluster.fleet.host(&self.peer)?.download(path, &hash).await
+    }
+}

@@ -1,0 +1,44 @@
+//! Where the others reach hosts that have joined, or that will.
+
+use super::joining_node::JoiningNode;
+use crate::formats::address::Address;
+use crate::layout::kubespray::member_names::Names;
+use crate::model::fault::Result;
+use crate::operations::context::Reader;
+
+/// Each as the lists of servers write it.
+#[derive(Default)]
+pub struct NewServerUrls {
+    pub client_urls: Vec<String>,
+    /// `NAME=URL`
+    pub peers: Vec<String>,
+    pub api_servers: Vec<String>,
+}
+
+impl NewServerUrls {
+    /// `members` gives the members' names by host.
+    pub async fn of(cx: &Reader<'_>, members: &Names, api_servers: &[String]) -> Result<Self> {
+        let mut urls = Self::default();
+        for (host, name) in members {
+            let (client, peer_url) = match &cx.cluster.facts(host).await?.etcd {
+                Some(etcd) => (etcd.client.clone(), etcd.peer_url.clone()),
+                None => {
+                    let (source, facts) = cx.cluster.source(&[]).await?;
+                    let (model, host) = (facts.member(&source)?, JoiningNode::look(cx, host, &[]).await?.reached_at);
+                    let peer = Address { host: host.clone(), ..Address::parse(&model.peer_url)? };
+                    (Address { host, port: model.client.port }, peer.url())
+                }
+            };
+            urls.client_urls.push(client.url());
+            urls.peers.push(format!("{name}={peer_url}"));
+        }
+        for host in api_servers {
+            let joining = JoiningNode::look(cx, host, &[]).await?;
+            let own = cx.cluster.facts(host).await?.api.as_ref().map(|api| api.address.clone());
+            let is_translated = joining.reached_at != joining.address;
+            let expected = Address { host: joining.reached_at, port: joining.api_port };
+            urls.api_servers.push(own.filter(|_| !is_translated).unwrap_or(expected).to_string());
+        }
+        Ok(urls)
+    }
+}

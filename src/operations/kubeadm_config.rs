@@ -1,0 +1,43 @@
+//! A configuration file for kubeadm's commands that would otherwise ask the API, the network or the runtime.
+
+use serde_json::json;
+
+use super::context::Reader;
+use crate::formats::version::{self, Version};
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::api_version::KubeadmApiVersion;
+use crate::model::Value;
+use crate::model::fault::Result;
+
+/// Puts standard input in a private file in memory, `$config`. It may hold a token.
+pub const WITH_CONFIG: &str =
+    r#"config=$(mktemp -p /run); trap 'rm -f "$config"' EXIT; trap 'exit 143' TERM; cat > "$config""#;
+
+/// The cluster's own configuration, or with the API down what a control plane's files tell of it.
+pub async fn of_cluster(cx: &Reader<'_>, facts: &HostFacts) -> Value {
+    cx.cluster.configuration().await.unwrap_or_else(|_| {
+        let tag = facts.api.as_ref().map_or("", |api| version::tag(&api.image));
+        json!({
+            "apiVersion": Version::find(tag).map_or(KubeadmApiVersion::V1beta4, KubeadmApiVersion::of).api_version(),
+            "kind": "ClusterConfiguration",
+            "kubernetesVersion": tag.replace('_', "+"),
+            "certificatesDir": facts.pki_dir,
+        })
+    })
+}
+
+/// The file's text for one host.
+pub async fn for_host(cx: &Reader<'_>, host: &str, cluster: &Value) -> Result<String> {
+    let facts = cx.cluster.facts(host).await?;
+    // A worker has no such address, and nothing that runs there uses it.
+    let address = facts.api.as_ref().map_or("192.0.2.1", |api| &api.address.host);
+    let socket =
+        Some(facts.runtime_socket()).filter(|socket| !socket.is_empty()).map(|socket| format!("unix://{socket}"));
+    let own = json!({
+        "apiVersion": cluster["apiVersion"],
+        "kind": "InitConfiguration",
+        "localAPIEndpoint": {"advertiseAddress": address},
+        "nodeRegistration": {"criSocket": socket},
+    });
+    Ok(format!("---\n{own}\n---\n{cluster}\n"))
+}

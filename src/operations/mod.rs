@@ -1,0 +1,18 @@
+//! What an action is given, and the work that several actions share.
+
+pub mod archive;
+pub mod bootstrap_token;
+pub mod context;
+pub mod control_plane;
+pub mod cordon;
+pub mod daemon_pods;
+pub mod etcd_health;
+pub mod etcd_member;
+pub mod etcd_snapshot;
+pub mod join;
+pub mod kubeadm_config;
+pub mod liveness;
+pub mod local_file;
+pub mod object_edit;
+pub mod reset;
+pub mod running;
