@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object, merge_maps};
 
 use super::params::Params;
+use super::vars;
 use crate::inventory::Inventory;
 use crate::journal::event::TaskResult;
 use crate::model::fault::Result;
@@ -66,15 +67,28 @@ impl Frame {
 
     /// The frame of a runbook that this one uses, for one slot of the `use` step.
     pub fn child(self: &Rc<Self>, slot: &Slot, runbook: Arc<Runbook>, params: Params) -> Rc<Self> {
+        self.child_awaiting(slot, runbook, params, HashMap::new())
+    }
+
+    /// For plans. `awaited` has the parameters that are not known yet, each with the step whose result it needs.
+    pub fn child_awaiting(
+        self: &Rc<Self>,
+        slot: &Slot,
+        runbook: Arc<Runbook>,
+        params: Params,
+        awaited: HashMap<String, String>,
+    ) -> Rc<Self> {
+        let results = Arc::<Results>::default();
+        let awaited = Context::from_object(Awaited { steps: awaited, results: results.clone() });
         Rc::new(Self {
             runbook,
             inventory: self.inventory.clone(),
-            own: Traced::from_iter(params.clone()).context(),
+            own: merge_maps([awaited, Traced::from_iter(params.clone()).context()]),
             params,
             parent: Some(self.clone()),
             prefix: format!("{}/", slot.use_name()),
             shared: self.shared.clone(),
-            results: Arc::default(),
+            results,
         })
     }
 
@@ -96,6 +110,11 @@ impl Frame {
     }
 
     pub fn scope(&self, slot: &Slot) -> Context {
+        vars::scope(&self.runbook.vars, self.names(slot))
+    }
+
+    /// The scope without the vars.
+    fn names(&self, slot: &Slot) -> Context {
         let steps = Context::from_object(Steps { results: self.results.clone(), host: slot.id.host.clone() });
         let host = slot.id.host.iter().map(|host| ("inventory_hostname", Context::from(host.as_str())));
         let item: Traced = slot.item.iter().map(|item| ("item".to_owned(), item.clone())).collect();
@@ -109,12 +128,14 @@ impl Frame {
 
     /// What `until` sees: the scope, and the try's own result as `result`, as bare fields and as `steps.ID`.
     pub fn scope_after(&self, step: &Step, slot: &Slot, output: &Output) -> Context {
-        let (scope, result) = (self.scope(slot), Traced::from_iter(output.traced_fields()).context());
+        let names = self.names(slot);
+        let result = Traced::from_iter(output.traced_fields()).context();
         let steps = merge_maps([
-            scope.get_attr("steps").unwrap_or_default(),
+            names.get_attr("steps").unwrap_or_default(),
             Context::from_pairs([(step.id.as_str(), result.clone())]),
         ]);
-        merge_maps([scope, result.clone(), Context::from_pairs([("result", result), ("steps", steps)])])
+        let names = merge_maps([names, result.clone(), Context::from_pairs([("result", result), ("steps", steps)])]);
+        vars::scope(&self.runbook.vars, names)
     }
 
     /// Makes a finished step's results visible to later ones.
@@ -199,5 +220,19 @@ impl Object for Steps {
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         Enumerator::Values(locked(&self.results.known).keys().map(|id| Context::from(id.as_str())).collect())
+    }
+}
+
+/// Parameters that have no value yet. Reading one is like reading the result that it needs.
+#[derive(Debug)]
+struct Awaited {
+    steps: HashMap<String, String>,
+    results: Arc<Results>,
+}
+
+impl Object for Awaited {
+    fn get_value(self: &Arc<Self>, key: &Context) -> Option<Context> {
+        *locked(&self.results.missed) = Some(self.steps.get(key.as_str()?)?.clone());
+        None
     }
 }

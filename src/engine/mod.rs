@@ -14,8 +14,12 @@ pub mod params;
 pub mod plan;
 mod resolve;
 pub mod run;
+pub mod step_host;
+mod vars;
 pub mod world;
 
+#[cfg(test)]
+mod language_tests;
 #[cfg(test)]
 mod simulation;
 
@@ -38,21 +42,22 @@ pub fn effect_of(step: &Step) -> Effect {
 }
 
 /// Whether `test` holds for any step or check, in this runbook or in one that it uses.
-fn any_step(runbook: &Runbook, test: &dyn Fn(&Step) -> bool) -> bool {
+fn any_step(runbook: &Runbook, test: &dyn Fn(&Runbook, &Step) -> bool) -> bool {
     let within = |step: &Step| matches!(&step.body, Body::Use { runbook, .. } if any_step(runbook, test));
-    runbook.checks().chain(&runbook.steps).any(|step| test(step) || within(step))
+    runbook.checks().chain(&runbook.steps).any(|step| test(runbook, step) || within(step))
 }
 
 /// Whether the runbook talks to the cluster's APIs, or reads `cluster`.
 pub fn needs_cluster(runbook: &Runbook) -> bool {
-    any_step(runbook, &|step| {
-        catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster()) || check::reads(step, "cluster")
+    any_step(runbook, &|owner, step| {
+        catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster())
+            || check::reads(owner, step, "cluster")
     })
 }
 
 /// Whether it only reads, or writes only things of its own, such as a backup. Such a runbook needs no lock.
 pub fn changes_nothing(runbook: &Runbook) -> bool {
-    !any_step(runbook, &|step| effect_of(step).changes())
+    !any_step(runbook, &|_, step| effect_of(step).changes())
 }
 
 /// Whether anything in the runbook asks for root, whatever the inventory says.
@@ -60,5 +65,5 @@ pub fn needs_root(runbook: &Runbook) -> bool {
     let as_root =
         |step: &Step| catalogue::find(step.action()).is_some_and(|entry| entry.scope == catalogue::Scope::HostAsRoot);
     needs_cluster(runbook)
-        || any_step(runbook, &|step| as_root(step) || step.work().is_some_and(|work| work.call.sudo == Some(true)))
+        || any_step(runbook, &|_, step| as_root(step) || step.work().is_some_and(|work| work.call.sudo == Some(true)))
 }

@@ -12,7 +12,7 @@ use crate::model::fault::{FENCED, Fault, Result};
 use crate::model::secrets::sources::{self, Source};
 use crate::model::traced::Traced;
 use crate::spec::params::{Kind, Param};
-use crate::spec::{Runbook, Step};
+use crate::spec::{Body, Runbook, Step};
 
 pub type Params = IndexMap<String, Traced>;
 
@@ -49,10 +49,21 @@ pub fn missing<'a>(runbook: &'a Runbook, given: &Params, inventory: &Inventory) 
 
 /// Every parameter's typed value, or all the faults.
 pub fn bind(runbook: &Runbook, given: &Params, inventory: &Arc<Inventory>, origin: Origin) -> Result<Params> {
+    bind_except(runbook, given, inventory, origin, &|_| false)
+}
+
+/// The same, without the parameters whose values a plan cannot know yet.
+pub fn bind_except(
+    runbook: &Runbook,
+    given: &Params,
+    inventory: &Arc<Inventory>,
+    origin: Origin,
+    is_awaited: &dyn Fn(&str) -> bool,
+) -> Result<Params> {
     let unknown = given.keys().filter(|name| !runbook.params.contains_key(*name));
     let mut faults: Vec<Fault> = unknown.map(|name| Fault::unknown("parameter", name, runbook.params.keys())).collect();
     let mut bound = Params::new();
-    for (name, param) in &runbook.params {
+    for (name, param) in runbook.params.iter().filter(|(name, _)| !is_awaited(name)) {
         let value = match given.get(name) {
             Some(value) => Some(typed(param, value, inventory)),
             None if is_in_inventory(name, param, inventory, origin) => Some(inherited(name, param, inventory)),
@@ -123,20 +134,29 @@ fn hosts_in(param: &Traced) -> Vec<String> {
 
 /// Fails if a parameter must keep its value for the rest of a run. `has_run` tells the steps that have finished.
 pub fn require_changeable(runbook: &Runbook, name: &str, has_run: impl Fn(&Step) -> bool) -> Result<()> {
-    let is_action = |step: &&Step| catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster());
     let mut settled = runbook.preconditions.iter().chain(runbook.steps.iter().filter(|step| has_run(step)));
     let reason = match runbook.params.get(name).map(|param| param.kind) {
         // A host can die after the run has started, so it can be declared off later too.
         _ if name == FENCED => return Ok(()),
         None | Some(Kind::Bool | Kind::Int | Kind::Duration) => return Ok(()),
         Some(Kind::Host | Kind::Hosts | Kind::Path) => "it names what the run works on".to_owned(),
-        Some(Kind::String | Kind::Enum | Kind::Data) => {
-            match settled.find(|it| is_action(it) && check::reads(it, name)) {
-                Some(step) => format!("`{}` has already acted on its value", step.id),
-                None => return Ok(()),
-            }
-        }
+        Some(Kind::String | Kind::Enum | Kind::Data) => match settled.find(|it| acts_on(runbook, it, name)) {
+            Some(step) => format!("`{}` has already acted on its value", step.id),
+            None => return Ok(()),
+        },
     };
     Err(Fault::new(format!("the parameter `{name}` cannot change during a run: {reason}"))
         .hint("end this run with `runbook rollback` or `runbook abandon`, and start a new one"))
+}
+
+/// Whether the step gives a parameter's value to a cluster action, in its own runbook or in one that it uses.
+fn acts_on(runbook: &Runbook, step: &Step, name: &str) -> bool {
+    let Body::Use { runbook: used, with } = &step.body else {
+        let is_cluster_action = catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster());
+        return is_cluster_action && check::reads(runbook, step, name);
+    };
+    let given = with.iter().flat_map(|with| with.entries().unwrap_or_default());
+    let mut receivers =
+        given.filter(|(_, value)| check::value_reads(runbook, value, name)).filter_map(|(key, _)| key.text());
+    receivers.any(|receiver| used.preconditions.iter().chain(&used.steps).any(|inner| acts_on(used, inner, receiver)))
 }

@@ -1,9 +1,12 @@
 //! Turns a step's templates into hosts, items and requests. Plans and runs share this, so they cannot disagree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
 
 use super::frame::{Frame, Slot};
 use super::params::{self, Params};
+use super::step_host;
 use crate::actions::host::command::BINARY_MARK;
 use crate::model::Value;
 use crate::model::duration::HumanDuration;
@@ -137,7 +140,12 @@ impl Frame {
     }
 
     pub fn applies(&self, step: &Step, slot: &Slot) -> Result<bool> {
-        step.when.as_ref().map_or(Ok(true), |when| condition(when, &self.scope(slot)))
+        for when in &step.when {
+            if !condition(when, &self.scope(slot))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub fn request(&self, call: &Call, slot: &Slot) -> Result<Request> {
@@ -152,7 +160,7 @@ impl Frame {
 
     fn request_after(&self, inherited: Option<&Call>, call: &Call, slot: &Slot) -> Result<Request> {
         let scope = self.scope(slot);
-        let args = arguments_of(call, &scope)?;
+        let args = arguments_of(call, slot, &scope)?;
         secrets::kubernetes::remember(&args.value);
         let variables =
             inherited.into_iter().chain([call]).flat_map(|it| it.env.iter().flat_map(Node::entries).flatten());
@@ -192,8 +200,8 @@ impl Frame {
         let whole = request.unmasked();
         let nodes =
             || inherited.into_iter().chain([call]).flat_map(|it| it.env.iter().chain(&it.stdin).chain([&it.args]));
-        let is_written =
-            |text: &str| nodes().flat_map(Node::scalars).filter_map(Node::text).any(|it| it.contains(text));
+        let written = || nodes().flat_map(Node::scalars).chain(self.runbook.vars.templates());
+        let is_written = |text: &str| written().filter_map(Node::text).any(|it| it.contains(text));
         let came_in = |text: &str| whole.contains(text) && !is_written(text);
         if [&cut_mark(OUTPUT_LIMIT), BINARY_MARK, "\u{fffd}"].into_iter().any(came_in) {
             return Err(Fault::new("this uses output that was cut at 1 MiB, or that is not UTF-8 text")
@@ -235,6 +243,26 @@ impl Frame {
         params::bind(used, &given.entries().into_iter().collect(), &self.inventory, params::Origin::Runbook)
     }
 
+    /// For plans: the frame of a used runbook, with those of its parameters that are known before any change.
+    pub fn partial_child(self: &Rc<Self>, used: &Arc<Runbook>, with: Option<&Node>, slot: &Slot) -> Result<Rc<Self>> {
+        let mut given = Params::new();
+        let mut awaited = HashMap::new();
+        for (key, node) in with.and_then(Node::entries).unwrap_or_default() {
+            let name = key.text().unwrap_or_default().to_owned();
+            match self.if_known(|| render(node, &self.scope(slot))) {
+                Ok(value) => {
+                    given.insert(name, value?);
+                }
+                Err(step) => {
+                    awaited.insert(name, step);
+                }
+            }
+        }
+        let is_awaited = |name: &str| awaited.contains_key(name);
+        let params = params::bind_except(used, &given, &self.inventory, params::Origin::Runbook, &is_awaited)?;
+        Ok(self.child_awaiting(slot, used.clone(), params, awaited))
+    }
+
     pub fn outputs(&self) -> Result<Output> {
         let Some(node) = &self.runbook.outputs else { return Ok(Output::default()) };
         let outputs = render(node, &self.scope(&Slot::default()))?;
@@ -243,7 +271,7 @@ impl Frame {
     }
 }
 
-fn arguments_of(call: &Call, scope: &Context) -> Result<Traced> {
+fn arguments_of(call: &Call, slot: &Slot, scope: &Context) -> Result<Traced> {
     if let Some(command) = call.args.text().filter(|_| call.action == RUN) {
         let rendered = template::render_command(command, scope).map_err(|fault| fault.at(&call.args.place))?;
         return Ok(Value::from(rendered).into());
@@ -257,7 +285,8 @@ fn arguments_of(call: &Call, scope: &Context) -> Result<Traced> {
             if is_expression { Value::from(condition(node, scope)?).into() } else { render(node, scope)? },
         ))
     };
-    call.args.entries().unwrap_or_default().into_iter().map(argument).collect()
+    let arguments = step_host::completed(call, slot.id.host.is_some());
+    arguments.entries().unwrap_or_default().into_iter().map(argument).collect()
 }
 
 fn items(node: &Node, scope: &Context) -> Result<Vec<Traced>> {

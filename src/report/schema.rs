@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::actions::arguments::{Argument, arguments};
 use crate::actions::catalogue::{CATALOGUE, Entry};
+use crate::engine::step_host;
 use crate::model::{Fields, Value};
 use crate::spec::keys::{self, Keys, Shape};
 
@@ -54,9 +55,18 @@ fn argument(argument: &Argument) -> Value {
 fn action(entry: &Entry) -> Value {
     let all = arguments(&entry.schema);
     let properties: Fields = all.iter().map(|it| (it.name.to_owned(), argument(it))).collect();
-    let required: Vec<&str> = all.iter().filter(|it| it.required).map(|it| it.name).collect();
+    let implied = step_host::argument(entry);
+    let required: Vec<&str> =
+        all.iter().filter(|it| it.required && Some(it.name) != implied).map(|it| it.name).collect();
     let schema = json!({"type": ["object", "null"], "properties": properties, "required": required, "additionalProperties": false});
     described(schema, entry.schema["description"].as_str().unwrap_or_default())
+}
+
+/// An entry of a list of `definition`s: a block of more such entries, or else `single`.
+fn block_or(definition: &str, block_keys: &[Keys], single: Value) -> Value {
+    let list = described(list_of(definition), "The steps or checks that share the keys beside this one.");
+    let block = object(block_keys, Fields::from_iter([(keys::BLOCK.to_owned(), list)]));
+    json!({"if": {"required": [keys::BLOCK]}, "then": block, "else": single})
 }
 
 pub fn runbook() -> Value {
@@ -64,11 +74,14 @@ pub fn runbook() -> Value {
         let entries = CATALOGUE.iter().filter(|entry| !only_reading || entry.apply.is_none());
         entries.map(|entry| (entry.name.to_owned(), json!({"$ref": format!("#/definitions/{}", entry.name)}))).collect()
     };
+    let step = object(&[keys::CALL, keys::CHECK, keys::STEP, keys::USE], actions(false));
+    let check = object(&[keys::CALL, keys::CHECK], actions(true));
+    let invariant = object(&[keys::CALL, keys::CHECK, keys::INVARIANT], actions(true));
     let mut definitions = Fields::from_iter([
         ("template".to_owned(), json!({"type": "string", "pattern": r"\{[{%]"})),
-        ("step".to_owned(), object(&[keys::CALL, keys::CHECK, keys::STEP, keys::USE], actions(false))),
-        ("check".to_owned(), object(&[keys::CALL, keys::CHECK], actions(true))),
-        ("invariant".to_owned(), object(&[keys::CALL, keys::CHECK, keys::INVARIANT], actions(true))),
+        ("step".to_owned(), block_or("step", &[keys::BLOCK_OF_CHECKS, keys::BLOCK_OF_STEPS], step)),
+        ("check".to_owned(), block_or("check", &[keys::BLOCK_OF_CHECKS], check)),
+        ("invariant".to_owned(), block_or("invariant", &[keys::BLOCK_OF_CHECKS], invariant)),
     ]);
     definitions.extend(CATALOGUE.iter().map(|entry| (entry.name.to_owned(), action(entry))));
     let mut schema = object(&[keys::RUNBOOK], Fields::new());

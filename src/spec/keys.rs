@@ -25,6 +25,7 @@ pub const RUNBOOK: Keys = &[
     ("name", Text, "What the runbook is called in plans and logs."),
     ("description", Text, "What it is for. `runbook list` shows the first sentence."),
     ("params", Shape::Params, "The values that the operator gives with -e."),
+    ("vars", Mapping, "Named templates. Each is rendered where it is used."),
     ("done_when", Shape::Checks, "Checks that run first. If all hold, there is nothing to do."),
     ("preconditions", Shape::Checks, "Checks that must all hold before anything changes."),
     ("invariants", Shape::Invariants, "Checks that must hold before each changing step or batch."),
@@ -88,6 +89,21 @@ pub const STEP: Keys = &[
 
 pub const USE: Keys = &[("with", Mapping, "The parameters of the runbook in `use`.")];
 
+/// Its value is a list of steps or of checks, like the list in which it stands.
+pub const BLOCK: &str = super::block::BLOCK;
+
+/// What a block has besides that list.
+pub const BLOCK_OF_CHECKS: Keys = &[
+    ("name", Text, "What it is for, to those who read the file."),
+    ("when", Text, "A condition that each of its steps has besides its own."),
+    ("hosts", TextOrList, "The hosts of those of its steps that name none."),
+    ("allow_empty", Flag, "The default for its steps: matching no host is no failure."),
+    ("allow_unreachable", Flag, "The default for its steps: skip a host that does not answer."),
+];
+
+/// What a block of steps has besides that of checks.
+pub const BLOCK_OF_STEPS: Keys = &[("needs", TextOrList, "The steps that its first step waits for.")];
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -105,13 +121,16 @@ mod tests {
 
     #[test]
     fn the_tables_hold_exactly_the_keys_that_are_read() {
+        const LIST: Keys = &[(BLOCK, Any, "")];
         for (body, tables) in [
             ("?", &[RUNBOOK][..]),
             ("params: {p: {?}}", &[PARAM]),
-            ("steps: [{?}]", &[CALL, CHECK, STEP]),
+            ("steps: [{?}]", &[CALL, CHECK, STEP, LIST]),
+            ("steps: [{block: [], ?}]", &[BLOCK_OF_CHECKS, BLOCK_OF_STEPS, LIST]),
+            ("done_when: [{block: [], ?}]", &[BLOCK_OF_CHECKS, LIST]),
             ("steps: [{undo: {?}}]", &[CALL]),
-            ("done_when: [{?}]", &[CALL, CHECK]),
-            ("invariants: [{?}]", &[CALL, CHECK, INVARIANT]),
+            ("done_when: [{?}]", &[CALL, CHECK, LIST]),
+            ("invariants: [{?}]", &[CALL, CHECK, INVARIANT, LIST]),
         ] {
             assert_eq!(taken(body), tables.concat().iter().map(|(key, ..)| (*key).to_owned()).collect(), "{body}");
         }

@@ -1,5 +1,6 @@
 //! Runbook files. Arguments stay as spanned YAML, which the engine checks against the actions.
 
+mod block;
 pub mod graph;
 pub mod keys;
 pub mod library;
@@ -7,6 +8,7 @@ pub mod params;
 mod reader;
 mod runbook;
 mod step;
+pub mod vars;
 
 use std::sync::Arc;
 
@@ -16,12 +18,14 @@ use crate::model::fault::Location;
 use crate::model::secrets::names;
 use crate::model::yaml::Node;
 use params::Param;
+use vars::Vars;
 
 #[derive(Debug)]
 pub struct Runbook {
     pub name: String,
     pub description: String,
     pub params: IndexMap<String, Param>,
+    pub vars: Arc<Vars>,
     pub done_when: Vec<Step>,
     pub preconditions: Vec<Step>,
     pub invariants: Vec<Step>,
@@ -43,7 +47,8 @@ pub struct Step {
     pub allow_empty: bool,
     pub allow_unreachable: bool,
     pub serial: Option<Node>,
-    pub when: Option<Node>,
+    /// All must hold: those of its blocks, outermost first, and then its own.
+    pub when: Vec<Node>,
     pub for_each: Option<Node>,
     /// The invariants that do not hold this step back.
     pub suspends: Vec<Node>,

@@ -87,6 +87,14 @@ impl<'a, 'f> Reader<'a, 'f> {
         }
     }
 
+    /// Reports this key, if it is there, in words of its own instead of as an unknown one.
+    pub fn refuse(&mut self, key: &str, message: String, hint: &str) {
+        if let Some(position) = self.entries.iter().position(|(name, _)| name.text() == Some(key)) {
+            let (name, _) = self.entries.remove(position);
+            self.fault(&name.place, message, hint);
+        }
+    }
+
     /// Reports the keys that nobody asked for, and says whether there were any.
     pub fn reject_other_keys(&mut self, what: &str) -> bool {
         let unknown = self.entries.iter().filter(|(key, _)| !self.asked.iter().any(|asked| key.text() == Some(asked)));

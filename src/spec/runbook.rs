@@ -1,13 +1,17 @@
 //! The top level of a runbook file.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::Runbook;
+use super::block::{self, Shared};
 use super::graph::Graph;
 use super::library::Library;
 use super::params::Param;
 use super::reader::Reader;
 use super::step::{self, Role};
+use super::vars::Vars;
 use crate::model::fault::Fault;
 use crate::model::yaml::Node;
 
@@ -30,18 +34,27 @@ pub(super) fn read(root: &Node, library: &mut Library, faults: &mut Vec<Fault>) 
     });
     let description = reader.text("description").unwrap_or_default();
     let params = reader.node("params").and_then(|node| read_params(node, reader.faults)).unwrap_or_default();
-    let mut unread_steps = Vec::new();
+    let vars = match reader.node("vars") {
+        Some(node) => Vars::read(node, &params, reader.faults),
+        None => Some(Vars::default()),
+    };
+    let mut has_unread_step = false;
     let mut section = |key: &str, role: Role| {
         let nodes = reader.list(key).unwrap_or_default();
-        let mut read = |(index, node): (usize, &Node)| {
-            let step = step::read(node, index, role, library, reader.faults);
-            unread_steps.extend((step.is_none() && role == Role::Step).then_some(index));
-            step
-        };
-        nodes.iter().enumerate().filter_map(&mut read).collect::<Vec<_>>()
+        let entries = block::flatten(nodes, &Shared::default(), role == Role::Step, reader.faults);
+        let mut steps = Vec::new();
+        for (index, entry) in entries.iter().enumerate() {
+            match step::read(entry, index, role, library, reader.faults) {
+                Some(step) => steps.push(step),
+                None => has_unread_step |= role == Role::Step,
+            }
+        }
+        steps
     };
-    let (done_when, preconditions) = (section("done_when", Role::Check), section("preconditions", Role::Check));
-    let (invariants, steps) = (section("invariants", Role::Invariant), section("steps", Role::Step));
+    let done_when = section("done_when", Role::Check);
+    let preconditions = section("preconditions", Role::Check);
+    let invariants = section("invariants", Role::Invariant);
+    let steps = section("steps", Role::Step);
     let outputs = reader.node("outputs").cloned();
     if let Some(outputs) = outputs.as_ref().filter(|outputs| outputs.entries().is_none()) {
         reader.fault(&outputs.place, "`outputs` must be a mapping", "write `name: \"{{ steps.ID.stdout }}\"` for each");
@@ -51,11 +64,15 @@ pub(super) fn read(root: &Node, library: &mut Library, faults: &mut Vec<Fault>) 
         reader.fault(&root.place, "the runbook has no steps", "list them under `steps:`");
     }
     // With a step missing, the graph would only repeat its fault as unknown names.
-    let graph = Graph::build(&steps).map_err(|fault| faults.extend(unread_steps.is_empty().then_some(fault))).ok()?;
-    unread_steps.is_empty().then_some(Runbook {
+    if has_unread_step {
+        return None;
+    }
+    let graph = Graph::build(&steps).map_err(|fault| faults.push(fault)).ok()?;
+    Some(Runbook {
         name,
         description,
         params,
+        vars: Arc::new(vars?),
         done_when,
         preconditions,
         invariants,

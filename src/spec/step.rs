@@ -1,5 +1,6 @@
 //! One step or check of a runbook file.
 
+use super::block::{BLOCK, Entry, Shared};
 use super::library::Library;
 use super::reader::Reader;
 use super::{Body, Call, RUN, Step, Work};
@@ -14,12 +15,13 @@ pub(super) enum Role {
 }
 
 pub(super) fn read(
-    node: &Node,
+    entry: &Entry,
     index: usize,
     role: Role,
     library: &mut Library,
     faults: &mut Vec<Fault>,
 ) -> Option<Step> {
+    let node = &entry.node;
     let mut reader = Reader::new(node, "a step", faults)?;
     let is_step = role == Role::Step;
     let id = reader.scalar("id");
@@ -28,14 +30,12 @@ pub(super) fn read(
         reader.fault(&id.place, "an id holds only letters, digits, `_` and `-`", "put the long form in `name`");
     }
     let name = reader.scalar("name").cloned();
-    let hosts = reader.node("hosts").cloned();
-    let allow_empty = reader.flag("allow_empty").unwrap_or(false);
-    let allow_unreachable = reader.flag("allow_unreachable").unwrap_or(false);
-    let (when, for_each) = (reader.scalar("when").cloned(), reader.node("for_each").cloned());
-    let needs = is_step.then(|| reader.list("needs")).flatten();
-    let serial = is_step.then(|| reader.scalar("serial").cloned()).flatten();
-    let suspends = is_step.then(|| reader.list("suspends")).flatten().unwrap_or_default();
-    let after = (role == Role::Invariant).then(|| reader.scalar("after").cloned()).flatten();
+    let Shared { when, hosts, allow_empty, allow_unreachable } = entry.shared.overlaid(&mut reader);
+    let for_each = reader.node("for_each").cloned();
+    let needs = if is_step { reader.list("needs").or_else(|| entry.needs.clone()) } else { None };
+    let serial = if is_step { reader.scalar("serial").cloned() } else { None };
+    let suspends = if is_step { reader.list("suspends").unwrap_or_default() } else { Vec::new() };
+    let after = if role == Role::Invariant { reader.scalar("after").cloned() } else { None };
     let body = read_body(&mut reader, is_step, library)?;
     let mut step = Step {
         id: String::new(),
@@ -103,9 +103,11 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
         }
         call
     });
+    // Asked for only so that a slip of one of them gets its suggestion.
+    reader.entry(BLOCK);
     if is_step {
-        // Known here only so that a slip of either gets its suggestion.
-        let _ = (reader.entry("use"), reader.entry("pause"));
+        reader.entry("use");
+        reader.entry("pause");
     }
     let call = read_call(reader, actions)?;
     let marks = [undo_node.is_some(), read_only, irreversible].iter().filter(|mark| **mark).count();

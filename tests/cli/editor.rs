@@ -21,7 +21,9 @@ fn the_schema_is_current_and_takes_every_built_in_runbook_and_no_slip() {
     }
     for step in [
         json!({"hsots": "a"}),
-        json!({"kube.drain": {}}),
+        json!({"kube.taint": {"node": "a"}}),
+        json!({"block": [{"hsots": "a"}]}),
+        json!({"block": [], "serial": 1}),
         json!({"kube.drain": {"node": "a", "x": 1}}),
         json!({"secret": 3}),
     ] {

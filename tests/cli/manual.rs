@@ -36,11 +36,17 @@ fn the_two_example_inventories_say_the_same() {
 }
 
 #[test]
-fn the_guides_example_is_valid() {
+fn the_guides_examples_are_valid() {
     let guide = std::fs::read_to_string(project("docs/runbooks.md")).unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, guide.split("```").nth(1).unwrap().trim_start_matches("yaml")).unwrap();
-    runbook(&format!("validate {}", file.path().display())).exits(0);
+    let directory = tempfile::TempDir::new().unwrap();
+    let examples: Vec<&str> =
+        guide.split("```").filter_map(|block| block.strip_prefix("yaml\nversion: 1\nname: ")).collect();
+    assert_eq!(examples.len(), 4);
+    for example in examples {
+        let path = directory.path().join(format!("{}.yaml", example.lines().next().unwrap()));
+        std::fs::write(&path, format!("version: 1\nname: {example}")).unwrap();
+        runbook(&format!("validate {}", path.display())).exits(0);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::frame::{Frame, Slot};
-use super::{effect_of, resolve};
+use super::{effect_of, resolve, step_host};
 use crate::actions::{arguments, catalogue};
 use crate::inventory::Inventory;
 use crate::model::duration::HumanDuration;
@@ -19,7 +19,7 @@ use crate::model::{Value, secrets, shell};
 use crate::spec::library::{Library, Reading, Sources};
 use crate::spec::{Body, Call, Runbook, Step};
 
-pub use templates::reads;
+pub use templates::{reads, value_reads};
 pub use variables::Variables;
 
 pub struct Checked {
@@ -43,7 +43,9 @@ pub fn open_copy(sources: Sources) -> Result<Checked> {
 fn finish(reading: Reading, found: Vec<Fault>) -> Result<Checked> {
     let mut faults: Vec<Fault> = reading.faults.into_iter().chain(found).flat_map(Fault::into_list).collect();
     faults.sort_by_key(|fault| fault.place.as_ref().map(|place| (place.file.clone(), place.line)));
-    faults.dedup();
+    // A block's keys are checked once for each of its steps.
+    let mut seen = HashSet::new();
+    faults.retain(|fault| seen.insert((fault.to_string(), fault.hint.clone())));
     Fault::all(faults)?;
     let runbook = reading.runbook.ok_or_else(|| Fault::new("the runbook cannot be read"))?;
     reading.sources.0.values().for_each(|text| secrets::never_mask_inside(text));
@@ -143,7 +145,7 @@ impl Checker<'_> {
         }
         match &step.body {
             Body::Work(work) => {
-                std::iter::once(&work.call).chain(&work.undo).for_each(|call| self.call(call));
+                std::iter::once(&work.call).chain(&work.undo).for_each(|call| self.call(call, step.hosts.is_some()));
                 if work.stops_on_failure && effect_of(step) != Effect::ReadOnly {
                     let fault = Fault::new("`on_failure: stop` is for read-only steps");
                     self.faults.push(fault.hint("remove it, or apply with --no-rollback").at(&step.place));
@@ -164,12 +166,10 @@ impl Checker<'_> {
         }
     }
 
-    fn call(&mut self, call: &Call) {
-        self.faults.extend(
-            catalogue::find(&call.action)
-                .into_iter()
-                .flat_map(|entry| arguments::check(entry.name, &entry.schema, &call.args)),
-        );
+    fn call(&mut self, call: &Call, has_hosts: bool) {
+        if let Some(entry) = catalogue::find(&call.action) {
+            self.faults.extend(arguments::check(entry.name, &entry.schema, &step_host::completed(call, has_hosts)));
+        }
         self.faults.extend(
             literal(call.timeout.as_ref())
                 .and_then(|node| Some(HumanDuration::from_value(&node.value()).err()?.at(&node.place))),

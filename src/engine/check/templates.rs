@@ -1,5 +1,7 @@
 //! Checks that each template parses, and reads only names that will be there.
 
+use std::collections::BTreeMap;
+
 use crate::engine::resolve::ASSERTION;
 use crate::model::fault::Fault;
 use crate::model::template::lookup::ANY_KEY;
@@ -29,8 +31,8 @@ pub(super) fn templates(step: &Step) -> Vec<(&Node, Syntax, Moment)> {
         (step.hosts.as_ref(), Syntax::Text, Moment::Spreading),
         (step.serial.as_ref(), Syntax::Text, Moment::Spreading),
         (step.for_each.as_ref(), step.for_each.as_ref().map_or(Syntax::Text, unless_template), Moment::Spreading),
-        (step.when.as_ref(), Syntax::Expression, Moment::Task),
     ];
+    roots.extend(step.when.iter().map(|when| (Some(when), Syntax::Expression, Moment::Task)));
     match &step.body {
         Body::Use { with, .. } => roots.push((with.as_ref(), Syntax::Text, Moment::Task)),
         Body::Pause { message } => roots.push((Some(message), Syntax::Text, Moment::Task)),
@@ -63,12 +65,18 @@ pub(super) fn templates(step: &Step) -> Vec<(&Node, Syntax, Moment)> {
         .collect()
 }
 
-/// Whether any of the step's templates reads `name`.
-pub fn reads(step: &Step, name: &str) -> bool {
-    let mut names = templates(step)
-        .into_iter()
-        .flat_map(|(node, syntax, _)| template::names(node.text().unwrap_or_default(), syntax).unwrap_or_default());
-    names.any(|path| path.split('.').next() == Some(name))
+/// Whether any of the step's templates reads `name`, itself or through a var.
+pub fn reads(runbook: &Runbook, step: &Step, name: &str) -> bool {
+    templates(step).into_iter().any(|(node, syntax, _)| template_reads(runbook, node, syntax, name))
+}
+
+/// The same for one value, such as an entry of `with`.
+pub fn value_reads(runbook: &Runbook, value: &Node, name: &str) -> bool {
+    value.scalars().into_iter().any(|node| template_reads(runbook, node, Syntax::Text, name))
+}
+
+fn template_reads(runbook: &Runbook, node: &Node, syntax: Syntax, name: &str) -> bool {
+    runbook.vars.reads(node, syntax).unwrap_or_default().iter().any(|read| read.lookup.root == name)
 }
 
 /// Where a template stands.
@@ -80,6 +88,11 @@ struct Site<'a> {
 
 pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
     let mut faults = Vec::new();
+    for node in runbook.vars.templates() {
+        if let Err(fault) = runbook.vars.reads(node, Syntax::Text) {
+            faults.push(fault.at(&node.place));
+        }
+    }
     let mut visit = |step: &Step, sees_step: &dyn Fn(usize) -> bool| {
         let site = Site { runbook, step: Some(step), sees_step };
         faults.extend(templates(step).into_iter().flat_map(|(node, syntax, moment)| site.faults(node, syntax, moment)));
@@ -105,10 +118,10 @@ pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
 
 fn advice_faults(runbook: &Runbook, node: &Node) -> Vec<Fault> {
     let known: Vec<&str> = runbook.params.keys().map(String::as_str).chain(crate::engine::advice::NAMES).collect();
-    let faults = match template::lookups(node.text().unwrap_or_default(), Syntax::Text) {
-        Ok(lookups) => {
-            let unknown = lookups.iter().filter(|lookup| !known.contains(&lookup.root.as_str()));
-            unknown.map(|lookup| Fault::unknown("name", &lookup.root, &known)).collect()
+    let faults = match runbook.vars.reads(node, Syntax::Text) {
+        Ok(reads) => {
+            let unknown = reads.iter().filter(|read| !known.contains(&read.lookup.root.as_str()));
+            unknown.map(|read| read.explain(Fault::unknown("name", &read.lookup.root, &known))).collect()
         }
         Err(fault) => vec![fault],
     };
@@ -117,11 +130,18 @@ fn advice_faults(runbook: &Runbook, node: &Node) -> Vec<Fault> {
 
 impl Site<'_> {
     fn faults(&self, node: &Node, syntax: Syntax, moment: Moment) -> Vec<Fault> {
-        let faults = match template::names(node.text().unwrap_or_default(), syntax) {
-            Ok(names) => names.iter().filter_map(|path| self.fault(path, syntax, moment)).collect(),
-            Err(fault) => vec![fault],
+        let reads = match self.runbook.vars.reads(node, syntax) {
+            Ok(reads) => reads,
+            Err(fault) => return vec![fault.at(&node.place)],
         };
-        faults.into_iter().map(|fault| fault.at(&node.place)).collect()
+        let mut by_path = BTreeMap::new();
+        for read in reads {
+            let path = read.lookup.to_string();
+            if let Some(fault) = self.fault(&path, read.syntax, moment) {
+                by_path.insert(path, read.explain(fault).at(&node.place));
+            }
+        }
+        by_path.into_values().collect()
     }
 
     fn fault(&self, path: &str, syntax: Syntax, moment: Moment) -> Option<Fault> {
@@ -174,7 +194,8 @@ impl Site<'_> {
                 None
             }
             [name, ..] => {
-                Some(Fault::unknown("name", name, runbook.params.keys().map(String::as_str).chain(BUILT_IN_NAMES)))
+                let own = runbook.params.keys().map(String::as_str).chain(runbook.vars.names());
+                Some(Fault::unknown("name", name, own.chain(BUILT_IN_NAMES)))
             }
             [] => None,
         }

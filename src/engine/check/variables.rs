@@ -8,7 +8,7 @@ use crate::model::fault::{Fault, Location, Result};
 use crate::model::template::lookup::{Key, Lookup};
 use crate::model::template::{self, Context, Syntax};
 use crate::model::traced;
-use crate::spec::{Body, Step};
+use crate::spec::{Body, Runbook, Step};
 
 /// What a step reads, apart from results and from what it tests with `is defined` or `default`.
 pub struct Variables<'a>(Vec<Read<'a>>);
@@ -20,13 +20,14 @@ struct Read<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub fn of(step: &'a Step) -> Self {
+    pub fn of(runbook: &Runbook, step: &'a Step) -> Self {
         let mut reads = Vec::new();
         // A name that cannot be rendered is shown as written.
         let is_name = |node| step.name.as_ref().is_some_and(|name| std::ptr::eq(name, node));
         for (node, syntax, _) in templates(step).into_iter().filter(|(node, ..)| !is_name(*node)) {
-            let lookups = template::lookups(node.text().unwrap_or_default(), syntax).unwrap_or_default();
-            reads.extend(lookups.into_iter().map(|lookup| Read { lookup, syntax, place: &node.place }));
+            for read in runbook.vars.reads(node, syntax).unwrap_or_default() {
+                reads.push(Read { lookup: read.lookup, syntax: read.syntax, place: &node.place });
+            }
         }
         let tested = reads.iter().filter(|read| read.lookup.is_tested);
         let tested: BTreeSet<String> =
@@ -38,10 +39,10 @@ impl<'a> Variables<'a> {
     }
 
     /// The same, with all that the runbook reads which the step uses.
-    pub fn with_used(step: &'a Step) -> Self {
-        let mut variables = Self::of(step);
-        if let Body::Use { runbook, .. } = &step.body {
-            variables.0.extend(runbook.checks().chain(&runbook.steps).flat_map(|inner| Self::with_used(inner).0));
+    pub fn with_used(runbook: &Runbook, step: &'a Step) -> Self {
+        let mut variables = Self::of(runbook, step);
+        if let Body::Use { runbook: used, .. } = &step.body {
+            variables.0.extend(used.checks().chain(&used.steps).flat_map(|inner| Self::with_used(used, inner).0));
         }
         variables
     }

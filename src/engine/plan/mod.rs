@@ -108,7 +108,7 @@ impl<L: Look> Planner<'_, L> {
         if slots.is_empty() {
             return;
         }
-        let variables = Variables::of(step);
+        let variables = Variables::of(&frame.runbook, step);
         let mut sure = slots.into_iter().filter(|slot| frame.if_known(|| frame.applies(step, slot)) == Ok(Ok(true)));
         let defined =
             sure.try_for_each(|slot| variables.require_defined(frame, slot).map_err(|it| it.within(&slot.id)));
@@ -173,7 +173,7 @@ impl<L: Look> Planner<'_, L> {
                 return Vec::new();
             }
             Err(missing) => {
-                self.require(Variables::with_used(step).require_known(frame));
+                self.require(Variables::with_used(&frame.runbook, step).require_known(frame));
                 return outline(key, step, needs, &needs_result_of(&missing));
             }
         };
@@ -330,7 +330,7 @@ impl<L: Look> Planner<'_, L> {
         disturbed: bool,
     ) -> (Foreseen, Vec<PlannedStep>) {
         let unknown = |reason: String| {
-            self.require(Variables::with_used(step).require_known(frame));
+            self.require(Variables::with_used(&frame.runbook, step).require_known(frame));
             ((undecided(slot.id.host.clone(), &reason), None), outline_of(&slot.use_name(), runbook, needs, &reason))
         };
         match self.unless_skipped(frame, step, slot) {
@@ -339,9 +339,14 @@ impl<L: Look> Planner<'_, L> {
             None => {}
         }
         let child = match frame.if_known(|| frame.arguments(runbook, with, slot)) {
-            Ok(Ok(params)) => frame.child(slot, runbook.clone(), params),
-            Ok(Err(fault)) => return (self.certain(slot, None, observe::failed(fault)), Vec::new()),
+            Ok(params) => params.map(|params| frame.child(slot, runbook.clone(), params)),
+            // After a change its checks wait for the run anyway, so only the steps that read such a value are open.
+            Err(_) if disturbed => frame.partial_child(runbook, with, slot),
             Err(missing) => return unknown(needs_result_of(&missing)),
+        };
+        let child = match child {
+            Ok(child) => child,
+            Err(fault) => return (self.certain(slot, None, observe::failed(fault)), Vec::new()),
         };
         if !disturbed && observe::already_done(self.look, &child).await.is_some() {
             return (self.certain(slot, None, observe::skipped(super::run::ALREADY_DONE)), Vec::new());
@@ -353,7 +358,7 @@ impl<L: Look> Planner<'_, L> {
             Vec::new()
         };
         let is_certain = runbook.steps.iter().all(|step| child.has_result(&step.id));
-        match child.outputs().ok().filter(|_| is_certain) {
+        match child.if_known(|| child.outputs()).ok().and_then(Result::ok).filter(|_| is_certain) {
             Some(output) => (self.certain(slot, None, TaskResult::Done { changed: false, output }), steps),
             None => ((undecided(slot.id.host.clone(), "it ends with its inner steps"), None), steps),
         }

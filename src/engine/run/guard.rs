@@ -51,8 +51,11 @@ impl<W: Act> Runner<'_, W> {
         let enclosing = std::iter::successors(Some(frame), |frame| frame.parent.as_deref()).map(|frame| (frame, false));
         for (frame, has_ended) in enclosing.chain(adopted.iter().map(|frame| (&**frame, true))) {
             // The results of a use that has ended are no longer at hand.
-            for invariant in
-                frame.runbook.invariants.iter().filter(|invariant| !(has_ended && check::reads(invariant, "steps")))
+            for invariant in frame
+                .runbook
+                .invariants
+                .iter()
+                .filter(|invariant| !(has_ended && check::reads(&frame.runbook, invariant, "steps")))
             {
                 let has_begun = invariant
                     .after

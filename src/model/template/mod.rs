@@ -5,7 +5,6 @@ pub mod lookup;
 mod outline;
 pub mod truth;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 pub use command::{render_command, secret_in_command};
@@ -130,6 +129,11 @@ pub fn roots(source: &str) -> Vec<String> {
 
 /// What `source` reads of its context. Fails on bad syntax, and on a value where a shell cannot keep it as text.
 pub fn lookups(source: &str, syntax: Syntax) -> Result<Vec<Lookup>> {
+    lookups_among(source, syntax, &|_| false)
+}
+
+/// The same, where the context has names that hide Jinja's own, such as `namespace`.
+pub fn lookups_among(source: &str, syntax: Syntax, is_defined: &dyn Fn(&str) -> bool) -> Result<Vec<Lookup>> {
     let environment = syntax.environment();
     let roots = match syntax {
         Syntax::Expression if source.trim_start().starts_with("{{") => {
@@ -148,13 +152,8 @@ pub fn lookups(source: &str, syntax: Syntax) -> Result<Vec<Lookup>> {
     if syntax == Syntax::Command {
         command::check(source)?;
     }
-    let is_builtin = |name: &str| environment.globals().any(|(global, _)| global == name);
+    let is_builtin = |name: &str| !is_defined(name) && environment.globals().any(|(global, _)| global == name);
     Ok(outline.lookups.into_iter().filter(|it| roots.contains(&it.root) && !is_builtin(&it.root)).collect())
-}
-
-/// The same, as dotted names.
-pub fn names(source: &str, syntax: Syntax) -> Result<BTreeSet<String>> {
-    Ok(lookups(source, syntax)?.iter().map(Lookup::to_string).collect())
 }
 
 fn pattern(fixed: &str) -> Regex {

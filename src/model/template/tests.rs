@@ -7,6 +7,10 @@ fn scope() -> Context {
     )
 }
 
+fn names(source: &str, syntax: Syntax) -> Result<std::collections::BTreeSet<String>> {
+    Ok(lookups(source, syntax)?.iter().map(Lookup::to_string).collect())
+}
+
 #[test]
 fn a_lone_expression_keeps_its_type_and_output_is_not_rendered_again() {
     let rendered = render(&json!(["{{ n }}", "n={{ n }} {{ on }}", "{{ list }}", "{{ evil }}!"]), &scope());
