@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::conduct::{self, Connected};
-use super::continuation::Common;
+use super::continuation::ContinuationArgs;
 use super::exit::{Exit, Failure, Outcome};
 use super::options::Globals;
 use super::prompt;
+use super::session::{self, Connected};
 use super::stored_run::StoredRun;
 use crate::engine::run::Runner;
 use crate::engine::world::{Act, Closing};
@@ -22,17 +22,19 @@ use crate::report::{ending, faults, terminal};
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    common: Common,
+    common: ContinuationArgs,
 }
 
 /// It reads only the redacted journal, so it needs no secret parameter and no `private/`.
 pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome {
     let Some(past) = common.find(globals)? else {
-        return Ok(common.tell(&format!("Nothing to do: no run in {} is unfinished.\n", globals.state_dir().display())));
+        return Ok(
+            common.print(&format!("Nothing to do: no run in {} is unfinished.\n", globals.state_dir().display()))
+        );
     };
     let (stored, progress) = (StoredRun::open(&past, &common.inventories)?, Arc::new(Progress::new()));
-    let audience = conduct::audience(progress.clone(), common.reading);
-    let mut journal = FileJournal::open(&past.folder, audience).map_err(Failure::refused)?;
+    let event_sink = session::event_sink(progress.clone(), common.output);
+    let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
     let (state, access) = (past.state, common.access.after(&stored.inputs.login));
     let (id, params, hosts) =
         (state.start.run.clone(), stored.public_params(&state), Vec::from_iter(state.locked_hosts.clone()));
@@ -53,16 +55,16 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     if !state.is_unfinished() {
         let leaves_changes = state.has_changed && state.outcome != Some(event::Outcome::RolledBack);
         connected.hands(&past.folder, globals).unlock(&hosts, Closing { records: state.records, leaves_changes }).await;
-        return Ok(common.tell(&format!("Run {id} had ended already. The hosts that answer have no lock of it.\n")));
+        return Ok(common.print(&format!("Run {id} had ended already. The hosts that answer have no lock of it.\n")));
     }
 
-    common.tell(&format!("Abandoning run {id} ({})\n{}", state.start.plan.runbook, ending::left_as_it_stands(&state)));
+    common.print(&format!("Abandoning run {id} ({})\n{}", state.start.plan.runbook, ending::abandon_plan(&state)));
     let answer = prompt::confirm("End the run as it stands?", common.yes).map_err(Failure::refused)?;
-    let session = conduct::session(vec![answer], common.access.overrides());
+    let details = session::details(vec![answer], common.access.overrides());
     let hands = connected.hands(&past.folder, globals);
     let runner = Runner::new(&hands, &mut journal, state, connected.eyes.interrupt.clone());
-    let ending = runner.abandon(Event::RunContinued { command: Continuation::Abandon, session }).await;
-    let again = conduct::apply_command(&stored.inputs.sources, &stored.inventory, &access, globals);
+    let ending = runner.abandon(Event::RunContinued { command: Continuation::Abandon, session: details }).await;
+    let again = session::apply_command(&stored.inputs.sources, &stored.inventory, &access, globals);
     let advice = |state: &RunState| advice::if_abandoned(&stored.runbook, &params, state, &again);
-    Ok(connected.conclude(ending, &journal, globals, common.reading, Exit::Done, advice).await)
+    Ok(connected.conclude(ending, &journal, globals, common.output, Exit::Done, advice).await)
 }

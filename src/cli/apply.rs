@@ -6,12 +6,12 @@ use std::sync::Arc;
 use clap::Args;
 use serde_json::json;
 
-use super::conduct::{self, Connected};
 use super::exit::{Exit, Failure, Outcome};
 use super::inventories::Inventories;
-use super::options::{self, Access, Globals, Reading};
+use super::options::{self, Access, Globals, OutputArgs};
 use super::parameters::Parameters;
-use super::prepare::{Job, Planned};
+use super::prepare::{Invocation, Planned};
+use super::session::{self, Connected};
 use super::{plan, prompt};
 use crate::engine::drift::{self, SavedPlan};
 use crate::engine::inputs::Inputs;
@@ -52,7 +52,7 @@ pub struct Arguments {
     #[arg(long)]
     no_rollback: bool,
     #[command(flatten)]
-    reading: Reading,
+    output: OutputArgs,
     #[command(flatten)]
     access: Access,
 }
@@ -60,7 +60,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
     let outcome = apply(&arguments, globals).await;
     if let Err(failure) = &outcome
-        && arguments.reading.is_json()
+        && arguments.output.is_json()
         && !arguments.dry_run
     {
         terminal::json(
@@ -73,19 +73,19 @@ pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
 
 async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
     let saved = arguments.plan.as_deref().map(SavedPlan::load).transpose()?;
-    let mut job = load(arguments, saved.as_ref())?;
+    let mut invocation = load(arguments, saved.as_ref())?;
     let folder = RunFolder::fresh(&globals.state_dir());
     let connected = Connected::new(
-        &job.checked.runbook,
-        &job.inventory,
-        &job.params,
+        &invocation.checked.runbook,
+        &invocation.inventory,
+        &invocation.params,
         &arguments.access.or_kubeconfig(saved.as_ref().and_then(|saved| saved.kubeconfig.as_ref())),
         Some((&folder.id, &folder)),
         Arc::new(Progress::new()),
     )?;
-    let mut planned = job.plan(&connected).await;
-    while !arguments.dry_run && job.ask_for_declaration(&planned.plan) {
-        planned = job.plan(&connected).await;
+    let mut planned = invocation.plan(&connected).await;
+    while !arguments.dry_run && invocation.ask_for_declaration(&planned.plan) {
+        planned = invocation.plan(&connected).await;
     }
     if let Some(saved) = saved.filter(|_| !planned.plan.done) {
         let drifted = saved.live_drift(&planned.plan).err();
@@ -99,19 +99,19 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         // A saved plan has been reviewed, so in a pipeline it is its own confirmation.
         let is_reviewed = arguments.plan.is_some() && !prompt::is_possible();
         if !is_reviewed {
-            job.answers.push(prompt::confirm("Go ahead?", arguments.yes).map_err(Failure::refused)?);
+            invocation.answers.push(prompt::confirm("Go ahead?", arguments.yes).map_err(Failure::refused)?);
         }
         if !arguments.yes && !is_reviewed {
             // The question may have stood for hours.
             connected.eyes.cluster.forget_all().await;
-            let fresh = job.plan(&connected).await;
+            let fresh = invocation.plan(&connected).await;
             Fault::all(fresh.plan.refusals.clone())
                 .and(drift::live_drift(&typed_part(&planned.plan), &typed_part(&fresh.plan)))
                 .map_err(Failure::refused)?;
             planned = fresh;
         }
     }
-    execute(arguments, globals, job, planned, &connected, &folder).await
+    execute(arguments, globals, invocation, planned, &connected, &folder).await
 }
 
 /// A command may be built from a fresh reading, such as the time, which differs at every look.
@@ -122,25 +122,28 @@ fn typed_part(plan: &Plan) -> Plan {
     typed
 }
 
-fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Job> {
+fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Invocation> {
     let reference = arguments.runbook.clone().or(saved.map(|saved| saved.runbook.clone())).unwrap_or_default();
-    let opener = arguments.inventories.opener(saved.map_or(&[], |saved| &saved.vault_files))?;
+    let loader = arguments.inventories.loader(saved.map_or(&[], |saved| &saved.vault_files))?;
     let paths = arguments.inventories.paths_or(saved.map(SavedPlan::inventories).unwrap_or_default());
-    let job = Job::open(&reference, opener.load(&paths, View::Run));
-    let typed = job.as_ref().ok().map(|job| arguments.parameters.read(&job.checked.runbook, &opener.vault));
+    let invocation = Invocation::open(&reference, loader.load(&paths, View::Run));
+    let typed = invocation
+        .as_ref()
+        .ok()
+        .map(|invocation| arguments.parameters.read(&invocation.checked.runbook, &loader.vault));
     let typed = typed.transpose()?.unwrap_or_default();
-    let Some(saved) = saved else { return Ok(job?.with_params(typed)?) };
+    let Some(saved) = saved else { return Ok(invocation?.with_params(typed)?) };
     // The files were sound when the plan was made, so a fault in them is drift too.
-    let job = job.map_err(|fault| Failure::refused(fault.within("drift since the plan was made")))?;
-    saved.file_drift(&job.inputs()).map_err(Failure::refused)?;
-    let job = job.with_params(params::from_fields(&saved.params).into_iter().chain(typed).collect())?;
-    saved.parameter_drift(&job.inputs()).map_err(Failure::refused)?;
-    Ok(job)
+    let invocation = invocation.map_err(|fault| Failure::refused(fault.within("drift since the plan was made")))?;
+    saved.file_drift(&invocation.inputs()).map_err(Failure::refused)?;
+    let invocation = invocation.with_params(params::from_fields(&saved.params).into_iter().chain(typed).collect())?;
+    saved.parameter_drift(&invocation.inputs()).map_err(Failure::refused)?;
+    Ok(invocation)
 }
 
 fn show(arguments: &Arguments, planned: &Planned) -> Outcome<()> {
     let plan = &planned.plan;
-    match (arguments.reading.is_json(), arguments.dry_run) {
+    match (arguments.output.is_json(), arguments.dry_run) {
         (false, _) => plan::show(plan, plan::Format::Text),
         (true, true) => plan::show(plan, plan::Format::Json),
         (true, false) => {
@@ -156,7 +159,7 @@ fn show(arguments: &Arguments, planned: &Planned) -> Outcome<()> {
 async fn execute(
     arguments: &Arguments,
     globals: &Globals,
-    job: Job,
+    invocation: Invocation,
     planned: Planned,
     connected: &Connected,
     folder: &RunFolder,
@@ -164,9 +167,9 @@ async fn execute(
     let hands = connected.hands(folder, globals);
     let opened = folder.create().and_then(|()| {
         Ok((
-            Inputs { login: arguments.access.way_in.login(&connected.eyes.cluster.fleet), ..job.inputs() }
+            Inputs { login: arguments.access.connection.login(&connected.eyes.cluster.fleet), ..invocation.inputs() }
                 .store(folder)?,
-            FileJournal::open(folder, conduct::audience(connected.progress.clone(), arguments.reading))?,
+            FileJournal::open(folder, session::event_sink(connected.progress.clone(), arguments.output))?,
         ))
     });
     let (inputs_sha256, mut journal) = opened.map_err(Failure::refused)?;
@@ -175,8 +178,8 @@ async fn execute(
     overrides.extend(arguments.plan.iter().map(|path| format!("--plan {}", path.display())));
     let start = RunStart {
         run: folder.id.clone(),
-        session: conduct::session(job.answers, overrides),
-        inventory: job.inventory.path.display().to_string(),
+        session: session::details(invocation.answers, overrides),
+        inventory: invocation.inventory.path.display().to_string(),
         inputs_sha256,
         roll_back_on_failure: !arguments.no_rollback,
         hosts_to_lock: planned.hosts_to_lock.clone(),
@@ -192,7 +195,8 @@ async fn execute(
         // Nothing was recorded, so nothing was done.
         let _ = std::fs::remove_dir_all(&folder.path);
     }
-    let again = conduct::apply_command(&job.checked.sources, &job.inventory, &arguments.access, globals);
-    let advice = |state: &RunState| advice::if_abandoned(&job.checked.runbook, &job.params, state, &again);
-    Ok(connected.conclude(ending, &journal, globals, arguments.reading, Exit::RolledBackOrFound, advice).await)
+    let again = session::apply_command(&invocation.checked.sources, &invocation.inventory, &arguments.access, globals);
+    let advice =
+        |state: &RunState| advice::if_abandoned(&invocation.checked.runbook, &invocation.params, state, &again);
+    Ok(connected.conclude(ending, &journal, globals, arguments.output, Exit::RolledBackOrFound, advice).await)
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::exit::{Exit, Outcome};
 use super::history::PastRun;
-use super::options::{Globals, Reading};
+use super::options::{Globals, OutputArgs};
 use crate::engine::inputs::Inputs;
 use crate::model::fault::Fault;
 use crate::model::to_value;
@@ -21,7 +21,7 @@ pub enum Command {
         /// The run [default: the latest]
         run: Option<String>,
         #[command(flatten)]
-        reading: Reading,
+        output: OutputArgs,
     },
     /// Check the hash chain, and name the first record that was edited, removed or reordered
     Verify {
@@ -31,7 +31,7 @@ pub enum Command {
         #[arg(long, value_name = "HASH", value_parser = head)]
         head: Option<String>,
         #[command(flatten)]
-        reading: Reading,
+        output: OutputArgs,
     },
 }
 
@@ -43,9 +43,9 @@ fn head(text: &str) -> Result<String, String> {
 
 pub fn run(command: Command, globals: &Globals) -> Outcome {
     match command {
-        Command::Show { run, reading } => {
+        Command::Show { run, output } => {
             let chain = PastRun::find(globals, run.as_deref())?.chain;
-            if reading.is_json() {
+            if output.is_json() {
                 terminal::json(&to_value(&chain.records), true)
             } else {
                 terminal::out(&report::audit::text(&chain.records))
@@ -53,22 +53,22 @@ pub fn run(command: Command, globals: &Globals) -> Outcome {
             chain.damage.iter().for_each(|damage| terminal::err(&report::faults("warning", damage)));
             Ok(Exit::Done)
         }
-        Command::Verify { run, head, reading } => {
-            Ok(verify(&PastRun::find(globals, run.as_deref())?, head.as_deref(), reading))
+        Command::Verify { run, head, output } => {
+            Ok(verify(&PastRun::find(globals, run.as_deref())?, head.as_deref(), output))
         }
     }
 }
 
-fn verify(past: &PastRun, head: Option<&str>, reading: Reading) -> Exit {
+fn verify(past: &PastRun, head: Option<&str>, output: OutputArgs) -> Exit {
     let (chain, id) = (&past.chain, &past.folder.id);
-    let vouched =
+    let given_head =
         head.map(|head| chain.records.iter().find(|record| record.hash.starts_with(head)).map(|record| record.seq));
-    let damage = chain.damage.clone().or_else(|| match vouched {
+    let damage = chain.damage.clone().or_else(|| match given_head {
         Some(None) => Some(Fault::new("no record has the given head: the journal was truncated or rewritten")),
         _ if chain.records.is_empty() => Some(Fault::new("the journal holds no record")),
         _ => Inputs::load(&past.folder, &past.state.start.inputs_sha256).err(),
     });
-    if reading.is_json() {
+    if output.is_json() {
         let (records, problem) = (chain.records.len(), damage.as_ref().map(|damage| &damage.message));
         terminal::json(
             &json!({"run": id, "intact": damage.is_none(), "problem": problem, "records": records, "head": chain.head(), "torn": chain.torn}),
@@ -78,7 +78,7 @@ fn verify(past: &PastRun, head: Option<&str>, reading: Reading) -> Exit {
         terminal::out(&format!("Run {id}: {}.\n", damage.message));
     } else {
         terminal::out(&format!("Run {id}: all {} records are intact.\nHead: {}\n", chain.records.len(), chain.head()));
-        let later = vouched.flatten().filter(|seq| *seq < chain.records.len());
+        let later = given_head.flatten().filter(|seq| *seq < chain.records.len());
         terminal::out(
             &later
                 .map(|seq| format!("The given head is record {seq}; it vouches for none of the later ones.\n"))

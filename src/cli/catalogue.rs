@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::exit::{Exit, Outcome};
-use super::options::Reading;
+use super::options::OutputArgs;
 use crate::actions::catalogue::CATALOGUE;
 use crate::engine::{check, effect_of};
 use crate::model::fault::Result;
@@ -19,23 +19,23 @@ pub struct Show {
     #[arg(long)]
     source: bool,
     #[command(flatten)]
-    reading: Reading,
+    output: OutputArgs,
 }
 
-pub fn list(reading: Reading) -> Outcome {
+pub fn list(output: OutputArgs) -> Outcome {
     let runbooks = built_in_names()
         .map(|name| Ok(check::open(&format!("{BUILT_IN_PREFIX}{name}"), None)?.runbook))
         .collect::<Result<Vec<_>>>()?;
-    if reading.is_json() {
+    if output.is_json() {
         terminal::json(
             &runbooks.iter().map(|runbook| json!({"name": runbook.name, "description": runbook.description})).collect(),
             true,
         );
     } else {
-        let gist =
+        let first_sentence =
             |description: &str| description.split_inclusive(". ").next().unwrap_or_default().trim_end().to_owned();
         let rows: Vec<_> =
-            runbooks.iter().map(|runbook| vec![runbook.name.clone(), gist(&runbook.description)]).collect();
+            runbooks.iter().map(|runbook| vec![runbook.name.clone(), first_sentence(&runbook.description)]).collect();
         terminal::out(&crate::model::text::table(&rows));
     }
     Ok(Exit::Done)
@@ -44,7 +44,7 @@ pub fn list(reading: Reading) -> Outcome {
 pub fn show(arguments: &Show) -> Outcome {
     let check::Checked { runbook, sources } = check::open(&arguments.name, None)?;
     let source = sources.0.values().next().map_or("", String::as_str);
-    if arguments.reading.is_json() {
+    if arguments.output.is_json() {
         let step = |step| json!({"name": reference::title(step), "id": step.id, "action": step.action(), "effect": effect_of(step)});
         let steps: Vec<_> = runbook.steps.iter().map(step).collect();
         terminal::json(
@@ -57,8 +57,8 @@ pub fn show(arguments: &Show) -> Outcome {
     Ok(Exit::Done)
 }
 
-pub fn actions(reading: Reading) -> Exit {
-    if reading.is_json() {
+pub fn actions(output: OutputArgs) -> Exit {
+    if output.is_json() {
         terminal::json(
             &CATALOGUE
                 .iter()

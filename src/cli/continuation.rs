@@ -5,14 +5,14 @@ use std::sync::Arc;
 use clap::Args;
 use indexmap::IndexSet;
 
-use super::conduct::{self, Connected};
 use super::exit::{Exit, Failure, Outcome};
 use super::history::PastRun;
 use super::inventories::Inventories;
-use super::options::{Access, Globals, Reading};
+use super::options::{Access, Globals, OutputArgs};
 use super::parameters::Parameters;
+use super::session::{self, Connected};
 use super::stored_run::StoredRun;
-use super::{introductions, prompt};
+use super::{prompt, ssh_prompts};
 use crate::decide::overview::{CLUSTER_ID, Overview};
 use crate::engine::continuation::{self, LaterWork};
 use crate::engine::params::Params;
@@ -29,7 +29,7 @@ use crate::report::{ending, terminal};
 /// What every command takes that works on an earlier run.
 #[derive(Args)]
 #[command(mut_arg("inventory", |it| it.help("Where to read the inventory's secrets from [default: where the run read them]")))]
-pub struct Common {
+pub struct ContinuationArgs {
     /// The run [default: the latest unfinished one]
     pub run: Option<String>,
     #[command(flatten)]
@@ -38,7 +38,7 @@ pub struct Common {
     #[arg(short, long)]
     pub yes: bool,
     #[command(flatten)]
-    pub reading: Reading,
+    pub output: OutputArgs,
     #[command(flatten)]
     pub access: Access,
 }
@@ -62,7 +62,7 @@ pub struct Decisions {
     accept_changed_secrets: bool,
 }
 
-impl Common {
+impl ContinuationArgs {
     pub fn find(&self, globals: &Globals) -> Result<Option<PastRun>> {
         match &self.run {
             Some(name) => PastRun::find(globals, Some(name)).map(Some),
@@ -71,8 +71,8 @@ impl Common {
     }
 
     /// Prints a result, unless standard output is kept for events.
-    pub fn tell(&self, text: &str) -> Exit {
-        if self.reading.is_json() {
+    pub fn print(&self, text: &str) -> Exit {
+        if self.output.is_json() {
             terminal::err(text)
         } else {
             terminal::out(text)
@@ -82,8 +82,8 @@ impl Common {
 }
 
 impl Decisions {
-    fn events(&self, state: &RunState, goes_back: bool) -> Result<Vec<Event>> {
-        let skip = |name: &String| match goes_back {
+    fn events(&self, state: &RunState, rolls_back: bool) -> Result<Vec<Event>> {
+        let skip = |name: &String| match rolls_back {
             true => state.step_to_undo(name).map(|step| Event::UndoSkipped { step }),
             false => state.unfinished_step(name).map(|step| Event::StepSkipped { step }),
         };
@@ -98,8 +98,8 @@ impl Decisions {
 }
 
 /// A run whose journal is open, and has not been written to yet.
-pub struct TakenUp<'a> {
-    common: &'a Common,
+pub struct ContinuedRun<'a> {
+    common: &'a ContinuationArgs,
     decisions: &'a Decisions,
     command: Continuation,
     stored: StoredRun,
@@ -112,12 +112,17 @@ pub struct TakenUp<'a> {
     connected: Connected,
 }
 
-impl<'a> TakenUp<'a> {
-    pub fn open(common: &'a Common, decisions: &'a Decisions, past: &PastRun, command: Continuation) -> Outcome<Self> {
+impl<'a> ContinuedRun<'a> {
+    pub fn open(
+        common: &'a ContinuationArgs,
+        decisions: &'a Decisions,
+        past: &PastRun,
+        command: Continuation,
+    ) -> Outcome<Self> {
         let (stored, progress) = (StoredRun::open(past, &common.inventories)?, Arc::new(Progress::new()));
         let typed = stored.with_secrets(decisions.parameters.read(&stored.runbook, &stored.inventory.local.vault)?)?;
-        let audience = conduct::audience(progress.clone(), common.reading);
-        let mut journal = FileJournal::open(&past.folder, audience).map_err(Failure::refused)?;
+        let event_sink = session::event_sink(progress.clone(), common.output);
+        let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
         let params = stored.bind(&past.state, &typed)?;
         let events = journal.events(&|source| stored.secret(source, &params));
         let state = events.and_then(|events| RunState::replay(&events)).map_err(Failure::refused)?;
@@ -146,14 +151,14 @@ impl<'a> TakenUp<'a> {
         hosts.into_iter().cloned().collect()
     }
 
-    fn goes_back(&self) -> bool {
+    fn rolls_back(&self) -> bool {
         self.command == Continuation::Rollback || self.state.is_rolling_back()
     }
 
     /// Looks at the world before the journal is trusted. Gives what a rollback would overwrite.
-    pub async fn look(&self) -> Result<Vec<LaterWork>> {
+    pub async fn inspect(&self) -> Result<Vec<LaterWork>> {
         let Connected { eyes, locks, progress } = &self.connected;
-        let look = async || {
+        let inspect = async || {
             let hosts = self.hosts();
             self.require_same_cluster(&hosts).await?;
             locks.check_free(&hosts, &eyes.cluster).await?;
@@ -165,7 +170,7 @@ impl<'a> TakenUp<'a> {
             continuation::require_records(eyes, &self.decided).await?;
             Ok(continuation::later_work(eyes, &self.decided, &traces).await)
         };
-        introductions::looking(&eyes.cluster, progress, look).await
+        ssh_prompts::retry_with_answers(&eyes.cluster, progress, inspect).await
     }
 
     async fn require_same_cluster(&self, hosts: &[String]) -> Result<()> {
@@ -187,15 +192,15 @@ impl<'a> TakenUp<'a> {
     }
 
     /// An irreversible command that has failed runs again only if the operator has named it, or has changed a parameter.
-    fn require_consent_to_retry(&self) -> Result<()> {
-        let is_meant = |step: &String| {
+    fn require_explicit_retry(&self) -> Result<()> {
+        let is_explicit = |step: &String| {
             self.events.iter().any(|event| match event {
                 Event::StepRetried { step: named } => named == step,
                 other => matches!(other, Event::ParamsChanged { .. }),
             })
         };
-        let goes_forward = !self.goes_back() && self.decided.failure.is_none() && self.decided.unwinding.is_none();
-        let steps = self.decided.steps_to_retry().into_iter().filter(|step| goes_forward && !is_meant(step));
+        let goes_forward = !self.rolls_back() && self.decided.failure.is_none() && self.decided.unwinding.is_none();
+        let steps = self.decided.steps_to_retry().into_iter().filter(|step| goes_forward && !is_explicit(step));
         Fault::all(steps.map(|step| {
             Fault::new(format!("`{step}` is irreversible and has failed, so it may be half done")).hint(format!(
                 "look at the host; then add --retry {0} to run it again, or --skip {0} if you have finished it by hand",
@@ -213,8 +218,8 @@ impl<'a> TakenUp<'a> {
         let decided = self.events.iter().filter_map(crate::report::audit::entry);
         let decided: String =
             decided.map(|it| format!("{} {}", it.headline, it.details).trim_end().to_owned() + "\n").collect();
-        let warning = if self.goes_back() { ending::later_work(later_work) } else { String::new() };
-        self.common.tell(&(preview + &decided + &warning));
+        let warning = if self.rolls_back() { ending::later_work(later_work) } else { String::new() };
+        self.common.print(&(preview + &decided + &warning));
         if !warning.is_empty() && self.common.yes && !self.decisions.overwrite {
             return Err(Fault::new("the rollback would overwrite later work; nothing was changed")
                 .hint("add --overwrite if that is meant, or --skip STEP to leave one step's work as it is"));
@@ -222,12 +227,12 @@ impl<'a> TakenUp<'a> {
         prompt::confirm(question, self.common.yes)
     }
 
-    pub async fn go(mut self, globals: &Globals) -> Outcome {
-        self.require_consent_to_retry().map_err(Failure::refused)?;
-        let later_work = self.look().await.map_err(Failure::refused)?;
+    pub async fn run(mut self, globals: &Globals) -> Outcome {
+        self.require_explicit_retry().map_err(Failure::refused)?;
+        let later_work = self.inspect().await.map_err(Failure::refused)?;
         let answer = self.confirm(&later_work).map_err(Failure::refused)?;
         // The question may have stood for hours.
-        if !self.common.yes && self.look().await.map_err(Failure::refused)? != later_work {
+        if !self.common.yes && self.inspect().await.map_err(Failure::refused)? != later_work {
             return Err(Failure::refused(
                 Fault::new("the hosts have changed since the question was asked").hint("try again"),
             ));
@@ -236,9 +241,9 @@ impl<'a> TakenUp<'a> {
         let (common, connected) = (self.common, &self.connected);
         let mut overrides = [common.access.overrides(), connected.eyes.cluster.fleet.ssh.enrolments()].concat();
         overrides.extend(self.decisions.overrides());
-        let event = Event::RunContinued { command: self.command, session: conduct::session(vec![answer], overrides) };
+        let event = Event::RunContinued { command: self.command, session: session::details(vec![answer], overrides) };
         let opening = Opening {
-            forbids_undoing: !later_work.is_empty() && !self.goes_back() && !self.decisions.overwrite,
+            forbids_undoing: !later_work.is_empty() && !self.rolls_back() && !self.decisions.overwrite,
             decisions: self.events.clone(),
             ..Opening::new(event, self.hosts(), common.access.take_over.clone())
         };
@@ -254,8 +259,8 @@ impl<'a> TakenUp<'a> {
                 (ending, if is_whole { Exit::RolledBackOrFound } else { Exit::Stopped })
             }
         };
-        let again = conduct::apply_command(&inputs.sources, inventory, &common.access.after(&inputs.login), globals);
+        let again = session::apply_command(&inputs.sources, inventory, &common.access.after(&inputs.login), globals);
         let advice = |state: &RunState| advice::if_abandoned(runbook, &self.params, state, &again);
-        Ok(connected.conclude(ending, &self.journal, globals, common.reading, rolled_back, advice).await)
+        Ok(connected.conclude(ending, &self.journal, globals, common.output, rolled_back, advice).await)
     }
 }

@@ -3,9 +3,9 @@
 use clap::Args;
 
 use super::exit::{Exit, Failure, Outcome};
-use super::introductions;
 use super::inventories::Inventories;
-use super::options::{Reading, WayIn};
+use super::options::{ConnectionArgs, OutputArgs};
+use super::ssh_prompts;
 use crate::cluster::Cluster;
 use crate::cluster::collect::diagnostic_data;
 use crate::diagnose::checks::{self, Verdict};
@@ -21,23 +21,25 @@ pub struct Arguments {
     #[command(flatten)]
     inventories: Inventories,
     #[command(flatten)]
-    reading: Reading,
+    output: OutputArgs,
     #[command(flatten)]
-    way_in: WayIn,
+    connection: ConnectionArgs,
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
     let inventory = arguments.inventories.load()?;
-    let (cluster, progress) = (Cluster::new(arguments.way_in.fleet(&inventory)?, Default::default()), Progress::new());
+    let (cluster, progress) =
+        (Cluster::new(arguments.connection.fleet(&inventory)?, Default::default()), Progress::new());
     progress.spin("diagnose", "looking at the cluster");
-    let data = introductions::looking(&cluster, &progress, async || diagnostic_data::read(&cluster).await).await;
+    let data =
+        ssh_prompts::retry_with_answers(&cluster, &progress, async || diagnostic_data::read(&cluster).await).await;
     let data = data.map_err(Failure::refused)?;
     let diagnosis = checks::diagnose(&data);
-    let all = arguments.way_in.as_flags(&arguments.inventories);
+    let all = arguments.connection.as_flags(&arguments.inventories);
     let kubeconfig = cluster.fleet.kubeconfig.as_ref().filter(|_| data.is_through_kubeconfig);
     let flags = Flags { api: kubeconfig.map_or(all.clone(), |kubeconfig| kubeconfig.source.as_flags()), all };
     let report = Report::new(&diagnosis, &flags);
-    if arguments.reading.is_json() {
+    if arguments.output.is_json() {
         terminal::json(&to_value(report), true);
     } else {
         terminal::out(&report.text());

@@ -32,7 +32,7 @@ pub struct Inventories {
 }
 
 /// The flags, with their questions asked and ansible.cfg read.
-pub struct Opener {
+pub struct InventoryLoader {
     pub vault: Vault,
     defaults: Defaults,
 }
@@ -50,7 +50,7 @@ impl Inventories {
     }
 
     /// `stored` counts only if no password is given now.
-    pub fn opener(&self, stored: &[PasswordFile]) -> Result<Opener> {
+    pub fn loader(&self, stored: &[PasswordFile]) -> Result<InventoryLoader> {
         let (defaults, mut typed, mut files) = (Defaults::load()?, Vec::new(), Vec::new());
         let file = |path: PathBuf, id| PasswordFile { path: std::path::absolute(&path).unwrap_or(path), id };
         let ids =
@@ -75,11 +75,11 @@ impl Inventories {
         }
         files.extend(defaults.vault_password_file.clone().filter(|path| path.exists()).map(|path| file(path, None)));
         files.extend(defaults.vault_identities.iter().filter(|it| it.path.exists()).cloned());
-        Ok(Opener { vault: Vault::new(files, typed), defaults })
+        Ok(InventoryLoader { vault: Vault::new(files, typed), defaults })
     }
 
     pub fn load(&self) -> Result<Arc<Inventory>> {
-        self.opener(&[])?.load(&self.inventory, View::Run)
+        self.loader(&[])?.load(&self.inventory, View::Run)
     }
 
     /// The flags that another command needs to read the same inventory.
@@ -93,7 +93,7 @@ impl Inventories {
     }
 }
 
-impl Opener {
+impl InventoryLoader {
     /// With no path, the inventory is empty: a kubeconfig can do without one.
     pub fn load(&self, paths: &[PathBuf], view: View) -> Result<Arc<Inventory>> {
         let inventory = Sources::read(paths, &self.vault, &self.defaults)?.inventory(view)?;

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::exit::{Exit, Outcome};
 use super::inventories::Inventories;
-use super::options::Reading;
+use super::options::OutputArgs;
 use crate::inventory::sources::View;
 use crate::model::to_value;
 use crate::report::inventory::{Explanation, listing, plain};
@@ -30,28 +30,28 @@ pub struct Arguments {
     #[arg(long, requires = "host", conflicts_with_all = ["list", "hosts"])]
     explain: bool,
     #[command(flatten)]
-    reading: Reading,
+    output: OutputArgs,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let (opener, paths) = (arguments.inventories.opener(&[])?, arguments.inventories.paths_or(Vec::new()));
+    let (loader, paths) = (arguments.inventories.loader(&[])?, arguments.inventories.paths_or(Vec::new()));
     match (&arguments.hosts, &arguments.host) {
-        (Some(pattern), _) => match opener.load(&paths, View::Run)?.select(pattern)? {
-            hosts if arguments.reading.is_json() => terminal::json(&hosts.into(), true),
+        (Some(pattern), _) => match loader.load(&paths, View::Run)?.select(pattern)? {
+            hosts if arguments.output.is_json() => terminal::json(&hosts.into(), true),
             hosts => terminal::out(&hosts.iter().map(|host| format!("{host}\n")).collect::<String>()),
         },
         (_, Some(host)) if arguments.explain => {
-            let inventory = opener.load(&paths, View::Explaining(host))?;
+            let inventory = loader.load(&paths, View::Explaining(host))?;
             inventory.vars(host)?;
             let route =
                 Fleet::new(inventory.clone(), Default::default(), None).host(host).map(|it| it.route.to_string());
             match Explanation::new(&inventory, host, route) {
-                explanation if arguments.reading.is_json() => terminal::json(&to_value(explanation), true),
+                explanation if arguments.output.is_json() => terminal::json(&to_value(explanation), true),
                 explanation => terminal::out(&explanation.text()),
             }
         }
-        (_, Some(host)) => terminal::json(&plain(opener.load(&paths, View::Ansible)?.vars(host)?.clone().into()), true),
-        (None, None) => terminal::json(&listing(&*opener.load(&paths, View::Ansible)?), true),
+        (_, Some(host)) => terminal::json(&plain(loader.load(&paths, View::Ansible)?.vars(host)?.clone().into()), true),
+        (None, None) => terminal::json(&listing(&*loader.load(&paths, View::Ansible)?), true),
     }
     Ok(Exit::Done)
 }

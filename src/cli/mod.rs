@@ -4,13 +4,11 @@ mod abandon;
 mod apply;
 mod audit;
 mod catalogue;
-mod conduct;
 mod continuation;
 mod diagnose;
 mod editor;
 mod exit;
 mod history;
-mod introductions;
 mod inventories;
 mod inventory;
 mod options;
@@ -22,6 +20,8 @@ mod report;
 mod resume;
 mod rollback;
 mod runs;
+mod session;
+mod ssh_prompts;
 mod status;
 mod stored_run;
 mod validate;
@@ -66,7 +66,7 @@ enum Command {
     /// Look for every known cause of trouble, and name the command that mends each
     Diagnose(diagnose::Arguments),
     /// List past runs
-    Runs(options::Reading),
+    Runs(options::OutputArgs),
     /// Read or verify a run's audit log
     #[command(subcommand)]
     Audit(audit::Command),
@@ -75,13 +75,13 @@ enum Command {
     /// Show an inventory as it is understood
     Inventory(inventory::Arguments),
     /// List the built-in runbooks
-    List(options::Reading),
+    List(options::OutputArgs),
     /// Describe a runbook
     Show(catalogue::Show),
     /// Describe the typed actions
-    Actions(options::Reading),
+    Actions(options::OutputArgs),
     /// Print the JSON Schema of a runbook file, for an editor
-    Schema(options::Reading),
+    Schema(options::OutputArgs),
     /// Print the script that completes this command in a shell
     Completions(editor::Completions),
 }
@@ -129,13 +129,13 @@ async fn dispatch(command: Command, globals: &Globals) -> Outcome {
         Command::Abandon(arguments) => abandon::run(arguments, globals).await,
         Command::Status(arguments) => status::run(arguments).await,
         Command::Diagnose(arguments) => diagnose::run(arguments).await,
-        Command::Runs(reading) => runs::run(reading, globals),
+        Command::Runs(output) => runs::run(output, globals),
         Command::Audit(command) => audit::run(command, globals),
         Command::Report(arguments) => report::run(&arguments, globals),
         Command::Inventory(arguments) => inventory::run(&arguments),
-        Command::List(reading) => catalogue::list(reading),
+        Command::List(output) => catalogue::list(output),
         Command::Show(arguments) => catalogue::show(&arguments),
-        Command::Actions(reading) => Ok(catalogue::actions(reading)),
+        Command::Actions(output) => Ok(catalogue::actions(output)),
         Command::Schema(_) => Ok(editor::schema()),
         Command::Completions(arguments) => Ok(editor::completions(&arguments)),
     }

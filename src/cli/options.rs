@@ -71,21 +71,21 @@ pub enum Format {
 }
 
 #[derive(Args, Clone, Copy)]
-pub struct Reading {
+pub struct OutputArgs {
     /// How to print the result
-    #[arg(long, value_enum, default_value = "text")]
-    pub output: Format,
+    #[arg(long = "output", value_name = "OUTPUT", value_enum, default_value = "text")]
+    format: Format,
 }
 
-impl Reading {
+impl OutputArgs {
     pub fn is_json(self) -> bool {
-        self.output == Format::Json
+        self.format == Format::Json
     }
 }
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Connection")]
-pub struct WayIn {
+pub struct ConnectionArgs {
     /// The SSH user, where the inventory names none
     #[arg(short, long)]
     user: Option<String>,
@@ -134,7 +134,7 @@ pub struct WayIn {
 #[command(next_help_heading = "Connection")]
 pub struct Access {
     #[command(flatten)]
-    pub way_in: WayIn,
+    pub connection: ConnectionArgs,
     /// How long to try a broken link again before stopping
     #[arg(long, value_name = "DURATION", default_value = "60s")]
     pub reconnect_for: HumanDuration,
@@ -149,7 +149,7 @@ fn host_key(text: &str) -> Result<(String, String), String> {
         .ok_or("write HOST=SHA256:FINGERPRINT".to_owned())
 }
 
-impl WayIn {
+impl ConnectionArgs {
     /// Nothing is connected to until it is first used.
     pub fn fleet(&self, inventory: &Arc<Inventory>) -> Result<Arc<Fleet>> {
         let kubeconfig = match self.kubeconfig.clone() {
@@ -161,8 +161,9 @@ impl WayIn {
             }),
         };
         let fleet = Fleet::new(inventory.clone(), self.ssh()?, kubeconfig);
-        let strangers = self.accept_host_key.iter().filter_map(|(host, _)| Some((host, inventory.vars(host).err()?)));
-        Fault::all(strangers.filter(|(host, _)| !fleet.jumps_through(host)).map(|(_, fault)| fault))?;
+        let unknown_hosts =
+            self.accept_host_key.iter().filter_map(|(host, _)| Some((host, inventory.vars(host).err()?)));
+        Fault::all(unknown_hosts.filter(|(host, _)| !fleet.jumps_through(host)).map(|(_, fault)| fault))?;
         Ok(Arc::new(fleet))
     }
 
@@ -176,7 +177,7 @@ impl WayIn {
         add("--private-key", text(&self.private_key));
         add("--connection-password-file", text(&self.connection_password_file));
         add("--become-password-file", text(&self.become_password_file));
-        add("-T", self.timeout.map(|span| span.to_string()));
+        add("-T", self.timeout.map(|duration| duration.to_string()));
         self.ssh_common_args.iter().for_each(|arguments| add("--ssh-common-args", Some(arguments.clone())));
         let switches = [("-b", self.sudo), ("-K", self.ask_become_pass), ("-k", self.ask_pass)];
         flags.extend(switches.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()));
@@ -219,7 +220,7 @@ impl WayIn {
                 "sudo password",
                 "ansible_become_password",
             )?,
-            timeout: self.timeout.map(|span| span.0),
+            timeout: self.timeout.map(|duration| duration.0),
             arguments: self.ssh_common_args.clone(),
             accept_new_host_keys: self.accept_new_host_keys,
             accepted_host_keys: self.accept_host_key.clone(),
@@ -269,18 +270,18 @@ impl WayIn {
 
 impl Access {
     pub fn or_kubeconfig(&self, stored: Option<&Source>) -> Self {
-        Self { way_in: self.way_in.or_kubeconfig(stored), ..self.clone() }
+        Self { connection: self.connection.or_kubeconfig(stored), ..self.clone() }
     }
 
     pub fn after(&self, login: &Login) -> Self {
-        Self { way_in: self.way_in.after(login), ..self.clone() }
+        Self { connection: self.connection.after(login), ..self.clone() }
     }
 
     /// The checks that the operator has waived, for the audit log.
     pub fn overrides(&self) -> Vec<String> {
-        let keys = self.way_in.accept_host_key.iter().map(|(host, key)| format!("--accept-host-key {host}={key}"));
+        let keys = self.connection.accept_host_key.iter().map(|(host, key)| format!("--accept-host-key {host}={key}"));
         let others = [
-            self.way_in.accept_new_host_keys.then(|| "--accept-new-host-keys".to_owned()),
+            self.connection.accept_new_host_keys.then(|| "--accept-new-host-keys".to_owned()),
             self.take_over.as_ref().map(|run| format!("--take-over {run}")),
         ];
         keys.chain(others.into_iter().flatten()).collect()

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
-use super::conduct::Connected;
 use super::exit::{Exit, Failure, Outcome};
 use super::inventories::Inventories;
 use super::options::{self, Access};
 use super::parameters::Parameters;
-use super::prepare::Job;
+use super::prepare::Invocation;
+use super::session::Connected;
 use crate::engine::drift::SavedPlan;
 use crate::engine::inputs::Inputs;
 use crate::model::fault::Fault;
@@ -49,23 +49,23 @@ pub enum Format {
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
-    let job = Job::open(&arguments.runbook, arguments.inventories.load())?;
+    let invocation = Invocation::open(&arguments.runbook, arguments.inventories.load())?;
     arguments.out.iter().try_for_each(|path| options::require_replaceable(path, "{\n  \"format\":", "a saved plan"))?;
-    let given = arguments.parameters.read(&job.checked.runbook, &job.inventory.local.vault)?;
-    let job = job.with_params(given)?;
+    let given = arguments.parameters.read(&invocation.checked.runbook, &invocation.inventory.local.vault)?;
+    let invocation = invocation.with_params(given)?;
     let connected = Connected::new(
-        &job.checked.runbook,
-        &job.inventory,
-        &job.params,
+        &invocation.checked.runbook,
+        &invocation.inventory,
+        &invocation.params,
         &arguments.access,
         None,
         Arc::new(Progress::new()),
     )?;
-    let plan = job.plan(&connected).await.plan;
+    let plan = invocation.plan(&connected).await.plan;
     show(&plan, arguments.output)?;
     if let Some(path) = &arguments.out {
-        let login = arguments.access.way_in.login(&connected.eyes.cluster.fleet);
-        SavedPlan::new(&Inputs { login, ..job.inputs() }, &plan).store(path)?;
+        let login = arguments.access.connection.login(&connected.eyes.cluster.fleet);
+        SavedPlan::new(&Inputs { login, ..invocation.inputs() }, &plan).store(path)?;
         terminal::err(&format!(
             "Saved. To run it: runbook apply --plan {}\n",
             crate::model::shell::quote(&path.to_string_lossy())

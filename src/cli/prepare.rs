@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::conduct::Connected;
-use super::{introductions, prompt};
+use super::session::Connected;
+use super::{prompt, ssh_prompts};
 use crate::engine::check::{self, Checked};
 use crate::engine::inputs::Inputs;
 use crate::engine::params::{self, Origin, Params};
@@ -18,7 +18,7 @@ use crate::model::{Value, to_value};
 use crate::spec::Runbook;
 
 /// All that is known before any connection.
-pub struct Job {
+pub struct Invocation {
     pub checked: Checked,
     pub inventory: Arc<Inventory>,
     pub params: Params,
@@ -40,8 +40,8 @@ pub fn bind(
     inventory: &Arc<Inventory>,
     answers: &mut Vec<String>,
 ) -> Result<Params> {
-    let has_slip = given.keys().any(|name| !runbook.params.contains_key(name));
-    for (name, param) in params::missing(runbook, &given, inventory).into_iter().filter(|_| !has_slip) {
+    let has_unknown_name = given.keys().any(|name| !runbook.params.contains_key(name));
+    for (name, param) in params::missing(runbook, &given, inventory).into_iter().filter(|_| !has_unknown_name) {
         let question =
             format!("{name} ({})", if param.description.is_empty() { param.kind.name() } else { &param.description });
         let Some(answer) = (if param.secret { prompt::secret(&question) } else { prompt::line(&question) }) else {
@@ -53,7 +53,7 @@ pub fn bind(
     params::bind(runbook, &given, inventory, Origin::Operator)
 }
 
-impl Job {
+impl Invocation {
     /// Reads the runbook, and names its faults with the inventory's. The parameters are still to be bound.
     pub fn open(reference: &str, inventory: Result<Arc<Inventory>>) -> Result<Self> {
         let checked =
@@ -72,10 +72,13 @@ impl Job {
     }
 
     pub async fn plan(&self, connected: &Connected) -> Planned {
-        introductions::looking(&connected.eyes.cluster, &connected.progress, async || self.look(connected).await).await
+        ssh_prompts::retry_with_answers(&connected.eyes.cluster, &connected.progress, async || {
+            self.inspect(connected).await
+        })
+        .await
     }
 
-    async fn look(&self, connected: &Connected) -> Planned {
+    async fn inspect(&self, connected: &Connected) -> Planned {
         connected.progress.spin("plan", "looking at the hosts");
         let runbook = &self.checked.runbook;
         let (overview, faults) = connected.overview(runbook).await.unzip();

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::continuation::{Common, Decisions, TakenUp};
+use super::continuation::{ContinuationArgs, ContinuedRun, Decisions};
 use super::exit::Outcome;
 use super::options::Globals;
 use crate::journal::event::Continuation;
@@ -12,17 +12,17 @@ pub struct Arguments {
     #[command(flatten)]
     decisions: Decisions,
     #[command(flatten)]
-    common: Common,
+    common: ContinuationArgs,
 }
 
 pub async fn run(Arguments { decisions, common }: Arguments, globals: &Globals) -> Outcome {
     match common.find(globals)? {
         None => {
-            Ok(common.tell(&format!("Nothing to do: no run in {} is unfinished.\n", globals.state_dir().display())))
+            Ok(common.print(&format!("Nothing to do: no run in {} is unfinished.\n", globals.state_dir().display())))
         }
         Some(past) if past.chain.damage.is_none() && !past.state.is_unfinished() => {
-            Ok(common.tell(&format!("Nothing to do: run {} has ended ({}).\n", past.folder.id, past.status())))
+            Ok(common.print(&format!("Nothing to do: run {} has ended ({}).\n", past.folder.id, past.status())))
         }
-        Some(past) => TakenUp::open(&common, &decisions, &past, Continuation::Resume)?.go(globals).await,
+        Some(past) => ContinuedRun::open(&common, &decisions, &past, Continuation::Resume)?.run(globals).await,
     }
 }

@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
-use super::continuation::{Common, Decisions, TakenUp};
+use super::continuation::{ContinuationArgs, ContinuedRun, Decisions};
 use super::exit::{Exit, Outcome};
 use super::history::PastRun;
 use super::options::Globals;
@@ -21,39 +21,40 @@ pub struct Arguments {
     #[command(flatten)]
     decisions: Decisions,
     #[command(flatten)]
-    common: Common,
+    common: ContinuationArgs,
 }
 
 pub async fn run(Arguments { dry_run, decisions, common }: Arguments, globals: &Globals) -> Outcome {
     let Some(past) = common.find(globals)? else {
-        return Ok(common.tell(
+        return Ok(common.print(
             "Nothing to do: no run is unfinished. To roll back a finished one, give its name from `runbook runs`.\n",
         ));
     };
     match past.state.outcome {
         _ if dry_run => Ok(preview(&common, &decisions, &past).await),
         Some(event::Outcome::RolledBack | event::Outcome::Refused) if past.chain.damage.is_none() => {
-            Ok(common.tell(&format!("Nothing to do: no change of run {} stands.\n", past.folder.id)))
+            Ok(common.print(&format!("Nothing to do: no change of run {} stands.\n", past.folder.id)))
         }
-        _ => TakenUp::open(&common, &decisions, &past, Continuation::Rollback)?.go(globals).await,
+        _ => ContinuedRun::open(&common, &decisions, &past, Continuation::Rollback)?.run(globals).await,
     }
 }
 
 /// The journal alone tells what would be undone. The hosts, if they can be asked, tell what that would overwrite.
-async fn preview(common: &Common, decisions: &Decisions, past: &PastRun) -> Exit {
-    let taken = TakenUp::open(common, decisions, past, Continuation::Rollback).map_err(|failure| failure.fault);
-    let looked = match &taken {
-        Ok(taken) => taken.look().await,
+async fn preview(common: &ContinuationArgs, decisions: &Decisions, past: &PastRun) -> Exit {
+    let continued =
+        ContinuedRun::open(common, decisions, past, Continuation::Rollback).map_err(|failure| failure.fault);
+    let inspected = match &continued {
+        Ok(continued) => continued.inspect().await,
         Err(fault) => Err(fault.clone()),
     };
-    let later_work = looked.unwrap_or_else(|fault| {
+    let later_work = inspected.unwrap_or_else(|fault| {
         terminal::err(&faults("warning", &fault.within("later work on the hosts was not looked for")));
         Vec::new()
     });
-    let state = taken.as_ref().map_or(&past.state, |taken| &taken.decided);
-    match common.reading.is_json() {
+    let state = continued.as_ref().map_or(&past.state, |continued| &continued.decided);
+    match common.output.is_json() {
         true => preview_as_json(state, &later_work),
-        false => common.tell(&(ending::rollback_plan(state) + &ending::later_work(&later_work))),
+        false => common.print(&(ending::rollback_plan(state) + &ending::later_work(&later_work))),
     }
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::exit::{Exit, Outcome};
 use super::history::PastRun;
-use super::options::{Globals, Reading};
+use super::options::{Globals, OutputArgs};
 use crate::journal::chain::Record;
 use crate::journal::event::{self, Event, RunStart};
 use crate::journal::folder::RunFolder;
@@ -46,9 +46,9 @@ impl Row {
     }
 }
 
-pub fn run(reading: Reading, globals: &Globals) -> Outcome {
+pub fn run(output: OutputArgs, globals: &Globals) -> Outcome {
     let rows: Vec<Row> = RunFolder::all(&globals.state_dir())?.into_iter().map(Row::of).collect();
-    if reading.is_json() {
+    if output.is_json() {
         terminal::json(&to_value(rows), true);
     } else if rows.is_empty() {
         terminal::out(&format!("There is no run in {}.\n", globals.state_dir().display()));

@@ -5,9 +5,9 @@ use std::time::Duration;
 use clap::Args;
 
 use super::exit::{Exit, Failure, Outcome};
-use super::introductions;
 use super::inventories::Inventories;
-use super::options::{Reading, WayIn};
+use super::options::{ConnectionArgs, OutputArgs};
+use super::ssh_prompts;
 use crate::cluster::Cluster;
 use crate::cluster::collect::{diagnostic_data, installations};
 use crate::diagnose;
@@ -26,16 +26,17 @@ pub struct Arguments {
     #[command(flatten)]
     inventories: Inventories,
     #[command(flatten)]
-    reading: Reading,
+    output: OutputArgs,
     #[command(flatten)]
-    way_in: WayIn,
+    connection: ConnectionArgs,
 }
 
 pub async fn run(arguments: Arguments) -> Outcome {
     let inventory = arguments.inventories.load()?;
-    let (cluster, progress) = (Cluster::new(arguments.way_in.fleet(&inventory)?, Default::default()), Progress::new());
+    let (cluster, progress) =
+        (Cluster::new(arguments.connection.fleet(&inventory)?, Default::default()), Progress::new());
     progress.spin("status", "looking at the hosts");
-    let triage = introductions::looking(&cluster, &progress, async || {
+    let triage = ssh_prompts::retry_with_answers(&cluster, &progress, async || {
         let (installations, triage) = futures::join!(
             installations::read(&cluster, cluster.hosts(), TIMEOUT),
             diagnostic_data::triage(&cluster, tokio::time::Instant::now() + TIMEOUT)
@@ -45,10 +46,10 @@ pub async fn run(arguments: Arguments) -> Outcome {
     .await;
     let (survey, assessment) = triage.map_err(Failure::refused)?;
     let findings = diagnose::findings(&survey, &assessment);
-    let all = arguments.way_in.as_flags(&arguments.inventories);
+    let all = arguments.connection.as_flags(&arguments.inventories);
     let flags = Flags { api: all.clone(), all };
     let status = Status::new(&survey, &assessment, &findings, &flags);
-    if arguments.reading.is_json() {
+    if arguments.output.is_json() {
         terminal::json(&to_value(status), true);
     } else {
         terminal::out(&status.text());

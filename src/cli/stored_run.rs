@@ -30,22 +30,22 @@ impl StoredRun {
     pub fn open(past: &PastRun, inventories: &Inventories) -> Outcome<Self> {
         past.require_records().map_err(Failure::refused)?;
         if let Some(damage) = past.chain.damage.clone() {
-            let way_on = format!(
+            let hint = format!(
                 "compare it with a copy that you trust; to start anew, add --take-over {} to `apply`",
                 past.folder.id
             );
-            return Err(Failure::refused(damage.within("the run's journal cannot be trusted").hint(way_on)));
+            return Err(Failure::refused(damage.within("the run's journal cannot be trusted").hint(hint)));
         }
         let inputs = Inputs::load(&past.folder, &past.state.start.inputs_sha256).map_err(Failure::refused)?;
         let runbook = check::open_copy(inputs.sources.clone())?.runbook;
-        let opener = inventories.opener(&inputs.login.vault_files)?;
+        let loader = inventories.loader(&inputs.login.vault_files)?;
         let paths = inventories.paths_or(inputs.inventory.paths());
-        let current = match opener.load(&paths, View::Run) {
+        let current = match loader.load(&paths, View::Run) {
             // What a vault held may be a host's address or user, which the run cannot do without.
             Err(_) if paths == inputs.inventory.paths() && inputs.inventory.vaulted.is_empty() => None,
             loaded => Some(loaded?),
         };
-        let inventory = Arc::new(inputs.inventory_with_secrets(current.as_deref(), &opener.vault));
+        let inventory = Arc::new(inputs.inventory_with_secrets(current.as_deref(), &loader.vault));
         let stored = Self { inputs, runbook, inventory };
         for file in stored.changed_files(&past.state, current.as_deref()) {
             terminal::err(&format!(

@@ -8,24 +8,25 @@ use crate::model::Value;
 use crate::model::request::Request;
 use crate::model::text::{self, indent};
 
-/// One record, told.
+/// One record as text.
 pub struct Entry {
     pub headline: String,
     pub details: String,
 }
 
 pub fn text(records: &[Record]) -> String {
-    let told = records.iter().filter_map(|record| Some((record, entry(&record.event)?)));
-    told.map(|(record, entry)| {
-        format!(
-            "{} #{:<3} {}\n{}",
-            record.time.strftime("%FT%TZ"),
-            record.seq,
-            entry.headline,
-            indent(&entry.details, "    ")
-        )
-    })
-    .collect()
+    let entries = records.iter().filter_map(|record| Some((record, entry(&record.event)?)));
+    entries
+        .map(|(record, entry)| {
+            format!(
+                "{} #{:<3} {}\n{}",
+                record.time.strftime("%FT%TZ"),
+                record.seq,
+                entry.headline,
+                indent(&entry.details, "    ")
+            )
+        })
+        .collect()
 }
 
 fn session(session: &Session) -> String {
@@ -55,7 +56,7 @@ fn result(name: String, request: Option<&Request>, result: &TaskResult, millis: 
             other => format!("{field}: {other}\n"),
         };
     }
-    details.extend(output.outstanding.iter().map(|chore| format!("left for a person: {chore}\n")));
+    details.extend(output.outstanding.iter().map(|follow_up| format!("left for a person: {follow_up}\n")));
     details.extend(result.fault().map(|fault| faults("error", fault)));
     Entry { headline: format!("{name}: {word} in {}", seconds(millis)), details }
 }

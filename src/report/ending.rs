@@ -58,7 +58,7 @@ fn steps_to_do(state: &RunState) -> impl Iterator<Item = String> {
 }
 
 /// What stays if the run is abandoned.
-pub fn left_as_it_stands(state: &RunState) -> String {
+pub fn abandon_plan(state: &RunState) -> String {
     let unverified =
         state.unverified.keys().map(|task| format!("{task}: undone, but what ran before was not seen to run again"));
     [
@@ -71,17 +71,17 @@ pub fn left_as_it_stands(state: &RunState) -> String {
 }
 
 pub fn later_work(found: &[LaterWork]) -> String {
-    let told = found.iter().map(|LaterWork { what, diffs }| {
+    let lines = found.iter().map(|LaterWork { what, diffs }| {
         let diffs: String = diffs.iter().map(|diff| text::indent(&diff.unified, "| ")).collect();
         format!("{what}\n{diffs}")
     });
-    bullets("A rollback would overwrite later work:", told)
+    bullets("A rollback would overwrite later work:", lines)
 }
 
 pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> String) -> String {
     let (run, runbook) = (&state.start.run, &state.start.plan.runbook);
-    let (standing, residue) = (bullets("Changes that stand:", changes(state)), bullets("Residue:", &state.residue));
-    let way_back = match state.point_of_no_return() {
+    let (applied, residue) = (bullets("Changes that stand:", changes(state)), bullets("Residue:", &state.residue));
+    let point_of_no_return = match state.point_of_no_return() {
         Some(step) => format!("Past the point of no return (`{step}`): only what is not behind it can be undone.\n"),
         None => String::new(),
     };
@@ -113,13 +113,15 @@ pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> St
         Outcome::RolledBack => format!("Run {run} is rolled back, apart from its residue.\n{residue}"),
         Outcome::PartlyRolledBack => {
             format!(
-                "Run {run} is rolled back as far as it can be.\n{way_back}{standing}{residue}{}",
+                "Run {run} is rolled back as far as it can be.\n{point_of_no_return}{applied}{residue}{}",
                 if state.is_unfinished() { &resume } else { "" }
             )
         }
         Outcome::Stopped => {
             let when = if state.is_rolling_back() { "in its rollback" } else { "part-way" };
-            format!("Stopped {when}: run {run}. Its locks stay until it ends.\n{standing}{residue}{way_back}{next}")
+            format!(
+                "Stopped {when}: run {run}. Its locks stay until it ends.\n{applied}{residue}{point_of_no_return}{next}"
+            )
         }
     }
 }

@@ -49,7 +49,7 @@ pub fn plan(plan: &Plan) -> String {
     }
     if !outstanding(plan).is_empty() {
         out += "## Left for a person afterwards\n\n";
-        out.extend(outstanding(plan).iter().map(|chore| format!("- [ ] {}\n", escaped(chore))));
+        out.extend(outstanding(plan).iter().map(|follow_up| format!("- [ ] {}\n", escaped(follow_up))));
     }
     out.trim_end().to_owned() + "\n"
 }

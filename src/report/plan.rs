@@ -98,8 +98,9 @@ pub fn details(step: &PlannedStep, diff_margin: &str) -> String {
     for task in &step.tasks {
         alike.entry(forecast(step, task, diff_margin)).or_default().extend(&task.host);
     }
-    let told = alike.into_iter().filter(|(text, _)| !text.trim().is_empty());
-    told.map(|(text, hosts)| if hosts.is_empty() { text } else { format!("{}: {text}", text::list_some(&hosts, 30)) })
+    let entries = alike.into_iter().filter(|(text, _)| !text.trim().is_empty());
+    entries
+        .map(|(text, hosts)| if hosts.is_empty() { text } else { format!("{}: {text}", text::list_some(&hosts, 30)) })
         .collect()
 }
 

@@ -19,7 +19,7 @@ pub struct Progress {
     /// `None` without a terminal.
     bars: Option<MultiProgress>,
     spinners: Mutex<HashMap<String, ProgressBar>>,
-    last_said: Mutex<HashMap<TaskId, String>>,
+    last_status: Mutex<HashMap<TaskId, String>>,
     in_flight: Mutex<BTreeSet<String>>,
 }
 
@@ -35,16 +35,16 @@ impl Progress {
         Self { bars: std::io::stderr().is_terminal().then(bars), ..Self::default() }
     }
 
-    /// Runs `talk` with the spinners out of the way.
-    pub fn aside<T>(&self, talk: impl FnOnce() -> T) -> T {
+    /// Runs `print` with the spinners out of the way.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
         match &self.bars {
-            Some(bars) => bars.suspend(talk),
-            None => talk(),
+            Some(bars) => bars.suspend(print),
+            None => print(),
         }
     }
 
     fn line(&self, mark: &str, text: &str) {
-        self.aside(|| {
+        self.suspend(|| {
             terminal::err(&format!("{mark:<8}{}", crate::model::text::indent(text, "        ").trim_start()))
         });
     }
@@ -73,9 +73,9 @@ impl Progress {
     }
 
     pub fn say(&self, task: &TaskId, text: &str) {
-        let is_news = locked(&self.last_said).insert(task.clone(), text.to_owned()).is_none_or(|last| last != text);
+        let is_new = locked(&self.last_status).insert(task.clone(), text.to_owned()).is_none_or(|last| last != text);
         let has_spinner = locked(&self.spinners).contains_key(&task.step);
-        if is_news && !(has_spinner && self.spin(&task.step, &format!("{task}: {text}"))) {
+        if is_new && !(has_spinner && self.spin(&task.step, &format!("{task}: {text}"))) {
             self.line("...", &format!("{task}: {text}"));
         }
     }

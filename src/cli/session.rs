@@ -1,4 +1,4 @@
-//! What `apply`, `resume` and `rollback` share: connections, signals, the journal's audience and the last word.
+//! What `apply`, `resume` and `rollback` share: connections, signals, the display of events and the closing summary.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::exit::Exit;
 use super::inventories::Inventories;
-use super::options::{Access, Globals, Reading};
+use super::options::{Access, Globals, OutputArgs};
 use super::prompt;
 use crate::cluster::Cluster;
 use crate::cluster::collect::overview;
@@ -17,7 +17,7 @@ use crate::engine::live::{Eyes, Hands};
 use crate::engine::lock::{Api, Holder, Locks};
 use crate::engine::params::{self, Params};
 use crate::engine::run::Ending;
-use crate::engine::{self};
+use crate::engine;
 use crate::inventory::Inventory;
 use crate::journal::chain::Record;
 use crate::journal::event::{Outcome, Session};
@@ -42,7 +42,8 @@ pub struct Connected {
     pub progress: Arc<Progress>,
 }
 
-pub fn session(answers: Vec<String>, overrides: Vec<String>) -> Session {
+/// Who runs this command and where, for the journal.
+pub fn details(answers: Vec<String>, overrides: Vec<String>) -> Session {
     let account = whoami::username().unwrap_or_default();
     Session {
         operator: std::env::var("SUDO_USER")
@@ -60,15 +61,15 @@ pub fn session(answers: Vec<String>, overrides: Vec<String>) -> Session {
 /// The command that starts a runbook again, without its parameters.
 pub fn apply_command(sources: &Sources, inventory: &Inventory, access: &Access, globals: &Globals) -> String {
     let runbook = sources.0.keys().next().map_or("", String::as_str);
-    let flags = access.way_in.as_flags(&Inventories::of(inventory));
+    let flags = access.connection.as_flags(&Inventories::of(inventory));
     format!("{} {flags}", globals.command_for("apply", &quote(runbook))).trim_end().to_owned()
 }
 
 /// Shows each record once it is written.
-pub fn audience(progress: Arc<Progress>, reading: Reading) -> Box<dyn Fn(&Record) + Send> {
+pub fn event_sink(progress: Arc<Progress>, output: OutputArgs) -> Box<dyn Fn(&Record) + Send> {
     Box::new(move |record| {
-        if reading.is_json() {
-            progress.aside(|| terminal::json(&to_value(record), false));
+        if output.is_json() {
+            progress.suspend(|| terminal::json(&to_value(record), false));
         }
         progress.show(&record.event);
     })
@@ -84,8 +85,8 @@ impl Connected {
         run: Option<(&str, &RunFolder)>,
         progress: Arc<Progress>,
     ) -> Result<Self> {
-        let fleet = access.way_in.fleet(inventory)?;
-        let Session { operator, machine, .. } = session(Vec::new(), Vec::new());
+        let fleet = access.connection.fleet(inventory)?;
+        let Session { operator, machine, .. } = details(Vec::new(), Vec::new());
         let me = Holder {
             run: run.map_or("", |(id, _)| id).to_owned(),
             folder: sha256(format!("{machine} {:?}", run.map(|(_, folder)| &folder.path))),
@@ -101,7 +102,7 @@ impl Connected {
         let eyes = Eyes {
             cluster,
             reconnect_for: access.reconnect_for.0,
-            forks: access.way_in.forks.map_or(usize::MAX, Into::into),
+            forks: access.connection.forks.map_or(usize::MAX, Into::into),
             interrupt: Interrupt::default(),
             say: Box::new(move |task, text| listener.say(task, text)),
         };
@@ -144,7 +145,7 @@ impl Connected {
 
     fn watch_signals(&self, next_steps: String) {
         // A closed terminal is only ever a first request: the run should still reach its safe point.
-        for (kind, can_insist) in
+        for (kind, can_force) in
             [(SignalKind::interrupt(), true), (SignalKind::terminate(), true), (SignalKind::hangup(), false)]
         {
             let Ok(mut signals) = signal(kind) else { continue };
@@ -152,7 +153,7 @@ impl Connected {
                 (self.eyes.interrupt.clone(), self.progress.clone(), next_steps.clone());
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
-                    if interrupt.is_raised() && can_insist {
+                    if interrupt.is_raised() && can_force {
                         progress.clear();
                         let running = Some(text::list(&progress.in_flight()))
                             .filter(|names| !names.is_empty())
@@ -161,7 +162,7 @@ impl Connected {
                         std::process::exit(Exit::Stopped as i32);
                     }
                     interrupt.raise();
-                    progress.aside(|| {
+                    progress.suspend(|| {
                         terminal::err("\nStopping at the next safe point. Interrupt again to leave at once.\n")
                     });
                 }
@@ -175,7 +176,7 @@ impl Connected {
         ending: Ending,
         journal: &FileJournal,
         globals: &Globals,
-        reading: Reading,
+        output: OutputArgs,
         rolled_back: Exit,
         if_abandoned: impl Fn(&RunState) -> Option<String>,
     ) -> Exit {
@@ -202,7 +203,7 @@ impl Connected {
         if !journal.head().is_empty() {
             summary += &format!("Audit log head: {}\n", journal.head());
         }
-        if reading.is_json() {
+        if output.is_json() {
             terminal::err(&summary)
         } else {
             terminal::out(&summary)
@@ -225,7 +226,7 @@ impl Connected {
         match tokio::time::timeout(std::time::Duration::from_secs(4), self.eyes.read(&Default::default(), &request))
             .await
         {
-            Ok(Ok(output)) => format!("etcd: {}.\n", output.summary),
+            Ok(Ok(quorum)) => format!("etcd: {}.\n", quorum.summary),
             Ok(Err(fault)) => format!("{}.\n", fault.message),
             Err(_) => "etcd cannot be seen from here now.\n".to_owned(),
         }

@@ -8,13 +8,13 @@ use crate::transport::ssh::{Client, Question};
 
 const PASSPHRASE_TRIES: usize = 3;
 
-/// Repeats `look` for as long as an answer may let it further: past a jump host, say, and then past the hosts behind it.
-pub async fn looking<T>(cluster: &Cluster, progress: &Progress, look: impl AsyncFn() -> T) -> T {
+/// Repeats `attempt` for as long as an answer may let it further: past a jump host, say, and then past the hosts behind it.
+pub async fn retry_with_answers<T>(cluster: &Cluster, progress: &Progress, attempt: impl AsyncFn() -> T) -> T {
     loop {
-        let seen = Box::pin(look()).await;
+        let result = Box::pin(attempt()).await;
         progress.clear();
         if !prompt::is_possible() || !ask(&cluster.fleet.ssh) {
-            return seen;
+            return result;
         }
         cluster.fleet.forget_refusals();
         cluster.forget_all().await;
@@ -23,10 +23,10 @@ pub async fn looking<T>(cluster: &Cluster, progress: &Progress, look: impl Async
 
 /// Says whether any answer has helped.
 fn ask(ssh: &Client) -> bool {
-    let (mut strangers, mut has_helped) = (Vec::new(), false);
+    let (mut unknown_keys, mut has_helped) = (Vec::new(), false);
     for question in ssh.take_questions() {
         match question {
-            Question::HostKey(stranger) => strangers.push(stranger),
+            Question::HostKey(unknown) => unknown_keys.push(unknown),
             Question::Passphrase(key) => {
                 let typed = std::iter::from_fn(|| prompt::secret(&format!("Passphrase for {}", key.display())));
                 has_helped |=
@@ -34,14 +34,14 @@ fn ask(ssh: &Client) -> bool {
             }
         }
     }
-    if strangers.is_empty() {
+    if unknown_keys.is_empty() {
         return has_helped;
     }
     terminal::err(&format!(
         "Not in known_hosts:\n{}",
-        strangers.iter().map(|it| format!("  {it}\n")).collect::<String>()
+        unknown_keys.iter().map(|it| format!("  {it}\n")).collect::<String>()
     ));
     let agrees = prompt::agrees("Trust and record these keys?");
-    strangers.iter().filter(|_| agrees).for_each(|stranger| _ = ssh.enrol(stranger, "a typed yes"));
+    unknown_keys.iter().filter(|_| agrees).for_each(|unknown| _ = ssh.enrol(unknown, "a typed yes"));
     has_helped || agrees
 }
