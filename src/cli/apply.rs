@@ -173,7 +173,7 @@ async fn execute(
         ))
     });
     let (inputs_sha256, mut journal) = opened.map_err(Failure::refused)?;
-    let mut overrides = [arguments.access.overrides(), connected.eyes.cluster.fleet.ssh.enrolments()].concat();
+    let mut overrides = [arguments.access.overrides(), connected.eyes.cluster.fleet.ssh.newly_trusted_keys()].concat();
     overrides.extend(arguments.no_rollback.then(|| "--no-rollback".to_owned()));
     overrides.extend(arguments.plan.iter().map(|path| format!("--plan {}", path.display())));
     let start = RunStart {

@@ -239,7 +239,7 @@ impl<'a> ContinuedRun<'a> {
         }
 
         let (common, connected) = (self.common, &self.connected);
-        let mut overrides = [common.access.overrides(), connected.eyes.cluster.fleet.ssh.enrolments()].concat();
+        let mut overrides = [common.access.overrides(), connected.eyes.cluster.fleet.ssh.newly_trusted_keys()].concat();
         overrides.extend(self.decisions.overrides());
         let event = Event::RunContinued { command: self.command, session: session::details(vec![answer], overrides) };
         let opening = Opening {

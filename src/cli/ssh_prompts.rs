@@ -42,6 +42,6 @@ fn ask(ssh: &Client) -> bool {
         unknown_keys.iter().map(|it| format!("  {it}\n")).collect::<String>()
     ));
     let agrees = prompt::agrees("Trust and record these keys?");
-    unknown_keys.iter().filter(|_| agrees).for_each(|unknown| _ = ssh.enrol(unknown, "a typed yes"));
+    unknown_keys.iter().filter(|_| agrees).for_each(|unknown| _ = ssh.trust_key(unknown, "a typed yes"));
     has_helped || agrees
 }

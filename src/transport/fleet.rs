@@ -63,7 +63,7 @@ impl Fleet {
     /// Whether a link has broken since `breaks` was read, or is silent now. If so, a failure proves nothing.
     pub async fn is_shaky(&self, breaks: usize) -> bool {
         let hosts: Vec<Arc<Host>> = locked(&self.hosts).values().cloned().collect();
-        futures::future::join_all(hosts.iter().map(|host| host.has_gone_quiet())).await.contains(&true)
+        futures::future::join_all(hosts.iter().map(|host| host.is_unresponsive())).await.contains(&true)
             || self.breaks() != breaks
     }
 }

@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use super::job::LockWatch;
 use super::ssh::route::Route;
 use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
-use super::ssh::{self, Session, link_lost};
+use super::ssh::{self, SshSession, link_lost};
 use crate::formats::address::Reach;
 use crate::inventory::connection::Connection;
 use crate::model::digest::sha256;
@@ -56,7 +56,7 @@ impl Command {
     }
 
     /// Shell code that runs `program` with this command's environment and input.
-    pub(super) fn feeding(&self, program: &str) -> Result<String> {
+    pub(super) fn with_input(&self, program: &str) -> Result<String> {
         if self.script.contains('\0') || self.env.values().chain(&self.stdin).any(|text| text.contains('\0')) {
             return Err(Fault::new("a shell cannot be given a NUL byte").hint("encode the value, with base64 for one"));
         }
@@ -76,22 +76,22 @@ impl Exit {
     }
 
     pub fn fault(&self, doing: &str) -> Fault {
-        let said = text::last_lines(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr }, 12);
-        let separator = if said.is_empty() {
+        let last_lines = text::last_lines(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr }, 12);
+        let separator = if last_lines.is_empty() {
             ""
-        } else if said.contains('\n') {
+        } else if last_lines.contains('\n') {
             ":\n"
         } else {
             ": "
         };
-        Fault::new(format!("{doing} failed with exit code {}{separator}{said}", self.rc))
+        Fault::new(format!("{doing} failed with exit code {}{separator}{last_lines}", self.rc))
     }
 }
 
 struct Link {
-    session: Arc<Session>,
+    session: Arc<SshSession>,
     /// Further connections, for an sshd that allows few sessions on each.
-    more: Mutex<Vec<Arc<Session>>>,
+    more: Mutex<Vec<Arc<SshSession>>>,
     idle: Mutex<Vec<Shell>>,
     /// Whether the account is root without sudo.
     is_root: bool,
@@ -205,7 +205,7 @@ impl Host {
     }
 
     /// Whether a link that once worked fails to answer now.
-    pub(super) async fn has_gone_quiet(&self) -> bool {
+    pub(super) async fn is_unresponsive(&self) -> bool {
         let made = matches!(&*self.link.lock().await, LinkState::Made(_));
         made && !matches!(
             tokio::time::timeout(Duration::from_secs(5), self.exchange(":", false, 0, None)).await,
@@ -247,7 +247,7 @@ impl Host {
     ) -> Result<Option<Exit>> {
         let link = self.link().await?;
         let named = |fault: Fault| fault.within(&self.name);
-        let _turn = self.busy.acquire().await;
+        let _permit = self.busy.acquire().await;
         let root = root || link.is_root;
         let idle = {
             let mut idle = locked(&link.idle);
@@ -259,7 +259,7 @@ impl Host {
         };
         let group = shell.process_group;
         let Ok(exit) =
-            tokio::time::timeout(deadline.map_or(Duration::MAX, |span| span.0), shell.run(code, limit)).await
+            tokio::time::timeout(deadline.map_or(Duration::MAX, |duration| duration.0), shell.run(code, limit)).await
         else {
             if let Some(group) = group {
                 Box::pin(self.start_shell(&link, root, &format!("kill -s KILL -- -{group}"))).await.map_err(named)?;
@@ -274,7 +274,7 @@ impl Host {
     /// Runs a command that, by its author's word, changes nothing.
     pub async fn probe(&self, command: &Command) -> Result<Exit> {
         tracing::trace!(host = self.name, script = command.script, "probing");
-        let code = command.feeding(&format!("eval {}", quote(&command.script)))?;
+        let code = command.with_input(&format!("eval {}", quote(&command.script)))?;
         self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout).await?.ok_or_else(|| timed_out(command))
     }
 

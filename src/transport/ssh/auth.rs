@@ -7,9 +7,9 @@ use russh::client::{AuthResult, KeyboardInteractiveAuthResponse};
 use russh::keys::{HashAlg, PrivateKeyWithHashAlg};
 use russh::{MethodKind, MethodSet};
 
-use super::keys::{Holder, Offer, Offers};
+use super::keys::{KeySource, Offer, Offers};
 use super::route::Route;
-use super::{Client, Question, Session};
+use super::{Client, Question, SshSession};
 use crate::model::fault::Fault;
 use crate::model::text;
 
@@ -49,7 +49,7 @@ impl<'a> Login<'a> {
     }
 
     /// Says whether it got in.
-    pub async fn attempt(&mut self, session: &mut Session) -> bool {
+    pub async fn attempt(&mut self, session: &mut SshSession) -> bool {
         let mut asks_first = self.password.is_some() || self.keys.is_empty();
         loop {
             let result = if std::mem::take(&mut asks_first) {
@@ -71,35 +71,35 @@ impl<'a> Login<'a> {
         }
     }
 
-    async fn with_key(&mut self, session: &mut Session, offer: Offer) -> AuthResult {
+    async fn with_key(&mut self, session: &mut SshSession, offer: Offer) -> AuthResult {
         // Left to itself the library signs with SHA-1, which OpenSSH 8.8 and later reject.
         let hash = match offer.public.algorithm().is_rsa() {
             true => session.best_supported_rsa_hash().await.ok().flatten().unwrap_or(Some(HashAlg::Sha256)),
             false => None,
         };
         let (user, public) = (&self.route.user, offer.public.clone());
-        let result = match (offer.holder, offer.certificate) {
-            (Holder::Memory(key), None) => {
+        let result = match (offer.source, offer.certificate) {
+            (KeySource::Memory(key), None) => {
                 session.authenticate_publickey(user, PrivateKeyWithHashAlg::new(key, hash)).await.ok()
             }
-            (Holder::Memory(key), Some(it)) => {
+            (KeySource::Memory(key), Some(it)) => {
                 session.authenticate_openssh_cert(user, PrivateKeyWithHashAlg::new(key, hash), it).await.ok()
             }
-            (Holder::Agent(mut key), None) => {
+            (KeySource::Agent(mut key), None) => {
                 session.authenticate_publickey_with(user, public, hash, &mut key).await.ok()
             }
-            (Holder::Agent(mut key), Some(it)) => {
+            (KeySource::Agent(mut key), Some(it)) => {
                 session.authenticate_certificate_with(user, it, hash, &mut key).await.ok()
             }
         };
         if matches!(result, Some(AuthResult::Success | AuthResult::Failure { partial_success: true, .. })) {
-            self.client.keyring.favour(&offer.public);
+            self.client.keyring.note_accepted(&offer.public);
         }
         self.tried.insert(offer.label);
         result.unwrap_or(hung_up())
     }
 
-    async fn with_password(&self, session: &mut Session, password: &str) -> Result<AuthResult, russh::Error> {
+    async fn with_password(&self, session: &mut SshSession, password: &str) -> Result<AuthResult, russh::Error> {
         if self.methods.contains(&MethodKind::Password) {
             return session.authenticate_password(&self.route.user, password).await;
         }
@@ -133,7 +133,7 @@ impl<'a> Login<'a> {
         facts.extend(self.offers.remarks.iter().cloned());
         facts.push(format!("it takes {}", text::list(&self.methods.iter().map(<&str>::from).collect::<Vec<_>>())));
         for path in encrypted.iter().filter(|_| self.route.may_ask && self.methods.contains(&MethodKind::PublicKey)) {
-            self.client.wonder(Question::Passphrase((*path).clone()));
+            self.client.queue_question(Question::Passphrase((*path).clone()));
         }
         Fault::new(format!("{}: cannot log in as {}: {}", self.route.name, self.route.user, facts.join("; "))).hint(match () {
             () if !encrypted.is_empty() => "add the key to your agent with ssh-add, or run this on a terminal and type its passphrase",

@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::auth::Login;
-use super::host_key::Dossier;
+use super::host_key::KnownKeys;
 use super::route::{Route, Way};
 use super::{Client, stream};
 use crate::model::fault::{Fault, FaultKind, Result};
@@ -26,38 +26,38 @@ const SLOW: Duration = Duration::from_millis(400);
 const MOST_DROPS: u32 = 4;
 const MOST_CONNECTIONS_A_LOGIN: usize = 12;
 
-pub type Session = Handle<Verifier>;
+pub type SshSession = Handle<Verifier>;
 
 pub struct Verifier {
     client: Arc<Client>,
     route: Arc<Route>,
-    dossier: Dossier,
+    known_keys: KnownKeys,
     verdict: Arc<Mutex<Option<Result<()>>>>,
-    _proxy: Option<stream::Proxy>,
+    _proxy: Option<stream::ProxyProcess>,
 }
 
 impl client::Handler for Verifier {
     type Error = russh::Error;
 
     async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Self::Error> {
-        Ok(locked(&self.verdict).insert(self.client.verify(&self.route, &self.dossier, offered)).is_ok())
+        Ok(locked(&self.verdict).insert(self.client.verify(&self.route, &self.known_keys, offered)).is_ok())
     }
 }
 
 /// Keeps a crowd of logins from swamping a jump host, or this machine.
-pub(super) struct Gate {
+pub(super) struct LoginLimiter {
     wide: Semaphore,
     narrow: Semaphore,
     is_narrowed: AtomicBool,
 }
 
-impl Default for Gate {
+impl Default for LoginLimiter {
     fn default() -> Self {
         Self { wide: Semaphore::new(WIDE), narrow: Semaphore::new(NARROW), is_narrowed: false.into() }
     }
 }
 
-impl Gate {
+impl LoginLimiter {
     async fn enter(&self, route: &Route) -> [Option<SemaphorePermit<'_>>; 2] {
         let wide = self.wide.acquire().await.ok();
         // Each ProxyCommand is likely a login of its own on one and the same jump host.
@@ -66,26 +66,26 @@ impl Gate {
     }
 }
 
-enum Greeting {
-    Made(Session),
+enum Handshake {
+    Made(SshSession),
     /// The server hung up before it showed a key, as sshd does past MaxStartups.
     Dropped(Fault),
 }
 
 impl Client {
-    pub async fn connect(self: &Arc<Self>, route: &Arc<Route>) -> Result<Session> {
+    pub async fn connect(self: &Arc<Self>, route: &Arc<Route>) -> Result<SshSession> {
         let (mut login, mut drops) = (None, 0);
         for _ in 0..MOST_CONNECTIONS_A_LOGIN {
             let jump = self.jump_session(route).await?;
-            let mut turn = self.gate.enter(route).await;
-            let mut session = match self.greet(route, jump.as_deref(), &mut turn).await? {
-                Greeting::Made(session) => session,
-                Greeting::Dropped(fault) if drops == MOST_DROPS => return Err(fault),
-                Greeting::Dropped(_) => {
-                    self.gate
+            let mut permits = self.limiter.enter(route).await;
+            let mut session = match self.handshake(route, jump.as_deref(), &mut permits).await? {
+                Handshake::Made(session) => session,
+                Handshake::Dropped(fault) if drops == MOST_DROPS => return Err(fault),
+                Handshake::Dropped(_) => {
+                    self.limiter
                         .is_narrowed
-                        .fetch_or(WIDE - self.gate.wide.available_permits() > NARROW, Ordering::Relaxed);
-                    drop(turn);
+                        .fetch_or(WIDE - self.limiter.wide.available_permits() > NARROW, Ordering::Relaxed);
+                    drop(permits);
                     let spread = crate::model::digest::random_word(1).bytes().map(u64::from).sum::<u64>() % 32;
                     sleep(Duration::from_millis((80 + 2 * spread) << drops)).await;
                     drops += 1;
@@ -107,12 +107,12 @@ impl Client {
         Err(login.map_or_else(|| route.unreachable("it hangs up"), Login::refusal))
     }
 
-    async fn greet(
+    async fn handshake(
         self: &Arc<Self>,
         route: &Arc<Route>,
-        jump: Option<&Session>,
-        turn: &mut [Option<SemaphorePermit<'_>>; 2],
-    ) -> Result<Greeting> {
+        jump: Option<&SshSession>,
+        permits: &mut [Option<SemaphorePermit<'_>>; 2],
+    ) -> Result<Handshake> {
         let earlier_try = route.first_tried.get().filter(|_| route.has_answered.get().is_none());
         let deadline = earlier_try.map(|started| sleep(route.timeout().saturating_sub(started.elapsed())));
         route.first_tried.get_or_init(Instant::now);
@@ -125,7 +125,7 @@ impl Client {
         {
             Ok(opened) => opened?,
             Err(_) => {
-                *turn = [None, None];
+                *permits = [None, None];
                 tokio::select! {
                     opened = opening => opened?,
                     Some(()) = OptionFuture::from(deadline) => return Err(route.silent(route.timeout())),
@@ -140,19 +140,20 @@ impl Client {
             preferred: route.algorithms.clone(),
             ..Default::default()
         };
-        let (dossier, verdict, said) = (self.dossier(route)?, Arc::default(), proxy.as_ref().map(|it| it.said.clone()));
-        dossier.steer(&mut config.preferred);
+        let (known_keys, verdict, stderr_tail) =
+            (self.known_keys(route)?, Arc::default(), proxy.as_ref().map(|it| it.stderr_tail.clone()));
+        known_keys.prefer_known_algorithms(&mut config.preferred);
         let verifier = Verifier {
             client: self.clone(),
             route: route.clone(),
-            dossier,
+            known_keys,
             verdict: Arc::clone(&verdict),
             _proxy: proxy,
         };
         let handshake =
             timeout(HANDSHAKE_TIMEOUT.max(route.timeout()), client::connect_stream(Arc::new(config), stream, verifier));
         let error = match handshake.await.map_err(|_| route.unreachable("sshd does not finish the handshake"))? {
-            Ok(session) => return Ok(Greeting::Made(session)),
+            Ok(session) => return Ok(Handshake::Made(session)),
             Err(russh::Error::NoCommonAlgo { kind, ours, theirs }) => {
                 let lists = format!("ours: {}; its: {}", ours.join(","), theirs.join(","));
                 return Err(Fault::new(format!("{}: no {kind:?} algorithm in common; {lists}", route.name)).hint(
@@ -162,12 +163,12 @@ impl Client {
             Err(error) => error,
         };
         locked(&verdict).take().transpose()?;
-        let Some(said) = said else {
-            return Ok(Greeting::Dropped(route.unreachable(format!("the SSH handshake failed: {error}"))));
+        let Some(stderr_tail) = stderr_tail else {
+            return Ok(Handshake::Dropped(route.unreachable(format!("the SSH handshake failed: {error}"))));
         };
         // Its last words may still be in the pipe.
         sleep(Duration::from_millis(50)).await;
-        let fault = route.proxy_failed(locked(&said).trim());
-        if fault.kind == FaultKind::Unreachable { Ok(Greeting::Dropped(fault)) } else { Err(fault) }
+        let fault = route.proxy_failed(locked(&stderr_tail).trim());
+        if fault.kind == FaultKind::Unreachable { Ok(Handshake::Dropped(fault)) } else { Err(fault) }
     }
 }

@@ -3,8 +3,8 @@
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::known_hosts::{Known, Marker};
-use super::route::{Route, Unknown};
+use super::known_hosts::{KnownKey, Marker};
+use super::route::{OnUnknownKey, Route};
 use super::{Client, Question};
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
@@ -12,17 +12,17 @@ use crate::model::locked;
 use crate::model::text::glob_matches;
 
 /// What is on file for one host.
-pub(super) struct Dossier {
-    own: Vec<Known>,
+pub(super) struct KnownKeys {
+    own: Vec<KnownKey>,
     /// Under its name without the port. OpenSSH lets these vouch for a key, and never speak against one.
-    portless: Vec<Known>,
+    portless: Vec<KnownKey>,
     revoked: Vec<PublicKey>,
 }
 
 enum Verdict {
     Trusted,
     Revoked,
-    Changed(Known),
+    Changed(KnownKey),
     /// With what is wrong with its certificate, if it has one.
     Unknown(Option<String>),
 }
@@ -31,12 +31,12 @@ fn fingerprint(key: &KeyData) -> String {
     key.fingerprint(HashAlg::Sha256).to_string()
 }
 
-impl Dossier {
+impl KnownKeys {
     /// A host has several keys; asking for a kind that is on file avoids a false alarm.
-    pub fn steer(&self, preferred: &mut russh::Preferred) {
+    pub fn prefer_known_algorithms(&self, preferred: &mut russh::Preferred) {
         let known = || self.own.iter().chain(&self.portless);
         let is_rsa = |algorithm: &Algorithm| matches!(algorithm, Algorithm::Rsa { .. });
-        let lacks = |list: &[Known], wanted: &Algorithm| {
+        let lacks = |list: &[KnownKey], wanted: &Algorithm| {
             let mut kinds = list.iter().filter(|it| it.marker == Marker::Plain).map(|it| it.key.algorithm());
             !kinds.any(|kind| kind == *wanted || is_rsa(&kind) && is_rsa(wanted))
         };
@@ -46,8 +46,8 @@ impl Dossier {
         }
     }
 
-    fn judge(&self, name: &str, key: &KeyData, certificate: Option<&Certificate>) -> Verdict {
-        let has = |list: &[Known], marker, key: &KeyData| {
+    fn check(&self, name: &str, key: &KeyData, certificate: Option<&Certificate>) -> Verdict {
+        let has = |list: &[KnownKey], marker, key: &KeyData| {
             list.iter().any(|it| it.marker == marker && it.key.key_data() == key)
         };
         let is_revoked = |key: &KeyData| {
@@ -64,21 +64,21 @@ impl Dossier {
             .filter(|it| it.marker == Marker::Plain)
             .min_by_key(|it| it.key.algorithm() != key.algorithm());
         let lacks = |marker| self.own.iter().all(|it| it.marker != marker);
-        let vouches = |marker, key| has(&self.own, marker, key) || lacks(marker) && has(&self.portless, marker, key);
-        let flaw = certificate.map(|it| match vouches(Marker::Authority, it.signature_key()) {
-            true => flaw_of(it, name),
+        let is_listed = |marker, key| has(&self.own, marker, key) || lacks(marker) && has(&self.portless, marker, key);
+        let problem = certificate.map(|it| match is_listed(Marker::Authority, it.signature_key()) {
+            true => certificate_problem(it, name),
             false => Some("no @cert-authority line has its signer".to_owned()),
         });
-        match (flaw, other) {
+        match (problem, other) {
             (Some(None), _) => Verdict::Trusted,
-            _ if vouches(Marker::Plain, key) => Verdict::Trusted,
+            _ if is_listed(Marker::Plain, key) => Verdict::Trusted,
             (_, Some(other)) => Verdict::Changed(other.clone()),
-            (flaw, None) => Verdict::Unknown(flaw.flatten()),
+            (problem, None) => Verdict::Unknown(problem.flatten()),
         }
     }
 }
 
-fn flaw_of(certificate: &Certificate, name: &str) -> Option<String> {
+fn certificate_problem(certificate: &Certificate, name: &str) -> Option<String> {
     let names = certificate.valid_principals();
     let now = u64::try_from(jiff::Timestamp::now().as_second()).unwrap_or(0);
     Some(match () {
@@ -96,10 +96,10 @@ fn flaw_of(certificate: &Certificate, name: &str) -> Option<String> {
 }
 
 impl Client {
-    pub(super) fn dossier(&self, route: &Route) -> Result<Dossier> {
-        let (trust, [label, portless]) = (&route.trust, &route.trust.labels);
+    pub(super) fn known_keys(&self, route: &Route) -> Result<KnownKeys> {
+        let (host_key_policy, [label, portless]) = (&route.host_key_policy, &route.host_key_policy.labels);
         let mut revoked = Vec::new();
-        if let Some(path) = &trust.revoked_file {
+        if let Some(path) = &host_key_policy.revoked_file {
             let unreadable =
                 |fault: Fault| fault.within("RevokedHostKeys").hint("list plain keys in it: a KRL is not supported");
             for line in Document::read(path)
@@ -112,11 +112,11 @@ impl Client {
                 revoked.push(PublicKey::from_openssh(line).map_err(|error| unreadable(Fault::new(error.to_string())))?);
             }
         }
-        let portless = if portless == label { Vec::new() } else { self.known_hosts.under(trust, portless) };
-        Ok(Dossier { own: self.known_hosts.under(trust, label), portless, revoked })
+        let portless = if portless == label { Vec::new() } else { self.known_hosts.under(host_key_policy, portless) };
+        Ok(KnownKeys { own: self.known_hosts.under(host_key_policy, label), portless, revoked })
     }
 
-    pub(super) fn verify(&self, route: &Route, dossier: &Dossier, offered: &PublicKeyOrCertificate) -> Result<()> {
+    pub(super) fn verify(&self, route: &Route, known_keys: &KnownKeys, offered: &PublicKeyOrCertificate) -> Result<()> {
         let (key, certificate) = match offered {
             PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
             PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
@@ -125,72 +125,76 @@ impl Client {
         let accepted: Vec<&String> =
             self.options.accepted_host_keys.iter().filter(|(name, _)| name == host).map(|(_, it)| it).collect();
         let accept = format!("if you have checked that fingerprint, add --accept-host-key {host}={offered}");
-        let flaw = match dossier.judge(&route.trust.labels[1], key, certificate) {
+        let problem = match known_keys.check(&route.host_key_policy.labels[1], key, certificate) {
             Verdict::Revoked => {
                 return Err(Fault::new(format!("{host}: its host key {offered}, or its signer, is revoked"))
                     .hint("give the host a new key"));
             }
             Verdict::Trusted => return Ok(()),
             _ if accepted.contains(&&offered) => return Ok(()),
-            Verdict::Changed(Known { key, place, .. }) => {
+            Verdict::Changed(KnownKey { key, place, .. }) => {
                 let known = fingerprint(key.key_data());
                 return Err(Fault::new(format!(
                     "{host}: its host key has changed: it offers {offered}, and {place} has {known}"
                 ))
                 .hint(accept));
             }
-            Verdict::Unknown(flaw) => {
-                flaw.map(|flaw| format!(", and its certificate is not valid: {flaw}")).unwrap_or_default()
+            Verdict::Unknown(problem) => {
+                problem.map(|problem| format!(", and its certificate is not valid: {problem}")).unwrap_or_default()
             }
         };
-        let stranger = Stranger { name: host.clone(), trust: route.trust.clone(), key: key.clone().into() };
-        let licence = match &route.trust.unknown {
+        let unknown = UnknownHostKey {
+            name: host.clone(),
+            host_key_policy: route.host_key_policy.clone(),
+            key: key.clone().into(),
+        };
+        let allowed_by = match &route.host_key_policy.unknown {
             _ if !accepted.is_empty() => None,
             _ if self.options.accept_new_host_keys => Some("--accept-new-host-keys"),
-            Unknown::Enrol(setting) => Some(setting.as_str()),
-            Unknown::Ask | Unknown::Refuse => None,
+            OnUnknownKey::Accept(setting) => Some(setting.as_str()),
+            OnUnknownKey::Ask | OnUnknownKey::Refuse => None,
         };
-        match licence {
-            Some(licence) if self.enrol(&stranger, licence) => return Ok(()),
+        match allowed_by {
+            Some(allowed_by) if self.trust_key(&unknown, allowed_by) => return Ok(()),
             // Another name of the same address was first.
             Some(_) => {
                 return self.verify(
                     route,
-                    &self.dossier(route)?,
-                    &PublicKeyOrCertificate::PublicKey { key: stranger.key, hash_alg: None },
+                    &self.known_keys(route)?,
+                    &PublicKeyOrCertificate::PublicKey { key: unknown.key, hash_alg: None },
                 );
             }
-            None if route.may_ask && route.trust.unknown == Unknown::Ask => {
-                self.wonder(Question::HostKey(Box::new(stranger)))
+            None if route.may_ask && route.host_key_policy.unknown == OnUnknownKey::Ask => {
+                self.queue_question(Question::HostKey(Box::new(unknown)))
             }
             None => {}
         }
-        Err(Fault::new(format!("{host}: its host key {offered} is not in known_hosts{flaw}"))
+        Err(Fault::new(format!("{host}: its host key {offered} is not in known_hosts{problem}"))
             .hint(format!("{accept}; --accept-new-host-keys trusts every host on first sight")))
     }
 
     /// Says whether the key was the first under its name.
-    pub fn enrol(&self, stranger: &Stranger, licence: &str) -> bool {
-        let is_first = self.known_hosts.enrol(&stranger.trust, &stranger.key);
-        locked(&self.enrolments).extend(is_first.then(|| format!("trusted {stranger}, by {licence}")));
+    pub fn trust_key(&self, unknown: &UnknownHostKey, allowed_by: &str) -> bool {
+        let is_first = self.known_hosts.trust_key(&unknown.host_key_policy, &unknown.key);
+        locked(&self.newly_trusted_keys).extend(is_first.then(|| format!("trusted {unknown}, by {allowed_by}")));
         is_first
     }
 }
 
 /// A host whose key is not on file.
-pub struct Stranger {
+pub struct UnknownHostKey {
     name: String,
-    trust: super::route::Trust,
+    host_key_policy: super::route::HostKeyPolicy,
     key: PublicKey,
 }
 
-impl Stranger {
+impl UnknownHostKey {
     pub(super) fn label(&self) -> &str {
-        &self.trust.labels[0]
+        &self.host_key_policy.labels[0]
     }
 }
 
-impl std::fmt::Display for Stranger {
+impl std::fmt::Display for UnknownHostKey {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,

@@ -22,11 +22,11 @@ pub(super) struct Offer {
     pub label: String,
     pub public: PublicKey,
     pub certificate: Option<Certificate>,
-    pub holder: Holder,
+    pub source: KeySource,
 }
 
 #[derive(Clone)]
-pub(super) enum Holder {
+pub(super) enum KeySource {
     Memory(Arc<PrivateKey>),
     Agent(AgentKey),
 }
@@ -75,7 +75,7 @@ pub(super) struct Keyring {
     files: Mutex<HashMap<PathBuf, KeyFile>>,
     agents: tokio::sync::Mutex<HashMap<PathBuf, Vec<AgentKey>>>,
     /// The key that worked last. Trying it first saves the other hosts' logs from a row of failures.
-    favourite: Mutex<Option<PublicKey>>,
+    last_accepted: Mutex<Option<PublicKey>>,
 }
 
 fn text_of(path: impl AsRef<Path>) -> Option<String> {
@@ -121,8 +121,8 @@ impl Keyring {
         file.private.is_ok().then(|| locked(&self.files).insert(path.to_owned(), file)).is_some()
     }
 
-    pub fn favour(&self, key: &PublicKey) {
-        *locked(&self.favourite) = Some(key.clone());
+    pub fn note_accepted(&self, key: &PublicKey) {
+        *locked(&self.last_accepted) = Some(key.clone());
     }
 
     async fn agent_keys(&self, socket: Option<&PathBuf>) -> Vec<AgentKey> {
@@ -167,16 +167,16 @@ impl Keyring {
                 label: "the agent".to_owned(),
                 public,
                 certificate,
-                holder: Holder::Agent(key.clone()),
+                source: KeySource::Agent(key.clone()),
             });
         }
         let usual =
             USUAL_KEYS.map(expand_home).into_iter().filter(|_| !wanted.only_these_keys || wanted.key_files.is_empty());
-        let spare = wanted.spare_key_files.iter().filter(|_| !wanted.only_these_keys).cloned();
-        usual.chain(spare).filter(|path| path.exists()).for_each(|path| from_file(&mut offers, &path));
-        let favourite = locked(&self.favourite).clone();
+        let fallback = wanted.fallback_key_files.iter().filter(|_| !wanted.only_these_keys).cloned();
+        usual.chain(fallback).filter(|path| path.exists()).for_each(|path| from_file(&mut offers, &path));
+        let last_accepted = locked(&self.last_accepted).clone();
         offers.usable[named..]
-            .sort_by_key(|it| Some(it.public.key_data()) != favourite.as_ref().map(PublicKey::key_data));
+            .sort_by_key(|it| Some(it.public.key_data()) != last_accepted.as_ref().map(PublicKey::key_data));
         wanted.certificate_files.iter().rev().for_each(|path| offers.certify(path));
         let mut seen = Vec::new();
         offers.usable.retain(|it| {
@@ -194,9 +194,9 @@ impl Offers {
     fn add(&mut self, path: &Path, file: KeyFile, agent: &[AgentKey]) {
         let is_same =
             |key: &&AgentKey| file.public.as_ref().is_some_and(|it| it.key_data() == key.1.public_key().key_data());
-        let holder = match (&file.private, agent.iter().find(is_same)) {
-            (Ok(key), _) => Holder::Memory(key.clone()),
-            (_, Some(key)) => Holder::Agent(key.clone()),
+        let source = match (&file.private, agent.iter().find(is_same)) {
+            (Ok(key), _) => KeySource::Memory(key.clone()),
+            (_, Some(key)) => KeySource::Agent(key.clone()),
             (Err(Unusable::Encrypted), None) => return self.encrypted.push(path.to_owned()),
             (Err(Unusable::Because(why)), None) => {
                 return self.remarks.push(format!("{} is unusable: {why}", path.display()));
@@ -210,7 +210,7 @@ impl Offers {
         for certificate in file.certificate.clone().into_iter().chain(of_agent).map(Some).chain([None]) {
             let label =
                 format!("{}{}", path.display(), if certificate.is_some() { " with its certificate" } else { "" });
-            self.usable.push(Offer { label, public: public.clone(), certificate, holder: holder.clone() });
+            self.usable.push(Offer { label, public: public.clone(), certificate, source: source.clone() });
         }
     }
 

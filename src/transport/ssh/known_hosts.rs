@@ -11,7 +11,7 @@ use ring::hmac;
 use russh::keys::PublicKey;
 
 use super::config::matches_list;
-use super::route::Trust;
+use super::route::HostKeyPolicy;
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::locked;
@@ -24,7 +24,7 @@ pub(super) enum Marker {
 }
 
 #[derive(Clone)]
-pub(super) struct Known {
+pub(super) struct KnownKey {
     pub marker: Marker,
     pub key: PublicKey,
     pub place: String,
@@ -42,11 +42,11 @@ enum Names {
     Patterns(String),
 }
 
-/// The files, each read once, and the keys that were enrolled since.
+/// The files, each read once, and the keys that were trusted since.
 #[derive(Default)]
 pub(super) struct KnownHosts {
     files: Mutex<HashMap<PathBuf, Arc<Vec<Entry>>>>,
-    enrolled: Mutex<HashMap<String, Known>>,
+    newly_trusted: Mutex<HashMap<String, KnownKey>>,
 }
 
 fn salted(salt: &[u8]) -> hmac::Key {
@@ -80,27 +80,27 @@ impl Entry {
 
 impl KnownHosts {
     /// What is on file under one name.
-    pub fn under(&self, trust: &Trust, label: &str) -> Vec<Known> {
-        let mut found = Vec::from_iter(locked(&self.enrolled).get(label).cloned());
-        for path in trust.user_files.iter().chain(&trust.global_files) {
+    pub fn under(&self, host_key_policy: &HostKeyPolicy, label: &str) -> Vec<KnownKey> {
+        let mut found = Vec::from_iter(locked(&self.newly_trusted).get(label).cloned());
+        for path in host_key_policy.user_files.iter().chain(&host_key_policy.global_files) {
             let entries = locked(&self.files).entry(path.clone()).or_insert_with(|| read(path)).clone();
             found.extend(entries.iter().filter(|entry| entry.covers(label)).filter_map(|entry| {
                 let key = russh::keys::parse_public_key_base64(&entry.key).ok()?;
-                Some(Known { marker: entry.marker, key, place: format!("{}:{}", path.display(), entry.line) })
+                Some(KnownKey { marker: entry.marker, key, place: format!("{}:{}", path.display(), entry.line) })
             }));
         }
         found
     }
 
     /// The key holds for this process even if it cannot be written down. Says whether it is the first under its name.
-    pub fn enrol(&self, trust: &Trust, key: &PublicKey) -> bool {
-        let known = Known { marker: Marker::Plain, key: key.clone(), place: "an earlier connection".to_owned() };
-        let mut enrolled = locked(&self.enrolled);
-        if enrolled.contains_key(&trust.labels[0]) {
+    pub fn trust_key(&self, host_key_policy: &HostKeyPolicy, key: &PublicKey) -> bool {
+        let known = KnownKey { marker: Marker::Plain, key: key.clone(), place: "an earlier connection".to_owned() };
+        let mut newly_trusted = locked(&self.newly_trusted);
+        if newly_trusted.contains_key(&host_key_policy.labels[0]) {
             return false;
         }
-        enrolled.insert(trust.labels[0].clone(), known);
-        if let Some(Err(fault)) = trust.user_files.first().map(|path| append(path, trust, key)) {
+        newly_trusted.insert(host_key_policy.labels[0].clone(), known);
+        if let Some(Err(fault)) = host_key_policy.user_files.first().map(|path| append(path, host_key_policy, key)) {
             tracing::warn!("the host key is not recorded: {fault}");
         }
         true
@@ -114,10 +114,14 @@ fn read(path: &Path) -> Arc<Vec<Entry>> {
     )
 }
 
-fn append(path: &Path, trust: &Trust, key: &PublicKey) -> Result<()> {
-    let (salt, label) = (random_word(20), &trust.labels[0]);
+fn append(path: &Path, host_key_policy: &HostKeyPolicy, key: &PublicKey) -> Result<()> {
+    let (salt, label) = (random_word(20), &host_key_policy.labels[0]);
     let hash = BASE64_STANDARD.encode(hmac::sign(&salted(salt.as_bytes()), label.as_bytes()));
-    let name = if trust.hashes_names { format!("|1|{}|{hash}", BASE64_STANDARD.encode(&salt)) } else { label.clone() };
+    let name = if host_key_policy.hashes_names {
+        format!("|1|{}|{hash}", BASE64_STANDARD.encode(&salt))
+    } else {
+        label.clone()
+    };
     let key = PublicKey::from(key.key_data().clone()).to_openssh().map_err(|error| Fault::new(error.to_string()))?;
     let is_unfinished = std::fs::read(path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
     let line = format!("{}{name} {key}\n", if is_unfinished { "\n" } else { "" });

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use connect::Session;
+pub use connect::SshSession;
 use indexmap::IndexMap;
 
 use crate::model::fault::{Fault, FaultKind};
@@ -45,16 +45,16 @@ pub struct Client {
     config: config::Files,
     known_hosts: known_hosts::KnownHosts,
     keyring: keys::Keyring,
-    gate: connect::Gate,
+    limiter: connect::LoginLimiter,
     hops: Mutex<HashMap<String, Arc<tokio::sync::Mutex<stream::Hop>>>>,
     /// By what each is about. One that has been taken stays as `None`, so that it is never asked twice.
     questions: Mutex<IndexMap<String, Option<Question>>>,
-    enrolments: Mutex<Vec<String>>,
+    newly_trusted_keys: Mutex<Vec<String>>,
 }
 
 /// What a person could say to get a refused connection through. No connection waits for the answer.
 pub enum Question {
-    HostKey(Box<host_key::Stranger>),
+    HostKey(Box<host_key::UnknownHostKey>),
     Passphrase(PathBuf),
 }
 
@@ -63,9 +63,9 @@ impl Client {
         Self { options, ..Self::default() }
     }
 
-    fn wonder(&self, question: Question) {
+    fn queue_question(&self, question: Question) {
         let subject = match &question {
-            Question::HostKey(stranger) => stranger.label().to_owned(),
+            Question::HostKey(unknown) => unknown.label().to_owned(),
             Question::Passphrase(path) => path.display().to_string(),
         };
         locked(&self.questions).entry(subject).or_insert(Some(question));
@@ -81,8 +81,8 @@ impl Client {
     }
 
     /// The host keys that were trusted on first sight, for the audit log.
-    pub fn enrolments(&self) -> Vec<String> {
-        locked(&self.enrolments).clone()
+    pub fn newly_trusted_keys(&self) -> Vec<String> {
+        locked(&self.newly_trusted_keys).clone()
     }
 
     /// Lets the jump hosts that never let us in be tried again.

@@ -28,7 +28,7 @@ pub struct Route {
     pub user: String,
     pub way: Way,
     timeout: Option<Duration>,
-    pub(super) trust: Trust,
+    pub(super) host_key_policy: HostKeyPolicy,
     pub(super) credentials: Credentials,
     pub(super) algorithms: russh::Preferred,
     pub(super) may_ask: bool,
@@ -47,30 +47,30 @@ pub enum Way {
 }
 
 #[derive(Clone)]
-pub(super) struct Trust {
+pub(super) struct HostKeyPolicy {
     /// The name under which its key is filed, then the one that OpenSSH falls back on.
     pub labels: [String; 2],
     pub user_files: Vec<PathBuf>,
     pub global_files: Vec<PathBuf>,
     pub revoked_file: Option<PathBuf>,
     pub hashes_names: bool,
-    pub unknown: Unknown,
+    pub unknown: OnUnknownKey,
 }
 
 /// What becomes of a host whose key is not on file.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Unknown {
+pub(super) enum OnUnknownKey {
     Refuse,
     Ask,
     /// With the setting that says so.
-    Enrol(String),
+    Accept(String),
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Credentials {
     pub key_files: Vec<PathBuf>,
     /// For a jump host: the keys of the host behind it, as a last resort.
-    pub spare_key_files: Vec<PathBuf>,
+    pub fallback_key_files: Vec<PathBuf>,
     pub certificate_files: Vec<PathBuf>,
     pub key: Option<String>,
     pub key_passphrase: Option<String>,
@@ -115,15 +115,16 @@ impl Client {
         route.credentials.key.clone_from(&connection.key);
         route.credentials.key_passphrase.clone_from(&connection.key_passphrase);
         route.credentials.password = connection.password.clone().or(self.options.password.clone());
-        let timeout = connection.timeout.or(self.options.timeout).or(inventory.defaults.timeout.map(|span| span.0));
+        let timeout =
+            connection.timeout.or(self.options.timeout).or(inventory.defaults.timeout.map(|duration| duration.0));
         route.timeout = timeout.or(route.timeout);
-        let spare = route.credentials.key_files.clone();
+        let fallback = route.credentials.key_files.clone();
         if let Some(bastion) = bastion {
             let mut hop = self.route(inventory, bastion, &inventory.connection(bastion)?)?;
-            hop.credentials.spare_key_files = spare;
+            hop.credentials.fallback_key_files = fallback;
             route.way = Way::Jump(Arc::new(hop));
         } else if let Way::Jump(hop) = &mut route.way {
-            lend(hop, &spare, timeout);
+            inherit_settings(hop, &fallback, timeout);
         }
         Ok(route)
     }
@@ -158,8 +159,8 @@ impl Client {
         Ok(Route {
             name: name.to_owned(),
             way: self.way(&settings, &tokens, hops)?,
-            timeout: timeout.transpose()?.map(|span| span.0),
-            trust: trust(&settings, &tokens)?,
+            timeout: timeout.transpose()?.map(|duration| duration.0),
+            host_key_policy: host_key_policy(&settings, &tokens)?,
             credentials: credentials(&settings, &tokens)?,
             algorithms: algorithms::preferred(&settings)?,
             may_ask: settings.flag("BatchMode")? != Some(true),
@@ -199,12 +200,12 @@ impl Client {
 }
 
 /// Gives jump hosts what was set for the host behind them.
-fn lend(hop: &mut Arc<Route>, keys: &[PathBuf], timeout: Option<Duration>) {
+fn inherit_settings(hop: &mut Arc<Route>, keys: &[PathBuf], timeout: Option<Duration>) {
     let Some(hop) = Arc::get_mut(hop) else { return };
-    hop.credentials.spare_key_files = keys.to_vec();
+    hop.credentials.fallback_key_files = keys.to_vec();
     hop.timeout = hop.timeout.max(timeout);
     if let Way::Jump(earlier) = &mut hop.way {
-        lend(earlier, keys, timeout);
+        inherit_settings(earlier, keys, timeout);
     }
 }
 
@@ -230,7 +231,7 @@ fn paths(settings: &Settings, tokens: &Tokens, key: &str, usual: &[&str]) -> Res
     words.map(|(line, word)| tokens.in_path(line, word)).collect()
 }
 
-fn trust(settings: &Settings, tokens: &Tokens) -> Result<Trust> {
+fn host_key_policy(settings: &Settings, tokens: &Tokens) -> Result<HostKeyPolicy> {
     let name = tokens.key_alias.as_ref().unwrap_or(&tokens.address).to_lowercase();
     let label = if tokens.port == 22 || tokens.key_alias.is_some() {
         name.clone()
@@ -238,17 +239,17 @@ fn trust(settings: &Settings, tokens: &Tokens) -> Result<Trust> {
         format!("[{name}]:{}", tokens.port)
     };
     let unknown = match settings.line("StrictHostKeyChecking").map(|line| (line, line.word().to_lowercase())) {
-        None => Unknown::Ask,
+        None => OnUnknownKey::Ask,
         Some((line, word)) => match &*word {
-            "ask" => Unknown::Ask,
-            "yes" | "true" => Unknown::Refuse,
+            "ask" => OnUnknownKey::Ask,
+            "yes" | "true" => OnUnknownKey::Refuse,
             "no" | "off" | "false" | "accept-new" => {
-                Unknown::Enrol(format!("StrictHostKeyChecking={word} in {}", line.origin))
+                OnUnknownKey::Accept(format!("StrictHostKeyChecking={word} in {}", line.origin))
             }
             _ => return Err(line.bad("yes, ask, accept-new or no")),
         },
     };
-    Ok(Trust {
+    Ok(HostKeyPolicy {
         labels: [label, name],
         user_files: paths(settings, tokens, "UserKnownHostsFile", &["~/.ssh/known_hosts", "~/.ssh/known_hosts2"])?,
         global_files: paths(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 
-use super::{Session, link_lost};
+use super::{SshSession, link_lost};
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
@@ -31,7 +31,7 @@ pub enum Elevation<'a> {
 }
 
 pub struct Shell {
-    channel: Wire,
+    channel: OwnedChannel,
     mark: String,
     pub is_root: bool,
     /// Killing this group ends the shell and whatever it is running.
@@ -40,7 +40,7 @@ pub struct Shell {
 
 impl Shell {
     /// Starts `program`, past any login noise and sudo's questions. `None` if sshd refuses another session.
-    pub async fn start(session: &Session, elevation: Elevation<'_>, program: &str) -> Result<Option<Self>> {
+    pub async fn start(session: &SshSession, elevation: Elevation<'_>, program: &str) -> Result<Option<Self>> {
         let (from, to) = match session.channel_open_session().await {
             Ok(channel) => channel.split(),
             Err(russh::Error::ChannelOpenFailure(_)) => return Ok(None),
@@ -51,11 +51,11 @@ impl Shell {
                 "check that `ssh HOST sh -c true` works without asking anything, and ForceCommand in its sshd_config",
             )
         };
-        let launch = Self::launch(Wire { from, to: Arc::new(to) }, elevation, program);
+        let launch = Self::launch(OwnedChannel { from, to: Arc::new(to) }, elevation, program);
         tokio::time::timeout(START_TIMEOUT, launch).await.map_err(stuck)?.map(Some)
     }
 
-    async fn launch(mut channel: Wire, elevation: Elevation<'_>, program: &str) -> Result<Self> {
+    async fn launch(mut channel: OwnedChannel, elevation: Elevation<'_>, program: &str) -> Result<Self> {
         let mark = random_word(20);
         // The mark is split here so that a login script which echoes the command does not show it.
         let (head, tail) = mark.split_at(10);
@@ -86,9 +86,9 @@ impl Shell {
                 return Ok(Self { channel, mark, is_root, process_group });
             }
             // The password is sent only in answer to sudo's prompt, so it can never reach the command.
-            let of_sudo = stderr.split_once(&mark).map_or("", |(_, rest)| rest);
-            if of_sudo.get(answered..).is_some_and(is_prompt) {
-                answered = of_sudo.len();
+            let sudo_stderr = stderr.split_once(&mark).map_or("", |(_, rest)| rest);
+            if sudo_stderr.get(answered..).is_some_and(is_prompt) {
+                answered = sudo_stderr.len();
                 let wrong = || {
                     Fault::new("sudo rejected the password").hint("check `ansible_become_password`, or type it with -K")
                 };
@@ -96,7 +96,7 @@ impl Shell {
             }
         }
         Err(match stderr.split_once(&mark) {
-            Some((_, said)) => sudo_refusal(&text::last_lines(said, 4)),
+            Some((_, stderr)) => sudo_refusal(&text::last_lines(stderr, 4)),
             None => Fault::new(format!("cannot start a shell: {}", text::last_lines(&format!("{stdout}{stderr}"), 4).trim()))
                 .hint("the account needs a working login shell and `sh`; check ForceCommand in its sshd_config, and the key's options"),
         })
@@ -124,7 +124,7 @@ impl Shell {
 
     /// Sends all of `source` to the program, and gives what it prints, up to about `limit` bytes.
     pub async fn feed(mut self, source: impl tokio::io::AsyncRead + Unpin, limit: usize) -> Result<Vec<u8>> {
-        let Wire { from, to } = &mut self.channel;
+        let OwnedChannel { from, to } = &mut self.channel;
         let send = async {
             // A program that gives up early says why; that matters more than the broken pipe.
             let _ = to.data(source).await.and(to.eof().await);
@@ -150,31 +150,31 @@ impl Shell {
 }
 
 /// sudo-rs wraps the prompt that it is given, and PAM may put its own in that place.
-fn is_prompt(said: &str) -> bool {
-    let unfinished = said.rsplit('\n').next().unwrap_or_default().trim_end();
+fn is_prompt(stderr: &str) -> bool {
+    let unfinished = stderr.rsplit('\n').next().unwrap_or_default().trim_end();
     unfinished.ends_with(PASSWORD_PROMPT) && !unfinished.starts_with('[')
         || unfinished.to_lowercase().contains("password")
             && unfinished.ends_with(':')
             && !unfinished.starts_with("sudo")
 }
 
-fn sudo_refusal(said: &str) -> Fault {
-    Fault::new(format!("cannot start a shell with sudo: {}", said.trim())).hint(match said {
-        _ if said.contains("must have a tty") => {
+fn sudo_refusal(stderr: &str) -> Fault {
+    Fault::new(format!("cannot start a shell with sudo: {}", stderr.trim())).hint(match stderr {
+        _ if stderr.contains("must have a tty") => {
             "turn `requiretty` off for this user in sudoers: Defaults:USER !requiretty"
         }
-        _ if said.contains("not found") => "install sudo, or log in as root",
+        _ if stderr.contains("not found") => "install sudo, or log in as root",
         _ => "allow this user to run any command with sudo; give its password with -K or `ansible_become_password`",
     })
 }
 
 /// A channel that is closed when dropped. Left open, it would use up one of sshd's sessions for good.
-struct Wire {
+struct OwnedChannel {
     from: ChannelReadHalf,
     to: Arc<ChannelWriteHalf<Msg>>,
 }
 
-impl Drop for Wire {
+impl Drop for OwnedChannel {
     fn drop(&mut self) {
         if let (Ok(runtime), to) = (tokio::runtime::Handle::try_current(), self.to.clone()) {
             runtime.spawn(async move { to.close().await });

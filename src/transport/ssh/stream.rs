@@ -13,14 +13,14 @@ use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use super::route::{Route, Way};
-use super::{Client, Session};
+use super::{Client, SshSession};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::{locked, text};
 
 /// Each tunnel takes one of the jump host's file descriptors, of which a process usually has 1,024.
 const TUNNELS_A_SESSION: usize = 400;
 /// So long a failure answers for the hosts that were queued behind it.
-const FAILURE_STANDS: Duration = Duration::from_secs(1);
+const FAILURE_CACHED_FOR: Duration = Duration::from_secs(1);
 /// A ProxyCommand has its own login to get through.
 const PROXY_START: Duration = Duration::from_secs(7);
 /// Long enough for a resolver to give its first server up.
@@ -33,15 +33,15 @@ pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// A running ProxyCommand, which is ended when this is dropped.
-pub(super) struct Proxy {
+pub(super) struct ProxyProcess {
     _child: Child,
-    pub said: Arc<Mutex<String>>,
+    pub stderr_tail: Arc<Mutex<String>>,
 }
 
 /// One jump host, shared by all the hosts behind it.
 #[derive(Default)]
 pub(super) struct Hop {
-    sessions: Vec<Arc<Session>>,
+    sessions: Vec<Arc<SshSession>>,
     tunnels: usize,
     failure: Option<(Fault, Instant)>,
 }
@@ -75,10 +75,10 @@ impl Route {
     }
 
     /// Why a ProxyCommand gave no connection. A proxy that is itself at fault says nothing of the host either.
-    pub(super) fn proxy_failed(&self, said: &str) -> Fault {
+    pub(super) fn proxy_failed(&self, stderr_tail: &str) -> Fault {
         let own_faults = ["Permission denied", "Host key verification", "ssh: ", "not found", "prohibited", "usage:"];
-        let cause = format!("its ProxyCommand ended: {}", text::last_lines(said, 3));
-        match own_faults.iter().any(|words| said.contains(words)) {
+        let cause = format!("its ProxyCommand ended: {}", text::last_lines(stderr_tail, 3));
+        match own_faults.iter().any(|words| stderr_tail.contains(words)) {
             true => Fault::new(format!("{}: {cause}", self.name)).hint("run that command by hand, and mend it"),
             false => self.unreachable(cause),
         }
@@ -87,13 +87,13 @@ impl Route {
 
 impl Client {
     /// The session of a route's jump host, if it has one.
-    pub(super) async fn jump_session(self: &Arc<Self>, route: &Route) -> Result<Option<Arc<Session>>> {
+    pub(super) async fn jump_session(self: &Arc<Self>, route: &Route) -> Result<Option<Arc<SshSession>>> {
         let Way::Jump(route) = &route.way else { return Ok(None) };
         let hop = locked(&self.hops).entry(route.to_string()).or_default().clone();
         let mut hop = hop.lock().await;
         if hop.tunnels == TUNNELS_A_SESSION || hop.sessions.last().is_none_or(|session| session.is_closed()) {
-            let stands = |(_, at): &(Fault, Instant)| hop.has_never_worked() || at.elapsed() < FAILURE_STANDS;
-            hop.failure.clone().filter(stands).map_or(Ok(()), |(fault, _)| Err(fault))?;
+            let is_cached = |(_, at): &(Fault, Instant)| hop.has_never_worked() || at.elapsed() < FAILURE_CACHED_FOR;
+            hop.failure.clone().filter(is_cached).map_or(Ok(()), |(fault, _)| Err(fault))?;
             // Not `Unreachable`: the hosts behind it may be well.
             let made =
                 Box::pin(self.connect(route)).await.map_err(|it| it.within("the jump host").kind(FaultKind::Failed));
@@ -108,7 +108,7 @@ impl Client {
     }
 }
 
-pub(super) async fn open(route: &Route, jump: Option<&Session>) -> Result<(Box<dyn Stream>, Option<Proxy>)> {
+pub(super) async fn open(route: &Route, jump: Option<&SshSession>) -> Result<(Box<dyn Stream>, Option<ProxyProcess>)> {
     match (&route.way, jump) {
         (Way::Command(command), _) => through_command(route, command).await,
         (Way::Jump(hop), Some(session)) => {
@@ -147,9 +147,9 @@ pub(super) async fn open(route: &Route, jump: Option<&Session>) -> Result<(Box<d
 
 /// The addresses are tried side by side, each a little after the one before, so that a dead IPv6 route hides nothing.
 async fn tcp(addresses: &[SocketAddr], from: Option<IpAddr>) -> std::io::Result<TcpStream> {
-    let one = async |(to, turn): (SocketAddr, u32)| {
-        if turn > 0 {
-            tokio::time::sleep(Duration::from_millis(250) * turn).await;
+    let one = async |(to, position): (SocketAddr, u32)| {
+        if position > 0 {
+            tokio::time::sleep(Duration::from_millis(250) * position).await;
         }
         let socket = if to.is_ipv6() { TcpSocket::new_v6()? } else { TcpSocket::new_v4()? };
         from.map_or(Ok(()), |from| socket.bind((from, 0).into()))?;
@@ -163,7 +163,7 @@ async fn tcp(addresses: &[SocketAddr], from: Option<IpAddr>) -> std::io::Result<
     Ok(futures::future::select_ok(tries).await?.0)
 }
 
-async fn through_command(route: &Route, command: &str) -> Result<(Box<dyn Stream>, Option<Proxy>)> {
+async fn through_command(route: &Route, command: &str) -> Result<(Box<dyn Stream>, Option<ProxyProcess>)> {
     let start = || {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         // The first Ctrl-C must leave the run its links.
@@ -178,22 +178,22 @@ async fn through_command(route: &Route, command: &str) -> Result<(Box<dyn Stream
         Ok((UnixStream::from_std(ours)?, child))
     };
     let (stream, mut child) = start().map_err(|error| route.failed(error).kind(FaultKind::Failed))?;
-    let said = Arc::new(Mutex::new(String::new()));
-    if let (Some(mut stderr), said) = (child.stderr.take(), said.clone()) {
+    let stderr_tail = Arc::new(Mutex::new(String::new()));
+    if let (Some(mut stderr), stderr_tail) = (child.stderr.take(), stderr_tail.clone()) {
         tokio::spawn(async move {
             let mut chunk = [0; 1024];
             while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
-                let mut said = locked(&said);
-                *said = text::last_lines(&said, 3).chars().take(2048).collect::<String>()
+                let mut stderr_tail = locked(&stderr_tail);
+                *stderr_tail = text::last_lines(&stderr_tail, 3).chars().take(2048).collect::<String>()
                     + "\n"
                     + &String::from_utf8_lossy(&chunk[..length]);
             }
         });
     }
-    let patience = route.timeout() + PROXY_START;
-    timeout(patience, stream.readable())
+    let start_timeout = route.timeout() + PROXY_START;
+    timeout(start_timeout, stream.readable())
         .await
-        .map_err(|_| route.silent(patience))?
+        .map_err(|_| route.silent(start_timeout))?
         .map_err(|error| route.failed(error))?;
-    Ok((Box::new(stream), Some(Proxy { _child: child, said })))
+    Ok((Box::new(stream), Some(ProxyProcess { _child: child, stderr_tail })))
 }

@@ -103,7 +103,7 @@ impl Files {
             (pass.is_final, pass.name) = (true, pass.settings.tokens(alias)?.address);
             files.iter().try_for_each(|entries| pass.through(entries))?;
         }
-        support::vet(&settings).map(|()| settings)
+        support::check_supported(&settings).map(|()| settings)
     }
 
     fn read(&self, path: &Path, is_users: bool, depth: usize) -> Result<Arc<Vec<Entry>>> {

@@ -22,7 +22,7 @@ const HARMLESS: &str = "AddKeysToAgent Canonical*s CanonicalizeFallbackLocal CAS
 /// Going on without one of these could reach another machine, or trust the wrong one.
 const REFUSED: &str = "BindInterface CanonicalizeHostname KnownHostsCommand ProxyUseFdpass RefuseConnection";
 
-pub(super) fn vet(settings: &Settings) -> Result<()> {
+pub(super) fn check_supported(settings: &Settings) -> Result<()> {
     let waived = settings.word("IgnoreUnknown").unwrap_or_default();
     for line in &settings.lines {
         let is_in = |list: &str| super::matches_list(list.split([' ', ',']), &line.key);
