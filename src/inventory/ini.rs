@@ -40,7 +40,7 @@ pub(super) fn header(line: &str) -> Result<Option<(&str, Section)>> {
 pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
     let (mut group, mut section) = ("ungrouped", Section::Hosts);
     // Groups that are referred to before they are defined, with the parents that wait for them.
-    let mut awaited: IndexMap<&str, (Location, Vec<&str>)> = IndexMap::new();
+    let mut forward_references: IndexMap<&str, (Location, Vec<&str>)> = IndexMap::new();
     let text = text.replace("\r\n", "\n");
     for (index, line) in text.split(['\n', '\r']).enumerate().filter(|(_, line)| !is_blank(line)) {
         let place = Location { file: file.into(), line: index + 1, column: 1 };
@@ -48,11 +48,11 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
         if let Some(opened) = header(line).map_err(at)? {
             (group, section) = opened;
             if section == Section::Vars && !inventory.groups.contains_key(group) {
-                awaited.entry(group).or_insert((place.clone(), Vec::new()));
+                forward_references.entry(group).or_insert((place.clone(), Vec::new()));
             }
             inventory.group(group);
             if section != Section::Vars {
-                for parent in awaited.shift_remove(group).into_iter().flat_map(|(_, parents)| parents) {
+                for parent in forward_references.shift_remove(group).into_iter().flat_map(|(_, parents)| parents) {
                     inventory.add_child(parent, group).map_err(at)?;
                 }
             }
@@ -70,30 +70,28 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
                 if inventory.groups.contains_key(child) {
                     inventory.add_child(group, child).map_err(at)?;
                 } else {
-                    awaited.entry(child).or_insert((place, Vec::new())).1.push(group);
+                    forward_references.entry(child).or_insert((place, Vec::new())).1.push(group);
                 }
             }
         }
     }
-    inventory.local.awaited.extend(awaited.into_iter().map(|(group, (place, parents))| Awaited {
-        group: group.to_owned(),
-        place,
-        parents: parents.into_iter().map(str::to_owned).collect(),
+    inventory.local.forward_references.extend(forward_references.into_iter().map(|(group, (place, parents))| {
+        ForwardReference { group: group.to_owned(), place, parents: parents.into_iter().map(str::to_owned).collect() }
     }));
     Ok(())
 }
 
 /// A group that one file refers to and does not define. A later file may.
 #[derive(Clone)]
-pub(super) struct Awaited {
+pub(super) struct ForwardReference {
     group: String,
     place: Location,
     parents: Vec<String>,
 }
 
-pub(super) fn settle_awaited(inventory: &mut Inventory) -> Result<()> {
+pub(super) fn resolve_forward_references(inventory: &mut Inventory) -> Result<()> {
     let mut faults = Vec::new();
-    for Awaited { group, place, parents } in std::mem::take(&mut inventory.local.awaited) {
+    for ForwardReference { group, place, parents } in std::mem::take(&mut inventory.local.forward_references) {
         if inventory.groups.get(&group).is_none_or(|it| it.hosts.is_empty() && it.children.is_empty()) {
             let fault = Fault::new(format!("the group `{group}` is not defined"));
             faults.push(fault.hint(format!("add a [{group}] section, or mend the name")).at(&place));

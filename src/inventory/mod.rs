@@ -58,7 +58,7 @@ pub struct Inventory {
     /// Whether the file is RKE's cluster.yml.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rke: bool,
-    #[serde(default = "in_runs")]
+    #[serde(default = "default_true")]
     has_implied_groups: bool,
     /// The names of the variables that encrypted files set.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -80,9 +80,9 @@ pub struct Local {
     is_decrypting: bool,
     /// How many variables the hosts have been given so far.
     settings: usize,
-    awaited: Vec<ini::Awaited>,
+    forward_references: Vec<ini::ForwardReference>,
     explained: Option<String>,
-    trail: Vec<precedence::Setting>,
+    explanation: Vec<precedence::Setting>,
 }
 
 /// Variables by host and name, and `groups`. A copy starts empty, as it is made to be changed.
@@ -114,7 +114,7 @@ enum Owner<'a> {
     Host(&'a str),
 }
 
-fn in_runs() -> bool {
+fn default_true() -> bool {
     true
 }
 
@@ -171,7 +171,7 @@ impl Inventory {
     }
 
     fn set(&mut self, owner: Owner, name: &str, value: Value, place: &Location) {
-        self.note(owner, name, &value, place);
+        self.record_setting(owner, name, &value, place);
         let vars = match owner {
             Owner::Group(group) => &mut self.group(group).vars,
             Owner::Host(host) => self.hosts.entry(host.to_owned()).or_default(),
@@ -189,7 +189,7 @@ impl Inventory {
             self.hosts.insert(name.to_owned(), Fields::new());
             port.into_iter().for_each(|port| self.set(Owner::Host(name), "ansible_port", port.into(), place));
         }
-        self.spend(1 + vars.len())?;
+        self.count_variables(1 + vars.len())?;
         vars.iter().for_each(|(key, value)| self.set(Owner::Host(name), key, value.clone(), place));
         self.group(group).hosts.insert(name.to_owned());
         Ok(())
@@ -220,7 +220,7 @@ impl Inventory {
             .collect()
     }
 
-    fn adopt_orphans(&mut self) {
+    fn fill_default_groups(&mut self) {
         let named = || self.groups.iter().filter(|(name, _)| !matches!(name.as_str(), "all" | "ungrouped"));
         let adopted: IndexSet<&String> = self.groups.values().flat_map(|group| &group.children).collect();
         let orphans: Vec<String> =
@@ -240,32 +240,32 @@ impl Inventory {
     }
 
     fn has_group(&self, name: &str) -> bool {
-        self.family(name).iter().any(|group| self.groups.contains_key(*group))
+        self.with_descendants(name).iter().any(|group| self.groups.contains_key(*group))
     }
 
     /// As Ansible's `group_names`: sorted, and without `all`.
     pub fn groups_of(&self, host: &str) -> Vec<String> {
         let lists = |group: &&str| self.groups.get(*group).is_some_and(|group| group.hosts.contains(host));
         let mut names = self.group_names();
-        names.retain(|name| name != "all" && self.family(name).iter().any(lists));
+        names.retain(|name| name != "all" && self.with_descendants(name).iter().any(lists));
         names.sort();
         names
     }
 
     /// A group and all below it, breadth first.
-    pub fn family<'a>(&'a self, group: &'a str) -> IndexSet<&'a str> {
-        let (mut family, mut next) = (IndexSet::from([group]), 0);
-        while let Some(name) = family.get_index(next).copied() {
-            family.extend(self.groups.get(name).iter().flat_map(|group| &group.children).map(String::as_str));
-            family.extend(roles::implied_children(name).filter(|_| self.has_implied_groups));
+    pub fn with_descendants<'a>(&'a self, group: &'a str) -> IndexSet<&'a str> {
+        let (mut groups, mut next) = (IndexSet::from([group]), 0);
+        while let Some(name) = groups.get_index(next).copied() {
+            groups.extend(self.groups.get(name).iter().flat_map(|group| &group.children).map(String::as_str));
+            groups.extend(roles::implied_children(name).filter(|_| self.has_implied_groups));
             next += 1;
         }
-        family
+        groups
     }
 
     /// The hosts of a group and of all below it.
     pub fn members(&self, group: &str) -> Vec<String> {
-        let groups = self.family(group).into_iter().filter_map(|name| self.groups.get(name));
+        let groups = self.with_descendants(group).into_iter().filter_map(|name| self.groups.get(name));
         groups.flat_map(|group| &group.hosts).collect::<IndexSet<_>>().into_iter().cloned().collect()
     }
 

@@ -24,11 +24,11 @@ pub struct Setting {
 impl Inventory {
     /// Every setting that reaches the host that was to be explained, weakest first.
     pub fn settings(&self) -> &[Setting] {
-        &self.local.trail
+        &self.local.explanation
     }
 
     /// Notes a setting, for `vaulted` and for an explanation.
-    pub(super) fn note(&mut self, owner: Owner, name: &str, value: &Value, place: &Location) {
+    pub(super) fn record_setting(&mut self, owner: Owner, name: &str, value: &Value, place: &Location) {
         if self.local.is_decrypting {
             self.vaulted.insert(name.to_owned());
         }
@@ -37,10 +37,15 @@ impl Inventory {
             (Owner::Host(host), Some(explained)) if host == explained => None,
             _ => return,
         };
-        self.local.trail.push(Setting { name: name.to_owned(), value: value.clone(), place: place.clone(), group });
+        self.local.explanation.push(Setting {
+            name: name.to_owned(),
+            value: value.clone(),
+            place: place.clone(),
+            group,
+        });
     }
 
-    pub(super) fn spend(&mut self, settings: usize) -> Result<()> {
+    pub(super) fn count_variables(&mut self, settings: usize) -> Result<()> {
         self.local.settings = self.local.settings.saturating_add(settings);
         if self.local.settings <= MOST_SETTINGS {
             return Ok(());
@@ -52,11 +57,11 @@ impl Inventory {
     /// Weakest first: groups' inline variables, `group_vars/all`, other `group_vars`, hosts' inline variables, `host_vars`.
     pub(super) fn merge_variables(&mut self, folders: IndexSet<PathBuf>) -> Result<()> {
         let order = self.groups_weakest_first()?;
-        let inline = std::mem::take(&mut self.local.trail);
+        let inline = std::mem::take(&mut self.local.explanation);
         let mut layers: Vec<(&String, Fields)> = Vec::new();
         for name in &order {
             layers.extend(self.groups.get(name).map(|group| (name, group.vars.clone())));
-            self.local.trail.extend(inline.iter().filter(|it| it.group.as_ref() == Some(name)).cloned());
+            self.local.explanation.extend(inline.iter().filter(|it| it.group.as_ref() == Some(name)).cloned());
         }
         let (all, others) = order.split_at(1);
         for (groups, folder) in [all, others].into_iter().flat_map(|groups| folders.iter().map(move |it| (groups, it)))
@@ -72,11 +77,11 @@ impl Inventory {
             self.hosts.keys().map(|host| (host.clone(), Fields::new())).collect();
         for (group, vars) in layers.iter().filter(|(_, vars)| !vars.is_empty()) {
             let members = self.members(group);
-            self.spend(members.len().saturating_mul(vars.len()))?;
+            self.count_variables(members.len().saturating_mul(vars.len()))?;
             members.iter().for_each(|host| merged[host].extend(vars.clone()));
         }
         std::mem::take(&mut self.hosts).into_iter().for_each(|(host, inline)| merged[&host].extend(inline));
-        self.local.trail.extend(inline.into_iter().filter(|it| it.group.is_none()));
+        self.local.explanation.extend(inline.into_iter().filter(|it| it.group.is_none()));
         for folder in &folders {
             let Some(folder) = variable_files::Folder::open(&folder.join("host_vars"))? else { continue };
             for (host, vars) in &mut merged {
@@ -87,7 +92,7 @@ impl Inventory {
         if let Some(host) = self.local.explained.clone() {
             let groups = self.groups_of(&host);
             self.local
-                .trail
+                .explanation
                 .retain(|it| it.group.as_ref().is_none_or(|group| group == "all" || groups.contains(group)));
         }
         Ok(())

@@ -73,11 +73,11 @@ impl Inventory {
     }
 
     pub(super) fn control_groups(&self) -> IndexSet<&str> {
-        CONTROL.iter().flat_map(|group| self.family(group)).collect()
+        CONTROL.iter().flat_map(|group| self.with_descendants(group)).collect()
     }
 
     /// Every group that makes its hosts part of the cluster.
     pub(super) fn cluster_groups(&self) -> IndexSet<&str> {
-        CONTROL.iter().chain(&OTHERS).flat_map(|group| self.family(group)).collect()
+        CONTROL.iter().chain(&OTHERS).flat_map(|group| self.with_descendants(group)).collect()
     }
 }

@@ -31,11 +31,11 @@ pub struct Sources {
     paths: Vec<PathBuf>,
     vault: Vault,
     defaults: Defaults,
-    pub(super) pieces: Vec<Piece>,
+    pub(super) loaded: Vec<Source>,
 }
 
 #[derive(Clone)]
-pub(super) struct Piece {
+pub(super) struct Source {
     pub path: PathBuf,
     pub text: String,
     pub kind: Kind,
@@ -65,11 +65,11 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 impl Sources {
     pub fn read(paths: &[PathBuf], vault: &Vault, defaults: &Defaults) -> Result<Self> {
         let mut sources =
-            Self { paths: paths.to_vec(), vault: vault.clone(), defaults: defaults.clone(), pieces: Vec::new() };
+            Self { paths: paths.to_vec(), vault: vault.clone(), defaults: defaults.clone(), loaded: Vec::new() };
         for path in paths {
-            let before = sources.pieces.len();
+            let before = sources.loaded.len();
             sources.gather(path, 0)?;
-            if sources.pieces.len() == before {
+            if sources.loaded.len() == before {
                 return Err(Fault::new(format!("{} holds no inventory", path.display())).hint("name the file itself"));
             }
         }
@@ -79,12 +79,12 @@ impl Sources {
     /// `text` as the one file at `path`.
     #[cfg(test)]
     pub fn of(path: impl AsRef<Path>, text: &str) -> Self {
-        let piece = Piece { path: path.as_ref().to_owned(), text: text.to_owned(), kind: Kind::File };
+        let source = Source { path: path.as_ref().to_owned(), text: text.to_owned(), kind: Kind::File };
         Self {
-            paths: vec![piece.path.clone()],
+            paths: vec![source.path.clone()],
             vault: Vault::default(),
             defaults: Defaults::default(),
-            pieces: vec![piece],
+            loaded: vec![source],
         }
     }
 
@@ -102,7 +102,7 @@ impl Sources {
             let opened = self.vault.open(path)?;
             (opened.text, if opened.was_encrypted { Kind::Encrypted } else { Kind::File })
         };
-        self.pieces.push(Piece { path: path.to_owned(), text, kind });
+        self.loaded.push(Source { path: path.to_owned(), text, kind });
         Ok(())
     }
 
@@ -128,7 +128,7 @@ impl Sources {
         match Self::read(&[path.to_owned()], &self.vault, &self.defaults)
             .and_then(|alone| alone.inventory(View::Ansible).and(Ok(alone)))
         {
-            Ok(alone) => self.pieces.extend(alone.pieces),
+            Ok(alone) => self.loaded.extend(alone.loaded),
             Err(fault) => tracing::warn!("{} is passed over: {fault}", path.display()),
         }
         Ok(())
@@ -147,23 +147,23 @@ impl Sources {
         if let View::Explaining(host) = view {
             inventory.local.explained = Some(host.to_owned());
         }
-        for piece in &self.pieces {
-            inventory.local.is_decrypting = piece.kind == Kind::Encrypted;
-            let (known, file) = (inventory.hosts.len(), absolute(&piece.path));
-            piece.read_into(&mut inventory).map_err(|fault| match self.paths.contains(&piece.path) {
+        for source in &self.loaded {
+            inventory.local.is_decrypting = source.kind == Kind::Encrypted;
+            let (known, file) = (inventory.hosts.len(), absolute(&source.path));
+            source.read_into(&mut inventory).map_err(|fault| match self.paths.contains(&source.path) {
                 true => fault,
                 false => {
                     let hint = fault.hint.clone().map(|hint| hint + "; ").unwrap_or_default();
                     fault.hint(hint + "if this file is no inventory, name the right one in place of the folder")
                 }
             })?;
-            if file != inventory.path && piece.kind != Kind::HostList {
+            if file != inventory.path && source.kind != Kind::HostList {
                 let added = inventory.hosts.keys().skip(known).cloned();
                 inventory.origins.extend(added.map(|host| (host, file.clone())));
             }
         }
-        ini::settle_awaited(&mut inventory)?;
-        inventory.adopt_orphans();
+        ini::resolve_forward_references(&mut inventory)?;
+        inventory.fill_default_groups();
         inventory.has_implied_groups = view != View::Ansible;
         let beside = |path: &PathBuf| Some(if path.is_dir() { path.clone() } else { path.parent()?.to_owned() });
         inventory.merge_variables(self.paths.iter().filter(|path| !is_host_list(path)).filter_map(beside).collect())?;
@@ -171,7 +171,7 @@ impl Sources {
     }
 }
 
-impl Piece {
+impl Source {
     pub fn read_into(&self, inventory: &mut Inventory) -> Result<()> {
         let (file, text) = (self.path.display().to_string(), &self.text);
         match self.kind {

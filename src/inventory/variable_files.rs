@@ -33,7 +33,7 @@ impl Folder {
             inventory.local.is_decrypting = opened.was_encrypted;
             let document = yaml::Typed::parse(&file.display().to_string(), &opened.text)?;
             for (name, value, place) in document.variables(&mut inventory.spellings, Some(&document.root))? {
-                inventory.note(owner, name, &value, place);
+                inventory.record_setting(owner, name, &value, place);
                 vars.insert(name.to_owned(), value);
             }
         }

@@ -105,7 +105,7 @@ impl Typed {
             (host_pattern::expand(definition)?, self.variables(&mut inventory.spellings, vars)?);
         for host in &hosts {
             inventory.add_host(group, host, port, &Fields::new(), place)?;
-            inventory.spend(vars.len())?;
+            inventory.count_variables(vars.len())?;
             vars.iter().for_each(|(name, value, place)| inventory.set(Owner::Host(host), name, value.clone(), place));
         }
         Ok(())

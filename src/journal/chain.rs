@@ -64,7 +64,7 @@ impl Chain {
             let number = index + 1;
             let problem = match record {
                 _ if !is_sealed(line) => Some(format!("record {number} was edited")),
-                Some(record) if record.format == FORMAT => misplacement(record, number, chain.head(), &parsed),
+                Some(record) if record.format == FORMAT => order_problem(record, number, chain.head(), &parsed),
                 _ => {
                     return Err(Fault::new(format!(
                         "record {number} of the journal is in a format that this release does not know"
@@ -98,7 +98,7 @@ fn is_sealed(line: &[u8]) -> bool {
     parts.is_some_and(|(body, rest)| rest.strip_suffix("\"}\n") == Some(&sha256(body)))
 }
 
-fn misplacement(record: &Record, number: usize, previous: &str, all: &[Option<Record>]) -> Option<String> {
+fn order_problem(record: &Record, number: usize, previous: &str, all: &[Option<Record>]) -> Option<String> {
     if record.seq == number {
         return (record.prev != previous)
             .then(|| format!("record {} was edited and hashed again", number.saturating_sub(1).max(1)));

@@ -32,7 +32,7 @@ fn without_hosts(key: &str) -> String {
     key.split(['[', ']']).step_by(2).collect()
 }
 
-fn cut_short() -> TaskResult {
+fn interrupted() -> TaskResult {
     TaskResult::Failed { fault: Fault::new("it was cut short"), output: Output::default(), again: true }
 }
 
@@ -107,16 +107,16 @@ impl RunState {
         }
         self.skipped.insert(step.to_owned());
         self.paused.retain(|pause| !is_within(pause, step));
-        self.forgive(step);
+        self.clear_failure(step);
     }
 
     pub(super) fn retry_step(&mut self, step: &str) {
-        self.tasks_within(step).filter(|task| task.is_in_doubt()).for_each(|task| task.result = Some(cut_short()));
-        self.forgive(step);
+        self.tasks_within(step).filter(|task| task.is_in_doubt()).for_each(|task| task.result = Some(interrupted()));
+        self.clear_failure(step);
     }
 
     /// The operator has seen the failure, even if a crash kept the run from reporting it.
-    fn forgive(&mut self, step: &str) {
+    fn clear_failure(&mut self, step: &str) {
         for (_, state) in
             self.steps.iter_mut().filter(|(key, it)| is_within(key, step) && it.status == StepStatus::Failed)
         {
@@ -132,7 +132,11 @@ impl RunState {
         if let Some(state) = self.steps.get_mut(step) {
             let effect = state.start.effect;
             state.tasks.retain(|task, it| !undone.contains(task) && (it.undo.is_none() || is_final(effect, it)));
-            state.tasks.values_mut().filter(|task| task.is_in_doubt()).for_each(|task| task.result = Some(cut_short()));
+            state
+                .tasks
+                .values_mut()
+                .filter(|task| task.is_in_doubt())
+                .for_each(|task| task.result = Some(interrupted()));
         }
         self.unverified.retain(|task, _| task.step != step);
         self.reopen(step);

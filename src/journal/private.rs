@@ -47,9 +47,9 @@ struct Content {
 }
 
 /// Gets a secret again. `None` if nobody has given it.
-pub type Supply<'a> = &'a dyn Fn(&Source) -> Result<Option<Value>>;
+pub type SecretLookup<'a> = &'a dyn Fn(&Source) -> Result<Option<Value>>;
 
-pub struct Keyring {
+pub struct RunKey {
     salt: String,
     /// Empty until the run has read a secret.
     key: Vec<u8>,
@@ -61,7 +61,7 @@ pub struct Keyring {
     pub changed: Vec<Source>,
 }
 
-impl Keyring {
+impl RunKey {
     pub fn new(run: &str) -> Self {
         Self {
             salt: run.to_owned(),
@@ -117,18 +117,18 @@ impl Keyring {
     }
 
     /// Files must be read in the order in which they were written. `None` if this one needs a secret that has changed.
-    pub fn read(&mut self, file: PrivateFile, supply: Supply<'_>) -> Result<Option<Event>> {
+    pub fn read(&mut self, file: PrivateFile, lookup: SecretLookup<'_>) -> Result<Option<Event>> {
         if file.has_new_key {
             self.start_new_key();
         }
         for Fingerprint { source, hash } in file.sources {
-            if supply(&source)?.is_none_or(|value| self.add(source.clone(), &value).hash != hash) {
+            if lookup(&source)?.is_none_or(|value| self.add(source.clone(), &value).hash != hash) {
                 self.changed.push(source);
             }
         }
         let Some(mut content) = file.plain.or_else(|| self.decrypt(&file.encrypted?)) else { return Ok(None) };
         content.secrets.iter().for_each(|secret| secrets::remember(secret));
-        content.event.rewrite(&|text| with_parameters(text, supply));
+        content.event.rewrite(&|text| with_parameters(text, lookup));
         Ok(serde_json::from_value(content.event).ok())
     }
 
@@ -141,10 +141,10 @@ impl Keyring {
 }
 
 /// A file that is not encrypted may have a parameter's name in the place of its value: between two NULs, in private-use characters.
-fn with_parameters(text: &str, supply: Supply<'_>) -> String {
+fn with_parameters(text: &str, lookup: SecretLookup<'_>) -> String {
     let value_of = |spelt: &str| {
         let name = spelt.chars().map(|it| char::from_u32(u32::from(it).checked_sub(0xe000)?)).collect::<Option<_>>()?;
-        let value = supply(&Source::Parameter { name }).ok()??;
+        let value = lookup(&Source::Parameter { name }).ok()??;
         Some(value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned()))
     };
     let names = text.split('\0').skip(1).filter_map(|spelt| Some((format!("\0{spelt}\0"), value_of(spelt)?)));
@@ -157,8 +157,8 @@ mod tests {
 
     /// The last file's event, as text.
     fn read(run: &str, files: &[&str], word: &str) -> Option<String> {
-        let mut keyring = Keyring::new(run);
-        let mut read = |file| keyring.read(serde_json::from_str(file).unwrap(), &|_| Ok(Some(word.into()))).unwrap();
+        let mut run_key = RunKey::new(run);
+        let mut read = |file| run_key.read(serde_json::from_str(file).unwrap(), &|_| Ok(Some(word.into()))).unwrap();
         let events: Vec<Option<Event>> = files.iter().map(|file| read(file)).collect();
         events.last()?.as_ref().map(|event| to_value(event).to_string())
     }

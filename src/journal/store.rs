@@ -9,7 +9,7 @@ use super::Journal;
 use super::chain::{Chain, FORMAT, Record};
 use super::event::Event;
 use super::folder::{RunFolder, write_private};
-use super::private::{Keyring, Supply};
+use super::private::{RunKey, SecretLookup};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::sources::Source;
@@ -19,7 +19,7 @@ use crate::model::to_value;
 pub struct FileJournal {
     folder: RunFolder,
     file: File,
-    keyring: Keyring,
+    run_key: RunKey,
     /// What was there when it was opened. Later records are not kept in memory.
     chain: Chain,
     last: (usize, String),
@@ -48,9 +48,9 @@ impl FileJournal {
             Some(Event::RunStarted(start)) => &start.run,
             _ => &folder.id,
         };
-        let keyring = Keyring::new(run);
+        let run_key = RunKey::new(run);
         let last = (chain.records.len(), chain.head().to_owned());
-        Ok(Self { folder: folder.clone(), file, keyring, chain, last, is_synced: false, on_record })
+        Ok(Self { folder: folder.clone(), file, run_key, chain, last, is_synced: false, on_record })
     }
 
     pub fn folder(&self) -> &RunFolder {
@@ -63,7 +63,7 @@ impl FileJournal {
     }
 
     /// The events that it was opened with, with their secrets back in place.
-    pub fn events(&mut self, supply: Supply<'_>) -> Result<Vec<Event>> {
+    pub fn events(&mut self, lookup: SecretLookup<'_>) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         for record in &self.chain.records {
             let Some(hash) = &record.private else {
@@ -76,14 +76,14 @@ impl FileJournal {
                 Fault::new(format!("{} is missing or was changed", path.display()))
                     .hint("copy the run's whole folder, `private/` included, or end the run with `runbook abandon`")
             })?;
-            events.push(self.keyring.read(file, supply)?.unwrap_or_else(|| without_secrets(&record.event)));
+            events.push(self.run_key.read(file, lookup)?.unwrap_or_else(|| without_secrets(&record.event)));
         }
         Ok(events)
     }
 
     /// The secrets that `events` was given wrong, or not at all.
     pub fn changed_secrets(&self) -> &[Source] {
-        &self.keyring.changed
+        &self.run_key.changed
     }
 
     fn private_path(&self, seq: usize) -> PathBuf {
@@ -91,7 +91,7 @@ impl FileJournal {
     }
 
     fn keep_private(&mut self, seq: usize, event: &Event) -> Result<String> {
-        let text = to_value(self.keyring.write(event)?).to_string();
+        let text = to_value(self.run_key.write(event)?).to_string();
         write_private(&self.private_path(seq), text.as_bytes())?;
         Ok(sha256(text))
     }
@@ -111,7 +111,7 @@ impl Journal for FileJournal {
     fn append(&mut self, event: &Event) -> Result<()> {
         let (seq, shown) = (self.last.0 + 1, event.redacted());
         let is_opening = matches!(event, Event::RunStarted(_) | Event::LocksTaken { .. });
-        let is_private = event.carries_data() && shown != *event || is_opening && self.keyring.is_behind();
+        let is_private = event.carries_data() && shown != *event || is_opening && self.run_key.is_behind();
         let private = is_private.then(|| self.keep_private(seq, event)).transpose()?;
         let prev = self.head().to_owned();
         let mut record = Record {

@@ -11,7 +11,7 @@ use super::document::LARGEST;
 use super::fault::{Fault, Result};
 use super::text;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The mode alone does not tell: every file on a Windows drive is executable.
 pub fn is_program(path: &Path) -> bool {
@@ -37,7 +37,7 @@ pub fn output(command: &mut Command, name: impl std::fmt::Display) -> Result<Str
         _ => fault(format!("cannot be run: {error}")),
     })?;
     let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-    let printed = match stdout.recv_timeout(PATIENCE) {
+    let printed = match stdout.recv_timeout(TIMEOUT) {
         Ok(bytes) if bytes.len() as u64 <= LARGEST => bytes,
         other => {
             let _ = child.kill().and(child.wait());
@@ -47,8 +47,8 @@ pub fn output(command: &mut Command, name: impl std::fmt::Display) -> Result<Str
     match child.wait() {
         Ok(status) if status.success() => String::from_utf8(printed).map_err(|_| fault("does not print UTF-8".into())),
         _ => {
-            let said = stderr.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
-            Err(fault(format!("failed: {}", text::last_lines(&String::from_utf8_lossy(&said), 6))))
+            let printed = stderr.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
+            Err(fault(format!("failed: {}", text::last_lines(&String::from_utf8_lossy(&printed), 6))))
         }
     }
 }

@@ -23,16 +23,16 @@ impl File {
         let lists_them = |at: &usize| {
             let mut alone = Inventory::none();
             // It may refer to groups of the other files, and is read to its end all the same.
-            let _ = sources.pieces[*at].read_into(&mut alone);
+            let _ = sources.loaded[*at].read_into(&mut alone);
             alone
                 .groups
                 .iter()
                 .any(|(name, it)| name != RETIRED && groups.contains(name.as_str()) && !it.hosts.is_empty())
         };
         let found: Vec<usize> =
-            (0..sources.pieces.len()).filter(|at| sources.pieces.len() == 1 || lists_them(at)).collect();
+            (0..sources.loaded.len()).filter(|at| sources.loaded.len() == 1 || lists_them(at)).collect();
         let [at] = found[..] else { return Err(Fault::new("the control planes are not listed in one file")) };
-        match sources.pieces[at].kind {
+        match sources.loaded[at].kind {
             Kind::File => Ok(Self { sources, at }),
             Kind::Encrypted => Err(Fault::new("it is encrypted")),
             Kind::Program | Kind::HostList => Err(Fault::new("the hosts do not come from a file")),
@@ -40,13 +40,13 @@ impl File {
     }
 
     pub fn path(&self) -> &Path {
-        &self.sources.pieces[self.at].path
+        &self.sources.loaded[self.at].path
     }
 
     /// The whole inventory, if this file held `text`.
     pub(super) fn read(&self, text: &str) -> Result<Inventory> {
         let mut sources = self.sources.clone();
-        text.clone_into(&mut sources.pieces[self.at].text);
+        text.clone_into(&mut sources.loaded[self.at].text);
         sources.inventory(View::Run)
     }
 }

@@ -9,19 +9,19 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     let back: Vec<usize> = lines_of(file, RETIRED, swap.new).into_iter().filter(|_| !swap.groups.is_empty()).collect();
     let mut returning: Vec<String> = back.iter().map(|at| file.lines[*at].clone()).collect();
     for group in &swap.groups {
-        spell_out_ranges(file, group, &[swap.old, swap.new]);
+        expand_ranges(file, group, &[swap.old, swap.new]);
         let Some(&last) = host_lines(file, group).last() else { continue };
         let (of_new, of_old) = (lines_of(file, group, swap.new), lines_of(file, group, swap.old));
-        let mut arriving: Vec<String> = of_new.iter().map(|at| file.lines[*at].clone()).collect();
-        arriving.extend(std::mem::take(&mut returning).into_iter().filter(|line| line.trim() != swap.new));
-        if arriving.is_empty() {
+        let mut added: Vec<String> = of_new.iter().map(|at| file.lines[*at].clone()).collect();
+        added.extend(std::mem::take(&mut returning).into_iter().filter(|line| line.trim() != swap.new));
+        if added.is_empty() {
             let model = &file.lines[last];
-            arriving.push(format!("{}{}", &model[..model.len() - model.trim_start().len()], swap.new));
+            added.push(format!("{}{}", &model[..model.len() - model.trim_start().len()], swap.new));
         }
         if swap.old != swap.new {
             retired.extend(of_old.iter().map(|at| file.lines[*at].clone()));
         }
-        file.insert(last + 1, arriving);
+        file.insert(last + 1, added);
         for at in (0..=last).rev().filter(|at| of_new.contains(at) || of_old.contains(at)) {
             file.lines.remove(at);
         }
@@ -35,7 +35,7 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
 pub(super) fn remove(file: &mut Lines, host: &str, groups: &[&str]) {
     let mut retired = Vec::new();
     for group in groups {
-        spell_out_ranges(file, group, &[host]);
+        expand_ranges(file, group, &[host]);
         retired.extend(lines_of(file, group, host).into_iter().rev().map(|at| file.lines.remove(at)));
     }
     retire(file, host, retired);
@@ -48,7 +48,7 @@ pub(super) fn set(file: &mut Lines, host: &str, name: &str, value: &str) {
     };
     if own(file).is_empty() {
         let groups: Vec<String> = sections(file).into_iter().map(|(_, group)| group.to_owned()).collect();
-        groups.iter().for_each(|group| spell_out_ranges(file, group, &[host]));
+        groups.iter().for_each(|group| expand_ranges(file, group, &[host]));
     }
     let (own, key, assignment) = (own(file), format!("{name}="), format!("{name}={value}"));
     let mut is_set = false;
@@ -80,7 +80,7 @@ fn retire(file: &mut Lines, old: &str, mut lines: Vec<String>) {
     }
 }
 
-fn spell_out_ranges(file: &mut Lines, group: &str, wanted: &[&str]) {
+fn expand_ranges(file: &mut Lines, group: &str, wanted: &[&str]) {
     for at in host_lines(file, group).into_iter().rev() {
         let line = file.lines[at].clone();
         let Ok((hosts, port)) = host_pattern::expand(definition(&line)) else { continue };

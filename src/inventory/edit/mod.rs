@@ -2,12 +2,12 @@
 
 mod file;
 mod ini;
-mod pins;
+mod member_names;
 mod rke;
 mod yaml;
 
 pub use file::File;
-pub use pins::{describe_pins, pin_members};
+pub use member_names::{describe_pins, pin_members};
 pub use rke::set_proxy_image;
 
 use super::{Format, Inventory};
@@ -85,20 +85,20 @@ fn edit(file: &File, text: &str, before: &Inventory, swap: &Swap) -> Result<Stri
 }
 
 /// The editors work on lines, so their result is read back and held against what was meant.
-fn checked(file: &File, lines: Lines, before: &Inventory, swap: &Swap, arrives: bool) -> Result<String> {
+fn checked(file: &File, lines: Lines, before: &Inventory, swap: &Swap, adds_new: bool) -> Result<String> {
     let edited = lines.lines.concat();
     match file.read(&edited) {
-        Ok(after) if is_faithful(before, &after, swap, arrives) => Ok(edited),
+        Ok(after) if is_as_intended(before, &after, swap, adds_new) => Ok(edited),
         _ => Err(Fault::new(format!("its layout cannot be edited safely (groups: {})", swap.groups.join(", ")))),
     }
 }
 
-fn is_faithful(before: &Inventory, after: &Inventory, swap: &Swap, arrives: bool) -> bool {
+fn is_as_intended(before: &Inventory, after: &Inventory, swap: &Swap, adds_new: bool) -> bool {
     let listed = |(name, group): (&String, &super::Group)| {
         let mut wanted: Vec<&str> = group.hosts.iter().map(String::as_str).collect();
         if swap.groups.contains(&name.as_str()) {
             wanted.retain(|host| *host != swap.old && *host != swap.new);
-            wanted.extend(arrives.then_some(swap.new));
+            wanted.extend(adds_new.then_some(swap.new));
         }
         matches!(name.as_str(), "ungrouped" | RETIRED)
             || after.groups.get(name).is_some_and(|group| group.hosts.iter().eq(wanted))

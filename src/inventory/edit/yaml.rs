@@ -22,9 +22,9 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
         let entries: Vec<Entry> = entries(file).into_iter().filter(|entry| entry.group == *group).collect();
         let Some(last) = entries.last() else { continue };
         let text_of = |host: &str| entries.iter().find(|entry| entry.host == host).map(|entry| dedented(file, entry));
-        let arriving = text_of(swap.new).or(kept_for_new.take()).unwrap_or(vec![format!("{}:", swap.new)]);
+        let added = text_of(swap.new).or(kept_for_new.take()).unwrap_or(vec![format!("{}:", swap.new)]);
         retired.extend(text_of(swap.old).filter(|_| swap.old != swap.new));
-        file.insert(last.lines.end, indented(arriving, last.indent));
+        file.insert(last.lines.end, indented(added, last.indent));
         for entry in entries.iter().rev().filter(|entry| entry.host == swap.old || entry.host == swap.new) {
             file.lines.drain(entry.lines.clone());
         }

@@ -68,9 +68,9 @@ impl Index {
         if self.batches.is_empty() {
             return Vec::new();
         }
-        let (places, bytes): (Vec<usize>, Vec<u8>) = significant(text).unzip();
+        let (offsets, bytes): (Vec<usize>, Vec<u8>) = significant(text).unzip();
         let hit = |(pattern, start): (&Pattern, usize)| {
-            let range = places[start]..places[start + pattern.bytes.len() - 1] + 1;
+            let range = offsets[start]..offsets[start + pattern.bytes.len() - 1] + 1;
             let mut neighbours =
                 text[..range.start].bytes().next_back().into_iter().chain(text[range.end..].bytes().next());
             let is_word = !neighbours.any(|byte| byte.is_ascii_alphanumeric());

@@ -75,7 +75,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    const PLACES: [&str; 8] = [
+    const COMMANDS: [&str; 8] = [
         "printf %s @",
         "printf %s '@'",
         "printf %s \"@\"",
@@ -90,7 +90,7 @@ mod tests {
         #![proptest_config(crate::model::seeded(48))]
         #[test]
         fn the_shell_reads_back_any_value(value in r#"[a-c2'"`$(){}\\ \n;&|*#~é!<>-]{0,12}"#) {
-            for place in PLACES {
+            for place in COMMANDS {
                 let command = fill(&place.replace('@', "\0"), &[vec![value.clone()], vec![value.clone()]]).unwrap();
                 let output = std::process::Command::new("sh").args(["-c", &command]).output().unwrap();
                 prop_assert_eq!(String::from_utf8_lossy(&output.stdout), value.as_str(), "{}", command);
