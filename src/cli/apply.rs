@@ -6,9 +6,10 @@ use std::sync::Arc;
 use clap::Args;
 use serde_json::json;
 
+use super::connection::Access;
 use super::exit::{Exit, Failure, Outcome};
 use super::inventories::Inventories;
-use super::options::{self, Access, Globals, OutputArgs};
+use super::options::{self, Globals, OutputArgs};
 use super::parameters::Parameters;
 use super::prepare::{Invocation, Planned};
 use super::session::{self, Connected};

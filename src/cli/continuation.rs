@@ -5,10 +5,11 @@ use std::sync::Arc;
 use clap::Args;
 use indexmap::IndexSet;
 
+use super::connection::Access;
 use super::exit::{Exit, Failure, Outcome};
 use super::history::PastRun;
 use super::inventories::Inventories;
-use super::options::{Access, Globals, OutputArgs};
+use super::options::{Globals, OutputArgs};
 use super::parameters::Parameters;
 use super::session::{self, Connected};
 use super::stored_run::StoredRun;

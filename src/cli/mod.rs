@@ -4,6 +4,7 @@ mod abandon;
 mod apply;
 mod audit;
 mod catalogue;
+mod connection;
 mod continuation;
 mod diagnose;
 mod editor;

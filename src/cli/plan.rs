@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 
+use super::connection::Access;
 use super::exit::{Exit, Failure, Outcome};
 use super::inventories::Inventories;
-use super::options::{self, Access};
+use super::options;
 use super::parameters::Parameters;
 use super::prepare::Invocation;
 use super::session::Connected;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use futures::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::connection::Access;
 use super::exit::Exit;
 use super::inventories::Inventories;
-use super::options::{Access, Globals, OutputArgs};
+use super::options::{Globals, OutputArgs};
 use super::prompt;
 use crate::cluster::Cluster;
 use crate::cluster::collect::overview;

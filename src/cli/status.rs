@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::connection::ConnectionArgs;
 use super::exit::{Exit, Failure, Outcome};
 use super::inventories::Inventories;
-use super::options::{ConnectionArgs, OutputArgs};
+use super::options::OutputArgs;
 use super::ssh_prompts;
 use crate::cluster::Cluster;
 use crate::cluster::collect::{diagnostic_data, installations};

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use minijinja::value::{Enumerator, Object, ObjectRepr};
+use minijinja::Value as Context;
+use minijinja::value::{Enumerator, Object, ObjectRepr, Serde};
 
 use super::secrets::{self, MASK, names};
-use super::template::{self, Context};
 use super::{Fields, Value};
 
 /// A value, and which parts of it came from a secret.
@@ -112,7 +112,7 @@ impl Traced {
             Some(_) => TRACE.with_borrow_mut(|trace| trace.has_read = true),
             None => {}
         }
-        template::context(&self.value)
+        Context::from(Serde(&self.value))
     }
 }
 

@@ -9,7 +9,7 @@ use russh::client::Msg;
 use russh::{ChannelOpenFailure, ChannelStream};
 use tokio::sync::Semaphore;
 
-use super::job::LockWatch;
+use super::lock_watch::LockWatch;
 use super::ssh::route::Route;
 use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
 use super::ssh::{self, SshSession, link_lost};

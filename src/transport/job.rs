@@ -1,8 +1,5 @@
 //! Changing commands. Each outlives its connection, leaves its result on the host, and starts at most once.
 
-use std::sync::{Mutex, OnceLock};
-use std::time::Instant;
-
 use tokio::io::AsyncRead;
 
 use super::Permit;
@@ -12,7 +9,7 @@ use crate::model::digest::sha256;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::request::TaskId;
 use crate::model::shell::{quote, with_variables};
-use crate::model::{locked, to_value};
+use crate::model::to_value;
 
 pub const FUNCTIONS: &str = include_str!("scripts/job.sh");
 /// Shell code that sets `$own_lock`, `$other_lock`, and `$lock` to the one of them that counts.
@@ -36,26 +33,6 @@ pub fn task_name(task: &TaskId) -> String {
     let readable: String =
         task.step.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).take(60).collect();
     format!("{readable}-{}", &sha256(to_value(task).to_string())[..12])
-}
-
-/// A job's report also says whether the host's lock is still this process's, which saves a round trip before the next.
-#[derive(Default)]
-pub struct LockWatch {
-    /// The word by which the lock is known.
-    pub session: OnceLock<String>,
-    latest: Mutex<Option<LockReport>>,
-}
-
-#[derive(Clone, Copy)]
-pub struct LockReport {
-    pub at: Instant,
-    pub is_ours: bool,
-}
-
-impl LockWatch {
-    pub fn latest(&self) -> Option<LockReport> {
-        *locked(&self.latest)
-    }
 }
 
 impl Host {
@@ -105,7 +82,7 @@ impl Host {
             return Err(timed_out(command));
         };
         let (status, stdout) = report.stdout.split_once('\n').unwrap_or((&report.stdout, ""));
-        *locked(&self.lock_watch.latest) = Some(LockReport { at: Instant::now(), is_ours: status.starts_with('+') });
+        self.lock_watch.record(status.starts_with('+'));
         match (status, status.trim_start_matches('+').parse()) {
             (_, Ok(rc)) => Ok(Some(Exit { rc, stdout: stdout.to_owned(), stderr: report.stderr })),
             ("cancelled", _) => Ok(None),

@@ -6,6 +6,7 @@ pub mod host;
 pub mod job;
 pub mod kube;
 pub mod kubeconfig;
+mod lock_watch;
 pub mod ssh;
 pub mod tls;
 

@@ -1,18 +1,17 @@
 //! From a route to a session that is logged in.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::future::OptionFuture;
-use russh::client::{self, Handle};
-use russh::keys::PublicKeyOrCertificate;
+use russh::client;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::auth::Login;
-use super::host_key::KnownKeys;
 use super::route::{Route, Way};
+use super::session::{SshSession, Verifier};
 use super::{Client, stream};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::locked;
@@ -25,24 +24,6 @@ const NARROW: usize = 8;
 const SLOW: Duration = Duration::from_millis(400);
 const MOST_DROPS: u32 = 4;
 const MOST_CONNECTIONS_A_LOGIN: usize = 12;
-
-pub type SshSession = Handle<Verifier>;
-
-pub struct Verifier {
-    client: Arc<Client>,
-    route: Arc<Route>,
-    known_keys: KnownKeys,
-    verdict: Arc<Mutex<Option<Result<()>>>>,
-    _proxy: Option<stream::ProxyProcess>,
-}
-
-impl client::Handler for Verifier {
-    type Error = russh::Error;
-
-    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Self::Error> {
-        Ok(locked(&self.verdict).insert(self.client.verify(&self.route, &self.known_keys, offered)).is_ok())
-    }
-}
 
 /// Keeps a crowd of logins from swamping a jump host, or this machine.
 pub(super) struct LoginLimiter {

@@ -8,6 +8,7 @@ mod host_key;
 mod keys;
 mod known_hosts;
 pub mod route;
+mod session;
 pub mod shell;
 mod stream;
 
@@ -16,8 +17,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use connect::SshSession;
 use indexmap::IndexMap;
+pub use session::SshSession;
 
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::locked;

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use russh::ChannelOpenFailure;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpSocket, TcpStream, UnixStream};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::time::timeout;
 
+use super::Client;
 use super::route::{Route, Way};
-use super::{Client, SshSession};
+use super::session::{ProxyProcess, SshSession};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::{locked, text};
 
@@ -31,12 +32,6 @@ const TOO_MANY_OPEN_FILES: i32 = 24;
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
-
-/// A running ProxyCommand, which is ended when this is dropped.
-pub(super) struct ProxyProcess {
-    _child: Child,
-    pub stderr_tail: Arc<Mutex<String>>,
-}
 
 /// One jump host, shared by all the hosts behind it.
 #[derive(Default)]
