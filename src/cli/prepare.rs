@@ -110,8 +110,7 @@ impl Invocation {
         let hosts_to_lock: Vec<String> = hosts.into_iter().collect();
         let held = connected.locks.check_free(&hosts_to_lock, &connected.eyes.cluster).await;
         let held = held.err().into_iter().flat_map(Fault::into_list);
-        let held: Vec<Fault> =
-            held.filter(|fault| !plan.refusals.iter().any(|known| known.message.ends_with(&fault.message))).collect();
+        let held: Vec<Fault> = held.filter(|fault| !plan.refusals.iter().any(|known| known.repeats(fault))).collect();
         plan.refusals.splice(..0, held);
         plan.done &= plan.refusals.is_empty();
         Planned { frame, cluster, plan, hosts_to_lock }

@@ -94,6 +94,11 @@ impl Fault {
         self
     }
 
+    /// Whether this is `cause`, perhaps with context that `within` has added. No wording is assumed of either.
+    pub fn repeats(&self, cause: &Fault) -> bool {
+        self.message.ends_with(&cause.message)
+    }
+
     /// A name that is not among those known, with the nearest of them as the hint.
     pub fn unknown<S: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = S>) -> Self {
         let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();

@@ -83,10 +83,13 @@ impl Etcd {
     /// Drops the history before `revision`. If it is gone already, there is nothing to do.
     pub async fn compact(&self, _: &Permit, revision: i64, deadline: Duration) -> Result<()> {
         let options = CompactionOptions::new().with_physical();
-        match self.within(deadline, self.client.clone().compact(revision, Some(options))).await {
-            Err(fault) if fault.message.ends_with("has been compacted") => Ok(()),
-            done => done.map(drop),
-        }
+        let compact = async {
+            match self.client.clone().compact(revision, Some(options)).await {
+                Err(error) if is_compacted(&error) => Ok(()),
+                result => result.map(drop),
+            }
+        };
+        self.within(deadline, compact).await
     }
 
     /// The member answers nobody until this is done.
@@ -145,6 +148,11 @@ impl Etcd {
     pub async fn promote(&self, _: &Permit, id: Id) -> Result<()> {
         self.within(SLOW_DEADLINE, self.client.clone().member_promote(id.0)).await.map(drop)
     }
+}
+
+/// etcd gives a future revision the same gRPC code, so only its text tells the two apart.
+fn is_compacted(error: &etcd_client::Error) -> bool {
+    matches!(error, etcd_client::Error::GRpcStatus(status) if status.message().ends_with("has been compacted"))
 }
 
 fn member(member: &etcd_client::Member) -> Member {

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 
 use super::lock_watch::LockWatch;
 use super::ssh::route::Route;
-use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell};
+use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell, StartError};
 use super::ssh::{self, SshSession, link_lost};
 use crate::formats::address::Reach;
 use crate::inventory::connection::Connection;
@@ -150,9 +150,8 @@ impl Host {
         tracing::debug!(host = self.name, "connecting");
         let made = async {
             let session = Arc::new(self.client.connect(&self.route).await?);
-            let shell =
-                Shell::start(&session, Elevation::None, SHELL_PROGRAM).await.and_then(|it| it.ok_or_else(no_session));
-            let shell = shell.map_err(|fault| fault.within(&self.name))?;
+            let shell = Shell::start(&session, Elevation::None, SHELL_PROGRAM).await;
+            let shell = shell.map_err(|error| error.into_fault().within(&self.name))?;
             Ok::<_, Fault>(Arc::new(Link {
                 session,
                 more: Mutex::default(),
@@ -215,25 +214,33 @@ impl Host {
 
     async fn start_shell(&self, link: &Link, root: bool, program: &str) -> Result<Shell> {
         if !root || link.is_root {
-            return self.start_on_any(link, Elevation::None, program).await;
+            return self.start_on_any(link, Elevation::None, program).await.map_err(StartError::into_fault);
         }
         let mut refusal = self.sudo_refusal.lock().await;
-        refusal.clone().map_or(Ok(()), Err)?;
+        if let Some(fault) = &*refusal {
+            return Err(fault.clone());
+        }
         let password = self.client.options.sudo_password.as_deref().or(self.connection.sudo_password.as_deref());
         let shell = self.start_on_any(link, Elevation::Sudo { password }, program).await;
-        shell.inspect_err(|fault| *refusal = Some(fault.clone()).filter(|fault| fault.message.contains("sudo")))
+        if let Err(StartError::Sudo(fault)) = &shell {
+            *refusal = Some(fault.clone());
+        }
+        shell.map_err(StartError::into_fault)
     }
 
-    async fn start_on_any(&self, link: &Link, elevation: Elevation<'_>, program: &str) -> Result<Shell> {
+    async fn start_on_any(&self, link: &Link, elevation: Elevation<'_>, program: &str) -> Result<Shell, StartError> {
         let more = locked(&link.more).clone();
         for session in std::iter::once(&link.session).chain(more.iter().filter(|session| !session.is_closed())) {
-            if let Some(shell) = Shell::start(session, elevation, program).await? {
-                return Ok(shell);
+            match Shell::start(session, elevation, program).await {
+                Err(StartError::NoSession) => {}
+                started => return started,
             }
         }
         let session = Arc::new(self.client.connect(&self.route).await.map_err(|it| it.kind(FaultKind::LinkLost))?);
-        let shell = Shell::start(&session, elevation, program).await?.ok_or_else(no_session);
-        locked(&link.more).push(session);
+        let shell = Shell::start(&session, elevation, program).await;
+        if matches!(shell, Ok(_) | Err(StartError::NoSession)) {
+            locked(&link.more).push(session);
+        }
         shell
     }
 
@@ -322,10 +329,6 @@ impl Host {
             Err(_) => Ok(Reach::Silent),
         }
     }
-}
-
-fn no_session() -> Fault {
-    Fault::new("sshd allows no session").hint("raise MaxSessions in its sshd_config")
 }
 
 pub(super) fn timed_out(command: &Command) -> Fault {

@@ -30,6 +30,30 @@ pub enum Elevation<'a> {
     Sudo { password: Option<&'a str> },
 }
 
+/// Why a shell did not start.
+pub enum StartError {
+    /// sshd allows no further session on this connection.
+    NoSession,
+    /// sudo has refused, and would refuse again.
+    Sudo(Fault),
+    Other(Fault),
+}
+
+impl From<Fault> for StartError {
+    fn from(fault: Fault) -> Self {
+        Self::Other(fault)
+    }
+}
+
+impl StartError {
+    pub fn into_fault(self) -> Fault {
+        match self {
+            Self::NoSession => Fault::new("sshd allows no session").hint("raise MaxSessions in its sshd_config"),
+            Self::Sudo(fault) | Self::Other(fault) => fault,
+        }
+    }
+}
+
 pub struct Shell {
     channel: OwnedChannel,
     mark: String,
@@ -39,12 +63,12 @@ pub struct Shell {
 }
 
 impl Shell {
-    /// Starts `program`, past any login noise and sudo's questions. `None` if sshd refuses another session.
-    pub async fn start(session: &SshSession, elevation: Elevation<'_>, program: &str) -> Result<Option<Self>> {
+    /// Starts `program`, past any login noise and sudo's questions.
+    pub async fn start(session: &SshSession, elevation: Elevation<'_>, program: &str) -> Result<Self, StartError> {
         let (from, to) = match session.channel_open_session().await {
             Ok(channel) => channel.split(),
-            Err(russh::Error::ChannelOpenFailure(_)) => return Ok(None),
-            Err(error) => return Err(link_lost(error)),
+            Err(russh::Error::ChannelOpenFailure(_)) => return Err(StartError::NoSession),
+            Err(error) => return Err(link_lost(error).into()),
         };
         let stuck = |_| {
             Fault::new("the shell did not start in 30 s").hint(
@@ -52,10 +76,10 @@ impl Shell {
             )
         };
         let launch = Self::launch(OwnedChannel { from, to: Arc::new(to) }, elevation, program);
-        tokio::time::timeout(START_TIMEOUT, launch).await.map_err(stuck)?.map(Some)
+        tokio::time::timeout(START_TIMEOUT, launch).await.map_err(stuck)?
     }
 
-    async fn launch(mut channel: OwnedChannel, elevation: Elevation<'_>, program: &str) -> Result<Self> {
+    async fn launch(mut channel: OwnedChannel, elevation: Elevation<'_>, program: &str) -> Result<Self, StartError> {
         let mark = random_word(20);
         // The mark is split here so that a login script which echoes the command does not show it.
         let (head, tail) = mark.split_at(10);
@@ -76,7 +100,7 @@ impl Shell {
                 Some(ChannelMsg::ExtendedData { data, .. }) => stderr += &String::from_utf8_lossy(&data),
                 Some(ChannelMsg::Eof | ChannelMsg::Failure) => break,
                 Some(_) => {}
-                None => return Err(link_lost("while starting a shell")),
+                None => return Err(link_lost("while starting a shell").into()),
             }
             if let Some((line, _)) =
                 stdout.split_once(&format!("\n{mark} ")).and_then(|(_, rest)| rest.split_once('\n'))
@@ -89,17 +113,20 @@ impl Shell {
             let sudo_stderr = stderr.split_once(&mark).map_or("", |(_, rest)| rest);
             if sudo_stderr.get(answered..).is_some_and(is_prompt) {
                 answered = sudo_stderr.len();
-                let wrong = || {
-                    Fault::new("sudo rejected the password").hint("check `ansible_become_password`, or type it with -K")
+                let Some(password) = password.take() else {
+                    let hint = "check `ansible_become_password`, or type it with -K";
+                    return Err(StartError::Sudo(Fault::new("sudo rejected the password").hint(hint)));
                 };
-                channel.to.data_bytes(format!("{}\n", password.take().ok_or_else(wrong)?)).await.map_err(link_lost)?;
+                channel.to.data_bytes(format!("{password}\n")).await.map_err(link_lost)?;
             }
         }
-        Err(match stderr.split_once(&mark) {
-            Some((_, stderr)) => sudo_refusal(&text::last_lines(stderr, 4)),
-            None => Fault::new(format!("cannot start a shell: {}", text::last_lines(&format!("{stdout}{stderr}"), 4).trim()))
-                .hint("the account needs a working login shell and `sh`; check ForceCommand in its sshd_config, and the key's options"),
-        })
+        if let Some((_, sudo_stderr)) = stderr.split_once(&mark) {
+            return Err(StartError::Sudo(sudo_refusal(&text::last_lines(sudo_stderr, 4))));
+        }
+        let printed = text::last_lines(&format!("{stdout}{stderr}"), 4);
+        let hint = "the account needs a working login shell and `sh`; \
+                    check ForceCommand in its sshd_config, and the key's options";
+        Err(Fault::new(format!("cannot start a shell: {}", printed.trim())).hint(hint).into())
     }
 
     /// Runs `script`, which must be complete shell code that leaves standard input alone.
