@@ -13,7 +13,7 @@ use super::stored_run::StoredRun;
 use crate::engine::run::Runner;
 use crate::engine::world::{Act, Closing};
 use crate::engine::{advice, continuation};
-use crate::journal::event::{self, Continuation, Event};
+use crate::journal::event::{Continuation, Event};
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::report::progress::Progress;
@@ -52,9 +52,10 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
         let hint = "the lists below lack that work; use the folder from which the run last went on, if you have it";
         terminal::err(&faults("warning", &fault.hint(hint)));
     }
-    if !state.is_unfinished() {
-        let leaves_changes = state.has_changed && state.outcome != Some(event::Outcome::RolledBack);
-        connected.hands(&past.folder, globals).unlock(&hosts, Closing { records: state.records, leaves_changes }).await;
+    if let Some(outcome) = state.outcome
+        && !state.is_unfinished()
+    {
+        connected.hands(&past.folder, globals).unlock(&hosts, Closing::new(&state, outcome)).await;
         return Ok(common.print(&format!("Run {id} had ended already. The hosts that answer have no lock of it.\n")));
     }
 

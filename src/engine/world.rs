@@ -2,8 +2,8 @@
 
 use futures::{FutureExt, StreamExt};
 
-use crate::journal::event::Intent;
-use crate::journal::state::Unverified;
+use crate::journal::event::{Intent, Outcome};
+use crate::journal::state::{RunState, Unverified};
 use crate::model::fault::Result;
 use crate::model::request::{Request, TaskId};
 use crate::model::work::{Finding, Output};
@@ -49,6 +49,12 @@ pub struct Closing {
     /// How long its journal is.
     pub records: usize,
     pub leaves_changes: bool,
+}
+
+impl Closing {
+    pub fn new(state: &RunState, outcome: Outcome) -> Self {
+        Self { records: state.records, leaves_changes: state.has_changed && outcome != Outcome::RolledBack }
+    }
 }
 
 pub trait Act: Look {

@@ -165,9 +165,8 @@ impl<'a, W: Act> Runner<'a, W> {
             && !hosts.is_empty()
             && (self.record(Event::LocksReleased {}).is_ok() || outcome == Outcome::Refused)
         {
-            let (records, has_changed) = (self.state.borrow().records, self.state.borrow().has_changed);
-            let leaves_changes = has_changed && outcome != Outcome::RolledBack;
-            self.world.unlock(&hosts, Closing { records, leaves_changes }).await;
+            let closing = Closing::new(&self.state.borrow(), outcome);
+            self.world.unlock(&hosts, closing).await;
         }
         let fault = Fault::all(failure.into_iter().chain(self.halt.take())).err();
         let recorded = self.record(Event::RunEnded { outcome, fault: fault.clone() });
