@@ -10,11 +10,10 @@ use super::options::Globals;
 use super::prompt;
 use super::session::{self, Connected};
 use super::stored_run::StoredRun;
+use crate::engine::continuation;
 use crate::engine::run::Runner;
 use crate::engine::world::{Act, Closing};
-use crate::engine::{advice, continuation};
 use crate::journal::event::{Continuation, Event};
-use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::report::progress::Progress;
 use crate::report::{ending, faults, terminal};
@@ -38,8 +37,8 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     let (state, access) = (past.state, common.access.after(&stored.inputs.login));
     let (id, params, hosts) =
         (state.start.run.clone(), stored.public_params(&state), Vec::from_iter(state.locked_hosts.clone()));
-    let connected =
-        Connected::new(&stored.runbook, &stored.inventory, &params, &access, Some((&id, &past.folder)), progress)?;
+    let setup = stored.setup(&params);
+    let connected = Connected::new(&setup, &access, Some((&id, &past.folder)), progress)?;
     connected.locks.is_abandoning.set(true);
     // This tells whether the API answers, for the Lease.
     connected.overview(&stored.runbook).await;
@@ -65,7 +64,5 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     let hands = connected.hands(&past.folder, globals);
     let runner = Runner::new(&hands, &mut journal, state, connected.eyes.interrupt.clone());
     let ending = runner.abandon(Event::RunContinued { command: Continuation::Abandon, session: details }).await;
-    let again = session::apply_command(&stored.inputs.sources, &stored.inventory, &access, globals);
-    let advice = |state: &RunState| advice::if_abandoned(&stored.runbook, &params, state, &again);
-    Ok(connected.conclude(ending, &journal, globals, common.output, Exit::Done, advice).await)
+    Ok(connected.conclude(&setup, ending, &journal, globals, common.output, Exit::Done).await)
 }

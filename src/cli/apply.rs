@@ -16,8 +16,8 @@ use super::session::{self, Connected};
 use super::{plan, prompt};
 use crate::engine::drift::{self, SavedPlan};
 use crate::engine::inputs::Inputs;
+use crate::engine::params;
 use crate::engine::run::{Opening, Runner};
-use crate::engine::{advice, params};
 use crate::inventory::sources::View;
 use crate::journal::event::{Event, RunStart};
 use crate::journal::folder::RunFolder;
@@ -77,9 +77,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
     let mut invocation = load(arguments, saved.as_ref())?;
     let folder = RunFolder::fresh(&globals.state_dir());
     let connected = Connected::new(
-        &invocation.checked.runbook,
-        &invocation.inventory,
-        &invocation.params,
+        &invocation.setup(),
         &arguments.access.or_kubeconfig(saved.as_ref().and_then(|saved| saved.kubeconfig.as_ref())),
         Some((&folder.id, &folder)),
         Arc::new(Progress::new()),
@@ -179,7 +177,7 @@ async fn execute(
     overrides.extend(arguments.plan.iter().map(|path| format!("--plan {}", path.display())));
     let start = RunStart {
         run: folder.id.clone(),
-        session: session::details(invocation.answers, overrides),
+        session: session::details(invocation.answers.clone(), overrides),
         inventory: invocation.inventory.path.display().to_string(),
         inputs_sha256,
         roll_back_on_failure: !arguments.no_rollback,
@@ -196,8 +194,6 @@ async fn execute(
         // Nothing was recorded, so nothing was done.
         let _ = std::fs::remove_dir_all(&folder.path);
     }
-    let again = session::apply_command(&invocation.checked.sources, &invocation.inventory, &arguments.access, globals);
-    let advice =
-        |state: &RunState| advice::if_abandoned(&invocation.checked.runbook, &invocation.params, state, &again);
-    Ok(connected.conclude(ending, &journal, globals, arguments.output, Exit::RolledBackOrFound, advice).await)
+    let setup = invocation.setup();
+    Ok(connected.conclude(&setup, ending, &journal, globals, arguments.output, Exit::RolledBackOrFound).await)
 }

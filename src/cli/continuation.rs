@@ -15,10 +15,10 @@ use super::session::{self, Connected};
 use super::stored_run::StoredRun;
 use super::{prompt, ssh_prompts};
 use crate::decide::overview::{CLUSTER_ID, Overview};
+use crate::engine::Frame;
 use crate::engine::continuation::{self, LaterWork};
 use crate::engine::params::Params;
 use crate::engine::run::{Opening, Runner};
-use crate::engine::{Frame, advice};
 use crate::journal::event::{self, Continuation, Event};
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
@@ -142,7 +142,7 @@ impl<'a> ContinuedRun<'a> {
         events.iter().try_for_each(|event| decided.apply(event))?;
 
         let (access, run) = (common.access.after(&stored.inputs.login), Some((state.start.run.as_str(), &past.folder)));
-        let connected = Connected::new(&stored.runbook, &stored.inventory, &params, &access, run, progress)?;
+        let connected = Connected::new(&stored.setup(&params), &access, run, progress)?;
         connected.locks.is_continuing.set(true);
         Ok(Self { common, decisions, command, stored, params, journal, state, events, decided, connected })
     }
@@ -158,7 +158,7 @@ impl<'a> ContinuedRun<'a> {
 
     /// Looks at the world before the journal is trusted. Gives what a rollback would overwrite.
     pub async fn inspect(&self) -> Result<Vec<LaterWork>> {
-        let Connected { eyes, locks, progress } = &self.connected;
+        let Connected { eyes, locks, progress, .. } = &self.connected;
         let inspect = async || {
             let hosts = self.hosts();
             self.require_same_cluster(&hosts).await?;
@@ -248,8 +248,9 @@ impl<'a> ContinuedRun<'a> {
             decisions: self.events.clone(),
             ..Opening::new(event, self.hosts(), common.access.take_over.clone())
         };
-        let StoredRun { inputs, runbook, inventory } = &self.stored;
-        let frame = Frame::root(runbook.clone(), inventory.clone(), self.params.clone(), &self.state.start.cluster);
+        let setup = self.stored.setup(&self.params);
+        let frame =
+            Frame::root(setup.runbook.clone(), setup.inventory.clone(), self.params.clone(), &self.state.start.cluster);
         let hands = connected.hands(self.journal.folder(), globals);
         let runner = Runner::new(&hands, &mut self.journal, self.state, connected.eyes.interrupt.clone());
         let (ending, rolled_back) = match self.command {
@@ -260,8 +261,6 @@ impl<'a> ContinuedRun<'a> {
                 (ending, if is_whole { Exit::RolledBackOrFound } else { Exit::Stopped })
             }
         };
-        let again = session::apply_command(&inputs.sources, inventory, &common.access.after(&inputs.login), globals);
-        let advice = |state: &RunState| advice::if_abandoned(runbook, &self.params, state, &again);
-        Ok(connected.conclude(ending, &self.journal, globals, common.output, rolled_back, advice).await)
+        Ok(connected.conclude(&setup, ending, &self.journal, globals, common.output, rolled_back).await)
     }
 }

@@ -54,14 +54,7 @@ pub async fn run(arguments: Arguments) -> Outcome {
     arguments.out.iter().try_for_each(|path| options::require_replaceable(path, "{\n  \"format\":", "a saved plan"))?;
     let given = arguments.parameters.read(&invocation.checked.runbook, &invocation.inventory.local.vault)?;
     let invocation = invocation.with_params(given)?;
-    let connected = Connected::new(
-        &invocation.checked.runbook,
-        &invocation.inventory,
-        &invocation.params,
-        &arguments.access,
-        None,
-        Arc::new(Progress::new()),
-    )?;
+    let connected = Connected::new(&invocation.setup(), &arguments.access, None, Arc::new(Progress::new()))?;
     let plan = invocation.plan(&connected).await.plan;
     show(&plan, arguments.output)?;
     if let Some(path) = &arguments.out {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::session::Connected;
+use super::session::{Connected, Setup};
 use super::{prompt, ssh_prompts};
 use crate::engine::check::{self, Checked};
 use crate::engine::inputs::Inputs;
@@ -65,6 +65,11 @@ impl Invocation {
     pub fn with_params(mut self, given: Params) -> Result<Self> {
         self.params = bind(&self.checked.runbook, given, &self.inventory, &mut self.answers)?;
         Ok(self)
+    }
+
+    pub fn setup(&self) -> Setup<'_> {
+        let Checked { runbook, sources } = &self.checked;
+        Setup { runbook, sources, inventory: &self.inventory, params: &self.params }
     }
 
     pub fn inputs(&self) -> Inputs {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::connection::Access;
+use super::connection::{Access, ConnectionArgs};
 use super::exit::Exit;
 use super::inventories::Inventories;
 use super::options::{Globals, OutputArgs};
@@ -18,7 +18,7 @@ use crate::engine::live::{Eyes, Hands};
 use crate::engine::lock::{Api, Holder, Locks};
 use crate::engine::params::{self, Params};
 use crate::engine::run::Ending;
-use crate::engine;
+use crate::engine::{self, advice};
 use crate::inventory::Inventory;
 use crate::journal::chain::Record;
 use crate::journal::event::{Outcome, Session};
@@ -41,6 +41,7 @@ pub struct Connected {
     pub eyes: Eyes,
     pub locks: Locks,
     pub progress: Arc<Progress>,
+    connection: ConnectionArgs,
 }
 
 /// Who runs this command and where, for the journal.
@@ -59,11 +60,12 @@ pub fn details(answers: Vec<String>, overrides: Vec<String>) -> Session {
     }
 }
 
-/// The command that starts a runbook again, without its parameters.
-pub fn apply_command(sources: &Sources, inventory: &Inventory, access: &Access, globals: &Globals) -> String {
-    let runbook = sources.0.keys().next().map_or("", String::as_str);
-    let flags = access.connection.as_flags(&Inventories::of(inventory));
-    format!("{} {flags}", globals.command_for("apply", &quote(runbook))).trim_end().to_owned()
+/// What a command works with, once its files are read and its parameters are bound.
+pub struct Setup<'a> {
+    pub runbook: &'a Arc<Runbook>,
+    pub sources: &'a Sources,
+    pub inventory: &'a Arc<Inventory>,
+    pub params: &'a Params,
 }
 
 /// Shows each record once it is written.
@@ -79,13 +81,12 @@ pub fn event_sink(progress: Arc<Progress>, output: OutputArgs) -> Box<dyn Fn(&Re
 impl Connected {
     /// Nothing is connected to until it is first used. A plan has no `run`, which is an id and a folder.
     pub fn new(
-        runbook: &Runbook,
-        inventory: &Arc<Inventory>,
-        params: &Params,
+        setup: &Setup<'_>,
         access: &Access,
         run: Option<(&str, &RunFolder)>,
         progress: Arc<Progress>,
     ) -> Result<Self> {
+        let Setup { runbook, inventory, params, .. } = *setup;
         let fleet = access.connection.fleet(inventory)?;
         let Session { operator, machine, .. } = details(Vec::new(), Vec::new());
         let me = Holder {
@@ -107,7 +108,8 @@ impl Connected {
             interrupt: Interrupt::default(),
             say: Box::new(move |task, text| listener.say(task, text)),
         };
-        Ok(Self { eyes, locks: Locks::new(fleet, me, access.take_over.clone(), engine::needs_root(runbook)), progress })
+        let locks = Locks::new(fleet, me, access.take_over.clone(), engine::needs_root(runbook));
+        Ok(Self { eyes, locks, progress, connection: access.connection.clone() })
     }
 
     /// The cluster as it is, if the runbook has to do with one.
@@ -174,12 +176,12 @@ impl Connected {
     /// Tells how the run ended. `rolled_back` is the exit code for a whole rollback, which depends on who asked for it.
     pub async fn conclude(
         &self,
+        setup: &Setup<'_>,
         ending: Ending,
         journal: &FileJournal,
         globals: &Globals,
         output: OutputArgs,
         rolled_back: Exit,
-        if_abandoned: impl Fn(&RunState) -> Option<String>,
     ) -> Exit {
         self.progress.clear();
         let folder = journal.folder();
@@ -189,7 +191,7 @@ impl Connected {
             .iter()
             .for_each(|fault| terminal::err(&faults(if was_asked_for { "stopped" } else { "error" }, fault)));
         let mut summary = ending::summary(ending.outcome, &ending.state, |verb| globals.command_for(verb, &folder.id));
-        match (ending.outcome, if_abandoned(&ending.state)) {
+        match (ending.outcome, self.advice_if_abandoned(setup, &ending.state, globals)) {
             (Outcome::Stopped | Outcome::PartlyRolledBack, Some(advice)) if ending.state.is_unfinished() => {
                 summary += &format!("After abandoning it: {advice}\n");
             }
@@ -215,6 +217,13 @@ impl Connected {
             Outcome::Refused => Exit::Refused,
             Outcome::Stopped => Exit::Stopped,
         }
+    }
+
+    fn advice_if_abandoned(&self, setup: &Setup<'_>, state: &RunState, globals: &Globals) -> Option<String> {
+        let file = setup.sources.0.keys().next().map_or("", String::as_str);
+        let flags = self.connection.as_flags(&Inventories::of(setup.inventory));
+        let apply_again = format!("{} {flags}", globals.command_for("apply", &quote(file)));
+        advice::if_abandoned(setup.runbook, setup.params, state, apply_again.trim_end())
     }
 
     async fn quorum(&self) -> String {

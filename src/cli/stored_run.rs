@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::exit::{Failure, Outcome};
 use super::history::PastRun;
 use super::inventories::Inventories;
+use super::session::Setup;
 use super::{prepare, prompt};
 use crate::engine::check;
 use crate::engine::inputs::Inputs;
@@ -53,6 +54,10 @@ impl StoredRun {
             ));
         }
         Ok(stored)
+    }
+
+    pub fn setup<'a>(&'a self, params: &'a Params) -> Setup<'a> {
+        Setup { runbook: &self.runbook, sources: &self.inputs.sources, inventory: &self.inventory, params }
     }
 
     fn changed_files(&self, state: &RunState, current: Option<&Inventory>) -> Vec<String> {
