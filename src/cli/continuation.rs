@@ -103,6 +103,8 @@ pub struct ContinuedRun<'a> {
     common: &'a ContinuationArgs,
     decisions: &'a Decisions,
     command: Continuation,
+    /// `resume` does too, if it finds a rollback under way.
+    rolls_back: bool,
     stored: StoredRun,
     params: Params,
     journal: FileJournal,
@@ -135,7 +137,8 @@ impl<'a> ContinuedRun<'a> {
 
         // Only now are the parameters at hand that an earlier `resume` has changed, and that look like secrets.
         let params = stored.bind(&state, &typed)?;
-        let mut events = decisions.events(&state, command == Continuation::Rollback || state.is_rolling_back())?;
+        let rolls_back = command == Continuation::Rollback || state.is_rolling_back();
+        let mut events = decisions.events(&state, rolls_back)?;
         let changed = stored.changed_params(&state, &params)?;
         events.extend((!changed.is_empty()).then_some(Event::ParamsChanged { params: changed }));
         let mut decided = state.clone();
@@ -144,16 +147,12 @@ impl<'a> ContinuedRun<'a> {
         let (access, run) = (common.access.after(&stored.inputs.login), Some((state.start.run.as_str(), &past.folder)));
         let connected = Connected::new(&stored.setup(&params), &access, run, progress)?;
         connected.locks.is_continuing.set(true);
-        Ok(Self { common, decisions, command, stored, params, journal, state, events, decided, connected })
+        Ok(Self { common, decisions, command, rolls_back, stored, params, journal, state, events, decided, connected })
     }
 
     fn hosts(&self) -> Vec<String> {
         let hosts: IndexSet<&String> = self.state.start.hosts_to_lock.iter().chain(&self.state.locked_hosts).collect();
         hosts.into_iter().cloned().collect()
-    }
-
-    fn rolls_back(&self) -> bool {
-        self.command == Continuation::Rollback || self.state.is_rolling_back()
     }
 
     /// Looks at the world before the journal is trusted. Gives what a rollback would overwrite.
@@ -200,7 +199,7 @@ impl<'a> ContinuedRun<'a> {
                 other => matches!(other, Event::ParamsChanged { .. }),
             })
         };
-        let goes_forward = !self.rolls_back() && self.decided.failure.is_none() && self.decided.unwinding.is_none();
+        let goes_forward = !self.rolls_back && self.decided.failure.is_none() && self.decided.unwinding.is_none();
         let steps = self.decided.steps_to_retry().into_iter().filter(|step| goes_forward && !is_explicit(step));
         Fault::all(steps.map(|step| {
             Fault::new(format!("`{step}` is irreversible and has failed, so it may be half done")).hint(format!(
@@ -219,7 +218,7 @@ impl<'a> ContinuedRun<'a> {
         let decided = self.events.iter().filter_map(crate::report::audit::entry);
         let decided: String =
             decided.map(|it| format!("{} {}", it.headline, it.details).trim_end().to_owned() + "\n").collect();
-        let warning = if self.rolls_back() { ending::later_work(later_work) } else { String::new() };
+        let warning = if self.rolls_back { ending::later_work(later_work) } else { String::new() };
         self.common.print(&(preview + &decided + &warning));
         if !warning.is_empty() && self.common.yes && !self.decisions.overwrite {
             return Err(Fault::new("the rollback would overwrite later work; nothing was changed")
@@ -244,7 +243,7 @@ impl<'a> ContinuedRun<'a> {
         overrides.extend(self.decisions.overrides());
         let event = Event::RunContinued { command: self.command, session: session::details(vec![answer], overrides) };
         let opening = Opening {
-            forbids_undoing: !later_work.is_empty() && !self.rolls_back() && !self.decisions.overwrite,
+            forbids_undoing: !later_work.is_empty() && !self.rolls_back && !self.decisions.overwrite,
             decisions: self.events.clone(),
             ..Opening::new(event, self.hosts(), common.access.take_over.clone())
         };
