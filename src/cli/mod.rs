@@ -10,6 +10,7 @@ mod diagnose;
 mod editor;
 mod exit;
 mod history;
+mod inspection;
 mod inventories;
 mod inventory;
 mod options;

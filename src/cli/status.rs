@@ -4,17 +4,12 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::connection::ConnectionArgs;
-use super::exit::{Exit, Failure, Outcome};
-use super::inventories::Inventories;
-use super::options::OutputArgs;
-use super::ssh_prompts;
-use crate::cluster::Cluster;
+use super::exit::{Exit, Outcome};
+use super::inspection::{InspectionArgs, inspect};
 use crate::cluster::collect::{diagnostic_data, installations};
 use crate::diagnose;
 use crate::model::to_value;
 use crate::report::advice::Flags;
-use crate::report::progress::Progress;
 use crate::report::status::Status;
 use crate::report::terminal;
 
@@ -25,29 +20,21 @@ const TIMEOUT: Duration = Duration::from_secs(7);
 #[command(mut_arg("inventory", |it| it.required(true)))]
 pub struct Arguments {
     #[command(flatten)]
-    inventories: Inventories,
-    #[command(flatten)]
-    output: OutputArgs,
-    #[command(flatten)]
-    connection: ConnectionArgs,
+    arguments: InspectionArgs,
 }
 
-pub async fn run(arguments: Arguments) -> Outcome {
-    let inventory = arguments.inventories.load()?;
-    let (cluster, progress) =
-        (Cluster::new(arguments.connection.fleet(&inventory)?, Default::default()), Progress::new());
-    progress.spin("status", "looking at the hosts");
-    let triage = ssh_prompts::retry_with_answers(&cluster, &progress, async || {
+pub async fn run(Arguments { arguments }: Arguments) -> Outcome {
+    let cluster = arguments.cluster()?;
+    let read = async || {
         let (installations, triage) = futures::join!(
             installations::read(&cluster, cluster.hosts(), TIMEOUT),
             diagnostic_data::triage(&cluster, tokio::time::Instant::now() + TIMEOUT)
         );
         installations.require_some_kubeadm().and(triage)
-    })
-    .await;
-    let (survey, assessment) = triage.map_err(Failure::refused)?;
+    };
+    let (survey, assessment) = inspect(&cluster, "looking at the hosts", read).await?;
     let findings = diagnose::findings(&survey, &assessment);
-    let all = arguments.connection.as_flags(&arguments.inventories);
+    let all = arguments.as_flags();
     let flags = Flags { api: all.clone(), all };
     let status = Status::new(&survey, &assessment, &findings, &flags);
     if arguments.output.is_json() {
