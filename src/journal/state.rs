@@ -29,7 +29,7 @@ pub struct RunState {
     /// The `pause` steps that wait for a person.
     pub paused: IndexSet<String>,
     /// What was done, cannot be undone, and was left behind by a rollback.
-    pub residue: Vec<String>,
+    pub not_undone: Vec<String>,
     /// The undone tasks whose result has yet to be seen, in the order of their undos.
     pub unverified: IndexMap<TaskId, Unverified>,
     /// The number of each task's latest try or undo.
@@ -186,11 +186,12 @@ impl RunState {
                 self.paused.shift_remove(step);
                 self.skipped.remove(step);
                 let state = self.steps.shift_remove(step).ok_or_else(|| impossible(step))?;
-                let left =
-                    state.tasks.iter().filter(|_| state.start.effect == Effect::Residue).filter_map(|(id, task)| {
-                        Some(format!("Not undone, of {id}: {}", task.intent.as_ref()?.change.summary))
-                    });
-                self.residue.extend(left);
+                let left = state
+                    .tasks
+                    .iter()
+                    .filter(|_| state.start.effect == Effect::Residue)
+                    .filter_map(|(id, task)| Some(format!("{id}: {}", task.intent.as_ref()?.change.summary)));
+                self.not_undone.extend(left);
             }
             Event::RunEnded { outcome, .. } => {
                 // A rollback that was interrupted stays one. After a failed undo, the operator chooses the direction.
@@ -213,7 +214,7 @@ impl RunState {
 
     fn note_undone(&mut self, task: &TaskId, output: &Output) -> Result<()> {
         let intent = self.step(&task.step)?.tasks.shift_remove(task).and_then(|state| state.intent);
-        self.residue.extend(output.outstanding.iter().cloned());
+        self.not_undone.extend(output.outstanding.iter().cloned());
         for (other, unverified) in &mut self.unverified {
             unverified.host_changed_since |= other.host == task.host;
         }

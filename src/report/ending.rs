@@ -63,7 +63,7 @@ pub fn abandon_plan(state: &RunState) -> String {
         state.unverified.keys().map(|task| format!("{task}: undone, but what ran before was not seen to run again"));
     [
         bullets("Changes that stand:", changes(state).into_iter().chain(unverified)),
-        bullets("Residue:", &state.residue),
+        bullets("Not undone:", &state.not_undone),
         bullets("Not done:", steps_to_do(state)),
         bullets("Left for a person:", state.outstanding()),
     ]
@@ -80,7 +80,8 @@ pub fn later_work(found: &[LaterWork]) -> String {
 
 pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> String) -> String {
     let (run, runbook) = (&state.start.run, &state.start.plan.runbook);
-    let (applied, residue) = (bullets("Changes that stand:", changes(state)), bullets("Residue:", &state.residue));
+    let (applied, not_undone) =
+        (bullets("Changes that stand:", changes(state)), bullets("Not undone:", &state.not_undone));
     let point_of_no_return = match state.point_of_no_return() {
         Some(step) => format!("Past the point of no return (`{step}`): only what is not behind it can be undone.\n"),
         None => String::new(),
@@ -109,18 +110,20 @@ pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> St
         Outcome::Refused if run.is_empty() => "The run did not start. Nothing was changed.\n".to_owned(),
         Outcome::Abandoned => format!("Run {run} is abandoned.\n"),
         Outcome::Refused => format!("Run {run} ended before its first change. Nothing was changed.\n"),
-        Outcome::RolledBack if residue.is_empty() => format!("Run {run} is rolled back: all its changes are undone.\n"),
-        Outcome::RolledBack => format!("Run {run} is rolled back, apart from its residue.\n{residue}"),
+        Outcome::RolledBack if not_undone.is_empty() => {
+            format!("Run {run} is rolled back: all its changes are undone.\n")
+        }
+        Outcome::RolledBack => format!("Run {run} is rolled back, apart from the following.\n{not_undone}"),
         Outcome::PartlyRolledBack => {
             format!(
-                "Run {run} is rolled back as far as it can be.\n{point_of_no_return}{applied}{residue}{}",
+                "Run {run} is rolled back as far as it can be.\n{point_of_no_return}{applied}{not_undone}{}",
                 if state.is_unfinished() { &resume } else { "" }
             )
         }
         Outcome::Stopped => {
             let when = if state.is_rolling_back() { "in its rollback" } else { "part-way" };
             format!(
-                "Stopped {when}: run {run}. Its locks stay until it ends.\n{applied}{residue}{point_of_no_return}{next}"
+                "Stopped {when}: run {run}. Its locks stay until it ends.\n{applied}{not_undone}{point_of_no_return}{next}"
             )
         }
     }

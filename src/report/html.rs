@@ -186,7 +186,7 @@ pub fn page(chain: &Chain, state: &RunState, status: &str) -> String {
         format!("{}\n", super::plan::assignments(&start.plan.params)),
         cause.into_iter().flatten().map(|fault| super::faults("error", fault)).collect(),
         super::bullets("Changes that stand:", ending::changes(state)),
-        super::bullets("Residue:", &state.residue),
+        super::bullets("Not undone:", &state.not_undone),
         super::bullets("Left for a person:", state.outstanding()),
     ];
     let key: String = [

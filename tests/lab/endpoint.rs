@@ -108,7 +108,7 @@ fn a_reachable_control_plane_keeps_its_address(cluster: &Lab) {
 fn a_dead_control_plane_is_left_unasked(cluster: &Lab) {
     crate::harness::power("stop", &["cp1"]);
     run(&mut cluster.apply(REPOINT, &[])).exits(0);
-    cluster.roll_back_latest().says(&["apart from its residue", "kube-proxy still uses"]);
+    cluster.roll_back_latest().says(&["Not undone:", "kube-proxy still uses"]);
     assert!(proxy_on_w1_uses("cp2"));
 }
 
