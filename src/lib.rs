@@ -1,7 +1,7 @@
 //! Plans, runs, resumes and undoes the dangerous operations of a self-managed Kubernetes cluster.
 //!
 //! The interface is the `runbook` command. Each module imports only from those listed after it:
-//! `cli`, `report`, `engine`, `actions`, `cluster`, `transport` and `journal`, `spec`, `inventory`, `model`.
+//! `cli`, `report`, `engine`, `actions`, `cluster`, `transport` and `journal`, `spec`, `inventory`, `local`, `model`.
 
 mod actions;
 mod cli;
@@ -13,6 +13,7 @@ mod formats;
 mod inventory;
 mod journal;
 mod layout;
+mod local;
 mod model;
 mod operations;
 mod report;

@@ -7,9 +7,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::{Kwargs, Rest};
 use minijinja::{Environment, Error, ErrorKind, State};
 
+use crate::local::program;
 use crate::model::document::Document;
 use crate::model::template::{self, Context};
-use crate::model::{program, shell, text};
+use crate::model::{shell, text};
 
 pub(super) static ANSIBLE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut jinja = template::text_environment();

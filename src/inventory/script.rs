@@ -6,8 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
 use super::{Inventory, Owner};
+use crate::local::program;
 use crate::model::fault::{Fault, Location, Result};
-use crate::model::{Fields, Value, program, to_value};
+use crate::model::{Fields, Value, to_value};
 
 pub(super) const THROUGH_ANSIBLE: &str = "save `ansible-inventory -i FILE --list` as a .json file, and name that";
 

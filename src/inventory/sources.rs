@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::ansible_cfg::Defaults;
 use super::vault::{PasswordFile, Vault};
 use super::{Format, Inventory, host_pattern, ini, script, yaml};
+use crate::local::program;
+use crate::model::Fields;
 use crate::model::fault::{Fault, Location, Result};
-use crate::model::{Fields, program};
 
 /// Ansible's own, and those that Kubespray's ansible.cfg adds.
 const IGNORED_NAMES: [&str; 5] = ["group_vars", "host_vars", "vars_plugins", "artifacts", "credentials"];

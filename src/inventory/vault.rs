@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 use ctr::cipher::{KeyIvInit, StreamCipher};
 use ring::{hmac, pbkdf2};
 
+use crate::local::program;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
-use crate::model::{program, secrets};
+use crate::model::secrets;
 
 const HEADER: &str = "$ANSIBLE_VAULT;";
 const ROUNDS: std::num::NonZeroU32 = std::num::NonZeroU32::new(10_000).expect("it is not zero");

@@ -1,11 +1,8 @@
 //! A text file as an editor saved it, and the means to write it back the same way.
 
-use std::io::Read;
 use std::path::Path;
 
 use super::fault::{Fault, Result};
-
-pub(super) const LARGEST: u64 = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Encoding {
@@ -25,17 +22,6 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
-            .map_err(|error| Fault::io("read", path, &error))?;
-        if bytes.len() as u64 > LARGEST {
-            return Err(Fault::new(format!("{} is larger than 32 MiB", path.display())).hint("check the path"));
-        }
-        Self::of(path, &bytes)
-    }
-
     /// These bytes as the content of `path`.
     pub fn of(path: &Path, bytes: &[u8]) -> Result<Self> {
         Self::decode(bytes).ok_or_else(|| {

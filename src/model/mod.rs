@@ -1,4 +1,4 @@
-//! Plain data and pure functions that every other layer shares.
+//! The data that every other layer shares. Nothing here opens a file, starts a process or uses the network.
 
 pub mod digest;
 pub mod document;
@@ -6,7 +6,6 @@ pub mod duration;
 pub mod etcd;
 pub mod fault;
 pub mod plan;
-pub mod program;
 pub mod request;
 pub mod secrets;
 pub mod shell;

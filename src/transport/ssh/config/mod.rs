@@ -12,10 +12,11 @@ use std::sync::{Arc, Mutex};
 pub use line::Line;
 pub use tokens::Tokens;
 
+use crate::local::program;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::locked;
 use crate::model::text::{self, expand_home, glob_matches};
-use crate::model::{locked, program};
 
 const USER_FILE: &str = "~/.ssh/config";
 const SYSTEM_FILE: &str = "/etc/ssh/ssh_config";

@@ -7,9 +7,9 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::document::LARGEST;
-use super::fault::{Fault, Result};
-use super::text;
+use super::LARGEST;
+use crate::model::fault::{Fault, Result};
+use crate::model::text;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
