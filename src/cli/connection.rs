@@ -10,7 +10,7 @@ use super::options::path;
 use super::prompt;
 use crate::engine::inputs::Login;
 use crate::inventory::Inventory;
-use crate::model::document::Document;
+use crate::local::file::read_text;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets;
@@ -132,7 +132,7 @@ impl ConnectionArgs {
                 || Fault::new(format!("{flag} needs a terminal")).hint(format!("set `{variable}` in the inventory"));
             let password = match file {
                 _ if asks => prompt::secret(what).ok_or_else(no_terminal)?,
-                Some(file) => Document::read(file)?.text.trim_end_matches(['\r', '\n']).to_owned(),
+                Some(file) => read_text(file)?.trim_end_matches(['\r', '\n']).to_owned(),
                 None => return Ok(None),
             };
             secrets::remember(&password);

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::inputs::Inputs;
 use crate::inventory::vault::PasswordFile;
 use crate::journal::folder::write_private;
+use crate::local::file::read_text;
 use crate::model::digest::{random_word, sha256, slow_hash};
-use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::plan::{Forecast, Plan, PlannedStep, PlannedTask};
 use crate::model::secrets::FreeText;
@@ -124,7 +124,7 @@ impl SavedPlan {
             Fault::new(format!("{} is not a plan that this release can read: {why}", path.display()))
                 .hint("make one with `runbook plan --out FILE`")
         };
-        let value: Value = serde_json::from_str(&Document::read(path)?.text).map_err(|error| bad(error.to_string()))?;
+        let value: Value = serde_json::from_str(&read_text(path)?).map_err(|error| bad(error.to_string()))?;
         if value["format"] != FORMAT {
             return Err(bad(format!("its format is {}", value["format"])));
         }

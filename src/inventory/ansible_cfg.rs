@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::vault::PasswordFile;
-use crate::model::document::Document;
+use crate::model::document::{Document, require_no_stray_byte};
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::text::{self, expand_home};
@@ -46,10 +46,13 @@ fn find() -> Option<PathBuf> {
 }
 
 /// The values by section and key.
-fn parse(text: &str) -> HashMap<(&str, String), String> {
+fn parse<'a>(file: &Path, text: &'a str) -> Result<HashMap<(&'a str, String), String>> {
     let (mut values, mut section, mut last) = (HashMap::<_, String>::new(), "", None::<(String, usize)>);
-    for line in text.lines().filter(|line| !super::ini::is_blank(line)) {
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !super::ini::is_blank(line)) {
         let code = line.split(" ;").next().unwrap_or_default().trim();
+        // The words that are read as flags or numbers may have a `#` comment too.
+        let before_hash = code.split(" #").next().unwrap_or_default();
+        require_no_stray_byte(before_hash).map_err(|fault| fault.within(format!("{}:{number}", file.display())))?;
         let margin = line.len() - line.trim_start().len();
         let continued = last.clone().filter(|(_, of_key)| margin > *of_key);
         if let Some(value) = continued.and_then(|(key, _)| values.get_mut(&(section, key))) {
@@ -63,7 +66,7 @@ fn parse(text: &str) -> HashMap<(&str, String), String> {
             values.insert((section, key.clone()), unquoted.unwrap_or(value).to_owned());
         }
     }
-    values
+    Ok(values)
 }
 
 impl Defaults {
@@ -74,7 +77,7 @@ impl Defaults {
     }
 
     pub(super) fn of(file: &Path, text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let values = parse(text);
+        let values = parse(file, text)?;
         let of_environment =
             |name: &str| variable(&format!("ANSIBLE_{}", name.to_uppercase())).filter(|it| !it.is_empty());
         let of_file =

@@ -7,8 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::{Kwargs, Rest};
 use minijinja::{Environment, Error, ErrorKind, State};
 
+use crate::local::file::read_text;
 use crate::local::program;
-use crate::model::document::Document;
 use crate::model::template::{self, Context};
 use crate::model::{shell, text};
 
@@ -52,7 +52,7 @@ fn lookup(state: &State, plugin: String, term: String, options: Kwargs) -> Resul
             let path = text::expand_home(&term);
             let beside = state.lookup("inventory_dir").map(|folder| Path::new(&folder.to_string()).join(&path));
             let path = beside.filter(|_| !path.exists()).unwrap_or(path);
-            Ok(Document::read(&path).map_err(failed)?.text.trim_end().to_owned())
+            Ok(read_text(&path).map_err(failed)?.trim_end().to_owned())
         }
         "pipe" => {
             let printed = program::output(std::process::Command::new("sh").args(["-c", &term]), format!("`{term}`"));

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Inventory, Owner, host_pattern};
+use crate::model::document::require_no_stray_byte;
 use crate::model::fault::{Fault, Location, Result};
 use crate::model::{Fields, text};
 
@@ -47,6 +48,7 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
         let at = |fault: Fault| fault.at(&place);
         if let Some(opened) = header(line).map_err(at)? {
             (group, section) = opened;
+            require_no_stray_byte(group).map_err(at)?;
             if section == Section::Vars && !inventory.groups.contains_key(group) {
                 forward_references.entry(group).or_insert((place.clone(), Vec::new()));
             }
@@ -63,10 +65,12 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
             Section::Vars => {
                 let (name, value) = line.split_once('=').ok_or_else(|| at(not_an_assignment(line.trim())))?;
                 let value = inventory.spellings.read_ini(name.trim(), value.trim());
+                require_no_stray_byte(&format!("{name}={value}")).map_err(at)?;
                 inventory.set(Owner::Group(group), name.trim(), value, &place);
             }
             Section::Children => {
                 let child = line.split('#').next().unwrap_or_default().trim();
+                require_no_stray_byte(child).map_err(at)?;
                 if inventory.groups.contains_key(child) {
                     inventory.add_child(group, child).map_err(at)?;
                 } else {
@@ -104,6 +108,7 @@ pub(super) fn resolve_forward_references(inventory: &mut Inventory) -> Result<()
 
 fn read_host(inventory: &mut Inventory, group: &str, line: &str, place: &Location) -> Result<()> {
     let code = without_comment(line).trim();
+    require_no_stray_byte(code)?;
     if code.split(['"', '\'']).step_by(2).any(|bare| bare.contains(text::is_invisible)) {
         return Err(
             Fault::new("this line holds a non-breaking or zero-width space").hint("replace it with a plain one")

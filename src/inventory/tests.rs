@@ -6,6 +6,7 @@ use serde_json::json;
 use super::sources::Sources;
 use super::{Inventory, edit};
 use crate::model::Value;
+use crate::model::document::Document;
 
 fn file(name: &str, text: &str) -> edit::File {
     edit::File::among(Sources::of(Path::new("/nowhere").join(name), text), &Inventory::none()).unwrap()
@@ -177,4 +178,24 @@ fn members_are_pinned_where_their_hosts_are_defined_or_not_at_all() {
         assert_eq!(pinned(file, after).unwrap(), after);
     }
     assert!(pinned("i.yaml", "etcd: {hosts: {a: , b: }}").is_err());
+}
+
+#[test]
+fn an_edit_keeps_stray_bytes_even_on_a_line_that_moves() {
+    for (name, before, after) in [
+        (
+            "i.ini",
+            &b"# \xfc\n[etcd]\na ip=1 # caf\xe9\nb # \x80\n"[..],
+            &b"# \xfc\n[etcd]\nb # \x80\n\n[retired]\na ip=1 # caf\xe9\n"[..],
+        ),
+        (
+            "i.yaml",
+            b"etcd:\n hosts:\n  a: # caf\xe9\n  b: # \x80\n",
+            b"etcd:\n hosts:\n  b: # \x80\nretired:\n  hosts:\n    a: # caf\xe9\n",
+        ),
+    ] {
+        let document = Document::of(name.as_ref(), before).unwrap();
+        let edited = edit::remove_host(&file(name, &document.text), &document.text, "a").unwrap();
+        assert_eq!(document.encode(&edited), after);
+    }
 }

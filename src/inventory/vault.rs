@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use ctr::cipher::{KeyIvInit, StreamCipher};
 use ring::{hmac, pbkdf2};
 
+use crate::local::file::read_text;
 use crate::local::program;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
@@ -43,7 +44,7 @@ impl PasswordFile {
             true => {
                 program::output(program::at(&self.path).args(id.iter().filter(|_| is_client)), self.path.display())?
             }
-            false => Document::read(&self.path)?.text,
+            false => read_text(&self.path)?,
         };
         Some(text.trim_ascii().to_owned()).filter(|password| !password.is_empty()).ok_or_else(|| {
             Fault::new(format!("{} gives an empty vault password", self.path.display())).hint("put the password in it")

@@ -24,7 +24,7 @@ impl Typed {
             return Ok(Self { root: yaml::parse(file, text)?, plain: literal::yaml_1_1 });
         };
         // JSON has a few escapes that YAML lacks.
-        let root = yaml::parse(file, text).or_else(|_| yaml::parse(file, &json.to_string()))?;
+        let root = yaml::parse(file, text).or_else(|fault| yaml::parse(file, &json.to_string()).or(Err(fault)))?;
         Ok(Self { root, plain: |word| serde_json::from_str(word).unwrap_or(word.into()) })
     }
 

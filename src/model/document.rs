@@ -1,76 +1,71 @@
 //! A text file as an editor saved it, and the means to write it back the same way.
+//!
+//! A file in an old code page is read as `x-user-defined`, which keeps each byte above 127 as a private-use
+//! character: a stray byte. Only a format's parser knows its comments, so each refuses stray bytes in what it keeps.
 
 use std::path::Path;
 
-use super::fault::{Fault, Result};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, X_USER_DEFINED};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Encoding {
-    Utf8,
-    Utf8WithMark,
-    Utf16Little,
-    Utf16Big,
-    /// Some old code page, in comments alone. Each byte is kept as the character of that number.
-    Bytes,
-}
+use super::fault::{Fault, Result};
 
 #[derive(Clone, Debug)]
 pub struct Document {
     /// Without the byte-order mark; line ends are as saved.
     pub text: String,
-    encoding: Encoding,
+    encoding: &'static Encoding,
+    has_mark: bool,
 }
 
 impl Document {
     /// These bytes as the content of `path`.
     pub fn of(path: &Path, bytes: &[u8]) -> Result<Self> {
         Self::decode(bytes).ok_or_else(|| {
-            let valid = std::str::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), |_| 0);
-            let line = 1 + bytes[..valid].iter().filter(|byte| **byte == b'\n').count();
-            Fault::new(format!("{}:{line}: this is not UTF-8 or UTF-16 text", path.display())).hint("save it as UTF-8")
+            let valid = &bytes[..Encoding::utf8_valid_up_to(bytes)];
+            let line = valid.split(|byte| *byte == b'\n').count();
+            not_text().within(format!("{}:{line}", path.display()))
         })
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
-            (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok(),
-            _ => None,
-        };
-        let (text, encoding) = match bytes {
-            [0xef, 0xbb, 0xbf, rest @ ..] => (String::from_utf8(rest.to_vec()).ok()?, Encoding::Utf8WithMark),
-            [0xff, 0xfe, rest @ ..] => (wide(rest, u16::from_le_bytes)?, Encoding::Utf16Little),
-            [0xfe, 0xff, rest @ ..] => (wide(rest, u16::from_be_bytes)?, Encoding::Utf16Big),
-            _ => match String::from_utf8(bytes.to_vec()) {
-                Ok(text) => (text, Encoding::Utf8),
-                Err(_) if is_ascii_but_for_comments(bytes) => {
-                    (bytes.iter().map(|it| char::from(*it)).collect(), Encoding::Bytes)
-                }
-                Err(_) => return None,
-            },
-        };
-        (!text.contains('\0')).then_some(Self { text, encoding })
+        let unmarked = if std::str::from_utf8(bytes).is_ok() { UTF_8 } else { X_USER_DEFINED };
+        let (text, encoding, is_malformed) = unmarked.decode(bytes);
+        if is_malformed || text.contains('\0') {
+            return None;
+        }
+        Some(Self { text: text.into_owned(), encoding, has_mark: Encoding::for_bom(bytes).is_some() })
     }
 
     /// `text` in this document's encoding.
     pub fn encode(&self, text: &str) -> Vec<u8> {
-        let marked = format!("\u{feff}{text}");
-        match self.encoding {
-            Encoding::Utf8 => text.into(),
-            Encoding::Bytes => {
-                text.chars().flat_map(|it| u8::try_from(it).map_or(it.to_string().into(), |it| vec![it])).collect()
-            }
-            Encoding::Utf8WithMark => marked.into(),
-            Encoding::Utf16Little => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16Big => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        let text = if self.has_mark { format!("\u{feff}{text}") } else { text.to_owned() };
+        // The library writes no UTF-16.
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            self.encoding.encode(&text).0.into_owned()
         }
     }
 }
 
-fn is_ascii_but_for_comments(bytes: &[u8]) -> bool {
-    bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_start).all(|line| {
-        let code = line.windows(2).position(|pair| pair == b" #").map_or(line, |at| &line[..at]);
-        matches!(line.first(), Some(b'#' | b';')) || code.is_ascii()
-    })
+fn not_text() -> Fault {
+    Fault::new("this is not UTF-8 or UTF-16 text").hint("save it as UTF-8")
+}
+
+fn is_stray_byte(character: char) -> bool {
+    matches!(character, '\u{f780}'..='\u{f7ff}')
+}
+
+/// For a name or a value that a parser has found in a document.
+pub fn require_no_stray_byte(text: &str) -> Result<()> {
+    if text.contains(is_stray_byte) { Err(not_text()) } else { Ok(()) }
+}
+
+/// For an edited text. A file in an old code page can take only ASCII, since that code page is unknown.
+pub fn require_encodable(text: &str) -> Result<()> {
+    if text.contains(is_stray_byte) && X_USER_DEFINED.encode(text).2 { Err(not_text()) } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -88,6 +83,21 @@ mod tests {
         }
         let old = Document::decode(b"# caf\xe9\nh1 # \xfc").unwrap();
         assert_eq!(old.encode(&old.text), b"# caf\xe9\nh1 # \xfc");
-        assert!(Document::decode(b"caf\xe9").is_none());
+        assert!(require_no_stray_byte(&Document::decode(b"caf\xe9").unwrap().text).is_err());
+    }
+
+    #[test]
+    fn binary_data_and_broken_marked_text_are_refused() {
+        for bytes in [&b"a\0b"[..], b"\xef\xbb\xbf# \xe9", b"\xff\xfea", b"\xff\xfe\x00\xd8"] {
+            assert!(Document::decode(bytes).is_none(), "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn an_old_code_page_takes_only_ascii() {
+        let old = Document::decode(b"# caf\xe9\n").unwrap().text;
+        assert!(require_encodable(&format!("{old}h1")).is_ok());
+        assert!(require_encodable(&format!("{old}é")).is_err());
+        assert!(require_encodable("é").is_ok());
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle};
 
 use super::Value;
+use super::document::require_no_stray_byte;
 use super::fault::{Fault, Location, Result};
 
 const DEEPEST: usize = 64;
@@ -165,6 +166,7 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
         };
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
+                require_no_stray_byte(&text).map_err(|fault| fault.at(&here))?;
                 let plain = style == ScalarStyle::Plain
                     && tag.as_ref().is_none_or(|tag| !tag.is_custom() && tag.suffix() != "str");
                 if plain && has_pasted_space(&text) {

@@ -217,3 +217,28 @@ fn slips_that_ansible_would_misread_are_named() {
     folder.sh("chmod +x i");
     folder.runbook("inventory -i i --list").exits(2).says(&["Windows line ends"]);
 }
+
+#[test]
+fn a_stray_byte_is_harmless_in_a_comment_and_refused_with_its_line_elsewhere() {
+    let folder = Folder::with(&[]);
+    for (name, text) in [
+        ("i.ini", &b"; \xe9\n[web] # \xe9\nh1 a=1 # \xe9\n[web:vars]\nb='x' # \xe9\n"[..]),
+        ("i.yaml", b"# \xe9\nweb: # \xe9\n  hosts:\n    h1: {a: 1, b: x} # \xe9\n"),
+    ] {
+        folder.write(name, text);
+        assert_eq!(folder.runbook(&format!("inventory -i {name} --host h1")).exits(0).json()["b"], "x");
+    }
+    for (name, text) in [
+        ("i.ini", &b"[web]\nh1 a='x # \xe9'\n"[..]),
+        ("i.ini", b"h1\n[caf\xe9]\n"),
+        ("i.ini", b"[all:vars]\na=caf\xe9\n"),
+        ("i.ini", b"[all:children]\ncaf\xe9\n"),
+        ("i.yaml", b"web:\n  hosts: {h1: {a: 'x # \xe9'}}\n"),
+        ("i.json", b"{\"web\":\n {\"hosts\": {\"caf\xe9\": null}}}"),
+        ("ansible.cfg", b"[defaults]\nremote_user = caf\xe9\n"),
+    ] {
+        folder.write(name, text);
+        let place = format!("{name}:2");
+        folder.runbook(&format!("inventory -i {name} --list")).exits(2).says(&[&place, "not UTF-8"]);
+    }
+}

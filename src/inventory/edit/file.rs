@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::inventory::sources::{Kind, Sources, View};
 use crate::inventory::{Inventory, edit::RETIRED};
+use crate::model::document::require_encodable;
 use crate::model::fault::{Fault, Result};
 
 pub struct File {
@@ -45,6 +46,7 @@ impl File {
 
     /// The whole inventory, if this file held `text`.
     pub(super) fn read(&self, text: &str) -> Result<Inventory> {
+        require_encodable(text)?;
         let mut sources = self.sources.clone();
         text.clone_into(&mut sources.loaded[self.at].text);
         sources.inventory(View::Run)

@@ -2,6 +2,7 @@
 
 use super::Lines;
 use crate::model::Value;
+use crate::model::document::require_encodable;
 use crate::model::fault::{Fault, Result};
 use crate::model::yaml;
 
@@ -35,6 +36,7 @@ pub fn set_proxy_image(text: &str, image: &str) -> Result<String> {
     let (edited, mut images) = (file.lines.concat(), wanted[SECTION].as_object().cloned().unwrap_or_default());
     images.insert(KEY.to_owned(), image.into());
     wanted.as_object_mut().map(|fields| fields.insert(SECTION.to_owned(), images.into()));
+    require_encodable(&edited)?;
     match yaml::parse("", &edited) {
         Ok(after) if after.value() == wanted => Ok(edited),
         _ => Err(Fault::new("its layout cannot be edited safely")),

@@ -1,5 +1,6 @@
 //! One option, from a file or from `-o`.
 
+use crate::model::document::require_no_stray_byte;
 use crate::model::fault::{Fault, Result};
 
 #[derive(Clone, Debug)]
@@ -31,6 +32,7 @@ impl Line {
         let mut line = Self { origin, ..Self::of(key, rest, "") };
         line.words =
             words(rest).filter(|words| !words.is_empty()).ok_or_else(|| line.bad("a value, with its quotes closed"))?;
+        require_no_stray_byte(&format!("{key} {}", line.words.concat())).map_err(|fault| fault.within(&line.origin))?;
         Ok(Some(line))
     }
 
