@@ -22,7 +22,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, globals: &Globals) -> Outcome {
     let past = PastRun::find(globals, arguments.run.as_deref())?;
     options::require_replaceable(&arguments.out, "<!doctype html>", "a report")?;
-    write_private(&arguments.out, html::page(&past.chain, &past.state, past.status()).as_bytes())?;
+    let page = html::page(&past.chain, &past.state, past.status())?;
+    write_private(&arguments.out, page.as_bytes())?;
     terminal::out(&format!("Wrote {}.\n", arguments.out.display()));
     Ok(Exit::Done)
 }

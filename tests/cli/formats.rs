@@ -28,3 +28,17 @@ fn a_version_1_plan_opens() {
     .exits(2)
     .says(&["missing parameter `word`"]);
 }
+
+#[test]
+fn a_version_1_run_becomes_a_page_with_its_graph_diffs_and_failures() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let path = folder.path().join("run.html");
+    runbook(&format!("report --out {} {STATE}", path.display())).exits(0);
+    let page = std::fs::read_to_string(path).unwrap();
+    assert!(page.starts_with("<!doctype html>\n<html"));
+    for part in
+        ["The journal is intact.", "<ins>| +motd", "<td>undo of fragile on h1", "<g class=\"failed\">", "&quot;"]
+    {
+        assert!(page.contains(part), "{part} is not in {page}");
+    }
+}
