@@ -22,7 +22,7 @@ pub fn completed(call: &Call, has_hosts: bool) -> Cow<'_, Node> {
     let (Some(name), Some(written)) = (name.filter(|name| call.args.get(name).is_none()), call.args.entries()) else {
         return Cow::Borrowed(&call.args);
     };
-    let node = |content| Node { place: call.args.place.clone(), content, tag: None };
+    let node = |content| Node { place: call.args.place.clone(), content, tag: None, extent: Default::default() };
     let scalar = |text: &str| node(Content::Scalar { text: text.into(), plain: false });
     let mut entries = vec![(scalar(name), scalar("{{ inventory_hostname }}"))];
     entries.extend(written.into_iter().map(|(key, value)| (key.clone(), value.clone())));

@@ -124,6 +124,15 @@ fn a_yaml_swap_moves_the_hosts_variables_with_it() {
 }
 
 #[test]
+fn groups_that_share_their_hosts_through_an_alias_are_edited_once() {
+    let text = |hosts: &str| format!("masters:\n  hosts: &cp\n{hosts}etcd:\n  hosts: *cp\nspare:\n  hosts:\n    n:\n");
+    assert_eq!(
+        swapped("i.yaml", &text("    a: {ip: 1}\n    b:\n"), "a", "n").unwrap(),
+        text("    b:\n    n:\n") + "retired:\n  hosts:\n    a: {ip: 1}\n"
+    );
+}
+
+#[test]
 fn a_layout_that_cannot_be_edited_is_left_alone() {
     assert!(
         swapped("i.yaml", "etcd: {hosts: {a: , b: }}\nspare: {hosts: {n: }}\n", "a", "n").unwrap_err().contains("etcd")

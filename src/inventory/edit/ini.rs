@@ -1,10 +1,37 @@
-//! The swap, in an INI file.
+//! The edits of an INI inventory.
 
-use super::{Lines, RETIRED, Swap};
+use super::{RETIRED, Swap};
 use crate::inventory::host_pattern;
 use crate::inventory::ini::{Section, header, is_blank, without_comment};
 
-pub(super) fn apply(file: &mut Lines, swap: &Swap) {
+/// A file's lines, each with its own line end.
+struct Lines {
+    lines: Vec<String>,
+    end: &'static str,
+}
+
+impl Lines {
+    fn of(text: &str) -> Self {
+        let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        Self { lines: text.split_inclusive('\n').map(str::to_owned).collect(), end }
+    }
+
+    fn insert(&mut self, at: usize, added: impl IntoIterator<Item = String>) {
+        let end = self.end;
+        if let Some(unfinished) = self.lines[..at].last_mut().filter(|line| !line.ends_with('\n')) {
+            unfinished.push_str(end);
+        }
+        self.lines
+            .splice(at..at, added.into_iter().map(|line| format!("{}{end}", line.trim_end_matches(['\r', '\n']))));
+    }
+
+    fn append(&mut self, added: impl IntoIterator<Item = String>) {
+        self.insert(self.lines.len(), added);
+    }
+}
+
+pub(super) fn apply(text: &str, swap: &Swap) -> String {
+    let file = &mut Lines::of(text);
     let mut retired = Vec::new();
     let back: Vec<usize> = lines_of(file, RETIRED, swap.new).into_iter().filter(|_| !swap.groups.is_empty()).collect();
     let mut returning: Vec<String> = back.iter().map(|at| file.lines[*at].clone()).collect();
@@ -30,19 +57,23 @@ pub(super) fn apply(file: &mut Lines, swap: &Swap) {
     for at in lines_of(file, RETIRED, swap.new).into_iter().rev().filter(|_| !back.is_empty()) {
         file.lines.remove(at);
     }
+    file.lines.concat()
 }
 
-pub(super) fn remove(file: &mut Lines, host: &str, groups: &[&str]) {
+pub(super) fn remove(text: &str, host: &str, groups: &[&str]) -> String {
+    let file = &mut Lines::of(text);
     let mut retired = Vec::new();
     for group in groups {
         expand_ranges(file, group, &[host]);
         retired.extend(lines_of(file, group, host).into_iter().rev().map(|at| file.lines.remove(at)));
     }
     retire(file, host, retired);
+    file.lines.concat()
 }
 
 /// Sets a host's variable on the lines that set it already, or else on its longest.
-pub(super) fn set(file: &mut Lines, host: &str, name: &str, value: &str) {
+pub(super) fn set(text: &str, host: &str, name: &str, value: &str) -> String {
+    let file = &mut Lines::of(text);
     let own = |file: &Lines| -> Vec<usize> {
         sections(file).into_iter().map(|(at, _)| at).filter(|at| names(&file.lines[*at]) == [host]).collect()
     };
@@ -64,6 +95,7 @@ pub(super) fn set(file: &mut Lines, host: &str, name: &str, value: &str) {
     {
         file.lines[at].insert_str(end, &format!(" {assignment}"));
     }
+    file.lines.concat()
 }
 
 /// Keeps the lines that say more than the name, or else the name.

@@ -64,31 +64,29 @@ pub fn add_host(file: &File, text: &str, new: &str, peers: &[String], as_worker:
 
 /// The file's text with `old` out of the cluster's groups.
 pub fn remove_host(file: &File, text: &str, old: &str) -> Result<String> {
-    let (before, mut lines) = (file.read(text)?, Lines::of(text));
+    let before = file.read(text)?;
     let mut groups = before.cluster_groups();
     groups.retain(|name| before.groups.get(*name).is_some_and(|group| group.hosts.contains(old)));
     let groups = Vec::from_iter(groups);
-    match Format::of(file.path(), text) {
-        Format::Ini => ini::remove(&mut lines, old, &groups),
-        Format::Yaml => yaml::remove(&mut lines, old, &groups),
-    }
-    checked(file, lines, &before, &Swap { old, new: old, groups }, false)
+    let edited = match Format::of(file.path(), text) {
+        Format::Ini => Ok(ini::remove(text, old, &groups)),
+        Format::Yaml => yaml::remove(text, old, &groups),
+    };
+    checked(file, edited, &before, &Swap { old, new: old, groups }, false)
 }
 
 fn edit(file: &File, text: &str, before: &Inventory, swap: &Swap) -> Result<String> {
-    let mut lines = Lines::of(text);
-    match Format::of(file.path(), text) {
-        Format::Ini => ini::apply(&mut lines, swap),
-        Format::Yaml => yaml::apply(&mut lines, swap),
-    }
-    checked(file, lines, before, swap, true)
+    let edited = match Format::of(file.path(), text) {
+        Format::Ini => Ok(ini::apply(text, swap)),
+        Format::Yaml => yaml::apply(text, swap),
+    };
+    checked(file, edited, before, swap, true)
 }
 
-/// The editors work on lines, so their result is read back and held against what was meant.
-fn checked(file: &File, lines: Lines, before: &Inventory, swap: &Swap, adds_new: bool) -> Result<String> {
-    let edited = lines.lines.concat();
-    match file.read(&edited) {
-        Ok(after) if is_as_intended(before, &after, swap, adds_new) => Ok(edited),
+/// Reads the whole inventory back, since groups and variables also come from ranges, aliases and other files.
+fn checked(file: &File, edited: Result<String>, before: &Inventory, swap: &Swap, adds_new: bool) -> Result<String> {
+    match edited {
+        Ok(text) if file.read(&text).is_ok_and(|after| is_as_intended(before, &after, swap, adds_new)) => Ok(text),
         _ => Err(Fault::new(format!("its layout cannot be edited safely (groups: {})", swap.groups.join(", ")))),
     }
 }
@@ -108,30 +106,4 @@ fn is_as_intended(before: &Inventory, after: &Inventory, swap: &Swap, adds_new: 
         now => now == Some(vars),
     };
     before.groups.iter().all(listed) && before.hosts.iter().all(same_vars)
-}
-
-/// A file's lines, each with its own line end.
-struct Lines {
-    lines: Vec<String>,
-    end: &'static str,
-}
-
-impl Lines {
-    fn of(text: &str) -> Self {
-        let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        Self { lines: text.split_inclusive('\n').map(str::to_owned).collect(), end }
-    }
-
-    fn insert(&mut self, at: usize, added: impl IntoIterator<Item = String>) {
-        let end = self.end;
-        if let Some(unfinished) = self.lines[..at].last_mut().filter(|line| !line.ends_with('\n')) {
-            unfinished.push_str(end);
-        }
-        self.lines
-            .splice(at..at, added.into_iter().map(|line| format!("{}{end}", line.trim_end_matches(['\r', '\n']))));
-    }
-
-    fn append(&mut self, added: impl IntoIterator<Item = String>) {
-        self.insert(self.lines.len(), added);
-    }
 }

@@ -1,120 +1,121 @@
-//! The swap, in a YAML file whose hosts each start a line.
+//! The edits of a YAML inventory whose hosts each start a line.
 
-use std::ops::Range;
+use super::{RETIRED, Swap};
+use crate::model::fault::Result;
+use crate::model::yaml::edit::{Editor, Entry, Path, Position, Scalar};
 
-use super::{Lines, RETIRED, Swap};
-use crate::model::yaml::{self, Node};
-
-/// A host's key and the lines below it.
-struct Entry {
+/// One place where a group lists a host.
+struct Listing {
     group: String,
     host: String,
-    lines: Range<usize>,
-    indent: usize,
+    /// Of the group's `hosts`.
+    parent: Path,
 }
 
-pub(super) fn apply(file: &mut Lines, swap: &Swap) {
+impl Listing {
+    fn path(&self) -> Path {
+        self.parent.join(&self.host)
+    }
+}
+
+/// Groups often share their hosts through an alias. The caller checks what each group holds afterwards.
+fn open(text: &str) -> Result<Editor> {
+    Ok(Editor::new(text)?.editing_shared())
+}
+
+pub(super) fn apply(text: &str, swap: &Swap) -> Result<String> {
+    let mut editor = open(text)?;
     let mut retired = Vec::new();
-    let returning =
-        |file: &Lines| entries(file).into_iter().find(|entry| entry.group == RETIRED && entry.host == swap.new);
-    let mut kept_for_new = returning(file).map(|entry| dedented(file, &entry));
+    let mut returning = entry_of(&editor, RETIRED, swap.new)?;
     for group in &swap.groups {
-        let entries: Vec<Entry> = entries(file).into_iter().filter(|entry| entry.group == *group).collect();
-        let Some(last) = entries.last() else { continue };
-        let text_of = |host: &str| entries.iter().find(|entry| entry.host == host).map(|entry| dedented(file, entry));
-        let added = text_of(swap.new).or(kept_for_new.take()).unwrap_or(vec![format!("{}:", swap.new)]);
-        retired.extend(text_of(swap.old).filter(|_| swap.old != swap.new));
-        file.insert(last.lines.end, indented(added, last.indent));
-        for entry in entries.iter().rev().filter(|entry| entry.host == swap.old || entry.host == swap.new) {
-            file.lines.drain(entry.lines.clone());
+        let unplaced = returning.take();
+        let added = entry_of(&editor, group, swap.new)?.or(unplaced).unwrap_or_else(|| Entry::bare(swap.new));
+        put_last(&mut editor, group, swap.new, &added)?;
+        if swap.old != swap.new {
+            retired.extend(take(&mut editor, group, swap.old)?);
         }
     }
-    retire(file, retired);
-    if let Some(entry) = returning(file).filter(|_| !swap.groups.is_empty()) {
-        file.lines.drain(entry.lines);
+    retire(&mut editor, &retired)?;
+    if !swap.groups.is_empty() {
+        take(&mut editor, RETIRED, swap.new)?;
     }
+    Ok(editor.into_text())
 }
 
-pub(super) fn remove(file: &mut Lines, host: &str, groups: &[&str]) {
+pub(super) fn remove(text: &str, host: &str, groups: &[&str]) -> Result<String> {
+    let mut editor = open(text)?;
     let mut retired = Vec::new();
-    for entry in entries(file).iter().rev().filter(|entry| entry.host == host && groups.contains(&entry.group.as_str()))
-    {
-        retired.push(dedented(file, entry));
-        file.lines.drain(entry.lines.clone());
+    for group in groups {
+        retired.extend(take(&mut editor, group, host)?);
     }
-    retire(file, retired);
-}
-
-/// Keeps the fullest of a host's entries.
-fn retire(file: &mut Lines, all: Vec<Vec<String>>) {
-    let Some(fullest) = all.into_iter().max_by_key(|lines| lines.concat().len()) else { return };
-    match entries(file).iter().rfind(|entry| entry.group == RETIRED) {
-        Some(last) => file.insert(last.lines.end, indented(fullest, last.indent)),
-        None => file.append([format!("{RETIRED}:"), "  hosts:".to_owned()].into_iter().chain(indented(fullest, 4))),
-    }
+    retire(&mut editor, &retired)?;
+    Ok(editor.into_text())
 }
 
 /// Sets a host's variable where it is set already, or else in its longest entry.
-pub(super) fn set(file: &mut Lines, host: &str, name: &str, value: &str) {
-    let own: Vec<Entry> = entries(file).into_iter().filter(|entry| entry.host == host).collect();
-    let (key, assignment) = (format!("{name}:"), format!("{name}: {value}"));
-    let mut lines = own.iter().flat_map(|entry| entry.lines.clone());
-    if let Some(at) = lines.find(|at| file.lines[*at].trim_start().starts_with(&key)) {
-        let indent = indentation(&file.lines.remove(at));
-        return file.insert(at, indented(vec![assignment], indent));
+pub(super) fn set(text: &str, host: &str, name: &str, value: &str) -> Result<String> {
+    let mut editor = open(text)?;
+    let own: Vec<Path> = listings(&editor).iter().filter(|it| it.host == host).map(Listing::path).collect();
+    let setting = own.iter().find(|path| editor.get(&path.join(name)).is_some());
+    let longest = own.iter().rev().max_by_key(|path| editor.entry(path).map_or(0, |entry| entry.size()));
+    if let Some(path) = setting.or(longest) {
+        editor.set(&path.join(name), Scalar::Plain(value))?;
     }
-    let Some(entry) = own.iter().rev().max_by_key(|entry| file.lines[entry.lines.clone()].concat().len()) else {
-        return;
-    };
-    let head = &mut file.lines[entry.lines.start];
-    match head.split(" #").next().and_then(|code| code.find('{')) {
-        Some(at) if head[at + 1..].trim_start().starts_with('}') => head.insert_str(at + 1, &assignment),
-        Some(at) => head.insert_str(at + 1, &format!("{assignment}, ")),
-        None => {
-            let below = file.lines[entry.lines.clone()].iter().skip(1).find(|line| !line.trim().is_empty());
-            let indent = below.map_or(entry.indent + 2, |line| indentation(line));
-            file.insert(entry.lines.end, indented(vec![assignment], indent));
-        }
-    }
+    Ok(editor.into_text())
 }
 
-fn entries(file: &Lines) -> Vec<Entry> {
-    let mut found = Vec::new();
-    if let Ok(root) = yaml::parse("", &file.lines.concat()) {
-        collect(file, &root, &mut found);
+fn put_last(editor: &mut Editor, group: &str, host: &str, entry: &Entry) -> Result<()> {
+    let Some(last) = last_of(editor, group).filter(|last| last.host != host) else { return Ok(()) };
+    take(editor, group, host)?;
+    editor.add_key(&last.parent, entry, Position::Last)
+}
+
+/// Removes a host from a group, and gives its entries.
+fn take(editor: &mut Editor, group: &str, host: &str) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    while let Some(path) = find(editor, group, host) {
+        entries.push(editor.entry(&path)?);
+        editor.remove(&path)?;
     }
-    // An alias repeats lines; the caller's read-back catches any edit that this makes wrong.
-    found.sort_by_key(|entry| entry.lines.start);
-    found.dedup_by(|one, other| one.group == other.group && one.lines == other.lines);
+    Ok(entries)
+}
+
+/// Keeps the fullest of a host's entries.
+fn retire(editor: &mut Editor, entries: &[Entry]) -> Result<()> {
+    let Some(fullest) = entries.iter().max_by_key(|entry| entry.size()) else { return Ok(()) };
+    let parent = last_of(editor, RETIRED).map_or_else(|| Path::of(&[RETIRED, "hosts"]), |last| last.parent);
+    editor.add_key(&parent, fullest, Position::Last)
+}
+
+fn entry_of(editor: &Editor, group: &str, host: &str) -> Result<Option<Entry>> {
+    find(editor, group, host).map(|path| editor.entry(&path)).transpose()
+}
+
+fn find(editor: &Editor, group: &str, host: &str) -> Option<Path> {
+    listings(editor).iter().find(|it| it.group == group && it.host == host).map(Listing::path)
+}
+
+fn last_of(editor: &Editor, group: &str) -> Option<Listing> {
+    listings(editor).into_iter().rfind(|it| it.group == group)
+}
+
+fn listings(editor: &Editor) -> Vec<Listing> {
+    listings_below(editor, &Path::default())
+}
+
+fn listings_below(editor: &Editor, groups: &Path) -> Vec<Listing> {
+    let mut found = Vec::new();
+    for group in keys(editor, groups) {
+        let parent = groups.join(group).join("hosts");
+        for host in keys(editor, &parent) {
+            found.push(Listing { group: group.to_owned(), host: host.to_owned(), parent: parent.clone() });
+        }
+        found.extend(listings_below(editor, &groups.join(group).join("children")));
+    }
     found
 }
 
-fn collect(file: &Lines, groups: &Node, found: &mut Vec<Entry>) {
-    for (group, body) in groups.entries().unwrap_or_default() {
-        for (host, _) in body.get("hosts").and_then(Node::entries).unwrap_or_default() {
-            let (start, indent) = (host.place.line - 1, host.place.column - 1);
-            if file.lines.get(start).is_none_or(|line| indentation(line) != indent) {
-                continue;
-            }
-            let below =
-                file.lines[start + 1..].iter().take_while(|line| line.trim().is_empty() || indentation(line) > indent);
-            let length =
-                below.enumerate().filter(|(_, line)| !line.trim().is_empty()).last().map_or(0, |(at, _)| at + 1);
-            let name = |node: &Node| node.text().unwrap_or_default().to_owned();
-            found.push(Entry { group: name(group), host: name(host), lines: start..start + 1 + length, indent });
-        }
-        body.get("children").into_iter().for_each(|children| collect(file, children, found));
-    }
-}
-
-fn indentation(line: &str) -> usize {
-    line.len() - line.trim_start_matches(' ').len()
-}
-
-fn dedented(file: &Lines, entry: &Entry) -> Vec<String> {
-    file.lines[entry.lines.clone()].iter().map(|line| line[indentation(line).min(entry.indent)..].to_owned()).collect()
-}
-
-fn indented(lines: Vec<String>, indent: usize) -> impl Iterator<Item = String> {
-    lines.into_iter().map(move |line| if line.trim().is_empty() { line } else { format!("{:indent$}{line}", "") })
+fn keys<'a>(editor: &'a Editor, mapping: &Path) -> Vec<&'a str> {
+    let entries = editor.get(mapping).and_then(|node| node.entries()).unwrap_or_default();
+    entries.into_iter().filter_map(|(key, _)| key.text()).collect()
 }

@@ -1,9 +1,11 @@
 //! YAML as a tree that remembers where each value stood and whether it was quoted.
 
+pub mod edit;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle};
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StructureStyle};
 
 use super::Value;
 use super::document::require_no_stray_byte;
@@ -18,6 +20,16 @@ pub struct Node {
     pub place: Location,
     pub content: Content,
     pub tag: Option<Tag>,
+    pub extent: Extent,
+}
+
+/// The bytes of the text that a node covers. An alias covers its own name, and its children are those of the anchor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    start: usize,
+    end: usize,
+    /// Whether it is a collection in `[]` or `{}`.
+    is_flow: bool,
 }
 
 /// Ansible's tags.
@@ -54,6 +66,11 @@ impl Node {
 
     pub fn is_null(&self) -> bool {
         matches!(&self.content, Content::Scalar { text, plain: true } if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    /// Whether nothing at all is written for it, as after `key:`.
+    fn is_omitted(&self) -> bool {
+        self.is_null() && self.extent.start == self.extent.end
     }
 
     /// A mapping's entries with `<<` merged in. Nothing at all counts as an empty mapping.
@@ -133,6 +150,7 @@ impl Node {
 
 struct Open {
     place: Location,
+    extent: Extent,
     anchor: usize,
     tag: Option<Tag>,
     children: Vec<Node>,
@@ -145,18 +163,20 @@ fn has_pasted_space(word: &str) -> bool {
 }
 
 /// Parses a file that holds one document.
-pub fn parse(file: &str, text: &str) -> Result<Node> {
+pub fn parse(file: &str, source: &str) -> Result<Node> {
     let file: Arc<str> = file.into();
     let place = |line, column: usize| Location { file: file.clone(), line, column: column + 1 };
     let (mut open, mut anchors, mut nodes) = (Vec::<Open>::new(), HashMap::<usize, Node>::new(), 0);
     let mut root: Option<Node> = None;
-    for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| {
+    for event in Parser::new_from_str(source) {
+        let (event, range) = event.map_err(|error| {
             Fault::new(format!("not valid YAML: {}", error.info()))
-                .hint(likely_remedy(text, error.marker().line()))
+                .hint(likely_remedy(source, error.marker().line()))
                 .at(&place(error.marker().line(), error.marker().col()))
         })?;
-        let here = place(span.start.line(), span.start.col());
+        let here = place(range.start.line(), range.start.col());
+        let bytes = range.byte_range().unwrap_or_default();
+        let extent = Extent { start: bytes.start, end: bytes.end, is_flow: false };
         let too_much = || {
             Fault::new(format!(
                 "this is nested more than {DEEPEST} deep, or its aliases expand to more than {MOST_NODES} values"
@@ -167,6 +187,9 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 require_no_stray_byte(&text).map_err(|fault| fault.at(&here))?;
+                // The parser gives an omitted value as `~`, on the colon or the dash before it.
+                let is_omitted = text == "~" && style == ScalarStyle::Plain && !source[extent.start..].starts_with('~');
+                let extent = if is_omitted { Extent { end: extent.start, ..extent } } else { extent };
                 let plain = style == ScalarStyle::Plain
                     && tag.as_ref().is_none_or(|tag| !tag.is_custom() && tag.suffix() != "str");
                 if plain && has_pasted_space(&text) {
@@ -178,21 +201,27 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
                         place: here,
                         content: Content::Scalar { text: text.into(), plain },
                         tag: Tag::of(tag.as_deref()),
+                        extent,
                     },
                     anchor,
                 )
             }
-            Event::SequenceStart(_, anchor, tag) | Event::MappingStart(_, anchor, tag) => {
+            Event::SequenceStart(style, anchor, tag) | Event::MappingStart(style, anchor, tag) => {
                 if open.len() >= DEEPEST {
                     return Err(too_much());
                 }
-                open.push(Open { place: here, anchor, tag: Tag::of(tag.as_deref()), children: Vec::new() });
+                let extent = Extent { is_flow: style == StructureStyle::Flow, ..extent };
+                open.push(Open { place: here, extent, anchor, tag: Tag::of(tag.as_deref()), children: Vec::new() });
                 continue;
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { place, anchor, tag, children }) = open.pop() else { continue };
+                let Some(Open { place, extent: opening, anchor, tag, children }) = open.pop() else { continue };
+                // A block has no closing token, and the parser puts its end at whatever comes next.
+                let last_written = children.iter().rfind(|child| !child.is_omitted());
+                let end = last_written.filter(|_| !opening.is_flow).map_or(extent.end, |child| child.extent.end);
+                let extent = Extent { end, ..opening };
                 let content = if event == Event::SequenceEnd { Content::List(children) } else { pair_up(children)? };
-                (Node { place, content, tag }, anchor)
+                (Node { place, content, tag, extent }, anchor)
             }
             Event::Alias(anchor) => {
                 let node = anchors.get(&anchor).ok_or_else(too_much)?;
@@ -201,7 +230,7 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
                 if nodes > MOST_NODES || open.len() + depth > DEEPEST {
                     return Err(too_much());
                 }
-                (node.clone(), 0)
+                (Node { extent, ..node.clone() }, 0)
             }
             _ => continue,
         };
@@ -221,6 +250,7 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
         place: place(1, 0),
         content: Content::Scalar { text: "".into(), plain: true },
         tag: None,
+        extent: Extent::default(),
     }))
 }
 
