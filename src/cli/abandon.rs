@@ -31,12 +31,15 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
             common.print(&format!("Nothing to do: no run in {} is unfinished.\n", globals.state_dir().display()))
         );
     };
-    let (stored, progress) = (StoredRun::open(&past, &common.inventories)?, Arc::new(Progress::new()));
+    let stored = StoredRun::open(&past, &common.inventories)?;
+    let progress = Arc::new(Progress::new());
     let event_sink = session::event_sink(progress.clone(), common.output);
     let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
-    let (state, access) = (past.state, common.access.after(&stored.inputs.login));
-    let (id, params, hosts) =
-        (state.start.run.clone(), stored.public_params(&state), Vec::from_iter(state.locked_hosts.clone()));
+    let state = past.state;
+    let access = common.access.after(&stored.inputs.login);
+    let id = state.start.run.clone();
+    let params = stored.public_params(&state);
+    let hosts = Vec::from_iter(state.locked_hosts.clone());
     let setup = stored.setup(&params);
     let connected = Connected::new(&setup, &access, Some((&id, &past.folder)), progress)?;
     connected.locks.is_abandoning.set(true);

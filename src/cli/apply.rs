@@ -173,7 +173,9 @@ async fn execute(
     });
     let (inputs_sha256, mut journal) = opened.map_err(Failure::refused)?;
     let mut overrides = [arguments.access.overrides(), connected.eyes.cluster.fleet.ssh.newly_trusted_keys()].concat();
-    overrides.extend(arguments.no_rollback.then(|| "--no-rollback".to_owned()));
+    if arguments.no_rollback {
+        overrides.push("--no-rollback".to_owned());
+    }
     overrides.extend(arguments.plan.iter().map(|path| format!("--plan {}", path.display())));
     let start = RunStart {
         run: folder.id.clone(),

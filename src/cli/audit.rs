@@ -50,7 +50,9 @@ pub fn run(command: Command, globals: &Globals) -> Outcome {
             } else {
                 terminal::out(&report::audit::text(&chain.records))
             }
-            chain.damage.iter().for_each(|damage| terminal::err(&report::faults("warning", damage)));
+            if let Some(damage) = &chain.damage {
+                terminal::err(&report::faults("warning", damage));
+            }
             Ok(Exit::Done)
         }
         Command::Verify { run, head, output } => {
@@ -60,7 +62,8 @@ pub fn run(command: Command, globals: &Globals) -> Outcome {
 }
 
 fn verify(past: &PastRun, head: Option<&str>, output: OutputArgs) -> Exit {
-    let (chain, id) = (&past.chain, &past.folder.id);
+    let chain = &past.chain;
+    let id = &past.folder.id;
     let given_head =
         head.map(|head| chain.records.iter().find(|record| record.hash.starts_with(head)).map(|record| record.seq));
     let damage = chain.damage.clone().or_else(|| match given_head {
@@ -69,7 +72,8 @@ fn verify(past: &PastRun, head: Option<&str>, output: OutputArgs) -> Exit {
         _ => Inputs::load(&past.folder, &past.state.start.inputs_sha256).err(),
     });
     if output.is_json() {
-        let (records, problem) = (chain.records.len(), damage.as_ref().map(|damage| &damage.message));
+        let records = chain.records.len();
+        let problem = damage.as_ref().map(|damage| &damage.message);
         terminal::json(
             &json!({"run": id, "intact": damage.is_none(), "problem": problem, "records": records, "head": chain.head(), "torn": chain.torn}),
             true,

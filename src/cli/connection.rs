@@ -167,7 +167,8 @@ impl ConnectionArgs {
         let key_file = self.private_key.as_ref().and_then(|path| std::path::absolute(path).ok());
         let kubeconfig = fleet.kubeconfig.as_ref().map(|kubeconfig| kubeconfig.source.clone());
         let accepted_host_keys = self.accept_host_key.clone();
-        let (ssh_arguments, vault_files) = (self.ssh_common_args.clone(), fleet.inventory.local.vault.files().to_vec());
+        let ssh_arguments = self.ssh_common_args.clone();
+        let vault_files = fleet.inventory.local.vault.files().to_vec();
         Login {
             user: self.user.clone(),
             sudo: self.sudo,
@@ -215,11 +216,16 @@ impl Access {
 
     /// The checks that the operator has waived, for the audit log.
     pub fn overrides(&self) -> Vec<String> {
-        let keys = self.connection.accept_host_key.iter().map(|(host, key)| format!("--accept-host-key {host}={key}"));
-        let others = [
-            self.connection.accept_new_host_keys.then(|| "--accept-new-host-keys".to_owned()),
-            self.take_over.as_ref().map(|run| format!("--take-over {run}")),
-        ];
-        keys.chain(others.into_iter().flatten()).collect()
+        let mut overrides = Vec::new();
+        for (host, key) in &self.connection.accept_host_key {
+            overrides.push(format!("--accept-host-key {host}={key}"));
+        }
+        if self.connection.accept_new_host_keys {
+            overrides.push("--accept-new-host-keys".to_owned());
+        }
+        if let Some(run) = &self.take_over {
+            overrides.push(format!("--take-over {run}"));
+        }
+        overrides
     }
 }

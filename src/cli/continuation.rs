@@ -84,9 +84,12 @@ impl ContinuationArgs {
 
 impl Decisions {
     fn events(&self, state: &RunState, rolls_back: bool) -> Result<Vec<Event>> {
-        let skip = |name: &String| match rolls_back {
-            true => state.step_to_undo(name).map(|step| Event::UndoSkipped { step }),
-            false => state.unfinished_step(name).map(|step| Event::StepSkipped { step }),
+        let skip = |name: &String| {
+            if rolls_back {
+                state.step_to_undo(name).map(|step| Event::UndoSkipped { step })
+            } else {
+                state.unfinished_step(name).map(|step| Event::StepSkipped { step })
+            }
         };
         let retry = |name: &String| state.unfinished_step(name).map(|step| Event::StepRetried { step });
         self.retry.iter().map(retry).chain(self.skip.iter().map(skip)).collect()
@@ -122,7 +125,8 @@ impl<'a> ContinuedRun<'a> {
         past: &PastRun,
         command: Continuation,
     ) -> Outcome<Self> {
-        let (stored, progress) = (StoredRun::open(past, &common.inventories)?, Arc::new(Progress::new()));
+        let stored = StoredRun::open(past, &common.inventories)?;
+        let progress = Arc::new(Progress::new());
         let typed = stored.with_secrets(decisions.parameters.read(&stored.runbook, &stored.inventory.local.vault)?)?;
         let event_sink = session::event_sink(progress.clone(), common.output);
         let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
@@ -140,11 +144,14 @@ impl<'a> ContinuedRun<'a> {
         let rolls_back = command == Continuation::Rollback || state.is_rolling_back();
         let mut events = decisions.events(&state, rolls_back)?;
         let changed = stored.changed_params(&state, &params)?;
-        events.extend((!changed.is_empty()).then_some(Event::ParamsChanged { params: changed }));
+        if !changed.is_empty() {
+            events.push(Event::ParamsChanged { params: changed });
+        }
         let mut decided = state.clone();
         events.iter().try_for_each(|event| decided.apply(event))?;
 
-        let (access, run) = (common.access.after(&stored.inputs.login), Some((state.start.run.as_str(), &past.folder)));
+        let access = common.access.after(&stored.inputs.login);
+        let run = Some((state.start.run.as_str(), &past.folder));
         let connected = Connected::new(&stored.setup(&params), &access, run, progress)?;
         connected.locks.is_continuing.set(true);
         Ok(Self { common, decisions, command, rolls_back, stored, params, journal, state, events, decided, connected })
@@ -174,7 +181,8 @@ impl<'a> ContinuedRun<'a> {
     }
 
     async fn require_same_cluster(&self, hosts: &[String]) -> Result<()> {
-        let (cluster, state) = (&self.connected.eyes.cluster, &self.state);
+        let cluster = &self.connected.eyes.cluster;
+        let state = &self.state;
         let started_on: Overview = serde_json::from_value(state.start.cluster.clone()).unwrap_or_default();
         cluster.include(started_on.control_planes.clone());
         if let Some((now, faults)) = self.connected.overview(&self.stored.runbook).await {
@@ -238,7 +246,8 @@ impl<'a> ContinuedRun<'a> {
             ));
         }
 
-        let (common, connected) = (self.common, &self.connected);
+        let common = self.common;
+        let connected = &self.connected;
         let mut overrides = [common.access.overrides(), connected.eyes.cluster.fleet.ssh.newly_trusted_keys()].concat();
         overrides.extend(self.decisions.overrides());
         let event = Event::RunContinued { command: self.command, session: session::details(vec![answer], overrides) };

@@ -17,7 +17,8 @@ pub struct PastRun {
 
 impl PastRun {
     pub fn read(folder: RunFolder) -> Result<Self> {
-        let (chain, mut state) = (folder.chain()?, RunState::default());
+        let chain = folder.chain()?;
+        let mut state = RunState::default();
         let _ = chain.records.iter().try_for_each(|record| state.apply(&record.event));
         Ok(Self { folder, chain, state })
     }

@@ -51,7 +51,9 @@ impl Inventories {
 
     /// `stored` counts only if no password is given now.
     pub fn loader(&self, stored: &[PasswordFile]) -> Result<InventoryLoader> {
-        let (defaults, mut typed, mut files) = (Defaults::load()?, Vec::new(), Vec::new());
+        let defaults = Defaults::load()?;
+        let mut typed = Vec::new();
+        let mut files = Vec::new();
         let file = |path: PathBuf, id| PasswordFile { path: std::path::absolute(&path).unwrap_or(path), id };
         let ids =
             self.vault_id.iter().map(|it| it.split_once('@').map_or((None, &**it), |(id, source)| (Some(id), source)));
@@ -88,8 +90,12 @@ impl Inventories {
             paths.iter().map(|path| format!("{flag} {}", quote(&path.to_string_lossy()))).collect()
         };
         let ids = self.vault_id.iter().map(|id| format!("--vault-id {}", quote(id))).collect();
-        let asks = Vec::from_iter(self.ask_vault_pass.then(|| "--ask-vault-pass".to_owned()));
-        [paths("-i", &self.inventory), paths("--vault-password-file", &self.vault_password_file), ids, asks].concat()
+        let mut flags =
+            [paths("-i", &self.inventory), paths("--vault-password-file", &self.vault_password_file), ids].concat();
+        if self.ask_vault_pass {
+            flags.push("--ask-vault-pass".to_owned());
+        }
+        flags
     }
 }
 

@@ -34,7 +34,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let (loader, paths) = (arguments.inventories.loader(&[])?, arguments.inventories.paths_or(Vec::new()));
+    let loader = arguments.inventories.loader(&[])?;
+    let paths = arguments.inventories.paths_or(Vec::new());
     match (&arguments.hosts, &arguments.host) {
         (Some(pattern), _) => match loader.load(&paths, View::Run)?.select(pattern)? {
             hosts if arguments.output.is_json() => terminal::json(&hosts.into(), true),

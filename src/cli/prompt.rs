@@ -10,13 +10,19 @@ pub fn is_possible() -> bool {
 }
 
 pub fn line(question: &str) -> Option<String> {
-    is_possible().then(|| terminal::err(&format!("{question}: ")))?;
+    if !is_possible() {
+        return None;
+    }
+    terminal::err(&format!("{question}: "));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).ok().filter(|read| *read > 0).map(|_| answer.trim().to_owned())
 }
 
 pub fn secret(question: &str) -> Option<String> {
-    is_possible().then(|| rpassword::prompt_password(format!("{}: ", terminal::safe(question))).ok())?
+    if !is_possible() {
+        return None;
+    }
+    rpassword::prompt_password(format!("{}: ", terminal::safe(question))).ok()
 }
 
 /// Enter alone never means yes.
@@ -26,12 +32,13 @@ pub fn agrees(question: &str) -> bool {
 
 /// Gives the answer, for the audit log.
 pub fn confirm(question: &str, yes: bool) -> Result<String> {
-    match () {
-        () if yes => Ok(format!("{question} --yes")),
-        () if !is_possible() => {
-            Err(Fault::new("there is no terminal to ask for confirmation; nothing was changed").hint("add --yes"))
-        }
-        () if agrees(question) => Ok(format!("{question} yes")),
-        () => Err(Fault::new("not confirmed; nothing was changed")),
+    if yes {
+        Ok(format!("{question} --yes"))
+    } else if !is_possible() {
+        Err(Fault::new("there is no terminal to ask for confirmation; nothing was changed").hint("add --yes"))
+    } else if agrees(question) {
+        Ok(format!("{question} yes"))
+    } else {
+        Err(Fault::new("not confirmed; nothing was changed"))
     }
 }

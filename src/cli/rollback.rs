@@ -52,9 +52,10 @@ async fn preview(common: &ContinuationArgs, decisions: &Decisions, past: &PastRu
         Vec::new()
     });
     let state = continued.as_ref().map_or(&past.state, |continued| &continued.decided);
-    match common.output.is_json() {
-        true => preview_as_json(state, &later_work),
-        false => common.print(&(ending::rollback_plan(state) + &ending::later_work(&later_work))),
+    if common.output.is_json() {
+        preview_as_json(state, &later_work)
+    } else {
+        common.print(&(ending::rollback_plan(state) + &ending::later_work(&later_work)))
     }
 }
 

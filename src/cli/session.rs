@@ -152,8 +152,9 @@ impl Connected {
             [(SignalKind::interrupt(), true), (SignalKind::terminate(), true), (SignalKind::hangup(), false)]
         {
             let Ok(mut signals) = signal(kind) else { continue };
-            let (interrupt, progress, next_steps) =
-                (self.eyes.interrupt.clone(), self.progress.clone(), next_steps.clone());
+            let interrupt = self.eyes.interrupt.clone();
+            let progress = self.progress.clone();
+            let next_steps = next_steps.clone();
             tokio::spawn(async move {
                 while signals.recv().await.is_some() {
                     if interrupt.is_raised() && can_force {

@@ -23,7 +23,8 @@ pub async fn retry_with_answers<T>(cluster: &Cluster, progress: &Progress, attem
 
 /// Says whether any answer has helped.
 fn ask(ssh: &Client) -> bool {
-    let (mut unknown_keys, mut has_helped) = (Vec::new(), false);
+    let mut unknown_keys = Vec::new();
+    let mut has_helped = false;
     for question in ssh.take_questions() {
         match question {
             Question::HostKey(unknown) => unknown_keys.push(unknown),

@@ -61,7 +61,8 @@ impl StoredRun {
     }
 
     fn changed_files(&self, state: &RunState, current: Option<&Inventory>) -> Vec<String> {
-        let (started_in, sources) = (std::path::Path::new(&state.start.session.directory), &self.inputs.sources);
+        let started_in = std::path::Path::new(&state.start.session.directory);
+        let sources = &self.inputs.sources;
         let is_edited = |(file, text): &(&String, &String)| {
             Document::read(&started_in.join(file)).is_ok_and(|now| now.text != **text)
         };

@@ -47,7 +47,9 @@ fn find() -> Option<PathBuf> {
 
 /// The values by section and key.
 fn parse<'a>(file: &Path, text: &'a str) -> Result<HashMap<(&'a str, String), String>> {
-    let (mut values, mut section, mut last) = (HashMap::<_, String>::new(), "", None::<(String, usize)>);
+    let mut values = HashMap::<_, String>::new();
+    let mut section = "";
+    let mut last = None::<(String, usize)>;
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !super::ini::is_blank(line)) {
         let code = line.split(" ;").next().unwrap_or_default().trim();
         // The words that are read as flags or numbers may have a `#` comment too.
@@ -58,7 +60,8 @@ fn parse<'a>(file: &Path, text: &'a str) -> Result<HashMap<(&'a str, String), St
         if let Some(value) = continued.and_then(|(key, _)| values.get_mut(&(section, key))) {
             *value += &format!(" {code}");
         } else if let Some((name, _)) = code.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            (section, last) = (name, None);
+            section = name;
+            last = None;
         } else if let Some((key, value)) = code.split_once(['=', ':']) {
             let value = value.trim();
             let unquoted = ['"', '\''].iter().find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
@@ -72,7 +75,7 @@ fn parse<'a>(file: &Path, text: &'a str) -> Result<HashMap<(&'a str, String), St
 impl Defaults {
     pub fn load() -> Result<Self> {
         let path = find().unwrap_or_default();
-        let text = path.is_file().then(|| Document::read(&path)).transpose()?.map(|it| it.text).unwrap_or_default();
+        let text = if path.is_file() { Document::read(&path)?.text } else { String::new() };
         Self::of(&path, &text, |name| std::env::var(name).ok())
     }
 

@@ -21,7 +21,8 @@ pub(super) fn expand(definition: &str) -> Result<(Vec<String>, Option<u16>)> {
         return Err(Fault::new(format!("{:?} is not a host name", definition.chars().take(80).collect::<String>()))
             .hint("part name and variables with a plain space; a group's variables go under [GROUP:vars]"));
     }
-    let (mut hosts, mut rest) = (vec![String::new()], name);
+    let mut hosts = vec![String::new()];
+    let mut rest = name;
     while let Some((head, (range, tail))) =
         rest.split_once('[').and_then(|(head, rest)| Some((head, rest.split_once(']')?)))
     {

@@ -142,7 +142,8 @@ struct Vars {
 impl Vars {
     /// The variables that Ansible sets itself.
     fn magic(&self, name: &str) -> Option<Context> {
-        let (inventory, host) = (&self.inventory, self.host.as_deref());
+        let inventory = &self.inventory;
+        let host = self.host.as_deref();
         let file = host.and_then(|host| inventory.origins.get(host)).unwrap_or(&inventory.path);
         Some(match name {
             "inventory_hostname" | "ansible_host" => host?.into(),

@@ -39,7 +39,8 @@ pub(super) fn header(line: &str) -> Result<Option<(&str, Section)>> {
 }
 
 pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
-    let (mut group, mut section) = ("ungrouped", Section::Hosts);
+    let mut group = "ungrouped";
+    let mut section = Section::Hosts;
     // Groups that are referred to before they are defined, with the parents that wait for them.
     let mut forward_references: IndexMap<&str, (Location, Vec<&str>)> = IndexMap::new();
     let text = text.replace("\r\n", "\n");
@@ -129,7 +130,8 @@ fn read_host(inventory: &mut Inventory, group: &str, line: &str, place: &Locatio
 
 /// Unlike a shell, Ansible starts a comment at any unquoted `#`, even inside a word.
 pub(super) fn without_comment(line: &str) -> &str {
-    let (mut quote, mut escaped) = (None, false);
+    let mut quote = None;
+    let mut escaped = false;
     for (index, character) in line.char_indices() {
         match (quote, character) {
             _ if escaped => escaped = false,

@@ -32,7 +32,8 @@ impl Python<'_> {
 
     /// The values up to `end`, and whether a comma was among them.
     fn sequence(&mut self, end: Option<char>) -> Option<(Vec<Value>, bool)> {
-        let (mut items, mut comma) = (Vec::new(), false);
+        let mut items = Vec::new();
+        let mut comma = false;
         while !self.closes(end) {
             items.push(self.value()?);
             if !self.eat(',') {
@@ -65,9 +66,13 @@ impl Python<'_> {
         let mut fields = Fields::new();
         while !self.eat('}') {
             let key = self.value()?;
-            self.eat(':').then_some(())?;
+            if !self.eat(':') {
+                return None;
+            }
             fields.insert(key.as_str().map_or_else(|| key.to_string(), str::to_owned), self.value()?);
-            (self.eat(',') || self.rest.trim_start().starts_with('}')).then_some(())?;
+            if !self.eat(',') && !self.rest.trim_start().starts_with('}') {
+                return None;
+            }
         }
         Some(fields.into())
     }
@@ -75,7 +80,8 @@ impl Python<'_> {
     /// Takes nothing unless a whole string follows.
     fn string(&mut self) -> Option<String> {
         let rest = self.rest.trim_start();
-        let (is_raw, mut text) = (rest.starts_with(['r', 'R']), String::new());
+        let is_raw = rest.starts_with(['r', 'R']);
+        let mut text = String::new();
         let mut characters = rest.strip_prefix(['r', 'R', 'u', 'U']).unwrap_or(rest).chars();
         let quote = characters.next().filter(|first| matches!(first, '\'' | '"'))?;
         loop {
@@ -102,9 +108,9 @@ impl Python<'_> {
 
     fn word(&mut self) -> Option<Value> {
         let rest = self.rest.trim_start();
-        let word;
-        (word, self.rest) =
-            rest.split_at(rest.find(|c: char| c.is_whitespace() || ",:)]}#".contains(c)).unwrap_or(rest.len()));
+        let end = rest.find(|c: char| c.is_whitespace() || ",:)]}#".contains(c)).unwrap_or(rest.len());
+        let word = &rest[..end];
+        self.rest = &rest[end..];
         match word {
             "True" => Some(true.into()),
             "False" => Some(false.into()),
@@ -150,7 +156,9 @@ fn timestamp(text: &str) -> Option<Value> {
         )
         .ok()
     });
-    (text.get(4..5)? == "-").then_some(())?;
+    if text.get(4..5)? != "-" {
+        return None;
+    }
     let found = TIME.as_ref()?.captures(text)?;
     let [year, month, day, hour, rest, fraction, zone, sign, hours, minutes] =
         std::array::from_fn(|at| found.get(at + 1).map_or("", |part| part.as_str()));
@@ -169,7 +177,9 @@ fn base_sixty(digits: &str) -> Option<Value> {
 
 fn signed(word: &str, unsigned: impl Fn(&str) -> Option<Value>) -> Option<Value> {
     let digits = word.strip_prefix(['-', '+']).unwrap_or(word);
-    digits.starts_with(|first: char| first.is_ascii_digit() || first == '.').then_some(())?;
+    if !digits.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
+        return None;
+    }
     let value = unsigned(&digits.replace('_', ""))?;
     match value.as_i64() {
         _ if !word.starts_with('-') => Some(value),

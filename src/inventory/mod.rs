@@ -187,7 +187,9 @@ impl Inventory {
                     .at(place));
             }
             self.hosts.insert(name.to_owned(), Fields::new());
-            port.into_iter().for_each(|port| self.set(Owner::Host(name), "ansible_port", port.into(), place));
+            if let Some(port) = port {
+                self.set(Owner::Host(name), "ansible_port", port.into(), place);
+            }
         }
         self.count_variables(1 + vars.len())?;
         vars.iter().for_each(|(key, value)| self.set(Owner::Host(name), key, value.clone(), place));
@@ -206,7 +208,9 @@ impl Inventory {
             }
             level = self.children_of(&level);
         }
-        level.is_empty().then_some(()).ok_or_else(|| too_deep(child))?;
+        if !level.is_empty() {
+            return Err(too_deep(child));
+        }
         self.group(parent).children.insert(child.to_owned());
         Ok(())
     }
@@ -254,7 +258,8 @@ impl Inventory {
 
     /// A group and all below it, breadth first.
     pub fn with_descendants<'a>(&'a self, group: &'a str) -> IndexSet<&'a str> {
-        let (mut groups, mut next) = (IndexSet::from([group]), 0);
+        let mut groups = IndexSet::from([group]);
+        let mut next = 0;
         while let Some(name) = groups.get_index(next).copied() {
             groups.extend(self.groups.get(name).iter().flat_map(|group| &group.children).map(String::as_str));
             groups.extend(roles::implied_children(name).filter(|_| self.has_implied_groups));

@@ -85,11 +85,14 @@ impl Inventory {
             }
             return Ok(slice(&self.matching(name)?, subscript));
         }
-        Ok(match self.has_group(term) {
-            true => self.members(term).into_iter().collect(),
-            false if term.contains(['*', '?', '[']) => self.globbed(term),
-            false if IMPLICIT_HOSTS.contains(&term) => [term.to_owned()].into(),
-            false => IndexSet::new(),
+        Ok(if self.has_group(term) {
+            self.members(term).into_iter().collect()
+        } else if term.contains(['*', '?', '[']) {
+            self.globbed(term)
+        } else if IMPLICIT_HOSTS.contains(&term) {
+            [term.to_owned()].into()
+        } else {
+            IndexSet::new()
         })
     }
 

@@ -100,7 +100,8 @@ impl Inventory {
 
     /// By depth, then priority, then name. `all` is first.
     fn groups_weakest_first(&mut self) -> Result<Vec<String>> {
-        let (depths, mut order) = (self.depths()?, Vec::new());
+        let depths = self.depths()?;
+        let mut order = Vec::new();
         for name in self.group_names() {
             let priority = self.groups.get_mut(&name).and_then(|it| it.vars.shift_remove("ansible_group_priority"));
             let priority = priority.and_then(|value| value.as_i64().or_else(|| value.as_str()?.parse().ok()));
@@ -112,7 +113,8 @@ impl Inventory {
 
     /// Each group's longest distance from `all`.
     fn depths(&self) -> Result<IndexMap<String, usize>> {
-        let (mut depths, mut level) = (IndexMap::new(), IndexSet::from(["all"]));
+        let mut depths = IndexMap::new();
+        let mut level = IndexSet::from(["all"]);
         for depth in 0..=DEEPEST_GROUP {
             depths.extend(level.iter().map(|name| ((*name).to_owned(), depth)));
             level = self.children_of(&level);

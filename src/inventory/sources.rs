@@ -108,7 +108,8 @@ impl Sources {
     }
 
     fn is_ignored(&self, path: &Path) -> bool {
-        let (name, defaults) = (path.file_name().unwrap_or_default().to_string_lossy(), &self.defaults);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let defaults = &self.defaults;
         let usual = IGNORED_ENDS.into_iter().filter(|_| defaults.ignored_ends.is_empty());
         let is_password = |file: &PasswordFile| file.path.canonicalize().ok() == path.canonicalize().ok();
         IGNORED_NAMES.contains(&&*name)
@@ -136,9 +137,8 @@ impl Sources {
     }
 
     pub fn inventory(&self, view: View) -> Result<Inventory> {
-        let absolute = |path: &PathBuf| match is_host_list(path) {
-            true => path.clone(),
-            false => std::path::absolute(path).unwrap_or(path.clone()),
+        let absolute = |path: &PathBuf| {
+            if is_host_list(path) { path.clone() } else { std::path::absolute(path).unwrap_or(path.clone()) }
         };
         let mut inventory = Inventory::none();
         inventory.path = self.paths.first().map(absolute).unwrap_or_default();
@@ -150,10 +150,12 @@ impl Sources {
         }
         for source in &self.loaded {
             inventory.local.is_decrypting = source.kind == Kind::Encrypted;
-            let (known, file) = (inventory.hosts.len(), absolute(&source.path));
-            source.read_into(&mut inventory).map_err(|fault| match self.paths.contains(&source.path) {
-                true => fault,
-                false => {
+            let known = inventory.hosts.len();
+            let file = absolute(&source.path);
+            source.read_into(&mut inventory).map_err(|fault| {
+                if self.paths.contains(&source.path) {
+                    fault
+                } else {
                     let hint = fault.hint.clone().map(|hint| hint + "; ").unwrap_or_default();
                     fault.hint(hint + "if this file is no inventory, name the right one in place of the folder")
                 }
@@ -174,7 +176,8 @@ impl Sources {
 
 impl Source {
     pub fn read_into(&self, inventory: &mut Inventory) -> Result<()> {
-        let (file, text) = (self.path.display().to_string(), &self.text);
+        let file = self.path.display().to_string();
+        let text = &self.text;
         match self.kind {
             Kind::Program => script::read(inventory, &file, text),
             Kind::HostList => text.split(',').map(str::trim).filter(|it| !it.is_empty()).try_for_each(|definition| {

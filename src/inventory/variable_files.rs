@@ -18,14 +18,16 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn open(path: &Path) -> Result<Option<Self>> {
-        path.is_dir()
-            .then(|| Ok(Self { path: path.to_owned(), entries: entries(path)?.into_iter().collect() }))
-            .transpose()
+        if !path.is_dir() {
+            return Ok(None);
+        }
+        Ok(Some(Self { path: path.to_owned(), entries: entries(path)?.into_iter().collect() }))
     }
 
     /// The variables that it holds for one group or host. Only the first spelling of the name counts.
     pub fn read(&self, inventory: &mut Inventory, owner: Owner) -> Result<Fields> {
-        let (Owner::Group(name) | Owner::Host(name), mut vars) = (owner, Fields::new());
+        let (Owner::Group(name) | Owner::Host(name)) = owner;
+        let mut vars = Fields::new();
         let spellings = std::iter::once(name.to_owned()).chain(EXTENSIONS.map(|end| format!("{name}.{end}")));
         let found = spellings.map(|it| self.path.join(it)).find(|path| self.entries.contains(path) && path.exists());
         for file in found.map(|path| files(path, 0)).transpose()?.into_iter().flatten() {

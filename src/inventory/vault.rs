@@ -40,11 +40,10 @@ impl PasswordFile {
     fn read(&self) -> Result<String> {
         let is_client = self.path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));
         let id = ["--vault-id", self.id.as_deref().unwrap_or("default")];
-        let text = match program::is_program(&self.path) {
-            true => {
-                program::output(program::at(&self.path).args(id.iter().filter(|_| is_client)), self.path.display())?
-            }
-            false => read_text(&self.path)?,
+        let text = if program::is_program(&self.path) {
+            program::output(program::at(&self.path).args(id.iter().filter(|_| is_client)), self.path.display())?
+        } else {
+            read_text(&self.path)?
         };
         Some(text.trim_ascii().to_owned()).filter(|password| !password.is_empty()).ok_or_else(|| {
             Fault::new(format!("{} gives an empty vault password", self.path.display())).hint("put the password in it")
@@ -101,7 +100,9 @@ struct Sealed {
 impl Sealed {
     fn parse(envelope: &str) -> Option<Self> {
         let (header, body) = envelope.trim().strip_prefix(HEADER)?.split_once(char::is_whitespace)?;
-        (header.split(';').nth(1)? == "AES256").then_some(())?;
+        if header.split(';').nth(1)? != "AES256" {
+            return None;
+        }
         let body = hex::decode(body.split_whitespace().collect::<String>()).ok()?;
         let mut parts = body.split(|byte| *byte == b'\n').map(|part| hex::decode(part).ok());
         Some(Self { salt: parts.next()??, tag: parts.next()??, ciphertext: parts.next()?? })

@@ -101,8 +101,8 @@ impl Typed {
         place: &Location,
         vars: Option<&Node>,
     ) -> Result<()> {
-        let ((hosts, port), vars) =
-            (host_pattern::expand(definition)?, self.variables(&mut inventory.spellings, vars)?);
+        let (hosts, port) = host_pattern::expand(definition)?;
+        let vars = self.variables(&mut inventory.spellings, vars)?;
         for host in &hosts {
             inventory.add_host(group, host, port, &Fields::new(), place)?;
             inventory.count_variables(vars.len())?;

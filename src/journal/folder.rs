@@ -59,7 +59,8 @@ impl RunFolder {
     /// The last record, if the journal is so large that it is better not read whole.
     pub fn last_of_many_records(&self) -> Option<Record> {
         const LARGE: i64 = 1 << 20;
-        let (mut file, mut tail) = (File::open(self.journal()).ok()?, Vec::new());
+        let mut file = File::open(self.journal()).ok()?;
+        let mut tail = Vec::new();
         file.seek(SeekFrom::End(-LARGE)).and_then(|_| file.read_to_end(&mut tail)).ok()?;
         Record::parse(tail.split_inclusive(|byte| *byte == b'\n').next_back()?)
     }

@@ -55,9 +55,10 @@ impl RunState {
     fn blocked_undos(&self) -> IndexSet<String> {
         let blocked = self.steps_where(|_, state| state.undo.is_some() || state.is_in_doubt());
         let is_all_undone = || self.undo_order(Unwind::Everything).iter().all(|step| step.batches.is_empty());
-        match blocked.is_empty() && (self.has_failed_undo || is_all_undone()) {
-            true => self.unverified.keys().map(|task| task.step.clone()).collect(),
-            false => blocked,
+        if blocked.is_empty() && (self.has_failed_undo || is_all_undone()) {
+            self.unverified.keys().map(|task| task.step.clone()).collect()
+        } else {
+            blocked
         }
     }
 
@@ -103,7 +104,8 @@ impl RunState {
     /// A task keeps its intent, so that a later rollback undoes what the operator has finished.
     pub(super) fn skip_step(&mut self, step: &str) {
         for task in self.tasks_within(step).filter(|task| !task.is_complete()) {
-            (task.result, task.undo) = (Some(TaskResult::Skipped { output: Output::new(DONE_BY_HAND) }), None);
+            task.result = Some(TaskResult::Skipped { output: Output::new(DONE_BY_HAND) });
+            task.undo = None;
         }
         self.skipped.insert(step.to_owned());
         self.paused.retain(|pause| !is_within(pause, step));

@@ -109,7 +109,8 @@ impl RunKey {
         let content =
             Content { secrets: secrets::texts_in(&event).iter().flat_map(|it| secrets::found_in(it)).collect(), event };
         let Some(cipher) = self.cipher() else { return Ok(PrivateFile { plain: Some(content), ..file }) };
-        let (nonce, mut bytes) = (random_word(aead::NONCE_LEN), to_value(content).to_string().into_bytes());
+        let nonce = random_word(aead::NONCE_LEN);
+        let mut bytes = to_value(content).to_string().into_bytes();
         aead::Nonce::try_assume_unique_for_key(nonce.as_bytes())
             .and_then(|nonce| cipher.seal_in_place_append_tag(nonce, aead::Aad::empty(), &mut bytes))
             .map_err(|_| Fault::new("a record is too large to encrypt"))?;
@@ -134,8 +135,8 @@ impl RunKey {
 
     fn decrypt(&self, encrypted: &str) -> Option<Content> {
         let (nonce, body) = encrypted.split_once('.')?;
-        let (nonce, mut bytes) =
-            (aead::Nonce::try_assume_unique_for_key(nonce.as_bytes()).ok()?, BASE64_STANDARD.decode(body).ok()?);
+        let nonce = aead::Nonce::try_assume_unique_for_key(nonce.as_bytes()).ok()?;
+        let mut bytes = BASE64_STANDARD.decode(body).ok()?;
         serde_json::from_slice(self.cipher()?.open_in_place(nonce, aead::Aad::empty(), &mut bytes).ok()?).ok()
     }
 }

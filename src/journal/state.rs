@@ -137,7 +137,9 @@ impl RunState {
             Event::StepStarted { step, start } => {
                 self.note_going_forward();
                 let state = StepState { start: start.clone(), status: StepStatus::Open, tasks: IndexMap::new() };
-                self.steps.insert(step.clone(), state).is_none().then_some(()).ok_or_else(|| impossible(step))?;
+                if self.steps.insert(step.clone(), state).is_some() {
+                    return Err(impossible(step));
+                }
             }
             Event::TaskStarted { task, attempt, intent } => {
                 self.note_going_forward();
@@ -164,14 +166,20 @@ impl RunState {
             }
             Event::Paused { step, .. } => self.has_paused |= self.paused.insert(step.clone()),
             Event::Answered { step, .. } => _ = self.paused.shift_remove(step),
-            Event::UnwindStarted { scope } => (self.unwinding, self.has_failed_undo) = (Some(*scope), false),
+            Event::UnwindStarted { scope } => {
+                self.unwinding = Some(*scope);
+                self.has_failed_undo = false;
+            }
             Event::UndoStarted { task, attempt } => {
                 self.task(task)?.undo = Some(Undo::Unknown { attempt: *attempt });
                 self.attempts.insert(task.clone(), *attempt);
                 self.reopen(&task.step);
             }
             Event::UndoEnded { task, result, .. } => match result.fault() {
-                Some(_) => (self.task(task)?.undo, self.has_failed_undo) = (Some(Undo::Failed), true),
+                Some(_) => {
+                    self.task(task)?.undo = Some(Undo::Failed);
+                    self.has_failed_undo = true;
+                }
                 None => self.note_undone(task, result.output())?,
             },
             Event::UndoVerified { task, attempt, result, .. } => {
@@ -197,7 +205,8 @@ impl RunState {
                 // A rollback that was interrupted stays one. After a failed undo, the operator chooses the direction.
                 let is_interrupted = *outcome == Outcome::Stopped && self.is_rolling_back() && !self.has_failed_undo;
                 self.unwinding = self.unwinding.filter(|_| is_interrupted);
-                (self.outcome, self.failure) = (Some(*outcome), None);
+                self.outcome = Some(*outcome);
+                self.failure = None;
                 self.has_succeeded |= *outcome == Outcome::Succeeded;
             }
         }
@@ -205,7 +214,8 @@ impl RunState {
     }
 
     fn note_going_forward(&mut self) {
-        (self.holds_locks, self.unwinding) = (!self.locked_hosts.is_empty(), None);
+        self.holds_locks = !self.locked_hosts.is_empty();
+        self.unwinding = None;
     }
 
     pub fn is_rolling_back(&self) -> bool {

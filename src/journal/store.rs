@@ -102,14 +102,17 @@ fn without_secrets(event: &Event) -> Event {
     let mut event = event.clone();
     if let Event::TaskStarted { intent, .. } = &mut event {
         intent.request.is_incomplete = to_value((&intent.request, &intent.memo)).to_string().contains(MASK);
-        intent.undo.iter_mut().for_each(|undo| undo.is_incomplete = undo.unmasked().contains(MASK));
+        if let Some(undo) = &mut intent.undo {
+            undo.is_incomplete = undo.unmasked().contains(MASK);
+        }
     }
     event
 }
 
 impl Journal for FileJournal {
     fn append(&mut self, event: &Event) -> Result<()> {
-        let (seq, shown) = (self.last.0 + 1, event.redacted());
+        let seq = self.last.0 + 1;
+        let shown = event.redacted();
         let is_opening = matches!(event, Event::RunStarted(_) | Event::LocksTaken { .. });
         let is_private = event.carries_data() && shown != *event || is_opening && self.run_key.is_behind();
         let private = is_private.then(|| self.keep_private(seq, event)).transpose()?;
@@ -132,7 +135,8 @@ impl Journal for FileJournal {
             self.file.write_all(line.as_bytes())
         })();
         written.map_err(|error| Fault::io("write the journal", &self.folder.journal(), &error))?;
-        (self.chain.torn, self.chain.whole_bytes) = (false, self.chain.whole_bytes + line.len());
+        self.chain.torn = false;
+        self.chain.whole_bytes += line.len();
         (self.on_record)(&record);
         self.last = (seq, record.hash);
         Ok(())

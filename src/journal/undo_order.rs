@@ -48,7 +48,8 @@ impl RunState {
     /// The reverse of the order of starting, which is a reverse order of dependency.
     pub fn undo_order(&self, scope: Unwind) -> Vec<StepUndo> {
         let kept = self.kept_ancestors();
-        let (mut order, mut still_in_use) = (Vec::new(), HashSet::new());
+        let mut order = Vec::new();
+        let mut still_in_use = HashSet::new();
         for (key, step) in self.steps.iter().rev() {
             let is_kept = kept.contains(key.as_str()) || enclosing(key).any(|outer| kept.contains(outer));
             let is_chosen = !is_kept && (scope == Unwind::Everything || step.has_failed());

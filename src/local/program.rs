@@ -36,7 +36,8 @@ pub fn output(command: &mut Command, name: impl std::fmt::Display) -> Result<Str
         }
         _ => fault(format!("cannot be run: {error}")),
     })?;
-    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+    let stdout = drain(child.stdout.take());
+    let stderr = drain(child.stderr.take());
     let printed = match stdout.recv_timeout(TIMEOUT) {
         Ok(bytes) if bytes.len() as u64 <= LARGEST => bytes,
         other => {

@@ -134,7 +134,9 @@ impl fmt::Display for Request {
 impl FreeText for Request {
     fn rewrite(&mut self, edit: &dyn Fn(&str) -> String) {
         if let Some(masked) = self.masked.take() {
-            (self.args, self.env, self.stdin) = (masked.args, masked.env, masked.stdin);
+            self.args = masked.args;
+            self.env = masked.env;
+            self.stdin = masked.stdin;
         }
         secrets::kubernetes::mask(&mut self.args);
         self.args.rewrite(edit);

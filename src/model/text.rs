@@ -91,14 +91,27 @@ pub fn expand_home(path: &str) -> PathBuf {
 
 /// Matches `*` and `?` as shells and OpenSSH do.
 pub fn glob_matches(pattern: &str, text: &str) -> bool {
-    let (pattern, text): (Vec<char>, Vec<char>) = (pattern.chars().collect(), text.chars().collect());
+    let pattern: Vec<char> = pattern.chars().collect();
+    let text: Vec<char> = text.chars().collect();
     // Only the latest star ever needs to take more.
-    let (mut wanted, mut at, mut star) = (0, 0, None);
+    let mut wanted = 0;
+    let mut at = 0;
+    let mut star = None;
     while at < text.len() {
         match (pattern.get(wanted), star) {
-            (Some('*'), _) => (wanted, star) = (wanted + 1, Some((wanted + 1, at))),
-            (Some(next), _) if *next == '?' || *next == text[at] => (wanted, at) = (wanted + 1, at + 1),
-            (_, Some((after, from))) => (wanted, at, star) = (after, from + 1, Some((after, from + 1))),
+            (Some('*'), _) => {
+                wanted += 1;
+                star = Some((wanted, at));
+            }
+            (Some(next), _) if *next == '?' || *next == text[at] => {
+                wanted += 1;
+                at += 1;
+            }
+            (_, Some((after, from))) => {
+                wanted = after;
+                at = from + 1;
+                star = Some((after, from + 1));
+            }
             _ => return false,
         }
     }

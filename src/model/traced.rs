@@ -45,9 +45,10 @@ impl Traced {
     /// Text with these secrets in it. A short one would give itself away by being masked where it stands by chance.
     pub fn holding(text: String, secrets: Vec<String>, is_verbatim: bool) -> Self {
         secrets.iter().for_each(|secret| secrets::remember(secret));
-        let masked = match is_verbatim && secrets.iter().all(|secret| secret.len() >= secrets::MASKED_EVERYWHERE) {
-            true => secrets::masker(&secrets)(&text),
-            false => MASK.to_owned(),
+        let masked = if is_verbatim && secrets.iter().all(|secret| secret.len() >= secrets::MASKED_EVERYWHERE) {
+            secrets::masker(&secrets)(&text)
+        } else {
+            MASK.to_owned()
         };
         Self { value: text.into(), masked: Some(masked.into()), secrets }
     }
@@ -81,10 +82,12 @@ impl Traced {
 
     /// Another form of the same value.
     pub fn converted(&self, value: Value) -> Self {
-        match () {
-            () if value == self.value => self.clone(),
-            () if self.is_secret() => Self::secret(value),
-            () => value.into(),
+        if value == self.value {
+            self.clone()
+        } else if self.is_secret() {
+            Self::secret(value)
+        } else {
+            value.into()
         }
     }
 

@@ -48,14 +48,16 @@ pub struct Diff {
 impl Diff {
     pub fn new(target: impl Into<String>, before: &str, after: &str) -> Self {
         // Redacted first: a hunk may show the middle of a key without the lines that give it away.
-        let (shown_before, shown_after) = (redact(before), redact(after));
+        let shown_before = redact(before);
+        let shown_after = redact(after);
         let mut config = similar::TextDiff::configure();
         let diff = config.timeout(std::time::Duration::from_secs(2)).diff_lines(&shown_before, &shown_after);
         let unified = diff.unified_diff().context_radius(1).to_string();
         let is_masked = shown_before != before || shown_after != after;
-        match unified.is_empty() && before != after {
-            true => Self::unshown(target, SECRET_CHANGES, &[before, after]),
-            false => Self { target: target.into(), unified, hidden: is_masked.then(|| hash_of(&[before, after])) },
+        if unified.is_empty() && before != after {
+            Self::unshown(target, SECRET_CHANGES, &[before, after])
+        } else {
+            Self { target: target.into(), unified, hidden: is_masked.then(|| hash_of(&[before, after])) }
         }
     }
 
@@ -86,7 +88,8 @@ pub fn quorum(voters: usize) -> usize {
 
 impl std::fmt::Display for Voters {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self { before, after }, needed) = (*self, quorum(self.after));
+        let Self { before, after } = *self;
+        let needed = quorum(self.after);
         write!(f, "etcd voters: {before} -> {after}, quorum {needed}; ")?;
         match after.saturating_sub(needed) {
             0 => f.write_str("all must stay up"),

@@ -79,9 +79,10 @@ pub fn later_work(found: &[LaterWork]) -> String {
 }
 
 pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> String) -> String {
-    let (run, runbook) = (&state.start.run, &state.start.plan.runbook);
-    let (applied, not_undone) =
-        (bullets("Changes that stand:", changes(state)), bullets("Not undone:", &state.not_undone));
+    let run = &state.start.run;
+    let runbook = &state.start.plan.runbook;
+    let applied = bullets("Changes that stand:", changes(state));
+    let not_undone = bullets("Not undone:", &state.not_undone);
     let point_of_no_return = match state.point_of_no_return() {
         Some(step) => format!("Past the point of no return (`{step}`): only what is not behind it can be undone.\n"),
         None => String::new(),

@@ -25,12 +25,15 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let bars = || match console::is_dumb() {
-            true => MultiProgress::with_draw_target(ProgressDrawTarget::hidden()),
-            false => MultiProgress::with_draw_target(ProgressDrawTarget::term_like_with_hz(
-                Box::new(Screen(Term::buffered_stderr())),
-                20,
-            )),
+        let bars = || {
+            if console::is_dumb() {
+                MultiProgress::with_draw_target(ProgressDrawTarget::hidden())
+            } else {
+                MultiProgress::with_draw_target(ProgressDrawTarget::term_like_with_hz(
+                    Box::new(Screen(Term::buffered_stderr())),
+                    20,
+                ))
+            }
         };
         Self { bars: std::io::stderr().is_terminal().then(bars), ..Self::default() }
     }

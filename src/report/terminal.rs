@@ -18,12 +18,16 @@ fn painted(text: &str) -> String {
     let paint = |line: &str| {
         let word = line.trim_start();
         let starts = |marks: &[&str]| marks.iter().any(|mark| word.starts_with(mark));
-        let style = match () {
-            () if starts(&["error:", "refused:", "FAILED", "====", "Stopped"]) => Style::new().red().bold(),
-            () if starts(&["hint:", "warning:", "note:"]) => Style::new().yellow(),
-            () if starts(&["| +", "ok ", "Done"]) => Style::new().green(),
-            () if starts(&["| -"]) => Style::new().red(),
-            () => return line.to_owned(),
+        let style = if starts(&["error:", "refused:", "FAILED", "====", "Stopped"]) {
+            Style::new().red().bold()
+        } else if starts(&["hint:", "warning:", "note:"]) {
+            Style::new().yellow()
+        } else if starts(&["| +", "ok ", "Done"]) {
+            Style::new().green()
+        } else if starts(&["| -"]) {
+            Style::new().red()
+        } else {
+            return line.to_owned();
         };
         style.force_styling(true).apply_to(line).to_string()
     };

@@ -48,9 +48,10 @@ impl Etcd {
     pub async fn status(&self) -> Result<Status> {
         let mut client = self.client.clone();
         let status = self.within(READ_DEADLINE, client.status()).await?;
-        let members = match status.is_learner() {
-            true => Vec::new(),
-            false => self.within(READ_DEADLINE, client.member_list()).await?.members().iter().map(member).collect(),
+        let members = if status.is_learner() {
+            Vec::new()
+        } else {
+            self.within(READ_DEADLINE, client.member_list()).await?.members().iter().map(member).collect()
         };
         let is_raised = |alarm: &Alarm| status.errors().iter().any(|error| error.contains(&alarm.to_string()));
         Ok(Status {

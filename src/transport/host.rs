@@ -119,7 +119,8 @@ pub struct Host {
 
 impl Host {
     pub(super) fn new(connection: Connection, route: Route, client: Arc<ssh::Client>) -> Self {
-        let (link, busy) = (tokio::sync::Mutex::new(LinkState::Untried), Semaphore::new(BUSY_SHELLS));
+        let link = tokio::sync::Mutex::new(LinkState::Untried);
+        let busy = Semaphore::new(BUSY_SHELLS);
         Self {
             name: route.name.clone(),
             connection,

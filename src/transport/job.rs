@@ -45,8 +45,8 @@ impl Host {
     }
 
     async fn job_exchange(&self, id: &JobId, command: &Command, code: &str, timed: bool) -> Result<Option<Exit>> {
-        let (limit, session) =
-            ((OUTPUT_LIMIT + 1).to_string(), self.lock_watch.session.get().map_or("", String::as_str));
+        let limit = (OUTPUT_LIMIT + 1).to_string();
+        let session = self.lock_watch.session.get().map_or("", String::as_str);
         let variables = [("RUNBOOK_FUNCTIONS", FUNCTIONS), ("limit", &limit), ("session", session)];
         let place = format!("{}job=$state/jobs/{}/{}", self.state_dir(), quote(&id.run), quote(&id.name));
         let code =

@@ -9,7 +9,8 @@ use crate::support::{RUNBOOK, Ran, run};
 
 /// Applies `book` to an inventory whose hosts are a socket of ours, which must stay untouched.
 fn refused(book: &str, arguments: &str) -> Ran {
-    let (dir, listener) = (TempDir::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let dir = TempDir::new().unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let inventory = format!(
         "[etcd]\ncp[1:4]\n[all:vars]\nold=cp1\nansible_host=127.0.0.1\nansible_port={}",
         listener.local_addr().unwrap().port()

@@ -12,7 +12,8 @@ fn the_schema_is_current_and_takes_every_built_in_runbook_and_no_slip() {
     let kept = std::fs::read_to_string(project.join("docs/runbook.schema.json")).unwrap();
     assert!(printed.stdout == kept, "run: cargo run -q -- schema > docs/runbook.schema.json");
 
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    let mut schemas = boon::Schemas::new();
+    let mut compiler = boon::Compiler::new();
     compiler.add_resource("urn:runbook", printed.json()).unwrap();
     let schema = compiler.compile("urn:runbook", &mut schemas).unwrap();
     for (path, text) in files(&project.join("runbooks")) {

@@ -38,7 +38,8 @@ pub(super) fn apply(text: &str, swap: &Swap) -> String {
     for group in &swap.groups {
         expand_ranges(file, group, &[swap.old, swap.new]);
         let Some(&last) = host_lines(file, group).last() else { continue };
-        let (of_new, of_old) = (lines_of(file, group, swap.new), lines_of(file, group, swap.old));
+        let of_new = lines_of(file, group, swap.new);
+        let of_old = lines_of(file, group, swap.old);
         let mut added: Vec<String> = of_new.iter().map(|at| file.lines[*at].clone()).collect();
         added.extend(std::mem::take(&mut returning).into_iter().filter(|line| line.trim() != swap.new));
         if added.is_empty() {
@@ -81,12 +82,15 @@ pub(super) fn set(text: &str, host: &str, name: &str, value: &str) -> String {
         let groups: Vec<String> = sections(file).into_iter().map(|(_, group)| group.to_owned()).collect();
         groups.iter().for_each(|group| expand_ranges(file, group, &[host]));
     }
-    let (own, key, assignment) = (own(file), format!("{name}="), format!("{name}={value}"));
+    let own = own(file);
+    let key = format!("{name}=");
+    let assignment = format!("{name}={value}");
     let mut is_set = false;
     for at in &own {
         let line = &mut file.lines[*at];
         if let Some(old) = without_comment(line).split_whitespace().find(|word| word.starts_with(&key)) {
-            (*line, is_set) = (line.replacen(old, &assignment, 1), true);
+            *line = line.replacen(old, &assignment, 1);
+            is_set = true;
         }
     }
     let end = |at: usize| without_comment(&file.lines[at]).trim_end().len();
@@ -126,7 +130,8 @@ fn expand_ranges(file: &mut Lines, group: &str, wanted: &[&str]) {
 
 /// Each line that defines hosts, with its group.
 fn sections(file: &Lines) -> Vec<(usize, &str)> {
-    let (mut current, mut found) = (("ungrouped", Section::Hosts), Vec::new());
+    let mut current = ("ungrouped", Section::Hosts);
+    let mut found = Vec::new();
     for (at, line) in file.lines.iter().enumerate().filter(|(_, line)| !is_blank(line)) {
         match header(line) {
             Ok(Some(opened)) => current = opened,

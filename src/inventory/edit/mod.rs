@@ -45,7 +45,8 @@ pub fn replace_host(file: &File, text: &str, old: &str, new: &str, peers: &[Stri
 pub fn add_host(file: &File, text: &str, new: &str, peers: &[String], as_worker: bool) -> Result<String> {
     let before = file.read(text)?;
     before.vars(new)?;
-    let (control_groups, cluster_groups) = (before.control_groups(), before.cluster_groups());
+    let control_groups = before.control_groups();
+    let cluster_groups = before.cluster_groups();
     let is_its_kind = |name: &str| cluster_groups.contains(name) && control_groups.contains(name) != as_worker;
     let mut groups: Vec<&str> = (before.groups.iter())
         .filter(|(name, group)| is_its_kind(name) && peers.iter().any(|peer| group.hosts.contains(peer)))
@@ -57,7 +58,9 @@ pub fn add_host(file: &File, text: &str, new: &str, peers: &[String], as_worker:
         groups.clear();
     } else if as_worker && groups.len() != 1 {
         groups.retain(|name| super::roles::is_of_all_workers(name));
-        (!groups.is_empty()).then_some(()).ok_or_else(|| Fault::new("no one group lists the workers"))?;
+        if groups.is_empty() {
+            return Err(Fault::new("no one group lists the workers"));
+        }
     }
     edit(file, text, &before, &Swap { old: new, new, groups })
 }
@@ -96,7 +99,9 @@ fn is_as_intended(before: &Inventory, after: &Inventory, swap: &Swap, adds_new: 
         let mut wanted: Vec<&str> = group.hosts.iter().map(String::as_str).collect();
         if swap.groups.contains(&name.as_str()) {
             wanted.retain(|host| *host != swap.old && *host != swap.new);
-            wanted.extend(adds_new.then_some(swap.new));
+            if adds_new {
+                wanted.push(swap.new);
+            }
         }
         matches!(name.as_str(), "ungrouped" | RETIRED)
             || after.groups.get(name).is_some_and(|group| group.hosts.iter().eq(wanted))

@@ -96,9 +96,11 @@ impl Index {
 impl Batch {
     /// Each pattern that is found, with its start.
     fn find(&self, bytes: &[u8]) -> Vec<(&Pattern, usize)> {
-        let (mut found, mut ends) = (Vec::new(), HashMap::new());
+        let mut found = Vec::new();
+        let mut ends = HashMap::new();
         for candidate in self.automaton.find_overlapping_iter(bytes) {
-            let (pattern, start) = (&self.patterns[candidate.pattern().as_usize()], candidate.start());
+            let pattern = &self.patterns[candidate.pattern().as_usize()];
+            let start = candidate.start();
             // A repetitive secret would otherwise be compared again at each byte of itself.
             let is_inside_itself = ends.get(&candidate.pattern()).is_some_and(|end| start < *end);
             if !is_inside_itself && bytes[start..].starts_with(&pattern.bytes) {

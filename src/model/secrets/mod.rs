@@ -94,7 +94,8 @@ fn is_in_public_word(text: &str, hit: &Range<usize>) -> bool {
         let after = text[hit.end..].bytes().take(LONGEST_WORD).take_while(|it| is_part(*it)).count();
         text[hit.start - before..hit.end + after].trim_end_matches('.')
     };
-    let (name, path) = (around(is_in_name), around(|byte| is_in_name(byte) || byte == b'/'));
+    let name = around(is_in_name);
+    let path = around(|byte| is_in_name(byte) || byte == b'/');
     RUN_ID.as_ref().is_some_and(|id| id.is_match(name))
         || [name, path].iter().any(|word| locked(&PUBLIC_WORDS).contains(*word))
         || name.len() > hit.len() && locked(&WRITTEN_WORDS).contains(name)
@@ -129,7 +130,9 @@ fn redact_where(text: &str, counts: fn(&Hit) -> bool) -> String {
         let mut from = 0;
         while let Some(secret) = shape.captures_at(text, from).and_then(|found| found.get(1)) {
             // Our own hints say `-e password=VALUE`.
-            hidden.extend(Some(secret.range()).filter(|_| !matches!(secret.as_str(), "STRING" | "VALUE" | "VALUE,")));
+            if !matches!(secret.as_str(), "STRING" | "VALUE" | "VALUE,") {
+                hidden.push(secret.range());
+            }
             from = secret.end();
         }
     }
@@ -151,7 +154,8 @@ fn mask_ranges(text: &str, mut hidden: Vec<Range<usize>>) -> String {
     // Masks already there stay whole, so that redacting twice changes nothing.
     hidden.extend(text.match_indices(MASK).map(|(start, _)| start..start + MASK.len()));
     hidden.sort_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
-    let (mut shown, mut done) = (String::new(), 0);
+    let mut shown = String::new();
+    let mut done = 0;
     for range in hidden {
         if range.start >= done {
             shown.push_str(&text[done..range.start]);

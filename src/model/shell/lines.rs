@@ -13,7 +13,10 @@ pub fn stop_at_first_failure(command: &str) -> String {
     if !scan.code.replace("\\\n", "").trim().contains('\n') {
         return command.to_owned();
     }
-    let (mut script, mut nesting, mut copied, mut read) = (START.to_owned(), Nesting::default(), 0, 0);
+    let mut script = START.to_owned();
+    let mut nesting = Nesting::default();
+    let mut copied = 0;
+    let mut read = 0;
     for start in scan.lines {
         let line = scan.code[std::mem::replace(&mut read, start.in_code)..start.in_code].trim();
         words::commands(line).iter().for_each(|command| nesting.follow(command));

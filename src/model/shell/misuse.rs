@@ -80,7 +80,8 @@ fn second_shell<'a>(command: &'a SimpleCommand, variables: &[&str]) -> Option<&'
     let references: Vec<String> =
         variables.iter().flat_map(|name| [format!("${name}"), format!("${{{name}}}")]).collect();
     call.iter().enumerate().find_map(|(at, word)| {
-        let (name, arguments) = (program(word), &call[at + 1..]);
+        let name = program(word);
+        let arguments = &call[at + 1..];
         let code = match name {
             _ if SHELLS.contains(&name) || name == "$SHELL" => {
                 script_of(&arguments[..arguments.len().min(options_in(arguments) + 1)])
@@ -124,7 +125,8 @@ fn script_of(arguments: &[String]) -> &[String] {
 
 /// The words after the destination, which ssh joins for the remote shell.
 fn remote_command(arguments: &[String]) -> &[String] {
-    let (mut at, mut has_destination) = (0, false);
+    let mut at = 0;
+    let mut has_destination = false;
     while let Some(word) = arguments.get(at) {
         match word.strip_prefix('-') {
             Some(letters) => {
@@ -132,7 +134,10 @@ fn remote_command(arguments: &[String]) -> &[String] {
                 at += if takes_value.is_some_and(|found| found + 1 == letters.len()) { 2 } else { 1 };
             }
             None if has_destination => break,
-            None => (at, has_destination) = (at + 1, true),
+            None => {
+                at += 1;
+                has_destination = true;
+            }
         }
     }
     let rest = arguments.get(at..).unwrap_or_default();
@@ -141,7 +146,8 @@ fn remote_command(arguments: &[String]) -> &[String] {
 }
 
 fn prints_into_a_shell(pipeline: &[SimpleCommand]) -> Option<&str> {
-    let (from, to) = (pipeline.first()?.call(), pipeline.last()?.call());
+    let from = pipeline.first()?.call();
+    let to = pipeline.last()?.call();
     let prints_value = matches!(from.first()?.as_str(), "echo" | "printf") && holds_value(from);
     let at = to.iter().rposition(|word| !word.starts_with('-'))?;
     (prints_value && only_wrap(&to[..at]) && SHELLS.contains(&program(&to[at]))).then(|| program(&to[at]))

@@ -50,7 +50,8 @@ struct Scanner {
 impl Scanner {
     fn scan(mut self, command: &str) -> Result<Scan> {
         use Context::*;
-        let (mut rest, mut at_word_start) = (command, true);
+        let mut rest = command;
+        let mut at_word_start = true;
         while let Some(character) = rest.chars().next() {
             let context = self.open.last().copied().unwrap_or(Bare);
             let bare = matches!(context, Bare | Substitution | Parentheses);
@@ -85,7 +86,8 @@ impl Scanner {
                     let opener = openers.iter().find(|(start, _)| rest.starts_with(start) && (bare || *start != "$'"));
                     if let Some((start, contexts)) = opener {
                         self.open.extend(*contexts);
-                        (taken, separates) = (start.len(), *start == "$(");
+                        taken = start.len();
+                        separates = *start == "$(";
                     }
                 }
                 (Double, _) => {}
@@ -111,7 +113,8 @@ impl Scanner {
             }
             rest = &rest[taken..];
             if character == '\n' && self.open.is_empty() {
-                let (in_command, in_code) = (command.len() - rest.len(), self.found.code.len());
+                let in_command = command.len() - rest.len();
+                let in_code = self.found.code.len();
                 self.found.lines.push(LineStart { in_command, in_code });
             }
         }

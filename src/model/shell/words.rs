@@ -53,7 +53,9 @@ impl Open {
 
 /// `code` has no comments and no here-documents.
 pub fn commands(code: &str) -> Vec<SimpleCommand> {
-    let (mut commands, mut outer, mut open) = (Vec::new(), Vec::new(), Open::default());
+    let mut commands = Vec::new();
+    let mut outer = Vec::new();
+    let mut open = Open::default();
     let mut characters = code.chars().peekable();
     while let Some(character) = characters.next() {
         match (open.quote, character) {

@@ -34,7 +34,8 @@ pub fn render_command(source: &str, context: &Context) -> Result<String> {
         return Ok(source.to_owned());
     }
     let values = Arc::new(Mutex::new(Vec::new()));
-    let (mut environment, collected) = (SHELL_ENVIRONMENT.clone(), values.clone());
+    let mut environment = SHELL_ENVIRONMENT.clone();
+    let collected = values.clone();
     environment.set_formatter(move |output, _, value| {
         if let Some(Raw(code)) = value.downcast_object_ref() {
             traced::note_written(code);
@@ -54,7 +55,8 @@ pub fn render_command(source: &str, context: &Context) -> Result<String> {
     if outline.is_secret() {
         return Err(secret_in_command(&format!("a value in `{}`", source.trim())));
     }
-    let (outline, values) = (outline.value.as_str().unwrap_or_default(), locked(&values));
+    let outline = outline.value.as_str().unwrap_or_default();
+    let values = locked(&values);
     if outline.matches(shell::HOLE).count() != values.len()
         || values.iter().flatten().any(|word| word.contains(shell::HOLE))
     {

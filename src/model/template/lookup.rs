@@ -43,7 +43,8 @@ impl fmt::Display for Lookup {
 impl Lookup {
     /// Its value, or a fault that names the part that is undefined. `None` if that takes a rendering to tell.
     pub fn resolve(&self, context: &Context) -> Result<Option<Context>> {
-        let (mut value, mut walked) = (context.clone(), Vec::new());
+        let mut value = context.clone();
+        let mut walked = Vec::new();
         for key in std::iter::once(&Key::Constant(self.root.as_str().into())).chain(&self.keys) {
             let key = match key {
                 Key::Constant(key) => Some(key.clone()),

@@ -225,7 +225,8 @@ pub fn render_in(environment: &Environment, value: &Value, context: &Context) ->
 }
 
 fn write_out(environment: &Environment, source: &str, syntax: Syntax, context: &Context) -> Result<Traced> {
-    let (guarded, keeps_values) = (truth::guarded(source, syntax), keeps_values(source));
+    let guarded = truth::guarded(source, syntax);
+    let keeps_values = keeps_values(source);
     let (text, trace) = traced::trace(keeps_values, || environment.render_str(&guarded, context.clone()));
     let text = text.and_then(|text| if text.len() > LONGEST_RESULT { Err(too_long()) } else { Ok(text) });
     let text = text.map_err(|error| explain(&error, source, syntax, context, trace.has_read))?;

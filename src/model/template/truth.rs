@@ -81,7 +81,8 @@ pub(super) fn guarded(source: &str, syntax: Syntax) -> Cow<'_, str> {
     if !["not", "and", "or", "if"].iter().any(|word| source.contains(word)) {
         return source.into();
     }
-    let (mut ends, mut guarded) = (Outline::of(source, syntax).condition_ends, source.to_owned());
+    let mut ends = Outline::of(source, syntax).condition_ends;
+    let mut guarded = source.to_owned();
     ends.sort_unstable();
     ends.iter().rev().for_each(|end| guarded.insert_str(*end, &format!("|{AS_CONDITION} ")));
     guarded.into()

@@ -81,8 +81,8 @@ impl Node {
         if own.len() == pairs.len() {
             return Some(own);
         }
-        let (mut merged, mut seen): (Vec<_>, HashSet<_>) =
-            (Vec::new(), own.iter().map(|(key, _)| key.text()).collect());
+        let mut merged: Vec<_> = Vec::new();
+        let mut seen: HashSet<_> = own.iter().map(|(key, _)| key.text()).collect();
         for (_, source) in pairs.iter().filter(|(key, _)| is_merge(key)) {
             let sources = if let Content::List(items) = &source.content { items } else { std::slice::from_ref(source) };
             for entry in sources.iter().map(Node::entries).collect::<Option<Vec<_>>>()?.into_iter().flatten() {
@@ -166,7 +166,9 @@ fn has_pasted_space(word: &str) -> bool {
 pub fn parse(file: &str, source: &str) -> Result<Node> {
     let file: Arc<str> = file.into();
     let place = |line, column: usize| Location { file: file.clone(), line, column: column + 1 };
-    let (mut open, mut anchors, mut nodes) = (Vec::<Open>::new(), HashMap::<usize, Node>::new(), 0);
+    let mut open = Vec::<Open>::new();
+    let mut anchors = HashMap::<usize, Node>::new();
+    let mut nodes = 0;
     let mut root: Option<Node> = None;
     for event in Parser::new_from_str(source) {
         let (event, range) = event.map_err(|error| {
@@ -257,18 +259,20 @@ pub fn parse(file: &str, source: &str) -> Result<Node> {
 /// The parser's own words rarely name what an editor or a paste has put into the text.
 fn likely_remedy(text: &str, line: usize) -> &'static str {
     let nearby = || text.lines().skip(line.saturating_sub(2)).take(3);
-    match () {
-        () if text.lines().any(|line| line.starts_with("```")) => "remove the Markdown fence (```) around the text",
-        () if nearby().any(|line| line.trim_start_matches(' ').starts_with('\t')) => "indent with spaces, not tabs",
-        () if nearby().any(|line| line.contains('\u{a0}')) => {
-            "replace the non-breaking space near this line with a plain one"
-        }
-        () => "check the indentation, and quote values that hold `: ` or start with `{{`",
+    if text.lines().any(|line| line.starts_with("```")) {
+        "remove the Markdown fence (```) around the text"
+    } else if nearby().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        "indent with spaces, not tabs"
+    } else if nearby().any(|line| line.contains('\u{a0}')) {
+        "replace the non-breaking space near this line with a plain one"
+    } else {
+        "check the indentation, and quote values that hold `: ` or start with `{{`"
     }
 }
 
 fn pair_up(children: Vec<Node>) -> Result<Content> {
-    let (mut children, mut pairs) = (children.into_iter(), Vec::new());
+    let mut children = children.into_iter();
+    let mut pairs = Vec::new();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         if key.text().is_none() {
             let hint = "quote a value that starts with a template: \"{{ name }}\"";

@@ -109,8 +109,8 @@ fn shortened(details: &str) -> String {
     if details.len() <= 3 * KEPT_BYTES {
         return details;
     }
-    let (head, tail) =
-        (details.floor_char_boundary(KEPT_BYTES), details.floor_char_boundary(details.len() - KEPT_BYTES));
+    let head = details.floor_char_boundary(KEPT_BYTES);
+    let tail = details.floor_char_boundary(details.len() - KEPT_BYTES);
     format!(
         "{}\n[{} bytes are left out; `runbook audit show` has all]\n{}",
         &details[..head],

@@ -33,8 +33,8 @@ impl<'a> Login<'a> {
     pub async fn new(client: &'a Client, route: &'a Route) -> Self {
         let wanted = &route.credentials;
         let mut offers = if wanted.uses_keys { client.keyring.offers(wanted).await } else { Offers::default() };
-        let (keys, password) =
-            (std::mem::take(&mut offers.usable).into(), wanted.password.as_deref().filter(|_| wanted.uses_password));
+        let keys = std::mem::take(&mut offers.usable).into();
+        let password = wanted.password.as_deref().filter(|_| wanted.uses_password);
         Self { client, route, offers, keys, password, tried: IndexSet::new(), methods: vec![MethodKind::PublicKey] }
     }
 
@@ -73,11 +73,13 @@ impl<'a> Login<'a> {
 
     async fn with_key(&mut self, session: &mut SshSession, offer: Offer) -> AuthResult {
         // Left to itself the library signs with SHA-1, which OpenSSH 8.8 and later reject.
-        let hash = match offer.public.algorithm().is_rsa() {
-            true => session.best_supported_rsa_hash().await.ok().flatten().unwrap_or(Some(HashAlg::Sha256)),
-            false => None,
+        let hash = if offer.public.algorithm().is_rsa() {
+            session.best_supported_rsa_hash().await.ok().flatten().unwrap_or(Some(HashAlg::Sha256))
+        } else {
+            None
         };
-        let (user, public) = (&self.route.user, offer.public.clone());
+        let user = &self.route.user;
+        let public = offer.public.clone();
         let result = match (offer.source, offer.certificate) {
             (KeySource::Memory(key), None) => {
                 session.authenticate_publickey(user, PrivateKeyWithHashAlg::new(key, hash)).await.ok()
@@ -103,8 +105,8 @@ impl<'a> Login<'a> {
         if self.methods.contains(&MethodKind::Password) {
             return session.authenticate_password(&self.route.user, password).await;
         }
-        let (mut reply, mut unsent) =
-            (session.authenticate_keyboard_interactive_start(&self.route.user, None).await?, Some(password));
+        let mut reply = session.authenticate_keyboard_interactive_start(&self.route.user, None).await?;
+        let mut unsent = Some(password);
         loop {
             let answers = match reply {
                 KeyboardInteractiveAuthResponse::Success => return Ok(AuthResult::Success),
@@ -135,11 +137,16 @@ impl<'a> Login<'a> {
         for path in encrypted.iter().filter(|_| self.route.may_ask && self.methods.contains(&MethodKind::PublicKey)) {
             self.client.queue_question(Question::Passphrase((*path).clone()));
         }
-        Fault::new(format!("{}: cannot log in as {}: {}", self.route.name, self.route.user, facts.join("; "))).hint(match () {
-            () if !encrypted.is_empty() => "add the key to your agent with ssh-add, or run this on a terminal and type its passphrase",
-            () if self.methods.contains(&MethodKind::PublicKey) => "check the user and the key (-u, --private-key, the inventory, ~/.ssh/config); -k asks for a password",
-            () if self.takes_password() => "give the password with -k or `ansible_password`; a one-time code is not supported",
-            () => "only keys, certificates and passwords are supported; see AuthenticationMethods in its sshd_config",
-        })
+        let hint = if !encrypted.is_empty() {
+            "add the key to your agent with ssh-add, or run this on a terminal and type its passphrase"
+        } else if self.methods.contains(&MethodKind::PublicKey) {
+            "check the user and the key (-u, --private-key, the inventory, ~/.ssh/config); -k asks for a password"
+        } else if self.takes_password() {
+            "give the password with -k or `ansible_password`; a one-time code is not supported"
+        } else {
+            "only keys, certificates and passwords are supported; see AuthenticationMethods in its sshd_config"
+        };
+        let Route { name, user, .. } = self.route;
+        Fault::new(format!("{name}: cannot log in as {user}: {}", facts.join("; "))).hint(hint)
     }
 }

@@ -55,7 +55,8 @@ enum Handshake {
 
 impl Client {
     pub async fn connect(self: &Arc<Self>, route: &Arc<Route>) -> Result<SshSession> {
-        let (mut login, mut drops) = (None, 0);
+        let mut login = None;
+        let mut drops = 0;
         for _ in 0..MOST_CONNECTIONS_A_LOGIN {
             let jump = self.jump_session(route).await?;
             let mut permits = self.limiter.enter(route).await;
@@ -121,8 +122,9 @@ impl Client {
             preferred: route.algorithms.clone(),
             ..Default::default()
         };
-        let (known_keys, verdict, stderr_tail) =
-            (self.known_keys(route)?, Arc::default(), proxy.as_ref().map(|it| it.stderr_tail.clone()));
+        let known_keys = self.known_keys(route)?;
+        let verdict = Arc::default();
+        let stderr_tail = proxy.as_ref().map(|it| it.stderr_tail.clone());
         known_keys.prefer_known_algorithms(&mut config.preferred);
         let verifier = Verifier {
             client: self.clone(),

@@ -65,9 +65,12 @@ impl KnownKeys {
             .min_by_key(|it| it.key.algorithm() != key.algorithm());
         let lacks = |marker| self.own.iter().all(|it| it.marker != marker);
         let is_listed = |marker, key| has(&self.own, marker, key) || lacks(marker) && has(&self.portless, marker, key);
-        let problem = certificate.map(|it| match is_listed(Marker::Authority, it.signature_key()) {
-            true => certificate_problem(it, name),
-            false => Some("no @cert-authority line has its signer".to_owned()),
+        let problem = certificate.map(|it| {
+            if is_listed(Marker::Authority, it.signature_key()) {
+                certificate_problem(it, name)
+            } else {
+                Some("no @cert-authority line has its signer".to_owned())
+            }
         });
         match (problem, other) {
             (Some(None), _) => Verdict::Trusted,
@@ -81,23 +84,25 @@ impl KnownKeys {
 fn certificate_problem(certificate: &Certificate, name: &str) -> Option<String> {
     let names = certificate.valid_principals();
     let now = u64::try_from(jiff::Timestamp::now().as_second()).unwrap_or(0);
-    Some(match () {
-        () if certificate.verify_signature().is_err() => "its signature is wrong".to_owned(),
-        () if !certificate.cert_type().is_host() => "it is a user's".to_owned(),
-        () if !(certificate.valid_after()..certificate.valid_before()).contains(&now) => {
-            "it has expired, or is not valid yet".to_owned()
-        }
-        () if !names.is_empty() && !names.iter().any(|it| glob_matches(it, name)) => {
-            format!("it is for {}", names.join(", "))
-        }
-        () if !certificate.critical_options().is_empty() => "it has critical options".to_owned(),
-        () => return None,
+    Some(if certificate.verify_signature().is_err() {
+        "its signature is wrong".to_owned()
+    } else if !certificate.cert_type().is_host() {
+        "it is a user's".to_owned()
+    } else if !(certificate.valid_after()..certificate.valid_before()).contains(&now) {
+        "it has expired, or is not valid yet".to_owned()
+    } else if !names.is_empty() && !names.iter().any(|it| glob_matches(it, name)) {
+        format!("it is for {}", names.join(", "))
+    } else if !certificate.critical_options().is_empty() {
+        "it has critical options".to_owned()
+    } else {
+        return None;
     })
 }
 
 impl Client {
     pub(super) fn known_keys(&self, route: &Route) -> Result<KnownKeys> {
-        let (host_key_policy, [label, portless]) = (&route.host_key_policy, &route.host_key_policy.labels);
+        let host_key_policy = &route.host_key_policy;
+        let [label, portless] = &route.host_key_policy.labels;
         let mut revoked = Vec::new();
         if let Some(path) = &host_key_policy.revoked_file {
             let unreadable =
@@ -121,7 +126,8 @@ impl Client {
             PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
             PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
         };
-        let (host, offered) = (&route.name, fingerprint(key));
+        let host = &route.name;
+        let offered = fingerprint(key);
         let accepted: Vec<&String> =
             self.options.accepted_host_keys.iter().filter(|(name, _)| name == host).map(|(_, it)| it).collect();
         let accept = format!("if you have checked that fingerprint, add --accept-host-key {host}={offered}");
@@ -176,7 +182,9 @@ impl Client {
     /// Says whether the key was the first under its name.
     pub fn trust_key(&self, unknown: &UnknownHostKey, allowed_by: &str) -> bool {
         let is_first = self.known_hosts.trust_key(&unknown.host_key_policy, &unknown.key);
-        locked(&self.newly_trusted_keys).extend(is_first.then(|| format!("trusted {unknown}, by {allowed_by}")));
+        if is_first {
+            locked(&self.newly_trusted_keys).push(format!("trusted {unknown}, by {allowed_by}"));
+        }
         is_first
     }
 }

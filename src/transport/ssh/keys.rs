@@ -118,7 +118,11 @@ impl Keyring {
     /// Says whether the passphrase is the file's.
     pub fn unlock(&self, path: &Path, passphrase: &str) -> bool {
         let file = KeyFile::read(path, Some(passphrase));
-        file.private.is_ok().then(|| locked(&self.files).insert(path.to_owned(), file)).is_some()
+        let is_unlocked = file.private.is_ok();
+        if is_unlocked {
+            locked(&self.files).insert(path.to_owned(), file);
+        }
+        is_unlocked
     }
 
     pub fn note_accepted(&self, key: &PublicKey) {
@@ -142,7 +146,8 @@ impl Keyring {
 
     /// The named keys, then the agent's, then the usual files. A key's certificates come before the key.
     pub async fn offers(&self, wanted: &Credentials) -> Offers {
-        let (mut offers, agent) = (Offers::default(), self.agent_keys(wanted.agent.as_ref()).await);
+        let mut offers = Offers::default();
+        let agent = self.agent_keys(wanted.agent.as_ref()).await;
         let passphrase = wanted.key_passphrase.as_deref();
         let from_file = |offers: &mut Offers, path: &PathBuf| {
             let file =
@@ -181,10 +186,9 @@ impl Keyring {
         let mut seen = Vec::new();
         offers.usable.retain(|it| {
             let key = (it.public.key_data().clone(), it.certificate.as_ref().map(|it| it.nonce().to_vec()));
-            !seen.contains(&key) && {
-                seen.push(key);
-                true
-            }
+            let is_new = !seen.contains(&key);
+            seen.push(key);
+            is_new
         });
         offers
     }

@@ -115,7 +115,8 @@ fn read(path: &Path) -> Arc<Vec<Entry>> {
 }
 
 fn append(path: &Path, host_key_policy: &HostKeyPolicy, key: &PublicKey) -> Result<()> {
-    let (salt, label) = (random_word(20), &host_key_policy.labels[0]);
+    let salt = random_word(20);
+    let label = &host_key_policy.labels[0];
     let hash = BASE64_STANDARD.encode(hmac::sign(&salted(salt.as_bytes()), label.as_bytes()));
     let name = if host_key_policy.hashes_names {
         format!("|1|{}|{hash}", BASE64_STANDARD.encode(&salt))

@@ -136,8 +136,12 @@ impl Client {
             connection.ssh_arguments.iter().partition(|(name, _)| *name == "ansible_ssh_args");
         first.iter().try_for_each(|(name, text)| settings.offer_arguments(name, text))?;
         let user = connection.user.as_ref().or(self.options.user.as_ref()).or(inventory.defaults.user.as_ref());
-        user.into_iter().for_each(|user| settings.offer(Line::of("User", user, INVENTORY)));
-        connection.port.into_iter().for_each(|port| settings.offer(Line::of("Port", port, INVENTORY)));
+        if let Some(user) = user {
+            settings.offer(Line::of("User", user, INVENTORY));
+        }
+        if let Some(port) = connection.port {
+            settings.offer(Line::of("Port", port, INVENTORY));
+        }
         if connection.trusts_new_host_key {
             settings.offer(Line::of("StrictHostKeyChecking", "no", "host_key_checking"));
         }
@@ -193,8 +197,12 @@ impl Client {
         let (user, alias, port) = hop(last).ok_or_else(|| line.bad("[USER@]HOST[:PORT], or several with commas"))?;
         let mut own = Settings::default();
         own.file.clone_from(&settings.file);
-        user.into_iter().for_each(|user| own.offer(Line::of("User", user, &line.origin)));
-        port.into_iter().for_each(|port| own.offer(Line::of("Port", port, &line.origin)));
+        if let Some(user) = user {
+            own.offer(Line::of("User", user, &line.origin));
+        }
+        if let Some(port) = port {
+            own.offer(Line::of("Port", port, &line.origin));
+        }
         Ok(Way::Jump(Arc::new(self.complete(alias, alias, own, before, hops + 1)?)))
     }
 }

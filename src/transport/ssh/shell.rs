@@ -90,10 +90,13 @@ impl Shell {
         if let Elevation::Sudo { password: given } = elevation {
             let flags = if given.is_some() { format!("-S -p {PASSWORD_PROMPT}") } else { "-n".to_owned() };
             let script = format!("echo {head}\"\"{tail} >&2; exec sudo -H {flags} -- {command}");
-            (command, password) = (format!("sh -c {}", quote(&script)), given);
+            command = format!("sh -c {}", quote(&script));
+            password = given;
         }
         channel.to.exec(true, command).await.map_err(link_lost)?;
-        let (mut stdout, mut stderr, mut answered) = (String::new(), String::new(), 0);
+        let mut stdout = String::new();
+        let mut stderr = String::new();
+        let mut answered = 0;
         while stdout.len() + stderr.len() <= OUTPUT_LIMIT {
             match channel.from.wait().await {
                 Some(ChannelMsg::Data { data }) => stdout += &String::from_utf8_lossy(&data),
@@ -106,7 +109,8 @@ impl Shell {
                 stdout.split_once(&format!("\n{mark} ")).and_then(|(_, rest)| rest.split_once('\n'))
             {
                 let (user, group) = line.trim_end().split_once(' ').unwrap_or((line, ""));
-                let (is_root, process_group) = (user == "0", group.parse().ok().filter(|group| *group > 1));
+                let is_root = user == "0";
+                let process_group = group.parse().ok().filter(|group| *group > 1);
                 return Ok(Self { channel, mark, is_root, process_group });
             }
             // The password is sent only in answer to sudo's prompt, so it can never reach the command.
@@ -135,7 +139,8 @@ impl Shell {
         // The braces make the shell read all of it first, so a request that is cut short never runs.
         let request = format!("{{ {script}\nprintf '{mark}%03d' $?; printf '{mark}000' >&2; }}\n");
         self.channel.to.data_bytes(request).await.map_err(link_lost)?;
-        let (mut stdout, mut stderr) = (Capture::new(mark, limit), Capture::new(mark, limit));
+        let mut stdout = Capture::new(mark, limit);
+        let mut stderr = Capture::new(mark, limit);
         loop {
             match self.channel.from.wait().await {
                 Some(ChannelMsg::Data { data }) => stdout.push(&data),

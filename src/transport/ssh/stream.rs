@@ -73,9 +73,10 @@ impl Route {
     pub(super) fn proxy_failed(&self, stderr_tail: &str) -> Fault {
         let own_faults = ["Permission denied", "Host key verification", "ssh: ", "not found", "prohibited", "usage:"];
         let cause = format!("its ProxyCommand ended: {}", text::last_lines(stderr_tail, 3));
-        match own_faults.iter().any(|words| stderr_tail.contains(words)) {
-            true => Fault::new(format!("{}: {cause}", self.name)).hint("run that command by hand, and mend it"),
-            false => self.unreachable(cause),
+        if own_faults.iter().any(|words| stderr_tail.contains(words)) {
+            Fault::new(format!("{}: {cause}", self.name)).hint("run that command by hand, and mend it")
+        } else {
+            self.unreachable(cause)
         }
     }
 }

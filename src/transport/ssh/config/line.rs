@@ -17,7 +17,8 @@ pub struct Line {
 impl Line {
     /// An option that the inventory or a flag stands for.
     pub fn of(key: &str, value: impl ToString, origin: &str) -> Self {
-        let (spelled, rest) = (key.to_owned(), value.to_string());
+        let spelled = key.to_owned();
+        let rest = value.to_string();
         Self { key: key.to_lowercase(), spelled, words: vec![rest.clone()], rest, origin: origin.to_owned() }
     }
 
@@ -51,7 +52,10 @@ impl Line {
 
 /// Unlike a shell, OpenSSH keeps a backslash unless a quote, a space or another follows.
 fn words(text: &str) -> Option<Vec<String>> {
-    let (mut words, mut word, mut quote, mut rest) = (Vec::new(), None::<String>, None, text.chars().peekable());
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut quote = None;
+    let mut rest = text.chars().peekable();
     while let Some(character) = rest.next() {
         match (character, quote) {
             ('\\', _) => {
@@ -59,7 +63,10 @@ fn words(text: &str) -> Option<Vec<String>> {
             }
             ('#', None) if word.is_none() => break,
             (' ' | '\t', None) => words.extend(word.take()),
-            ('"' | '\'', None) => (quote, word) = (Some(character), word.or(Some(String::new()))),
+            ('"' | '\'', None) => {
+                quote = Some(character);
+                word = word.or(Some(String::new()));
+            }
             (_, Some(open)) if open == character => quote = None,
             _ => word.get_or_insert_default().push(character),
         }

@@ -101,7 +101,8 @@ impl Files {
             Pass { alias, name: alias.to_owned(), settings: &mut settings, is_final: false, wants_final: false };
         files.iter().try_for_each(|entries| pass.through(entries))?;
         if pass.wants_final {
-            (pass.is_final, pass.name) = (true, pass.settings.tokens(alias)?.address);
+            pass.is_final = true;
+            pass.name = pass.settings.tokens(alias)?.address;
             files.iter().try_for_each(|entries| pass.through(entries))?;
         }
         support::check_supported(&settings).map(|()| settings)
@@ -118,14 +119,16 @@ impl Files {
                 entries.push(Entry::Line(line));
                 continue;
             }
-            (depth < DEEPEST_INCLUDE).then_some(()).ok_or_else(|| line.bad("a file that does not include this one"))?;
+            if depth >= DEEPEST_INCLUDE {
+                return Err(line.bad("a file that does not include this one"));
+            }
             let folder = if is_users { expand_home("~/.ssh") } else { "/etc/ssh".into() };
             for pattern in line.words.iter().map(|word| folder.join(expand_home(word))) {
                 let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
                 for file in glob::glob_with(&pattern.to_string_lossy(), options).into_iter().flatten().flatten() {
-                    entries.extend(
-                        file.is_file().then(|| self.read(&file, is_users, depth + 1)).transpose()?.map(Entry::Included),
-                    );
+                    if file.is_file() {
+                        entries.push(Entry::Included(self.read(&file, is_users, depth + 1)?));
+                    }
                 }
             }
         }
@@ -135,9 +138,12 @@ impl Files {
 
 /// Whether some pattern matches, and none that starts with `!` does.
 pub fn matches_list<'a>(patterns: impl Iterator<Item = &'a str> + Clone, name: &str) -> bool {
-    let matches = |pattern: &str| match pattern.contains(['*', '?']) {
-        true => glob_matches(&pattern.to_lowercase(), &name.to_lowercase()),
-        false => pattern.eq_ignore_ascii_case(name),
+    let matches = |pattern: &str| {
+        if pattern.contains(['*', '?']) {
+            glob_matches(&pattern.to_lowercase(), &name.to_lowercase())
+        } else {
+            pattern.eq_ignore_ascii_case(name)
+        }
     };
     patterns.clone().any(matches) && !patterns.filter_map(|pattern| pattern.strip_prefix('!')).any(matches)
 }
@@ -170,7 +176,9 @@ impl Pass<'_> {
     }
 
     fn holds(&mut self, line: &Line) -> Result<bool> {
-        let (mut words, mut holds, tokens) = (line.words.iter(), true, self.settings.tokens(self.alias)?);
+        let mut words = line.words.iter();
+        let mut holds = true;
+        let tokens = self.settings.tokens(self.alias)?;
         while let Some(word) = words.next() {
             let (word, attached) = word.split_once('=').map_or((&**word, None), |(word, value)| (word, Some(value)));
             let criterion = word.trim_start_matches('!').to_lowercase();

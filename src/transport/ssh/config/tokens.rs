@@ -23,7 +23,9 @@ pub fn local_user() -> String {
 
 impl Tokens {
     fn fill(&self, line: &Line, text: &str, accepts: fn(&str) -> bool) -> Result<String> {
-        let (mut filled, mut rest, machine) = (String::new(), text.chars(), || whoami::hostname().unwrap_or_default());
+        let mut filled = String::new();
+        let mut rest = text.chars();
+        let machine = || whoami::hostname().unwrap_or_default();
         while let Some(character) = rest.next() {
             let value = match (character == '%').then(|| rest.next()) {
                 None | Some(Some('%')) => {
@@ -60,7 +62,8 @@ impl Tokens {
     }
 
     pub fn in_path(&self, line: &Line, text: &str) -> Result<PathBuf> {
-        let (mut expanded, mut rest) = (String::new(), text);
+        let mut expanded = String::new();
+        let mut rest = text;
         while let Some((before, (name, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
         {
             expanded += &self.fill(line, before, |_| true)?;
