@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::Flags;
 use crate::model::fault::{Fault, Result};
+use crate::model::yaml::edit::{self, Editor, Scalar};
 use crate::model::{Value, yaml};
 
 /// A file that kubelet loads, and the pod that it defines.
@@ -29,29 +30,45 @@ pub fn flags(manifest: &str) -> Option<Flags> {
     Some(Flags::of(lists.flatten().filter_map(Value::as_str)))
 }
 
-/// The text before the flag, if this line is a list item that sets it.
-fn margin<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    let item = line.trim_start().strip_prefix("- ")?.trim_start();
-    let rest = item.trim_start_matches(['"', '\'']).strip_prefix("--")?.strip_prefix(name)?;
-    rest.starts_with(['=', '"', '\'', '\r', '\n']).then(|| &line[..line.len() - item.len()])
-}
-
 /// Sets a flag, or removes it. A new one goes after the flag `beside`.
 pub fn with_flag(manifest: &str, name: &str, value: Option<&str>, beside: &str) -> Result<String> {
-    let is_set = manifest.split_inclusive('\n').any(|line| margin(line, name).is_some());
-    let item = |margin: &str| value.map(|value| format!("{margin}--{name}={value}\n")).unwrap_or_default();
-    let edit = |line: &str| match (margin(line, name), margin(line, beside)) {
-        (Some(margin), _) => item(margin),
-        (None, Some(margin)) if !is_set => format!("{line}{}", item(margin)),
-        _ => line.to_owned(),
+    let is_as_wanted = |edited: &String| match value {
+        Some(_) => flags(edited).is_some_and(|flags| flags.get(name) == value),
+        // It may also stand inside a longer item, such as a shell's script.
+        None => container(edited).is_some_and(|container| !container.to_string().contains(&format!("--{name}"))),
     };
-    let edited: String = manifest.split_inclusive('\n').map(edit).collect();
-    let is_gone = || !edited.lines().any(|line| line.contains(&format!("--{name}")) && !line.trim().starts_with('#'));
-    match flags(&edited) {
-        Some(flags) if flags.get(name) == value && (value.is_some() || is_gone()) => Ok(edited),
-        _ => Err(Fault::new(format!("--{name} cannot be edited in its manifest"))
-            .hint("write the command as kubeadm does, with one `- --flag=value` a line")),
+    edit_flag(manifest, name, value, beside).ok().filter(is_as_wanted).ok_or_else(|| {
+        Fault::new(format!("--{name} cannot be edited in its manifest"))
+            .hint("write the command as kubeadm does, with one `- --flag=value` a line")
+    })
+}
+
+fn edit_flag(manifest: &str, name: &str, value: Option<&str>, beside: &str) -> Result<String> {
+    let mut editor = Editor::new(manifest)?;
+    let item = value.map(|value| format!("--{name}={value}"));
+    let existing = items_of_flag(&editor, name);
+    // Last first, so that a removal does not renumber the others.
+    for path in existing.iter().rev() {
+        match &item {
+            Some(item) => editor.set(path, Scalar::Plain(item))?,
+            None => editor.remove(path)?,
+        }
     }
+    if existing.is_empty()
+        && let Some(item) = &item
+        && let Some(neighbour) = items_of_flag(&editor, beside).last()
+    {
+        editor.add_item_after(neighbour, Scalar::Plain(item))?;
+    }
+    Ok(editor.into_text())
+}
+
+/// The items that set a flag of the first container.
+fn items_of_flag(editor: &Editor, name: &str) -> Vec<edit::Path> {
+    let container = edit::Path::of(&["spec", "containers", "0"]);
+    let flag = format!("--{name}");
+    let items = ["command", "args"].into_iter().flat_map(|list| editor.items(&container.join(list)));
+    items.filter(|path| editor.text_at(path).split('=').next() == Some(flag.as_str())).collect()
 }
 
 /// An etcd manifest that joins these members. With its data gone, it then fails instead of founding an empty cluster.

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::address::Address;
 use super::certificate::key_pins;
+use crate::model::yaml::edit::{Editor, Path, Scalar};
 
 /// Where clients should go, and where they must no longer go.
 pub struct Redirect<'a> {
@@ -22,14 +23,16 @@ fn unquoted(value: &str) -> &str {
     value.trim_matches(['"', '\''])
 }
 
-fn rewrite(text: &str, key: &str, replacement: impl Fn(&str) -> Option<String>) -> String {
-    let edit = |line: &str| {
-        let value = value_of(line, key)?;
-        let new = replacement(unquoted(value))?;
-        let (head, tail) = line.split_once(':')?;
-        Some(format!("{head}: {new}{}", tail.trim_start_matches([' ', '\t']).strip_prefix(value)?))
-    };
-    text.split_inclusive('\n').map(|line| edit(line).unwrap_or(line.to_owned())).collect()
+/// Sets each `key` whose value is stale. `text` may be a whole document, or one line of it.
+/// What the editor refuses, such as flow style, stays as it is.
+fn rewrite(text: &str, key: &str, new: Scalar<'_>, is_stale: impl Fn(&str) -> bool) -> String {
+    let Ok(mut editor) = Editor::new(text).map(Editor::editing_shared) else { return text.to_owned() };
+    for path in editor.find(key) {
+        if is_stale(editor.text_at(&path)) {
+            let _ = editor.set(&path, new);
+        }
+    }
+    editor.into_text()
 }
 
 pub fn servers(kubeconfig: &str) -> Vec<Address> {
@@ -42,29 +45,30 @@ impl Redirect<'_> {
     }
 
     pub fn kubeconfig(&self, text: &str) -> String {
-        rewrite(text, "server", |server| {
-            Address::parse(server).is_ok_and(|server| self.is_stale(&server)).then(|| self.to.url())
+        rewrite(text, "server", Scalar::Plain(&self.to.url()), |server| {
+            Address::parse(server).is_ok_and(|server| self.is_stale(&server))
         })
     }
 
     /// A join trusts this kubeconfig and goes wherever it says, so its CA is mended along with its server.
     pub fn cluster_info(&self, text: &str, ca: &str) -> String {
-        rewrite(&self.kubeconfig(text), "certificate-authority-data", |encoded| {
+        let new = BASE64_STANDARD.encode(ca);
+        rewrite(&self.kubeconfig(text), "certificate-authority-data", Scalar::Plain(&new), |encoded| {
             let held = key_pins(&String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()));
-            (!key_pins(ca).iter().all(|pin| held.contains(pin))).then(|| BASE64_STANDARD.encode(ca))
+            !key_pins(ca).iter().all(|pin| held.contains(pin))
         })
     }
 
     /// kubeadm refuses a control-plane join while there is no endpoint, so a missing one is added.
     pub fn cluster_configuration(&self, text: &str) -> String {
-        const KEY: &str = "controlPlaneEndpoint";
-        let endpoint = if self.to.host.contains(':') { format!("'{}'", self.to) } else { self.to.to_string() };
-        if !text.lines().any(|line| value_of(line, KEY).is_some()) {
-            return format!("{}\n{KEY}: {endpoint}\n", text.trim_end());
+        let Ok(mut editor) = Editor::new(text) else { return text.to_owned() };
+        let path = Path::of(&["controlPlaneEndpoint"]);
+        if Address::parse(editor.text_at(&path)).is_ok_and(|current| !self.is_stale(&current)) {
+            return text.to_owned();
         }
-        rewrite(text, KEY, |current| {
-            (!Address::parse(current).is_ok_and(|current| !self.is_stale(&current))).then(|| endpoint.clone())
-        })
+        let endpoint = self.to.to_string();
+        let new = if self.to.host.contains(':') { Scalar::SingleQuoted(&endpoint) } else { Scalar::Plain(&endpoint) };
+        editor.set(&path, new).map_or_else(|_| text.to_owned(), |()| editor.into_text())
     }
 }
 
@@ -77,13 +81,26 @@ mod tests {
         let redirect = Redirect { to: &Address::parse("10.0.0.2").unwrap(), from: &["10.0.0.1".to_owned()] };
         assert_eq!(
             redirect.kubeconfig(
-                "  server: \"https://10.0.0.1:6443\" # a\r\n  server: https://10.0.0.11:6443\nname: 10.0.0.1\n"
+                "a:\n  server: \"https://10.0.0.1:6443\" # a\r\nb:\n  server: https://10.0.0.11:6443\nname: 10.0.0.1\n"
             ),
-            "  server: https://10.0.0.2:6443 # a\r\n  server: https://10.0.0.11:6443\nname: 10.0.0.1\n"
+            "a:\n  server: https://10.0.0.2:6443 # a\r\nb:\n  server: https://10.0.0.11:6443\nname: 10.0.0.1\n"
         );
         for before in ["a: 1\n", "a: 1\ncontrolPlaneEndpoint: \"\"\n", "a: 1\ncontrolPlaneEndpoint: 10.0.0.1\n"] {
             assert_eq!(redirect.cluster_configuration(before), "a: 1\ncontrolPlaneEndpoint: 10.0.0.2:6443\n");
         }
         assert_eq!(redirect.cluster_configuration("controlPlaneEndpoint: lb:443\n"), "controlPlaneEndpoint: lb:443\n");
+    }
+
+    #[test]
+    fn a_whole_kubeconfig_and_a_single_line_of_it_take_an_ipv6_address() {
+        let redirect = Redirect { to: &Address::parse("[fd00::2]:6443").unwrap(), from: &["10.0.0.1".to_owned()] };
+        for text in [
+            "    server: https://@",
+            "- server: https://@\r",
+            "clusters:\n- cluster:\n    server: https://@\n  name: \"\"\n",
+        ] {
+            assert_eq!(redirect.kubeconfig(&text.replace('@', "10.0.0.1:6443")), text.replace('@', "[fd00::2]:6443"));
+        }
+        assert_eq!(redirect.cluster_configuration("a: 1\n"), "a: 1\ncontrolPlaneEndpoint: '[fd00::2]:6443'\n");
     }
 }

@@ -1,16 +1,18 @@
 //! Edits of the lists of servers that Kubespray writes out in full. Every other line stays as it is.
 
 use super::address::Address;
+use crate::model::fault::Result;
+use crate::model::yaml::edit::{Editor, Path, Scalar};
 
 /// The address on a `server` line of nginx's or HAProxy's configuration.
-fn upstream(_: usize, line: &str) -> Option<&str> {
+fn upstream(line: &str) -> Option<&str> {
     let mut words = line.split('#').next()?.split([' ', '\t', ';', '\r', '\n']).filter(|word| !word.is_empty());
     words.next().filter(|word| *word == "server")?;
     words.take(2).find(|word| word.contains(':') && address(word).is_some())
 }
 
 pub fn upstreams(config: &str) -> Vec<Address> {
-    config.lines().filter_map(|line| address(upstream(0, line)?)).collect()
+    config.lines().filter_map(|line| address(upstream(line)?)).collect()
 }
 
 /// The servers that leave a list, and those that enter it. One that does both stays.
@@ -46,57 +48,65 @@ impl ServerListChange<'_> {
         kept.chain(self.missing(&items)).collect::<Vec<_>>().join(",")
     }
 
-    /// The lines for which `item` gives a server. New ones follow the last, made by `line` in its likeness.
-    /// A list is never emptied.
-    fn lines(
-        &self,
-        text: &str,
-        item: impl Fn(usize, &str) -> Option<&str>,
-        line: impl Fn(&str, &str) -> String,
-    ) -> String {
-        let lines: Vec<(&str, Option<&str>)> =
-            text.split_inclusive('\n').enumerate().map(|(at, line)| (line, item(at, line))).collect();
-        let items: Vec<&str> = lines.iter().filter_map(|(_, item)| *item).collect();
-        let (missing, last) = (self.missing(&items), lines.iter().rposition(|(_, item)| item.is_some()));
-        if missing.is_empty() && items.iter().all(|item| self.drops(item)) {
-            return text.to_owned();
+    fn would_empty(&self, items: &[&str]) -> bool {
+        self.missing(items).is_empty() && items.iter().all(|item| self.drops(item))
+    }
+
+    /// The `server` lines of nginx's or HAProxy's configuration. New ones follow the last, and the list is never emptied.
+    pub fn upstreams(&self, config: &str) -> String {
+        let lines: Vec<&str> = config.split_inclusive('\n').collect();
+        let items: Vec<&str> = lines.iter().copied().filter_map(upstream).collect();
+        if self.would_empty(&items) {
+            return config.to_owned();
         }
+        let last = lines.iter().rposition(|line| upstream(line).is_some());
         let mut edited = String::new();
-        for (at, (text, item)) in lines.into_iter().enumerate() {
-            edited.extend((!item.is_some_and(|item| self.drops(item))).then_some(text));
-            for added in missing.iter().filter(|_| Some(at) == last) {
-                edited.extend((!edited.is_empty() && !edited.ends_with('\n')).then_some("\n"));
-                edited += &line(text, added);
+        for (index, line) in lines.into_iter().enumerate() {
+            if !upstream(line).is_some_and(|item| self.drops(item)) {
+                edited += line;
+            }
+            if Some(index) != last {
+                continue;
+            }
+            for added in self.missing(&items) {
+                if !edited.is_empty() && !edited.ends_with('\n') {
+                    edited.push('\n');
+                }
+                edited += &upstream_line(line, added);
             }
         }
         edited
     }
 
-    /// The `server` lines of nginx's or HAProxy's configuration.
-    pub fn upstreams(&self, config: &str) -> String {
-        self.lines(config, upstream, |model, added| {
-            let (start, end) = upstream(0, model).and_then(|old| model.split_once(old)).unwrap_or_default();
-            let (margin, name) = start.split_once("server").unwrap_or_default();
-            // HAProxy wants a name of its own for each.
-            let name = if name.trim().is_empty() { String::new() } else { added.replace(['[', ']'], "") + " " };
-            format!("{margin}server {name}{added}{}\n", end.split('#').next().unwrap_or_default().trim_end())
-        })
+    /// `etcd.external.endpoints` in kubeadm's ClusterConfiguration. It stays as it is if the editor refuses it.
+    pub fn external_endpoints(&self, config: &str) -> String {
+        self.edit_list(config, &Path::of(&["etcd", "external", "endpoints"])).unwrap_or_else(|_| config.to_owned())
     }
 
-    /// `etcd.external.endpoints` in kubeadm's ClusterConfiguration, as kubeadm writes it.
-    pub fn external_endpoints(&self, config: &str) -> String {
-        let lines: Vec<&str> = config.lines().map(str::trim).collect();
-        let after = |key: &str, from: usize| Some(from + 1 + lines.get(from..)?.iter().position(|line| *line == key)?);
-        let Some(first) = after("external:", 0).and_then(|at| after("endpoints:", at)) else {
-            return config.to_owned();
-        };
-        let list = first..first + lines[first..].iter().take_while(|line| line.starts_with("- ")).count();
-        self.lines(
-            config,
-            |at, line| line.trim().strip_prefix("- ").filter(|_| list.contains(&at)),
-            |model, added| format!("{}- {added}\n", model.split('-').next().unwrap_or_default()),
-        )
+    /// New items follow the last, and the list is never emptied.
+    fn edit_list(&self, text: &str, list: &Path) -> Result<String> {
+        let before = Editor::new(text)?;
+        let paths = before.items(list);
+        let items: Vec<&str> = paths.iter().map(|path| before.text_at(path)).collect();
+        let Some(last) = paths.last().filter(|_| !self.would_empty(&items)) else { return Ok(text.to_owned()) };
+        let mut editor = Editor::new(text)?;
+        for added in self.missing(&items).into_iter().rev() {
+            editor.add_item_after(last, Scalar::Plain(added))?;
+        }
+        for path in paths.iter().rev().filter(|path| self.drops(before.text_at(path))) {
+            editor.remove(path)?;
+        }
+        Ok(editor.into_text())
     }
+}
+
+/// A `server` line for `added`, written as the line `model` is.
+fn upstream_line(model: &str, added: &str) -> String {
+    let (start, end) = upstream(model).and_then(|old| model.split_once(old)).unwrap_or_default();
+    let (margin, name) = start.split_once("server").unwrap_or_default();
+    // HAProxy wants a name of its own for each.
+    let name = if name.trim().is_empty() { String::new() } else { added.replace(['[', ']'], "") + " " };
+    format!("{margin}server {name}{added}{}\n", end.split('#').next().unwrap_or_default().trim_end())
 }
 
 #[cfg(test)]

@@ -1,22 +1,22 @@
 //! The list of API servers that kubeadm kept in its ConfigMap until 1.22.
 
-use crate::model::{Value, yaml};
+use crate::model::yaml;
+use crate::model::yaml::edit::{Editor, Path};
 
 pub const KEY: &str = "ClusterStatus";
+const ENDPOINTS: &str = "apiEndpoints";
 
 /// The document without that node; `None` if it does not list it.
 pub fn without(text: &str, node: &str) -> Option<String> {
-    let parse = |text: &str| yaml::parse(KEY, text).ok().map(|document| document.value());
-    let mut status: Value = parse(text)?;
-    status.get_mut("apiEndpoints")?.as_object_mut()?.shift_remove(node)?;
-    // Cutting its lines keeps the diff to them. That fits the layout that kubeadm writes.
-    let (heading, mut is_inside) = (format!("  {node}:\n"), false);
-    let is_kept = |line: &&str| {
-        is_inside = *line == heading || is_inside && line.starts_with("    ");
-        !is_inside
-    };
-    let cut: String = text.split_inclusive('\n').filter(is_kept).collect();
-    if parse(&cut).as_ref() == Some(&status) { Some(cut) } else { serde_saphyr::to_string(&status).ok() }
+    let mut status = yaml::parse(KEY, text).ok()?.value();
+    let endpoints = status.get_mut(ENDPOINTS)?.as_object_mut()?;
+    endpoints.shift_remove(node)?;
+    // Cutting its lines keeps the diff to them. Cutting the last node would leave null in place of `{}`.
+    let mut editor = Editor::new(text).ok()?;
+    if !endpoints.is_empty() && editor.remove(&Path::of(&[ENDPOINTS, node])).is_ok() {
+        return Some(editor.into_text());
+    }
+    serde_saphyr::to_string(&status).ok()
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use crate::model::yaml::{self, Content, Node};
 pub enum Scalar<'a> {
     /// In double quotes only if YAML would otherwise read another text.
     Plain(&'a str),
+    SingleQuoted(&'a str),
     DoubleQuoted(&'a str),
 }
 
@@ -17,7 +18,8 @@ impl Scalar<'_> {
     pub(super) fn source(self) -> String {
         match self {
             Self::Plain(text) if reads_as_itself(text) => text.to_owned(),
-            Self::Plain(text) | Self::DoubleQuoted(text) => Value::from(text).to_string(),
+            Self::SingleQuoted(text) if !text.contains(char::is_control) => format!("'{}'", text.replace('\'', "''")),
+            Self::Plain(text) | Self::SingleQuoted(text) | Self::DoubleQuoted(text) => Value::from(text).to_string(),
         }
     }
 

@@ -54,6 +54,24 @@ impl Editor {
         path.node(&self.root)
     }
 
+    /// The text of a scalar; empty for null and for anything else.
+    pub fn text_at(&self, path: &Path) -> &str {
+        self.get(path).filter(|node| !node.is_null()).and_then(Node::text).unwrap_or_default()
+    }
+
+    /// The paths of a list's items; none if there is no such list.
+    pub fn items(&self, list: &Path) -> Vec<Path> {
+        match self.get(list).map(|node| &node.content) {
+            Some(Content::List(items)) => (0..items.len()).map(|index| list.join(index)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The paths of the keys of this name, at any depth.
+    pub fn find(&self, key: &str) -> Vec<Path> {
+        Path::default().find(&self.root, key)
+    }
+
     /// A key as it is written, to be added elsewhere.
     pub fn entry(&self, path: &Path) -> Result<Entry> {
         let slot = self.whole_lines(path).filter(|slot| slot.key.is_some()).ok_or_else(|| refusal(path))?;

@@ -38,6 +38,22 @@ impl Path {
         self.0.iter().try_fold(root, |node, key| Some(Slot::of(node, key)?.value))
     }
 
+    /// The paths of the keys called `name` in `node`, which is the value at this path.
+    pub(super) fn find(&self, node: &Node, name: &str) -> Vec<Self> {
+        if let Content::List(items) = &node.content {
+            return items.iter().enumerate().flat_map(|(index, item)| self.join(index).find(item, name)).collect();
+        }
+        let mut found = Vec::new();
+        for (key, value) in node.entries().unwrap_or_default() {
+            let key = key.text().unwrap_or_default();
+            if key == name {
+                found.push(self.join(key));
+            }
+            found.extend(self.join(key).find(value, name));
+        }
+        found
+    }
+
     pub(super) fn slot<'a>(&self, root: &'a Node) -> Option<Slot<'a>> {
         let (parent, key) = self.split_last()?;
         Slot::of(parent.node(root)?, key)
