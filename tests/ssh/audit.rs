@@ -2,33 +2,33 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::harness::{Site, step};
+use crate::harness::{Sandbox, step};
 
 #[test]
 #[ignore = "needs sshd: make test"]
 fn every_kind_of_tampering_is_named() {
-    let site = Site::new();
-    let applied = site.book(&format!("steps:{}{}", step("a"), step("b"))).apply("").exits(0);
+    let sandbox = Sandbox::new();
+    let applied = sandbox.book(&format!("steps:{}{}", step("a"), step("b"))).apply("").exits(0);
     let head = applied.stdout.rsplit(' ').next().unwrap().trim();
-    let path = format!("state/runs/{}/journal.jsonl", site.latest_run());
-    assert_eq!(site.path(&path).metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    site.runbook("audit show").exits(0).says(&[
+    let path = format!("state/runs/{}/journal.jsonl", sandbox.latest_run());
+    assert_eq!(sandbox.path(&path).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    sandbox.runbook("audit show").exits(0).says(&[
         "request: echo a >>",
         "undo: echo -a",
         "a on h1: changed in",
         "answer: Go ahead? --yes",
     ]);
-    site.runbook(&format!("audit verify --head {head}")).exits(0);
+    sandbox.runbook(&format!("audit verify --head {head}")).exits(0);
 
-    let lines: Vec<String> = site.read(&path).split_inclusive('\n').map(str::to_owned).collect();
+    let lines: Vec<String> = sandbox.read(&path).split_inclusive('\n').map(str::to_owned).collect();
     let tampered = |edit: &dyn Fn(&mut Vec<String>), flags: &str| {
         let mut lines = lines.clone();
         edit(&mut lines);
-        site.write(&path, &lines.concat());
-        site.runbook(&format!("audit verify {flags}"))
+        sandbox.write(&path, &lines.concat());
+        sandbox.runbook(&format!("audit verify {flags}"))
     };
     tampered(&|lines| lines[3] = lines[3].replace("echo a", "echo z"), "").exits(1).says(&["record 4 was edited"]);
-    site.runbook(&format!("rollback {} --yes", site.latest_run())).exits(3).says(&["cannot be trusted"]);
+    sandbox.runbook(&format!("rollback {} --yes", sandbox.latest_run())).exits(3).says(&["cannot be trusted"]);
     tampered(&|lines| drop(lines.remove(4)), "").exits(1).says(&["record 5 was removed"]);
     tampered(&|lines| lines.swap(5, 6), "").exits(1).says(&["record 6 was reordered"]);
     tampered(&|lines| lines.insert(2, lines[1].clone()), "").exits(1).says(&["record 2 is repeated"]);

@@ -15,14 +15,14 @@ use tempfile::TempDir;
 
 use crate::support::{Ran, Watched, eventually, run, under_test};
 
-pub struct Site {
+pub struct Sandbox {
     dir: TempDir,
     pub port: u16,
     connections: Arc<Mutex<Vec<(TcpStream, Child)>>>,
     link_is_up: Arc<AtomicBool>,
 }
 
-impl Site {
+impl Sandbox {
     pub fn new() -> Self {
         Self::with_sshd("")
     }
@@ -31,20 +31,21 @@ impl Site {
     pub fn with_sshd(settings: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
-        let site =
+        let sandbox =
             Self { dir: TempDir::new().unwrap(), port, connections: Arc::default(), link_is_up: Arc::new(true.into()) };
         let _ = std::fs::create_dir("/run/sshd");
-        std::fs::create_dir_all(site.path(".ssh")).unwrap();
-        site.write("authorized_keys", &site.keygen(".ssh/id_ed25519", "ed25519"));
-        site.write(".ssh/known_hosts", &format!("[127.0.0.1]:{port} {}", site.keygen("host_key", "ed25519")));
-        site.write(
+        std::fs::create_dir_all(sandbox.path(".ssh")).unwrap();
+        sandbox.write("authorized_keys", &sandbox.keygen(".ssh/id_ed25519", "ed25519"));
+        sandbox.write(".ssh/known_hosts", &format!("[127.0.0.1]:{port} {}", sandbox.keygen("host_key", "ed25519")));
+        sandbox.write(
             "sshd_config",
             &format!("{settings}\nHostKey @/host_key\nAuthorizedKeysFile @/authorized_keys\nStrictModes no\nUsePAM no\nPermitRootLogin yes\nSetEnv HOME=@\n"),
         );
-        site.write("inventory.ini", &format!("[web]\nh[1:3]\n[all:vars]\nansible_host=127.0.0.1\nansible_port={port}\nrunbook_host_dir=@/host-state\n"));
+        sandbox.write("inventory.ini", &format!("[web]\nh[1:3]\n[all:vars]\nansible_host=127.0.0.1\nansible_port={port}\nrunbook_host_dir=@/host-state\n"));
 
-        let (config, connections, link_is_up) =
-            (site.path("sshd_config"), Arc::downgrade(&site.connections), site.link_is_up.clone());
+        let config = sandbox.path("sshd_config");
+        let connections = Arc::downgrade(&sandbox.connections);
+        let link_is_up = sandbox.link_is_up.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let Some(connections) = connections.upgrade() else { return };
@@ -57,7 +58,7 @@ impl Site {
                 }
             }
         });
-        site
+        sandbox
     }
 
     pub fn set_link(&self, up: bool) {
@@ -115,7 +116,8 @@ impl Site {
 
     /// Writes a file as `ansible-vault encrypt` does, and its password to the file `password`.
     pub fn write_vault(&self, name: &str, text: &str) {
-        let (salt, mut keys) = ([7; 32], [0; 80]);
+        let salt = [7; 32];
+        let mut keys = [0; 80];
         pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, 10_000.try_into().unwrap(), &salt, b"open sesame", &mut keys);
         let padding = 16 - text.len() % 16;
         let mut bytes = [text.as_bytes(), &vec![padding as u8; padding]].concat();
@@ -191,8 +193,9 @@ impl Site {
             .env("SHELL", "/bin/sh")
             .env("TERM", "xterm");
         let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut keyboard, mut screen, mut seen) =
-            (child.stdin.take().unwrap(), child.stdout.take().unwrap(), Vec::new());
+        let mut keyboard = child.stdin.take().unwrap();
+        let mut screen = child.stdout.take().unwrap();
+        let mut seen = Vec::new();
         for (question, answer) in answers {
             while !seen.ends_with(question.as_bytes()) {
                 let mut byte = [0];
@@ -212,7 +215,7 @@ impl Site {
     }
 }
 
-impl Drop for Site {
+impl Drop for Sandbox {
     fn drop(&mut self) {
         self.write("gate", "");
         self.set_link(false);

@@ -1,6 +1,6 @@
 //! Plans: truthful, saved, and refused once stale.
 
-use crate::harness::Site;
+use crate::harness::Sandbox;
 
 const BOOK: &str = "params: {size: {type: int, default: 1}}\nsteps:
 - {id: clock, hosts: h1, run: date +%N, read_only: true}
@@ -8,49 +8,50 @@ const BOOK: &str = "params: {size: {type: int, default: 1}}\nsteps:
 - {id: look, hosts: h1, run: 'cat @/conf | tee -a @/log', read_only: true}
 - {id: last, hosts: h1, run: 'echo {{ steps.look.stdout }} >> @/log', irreversible: true}";
 
-fn planned() -> Site {
-    let site = Site::new();
-    site.write("conf", "size=0\n");
-    site.book(BOOK)
+fn planned() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "size=0\n");
+    sandbox
+        .book(BOOK)
         .runbook("plan book.yaml -i inventory.ini -e size=2 --out plan.json")
         .exits(0)
         .says(&["| -size=0", "| +size=2"]);
-    site
+    sandbox
 }
 
 #[test]
 #[ignore = "needs sshd: make test"]
 fn a_plan_runs_nothing_that_follows_a_change_and_comes_in_every_format() {
-    let site = planned();
-    let plan = |format: &str| site.runbook(&format!("plan book.yaml -i inventory.ini --output {format}")).exits(0);
+    let sandbox = planned();
+    let plan = |format: &str| sandbox.runbook(&format!("plan book.yaml -i inventory.ini --output {format}")).exits(0);
     plan("text").says(&["read-only by the author's word", "decided at run time", "point of no return"]);
     plan("markdown").says(&["```diff", "\n+size=1", "**Point of no return.**"]);
     plan("mermaid").says(&["flowchart TD", "s2 --> s3"]);
     plan("dot").says(&["\"look\" -> \"last\";"]);
     assert_eq!(plan("json").json()["point_of_no_return"], "last");
-    site.apply("--dry-run").exits(0);
+    sandbox.apply("--dry-run").exits(0);
     assert!(
-        site.read("conf") == "size=0\n"
-            && site.log().is_empty()
-            && !site.path("host-state").exists()
-            && !site.path("state").exists()
+        sandbox.read("conf") == "size=0\n"
+            && sandbox.log().is_empty()
+            && !sandbox.path("host-state").exists()
+            && !sandbox.path("state").exists()
     );
 }
 
 #[test]
 #[ignore = "needs sshd: make test"]
 fn a_saved_plan_runs_despite_noise() {
-    let site = planned();
-    site.runbook("apply --plan plan.json").exits(0);
-    assert_eq!(site.log(), "size=2 size=2");
+    let sandbox = planned();
+    sandbox.runbook("apply --plan plan.json").exits(0);
+    assert_eq!(sandbox.log(), "size=2 size=2");
 }
 
 #[test]
 #[ignore = "needs sshd: make test"]
 fn each_kind_of_drift_is_refused_and_named() {
-    let site = planned();
+    let sandbox = planned();
     let refused = |flags: &str, words: &[&str]| {
-        site.runbook(&format!("apply --plan plan.json --yes {flags}")).exits(3).says(words)
+        sandbox.runbook(&format!("apply --plan plan.json --yes {flags}")).exits(3).says(words)
     };
     refused("-e size=3", &["the parameter `size` was 2, and is 3"]);
     for (file, addition, words) in [
@@ -59,26 +60,26 @@ fn each_kind_of_drift_is_refused_and_named() {
         ("inventory.ini", "[broken\n", &["drift", "is not a section"]),
         ("conf", "added=1\n", &["step `write`", "added=1"]),
     ] {
-        let original = site.read(file);
-        site.write(file, &(original.clone() + addition));
+        let original = sandbox.read(file);
+        sandbox.write(file, &(original.clone() + addition));
         refused("", words);
-        site.write(file, &original);
+        sandbox.write(file, &original);
     }
-    assert!(site.read("conf") == "size=0\n" && site.log().is_empty());
+    assert!(sandbox.read("conf") == "size=0\n" && sandbox.log().is_empty());
 }
 
 #[test]
 #[ignore = "needs sshd: make test"]
 fn a_run_uses_the_readings_that_its_plan_showed() {
-    let site = Site::new();
-    site.book("steps:\n- {id: now, hosts: h1, run: date +%N, read_only: true}\n- {hosts: h1, run: 'echo {{ steps.now.stdout }} >> @/log', irreversible: true}");
-    site.apply("").exits(0).says(&[&format!("run: echo {} >>", site.log())]);
+    let sandbox = Sandbox::new();
+    sandbox.book("steps:\n- {id: now, hosts: h1, run: date +%N, read_only: true}\n- {hosts: h1, run: 'echo {{ steps.now.stdout }} >> @/log', irreversible: true}");
+    sandbox.apply("").exits(0).says(&[&format!("run: echo {} >>", sandbox.log())]);
 }
 
 #[test]
 #[ignore = "needs sshd: make test"]
 fn a_wait_for_a_step_beside_it_is_left_to_the_run() {
-    let site = Site::new();
-    site.book("steps:\n- {hosts: h1, run: ls @/made, read_only: true, retries: 30}\n- {hosts: h1, needs: [], run: touch @/made, irreversible: true}");
-    site.apply("").exits(0).says(&["a step that runs beside it"]);
+    let sandbox = Sandbox::new();
+    sandbox.book("steps:\n- {hosts: h1, run: ls @/made, read_only: true, retries: 30}\n- {hosts: h1, needs: [], run: touch @/made, irreversible: true}");
+    sandbox.apply("").exits(0).says(&["a step that runs beside it"]);
 }

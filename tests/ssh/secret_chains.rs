@@ -5,7 +5,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use crate::harness::Site;
+use crate::harness::Sandbox;
 use crate::support::files;
 
 const SOURCES: [&str; 6] = [
@@ -54,8 +54,8 @@ fn chain() -> impl Strategy<Value = String> {
 /// A step that leaves the value in `seen/N`. A command also prints it, as it is and in base64.
 fn sink(number: usize, value: &str) -> Value {
     let path = format!("@/seen/{number}");
-    let (keep, undo) =
-        (format!("tee {path}; echo; base64 {path}; cat {path} >&2"), json!({"run": format!("cat {path} > /dev/null")}));
+    let keep = format!("tee {path}; echo; base64 {path}; cat {path} >&2");
+    let undo = json!({"run": format!("cat {path} > /dev/null")});
     let print = format!("printf %s \"$V\" | {keep}");
     match number % 5 {
         0 => json!({"hosts": "h1", "env": {"V": value}, "run": print, "undo": {"run": "echo \"$V\""}}),
@@ -71,13 +71,13 @@ fn sink(number: usize, value: &str) -> Value {
 fn no_chain_of_filters_lets_a_secret_out() {
     let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(7), ..Config::default() });
     let chains = prop::collection::vec(chain(), 100).new_tree(&mut runner).unwrap().current();
-    let site = Site::new();
-    site.sh("mkdir seen");
-    site.write_vault("group_vars/all.yml", "vaulted: Quokka-93-ferry\n");
-    site.add_variables("service_token=Wombat_41/jetty\ndatabase={'host': 'db', 'password': 'Numbat+57-wharf'}\nderived={{ vaulted | b64encode }}");
-    site.write("secrets.yaml", "word: Bilby\"26\\-skiff");
-    site.write("minted", "Dingo-88-ketch");
-    site.write(
+    let sandbox = Sandbox::new();
+    sandbox.sh("mkdir seen");
+    sandbox.write_vault("group_vars/all.yml", "vaulted: Quokka-93-ferry\n");
+    sandbox.add_variables("service_token=Wombat_41/jetty\ndatabase={'host': 'db', 'password': 'Numbat+57-wharf'}\nderived={{ vaulted | b64encode }}");
+    sandbox.write("secrets.yaml", "word: Bilby\"26\\-skiff");
+    sandbox.write("minted", "Dingo-88-ketch");
+    sandbox.write(
         "inner.yaml",
         "version: 1\nname: inner\nparams: {text: {}, path: {}}\noutputs: {said: '{{ steps.say.stdout | reverse }}'}
 steps: [{id: say, hosts: h1, stdin: '{{ text }}', run: 'tee {{ path }}', undo: {run: ':'}}]",
@@ -86,30 +86,28 @@ steps: [{id: say, hosts: h1, stdin: '{{ text }}', run: 'tee {{ path }}', undo: {
     let mut steps: Vec<Value> =
         [mint].into_iter().chain(chains.iter().enumerate().map(|(at, it)| sink(at, it))).collect();
     steps.insert(50, json!({"pause": "Half-way"}));
-    site.book(&format!("params: {{word: {{secret: true}}}}\nsteps: {}", json!(steps)));
+    sandbox.book(&format!("params: {{word: {{secret: true}}}}\nsteps: {}", json!(steps)));
 
     let given = "-e @secrets.yaml --vault-password-file password -vv";
     let mut shown = String::new();
     for format in ["text", "json", "markdown"] {
-        shown += &site
+        shown += &sandbox
             .runbook(&format!("plan book.yaml -i inventory.ini --out plan.json --output {format} {given}"))
             .exits(0)
             .all();
     }
-    shown += &site.runbook(&format!("apply --plan plan.json --output json {given}")).exits(4).all();
-    shown += &site.runbook(&format!("resume --yes {given}")).exits(0).all();
-    let seen: Vec<String> = (0..chains.len()).map(|number| site.read(&format!("seen/{number}"))).collect();
-    shown += &site.runbook(&format!("rollback {} --yes {given}", site.latest_run())).exits(0).all();
-    site.runbook("report --out run.html").exits(0);
-    shown += &(site.runbook("audit show").all() + &site.read("run.html") + &site.read("plan.json"));
+    shown += &sandbox.runbook(&format!("apply --plan plan.json --output json {given}")).exits(4).all();
+    shown += &sandbox.runbook(&format!("resume --yes {given}")).exits(0).all();
+    let seen: Vec<String> = (0..chains.len()).map(|number| sandbox.read(&format!("seen/{number}"))).collect();
+    shown += &sandbox.runbook(&format!("rollback {} --yes {given}", sandbox.latest_run())).exits(0).all();
+    sandbox.runbook("report --out run.html").exits(0);
+    shown += &(sandbox.runbook("audit show").all() + &sandbox.read("run.html") + &sandbox.read("plan.json"));
 
-    let places = [files(&site.path("state")), vec![("the output".to_owned(), shown)]].concat();
+    let places = [files(&sandbox.path("state")), vec![("the output".to_owned(), shown)]].concat();
     for (chain, value) in chains.iter().zip(&seen) {
         assert!(value.len() >= 8, "{chain} gave `{value}`");
-        let (escaped, encoded) = (
-            json!(value).to_string(),
-            site.sh(&format!("printf %s {} | base64 | head -1", shlex::try_quote(value).unwrap())),
-        );
+        let escaped = json!(value).to_string();
+        let encoded = sandbox.sh(&format!("printf %s {} | base64 | head -1", shlex::try_quote(value).unwrap()));
         let forms = [value.as_str(), escaped.trim_matches('"'), &encoded, "uokka", "ombat", "umbat", "ilby", "ingo-88"];
         for (place, text) in &places {
             // Short words are in ciphertext by chance.
