@@ -57,15 +57,15 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     if let Some(outcome) = state.outcome
         && !state.is_unfinished()
     {
-        connected.hands(&past.folder, globals).unlock(&hosts, Closing::new(&state, outcome)).await;
+        connected.executor(&past.folder, globals).unlock(&hosts, Closing::new(&state, outcome)).await;
         return Ok(common.print(&format!("Run {id} had ended already. The hosts that answer have no lock of it.\n")));
     }
 
     common.print(&format!("Abandoning run {id} ({})\n{}", state.start.plan.runbook, ending::abandon_plan(&state)));
     let answer = prompt::confirm("End the run as it stands?", common.yes).map_err(Failure::refused)?;
     let details = session::details(vec![answer], common.access.overrides());
-    let hands = connected.hands(&past.folder, globals);
-    let runner = Runner::new(&hands, &mut journal, state, connected.eyes.interrupt.clone());
+    let executor = connected.executor(&past.folder, globals);
+    let runner = Runner::new(&executor, &mut journal, state, connected.reader.interrupt.clone());
     let ending = runner.abandon(Event::RunContinued { command: Continuation::Abandon, session: details }).await;
     Ok(connected.conclude(&setup, ending, &journal, globals, common.output, Exit::Done).await)
 }

@@ -102,7 +102,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         }
         if !arguments.yes && !is_reviewed {
             // The question may have stood for hours.
-            connected.eyes.cluster.forget_all().await;
+            connected.reader.cluster.forget_all().await;
             let fresh = invocation.plan(&connected).await;
             Fault::all(fresh.plan.refusals.clone())
                 .and(drift::live_drift(&typed_part(&planned.plan), &typed_part(&fresh.plan)))
@@ -163,16 +163,17 @@ async fn execute(
     connected: &Connected,
     folder: &RunFolder,
 ) -> Outcome {
-    let hands = connected.hands(folder, globals);
+    let executor = connected.executor(folder, globals);
     let opened = folder.create().and_then(|()| {
         Ok((
-            Inputs { login: arguments.access.connection.login(&connected.eyes.cluster.fleet), ..invocation.inputs() }
+            Inputs { login: arguments.access.connection.login(&connected.reader.cluster.fleet), ..invocation.inputs() }
                 .store(folder)?,
             FileJournal::open(folder, session::event_sink(connected.progress.clone(), arguments.output))?,
         ))
     });
     let (inputs_sha256, mut journal) = opened.map_err(Failure::refused)?;
-    let mut overrides = [arguments.access.overrides(), connected.eyes.cluster.fleet.ssh.newly_trusted_keys()].concat();
+    let mut overrides =
+        [arguments.access.overrides(), connected.reader.cluster.fleet.ssh.newly_trusted_keys()].concat();
     if arguments.no_rollback {
         overrides.push("--no-rollback".to_owned());
     }
@@ -189,7 +190,7 @@ async fn execute(
     };
     let opening =
         Opening::new(Event::RunStarted(Box::new(start)), planned.hosts_to_lock, arguments.access.take_over.clone());
-    let ending = Runner::new(&hands, &mut journal, RunState::default(), connected.eyes.interrupt.clone())
+    let ending = Runner::new(&executor, &mut journal, RunState::default(), connected.reader.interrupt.clone())
         .proceed(opening, &planned.frame)
         .await;
     if journal.head().is_empty() {

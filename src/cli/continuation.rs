@@ -164,24 +164,24 @@ impl<'a> ContinuedRun<'a> {
 
     /// Looks at the world before the journal is trusted. Gives what a rollback would overwrite.
     pub async fn inspect(&self) -> Result<Vec<LaterWork>> {
-        let Connected { eyes, locks, progress, .. } = &self.connected;
+        let Connected { reader, locks, progress, .. } = &self.connected;
         let inspect = async || {
             let hosts = self.hosts();
             self.require_same_cluster(&hosts).await?;
-            locks.check_free(&hosts, &eyes.cluster).await?;
+            locks.check_free(&hosts, &reader.cluster).await?;
             if self.state.holds_locks {
                 locks.check_still_ours(&hosts).await?;
             }
             let traces = locks.traces(&hosts).await;
             continuation::require_current(&self.state, &traces)?;
-            continuation::require_records(eyes, &self.decided).await?;
-            Ok(continuation::later_work(eyes, &self.decided, &traces).await)
+            continuation::require_records(reader, &self.decided).await?;
+            Ok(continuation::later_work(reader, &self.decided, &traces).await)
         };
-        ssh_prompts::retry_with_answers(&eyes.cluster, progress, inspect).await
+        ssh_prompts::retry_with_answers(&reader.cluster, progress, inspect).await
     }
 
     async fn require_same_cluster(&self, hosts: &[String]) -> Result<()> {
-        let cluster = &self.connected.eyes.cluster;
+        let cluster = &self.connected.reader.cluster;
         let state = &self.state;
         let started_on: Overview = serde_json::from_value(state.start.cluster.clone()).unwrap_or_default();
         cluster.include(started_on.control_planes.clone());
@@ -248,7 +248,8 @@ impl<'a> ContinuedRun<'a> {
 
         let common = self.common;
         let connected = &self.connected;
-        let mut overrides = [common.access.overrides(), connected.eyes.cluster.fleet.ssh.newly_trusted_keys()].concat();
+        let mut overrides =
+            [common.access.overrides(), connected.reader.cluster.fleet.ssh.newly_trusted_keys()].concat();
         overrides.extend(self.decisions.overrides());
         let event = Event::RunContinued { command: self.command, session: session::details(vec![answer], overrides) };
         let opening = Opening {
@@ -259,8 +260,8 @@ impl<'a> ContinuedRun<'a> {
         let setup = self.stored.setup(&self.params);
         let frame =
             Frame::root(setup.runbook.clone(), setup.inventory.clone(), self.params.clone(), &self.state.start.cluster);
-        let hands = connected.hands(self.journal.folder(), globals);
-        let runner = Runner::new(&hands, &mut self.journal, self.state, connected.eyes.interrupt.clone());
+        let executor = connected.executor(self.journal.folder(), globals);
+        let runner = Runner::new(&executor, &mut self.journal, self.state, connected.reader.interrupt.clone());
         let (ending, rolled_back) = match self.command {
             Continuation::Rollback => (runner.roll_back(opening).await, Exit::Done),
             _ => {

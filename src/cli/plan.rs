@@ -58,7 +58,7 @@ pub async fn run(arguments: Arguments) -> Outcome {
     let plan = invocation.plan(&connected).await.plan;
     show(&plan, arguments.output)?;
     if let Some(path) = &arguments.out {
-        let login = arguments.access.connection.login(&connected.eyes.cluster.fleet);
+        let login = arguments.access.connection.login(&connected.reader.cluster.fleet);
         SavedPlan::new(&Inputs { login, ..invocation.inputs() }, &plan).store(path)?;
         terminal::err(&format!(
             "Saved. To run it: runbook apply --plan {}\n",

@@ -77,7 +77,7 @@ impl Invocation {
     }
 
     pub async fn plan(&self, connected: &Connected) -> Planned {
-        ssh_prompts::retry_with_answers(&connected.eyes.cluster, &connected.progress, async || {
+        ssh_prompts::retry_with_answers(&connected.reader.cluster, &connected.progress, async || {
             self.inspect(connected).await
         })
         .await
@@ -89,7 +89,7 @@ impl Invocation {
         let (overview, faults) = connected.overview(runbook).await.unzip();
         let cluster = to_value(&overview);
         let frame = Frame::root(runbook.clone(), self.inventory.clone(), self.params.clone(), &cluster);
-        let mut plan = engine::plan::plan(&connected.eyes, &frame, faults.unwrap_or_default()).await;
+        let mut plan = engine::plan::plan(&connected.reader, &frame, faults.unwrap_or_default()).await;
         plan.facts = overview.as_ref().map(|overview| overview.lasting_facts()).unwrap_or_default();
 
         let acting: Vec<_> = plan.steps.iter().filter(|step| step.may_act()).collect();
@@ -108,12 +108,12 @@ impl Invocation {
                 .flat_map(|step| &step.tasks)
                 .filter(|task| !matches!(task.forecast, Forecast::Skipped { .. }));
             hosts.extend(tasks.filter_map(|task| task.host.clone()));
-            if hosts.is_empty() && connected.eyes.cluster.fleet.kubeconfig.is_some() {
+            if hosts.is_empty() && connected.reader.cluster.fleet.kubeconfig.is_some() {
                 hosts.insert(engine::lock::LEASE.to_owned());
             }
         }
         let hosts_to_lock: Vec<String> = hosts.into_iter().collect();
-        let held = connected.locks.check_free(&hosts_to_lock, &connected.eyes.cluster).await;
+        let held = connected.locks.check_free(&hosts_to_lock, &connected.reader.cluster).await;
         let held = held.err().into_iter().flat_map(Fault::into_list);
         let held: Vec<Fault> = held.filter(|fault| !plan.refusals.iter().any(|known| known.repeats(fault))).collect();
         plan.refusals.splice(..0, held);

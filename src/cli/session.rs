@@ -38,7 +38,7 @@ use crate::spec::library::Sources;
 use crate::transport::Permit;
 
 pub struct Connected {
-    pub eyes: Eyes,
+    pub reader: Eyes,
     pub locks: Locks,
     pub progress: Arc<Progress>,
     connection: ConnectionArgs,
@@ -101,7 +101,7 @@ impl Connected {
         let listener = progress.clone();
         let mut cluster = Cluster::new(fleet.clone(), params::targets(runbook, params));
         cluster.fenced = params::fenced(params);
-        let eyes = Eyes {
+        let reader = Eyes {
             cluster,
             reconnect_for: access.reconnect_for.0,
             forks: access.connection.forks.map_or(usize::MAX, Into::into),
@@ -109,7 +109,7 @@ impl Connected {
             say: Box::new(move |task, text| listener.say(task, text)),
         };
         let locks = Locks::new(fleet, me, access.take_over.clone(), engine::needs_root(runbook));
-        Ok(Self { eyes, locks, progress, connection: access.connection.clone() })
+        Ok(Self { reader, locks, progress, connection: access.connection.clone() })
     }
 
     /// The cluster as it is, if the runbook has to do with one.
@@ -117,22 +117,22 @@ impl Connected {
         if !engine::needs_cluster(runbook) {
             return None;
         }
-        let (overview, faults) = overview::read(&self.eyes.cluster).await;
+        let (overview, faults) = overview::read(&self.reader.cluster).await;
         let has_answered = overview.version.is_some() || overview.hosts.values().any(|host| host.node.is_some());
         self.locks.api.set(if has_answered { Api::Up } else { Api::Down });
         Some((overview, faults))
     }
 
     /// The means to change things. From here on a signal asks to stop; it no longer kills.
-    pub fn hands<'a>(&'a self, folder: &RunFolder, globals: &Globals) -> Hands<'a> {
+    pub fn executor<'a>(&'a self, folder: &RunFolder, globals: &Globals) -> Hands<'a> {
         self.watch_signals(format!(
             "To go on:   {}\nTo go back: {}\n",
             globals.command_for("resume", &folder.id),
             globals.command_for("rollback", &folder.id)
         ));
-        self.eyes.cluster.run_started.get_or_init(|| folder.started().unwrap_or_else(jiff::Timestamp::now));
+        self.reader.cluster.run_started.get_or_init(|| folder.started().unwrap_or_else(jiff::Timestamp::now));
         Hands {
-            eyes: &self.eyes,
+            eyes: &self.reader,
             permit: Permit::grant(),
             locks: &self.locks,
             run: folder.id.clone(),
@@ -152,7 +152,7 @@ impl Connected {
             [(SignalKind::interrupt(), true), (SignalKind::terminate(), true), (SignalKind::hangup(), false)]
         {
             let Ok(mut signals) = signal(kind) else { continue };
-            let interrupt = self.eyes.interrupt.clone();
+            let interrupt = self.reader.interrupt.clone();
             let progress = self.progress.clone();
             let next_steps = next_steps.clone();
             tokio::spawn(async move {
@@ -186,7 +186,7 @@ impl Connected {
     ) -> Exit {
         self.progress.clear();
         let folder = journal.folder();
-        let was_asked_for = !ending.state.paused.is_empty() || self.eyes.interrupt.is_raised();
+        let was_asked_for = !ending.state.paused.is_empty() || self.reader.interrupt.is_raised();
         ending
             .fault
             .iter()
@@ -234,7 +234,7 @@ impl Connected {
             timeout: Some(HumanDuration::seconds(0)),
             ..Default::default()
         };
-        match tokio::time::timeout(std::time::Duration::from_secs(4), self.eyes.read(&Default::default(), &request))
+        match tokio::time::timeout(std::time::Duration::from_secs(4), self.reader.read(&Default::default(), &request))
             .await
         {
             Ok(Ok(quorum)) => format!("etcd: {}.\n", quorum.summary),

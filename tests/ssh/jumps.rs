@@ -7,7 +7,7 @@ use crate::harness::{FRAGILE, SLOW, Sandbox};
 
 const ALL: &str = "steps:\n- {hosts: web, run: 'true', read_only: true}";
 
-/// A second sshd, which knows the site's key and is known to it under its own name alone.
+/// A second sshd, which knows the sandbox's key and is known to it under its own name alone.
 fn bastion_of(sandbox: &Sandbox, name: &str, settings: &str) -> Sandbox {
     let bastion = Sandbox::with_sshd(settings);
     bastion.write("authorized_keys", &sandbox.read("authorized_keys"));

@@ -208,7 +208,8 @@ struct OwnedChannel {
 
 impl Drop for OwnedChannel {
     fn drop(&mut self) {
-        if let (Ok(runtime), to) = (tokio::runtime::Handle::try_current(), self.to.clone()) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let to = self.to.clone();
             runtime.spawn(async move { to.close().await });
         }
     }

@@ -175,7 +175,8 @@ async fn through_command(route: &Route, command: &str) -> Result<(Box<dyn Stream
     };
     let (stream, mut child) = start().map_err(|error| route.failed(error).kind(FaultKind::Failed))?;
     let stderr_tail = Arc::new(Mutex::new(String::new()));
-    if let (Some(mut stderr), stderr_tail) = (child.stderr.take(), stderr_tail.clone()) {
+    if let Some(mut stderr) = child.stderr.take() {
+        let stderr_tail = stderr_tail.clone();
         tokio::spawn(async move {
             let mut chunk = [0; 1024];
             while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
