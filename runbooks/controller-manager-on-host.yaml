@@ -5,9 +5,12 @@ description: >-
   until they are Bound, then bring its static pods back. For Kubernetes up to 1.30; later releases need ceph-csi.
 
 params:
-  host: {type: host, default: null, description: "The control plane to run it on; by default the first that has rbd and reaches Ceph"}
-  keep: {type: bool, explicit: true, default: false, description: "Leave it on the host, until a rollback or an apply without keep"}
-  delete_released: {type: bool, explicit: true, default: false, description: Go ahead although the images of released volumes will be deleted}
+  host: {type: host, default: null,
+         description: "The control plane to run it on; by default the first that has rbd and reaches Ceph"}
+  keep: {type: bool, explicit: true, default: false,
+         description: "Leave it on the host, until a rollback or an apply without keep"}
+  delete_released: {type: bool, explicit: true, default: false,
+                    description: Go ahead although the images of released volumes will be deleted}
   timeout: {type: duration, default: 10m, description: How long the claims may take}
 
 done_when:
@@ -17,7 +20,9 @@ done_when:
     hosts: "{{ cluster.control_planes }}"
     allow_unreachable: true
     become: true
-    run: test ! -e /etc/systemd/system/runbook-controller-manager.service -a ! -e /etc/kubernetes/stopped-manifests/kube-controller-manager.yaml
+    run: >-
+      test ! -e /etc/systemd/system/runbook-controller-manager.service
+      -a ! -e /etc/kubernetes/stopped-manifests/kube-controller-manager.yaml
 
 preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
@@ -38,18 +43,19 @@ steps:
 
   - id: to_host
     name: Run the controller-manager there
-    hosts: &host "{{ steps.choose.host }}"
+    hosts: "{{ steps.choose.host }}"
     controller_manager.on_host: {to_stay: "{{ keep }}"}
 
   # Only the leader provisions.
   - id: stand_down
     name: Stop the other controller-managers
-    <<: &others {hosts: "{{ steps.choose.others }}", allow_empty: true}
+    hosts: "{{ steps.choose.others }}"
+    allow_empty: true
     static_pod: {name: kube-controller-manager, state: stopped}
 
   - id: leader
     name: Wait until it leads
-    controller_manager.leads: {host: *host}
+    controller_manager.leads: {host: "{{ steps.choose.host }}"}
 
   - id: bound
     name: Wait until the claims are Bound
@@ -60,13 +66,14 @@ steps:
   - id: stand_up
     name: Bring the other static pods back
     when: not keep
-    <<: *others
+    hosts: "{{ steps.choose.others }}"
+    allow_empty: true
     controller_manager.in_pod: {}
 
   - id: to_pod
     name: Bring its own static pod back
     when: not keep
-    hosts: *host
+    hosts: "{{ steps.choose.host }}"
     controller_manager.in_pod: {}
 
   - id: prove

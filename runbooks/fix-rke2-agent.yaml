@@ -1,8 +1,9 @@
 version: 1
 name: fix-rke2-agent
 description: >-
-  Tell why a machine of a Rancher custom RKE2 cluster stays at "Waiting for Node Ref", and fix a worker's stopped units and a stale
-  node password. It starts nothing on a server. Tested with real units, TLS, kubelet and API server, and with stand-ins for Rancher, its agents and RKE2.
+  Tell why a machine of a Rancher custom RKE2 cluster stays at "Waiting for Node Ref", and fix a worker's stopped
+  units and a stale node password. It starts nothing on a server. Tested with real units, TLS, kubelet and API server,
+  and with stand-ins for Rancher, its agents and RKE2.
 
 params:
   host: {type: host, explicit: true, description: The machine that does not join}
@@ -10,12 +11,12 @@ params:
 
 done_when:
   - name: The machine has joined
-    rke2.joined: &machine {host: "{{ host }}"}
+    rke2.joined: {host: "{{ host }}"}
 
 steps:
   - id: causes
     name: Tell the known causes apart, the servers' side first
-    rke2.causes: *machine
+    rke2.causes: {host: "{{ host }}"}
 
   - id: password
     name: Forget a stale node password
@@ -35,6 +36,6 @@ steps:
   # What was fixed is right even if something else still holds the machine back.
   - id: joined
     name: Wait until it is a Ready Node
-    rke2.joined: *machine
+    rke2.joined: {host: "{{ host }}"}
     timeout: "{{ timeout }}"
     on_failure: stop

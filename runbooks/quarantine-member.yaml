@@ -6,8 +6,13 @@ description: >-
 
 params:
   host: {type: hosts, by_name: true, explicit: true, description: The hosts to put out}
-  keep: {type: host, explicit: true, default: null, description: "A host of the cluster that stays, if no restore has chosen between two"}
-  update_inventory: {type: bool, default: true, description: "On Kubespray, put the hosts that are out last in the inventory; false only prints that"}
+  keep: {type: host, explicit: true, default: null,
+         description: "A host of the cluster that stays, if no restore has chosen between two"}
+  update_inventory: {type: bool, default: true,
+    description: "On Kubespray, put the hosts that are out last in the inventory; false only prints that"}
+
+vars:
+  outcasts: "{{ steps.check.outcasts }}"
 
 preconditions:
   - {name: The release and layout are supported, kubeadm.supported: {}}
@@ -19,7 +24,7 @@ steps:
 
   - id: stop
     name: Stop their control planes
-    hosts: &outcasts "{{ steps.check.outcasts }}"
+    hosts: "{{ outcasts }}"
     allow_empty: true
     control_plane.stop: {permanent: true}
 
@@ -30,18 +35,18 @@ steps:
 
   - id: reset
     name: Set their data and PKI aside, and reset them
-    hosts: *outcasts
+    hosts: "{{ outcasts }}"
     allow_empty: true
     kubeadm.reset: {}
 
   - id: inventory
     name: Keep the inventory safe for Kubespray
-    kubespray.put_last: {hosts: *outcasts, print_only: "{{ not update_inventory }}"}
+    kubespray.put_last: {hosts: "{{ outcasts }}", print_only: "{{ not update_inventory }}"}
 
   - id: mirror_pods
     name: Forget their static pods
     when: steps.reset.changed
-    kube.drop_mirror_pods: {nodes: *outcasts}
+    kube.drop_mirror_pods: {nodes: "{{ outcasts }}"}
 
   - id: prove
     name: Prove that the cluster has quorum
@@ -50,9 +55,9 @@ steps:
 
   - id: credentials
     name: Delete their keys and kubeconfigs
-    hosts: *outcasts
+    hosts: "{{ outcasts }}"
     allow_empty: true
-    kubeadm.remove_credentials: {host: "{{ inventory_hostname }}"}
+    kubeadm.remove_credentials: {}
 
   - id: fence
     name: Take them out of the fence that the restore has left

@@ -5,16 +5,31 @@ description: >-
   Otherwise the cluster is restored from its freshest survivor, or from a snapshot, and regrown.
 
 params:
-  fenced: {type: hosts, by_name: true, explicit: true, default: [], description: "The unreachable members, to declare that they are off and stay off"}
-  snapshot: {type: path, explicit: true, default: null, description: A snapshot file or a backup's folder to restore in place of a survivor}
-  discard_live_data: {type: bool, explicit: true, default: false, description: "Restore the snapshot even though the cluster works, or could"}
-  damaged: {type: hosts, by_name: true, explicit: true, default: [], description: Reachable members whose data must not be used}
-  redo: {type: string, explicit: true, default: null, description: "An unfinished restore to make again, if its run folder is lost"}
-  endpoint: {type: string, default: null, description: "The API endpoint from now on; by default the present one, unless its host is gone"}
-  update_inventory: {type: bool, default: true, description: "On Kubespray, put the hosts that are out last in the inventory; false only prints that"}
+  fenced: {type: hosts, by_name: true, explicit: true, default: [],
+           description: "The unreachable members, to declare that they are off and stay off"}
+  snapshot: {type: path, explicit: true, default: null,
+             description: A snapshot file or a backup's folder to restore in place of a survivor}
+  discard_live_data: {type: bool, explicit: true, default: false,
+                      description: "Restore the snapshot even though the cluster works, or could"}
+  damaged: {type: hosts, by_name: true, explicit: true, default: [],
+            description: Reachable members whose data must not be used}
+  redo: {type: string, explicit: true, default: null,
+         description: "An unfinished restore to make again, if its run folder is lost"}
+  endpoint: {type: string, default: null,
+             description: "The API endpoint from now on; by default the present one, unless its host is gone"}
+  update_inventory: {type: bool, default: true,
+    description: "On Kubespray, put the hosts that are out last in the inventory; false only prints that"}
+
+vars:
+  choice: "{{ steps.choose }}"
+  has_swapped: "{{ steps.swap.changed }}"
+  # After a restore, the other hosts wait until etcd has its members back.
+  first_to_start: "{{ choice.team[:1] if choice.restores else choice.team }}"
+  pods_but_etcd: [kube-apiserver, kube-controller-manager, kube-scheduler]
 
 preconditions:
-  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - name: The release and layout are supported
+    kubeadm.supported: {}
 
 steps:
   - id: choose
@@ -27,176 +42,87 @@ steps:
       redo: "{{ redo }}"
       endpoint: "{{ endpoint }}"
 
-  - id: kubelets
-    name: Check that the kubelets could start the control planes again
-    when: steps.choose.restores
-    hosts: "{{ steps.choose.team | select('in', steps.choose.nodes) | list }}"
-    allow_empty: true
-    kubelet.can_start: {}
+  - name: Restore etcd as one member
+    when: choice.restores
+    block:
+      - id: kubelets
+        name: Check that the kubelets could start the control planes again
+        hosts: "{{ choice.team | select('in', choice.nodes) | list }}"
+        allow_empty: true
+        kubelet.can_start: {}
 
-  - id: save
-    name: Save the live data
-    when: steps.choose.has_quorum
-    etcd.snapshot: {}
+      - id: save
+        name: Save the live data
+        when: choice.has_quorum
+        etcd.snapshot: {}
 
-  - id: stage
-    name: Prove the restore in staging
-    when: &restores steps.choose.restores
-    hosts: &seed "{{ steps.choose.seed }}"
-    restore.stage: {snapshot: "{{ steps.choose.snapshot }}", sha256: "{{ steps.choose.sha256 }}", bump: &bump "{{ steps.choose.bump }}"}
+      - id: stage
+        name: Prove the restore in staging
+        hosts: "{{ choice.seed }}"
+        restore.stage: {snapshot: "{{ choice.snapshot }}", sha256: "{{ choice.sha256 }}", bump: "{{ choice.bump }}"}
 
-  - id: confirm
-    name: Confirm that the fenced hosts are still off
-    when: *restores
-    restore.fenced: {hosts: "{{ fenced }}", peers: &members "{{ steps.choose.members }}"}
+      - id: confirm
+        name: Confirm that the fenced hosts are still off
+        restore.fenced: {hosts: "{{ fenced }}", peers: "{{ choice.members }}"}
 
-  - id: fence
-    name: Keep their API servers away from the restored etcd
-    hosts: "{{ steps.choose.members if steps.choose.fence else [] }}"
-    allow_empty: true
-    etcd.fence: {block: "{{ steps.choose.fence }}"}
+      - id: fence
+        name: Keep their API servers away from the restored etcd
+        hosts: "{{ choice.members if choice.fence else [] }}"
+        allow_empty: true
+        etcd.fence: {block: "{{ choice.fence }}"}
 
-  - id: stop
-    name: Stop the control planes
-    when: *restores
-    hosts: &team "{{ steps.choose.team }}"
-    control_plane.stop: {}
+      - id: stop
+        name: Stop the control planes
+        hosts: "{{ choice.team }}"
+        control_plane.stop: {}
 
-  - id: restage
-    name: Stage again if the survivor has moved on
-    when: steps.choose.restores and not snapshot
-    hosts: *seed
-    restore.stage: {if_beyond: "{{ steps.stage.source_revision }}", others: "{{ steps.choose.others | reject('in', damaged) | list }}", bump: *bump}
+      - id: restage
+        name: Stage again if the survivor has moved on
+        when: not snapshot
+        hosts: "{{ choice.seed }}"
+        restore.stage:
+          if_beyond: "{{ steps.stage.source_revision }}"
+          others: "{{ choice.others | reject('in', damaged) | list }}"
+          bump: "{{ choice.bump }}"
 
-  - id: swap
-    name: Swap the restored data in
-    when: *restores
-    hosts: *seed
-    restore.swap: {fenced: "{{ fenced }}", voters: "{{ steps.choose.voters }}"}
+      - id: swap
+        name: Swap the restored data in
+        hosts: "{{ choice.seed }}"
+        restore.swap: {fenced: "{{ fenced }}", voters: "{{ choice.voters }}"}
 
-  - id: supersede
-    name: Note that the old cluster is superseded
-    when: *restores
-    hosts: *team
-    allow_unreachable: true
-    restore.supersede: &note
-      new: &id "{{ steps.stage.cluster_id }}"
-      ca: "{{ steps.choose.anchor }}"
-      revision: "{{ steps.choose.revision }}"
-      old_members: "{{ steps.choose.old_members }}"
-
-  - id: lists
-    name: Drop the hosts that are gone from --etcd-servers
-    when: *restores
-    hosts: *team
-    allow_unreachable: true
-    control_plane.server_lists: {drop: &stale "{{ steps.choose.stale }}", stopped: true}
-
-  - id: repoint_members
-    name: Drop them from the control planes' kubeconfigs
-    when: *restores
-    hosts: *team
-    allow_unreachable: true
-    kubeadm.repoint_host: &redirect {to: "{{ steps.choose.endpoint }}", from: *stale}
-
-  - id: start_etcd
-    name: Start the restored etcd
-    when: *restores
-    hosts: *seed
-    restore.settle: {cluster_id: *id, gone: *stale}
+      - id: seed
+        name: Start the restored etcd, without the hosts that are gone
+        use: parts/start-restored-etcd
+        with: {choice: "{{ choice }}", staged: "{{ steps.stage }}"}
 
   - id: start
     name: Start the control plane
-    hosts: "{{ steps.choose.team[:1] if steps.choose.restores else steps.choose.team }}"
-    control_plane.start: {pods: "{{ ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] if steps.choose.restores else none }}"}
+    hosts: "{{ first_to_start }}"
+    control_plane.start: {pods: "{{ pods_but_etcd if choice.restores else none }}"}
 
   - id: api
     name: Wait for the API
     kube.api_ready: {}
     timeout: 3m
 
-  - id: repoint_workers
-    name: Repoint the workers' kubeconfigs
-    <<: &on_workers {hosts: "{{ steps.choose.workers }}", allow_empty: true, allow_unreachable: true}
-    kubeadm.repoint_host: *redirect
+  - id: workers
+    name: Point the workers at the restored cluster
+    when: choice.restores
+    use: parts/reconnect-workers
+    with: {choice: "{{ choice }}", staged: "{{ steps.stage }}"}
 
-  - id: proxies
-    name: Drop the hosts that are gone from their proxies
-    <<: *on_workers
-    control_plane.server_lists: {drop: *stale}
-    irreversible: true
+  - id: rebuild
+    name: Bring the other members and control planes back
+    when: choice.restores
+    use: parts/finish-restore
+    with: {choice: "{{ choice }}", has_swapped: "{{ has_swapped }}", update_inventory: "{{ update_inventory }}"}
 
-  - id: restart_kubelets
-    name: Restart their kubelets
-    <<: *on_workers
-    systemd.unit: {name: kubelet, state: restarted}
-
-  - id: supersede_workers
-    name: Give them the note too
-    <<: *on_workers
-    restore.supersede: *note
-
-  - id: repoint_cluster
-    name: Repoint cluster-info, kubeadm-config and kube-proxy
-    when: &restored steps.swap.changed
-    kubeadm.repoint_cluster: *redirect
-    irreversible: true # The old endpoint is gone.
-
-  - id: mirror_pods
-    name: Forget the static pods of the hosts that are gone
-    when: *restored
-    kube.drop_mirror_pods: {nodes: "{{ steps.choose.left_out }}"}
-
-  - id: regrow
-    name: Regrow etcd, one learner at a time
-    hosts: "{{ steps.choose.others }}"
-    allow_empty: true
-    serial: 1
-    restore.rejoin: {seed: *seed}
-
-  - id: start_others
-    name: Start the other control planes
-    when: *restores
-    hosts: "{{ steps.choose.team[1:] }}"
-    allow_empty: true
-    control_plane.start: {}
-
-  - id: restart_proxy
-    name: Restart kube-proxy
-    when: *restored
-    kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: &nodes "{{ steps.choose.nodes }}"}
-
-  - id: finish
-    name: Mark the restore as complete
-    when: *restored
-    hosts: *members
-    restore.finish: {}
-
-  - id: inventory
-    name: Keep the inventory safe for Kubespray
-    when: *restored
-    kubespray.put_last: {hosts: "{{ steps.choose.left_out }}", print_only: "{{ not update_inventory }}"}
-
-  - id: prove_write
-    name: Prove a write through each API server
-    for_each: steps.choose.control_planes
-    kube.write_test: {via: "{{ item }}"}
-
-  - id: prove_etcd
-    name: Prove that all voters hold the same data
-    when: steps.choose.restores or not steps.choose.left_out
-    etcd.health: {voters: "{{ steps.choose.members | length }}", equal_hashes: true}
-    timeout: 1m
-
-  - id: prove_leaders
-    name: Prove that the controllers work
-    kube.leaders_renew: {}
-
-  - id: prove_nodes
-    name: Prove that the nodes are Ready
-    kube.nodes_ready: {hosts: *nodes}
+  - id: prove
+    name: Prove that the cluster works
+    use: parts/prove-recovery
+    with: {choice: "{{ choice }}"}
 
   - id: snapshot
     name: Back up the restored cluster
-    when: *restored
+    when: has_swapped
     etcd.snapshot: {}

@@ -17,7 +17,10 @@ steps:
     serial: 1
     allow_empty: true
     allow_unreachable: true
-    control_plane.server_lists: {drop: "{{ gone }}", members: "{{ places.members }}", api_servers: "{{ places.api_servers }}"}
+    control_plane.server_lists:
+      drop: "{{ gone }}"
+      members: "{{ places.members }}"
+      api_servers: "{{ places.api_servers }}"
     irreversible: true
 
   - id: configuration

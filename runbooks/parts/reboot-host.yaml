@@ -12,17 +12,20 @@ params:
   drain_timeout: {type: duration}
   timeout: {type: duration}
 
+vars:
+  is_node: "{{ host in cluster.nodes }}"
+
 steps:
   - id: drain
     name: Drain {{ host }}
-    when: &is_node host in cluster.nodes
-    kube.drain: {node: &host "{{ host }}", force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
+    when: is_node
+    kube.drain: {node: "{{ host }}", force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
     timeout: "{{ drain_timeout }}"
 
   - id: command
     name: Run the command
     when: command is not none
-    hosts: *host
+    hosts: "{{ host }}"
     run: "{{ command | raw }}"
     become: true
     irreversible: true
@@ -30,36 +33,36 @@ steps:
   - id: move_leader
     name: Move etcd's leadership away
     when: host in cluster.leader_last and cluster.members | length > 1
-    etcd.move_leader: {away_from: [*host]}
+    etcd.move_leader: {away_from: ["{{ host }}"]}
 
   - id: reboot
     name: Reboot {{ host }}
-    hosts: *host
+    hosts: "{{ host }}"
     host.reboot: {}
-    timeout: &timeout "{{ timeout }}"
+    timeout: "{{ timeout }}"
 
   - id: etcd
     name: Wait for etcd
     when: host in cluster.leader_last
     etcd.health: {}
-    timeout: *timeout
+    timeout: "{{ timeout }}"
 
   - id: api
     name: Wait for its API server
     when: host in cluster.control_planes
-    kube.api_ready: {host: *host}
-    timeout: *timeout
+    kube.api_ready: {host: "{{ host }}"}
+    timeout: "{{ timeout }}"
 
   - id: ready
     name: Wait until it is Ready in its new boot
-    when: *is_node
-    kube.nodes_ready: {hosts: [*host], boot_id: "{{ steps.reboot.boot_id }}"}
-    timeout: *timeout
+    when: is_node
+    kube.nodes_ready: {hosts: ["{{ host }}"], boot_id: "{{ steps.reboot.boot_id }}"}
+    timeout: "{{ timeout }}"
 
   - id: uncordon
     name: Uncordon it, unless it was cordoned before
-    when: host in cluster.nodes and not steps.drain.was_cordoned
-    kube.uncordon: {node: *host}
+    when: is_node and not steps.drain.was_cordoned
+    kube.uncordon: {node: "{{ host }}"}
     irreversible: true # A rollback must not cordon a node that is well.
 
   - id: gate
@@ -67,7 +70,7 @@ steps:
     when: gate is not none
     hosts: "{{ gate_host }}"
     run: "{{ gate | raw }}"
-    env: {NODE: *host}
+    env: {NODE: "{{ host }}"}
     read_only: true
     until: rc == 0
-    timeout: *timeout
+    timeout: "{{ timeout }}"

@@ -17,15 +17,15 @@ steps:
 
   - id: restart
     name: Restart {{ host }}'s pods
-    hosts: &host "{{ host }}"
+    hosts: "{{ host }}"
     control_plane.restart: {}
 
   - id: served
     name: Prove that its ports serve the new certificates
-    hosts: *host
+    hosts: "{{ host }}"
     certificates.served: {}
 
   - id: ready
     name: Wait for its API server
-    kube.api_ready: {host: *host}
+    kube.api_ready: {host: "{{ host }}"}
     timeout: 3m

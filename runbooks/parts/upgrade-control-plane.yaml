@@ -12,12 +12,16 @@ steps:
   - id: move_leader
     name: Move etcd's leadership away
     when: cluster.members | length > 1
-    etcd.move_leader: {away_from: [&host "{{ host }}"]}
+    etcd.move_leader: {away_from: ["{{ host }}"]}
 
   - id: kubeadm
     name: Upgrade {{ host }}
-    hosts: *host
-    upgrade.kubeadm: {version: "{{ version }}", first: "{{ host == cluster.leader_last[0] }}", patches: "{{ patches }}", ignore_checks: "{{ ignore_checks }}"}
+    hosts: "{{ host }}"
+    upgrade.kubeadm:
+      version: "{{ version }}"
+      first: "{{ host == cluster.leader_last[0] }}"
+      patches: "{{ patches }}"
+      ignore_checks: "{{ ignore_checks }}"
 
   - id: etcd
     name: Wait for etcd
@@ -26,5 +30,5 @@ steps:
 
   - id: api
     name: Wait for its API server
-    kube.api_ready: {host: *host}
+    kube.api_ready: {host: "{{ host }}"}
     timeout: 3m

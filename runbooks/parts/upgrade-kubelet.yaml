@@ -14,40 +14,40 @@ params:
 steps:
   - id: drain
     name: Drain {{ host }}
-    kube.drain: {node: &host "{{ host }}", force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
+    kube.drain: {node: "{{ host }}", force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
     timeout: "{{ drain_timeout }}"
 
   - id: kubeadm
     name: Write its kubelet's configuration
     when: host in cluster.workers
-    hosts: *host
-    upgrade.kubeadm: {version: &version "{{ version }}", patches: "{{ patches }}"}
+    hosts: "{{ host }}"
+    upgrade.kubeadm: {version: "{{ version }}", patches: "{{ patches }}"}
 
   - id: install
     name: Install the programs, and restart kubelet
-    hosts: *host
-    upgrade.install: {version: *version, from_folder: "{{ from_folder }}"}
+    hosts: "{{ host }}"
+    upgrade.install: {version: "{{ version }}", from_folder: "{{ from_folder }}"}
 
   - id: ready
     name: Wait until it is Ready on the new release
-    kube.nodes_ready: {hosts: [*host], kubelet: *version}
+    kube.nodes_ready: {hosts: ["{{ host }}"], kubelet: "{{ version }}"}
     timeout: 5m
 
   # A new kubelet may restart the static pods.
-  - id: etcd
-    name: Wait for etcd
-    when: &is_control_plane host not in cluster.workers
-    etcd.health: {}
-    timeout: 3m
+  - when: host not in cluster.workers
+    block:
+      - id: etcd
+        name: Wait for etcd
+        etcd.health: {}
+        timeout: 3m
 
-  - id: api
-    name: Wait for its API server
-    when: *is_control_plane
-    kube.api_ready: {host: *host}
-    timeout: 3m
+      - id: api
+        name: Wait for its API server
+        kube.api_ready: {host: "{{ host }}"}
+        timeout: 3m
 
   - id: uncordon
     name: Uncordon it, unless it was cordoned before
     when: not steps.drain.was_cordoned
-    kube.uncordon: {node: *host}
+    kube.uncordon: {node: "{{ host }}"}
     irreversible: true # A rollback must not cordon a node that is well.

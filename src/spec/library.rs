@@ -34,11 +34,20 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "unblock-pending-pod",
     "fix-rke-nginx-proxy",
     "fix-rke2-agent",
+    "parts/add-before-removing",
     "parts/admit-control-plane",
+    "parts/choose-replacement",
+    "parts/finish-restore",
     "parts/introduce-control-planes",
+    "parts/join-by-kubespray",
     "parts/prepare-control-planes",
+    "parts/prove-recovery",
     "parts/reboot-host",
+    "parts/reconnect-workers",
+    "parts/repoint-clients",
     "parts/restart-control-plane",
+    "parts/retire-control-planes",
+    "parts/start-restored-etcd",
     "parts/upgrade-control-plane",
     "parts/upgrade-kubelet"
 ];
@@ -92,7 +101,10 @@ impl Library {
     pub(super) fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {
         let user = self.reading.last().cloned().unwrap_or_default();
         let folder = Path::new(&user).parent().filter(|_| !user.starts_with(BUILT_IN_PREFIX));
-        let key = self.locate(folder, reference.text()?).and_then(|key| {
+        // A built-in runbook finds its neighbours as a file does.
+        let built_in_directory = user.strip_prefix(BUILT_IN_PREFIX).and_then(|name| Path::new(name).parent());
+        let name = built_in_directory.unwrap_or(Path::new("")).join(reference.text()?);
+        let key = self.locate(folder, &name.to_string_lossy()).and_then(|key| {
             if self.reading.contains(&key) || self.reading.len() >= DEEPEST_USE {
                 return Err(Fault::new(format!("`{key}` ends up using itself")).hint("break the cycle of `use` steps"));
             }

@@ -6,6 +6,7 @@ mod formats;
 mod inventories;
 mod limits;
 mod manual;
+mod shipped;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use crate::harness::{Lab, items, sh};
 use crate::judge::state_of;
-use crate::support::{eventually, files, run};
+use crate::support::{RUNBOOK, eventually, files, run};
 
 const RUNBOOKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/runbooks");
 
 /// With these keys a step does all its work and then counts as failed.
-const FAIL: &str = "    until: \"false\"\n    retries: 0\n";
+const FAIL: [&str; 2] = ["until: \"false\"", "retries: 0"];
 
 /// What runs on a host, what starts at its boot, and the files that decide both.
 const HOST: &str = r#"for unit in kubelet etcd containerd docker runbook-controller-manager k8s-certs-renew.timer; do
@@ -68,18 +68,60 @@ fn steps_before_no_return(cluster: &Lab, runbook: &str, arguments: &[&str]) -> V
     ids
 }
 
+fn source_of(runbook: &str) -> String {
+    std::fs::read_to_string(format!("{RUNBOOKS}/{runbook}.yaml")).unwrap()
+}
+
+fn find_step<'a>(steps: &'a Value, id: &str) -> Option<&'a Value> {
+    steps.as_array()?.iter().find_map(|step| if step["id"] == id { Some(step) } else { find_step(&step["block"], id) })
+}
+
+/// The name of the part that this step of a shipped runbook uses.
+pub fn used_by(runbook: &str, id: &str) -> String {
+    let document: Value = serde_saphyr::from_str(&source_of(runbook)).unwrap();
+    let used = find_step(&document["steps"], id).unwrap()["use"].as_str().unwrap();
+    Path::new(runbook).with_file_name(used).to_str().unwrap().to_owned()
+}
+
+/// The runbook or part that holds a step such as `admit[cp4]/join`, and its text with that step made to fail.
+fn failing_source(runbook: &str, step: &str) -> (String, String) {
+    if let Some((outer, inner)) = step.split_once('/') {
+        return failing_source(&used_by(runbook, outer.split('[').next().unwrap()), inner);
+    }
+    let source = source_of(runbook);
+    // A step in a block is indented further.
+    let line = regex::Regex::new(&format!(r"(?m)^( +)- id: {step}\n")).unwrap();
+    assert_eq!(line.find_iter(&source).count(), 1, "the line `- id: {step}` of {runbook}");
+    let keys: String = FAIL.iter().map(|key| format!("${{1}}  {key}\n")).collect();
+    (runbook.to_owned(), line.replace(&source, format!("${{0}}{keys}")).into_owned())
+}
+
 /// Copies the shipped runbooks, with one step made to fail, and gives the path of `runbook`'s copy.
-fn with_failing_step(cluster: &Lab, runbook: &str, step: &str) -> PathBuf {
-    let directory = cluster.dir.join("home/failing");
+fn with_failing_step(directory: &Path, runbook: &str, step: &str) -> PathBuf {
     std::fs::create_dir_all(directory.join("parts")).unwrap();
-    let line = format!("  - id: {}\n", step.rsplit('/').next().unwrap());
     for (path, text) in files(Path::new(RUNBOOKS)) {
         let name = path.strip_prefix(RUNBOOKS).unwrap().trim_start_matches('/');
-        let holds_it = if step.contains('/') { name.starts_with("parts/") } else { name == format!("{runbook}.yaml") };
-        let text = if holds_it { text.replace(&line, &format!("{line}{FAIL}")) } else { text };
         std::fs::write(directory.join(name), text).unwrap();
     }
+    let (holder, text) = failing_source(runbook, step);
+    std::fs::write(directory.join(format!("{holder}.yaml")), text).unwrap();
     directory.join(format!("{runbook}.yaml"))
+}
+
+#[test]
+fn a_failure_is_put_into_a_block_and_into_a_part() {
+    for (runbook, step, holder) in [
+        ("restore-etcd-quorum", "stop", "restore-etcd-quorum"),
+        ("remove-node", "clients/lists", "parts/repoint-clients"),
+        ("replace-master", "add_first/grow[cp4]/join", "parts/admit-control-plane"),
+    ] {
+        let directory = tempfile::TempDir::new().unwrap();
+        let copy = with_failing_step(directory.path(), runbook, step);
+        run(std::process::Command::new(RUNBOOK).arg("validate").arg(copy)).exits(0);
+        let text = std::fs::read_to_string(directory.path().join(format!("{holder}.yaml"))).unwrap();
+        let document: Value = serde_saphyr::from_str(&text).unwrap();
+        assert_eq!(find_step(&document["steps"], step.rsplit('/').next().unwrap()).unwrap()["until"], "false");
+    }
 }
 
 /// Applies `runbook` once for each step, failing that step, and requires that `state` is the same after each run.
@@ -90,7 +132,7 @@ pub fn fail_each_step(cluster: &Lab, runbook: &str, arguments: &[&str], state: i
     let before = state();
     for step in &steps {
         let started = std::time::Instant::now();
-        let copy = with_failing_step(cluster, runbook, step);
+        let copy = with_failing_step(&cluster.dir.join("home/failing"), runbook, step);
         let failed = run(cluster.command(&["apply", copy.to_str().unwrap(), "--yes"]).args(arguments));
         let was_skipped = failed.code == Some(0) && failed.stderr.contains(&format!("skipped {step} "));
         let failed = if was_skipped { failed } else { failed.says(&["`false` does not hold"]) };

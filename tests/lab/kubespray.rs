@@ -9,7 +9,7 @@ use crate::workload::during;
 
 /// The steps of replace-master that write only in this layout, and are killed in one run.
 pub const STEPS: [&str; 6] = [
-    "lists",
+    "clients/lists",
     "admit/member",
     "introduce/lists",
     "introduce/configuration",
@@ -17,7 +17,7 @@ pub const STEPS: [&str; 6] = [
     "introduce/allow_lists",
 ];
 /// Those that are killed where Kubespray joins the host, and where one of two members is replaced after a restore.
-pub const OTHER_STEPS: [&str; 3] = ["joined", "prepare/fence", "grow/member"];
+pub const OTHER_STEPS: [&str; 3] = ["kubespray/joined", "prepare/fence", "add_first/grow/member"];
 
 pub fn group(cluster: &Lab, name: &str) -> String {
     cluster.runbook(&["inventory", "-i", &cluster.inventory(), "--hosts", name]).stdout.trim().replace('\n', ",")
@@ -289,7 +289,7 @@ fn slow_on_kubespray_the_old_majority_is_quarantined_and_the_cluster_regrown() {
     kill_inside(
         &cluster,
         cluster.command(&["resume", "--yes"]),
-        &["lists", "start_etcd", "start", "proxies", "inventory"],
+        &["seed/lists", "seed/start_etcd", "start", "workers/proxies", "rebuild/inventory"],
     );
     assert_lists(&["cp2"], &["e3"]);
     assert_eq!(group(&cluster, "etcd"), "e3,e1,e2");

@@ -102,7 +102,7 @@ fn slow_a_live_leader_is_replaced_after_a_blocked_drain_was_rolled_back() {
     run(&mut cluster.replace("apply", "cp1", "cp4")).exits(0).says(&["changed move_leader", "evicted 1 pod"]);
     writer.assert_nothing_lost("cp4");
     before.assert_replaced(["cp2", "cp3", "cp4"]);
-    sh("cp1", "test -s /var/lib/runbook/aside/*/reset-*/var/lib/etcd/member/snap/db");
+    sh("cp1", "test -s /var/lib/runbook/aside/*/retire_reset-*/var/lib/etcd/member/snap/db");
     crate::removed_host::assert_no_credentials("cp1");
     assert_eq!(sh("cp1", "find /etc/kubernetes /var/lib/etcd -type f; pgrep -l 'etcd|kube-' || :"), "");
 }

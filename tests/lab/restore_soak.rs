@@ -11,9 +11,9 @@ use crate::support::{Watched, eventually, files, run};
 const MOMENTS: [&str; 2] = ["task_started", "step_finished"];
 /// The steps that have work only with a survivor as the source, and only with a live cluster to regrow over.
 const ONLY_FROM_A_SURVIVOR: [&str; 1] = ["restage"];
-const ONLY_FROM_A_SNAPSHOT: [&str; 4] = ["save", "lists", "regrow", "start_others"];
+const ONLY_FROM_A_SNAPSHOT: [&str; 4] = ["save", "seed/lists", "rebuild/regrow", "rebuild/start_others"];
 /// These have work only in Kubespray's layout, and are killed there.
-const ONLY_ON_KUBESPRAY: [&str; 3] = ["fence", "proxies", "inventory"];
+const ONLY_ON_KUBESPRAY: [&str; 3] = ["fence", "workers/proxies", "rebuild/inventory"];
 
 /// Kills the run at this moment of each step in turn, resuming it each time. `meanwhile` gets the step.
 fn kill_at_each_step(cluster: &Lab, params: &[&str], moment: &str, idle: &[&str], meanwhile: impl Fn(&str)) {
@@ -80,7 +80,7 @@ fn slow_a_restore_whose_run_folder_is_lost_is_taken_over() {
     sh("cp2", "rm -r /var/log/pods/*");
     let mut restoring = Watched::start(&mut cluster.apply(RESTORE, &["fenced=cp1,cp3"]));
     let id = restoring.reach("run_started", "")["run"].as_str().unwrap().to_owned();
-    restoring.reach("step_finished", "start_etcd");
+    restoring.reach("step_finished", "seed/start_etcd");
     restoring.kill();
     std::fs::remove_dir_all(cluster.state_dir()).unwrap();
     lab(&["etcd", "cp2", "put", "meanwhile", "written"]).exits(0);

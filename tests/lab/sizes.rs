@@ -5,7 +5,7 @@ use crate::judge::{Writer, assert_serves};
 use crate::support::{Watched, run};
 
 /// The steps that write, and that run only where successors come first.
-pub const GROWING_STEPS: [&str; 3] = ["open", "grow/join", "grow_inventory"];
+pub const GROWING_STEPS: [&str; 3] = ["add_first/open", "add_first/grow/join", "add_first/grow_inventory"];
 
 /// Shrinks the cluster by kubeadm's own means.
 fn remove(cluster: &Lab, host: &str) {
@@ -51,7 +51,7 @@ fn slow_the_only_member_is_replaced_though_there_is_no_endpoint_and_the_run_is_k
     kubectl("cp1", "taint node cp1 node-role.kubernetes.io/control-plane-");
     run(cluster.replace("apply", "cp1", "cp4").args(["-e", &format!("endpoint={}", address("w1"))])).exits(3);
     let mut command = cluster.replace("apply", "cp1", "cp4");
-    for step in GROWING_STEPS.into_iter().chain(["remove_member", "introduce/prove_write"]) {
+    for step in GROWING_STEPS.into_iter().chain(["retire/remove_member", "introduce/prove_write"]) {
         let mut running = Watched::start(&mut command);
         running.reach("task_started", step);
         running.kill();

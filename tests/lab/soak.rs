@@ -1,5 +1,6 @@
 //! Too slow for CI: `make soak`.
 
+use crate::failing::used_by;
 use crate::harness::{Lab, etcdctl, sh, wrap_kubeadm};
 use crate::judge::Before;
 use crate::support::{RUNBOOK, run};
@@ -9,15 +10,15 @@ use crate::survive::{Mishap, Rotation};
 const STEPS: [(&str, bool); 15] = [
     ("snapshot", false),
     ("prepare/setup", false),
-    ("repoint_cluster", false),
-    ("repoint_hosts", false),
+    ("clients/repoint_cluster", false),
+    ("clients/repoint_hosts", false),
     ("preflight", false),
-    ("move_leader", true),
-    ("drain", true),
-    ("remove_member", false),
-    ("inventory", false),
-    ("reset", true),
-    ("remove_node", false),
+    ("retire/move_leader", true),
+    ("retire/drain", true),
+    ("retire/remove_member", false),
+    ("retire/inventory", false),
+    ("retire/reset", true),
+    ("retire/remove_node", false),
     ("restart_proxy", false),
     ("admit/join", false),
     ("introduce/prove_write", false),
@@ -32,16 +33,11 @@ fn survive_all(mishaps: impl IntoIterator<Item = (Mishap, bool)>) {
     }
 }
 
-/// The ids of a built-in runbook's steps that write, those of the part that it uses included.
+/// The ids of a built-in runbook's steps that write, those of the parts that it uses included.
 pub fn steps_that_write(runbook: &str) -> Vec<String> {
     let shown = run(std::process::Command::new(RUNBOOK).args(["show", runbook, "--output", "json"])).json();
-    let part = |id: &str| match id {
-        "prepare" => "parts/prepare-control-planes",
-        "introduce" => "parts/introduce-control-planes",
-        _ => "parts/admit-control-plane",
-    };
     let ids = |step: &serde_json::Value| match (step["id"].as_str().unwrap(), step["action"].as_str().unwrap()) {
-        (id, "use") => steps_that_write(part(id)).iter().map(|inner| format!("{id}/{inner}")).collect(),
+        (id, "use") => steps_that_write(&used_by(runbook, id)).iter().map(|inner| format!("{id}/{inner}")).collect(),
         (id, _) => Vec::from_iter((step["effect"] != "read_only").then(|| id.to_owned())),
     };
     shown["steps"].as_array().unwrap().iter().flat_map(ids).collect()

@@ -52,7 +52,7 @@ impl Rotation {
                 applying.kill()
             }
             Mishap::KillOnce(sign) => {
-                applying.reach("step_finished", "remove_node");
+                applying.reach("step_finished", "retire/remove_node");
                 eventually(sign, 120, || on(new, sign).code == Some(0));
                 applying.kill()
             }
@@ -61,7 +61,7 @@ impl Rotation {
                 applying.kill()
             }
             Mishap::CutLink { after, silently } => {
-                applying.reach("task_started", "repoint_cluster");
+                applying.reach("task_started", "clients/repoint_cluster");
                 pause(after);
                 let verdict = if silently { "drop" } else { "reject with tcp reset" };
                 let rule = format!(
@@ -89,7 +89,7 @@ impl Rotation {
 #[ignore = "needs root and the lab: make test"]
 fn a_run_killed_at_the_point_of_no_return_or_during_the_join_resumes() {
     let mut rotation = Rotation::new();
-    rotation.survive(Mishap::KillInside("remove_member", 0), false, |cluster| {
+    rotation.survive(Mishap::KillInside("retire/remove_member", 0), false, |cluster| {
         run(&mut cluster.replace("apply", "cp1", "cp4")).exits(3).says(&["holds the lock", "--take-over"]);
         cluster.runbook(&["rollback", "--dry-run"]).exits(0).says(&["Cannot be undone", "remove_member"]);
         assert_another_cluster_is_refused(cluster);

@@ -1,0 +1,32 @@
+version: 1
+name: start-restored-etcd
+description: Make the stopped control planes forget the old cluster, and start etcd on the restored data.
+
+params:
+  choice: {type: data, description: What restore.choose gave}
+  staged: {type: data, description: What restore.stage gave}
+
+steps:
+  - hosts: "{{ choice.team }}"
+    allow_unreachable: true
+    block:
+      - id: supersede
+        name: Note that the old cluster is superseded
+        restore.supersede:
+          new: "{{ staged.cluster_id }}"
+          ca: "{{ choice.anchor }}"
+          revision: "{{ choice.revision }}"
+          old_members: "{{ choice.old_members }}"
+
+      - id: lists
+        name: Drop the hosts that are gone from --etcd-servers
+        control_plane.server_lists: {drop: "{{ choice.stale }}", stopped: true}
+
+      - id: repoint_members
+        name: Drop them from the control planes' kubeconfigs
+        kubeadm.repoint_host: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}"}
+
+  - id: start_etcd
+    name: Start the restored etcd
+    hosts: "{{ choice.seed }}"
+    restore.settle: {cluster_id: "{{ staged.cluster_id }}", gone: "{{ choice.stale }}"}
