@@ -117,9 +117,9 @@ impl StoredRun {
         let before = self.public_params(state);
         let mut changed = params::public(params);
         changed.retain(|name, value| before.get(name).is_some_and(|before| before.value != *value));
-        let verdicts = changed
-            .keys()
-            .map(|name| params::require_changeable(&self.runbook, name, |step| state.is_finished(&step.id)));
+        let verdicts = changed.keys().map(|name| {
+            crate::engine::continuation::require_changeable(&self.runbook, name, |step| state.is_finished(&step.id))
+        });
         Fault::all(verdicts.filter_map(Result::err)).map(|()| changed)
     }
 }

@@ -1,18 +1,21 @@
-//! Compares a run's journal with its hosts before anyone goes on from it.
+//! What must hold before a stopped run goes on: its journal agrees with its hosts, and its parameters may change.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::check;
 use super::live::Eyes;
 use super::lock::traces::Traces;
 use super::world::Look;
+use crate::actions::catalogue;
 use crate::journal::event::Unwind;
 use crate::journal::state::RunState;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::{FENCED, Fault, Result};
 use crate::model::request::{Request, TaskId};
 use crate::model::shell::quote;
 use crate::model::text;
 use crate::model::work::{Diff, Finding};
-use crate::spec::RUN;
+use crate::spec::params::Kind;
+use crate::spec::{Body, RUN, Runbook, Step};
 use crate::transport::job::task_name;
 
 /// Fails if a host knows of work of this run that the journal lacks.
@@ -80,7 +83,8 @@ fn target_of(request: &Request) -> Option<String> {
 pub async fn later_work(eyes: &Eyes, state: &RunState, traces: &[(&String, Traces)]) -> Vec<LaterWork> {
     let undone: Vec<TaskId> =
         state.undo_order(Unwind::Everything).into_iter().flat_map(|step| step.batches).flatten().flatten().collect();
-    let (mut targets, mut written) = (HashSet::new(), Vec::new());
+    let mut targets = HashSet::new();
+    let mut written = Vec::new();
     // Latest first, so a target is compared with the last that the run wrote to it.
     for (task, task_state) in undone.iter().filter_map(|task| Some((task, state.task_state(task)?))) {
         let Some(request) = task_state.intent.as_ref().map(|intent| &intent.request) else { continue };
@@ -107,4 +111,33 @@ pub async fn later_work(eyes: &Eyes, state: &RunState, traces: &[(&String, Trace
         found.push(LaterWork { what, diffs: Vec::new() });
     }
     found
+}
+
+/// Fails if a parameter must keep its value for the rest of a run. `has_run` tells the steps that have finished.
+pub fn require_changeable(runbook: &Runbook, name: &str, has_run: impl Fn(&Step) -> bool) -> Result<()> {
+    let mut settled = runbook.preconditions.iter().chain(runbook.steps.iter().filter(|step| has_run(step)));
+    let reason = match runbook.params.get(name).map(|param| param.kind) {
+        // A host can die after the run has started, so it can be declared off later too.
+        _ if name == FENCED => return Ok(()),
+        None | Some(Kind::Bool | Kind::Int | Kind::Duration) => return Ok(()),
+        Some(Kind::Host | Kind::Hosts | Kind::Path) => "it names what the run works on".to_owned(),
+        Some(Kind::String | Kind::Enum | Kind::Data) => match settled.find(|it| acts_on(runbook, it, name)) {
+            Some(step) => format!("`{}` has already acted on its value", step.id),
+            None => return Ok(()),
+        },
+    };
+    Err(Fault::new(format!("the parameter `{name}` cannot change during a run: {reason}"))
+        .hint("end this run with `runbook rollback` or `runbook abandon`, and start a new one"))
+}
+
+/// Whether the step gives a parameter's value to a cluster action, in its own runbook or in one that it uses.
+fn acts_on(runbook: &Runbook, step: &Step, name: &str) -> bool {
+    let Body::Use { runbook: used, with } = &step.body else {
+        let is_cluster_action = catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster());
+        return is_cluster_action && check::reads(runbook, step, name);
+    };
+    let given = with.iter().flat_map(|with| with.entries().unwrap_or_default());
+    let mut receivers =
+        given.filter(|(_, value)| check::value_reads(runbook, value, name)).filter_map(|(key, _)| key.text());
+    receivers.any(|receiver| used.preconditions.iter().chain(&used.steps).any(|inner| acts_on(used, inner, receiver)))
 }

@@ -170,19 +170,22 @@ fn differences(what: &str, then: &Fields, now: &Fields) -> Vec<String> {
 
 /// What differs in the live facts, and in what the steps would do.
 pub fn live_drift(then: &Plan, now: &Plan) -> Result<()> {
-    let (then, now) = (then.redacted(), now.redacted());
+    let then = then.redacted();
+    let now = now.redacted();
     let mut found = differences("the cluster's", &then.facts, &now.facts);
     let substance = |plan: &Plan| {
         plan.steps.iter().map(|step| (step.id.clone(), substance(step))).collect::<indexmap::IndexMap<_, _>>()
     };
-    let (before, after) = (substance(&then), substance(&now));
+    let before = substance(&then);
+    let after = substance(&now);
     for id in
         before.keys().chain(after.keys().filter(|id| !before.contains_key(*id))).filter(|_| now.refusals.is_empty())
     {
         let [before, after] = [&before, &after].map(|steps| steps.get(id).map_or("", String::as_str));
-        found.extend((before != after).then(|| {
-            format!("step `{id}` would now do something else:\n{}", Diff::new(id, before, after).unified.trim_end())
-        }));
+        if before != after {
+            let diff = Diff::new(id, before, after);
+            found.push(format!("step `{id}` would now do something else:\n{}", diff.unified.trim_end()));
+        }
     }
     if found.is_empty() && now.refusals.is_empty() {
         let changed = then.hidden.iter().filter(|(owner, hashes)| now.hidden.get(owner) != Some(hashes));

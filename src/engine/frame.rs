@@ -52,7 +52,8 @@ impl Frame {
             ("groups", inventory.groups_context()),
             ("cluster", template::context(cluster)),
         ];
-        let (shared, own) = (Context::from_pairs(shared), Traced::from_iter(params.clone()).context());
+        let shared = Context::from_pairs(shared);
+        let own = Traced::from_iter(params.clone()).context();
         Rc::new(Self {
             runbook,
             inventory,

@@ -112,7 +112,8 @@ impl Inputs {
     pub fn new(runbook: &Runbook, sources: &Sources, inventory: &Inventory, params: &Params) -> Self {
         let is_secret_param = |name: &str| runbook.params.get(name).is_some_and(|param| param.secret);
         let made_from = &sources_of_secrets(inventory) | &inventory.vaulted;
-        let (mut inventory, mut withheld_vars) = (inventory.clone(), BTreeSet::new());
+        let mut inventory = inventory.clone();
+        let mut withheld_vars = BTreeSet::new();
         for vars in inventory.hosts.values_mut().chain(inventory.groups.values_mut().map(|group| &mut group.vars)) {
             withheld_vars.extend(
                 withhold(vars, &|name| is_secret_param(name) || made_from.contains(name))

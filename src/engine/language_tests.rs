@@ -7,7 +7,7 @@ use serde_json::json;
 use super::frame::{Frame, Slot};
 use super::params::{self, Origin};
 use super::world::Look;
-use super::{check, needs_cluster, plan};
+use super::{check, continuation, needs_cluster, plan};
 use crate::inventory::Inventory;
 use crate::model::fault::{Fault, Result};
 use crate::model::plan::{Forecast, Plan};
@@ -174,9 +174,9 @@ fn a_parameter_that_a_used_runbook_has_acted_on_cannot_change() {
         "params: {one: {}, two: {}}\nvars: {alias: '{{ one }}'}\nsteps:\n- {use: part, with: {known: '{{ alias }}', late: '{{ two }}'}}",
     );
     let runbook = &frame.unwrap().runbook;
-    assert!(params::require_changeable(runbook, "one", |_| true).is_err());
-    assert!(params::require_changeable(runbook, "one", |_| false).is_ok());
-    assert!(params::require_changeable(runbook, "two", |_| true).is_ok());
+    assert!(continuation::require_changeable(runbook, "one", |_| true).is_err());
+    assert!(continuation::require_changeable(runbook, "one", |_| false).is_ok());
+    assert!(continuation::require_changeable(runbook, "two", |_| true).is_ok());
 }
 
 #[test]

@@ -81,9 +81,11 @@ impl Eyes {
 
     /// Repeats a call while its link is broken. Every call is safe to repeat.
     async fn persist<T>(&self, task: &TaskId, through_cluster: bool, call: impl AsyncFn() -> Result<T>) -> Result<T> {
-        let (fleet, mut lost_since) = (&self.cluster.fleet, None);
+        let fleet = &self.cluster.fleet;
+        let mut lost_since = None;
         loop {
-            let (breaks, started) = (if through_cluster { fleet.breaks() } else { 0 }, Instant::now());
+            let breaks = if through_cluster { fleet.breaks() } else { 0 };
+            let started = Instant::now();
             let fault = match call().await {
                 Err(fault) if fault.kind == FaultKind::LinkLost => fault,
                 // A tunnel that breaks looks like a server that fails.
@@ -92,9 +94,9 @@ impl Eyes {
             };
             // A call that ran long had its link back, so this is a new break.
             let since = lost_since.filter(|_| started.elapsed() < LONGER_THAN_A_FAILED_CONNECT);
-            if lost_since.insert(since.unwrap_or_else(Instant::now)).elapsed() >= self.reconnect_for
-                || self.interrupt.is_raised()
-            {
+            let since = since.unwrap_or_else(Instant::now);
+            lost_since = Some(since);
+            if since.elapsed() >= self.reconnect_for || self.interrupt.is_raised() {
                 return Err(fault);
             }
             (self.say)(task, &format!("the link is lost; reconnecting for up to {} s", self.reconnect_for.as_secs()));
@@ -188,7 +190,8 @@ impl Hands<'_> {
             if is_repeat.replace(true)
                 && let Err(fault) = self.locks.confirm(task.host.as_deref()).await
             {
-                let (is_lost, halt) = (fault.kind == FaultKind::Failed, fault.kind(FaultKind::LinkLost));
+                let is_lost = fault.kind == FaultKind::Failed;
+                let halt = fault.kind(FaultKind::LinkLost);
                 return if is_lost { Ok(Err(halt)) } else { Err(halt) };
             }
             call(&writer).await.map(Ok)

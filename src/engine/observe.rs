@@ -16,6 +16,8 @@ use crate::model::request::Request;
 use crate::model::work::Output;
 use crate::spec::{Step, Work};
 
+pub const ALREADY_DONE: &str = "there is nothing to do";
+
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_secs(1);
 const UNTIL_TIMEOUT: HumanDuration = HumanDuration::seconds(300);
 
@@ -34,7 +36,11 @@ impl<'a> Tries<'a> {
     pub fn new(frame: &'a Frame, step: &'a Step, work: &'a Work, slot: &'a Slot, request: &Request) -> Result<Self> {
         let retries =
             work.retries.as_ref().map(|node| resolve::whole_number(node, &frame.scope(slot), 0)).transpose()?;
-        let limit = work.until.as_ref().and(request.timeout.or(retries.is_none().then_some(UNTIL_TIMEOUT)));
+        let limit = match (&work.until, retries) {
+            (None, _) => None,
+            (Some(_), Some(_)) => request.timeout,
+            (Some(_), None) => Some(request.timeout.unwrap_or(UNTIL_TIMEOUT)),
+        };
         let retries_left = retries.unwrap_or(if work.until.is_some() { usize::MAX } else { 0 });
         Ok(Self {
             frame,
@@ -48,8 +54,10 @@ impl<'a> Tries<'a> {
     }
 
     pub fn judge(&mut self, outcome: Result<Output>, changed: bool) -> TaskResult {
-        let (mut output, fault) =
-            outcome.map_or_else(|fault| (Output::default(), Some(fault)), |output| (output, None));
+        let (mut output, fault) = match outcome {
+            Ok(output) => (output, None),
+            Err(fault) => (Output::default(), Some(fault)),
+        };
         self.request.guard(&mut output);
         let fault = match (fault, &self.work.until) {
             (Some(fault), _) => fault,
@@ -94,9 +102,12 @@ pub fn failed(fault: Fault) -> TaskResult {
 pub fn unreached(frame: &Frame, step: &Step, slot: &Slot, fault: Fault) -> TaskResult {
     match &slot.id.host {
         Some(host) if step.allow_unreachable && fault.kind == FaultKind::Unreachable => {
-            let chore = (super::effect_of(step).changes())
-                .then(|| format!("{host} was unreachable; before it comes back: {}", frame.title(step)));
-            TaskResult::Skipped { output: Output::new("unreachable").leaving(chore) }
+            let mut output = Output::new("unreachable");
+            if super::effect_of(step).changes() {
+                let follow_up = format!("{host} was unreachable; before it comes back: {}", frame.title(step));
+                output.outstanding.push(follow_up);
+            }
+            TaskResult::Skipped { output }
         }
         _ => failed(fault),
     }

@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::check;
-use crate::actions::catalogue;
 use crate::inventory::Inventory;
 use crate::model::Fields;
 use crate::model::fault::{FENCED, Fault, Result};
 use crate::model::secrets::sources::{self, Source};
 use crate::model::traced::Traced;
+use crate::spec::Runbook;
 use crate::spec::params::{Kind, Param};
-use crate::spec::{Body, Runbook, Step};
 
 pub type Params = IndexMap<String, Traced>;
 
@@ -95,12 +93,15 @@ fn secret_if_declared(param: &Param, value: Traced) -> Traced {
 fn typed(param: &Param, given: &Traced, inventory: &Inventory) -> Result<Traced> {
     // Hosts and choices show in what the run does, wherever they were written.
     let can_be_secret = matches!(param.kind, Kind::String | Kind::Int | Kind::Path | Kind::Data);
-    let value =
-        param.convert(&given.value, Some(inventory)).map_err(|fault| match param.secret || given.is_secret() {
-            true => Fault::new(format!("its secret value is empty, or is not of type {}", param.kind.name()))
-                .hint("check it"),
-            false => fault,
-        })?;
+    let value = match param.convert(&given.value, Some(inventory)) {
+        Ok(value) => value,
+        // The fault would quote the value.
+        Err(_) if param.secret || given.is_secret() => {
+            let message = format!("its secret value is empty, or is not of type {}", param.kind.name());
+            return Err(Fault::new(message).hint("check it"));
+        }
+        Err(fault) => return Err(fault),
+    };
     Ok(secret_if_declared(param, if can_be_secret { given.converted(value).with_named_parts() } else { value.into() }))
 }
 
@@ -130,33 +131,4 @@ pub fn fenced(params: &Params) -> std::collections::BTreeSet<String> {
 fn hosts_in(param: &Traced) -> Vec<String> {
     let hosts = param.value.as_array().map_or(std::slice::from_ref(&param.value), Vec::as_slice);
     hosts.iter().filter_map(|host| host.as_str().map(str::to_owned)).collect()
-}
-
-/// Fails if a parameter must keep its value for the rest of a run. `has_run` tells the steps that have finished.
-pub fn require_changeable(runbook: &Runbook, name: &str, has_run: impl Fn(&Step) -> bool) -> Result<()> {
-    let mut settled = runbook.preconditions.iter().chain(runbook.steps.iter().filter(|step| has_run(step)));
-    let reason = match runbook.params.get(name).map(|param| param.kind) {
-        // A host can die after the run has started, so it can be declared off later too.
-        _ if name == FENCED => return Ok(()),
-        None | Some(Kind::Bool | Kind::Int | Kind::Duration) => return Ok(()),
-        Some(Kind::Host | Kind::Hosts | Kind::Path) => "it names what the run works on".to_owned(),
-        Some(Kind::String | Kind::Enum | Kind::Data) => match settled.find(|it| acts_on(runbook, it, name)) {
-            Some(step) => format!("`{}` has already acted on its value", step.id),
-            None => return Ok(()),
-        },
-    };
-    Err(Fault::new(format!("the parameter `{name}` cannot change during a run: {reason}"))
-        .hint("end this run with `runbook rollback` or `runbook abandon`, and start a new one"))
-}
-
-/// Whether the step gives a parameter's value to a cluster action, in its own runbook or in one that it uses.
-fn acts_on(runbook: &Runbook, step: &Step, name: &str) -> bool {
-    let Body::Use { runbook: used, with } = &step.body else {
-        let is_cluster_action = catalogue::find(step.action()).is_some_and(|entry| entry.scope.needs_cluster());
-        return is_cluster_action && check::reads(runbook, step, name);
-    };
-    let given = with.iter().flat_map(|with| with.entries().unwrap_or_default());
-    let mut receivers =
-        given.filter(|(_, value)| check::value_reads(runbook, value, name)).filter_map(|(key, _)| key.text());
-    receivers.any(|receiver| used.preconditions.iter().chain(&used.steps).any(|inner| acts_on(used, inner, receiver)))
 }

@@ -49,7 +49,8 @@ pub fn condition(node: &Node, scope: &Context) -> Result<bool> {
 
 pub fn whole_number(node: &Node, scope: &Context, least: usize) -> Result<usize> {
     let rendered = render(node, scope)?;
-    let (word, number) = (as_text(rendered.shown()), as_text(&rendered.value).parse().ok().filter(|it| *it >= least));
+    let word = as_text(rendered.shown());
+    let number = as_text(&rendered.value).parse().ok().filter(|it| *it >= least);
     number.ok_or_else(|| {
         Fault::new(format!("`{word}` is not a whole number from {least} up")).hint("give a count").at(&node.place)
     })

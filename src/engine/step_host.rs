@@ -18,10 +18,11 @@ pub fn argument(action: &Entry) -> Option<&str> {
 
 /// The call's arguments, as if the step's host were written among them.
 pub fn completed(call: &Call, has_hosts: bool) -> Cow<'_, Node> {
-    let name = catalogue::find(&call.action).filter(|_| has_hosts).and_then(argument);
-    let (Some(name), Some(written)) = (name.filter(|name| call.args.get(name).is_none()), call.args.entries()) else {
+    let name = catalogue::find(&call.action).and_then(argument);
+    let Some(name) = name.filter(|name| has_hosts && call.args.get(name).is_none()) else {
         return Cow::Borrowed(&call.args);
     };
+    let Some(written) = call.args.entries() else { return Cow::Borrowed(&call.args) };
     let node = |content| Node { place: call.args.place.clone(), content, tag: None, extent: Default::default() };
     let scalar = |text: &str| node(Content::Scalar { text: text.into(), plain: false });
     let mut entries = vec![(scalar(name), scalar("{{ inventory_hostname }}"))];

@@ -19,7 +19,9 @@ pub struct Graph {
 
 impl Graph {
     pub(super) fn build(steps: &[Step]) -> Result<Self> {
-        let (mut edges, mut positions, mut faults) = (DiGraph::new(), HashMap::new(), Vec::new());
+        let mut edges = DiGraph::new();
+        let mut positions = HashMap::new();
+        let mut faults = Vec::new();
         for (position, step) in steps.iter().enumerate() {
             edges.add_node(());
             if let Some(first) = positions.insert(step.id.clone(), position) {
@@ -28,7 +30,10 @@ impl Graph {
             }
         }
         for (position, step) in steps.iter().enumerate() {
-            let mut needed: Vec<usize> = position.checked_sub(1).filter(|_| step.needs.is_none()).into_iter().collect();
+            let mut needed = Vec::new();
+            if step.needs.is_none() && position > 0 {
+                needed.push(position - 1);
+            }
             for need in step.needs.iter().flatten() {
                 let id = need.text().unwrap_or_default();
                 match positions.get(id) {
@@ -50,14 +55,16 @@ impl Graph {
                     .hint("remove one `needs`; a step without `needs` follows the one above it");
             faults.push(fault.at(&steps[cycle[0].index()].place));
         }
-        let row_starts = (0..steps.len()).scan(0, |start, at| {
+        Fault::all(faults)?;
+        let mut row_starts = Vec::new();
+        let mut start = 0;
+        for at in 0..steps.len() {
             if at > 0 && !edges.contains_edge(NodeIndex::new(at), NodeIndex::new(at - 1)) {
-                *start = at;
+                start = at;
             }
-            Some(*start)
-        });
-        let row_starts = row_starts.collect();
-        Fault::all(faults).map(|()| Self { edges, positions, row_starts })
+            row_starts.push(start);
+        }
+        Ok(Self { edges, positions, row_starts })
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
@@ -81,10 +88,10 @@ impl Graph {
 
     pub fn is_ancestor(&self, ancestor: usize, of: usize) -> bool {
         // Most runbooks are one row, and a search from each step would take quadratic time.
-        match self.row_starts[ancestor] == self.row_starts[of] {
-            true => ancestor < of,
-            false => has_path_connecting(&self.edges, NodeIndex::new(of), NodeIndex::new(ancestor), None),
+        if self.row_starts[ancestor] == self.row_starts[of] {
+            return ancestor < of;
         }
+        has_path_connecting(&self.edges, NodeIndex::new(of), NodeIndex::new(ancestor), None)
     }
 
     /// Every step after those that it needs, and otherwise top first.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::step::Resolver;
 use super::{Runbook, runbook};
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
@@ -64,7 +65,7 @@ pub fn built_in_names() -> impl Iterator<Item = &'static str> {
 pub struct Sources(pub IndexMap<String, String>);
 
 pub struct Library {
-    pub(super) actions: Vec<&'static str>,
+    actions: Vec<&'static str>,
     sources: Sources,
     /// Set when only a run's own copy may be read.
     sealed: bool,
@@ -94,24 +95,9 @@ impl Library {
 
     pub fn open_copy(mut self, sources: Sources) -> Reading {
         let main = sources.0.keys().next().cloned().unwrap_or_default();
-        (self.sources, self.sealed) = (sources, true);
+        self.sources = sources;
+        self.sealed = true;
         self.open(&main)
-    }
-
-    pub(super) fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {
-        let user = self.reading.last().cloned().unwrap_or_default();
-        let folder = Path::new(&user).parent().filter(|_| !user.starts_with(BUILT_IN_PREFIX));
-        // A built-in runbook finds its neighbours as a file does.
-        let built_in_directory = user.strip_prefix(BUILT_IN_PREFIX).and_then(|name| Path::new(name).parent());
-        let name = built_in_directory.unwrap_or(Path::new("")).join(reference.text()?);
-        let key = self.locate(folder, &name.to_string_lossy()).and_then(|key| {
-            if self.reading.contains(&key) || self.reading.len() >= DEEPEST_USE {
-                return Err(Fault::new(format!("`{key}` ends up using itself")).hint("break the cycle of `use` steps"));
-            }
-            Ok(key)
-        });
-        let key = key.map_err(|fault| faults.push(fault.at(&reference.place))).ok()?;
-        self.parse(&key, faults)
     }
 
     fn locate(&mut self, folder: Option<&Path>, reference: &str) -> Result<String> {
@@ -149,5 +135,27 @@ impl Library {
         self.reading.pop();
         self.read.insert(key.to_owned(), runbook.clone());
         runbook
+    }
+}
+
+impl Resolver for Library {
+    fn actions(&self) -> &[&'static str] {
+        &self.actions
+    }
+
+    fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {
+        let user = self.reading.last().cloned().unwrap_or_default();
+        let folder = Path::new(&user).parent().filter(|_| !user.starts_with(BUILT_IN_PREFIX));
+        // A built-in runbook finds its neighbours as a file does.
+        let built_in_directory = user.strip_prefix(BUILT_IN_PREFIX).and_then(|name| Path::new(name).parent());
+        let name = built_in_directory.unwrap_or(Path::new("")).join(reference.text()?);
+        let key = self.locate(folder, &name.to_string_lossy()).and_then(|key| {
+            if self.reading.contains(&key) || self.reading.len() >= DEEPEST_USE {
+                return Err(Fault::new(format!("`{key}` ends up using itself")).hint("break the cycle of `use` steps"));
+            }
+            Ok(key)
+        });
+        let key = key.map_err(|fault| faults.push(fault.at(&reference.place))).ok()?;
+        self.parse(&key, faults)
     }
 }

@@ -117,6 +117,12 @@ impl Step {
         if let Body::Work(work) = &self.body { Some(work) } else { None }
     }
 
+    /// A step names an invariant by its id, which defaults to its action, or by its name.
+    pub fn suspends(&self, invariant: &Step) -> bool {
+        let name = invariant.name.as_ref().and_then(Node::text);
+        self.suspends.iter().filter_map(Node::text).any(|word| word == invariant.id || Some(word) == name)
+    }
+
     pub fn action(&self) -> &str {
         match &self.body {
             Body::Work(work) => &work.call.action,

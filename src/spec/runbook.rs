@@ -7,17 +7,16 @@ use indexmap::IndexMap;
 use super::Runbook;
 use super::block::{self, Shared};
 use super::graph::Graph;
-use super::library::Library;
 use super::params::Param;
 use super::reader::Reader;
-use super::step::{self, Role};
+use super::step::{self, Resolver, Role};
 use super::vars::Vars;
 use crate::model::fault::Fault;
 use crate::model::yaml::Node;
 
 const VERSION: &str = "1";
 
-pub(super) fn read(root: &Node, library: &mut Library, faults: &mut Vec<Fault>) -> Option<Runbook> {
+pub(super) fn read(root: &Node, resolver: &mut impl Resolver, faults: &mut Vec<Fault>) -> Option<Runbook> {
     let mut reader = Reader::new(root, "a runbook", faults)?;
     match reader.scalar("version") {
         Some(version) if version.text() == Some(VERSION) => {}
@@ -44,7 +43,7 @@ pub(super) fn read(root: &Node, library: &mut Library, faults: &mut Vec<Fault>) 
         let entries = block::flatten(nodes, &Shared::default(), role == Role::Step, reader.faults);
         let mut steps = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
-            match step::read(entry, index, role, library, reader.faults) {
+            match step::read(entry, index, role, resolver, reader.faults) {
                 Some(step) => steps.push(step),
                 None => has_unread_step |= role == Role::Step,
             }

@@ -1,11 +1,20 @@
 //! One step or check of a runbook file.
 
+use std::sync::Arc;
+
 use super::block::{BLOCK, Entry, Shared};
-use super::library::Library;
 use super::reader::Reader;
-use super::{Body, Call, RUN, Step, Work};
+use super::{Body, Call, RUN, Runbook, Step, Work};
 use crate::model::fault::Fault;
 use crate::model::yaml::Node;
+
+/// What a step may name.
+pub(super) trait Resolver {
+    fn actions(&self) -> &[&'static str];
+
+    /// The runbook that a `use` refers to.
+    fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>>;
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -18,7 +27,7 @@ pub(super) fn read(
     entry: &Entry,
     index: usize,
     role: Role,
-    library: &mut Library,
+    resolver: &mut impl Resolver,
     faults: &mut Vec<Fault>,
 ) -> Option<Step> {
     let node = &entry.node;
@@ -36,7 +45,7 @@ pub(super) fn read(
     let serial = if is_step { reader.scalar("serial").cloned() } else { None };
     let suspends = if is_step { reader.list("suspends").unwrap_or_default() } else { Vec::new() };
     let after = if role == Role::Invariant { reader.scalar("after").cloned() } else { None };
-    let body = read_body(&mut reader, is_step, library)?;
+    let body = read_body(&mut reader, is_step, resolver)?;
     let mut step = Step {
         id: String::new(),
         name,
@@ -60,12 +69,13 @@ pub(super) fn read(
     Some(step)
 }
 
-fn read_body(reader: &mut Reader, is_step: bool, library: &mut Library) -> Option<Body> {
+fn read_body(reader: &mut Reader, is_step: bool, resolver: &mut impl Resolver) -> Option<Body> {
     let keys = reader.keys();
     let body = if is_step && keys.contains(&"use") {
-        let (reference, with) = (reader.scalar("use"), reader.node("with").cloned());
+        let reference = reader.scalar("use");
+        let with = reader.node("with").cloned();
         reference
-            .and_then(|reference| library.used(reference, reader.faults))
+            .and_then(|reference| resolver.used(reference, reader.faults))
             .map(|runbook| Body::Use { runbook, with })
     } else if is_step && keys.contains(&"pause") {
         let message = reader.node("pause").map(|pause| pause.get("message").unwrap_or(pause).clone());
@@ -74,7 +84,7 @@ fn read_body(reader: &mut Reader, is_step: bool, library: &mut Library) -> Optio
         }
         message.map(|message| Body::Pause { message })
     } else {
-        read_work(reader, is_step, &library.actions).map(|work| Body::Work(Box::new(work)))
+        read_work(reader, is_step, resolver.actions()).map(|work| Body::Work(Box::new(work)))
     };
     if !reader.reject_other_keys("key or action")
         && body.is_none()
@@ -86,15 +96,16 @@ fn read_body(reader: &mut Reader, is_step: bool, library: &mut Library) -> Optio
 }
 
 fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Work> {
-    let (until, retries) = (reader.scalar("until").cloned(), reader.scalar("retries").cloned());
+    let until = reader.scalar("until").cloned();
+    let retries = reader.scalar("retries").cloned();
     let read_only = reader.flag("read_only").unwrap_or(!is_step);
     let irreversible = is_step && reader.flag("irreversible").unwrap_or(false);
-    let on_failure = is_step.then(|| reader.scalar("on_failure")).flatten();
+    let on_failure = if is_step { reader.scalar("on_failure") } else { None };
     if let Some(node) = on_failure.filter(|node| !matches!(node.text(), Some("stop" | "rollback"))) {
         reader.fault(&node.place, "`on_failure` is `rollback` or `stop`", "write one of the two");
     }
     let stops_on_failure = on_failure.and_then(Node::text) == Some("stop");
-    let undo_node = is_step.then(|| reader.node("undo")).flatten();
+    let undo_node = if is_step { reader.node("undo") } else { None };
     let undo = undo_node.and_then(|node| {
         let mut reader = Reader::new(node, "`undo`, as in `undo: {run: ...}`,", reader.faults)?;
         let call = read_call(&mut reader, &[RUN]);
@@ -126,8 +137,10 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
 }
 
 fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {
-    let (sudo, timeout) = (reader.flag("become"), reader.scalar("timeout").cloned());
-    let (env, stdin) = (reader.node("env").cloned(), reader.scalar("stdin").cloned());
+    let sudo = reader.flag("become");
+    let timeout = reader.scalar("timeout").cloned();
+    let env = reader.node("env").cloned();
+    let stdin = reader.scalar("stdin").cloned();
     let secret = reader.flag("secret").unwrap_or(false);
     let found: Vec<_> = actions.iter().filter_map(|action| reader.entry(action)).collect();
     let ((key, args), others) = found.split_first()?;

@@ -31,7 +31,9 @@ pub struct Checked {
 pub fn open(reference: &str, inventory: Option<&Arc<Inventory>>) -> Result<Checked> {
     let reading = Library::new(catalogue::names()).open(reference);
     let mut checker = Checker { inventory, faults: Vec::new(), seen: HashSet::new() };
-    reading.runbook.iter().for_each(|runbook| checker.runbook(runbook, &[]));
+    if let Some(runbook) = &reading.runbook {
+        checker.runbook(runbook, &[]);
+    }
     finish(reading, checker.faults)
 }
 
@@ -116,13 +118,11 @@ impl Checker<'_> {
         }
         for step in runbook.checks().chain(&runbook.steps) {
             self.step(step, &invariants);
-            if let Some((frame, hosts)) = frame.as_ref().zip(literal(step.hosts.as_ref())) {
-                self.faults.extend(
-                    frame
-                        .hosts(hosts, &frame.scope(&Slot::default()), step.allow_empty)
-                        .err()
-                        .map(|fault| fault.at(&hosts.place)),
-                );
+            if let Some(frame) = &frame
+                && let Some(hosts) = literal(step.hosts.as_ref())
+                && let Err(fault) = frame.hosts(hosts, &frame.scope(&Slot::default()), step.allow_empty)
+            {
+                self.faults.push(fault.at(&hosts.place));
             }
         }
     }
@@ -130,8 +130,11 @@ impl Checker<'_> {
     fn step(&mut self, step: &Step, invariants: &[&Step]) {
         let counts = [(step.serial.as_ref(), 1), (step.work().and_then(|work| work.retries.as_ref()), 0)];
         for (node, least) in counts {
-            self.faults
-                .extend(literal(node).and_then(|node| resolve::whole_number(node, &Context::UNDEFINED, least).err()));
+            if let Some(node) = literal(node)
+                && let Err(fault) = resolve::whole_number(node, &Context::UNDEFINED, least)
+            {
+                self.faults.push(fault);
+            }
         }
         let known: Vec<&str> =
             invariants.iter().flat_map(|it| it.name.iter().filter_map(Node::text).chain([it.id.as_str()])).collect();
@@ -170,10 +173,11 @@ impl Checker<'_> {
         if let Some(entry) = catalogue::find(&call.action) {
             self.faults.extend(arguments::check(entry.name, &entry.schema, &step_host::completed(call, has_hosts)));
         }
-        self.faults.extend(
-            literal(call.timeout.as_ref())
-                .and_then(|node| Some(HumanDuration::from_value(&node.value()).err()?.at(&node.place))),
-        );
+        if let Some(timeout) = literal(call.timeout.as_ref())
+            && let Err(fault) = HumanDuration::from_value(&timeout.value())
+        {
+            self.faults.push(fault.at(&timeout.place));
+        }
         let Some(env) = &call.env else { return };
         let Some(entries) = env.entries() else {
             return self.fault(env, "`env` must be a mapping".to_owned(), "write `env: {NAME: value}`");
@@ -195,14 +199,16 @@ impl Checker<'_> {
         };
         for (key, value) in &entries {
             let name = key.text().unwrap_or_default();
-            self.faults.extend(match used.params.get(name) {
-                None => Some(
-                    Fault::unknown(&format!("parameter of {}", used.name), name, used.params.keys()).at(&key.place),
-                ),
-                Some(param) => literal(Some(value))
-                    .and_then(|value| param.convert(&value.value(), self.inventory.map(|it| &**it)).err())
-                    .map(|fault| fault.at(&value.place)),
-            });
+            let Some(param) = used.params.get(name) else {
+                let fault = Fault::unknown(&format!("parameter of {}", used.name), name, used.params.keys());
+                self.faults.push(fault.at(&key.place));
+                continue;
+            };
+            if let Some(value) = literal(Some(value))
+                && let Err(fault) = param.convert(&value.value(), self.inventory.map(|it| &**it))
+            {
+                self.faults.push(fault.at(&value.place));
+            }
         }
         for (name, _) in used
             .params

@@ -145,7 +145,8 @@ impl Site<'_> {
     }
 
     fn fault(&self, path: &str, syntax: Syntax, moment: Moment) -> Option<Fault> {
-        let (runbook, parts) = (self.runbook, path.split('.').collect::<Vec<_>>());
+        let runbook = self.runbook;
+        let parts = path.split('.').collect::<Vec<_>>();
         let in_command = || {
             let mut fault = template::secret_in_command(&format!("`{path}`"));
             if runbook.params.contains_key(parts[0]) {

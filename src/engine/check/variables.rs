@@ -55,15 +55,20 @@ impl<'a> Variables<'a> {
             |it: &Lookup| !it.is_conditional && scope.get_attr(&it.root).is_ok_and(|root| !root.is_undefined());
         Fault::all(self.0.iter().filter(|read| is_sure(&read.lookup)).filter_map(|read| {
             let (value, trace) = traced::trace(true, || read.lookup.resolve(&scope));
-            let exposed = trace.has_read && read.syntax == Syntax::Command;
-            let fault = value.err().or(exposed.then(|| template::secret_in_command(&format!("`{}`", read.lookup))));
-            fault.map(|fault| fault.at(read.place))
+            let is_exposed = trace.has_read && read.syntax == Syntax::Command;
+            let fault = match value {
+                Err(fault) => fault,
+                Ok(_) if is_exposed => template::secret_in_command(&format!("`{}`", read.lookup)),
+                Ok(_) => return None,
+            };
+            Some(fault.at(read.place))
         }))
     }
 
     /// For any other: a host's variable that no host has is a mistake, whatever is decided later.
     pub fn require_known(&self, frame: &Frame) -> Result<()> {
-        let (inventory, hostvars) = (&frame.inventory, frame.inventory.hostvars());
+        let inventory = &frame.inventory;
+        let hostvars = frame.inventory.hostvars();
         let is_known = |name: &str| {
             let has_it =
                 |host: &String| hostvars.get_item(&Context::from(host.as_str())).and_then(|vars| vars.get_attr(name));

@@ -178,17 +178,18 @@ impl Locks {
 
     fn refusal(&self, seen: &Sighting, hosts: &[&str]) -> Fault {
         let Holder { run, runbook, operator, machine, .. } = &seen.holder;
-        let (hosts, age) = (text::list(hosts), HumanDuration::seconds(seen.age));
+        let hosts = text::list(hosts);
+        let age = HumanDuration::seconds(seen.age);
         let held =
             format!("run {run} ({runbook}) holds the lock on {hosts}: taken by {operator} on {machine}, {age} ago");
-        match seen.is_connected {
-            true => Fault::new(format!("{held}, and still running"))
-                .hint(format!("wait for it, or have it stopped; only if that machine is gone, add --take-over {run}")),
-            false => Fault::new(held).hint(format!(
-                "have it ended with `runbook resume {run}`, `runbook rollback {run}` or `runbook abandon {run}`; \
-                 if its folder is lost or empty, add --take-over {run}"
-            )),
+        if seen.is_connected {
+            return Fault::new(format!("{held}, and still running"))
+                .hint(format!("wait for it, or have it stopped; only if that machine is gone, add --take-over {run}"));
         }
+        Fault::new(held).hint(format!(
+            "have it ended with `runbook resume {run}`, `runbook rollback {run}` or `runbook abandon {run}`; \
+             if its folder is lost or empty, add --take-over {run}"
+        ))
     }
 
     /// Makes the call on each host that answers, and refuses where `accepts` does not hold for the holder.
@@ -198,8 +199,9 @@ impl Locks {
         call: Call<'_>,
         accepts: impl Fn(&Sighting) -> bool,
     ) -> Result<Vec<String>> {
-        let (mut passed, mut faults, mut rivals) =
-            (Vec::new(), Vec::new(), IndexMap::<_, (Sighting, Vec<&str>)>::new());
+        let mut passed = Vec::new();
+        let mut faults = Vec::new();
+        let mut rivals = IndexMap::<_, (Sighting, Vec<&str>)>::new();
         for (host, seen) in hosts.iter().zip(join_all(hosts.iter().map(|host| self.call(host, call))).await) {
             match seen {
                 Ok(Some(seen)) if !accepts(&seen) => {
@@ -232,7 +234,8 @@ impl Locks {
 
     /// Locks that are gone mean that somebody else has gone on, and that this journal is out of date.
     pub async fn check_still_ours(&self, hosts: &[String]) -> Result<()> {
-        let (run, seen) = (&self.me.run, join_all(hosts.iter().map(|host| self.call(host, Call::Show))).await);
+        let run = &self.me.run;
+        let seen = join_all(hosts.iter().map(|host| self.call(host, Call::Show))).await;
         if self.take_over.is_some() || seen.iter().flatten().flatten().any(|seen| seen.holder.run == *run) {
             return Ok(());
         }
@@ -285,7 +288,8 @@ impl Locks {
         if reported.is_some_and(|report| report.is_ours && report.at.elapsed() < FRESH) {
             return Ok(Some(Sighting { holder: self.me.clone(), age: 0, is_connected: true }));
         }
-        let (asked, mut last) = (Instant::now(), last.lock().await);
+        let asked = Instant::now();
+        let mut last = last.lock().await;
         let is_refuted = |at: Instant| reported.is_some_and(|report| !report.is_ours && report.at > at);
         match last.as_ref().filter(|(at, _)| asked.saturating_duration_since(*at) < FRESH && !is_refuted(*at)) {
             Some((_, answer)) => answer.clone(),

@@ -46,7 +46,8 @@ impl Traces {
     /// The runs that ended after this one, and whose changes stand.
     pub fn runs_after<'a>(&'a self, run: &str) -> BTreeSet<&'a str> {
         let own = self.history.iter().position(|(other, _)| other == run);
-        let (mut later, mut earlier) = (BTreeSet::new(), BTreeSet::new());
+        let mut later = BTreeSet::new();
+        let mut earlier = BTreeSet::new();
         for (at, (other, closing)) in self.history.iter().enumerate().filter(|(_, (other, _))| other != run) {
             // A run's id starts with its time.
             if own.map_or(other.as_str() < run, |own| at < own) {

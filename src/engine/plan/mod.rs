@@ -50,7 +50,7 @@ pub async fn plan(look: &impl Look, frame: &Rc<Frame>, known: Vec<Fault>) -> Pla
     let mut refusals: Vec<Fault> = Vec::new();
     for fault in planner.refusals.take() {
         // One dead host fails many checks; it is named once.
-        if !refusals.iter().any(|earlier| fault.message.ends_with(&earlier.message)) {
+        if !refusals.iter().any(|earlier| fault.repeats(earlier)) {
             refusals.push(fault);
         }
     }
@@ -73,7 +73,8 @@ fn project_voters(steps: &mut [PlannedStep]) {
             && let Some(voters) = &mut change.voters
         {
             let before = expected.unwrap_or(voters.before);
-            (voters.before, voters.after) = (before, (before + voters.after).saturating_sub(voters.before));
+            voters.after = (before + voters.after).saturating_sub(voters.before);
+            voters.before = before;
             expected = Some(voters.after);
         }
     }
@@ -100,7 +101,9 @@ impl<L: Look> Planner<'_, L> {
     }
 
     fn require(&self, verdict: Result<()>) {
-        verdict.unwrap_or_else(|fault| self.refuse(fault));
+        if let Err(fault) = verdict {
+            self.refuse(fault);
+        }
     }
 
     /// These tasks are rendered only at run time, which may be past the point of no return.
@@ -133,7 +136,7 @@ impl<L: Look> Planner<'_, L> {
     /// Evaluates the preconditions, and the invariants that must hold from the start.
     async fn may_start(&self, frame: &Frame) -> bool {
         let runbook = &frame.runbook;
-        let is_waived = |invariant: &Step| runbook.steps.iter().any(|step| super::run::suspends(step, invariant));
+        let is_waived = |invariant: &Step| runbook.steps.iter().any(|step| step.suspends(invariant));
         let (invariants, later): (Vec<_>, Vec<_>) =
             runbook.invariants.iter().partition(|invariant| invariant.after.is_none() && !is_waived(invariant));
         self.defer(frame, later);
@@ -147,7 +150,8 @@ impl<L: Look> Planner<'_, L> {
     /// `disturbed` says that something before may have changed the world.
     async fn runbook(&self, frame: &Rc<Frame>, after: &[String], disturbed: bool) -> Vec<PlannedStep> {
         let runbook = &frame.runbook;
-        let (mut frontier, mut running) = (runbook.graph.frontier(), FuturesUnordered::new());
+        let mut frontier = runbook.graph.frontier();
+        let mut running = FuturesUnordered::new();
         let (mut planned, mut disturbs) = (vec![Vec::new(); runbook.steps.len()], vec![false; runbook.steps.len()]);
         loop {
             while let Some(position) = frontier.take_ready() {
@@ -165,7 +169,8 @@ impl<L: Look> Planner<'_, L> {
     }
 
     async fn step(&self, frame: &Rc<Frame>, step: &Step, needs: Vec<String>, disturbed: bool) -> Vec<PlannedStep> {
-        let (key, mut inner) = (frame.key(step), Vec::new());
+        let key = frame.key(step);
+        let mut inner = Vec::new();
         let spread = match frame.if_known(|| frame.spread(step)) {
             Ok(Ok(spread)) => spread,
             Ok(Err(fault)) => {
@@ -267,7 +272,8 @@ impl<L: Look> Planner<'_, L> {
                 rendered.ok().and_then(Result::ok).filter(|_| result.is_none()).map(|(request, _)| request.to_string());
             return (task, result);
         }
-        let (action, args) = (work.call.action.clone(), work.call.args.text().into());
+        let action = work.call.action.clone();
+        let args = work.call.args.text().into();
         let bare = Request { action, args, sudo: work.call.sudo, ..Request::default() };
         if let Err(fault) = self.look.reach(&slot.id, &bare).await {
             return self.certain(slot, None, observe::unreached(frame, step, slot, fault));
@@ -289,7 +295,8 @@ impl<L: Look> Planner<'_, L> {
             }
         };
         let open = |forecast| {
-            let (request, undo) = (Some(request.to_string()), undo.as_ref().map(Request::to_string));
+            let request = Some(request.to_string());
+            let undo = undo.as_ref().map(Request::to_string);
             (PlannedTask { host: slot.id.host.clone(), item: slot.id.item, request, undo, forecast }, None)
         };
         let later = |reason: String| open(Forecast::DecidedAtRunTime { reason });
@@ -349,7 +356,7 @@ impl<L: Look> Planner<'_, L> {
             Err(fault) => return (self.certain(slot, None, observe::failed(fault)), Vec::new()),
         };
         if !disturbed && observe::already_done(self.look, &child).await.is_some() {
-            return (self.certain(slot, None, observe::skipped(super::run::ALREADY_DONE)), Vec::new());
+            return (self.certain(slot, None, observe::skipped(observe::ALREADY_DONE)), Vec::new());
         }
         self.defer(&child, runbook.preconditions.iter().chain(&runbook.invariants).filter(|_| disturbed));
         let steps = if disturbed || self.may_start(&child).await {
@@ -371,7 +378,8 @@ fn is_wait(work: &Work) -> bool {
 
 /// Whether a step that may change things runs side by side with this one.
 fn has_changing_rival(frame: &Frame, step: &Step) -> bool {
-    let (runbook, graph) = (&frame.runbook, &frame.runbook.graph);
+    let runbook = &frame.runbook;
+    let graph = &frame.runbook.graph;
     let is_beside = |other| {
         graph
             .position(&step.id)

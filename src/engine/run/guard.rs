@@ -16,12 +16,6 @@ use crate::spec::Step;
 const INVARIANT_WAIT: HumanDuration = HumanDuration::seconds(30);
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
-/// A step names an invariant by its id, which defaults to its action, or by its name.
-pub fn suspends(step: &Step, invariant: &Step) -> bool {
-    let name = invariant.name.as_ref().and_then(Node::text);
-    step.suspends.iter().filter_map(Node::text).any(|word| word == invariant.id || Some(word) == name)
-}
-
 impl<W: Act> Runner<'_, W> {
     /// The hosts are journalled first, so that a later command knows where to unlock.
     pub(super) async fn lock(&self, mut hosts: Vec<String>, taken_from: Option<String>) -> Flow {
@@ -62,7 +56,7 @@ impl<W: Act> Runner<'_, W> {
                     .as_ref()
                     .and_then(Node::text)
                     .is_none_or(|id| self.state.borrow().is_finished(&frame.key_of(id)));
-                if has_begun && !steps.iter().any(|step| suspends(step, invariant)) {
+                if has_begun && !steps.iter().any(|step| step.suspends(invariant)) {
                     self.looking(self.await_invariant(frame, invariant)).await?.map_err(|fault| self.halt(fault))?;
                 }
             }
@@ -72,7 +66,9 @@ impl<W: Act> Runner<'_, W> {
 
     async fn await_invariant(&self, frame: &Frame, invariant: &Step) -> Result<(), Fault> {
         let own_limit = invariant.work().and_then(|work| frame.request(&work.call, &Slot::default()).ok()?.timeout);
-        let (limit, started, name) = (own_limit.unwrap_or(INVARIANT_WAIT), Instant::now(), frame.title(invariant));
+        let limit = own_limit.unwrap_or(INVARIANT_WAIT);
+        let started = Instant::now();
+        let name = frame.title(invariant);
         loop {
             match observe::check(self.world, frame, invariant).await {
                 Ok(_) => return Ok(()),

@@ -19,10 +19,6 @@ use crate::model::fault::Fault;
 use crate::model::request::TaskId;
 use crate::model::work::Output;
 
-pub use guard::suspends;
-
-pub const ALREADY_DONE: &str = "there is nothing to do";
-
 /// Work cannot go on. The reason is in the state if it is a failure, else in `Runner::halt`.
 struct Stop;
 
@@ -71,7 +67,8 @@ impl Opening {
 
 impl<'a, W: Act> Runner<'a, W> {
     pub fn new(world: &'a W, journal: &'a mut dyn Journal, state: RunState, interrupt: Interrupt) -> Self {
-        let (journal, state) = (RefCell::new(journal), RefCell::new(state));
+        let journal = RefCell::new(journal);
+        let state = RefCell::new(state);
         Self {
             world,
             interrupt,
@@ -95,19 +92,14 @@ impl<'a, W: Act> Runner<'a, W> {
         if self.open(opening).await.is_err() {
             return self.close(if is_new { Outcome::Refused } else { Outcome::Stopped }, None).await;
         }
-        let (failure, unwinding) = (self.state.borrow().failure.is_some(), self.state.borrow().unwinding);
-        let goes_forward = !failure && unwinding.is_none() && (is_new || self.may_still_begin(frame).await.is_ok());
+        let has_failed = self.state.borrow().failure.is_some();
+        let unwinding = self.state.borrow().unwinding;
+        let goes_forward = !has_failed && unwinding.is_none() && (is_new || self.may_still_begin(frame).await.is_ok());
         if goes_forward && self.finish_half_undone().await.is_ok() && self.runbook(frame, Vec::new()).await.is_ok() {
             return self.close(Outcome::Succeeded, None).await;
         }
-        let (failure, scope) = {
-            let state = self.state.borrow();
-            let scope = if state.point_of_no_return().is_some() { Unwind::FailedSteps } else { Unwind::Everything };
-            (
-                state.failure.clone(),
-                unwinding.or((state.failure.is_some() && state.start.roll_back_on_failure).then_some(scope)),
-            )
-        };
+        let failure = self.state.borrow().failure.clone();
+        let scope = unwinding.or_else(|| self.rollback_after_failure());
         let untouched = !self.state.borrow().has_changed && self.state.borrow().paused.is_empty();
         let outcome = match scope.filter(|_| may_undo && self.halt.borrow().is_none()) {
             _ if untouched => Outcome::Refused,
@@ -115,6 +107,15 @@ impl<'a, W: Act> Runner<'a, W> {
             None => Outcome::Stopped,
         };
         self.close(outcome, failure).await
+    }
+
+    /// What the run undoes by itself, if it has failed.
+    fn rollback_after_failure(&self) -> Option<Unwind> {
+        let state = self.state.borrow();
+        if state.failure.is_none() || !state.start.roll_back_on_failure {
+            return None;
+        }
+        Some(if state.point_of_no_return().is_some() { Unwind::FailedSteps } else { Unwind::Everything })
     }
 
     pub async fn roll_back(self, opening: Opening) -> Ending {
@@ -223,7 +224,8 @@ impl<'a, W: Act> Runner<'a, W> {
 
     /// A safe point on the way forward: after a failure nothing new starts.
     fn may_start(&self) -> Flow {
-        self.may_act().and(if self.state.borrow().failure.is_some() { Err(Stop) } else { Ok(()) })
+        self.may_act()?;
+        if self.state.borrow().failure.is_some() { Err(Stop) } else { Ok(()) }
     }
 
     /// Runs work that changes nothing, and that an interrupt may therefore cut short.

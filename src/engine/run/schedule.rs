@@ -8,7 +8,7 @@ use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 
-use super::{ALREADY_DONE, Flow, Runner, Stop};
+use super::{Flow, Runner, Stop};
 use crate::engine::frame::{Frame, Slot};
 use crate::engine::world::Act;
 use crate::engine::{effect_of, observe, resolve};
@@ -38,10 +38,13 @@ impl<W: Act> Runner<'_, W> {
 
     async fn steps(&self, frame: &Rc<Frame>, outer: &Lineage<'_>) -> Flow {
         let runbook = &frame.runbook;
-        let (mut frontier, mut running, mut flow) = (runbook.graph.frontier(), FuturesUnordered::new(), Ok(()));
+        let mut frontier = runbook.graph.frontier();
+        let mut running = FuturesUnordered::new();
+        let mut flow = Ok(());
         loop {
             while let Some(position) = frontier.take_ready() {
-                let (step, after) = (&runbook.steps[position], frame.waits_for(position, &outer.after));
+                let step = &runbook.steps[position];
+                let after = frame.waits_for(position, &outer.after);
                 let lineage = Lineage { after, steps: [&outer.steps[..], &[step]].concat() };
                 running.push(Box::pin(async move { (position, self.step(frame, step, lineage).await) }));
             }
@@ -196,7 +199,7 @@ impl<W: Act> Runner<'_, W> {
         };
         if !self.has_begun(slot, runbook) {
             if self.looking(observe::already_done(self.world, &child)).await?.is_some() {
-                return Ok(observe::skipped(ALREADY_DONE));
+                return Ok(observe::skipped(observe::ALREADY_DONE));
             }
             if let Err(fault) =
                 Fault::all(self.looking(observe::check_all(self.world, &child, &runbook.preconditions)).await?.1)

@@ -40,7 +40,8 @@ impl<W: Act> Runner<'_, W> {
     }
 
     pub(super) async fn task(&self, frame: &Frame, step: &Step, work: &Work, slot: &Slot) -> Flow {
-        let (task, started) = (&slot.id, Some(Instant::now()));
+        let task = &slot.id;
+        let started = Some(Instant::now());
         let prepared = frame
             .requests(work, slot)
             .and_then(|(request, undo)| Ok((Tries::new(frame, step, work, slot, &request)?, request, undo)));

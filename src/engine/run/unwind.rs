@@ -121,9 +121,8 @@ impl<W: Act> Runner<'_, W> {
         if current().is_in_doubt() {
             self.settle(task, &current()).await?;
         }
-        let (TaskState { intent: Some(intent), undo, .. }, started) = (current(), Some(Instant::now())) else {
-            return Ok(());
-        };
+        let TaskState { intent: Some(intent), undo, .. } = current() else { return Ok(()) };
+        let started = Some(Instant::now());
         self.hold_locks(task).await?;
         let attempt = match undo {
             Some(Undo::Unknown { attempt }) => attempt,
@@ -145,6 +144,9 @@ impl<W: Act> Runner<'_, W> {
             None => TaskResult::Done { changed: true, output },
         };
         self.record(Event::UndoEnded { task: task.clone(), result, millis: millis_since(started) })?;
-        fault.map_or(Ok(()), |fault| Err(self.halt(fault.within(format!("the undo of {task} failed")))))
+        match fault {
+            Some(fault) => Err(self.halt(fault.within(format!("the undo of {task} failed")))),
+            None => Ok(()),
+        }
     }
 }

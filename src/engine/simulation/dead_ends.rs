@@ -62,7 +62,8 @@ impl Case {
         for crash in crashes {
             for operator in [Operator::GoesOn, Operator::GoesBack, Operator::GivesUp] {
                 let (world, mut events, _) = self.start(crash).await;
-                let (mut state, mut typed) = (RunState::replay(&events).unwrap(), Vec::new());
+                let mut state = RunState::replay(&events).unwrap();
+                let mut typed = Vec::new();
                 while state.outcome.is_none() || state.outcome == Some(crate::journal::event::Outcome::Stopped) {
                     typed.push(operator.choose(&state));
                     assert!(typed.len() <= 40, "{operator:?} after {crash:?} gets nowhere: {typed:?}");

@@ -77,7 +77,8 @@ impl Case {
                 Kind::Irreversible => format!("run: {word}, irreversible: true"),
                 Kind::Uses => format!("use: used.yaml, with: {{host: '{{{{ inventory_hostname }}}}', word: {word}}}"),
             };
-            let (hosts, serial) = (if shape.two_hosts { "all" } else { "h1" }, if shape.serial { 1 } else { 2 });
+            let hosts = if shape.two_hosts { "all" } else { "h1" };
+            let serial = if shape.serial { 1 } else { 2 };
             text +=
                 &format!("- {{id: s{at}, needs: [{}], hosts: {hosts}, serial: {serial}, {body}}}\n", needs.join(","));
         }
@@ -106,9 +107,10 @@ impl Case {
         decisions: Vec<Event>,
     ) -> Outcome {
         let state = RunState::replay(&*events).unwrap();
-        let event = match events.is_empty() {
-            true => Event::RunStarted(Box::new(RunStart { roll_back_on_failure: true, ..RunStart::default() })),
-            false => Event::RunContinued { command, session: Session::default() },
+        let event = if events.is_empty() {
+            Event::RunStarted(Box::new(RunStart { roll_back_on_failure: true, ..RunStart::default() }))
+        } else {
+            Event::RunContinued { command, session: Session::default() }
         };
         let opening = Opening { decisions, ..Opening::new(event, state.locked_hosts.iter().cloned().collect(), None) };
         let mut disk = Disk { events, crash, world };
@@ -122,7 +124,8 @@ impl Case {
     }
 
     async fn start(&self, crash: Option<Crash>) -> (World, Vec<Event>, Outcome) {
-        let (world, mut events) = (World::default(), Vec::new());
+        let world = World::default();
+        let mut events = Vec::new();
         world.sticky.set(true);
         let outcome = self.process(&world, &mut events, Continuation::Resume, crash).await;
         (world, events, outcome)

@@ -57,7 +57,8 @@ impl World {
         request: &Request,
         work: impl FnOnce(Name, &str) -> i32,
     ) -> Result<Output> {
-        let (name, command) = (name(task), request.args.as_str().unwrap());
+        let name = name(task);
+        let command = request.args.as_str().unwrap();
         assert!(self.locked.borrow().contains(&name.1), "{task} changes a host that is not locked");
         assert!(!self.unsynced.borrow().contains(task), "{task} starts before its intent is on disk");
         let result = self
