@@ -12,7 +12,7 @@ use super::session::{self, Connected};
 use super::stored_run::StoredRun;
 use crate::engine::continuation;
 use crate::engine::run::Runner;
-use crate::engine::world::{Act, Closing};
+use crate::engine::world::{Closing, Execute};
 use crate::journal::event::{Continuation, Event};
 use crate::journal::store::FileJournal;
 use crate::report::progress::Progress;

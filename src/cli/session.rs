@@ -14,7 +14,7 @@ use crate::cluster::Cluster;
 use crate::cluster::collect::overview;
 use crate::decide::overview::Overview;
 use crate::engine::interrupt::Interrupt;
-use crate::engine::live::{Eyes, Hands};
+use crate::engine::live::{LiveExecutor, LiveReader};
 use crate::engine::lock::{Api, Holder, Locks};
 use crate::engine::params::{self, Params};
 use crate::engine::run::Ending;
@@ -38,7 +38,7 @@ use crate::spec::library::Sources;
 use crate::transport::Permit;
 
 pub struct Connected {
-    pub reader: Eyes,
+    pub reader: LiveReader,
     pub locks: Locks,
     pub progress: Arc<Progress>,
     connection: ConnectionArgs,
@@ -101,7 +101,7 @@ impl Connected {
         let listener = progress.clone();
         let mut cluster = Cluster::new(fleet.clone(), params::targets(runbook, params));
         cluster.fenced = params::fenced(params);
-        let reader = Eyes {
+        let reader = LiveReader {
             cluster,
             reconnect_for: access.reconnect_for.0,
             forks: access.connection.forks.map_or(usize::MAX, Into::into),
@@ -124,15 +124,15 @@ impl Connected {
     }
 
     /// The means to change things. From here on a signal asks to stop; it no longer kills.
-    pub fn executor<'a>(&'a self, folder: &RunFolder, globals: &Globals) -> Hands<'a> {
+    pub fn executor<'a>(&'a self, folder: &RunFolder, globals: &Globals) -> LiveExecutor<'a> {
         self.watch_signals(format!(
             "To go on:   {}\nTo go back: {}\n",
             globals.command_for("resume", &folder.id),
             globals.command_for("rollback", &folder.id)
         ));
         self.reader.cluster.run_started.get_or_init(|| folder.started().unwrap_or_else(jiff::Timestamp::now));
-        Hands {
-            eyes: &self.reader,
+        LiveExecutor {
+            reader: &self.reader,
             permit: Permit::grant(),
             locks: &self.locks,
             run: folder.id.clone(),
@@ -228,7 +228,7 @@ impl Connected {
     }
 
     async fn quorum(&self) -> String {
-        use crate::engine::world::Look;
+        use crate::engine::world::Inspect;
         let request = Request {
             action: "etcd.quorum".to_owned(),
             timeout: Some(HumanDuration::seconds(0)),

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::check;
-use super::live::Eyes;
-use super::lock::traces::Traces;
-use super::world::Look;
+use super::live::LiveReader;
+use super::lock::traces::HostRecords;
+use super::world::Inspect;
 use crate::actions::catalogue;
 use crate::journal::event::Unwind;
 use crate::journal::state::RunState;
@@ -19,7 +19,7 @@ use crate::spec::{Body, RUN, Runbook, Step};
 use crate::transport::job::task_name;
 
 /// Fails if a host knows of work of this run that the journal lacks.
-pub fn require_current(state: &RunState, traces: &[(&String, Traces)]) -> Result<()> {
+pub fn require_current(state: &RunState, traces: &[(&String, HostRecords)]) -> Result<()> {
     let run = &state.start.run;
     // The check after an undo is journalled only when it has ended.
     let last_attempt =
@@ -28,7 +28,7 @@ pub fn require_current(state: &RunState, traces: &[(&String, Traces)]) -> Result
     let is_known = |job: &String| {
         job.rsplit_once('-').is_some_and(|(task, attempt)| attempt.parse().ok() <= attempts.get(task).copied())
     };
-    let is_ahead = |traces: &Traces| {
+    let is_ahead = |traces: &HostRecords| {
         !traces.jobs.iter().flatten().all(is_known)
             || traces.history.iter().any(|(ended, closing)| ended == run && closing.records > state.records)
     };
@@ -40,12 +40,12 @@ pub fn require_current(state: &RunState, traces: &[(&String, Traces)]) -> Result
 }
 
 /// Fails if a command was started and its host has no record of the run, since the command would then run twice.
-pub async fn require_records(eyes: &Eyes, state: &RunState) -> Result<()> {
+pub async fn require_records(reader: &LiveReader, state: &RunState) -> Result<()> {
     let in_doubt = state.changes().filter(|(_, task, intent)| task.is_in_doubt() && intent.request.action == RUN);
     let check = async |(task, request): (&TaskId, &Request)| {
-        let host = eyes.cluster.fleet.host(task.host.as_ref()?).ok()?;
+        let host = reader.cluster.fleet.host(task.host.as_ref()?).ok()?;
         let traces =
-            Traces::read(&host, &state.start.run, request.sudo.unwrap_or(host.sudo_by_default())).await.ok()?;
+            HostRecords::read(&host, &state.start.run, request.sudo.unwrap_or(host.sudo_by_default())).await.ok()?;
         let step = quote(&task.step);
         let fault = Fault::new(format!("{task} was started, and that host has no record of it for this user"));
         traces.jobs.is_none().then(|| {
@@ -80,7 +80,7 @@ fn target_of(request: &Request) -> Option<String> {
     }
 }
 
-pub async fn later_work(eyes: &Eyes, state: &RunState, traces: &[(&String, Traces)]) -> Vec<LaterWork> {
+pub async fn later_work(reader: &LiveReader, state: &RunState, traces: &[(&String, HostRecords)]) -> Vec<LaterWork> {
     let undone: Vec<TaskId> =
         state.undo_order(Unwind::Everything).into_iter().flat_map(|step| step.batches).flatten().flatten().collect();
     let mut targets = HashSet::new();
@@ -93,7 +93,7 @@ pub async fn later_work(eyes: &Eyes, state: &RunState, traces: &[(&String, Trace
             written.push((task, request));
         }
     }
-    let edit = async |(task, request): (&TaskId, &Request)| match eyes.inspect(task, request).await {
+    let edit = async |(task, request): (&TaskId, &Request)| match reader.inspect(task, request).await {
         Ok(Finding::Needed(change, _)) => {
             let target = change.diffs.first().map_or("what it wrote", |diff| &diff.target);
             Some(LaterWork { what: format!("{target} has changed since {task}"), diffs: change.diffs.clone() })
@@ -101,7 +101,7 @@ pub async fn later_work(eyes: &Eyes, state: &RunState, traces: &[(&String, Trace
         _ => None,
     };
     let mut found: Vec<LaterWork> =
-        eyes.side_by_side(written.into_iter().map(edit)).await.into_iter().flatten().collect();
+        reader.side_by_side(written.into_iter().map(edit)).await.into_iter().flatten().collect();
 
     let is_touched = |host: &String| undone.iter().any(|task| task.host.as_ref().is_none_or(|own| own == host));
     let touched = traces.iter().filter(|(host, _)| is_touched(host));

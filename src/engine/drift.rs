@@ -173,11 +173,11 @@ pub fn live_drift(then: &Plan, now: &Plan) -> Result<()> {
     let then = then.redacted();
     let now = now.redacted();
     let mut found = differences("the cluster's", &then.facts, &now.facts);
-    let substance = |plan: &Plan| {
-        plan.steps.iter().map(|step| (step.id.clone(), substance(step))).collect::<indexmap::IndexMap<_, _>>()
+    let reviewed_text = |plan: &Plan| {
+        plan.steps.iter().map(|step| (step.id.clone(), reviewed_text(step))).collect::<indexmap::IndexMap<_, _>>()
     };
-    let before = substance(&then);
-    let after = substance(&now);
+    let before = reviewed_text(&then);
+    let after = reviewed_text(&now);
     for id in
         before.keys().chain(after.keys().filter(|id| !before.contains_key(*id))).filter(|_| now.refusals.is_empty())
     {
@@ -194,8 +194,8 @@ pub fn live_drift(then: &Plan, now: &Plan) -> Result<()> {
     Fault::all(found.into_iter().map(drift))
 }
 
-/// What a reviewer agreed to. A look's own output and the state of a leader or of pods are noise.
-fn substance(step: &PlannedStep) -> String {
+/// What a reviewer agreed to. The output of a read-only step and the state of a leader or of pods are noise.
+fn reviewed_text(step: &PlannedStep) -> String {
     let of_task = |task: &PlannedTask| {
         let outcome = match &task.forecast {
             Forecast::Skipped { .. } => "skipped\n".to_owned(),

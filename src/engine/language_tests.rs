@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::frame::{Frame, Slot};
 use super::params::{self, Origin};
-use super::world::Look;
+use super::world::Inspect;
 use super::{check, continuation, needs_cluster, plan};
 use crate::inventory::Inventory;
 use crate::model::fault::{Fault, Result};
@@ -49,7 +49,7 @@ fn first_request(frame: &Frame, host: &str) -> Result<Request> {
 
 struct Obliging;
 
-impl Look for Obliging {
+impl Inspect for Obliging {
     async fn reach(&self, _: &TaskId, _: &Request) -> Result<()> {
         Ok(())
     }

@@ -8,7 +8,7 @@ use futures::future::LocalBoxFuture;
 
 use super::interrupt::Interrupt;
 use super::lock::Locks;
-use super::world::{Act, Closing, Look, Settlement};
+use super::world::{Closing, Execute, Inspect, Settlement};
 use crate::actions::catalogue::{self, Scope};
 use crate::actions::host::command;
 use crate::cluster::Cluster;
@@ -29,7 +29,7 @@ const LONGER_THAN_A_FAILED_CONNECT: Duration = Duration::from_secs(300);
 
 pub type Say = Box<dyn Fn(&TaskId, &str)>;
 
-pub struct Eyes {
+pub struct LiveReader {
     pub cluster: Cluster,
     /// How long a broken link is tried again before the run halts.
     pub reconnect_for: Duration,
@@ -38,8 +38,8 @@ pub struct Eyes {
     pub say: Say,
 }
 
-pub struct Hands<'a> {
-    pub eyes: &'a Eyes,
+pub struct LiveExecutor<'a> {
+    pub reader: &'a LiveReader,
     pub permit: Permit,
     pub locks: &'a Locks,
     pub run: String,
@@ -69,8 +69,8 @@ fn require_complete<'w, 'a>(cx: &'w Writer<'a>) -> Result<&'w Writer<'a>> {
     Ok(cx)
 }
 
-impl Eyes {
-    fn reader<'a>(&'a self, task: &TaskId, request: &'a Request, say: &'a dyn Fn(&str)) -> Result<Reader<'a>> {
+impl LiveReader {
+    fn context<'a>(&'a self, task: &TaskId, request: &'a Request, say: &'a dyn Fn(&str)) -> Result<Reader<'a>> {
         let scope = scope_of(request);
         let host =
             task.host.as_ref().filter(|_| scope.needs_hosts()).map(|host| self.cluster.fleet.host(host)).transpose()?;
@@ -80,7 +80,12 @@ impl Eyes {
     }
 
     /// Repeats a call while its link is broken. Every call is safe to repeat.
-    async fn persist<T>(&self, task: &TaskId, through_cluster: bool, call: impl AsyncFn() -> Result<T>) -> Result<T> {
+    async fn with_reconnect<T>(
+        &self,
+        task: &TaskId,
+        through_cluster: bool,
+        call: impl AsyncFn() -> Result<T>,
+    ) -> Result<T> {
         let fleet = &self.cluster.fleet;
         let mut lost_since = None;
         loop {
@@ -104,22 +109,22 @@ impl Eyes {
         }
     }
 
-    async fn looking<T>(
+    async fn with_reader<T>(
         &self,
         task: &TaskId,
         request: &Request,
         call: impl AsyncFn(&Reader<'_>) -> Result<T>,
     ) -> Result<T> {
         let say = |text: &str| (self.say)(task, &request.mask(text.to_owned()));
-        let reader = self.reader(task, request, &say)?;
-        let seen = self.persist(task, scope_of(request).needs_cluster(), async || call(&reader).await).await;
+        let reader = self.context(task, request, &say)?;
+        let seen = self.with_reconnect(task, scope_of(request).needs_cluster(), async || call(&reader).await).await;
         seen.map_err(|fault| request.mask(fault))
     }
 }
 
-impl Look for Eyes {
+impl Inspect for LiveReader {
     async fn reach(&self, task: &TaskId, request: &Request) -> Result<()> {
-        self.looking(task, request, async |cx| match &cx.host {
+        self.with_reader(task, request, async |cx| match &cx.host {
             Some(host) => {
                 host.reach_shell(cx.root).await?;
                 command::require_shell_options(cx).await
@@ -131,7 +136,7 @@ impl Look for Eyes {
 
     async fn read(&self, task: &TaskId, request: &Request) -> Result<Output> {
         if request.action == RUN {
-            return self.looking(task, request, command::read).await;
+            return self.with_reader(task, request, command::read).await;
         }
         match self.inspect(task, request).await? {
             Finding::Settled(output) => Ok(output),
@@ -146,7 +151,7 @@ impl Look for Eyes {
                 Value::Null,
             ));
         }
-        Ok(match self.looking(task, request, async |cx| (entry_of(request)?.inspect)(cx).await).await? {
+        Ok(match self.with_reader(task, request, async |cx| (entry_of(request)?.inspect)(cx).await).await? {
             Finding::Needed(change, memo) => Finding::Needed(request.mask_change(change), memo),
             Finding::Settled(mut output) => {
                 request.guard(&mut output);
@@ -164,8 +169,8 @@ impl Look for Eyes {
     }
 }
 
-impl Hands<'_> {
-    async fn changing<T>(
+impl LiveExecutor<'_> {
+    async fn with_writer<T>(
         &self,
         task: &TaskId,
         attempt: u32,
@@ -174,7 +179,7 @@ impl Hands<'_> {
     ) -> Result<T> {
         let say = |text: &str| self.say(task, &request.mask(text.to_owned()));
         let writer = Writer {
-            reader: self.eyes.reader(task, request, &say)?,
+            reader: self.reader.context(task, request, &say)?,
             permit: &self.permit,
             job: JobId::new(&self.run, task, attempt),
             task: job::task_name(task),
@@ -196,7 +201,10 @@ impl Hands<'_> {
             }
             call(&writer).await.map(Ok)
         };
-        self.eyes.persist(task, scope_of(request).needs_cluster(), attempt).await?.map_err(|fault| request.mask(fault))
+        self.reader
+            .with_reconnect(task, scope_of(request).needs_cluster(), attempt)
+            .await?
+            .map_err(|fault| request.mask(fault))
     }
 
     fn lock_task() -> TaskId {
@@ -204,52 +212,54 @@ impl Hands<'_> {
     }
 }
 
-impl Look for Hands<'_> {
+impl Inspect for LiveExecutor<'_> {
     async fn reach(&self, task: &TaskId, request: &Request) -> Result<()> {
-        self.eyes.reach(task, request).await
+        self.reader.reach(task, request).await
     }
 
     async fn read(&self, task: &TaskId, request: &Request) -> Result<Output> {
-        self.eyes.read(task, request).await
+        self.reader.read(task, request).await
     }
 
     async fn inspect(&self, task: &TaskId, request: &Request) -> Result<Finding> {
-        self.eyes.inspect(task, request).await
+        self.reader.inspect(task, request).await
     }
 
     fn say(&self, task: &TaskId, text: &str) {
-        self.eyes.say(task, text);
+        self.reader.say(task, text);
     }
 
     fn forks(&self) -> usize {
-        self.eyes.forks
+        self.reader.forks
     }
 }
 
-impl Act for Hands<'_> {
+impl Execute for LiveExecutor<'_> {
     async fn lock(&self, hosts: &[String]) -> Result<()> {
-        self.eyes
-            .persist(&Self::lock_task(), false, async || self.locks.take(&self.permit, hosts, &self.eyes.cluster).await)
+        self.reader
+            .with_reconnect(&Self::lock_task(), false, async || {
+                self.locks.take(&self.permit, hosts, &self.reader.cluster).await
+            })
             .await
     }
 
     async fn confirm_locks(&self, host: Option<&str>) -> Result<()> {
-        self.eyes.persist(&Self::lock_task(), false, async || self.locks.confirm(host).await).await
+        self.reader.with_reconnect(&Self::lock_task(), false, async || self.locks.confirm(host).await).await
     }
 
     async fn unlock(&self, hosts: &[String], closing: Closing) {
-        self.locks.release_lease(&self.permit, &self.eyes.cluster).await;
+        self.locks.release_lease(&self.permit, &self.reader.cluster).await;
         let release = async || match self.locks.release(&self.permit, hosts, closing).await {
             left if left.is_empty() => Ok(()),
             left => Err(Fault::new(format!("{} could not be unlocked", text::list(&left))).kind(FaultKind::LinkLost)),
         };
-        if let Err(fault) = self.eyes.persist(&Self::lock_task(), false, release).await {
+        if let Err(fault) = self.reader.with_reconnect(&Self::lock_task(), false, release).await {
             self.say(&Self::lock_task(), &format!("{fault}; when it is back, run `runbook abandon {}`", self.run));
         }
     }
 
     async fn apply(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Output> {
-        let applied = self.changing(task, attempt, &intent.request, async |cx| {
+        let applied = self.with_writer(task, attempt, &intent.request, async |cx| {
             match catalogue::find(&intent.request.action).and_then(|entry| entry.apply) {
                 Some(apply) => apply(require_complete(cx)?, &intent.memo).await,
                 None if intent.request.action == RUN => command::change(cx).await,
@@ -269,7 +279,7 @@ impl Act for Hands<'_> {
     }
 
     async fn settle(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Settlement> {
-        self.changing(task, attempt, &intent.request, async |cx| {
+        self.with_writer(task, attempt, &intent.request, async |cx| {
             let Some(host) = &cx.host else { return Ok(Settlement::Stopped) };
             host.reach_shell(cx.root).await?;
             match host
@@ -291,22 +301,22 @@ impl Act for Hands<'_> {
 
     async fn undo(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Output> {
         if let Some(undo) = &intent.undo {
-            return self.changing(task, attempt, undo, async |cx| command::undo(require_complete(cx)?).await).await;
+            return self.with_writer(task, attempt, undo, async |cx| command::undo(require_complete(cx)?).await).await;
         }
         let undo = entry_of(&intent.request)?.undo.ok_or_else(|| no_undo(&intent.request))?;
         // The step's time limit was set for the way forward.
         let request = Request { timeout: None, ..intent.request.clone() };
-        self.changing(task, attempt, &request, async |cx| undo(require_complete(cx)?, &intent.memo).await).await
+        self.with_writer(task, attempt, &request, async |cx| undo(require_complete(cx)?, &intent.memo).await).await
     }
 
     async fn verify_undo(&self, task: &TaskId, attempt: u32, undone: &Unverified) -> Result<Output> {
         let Intent { request, memo, .. } = &undone.intent;
         let verify = entry_of(request)?.verify_undo.ok_or_else(|| no_undo(request))?;
         let request = Request { timeout: None, ..request.clone() };
-        self.changing(task, attempt, &request, async |cx| verify(cx, memo, undone.host_changed_since).await).await
+        self.with_writer(task, attempt, &request, async |cx| verify(cx, memo, undone.host_changed_since).await).await
     }
 
-    async fn go_on(&self, message: &str) -> bool {
+    async fn ask_to_continue(&self, message: &str) -> bool {
         (self.ask)(message.to_owned()).await
     }
 }

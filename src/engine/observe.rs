@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::frame::{Frame, Slot};
 use super::resolve;
-use super::world::Look;
+use super::world::Inspect;
 use crate::actions::host::command;
 use crate::journal::event::TaskResult;
 use crate::model::duration::HumanDuration;
@@ -53,7 +53,7 @@ impl<'a> Tries<'a> {
         })
     }
 
-    pub fn judge(&mut self, outcome: Result<Output>, changed: bool) -> TaskResult {
+    pub fn evaluate(&mut self, outcome: Result<Output>, changed: bool) -> TaskResult {
         let (mut output, fault) = match outcome {
             Ok(output) => (output, None),
             Err(fault) => (Output::default(), Some(fault)),
@@ -82,9 +82,9 @@ impl<'a> Tries<'a> {
     }
 
     /// Whether `result` calls for another try. If so, says why and waits a moment.
-    pub async fn wait_to_repeat(&self, look: &impl Look, result: &TaskResult) -> bool {
+    pub async fn wait_to_repeat(&self, world: &impl Inspect, result: &TaskResult) -> bool {
         let TaskResult::Failed { fault, again: true, .. } = result else { return false };
-        look.say(&self.slot.id, &format!("trying again: {}", fault.message));
+        world.say(&self.slot.id, &format!("trying again: {}", fault.message));
         tokio::time::sleep(PAUSE_BETWEEN_TRIES).await;
         true
     }
@@ -98,8 +98,8 @@ pub fn failed(fault: Fault) -> TaskResult {
     TaskResult::Failed { fault, output: Output::default(), again: false }
 }
 
-/// What becomes of a task whose host does not let us in.
-pub fn unreached(frame: &Frame, step: &Step, slot: &Slot, fault: Fault) -> TaskResult {
+/// What becomes of a task on a host that we cannot log in to.
+pub fn on_unreachable(frame: &Frame, step: &Step, slot: &Slot, fault: Fault) -> TaskResult {
     match &slot.id.host {
         Some(host) if step.allow_unreachable && fault.kind == FaultKind::Unreachable => {
             let mut output = Output::new("unreachable");
@@ -115,37 +115,37 @@ pub fn unreached(frame: &Frame, step: &Step, slot: &Slot, fault: Fault) -> TaskR
 
 /// Carries out a read-only task.
 pub async fn read(
-    look: &impl Look,
+    world: &impl Inspect,
     frame: &Frame,
     step: &Step,
     work: &Work,
     slot: &Slot,
     request: &Request,
 ) -> TaskResult {
-    if let Err(fault) = look.reach(&slot.id, request).await {
-        return unreached(frame, step, slot, fault);
+    if let Err(fault) = world.reach(&slot.id, request).await {
+        return on_unreachable(frame, step, slot, fault);
     }
     let mut tries = match Tries::new(frame, step, work, slot, request) {
         Ok(tries) => tries,
         Err(fault) => return failed(fault),
     };
     loop {
-        let result = tries.judge(look.read(&slot.id, request).await, false);
-        if !tries.wait_to_repeat(look, &result).await {
+        let result = tries.evaluate(world.read(&slot.id, request).await, false);
+        if !tries.wait_to_repeat(world, &result).await {
             return result;
         }
     }
 }
 
 /// Evaluates one check on all its hosts. `None` if it applies nowhere.
-pub async fn check(look: &impl Look, frame: &Frame, step: &Step) -> Result<Option<PassedCheck>> {
+pub async fn check(world: &impl Inspect, frame: &Frame, step: &Step) -> Result<Option<PassedCheck>> {
     let Some(work) = step.work() else { return Ok(None) };
     let name = frame.title(step);
     let one = async |slot: Slot| {
         if !frame.applies(step, &slot)? {
             return Ok(None);
         }
-        match read(look, frame, step, work, &slot, &frame.request(&work.call, &slot)?).await {
+        match read(world, frame, step, work, &slot, &frame.request(&work.call, &slot)?).await {
             TaskResult::Failed { fault, .. } if fault.hint.is_none() => {
                 let label = slot.id.host.as_ref().map_or(name.clone(), |host| format!("{name}, on {host}"));
                 Err(fault.within(label).at(&step.place).hint("make this check hold, then try again"))
@@ -157,7 +157,7 @@ pub async fn check(look: &impl Look, frame: &Frame, step: &Step) -> Result<Optio
             }
         }
     };
-    let results = look.side_by_side(frame.spread(step)?.slots(&name).into_iter().flatten().map(one)).await;
+    let results = world.side_by_side(frame.targets(step)?.slots(&name).into_iter().flatten().map(one)).await;
     Fault::all(results.iter().filter_map(|result| result.clone().err()))?;
     let evidence: Vec<String> = results.into_iter().flatten().flatten().collect();
     Ok((!evidence.is_empty()).then(|| PassedCheck { name, evidence: crate::model::text::list(&evidence) }))
@@ -165,17 +165,17 @@ pub async fn check(look: &impl Look, frame: &Frame, step: &Step) -> Result<Optio
 
 /// Evaluates checks side by side: those that passed, and every fault.
 pub async fn check_all<'a>(
-    look: &impl Look,
+    world: &impl Inspect,
     frame: &Frame,
     checks: impl IntoIterator<Item = &'a Step>,
 ) -> (Vec<PassedCheck>, Vec<Fault>) {
-    let results = join_all(checks.into_iter().map(|step| check(look, frame, step))).await;
+    let results = join_all(checks.into_iter().map(|step| check(world, frame, step))).await;
     let faults = results.iter().filter_map(|result| result.clone().err()).flat_map(Fault::into_list).collect();
     (results.into_iter().flatten().flatten().collect(), faults)
 }
 
 /// The evidence that the runbook has nothing to do, if its `done_when` checks all hold.
-pub async fn already_done(look: &impl Look, frame: &Frame) -> Option<Vec<PassedCheck>> {
-    let (passed, faults) = check_all(look, frame, &frame.runbook.done_when).await;
+pub async fn already_done(world: &impl Inspect, frame: &Frame) -> Option<Vec<PassedCheck>> {
+    let (passed, faults) = check_all(world, frame, &frame.runbook.done_when).await;
     (faults.is_empty() && !passed.is_empty()).then_some(passed)
 }

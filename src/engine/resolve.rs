@@ -72,13 +72,13 @@ pub fn slots(step: &str, hosts: Option<&[String]>, items: Option<&[Traced]>) -> 
 
 /// Where and how often a step runs.
 #[derive(Default)]
-pub struct Spread {
+pub struct Targets {
     pub hosts: Option<Vec<String>>,
     pub items: Option<Vec<Traced>>,
     pub serial: Option<usize>,
 }
 
-impl Spread {
+impl Targets {
     pub fn slots(&self, step: &str) -> Vec<Vec<Slot>> {
         slots(step, self.hosts.as_deref(), self.items.as_deref())
     }
@@ -95,9 +95,9 @@ impl Frame {
         text(name, &self.scope(&Slot::default())).unwrap_or(name.text().unwrap_or_default().to_owned())
     }
 
-    pub fn spread(&self, step: &Step) -> Result<Spread> {
+    pub fn targets(&self, step: &Step) -> Result<Targets> {
         let scope = self.scope(&Slot::default());
-        Ok(Spread {
+        Ok(Targets {
             hosts: step
                 .hosts
                 .as_ref()
@@ -134,7 +134,7 @@ impl Frame {
         match self.inventory.select(&pattern)? {
             none if none.is_empty() && !allow_empty => {
                 Err(Fault::new(format!("`hosts: {}` matches no host", terms.join(",")))
-                    .hint("mend the pattern, or set `allow_empty: true`"))
+                    .hint("fix the pattern, or set `allow_empty: true`"))
             }
             hosts => Ok(hosts),
         }
@@ -193,11 +193,11 @@ impl Frame {
             is_incomplete: false,
             args: args.value,
         };
-        self.vet(inherited, call, &request).map_err(|fault| fault.at(&call.place)).map(|()| request)
+        self.check_rendered(inherited, call, &request).map_err(|fault| fault.at(&call.place)).map(|()| request)
     }
 
     /// What can be seen only in the rendered request, since values pass through lists and other runbooks.
-    fn vet(&self, inherited: Option<&Call>, call: &Call, request: &Request) -> Result<()> {
+    fn check_rendered(&self, inherited: Option<&Call>, call: &Call, request: &Request) -> Result<()> {
         let whole = request.unmasked();
         let nodes =
             || inherited.into_iter().chain([call]).flat_map(|it| it.env.iter().chain(&it.stdin).chain([&it.args]));

@@ -1,4 +1,4 @@
-//! All that the engine asks of the outside. A plan is given `Look` alone, and so cannot write.
+//! All that the engine asks of the outside. A plan is given `Inspect` alone, and so cannot write.
 
 use futures::{FutureExt, StreamExt};
 
@@ -8,8 +8,8 @@ use crate::model::fault::Result;
 use crate::model::request::{Request, TaskId};
 use crate::model::work::{Finding, Output};
 
-pub trait Look {
-    /// Whether the task's host lets us in, with the rights that the request needs.
+pub trait Inspect {
+    /// Whether we can log in to the task's host, with the rights that the request needs.
     async fn reach(&self, task: &TaskId, request: &Request) -> Result<()>;
 
     /// Carries out a read-only request.
@@ -57,7 +57,7 @@ impl Closing {
     }
 }
 
-pub trait Act: Look {
+pub trait Execute: Inspect {
     /// Locks those of the hosts that answer.
     async fn lock(&self, hosts: &[String]) -> Result<()>;
 
@@ -78,5 +78,5 @@ pub trait Act: Look {
     async fn verify_undo(&self, task: &TaskId, attempt: u32, undone: &Unverified) -> Result<Output>;
 
     /// Whether a person says to go on. With nobody there, the answer is no.
-    async fn go_on(&self, message: &str) -> bool;
+    async fn ask_to_continue(&self, message: &str) -> bool;
 }

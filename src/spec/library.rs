@@ -74,7 +74,7 @@ pub struct Library {
 }
 
 /// What could be read of a runbook, so that later checks can add their faults to the same list.
-pub struct Reading {
+pub struct Loaded {
     pub runbook: Option<Arc<Runbook>>,
     pub sources: Sources,
     pub faults: Vec<Fault>,
@@ -86,14 +86,14 @@ impl Library {
     }
 
     /// Reads the file at `reference`, or else the built-in runbook of that name.
-    pub fn open(mut self, reference: &str) -> Reading {
+    pub fn open(mut self, reference: &str) -> Loaded {
         let mut faults = Vec::new();
         let found = self.locate(Some(Path::new("")), reference).map_err(|fault| faults.push(fault));
         let runbook = found.ok().and_then(|key| self.parse(&key, &mut faults));
-        Reading { runbook, sources: self.sources, faults }
+        Loaded { runbook, sources: self.sources, faults }
     }
 
-    pub fn open_copy(mut self, sources: Sources) -> Reading {
+    pub fn open_copy(mut self, sources: Sources) -> Loaded {
         let main = sources.0.keys().next().cloned().unwrap_or_default();
         self.sources = sources;
         self.sealed = true;

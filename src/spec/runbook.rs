@@ -23,7 +23,7 @@ pub(super) fn read(root: &Node, resolver: &mut impl Resolver, faults: &mut Vec<F
         Some(version) => reader.fault(
             &version.place,
             "this release reads only `version: 1`",
-            "use a newer release, or mend the number",
+            "use a newer release, or fix the number",
         ),
         None => reader.fault(&root.place, "`version` is missing", "start the file with `version: 1`"),
     }

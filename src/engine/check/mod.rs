@@ -16,7 +16,7 @@ use crate::model::template::{Context, is_template};
 use crate::model::work::Effect;
 use crate::model::yaml::Node;
 use crate::model::{Value, secrets, shell};
-use crate::spec::library::{Library, Reading, Sources};
+use crate::spec::library::{Library, Loaded, Sources};
 use crate::spec::{Body, Call, Runbook, Step};
 
 pub use templates::{reads, value_reads};
@@ -29,12 +29,12 @@ pub struct Checked {
 
 /// Reads and checks the runbook at a path, or the built-in one of that name.
 pub fn open(reference: &str, inventory: Option<&Arc<Inventory>>) -> Result<Checked> {
-    let reading = Library::new(catalogue::names()).open(reference);
+    let loaded = Library::new(catalogue::names()).open(reference);
     let mut checker = Checker { inventory, faults: Vec::new(), seen: HashSet::new() };
-    if let Some(runbook) = &reading.runbook {
+    if let Some(runbook) = &loaded.runbook {
         checker.runbook(runbook, &[]);
     }
-    finish(reading, checker.faults)
+    finish(loaded, checker.faults)
 }
 
 /// Reads the copy that a run keeps. It was checked when the run started, and a newer check must not strand that run.
@@ -42,17 +42,17 @@ pub fn open_copy(sources: Sources) -> Result<Checked> {
     finish(Library::new(catalogue::names()).open_copy(sources), Vec::new())
 }
 
-fn finish(reading: Reading, found: Vec<Fault>) -> Result<Checked> {
-    let mut faults: Vec<Fault> = reading.faults.into_iter().chain(found).flat_map(Fault::into_list).collect();
+fn finish(loaded: Loaded, found: Vec<Fault>) -> Result<Checked> {
+    let mut faults: Vec<Fault> = loaded.faults.into_iter().chain(found).flat_map(Fault::into_list).collect();
     faults.sort_by_key(|fault| fault.place.as_ref().map(|place| (place.file.clone(), place.line)));
     // A block's keys are checked once for each of its steps.
     let mut seen = HashSet::new();
     faults.retain(|fault| seen.insert((fault.to_string(), fault.hint.clone())));
     Fault::all(faults)?;
-    let runbook = reading.runbook.ok_or_else(|| Fault::new("the runbook cannot be read"))?;
-    reading.sources.0.values().for_each(|text| secrets::never_mask_inside(text));
+    let runbook = loaded.runbook.ok_or_else(|| Fault::new("the runbook cannot be read"))?;
+    loaded.sources.0.values().for_each(|text| secrets::never_mask_inside(text));
     never_mask_ids(&runbook);
-    Ok(Checked { runbook, sources: reading.sources })
+    Ok(Checked { runbook, sources: loaded.sources })
 }
 
 /// They are in the commands that a stopped run prints.

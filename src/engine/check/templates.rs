@@ -14,47 +14,47 @@ const COMMAND_RESULT: [&str; 7] = ["rc", "stdout", "stderr", "changed", "skipped
 
 /// When a template is rendered, which decides what it can see.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Moment {
+pub(super) enum Phase {
     /// Before the step has hosts and items.
-    Spreading,
+    BeforeTasks,
     Task,
     /// After a try, with its result.
     Until,
 }
 
-pub(super) fn templates(step: &Step) -> Vec<(&Node, Syntax, Moment)> {
+pub(super) fn templates(step: &Step) -> Vec<(&Node, Syntax, Phase)> {
     let unless_template = |node: &Node| {
         if node.text().is_some_and(|text| !template::is_template(text)) { Syntax::Expression } else { Syntax::Text }
     };
     let mut roots = vec![
-        (step.name.as_ref(), Syntax::Text, Moment::Task),
-        (step.hosts.as_ref(), Syntax::Text, Moment::Spreading),
-        (step.serial.as_ref(), Syntax::Text, Moment::Spreading),
-        (step.for_each.as_ref(), step.for_each.as_ref().map_or(Syntax::Text, unless_template), Moment::Spreading),
+        (step.name.as_ref(), Syntax::Text, Phase::Task),
+        (step.hosts.as_ref(), Syntax::Text, Phase::BeforeTasks),
+        (step.serial.as_ref(), Syntax::Text, Phase::BeforeTasks),
+        (step.for_each.as_ref(), step.for_each.as_ref().map_or(Syntax::Text, unless_template), Phase::BeforeTasks),
     ];
-    roots.extend(step.when.iter().map(|when| (Some(when), Syntax::Expression, Moment::Task)));
+    roots.extend(step.when.iter().map(|when| (Some(when), Syntax::Expression, Phase::Task)));
     match &step.body {
-        Body::Use { with, .. } => roots.push((with.as_ref(), Syntax::Text, Moment::Task)),
-        Body::Pause { message } => roots.push((Some(message), Syntax::Text, Moment::Task)),
+        Body::Use { with, .. } => roots.push((with.as_ref(), Syntax::Text, Phase::Task)),
+        Body::Pause { message } => roots.push((Some(message), Syntax::Text, Phase::Task)),
         Body::Work(work) => {
             roots.extend([
-                (work.until.as_ref(), Syntax::Expression, Moment::Until),
-                (work.retries.as_ref(), Syntax::Text, Moment::Task),
+                (work.until.as_ref(), Syntax::Expression, Phase::Until),
+                (work.retries.as_ref(), Syntax::Text, Phase::Task),
             ]);
             for call in std::iter::once(&work.call).chain(&work.undo) {
                 roots.push((
                     Some(&call.args),
                     if call.action == RUN { Syntax::Command } else { Syntax::Text },
-                    Moment::Task,
+                    Phase::Task,
                 ));
                 roots.extend(
                     call.args
                         .get(ASSERTION.1)
                         .filter(|_| call.action == ASSERTION.0)
-                        .map(|that| (Some(that), unless_template(that), Moment::Task)),
+                        .map(|that| (Some(that), unless_template(that), Phase::Task)),
                 );
                 roots.extend(
-                    [&call.env, &call.stdin, &call.timeout].map(|node| (node.as_ref(), Syntax::Text, Moment::Task)),
+                    [&call.env, &call.stdin, &call.timeout].map(|node| (node.as_ref(), Syntax::Text, Phase::Task)),
                 );
             }
         }
@@ -80,7 +80,7 @@ fn template_reads(runbook: &Runbook, node: &Node, syntax: Syntax, name: &str) ->
 }
 
 /// Where a template stands.
-struct Site<'a> {
+struct Usage<'a> {
     runbook: &'a Runbook,
     step: Option<&'a Step>,
     sees_step: &'a dyn Fn(usize) -> bool,
@@ -94,8 +94,8 @@ pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
         }
     }
     let mut visit = |step: &Step, sees_step: &dyn Fn(usize) -> bool| {
-        let site = Site { runbook, step: Some(step), sees_step };
-        faults.extend(templates(step).into_iter().flat_map(|(node, syntax, moment)| site.faults(node, syntax, moment)));
+        let usage = Usage { runbook, step: Some(step), sees_step };
+        faults.extend(templates(step).into_iter().flat_map(|(node, syntax, phase)| usage.faults(node, syntax, phase)));
     };
     for check in runbook.checks() {
         let after = check.after.as_ref().and_then(|after| runbook.graph.position(after.text()?));
@@ -104,13 +104,13 @@ pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
     for (position, step) in runbook.steps.iter().enumerate() {
         visit(step, &|other| runbook.graph.is_ancestor(other, position));
     }
-    let site = Site { runbook, step: None, sees_step: &|_| true };
+    let usage = Usage { runbook, step: None, sees_step: &|_| true };
     faults.extend(
         runbook
             .outputs
             .iter()
             .flat_map(Node::scalars)
-            .flat_map(|node| site.faults(node, Syntax::Text, Moment::Spreading)),
+            .flat_map(|node| usage.faults(node, Syntax::Text, Phase::BeforeTasks)),
     );
     faults.extend(runbook.if_abandoned.iter().flat_map(|node| advice_faults(runbook, node)));
     faults
@@ -128,8 +128,8 @@ fn advice_faults(runbook: &Runbook, node: &Node) -> Vec<Fault> {
     faults.into_iter().map(|fault| fault.at(&node.place)).collect()
 }
 
-impl Site<'_> {
-    fn faults(&self, node: &Node, syntax: Syntax, moment: Moment) -> Vec<Fault> {
+impl Usage<'_> {
+    fn faults(&self, node: &Node, syntax: Syntax, phase: Phase) -> Vec<Fault> {
         let reads = match self.runbook.vars.reads(node, syntax) {
             Ok(reads) => reads,
             Err(fault) => return vec![fault.at(&node.place)],
@@ -137,14 +137,14 @@ impl Site<'_> {
         let mut by_path = BTreeMap::new();
         for read in reads {
             let path = read.lookup.to_string();
-            if let Some(fault) = self.fault(&path, read.syntax, moment) {
+            if let Some(fault) = self.fault(&path, read.syntax, phase) {
                 by_path.insert(path, read.explain(fault).at(&node.place));
             }
         }
         by_path.into_values().collect()
     }
 
-    fn fault(&self, path: &str, syntax: Syntax, moment: Moment) -> Option<Fault> {
+    fn fault(&self, path: &str, syntax: Syntax, phase: Phase) -> Option<Fault> {
         let runbook = self.runbook;
         let parts = path.split('.').collect::<Vec<_>>();
         let in_command = || {
@@ -157,13 +157,13 @@ impl Site<'_> {
         let needs = |key: &str, has: fn(&Step) -> bool| {
             let fault = Fault::new(format!("`{}` has no value here", parts[0]))
                 .hint(format!("it exists only in the tasks of a step with `{key}`"));
-            (moment == Moment::Spreading || !self.step.is_some_and(has)).then_some(fault)
+            (phase == Phase::BeforeTasks || !self.step.is_some_and(has)).then_some(fault)
         };
         match parts[..] {
             ["inventory_hostname", ..] => needs("hosts", |step| step.hosts.is_some()),
             ["item", ..] => needs("for_each", |step| step.for_each.is_some()),
             ["steps", ANY_KEY, ..] => None,
-            ["steps", id, ..] if moment == Moment::Until && self.step.is_some_and(|step| step.id == id) => None,
+            ["steps", id, ..] if phase == Phase::Until && self.step.is_some_and(|step| step.id == id) => None,
             ["steps", id, ..] => match runbook.graph.position(id) {
                 None => Some(Fault::unknown("step", id, runbook.steps.iter().map(|step| &step.id))),
                 Some(other) if !(self.sees_step)(other) => Some(
@@ -181,14 +181,14 @@ impl Site<'_> {
             },
             [name, ..] if runbook.params.contains_key(name) => in_command(),
             [name, ..] if BUILT_IN_NAMES.contains(&name) => in_command(),
-            ["result", field, ..] if moment == Moment::Until && self.step.is_some_and(|step| step.action() == RUN) => {
+            ["result", field, ..] if phase == Phase::Until && self.step.is_some_and(|step| step.action() == RUN) => {
                 let known = &COMMAND_RESULT[..3];
                 (field != ANY_KEY && !known.contains(&field))
                     .then(|| Fault::unknown("field of a command's result", field, known))
             }
             // A typed action's fields are known only once it has run.
             [name, ..]
-                if moment == Moment::Until
+                if phase == Phase::Until
                     && (self.step.is_some_and(|step| step.action() != RUN)
                         || matches!(name, "rc" | "stdout" | "stderr" | "result")) =>
             {

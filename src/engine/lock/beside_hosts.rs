@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::lease::{self, Call, LEASE};
-use super::{Holder, Locks, Sighting};
+use super::{Holder, LockStatus, Locks};
 use crate::cluster::Cluster;
 use crate::model::fault::Result;
 use crate::transport::Permit;
@@ -22,7 +22,7 @@ pub enum Api {
 }
 
 /// `None` also if the API does not answer, which must never hold up a run that has its hosts' locks.
-async fn try_call(cluster: &Cluster, call: Call<'_>) -> Option<Sighting> {
+async fn try_call(cluster: &Cluster, call: Call<'_>) -> Option<LockStatus> {
     let asked = async { lease::call(&cluster.api().await?, call).await };
     tokio::time::timeout(API_TIMEOUT, asked).await.ok()?.ok()?
 }
@@ -39,7 +39,7 @@ impl Locks {
 
     pub(super) async fn check_lease_free(&self, hosts: &[String], cluster: &Cluster) -> Result<()> {
         let seen = if self.uses_lease_beside(hosts) { try_call(cluster, Call::Show).await } else { None };
-        self.require_no_rival(seen)
+        self.require_no_other_holder(seen)
     }
 
     pub(super) async fn take_lease(&self, permit: &Permit, hosts: &[String], cluster: &Cluster) -> Result<()> {
@@ -47,10 +47,10 @@ impl Locks {
             return Ok(());
         }
         let me = Holder { is_over_ssh: true, ..self.me.clone() };
-        self.require_no_rival(try_call(cluster, Call::Take(permit, &me, &|it| self.may_replace_lease(it))).await)
+        self.require_no_other_holder(try_call(cluster, Call::Take(permit, &me, &|it| self.may_replace_lease(it))).await)
     }
 
-    fn require_no_rival(&self, seen: Option<Sighting>) -> Result<()> {
+    fn require_no_other_holder(&self, seen: Option<LockStatus>) -> Result<()> {
         seen.filter(|seen| !self.may_replace_lease(&seen.holder))
             .map_or(Ok(()), |seen| Err(self.refusal(&seen, &[LEASE])))
     }

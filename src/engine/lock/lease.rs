@@ -3,7 +3,7 @@
 use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::json;
 
-use super::{Holder, Sighting};
+use super::{Holder, LockStatus};
 use crate::formats::leases::SYSTEM_LEASES;
 use crate::model::fault::Result;
 use crate::model::to_value;
@@ -22,20 +22,20 @@ pub(super) enum Call<'a> {
     Release(&'a Permit, &'a dyn Fn(&Holder) -> bool),
 }
 
-fn sighting(lease: &Lease) -> Sighting {
+fn status_of(lease: &Lease) -> LockStatus {
     let noted = lease.metadata.annotations.as_ref().and_then(|notes| serde_json::from_str(notes.get(HOLDER)?).ok());
     let spec = lease.spec.clone().unwrap_or_default();
     let age = spec.acquire_time.map_or(0, |since| jiff::Timestamp::now().as_second() - since.0.as_second());
     let holder = Holder { run: spec.holder_identity.unwrap_or_default(), ..noted.unwrap_or_default() };
-    Sighting { holder, age: age.max(0).unsigned_abs(), is_connected: false }
+    LockStatus { holder, age: age.max(0).unsigned_abs(), is_connected: false }
 }
 
 /// Each write names the version that it has seen, so of two rivals one gets a conflict, and then sees the other.
-pub(super) async fn call(api: &ApiServer, call: Call<'_>) -> Result<Option<Sighting>> {
+pub(super) async fn call(api: &ApiServer, call: Call<'_>) -> Result<Option<LockStatus>> {
     let path = format!("{SYSTEM_LEASES}/{NAME}");
     let read = async || api.get(&path).await?.object::<Lease>();
     let present = read().await?;
-    let seen = present.as_ref().map(sighting);
+    let seen = present.as_ref().map(status_of);
     let version = present.and_then(|lease| lease.metadata.resource_version);
     let held_by = |me: &Holder| {
         json!({
@@ -56,5 +56,5 @@ pub(super) async fn call(api: &ApiServer, call: Call<'_>) -> Result<Option<Sight
     if reply.status != 409 {
         reply.ok()?;
     }
-    Ok(read().await?.as_ref().map(sighting))
+    Ok(read().await?.as_ref().map(status_of))
 }

@@ -14,7 +14,7 @@ use futures::future::join_all;
 use indexmap::IndexMap;
 pub use lease::LEASE;
 use serde::{Deserialize, Serialize};
-use traces::Traces;
+use traces::HostRecords;
 
 use super::world::Closing;
 use crate::cluster::Cluster;
@@ -27,9 +27,9 @@ use crate::transport::host::Command;
 use crate::transport::job::{self, JobId};
 
 /// How many of the first-locked hosts are asked before each change. A takeover always starts with those.
-const WITNESSES: usize = 5;
+const SAMPLED_HOSTS: usize = 5;
 /// An answer this young stands for the next change too. Any answer is already half a round trip old.
-const FRESH: Duration = Duration::from_millis(200);
+const CACHED_FOR: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,10 +67,10 @@ pub struct Locks {
 }
 
 /// Locked while its host is being asked, so that the tasks of a batch share one question.
-type LastAnswer = tokio::sync::Mutex<Option<(Instant, Result<Option<Sighting>>)>>;
+type LastAnswer = tokio::sync::Mutex<Option<(Instant, Result<Option<LockStatus>>)>>;
 
 #[derive(Clone)]
-struct Sighting {
+struct LockStatus {
     holder: Holder,
     /// In seconds.
     age: u64,
@@ -110,12 +110,12 @@ impl Locks {
     }
 
     /// A process of the same run that works from another copy of its folder.
-    fn is_live_twin(&self, seen: &Sighting) -> bool {
+    fn is_running_from_a_copy(&self, seen: &LockStatus) -> bool {
         let Holder { run, folder, .. } = &seen.holder;
         *run == self.me.run && seen.is_connected && *folder != self.me.folder && !self.is_taking_over(run)
     }
 
-    async fn call(&self, host: &str, call: Call<'_>) -> Result<Option<Sighting>> {
+    async fn call(&self, host: &str, call: Call<'_>) -> Result<Option<LockStatus>> {
         match self.fleet.kubeconfig.as_ref().filter(|_| host == LEASE) {
             Some(kubeconfig) => {
                 let seen = async { self.call_lease(&kubeconfig.api().await?, call).await }.await;
@@ -125,7 +125,7 @@ impl Locks {
         }
     }
 
-    async fn call_lease(&self, api: &crate::transport::kube::ApiServer, call: Call<'_>) -> Result<Option<Sighting>> {
+    async fn call_lease(&self, api: &crate::transport::kube::ApiServer, call: Call<'_>) -> Result<Option<LockStatus>> {
         let is_own = |holder: &Holder| holder.session == self.me.session;
         match call {
             Call::Show => lease::call(api, lease::Call::Show).await,
@@ -143,7 +143,7 @@ impl Locks {
         }
     }
 
-    async fn call_host(&self, host: &str, call: Call<'_>) -> Result<Option<Sighting>> {
+    async fn call_host(&self, host: &str, call: Call<'_>) -> Result<Option<LockStatus>> {
         let host = self.fleet.host(host)?;
         let (function, job, closing) = match call {
             Call::Show => ("show_lock", "", String::new()),
@@ -172,11 +172,11 @@ impl Locks {
             let holder: Holder = serde_json::from_str(holder).unwrap_or_default();
             let (now, connected) = status.split_once(' ').unwrap_or((status, ""));
             let age = now.parse::<u64>().unwrap_or(0).saturating_sub(holder.since);
-            Sighting { holder, age, is_connected: !connected.is_empty() }
+            LockStatus { holder, age, is_connected: !connected.is_empty() }
         }))
     }
 
-    fn refusal(&self, seen: &Sighting, hosts: &[&str]) -> Fault {
+    fn refusal(&self, seen: &LockStatus, hosts: &[&str]) -> Fault {
         let Holder { run, runbook, operator, machine, .. } = &seen.holder;
         let hosts = text::list(hosts);
         let age = HumanDuration::seconds(seen.age);
@@ -197,39 +197,40 @@ impl Locks {
         &self,
         hosts: &[String],
         call: Call<'_>,
-        accepts: impl Fn(&Sighting) -> bool,
+        accepts: impl Fn(&LockStatus) -> bool,
     ) -> Result<Vec<String>> {
         let mut passed = Vec::new();
         let mut faults = Vec::new();
-        let mut rivals = IndexMap::<_, (Sighting, Vec<&str>)>::new();
+        let mut other_holders = IndexMap::<_, (LockStatus, Vec<&str>)>::new();
         for (host, seen) in hosts.iter().zip(join_all(hosts.iter().map(|host| self.call(host, call))).await) {
             match seen {
                 Ok(Some(seen)) if !accepts(&seen) => {
-                    rivals.entry(seen.holder.run.clone()).or_insert((seen, Vec::new())).1.push(host);
+                    other_holders.entry(seen.holder.run.clone()).or_insert((seen, Vec::new())).1.push(host);
                 }
                 Ok(_) => passed.push(host.clone()),
                 Err(fault) if fault.kind == FaultKind::Unreachable => {}
                 Err(fault) => faults.push(fault),
             }
         }
-        faults.extend(rivals.values().map(|(seen, hosts)| self.refusal(seen, hosts)));
+        faults.extend(other_holders.values().map(|(seen, hosts)| self.refusal(seen, hosts)));
         Fault::all(faults).map(|()| passed)
     }
 
     /// Whether the locks could be taken. This takes none.
     pub async fn check_free(&self, hosts: &[String], cluster: &Cluster) -> Result<()> {
-        self.on_all(hosts, Call::Show, |seen| self.may_replace(&seen.holder) && !self.is_live_twin(seen)).await?;
+        self.on_all(hosts, Call::Show, |seen| self.may_replace(&seen.holder) && !self.is_running_from_a_copy(seen))
+            .await?;
         self.check_lease_free(hosts, cluster).await
     }
 
     /// Fails if another process is working on the run. Gives the hosts that could not be asked.
     pub async fn check_not_running(&self, hosts: &[String]) -> Result<Vec<Fault>> {
         let seen = join_all(hosts.iter().map(|host| self.call(host, Call::Show))).await;
-        let twin = hosts.iter().zip(&seen).find_map(|(host, seen)| {
-            let twin = seen.as_ref().ok()?.as_ref().filter(|seen| self.is_live_twin(seen))?;
-            Some(self.refusal(twin, &[host]))
+        let copy = hosts.iter().zip(&seen).find_map(|(host, seen)| {
+            let copy = seen.as_ref().ok()?.as_ref().filter(|seen| self.is_running_from_a_copy(seen))?;
+            Some(self.refusal(copy, &[host]))
         });
-        twin.map_or_else(|| Ok(seen.into_iter().filter_map(Result::err).collect()), Err)
+        copy.map_or_else(|| Ok(seen.into_iter().filter_map(Result::err).collect()), Err)
     }
 
     /// Locks that are gone mean that somebody else has gone on, and that this journal is out of date.
@@ -246,17 +247,17 @@ impl Locks {
     }
 
     /// What the run has left on each of these hosts that answers.
-    pub async fn traces<'a>(&self, hosts: &'a [String]) -> Vec<(&'a String, Traces)> {
+    pub async fn traces<'a>(&self, hosts: &'a [String]) -> Vec<(&'a String, HostRecords)> {
         let of_host = async |name: &'a String| {
             if name == LEASE {
                 let holder = self.call(name, Call::Show).await.ok().flatten().map(|seen| seen.holder);
                 let job = holder.filter(|holder| holder.run == self.me.run).and_then(|holder| holder.job);
-                return vec![(name, Traces { jobs: job.map(|job| [job].into()), ..Traces::default() })];
+                return vec![(name, HostRecords { jobs: job.map(|job| [job].into()), ..HostRecords::default() })];
             }
             let Ok(host) = self.fleet.host(name) else { return Vec::new() };
             // Root and the user each keep their own.
             let rights = if self.needs_root || host.sudo_by_default() { &[true, false][..] } else { &[false] };
-            let traces = join_all(rights.iter().map(|as_root| Traces::read(&host, &self.me.run, *as_root))).await;
+            let traces = join_all(rights.iter().map(|as_root| HostRecords::read(&host, &self.me.run, *as_root))).await;
             traces.into_iter().flatten().map(|traces| (name, traces)).collect()
         };
         join_all(hosts.iter().map(of_host)).await.into_iter().flatten().collect()
@@ -277,21 +278,21 @@ impl Locks {
 
     /// Leaves the name of a change that runs on no host, by which a copy of the run's folder is known to be out of date.
     pub async fn note_change(&self, permit: &Permit, job: &JobId) {
-        let witnesses: Vec<String> = self.held.borrow().keys().take(WITNESSES).cloned().collect();
+        let sampled: Vec<String> = self.held.borrow().keys().take(SAMPLED_HOSTS).cloned().collect();
         let is_linked = |host: &&String| *host == LEASE || self.fleet.host(host).is_ok_and(|host| host.is_linked());
-        join_all(witnesses.iter().filter(is_linked).map(|host| self.call(host, Call::NoteChange(permit, job)))).await;
+        join_all(sampled.iter().filter(is_linked).map(|host| self.call(host, Call::NoteChange(permit, job)))).await;
     }
 
     /// Who holds a lock that we have taken, by the freshest word of its host.
-    async fn recent(&self, host: &str, last: &LastAnswer) -> Result<Option<Sighting>> {
+    async fn recent(&self, host: &str, last: &LastAnswer) -> Result<Option<LockStatus>> {
         let reported = self.fleet.host(host).ok().and_then(|host| host.lock_watch.latest());
-        if reported.is_some_and(|report| report.is_ours && report.at.elapsed() < FRESH) {
-            return Ok(Some(Sighting { holder: self.me.clone(), age: 0, is_connected: true }));
+        if reported.is_some_and(|report| report.is_ours && report.at.elapsed() < CACHED_FOR) {
+            return Ok(Some(LockStatus { holder: self.me.clone(), age: 0, is_connected: true }));
         }
         let asked = Instant::now();
         let mut last = last.lock().await;
         let is_refuted = |at: Instant| reported.is_some_and(|report| !report.is_ours && report.at > at);
-        match last.as_ref().filter(|(at, _)| asked.saturating_duration_since(*at) < FRESH && !is_refuted(*at)) {
+        match last.as_ref().filter(|(at, _)| asked.saturating_duration_since(*at) < CACHED_FOR && !is_refuted(*at)) {
             Some((_, answer)) => answer.clone(),
             None => {
                 let answer = self.call(host, Call::Show).await;
@@ -304,13 +305,13 @@ impl Locks {
     pub async fn confirm(&self, host: Option<&str>) -> Result<()> {
         let asked: IndexMap<String, Rc<LastAnswer>> = {
             let held = self.held.borrow();
-            let asked = held.iter().take(WITNESSES).chain(host.and_then(|host| held.get_key_value(host)));
+            let asked = held.iter().take(SAMPLED_HOSTS).chain(host.and_then(|host| held.get_key_value(host)));
             asked.map(|(host, last)| (host.clone(), last.clone())).collect()
         };
         let answers = join_all(asked.iter().map(|(host, last)| self.recent(host, last))).await;
         for (host, answer) in asked.keys().zip(&answers) {
             let how = match answer {
-                Ok(Some(Sighting { holder, .. })) if holder.session != self.me.session => {
+                Ok(Some(LockStatus { holder, .. })) if holder.session != self.me.session => {
                     format!("taken over by run {} of {} on {}", holder.run, holder.operator, holder.machine)
                 }
                 Ok(None) => "removed".to_owned(),

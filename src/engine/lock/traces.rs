@@ -9,7 +9,7 @@ use crate::transport::host::{Command, Host};
 const CHANGED: &str = "changed";
 
 #[derive(Debug, Default)]
-pub struct Traces {
+pub struct HostRecords {
     /// The run's jobs. `None` if the host has no record of the run, for this user.
     pub jobs: Option<BTreeSet<String>>,
     /// Oldest first. A run that is rolled back later has a second line.
@@ -20,7 +20,7 @@ pub fn history_line(closing: Closing) -> String {
     format!("{} {}", closing.records, if closing.leaves_changes { CHANGED } else { "unchanged" })
 }
 
-impl Traces {
+impl HostRecords {
     pub async fn read(host: &Host, run: &str, as_root: bool) -> Result<Self> {
         let script = [&host.state_dir(), include_str!("traces.sh")].concat();
         let seen = host.probe(&Command::script(&script, &[("run", run)]).with_root(as_root)).await?;
@@ -70,7 +70,7 @@ mod tests {
     fn a_later_run_counts_until_it_is_rolled_back() {
         let history =
             "ended 1 9 changed\nended 2 9 changed\nended 3 9 changed\nended 4 9 changed\nended 3 15 unchanged";
-        assert_eq!(Traces::parse(history).runs_after("2"), ["4"].into());
-        assert_eq!(Traces::parse(history).runs_after("1a"), ["2", "4"].into());
+        assert_eq!(HostRecords::parse(history).runs_after("2"), ["4"].into());
+        assert_eq!(HostRecords::parse(history).runs_after("1a"), ["2", "4"].into());
     }
 }

@@ -12,7 +12,7 @@ use outline::{entry, last_of, outline, outline_of, undecided};
 
 use super::check::Variables;
 use super::frame::{Frame, Slot};
-use super::world::Look;
+use super::world::Inspect;
 use super::{effect_of, observe};
 use crate::journal::event::TaskResult;
 use crate::model::digest::sha256;
@@ -27,17 +27,17 @@ const AFTER_A_CHANGE: &str = "it looks at what earlier steps change";
 
 const BESIDE_A_CHANGE: &str = "it may be waiting for a step that runs beside it";
 
-/// `known` holds the faults found before planning, such as hosts that do not let us in.
-pub async fn plan(look: &impl Look, frame: &Rc<Frame>, known: Vec<Fault>) -> Plan {
+/// `known` holds the faults found before planning, such as hosts that refuse the login.
+pub async fn plan(world: &impl Inspect, frame: &Rc<Frame>, known: Vec<Fault>) -> Plan {
     let params = frame.params.iter().map(|(name, value)| (name.clone(), value.shown().clone())).collect();
     let secrets = frame.params.iter().filter(|(_, value)| value.is_secret());
     let hidden = secrets.map(|(name, it)| (Owner::Parameter(name.clone()), [sha256(it.value.to_string())].into()));
     let plan = Plan { runbook: frame.runbook.name.clone(), params, ..Plan::default() };
-    if let Some(checks) = observe::already_done(look, frame).await {
+    if let Some(checks) = observe::already_done(world, frame).await {
         return Plan { done: true, checks, ..plan };
     }
     let planner = Planner {
-        look,
+        world,
         checks: RefCell::default(),
         deferred: RefCell::default(),
         refusals: RefCell::new(known),
@@ -80,8 +80,8 @@ fn project_voters(steps: &mut [PlannedStep]) {
     }
 }
 
-struct Planner<'a, L> {
-    look: &'a L,
+struct Planner<'a, W> {
+    world: &'a W,
     checks: RefCell<Vec<PassedCheck>>,
     deferred: RefCell<indexmap::IndexSet<String>>,
     refusals: RefCell<Vec<Fault>>,
@@ -89,13 +89,13 @@ struct Planner<'a, L> {
 }
 
 /// A task's line in the plan, and its result if that is certain already.
-type Foreseen = (PlannedTask, Option<TaskResult>);
+type TaskForecast = (PlannedTask, Option<TaskResult>);
 
 fn needs_result_of(step: &str) -> String {
     format!("it needs the result of `{step}`")
 }
 
-impl<L: Look> Planner<'_, L> {
+impl<W: Inspect> Planner<'_, W> {
     fn refuse(&self, fault: Fault) {
         self.refusals.borrow_mut().extend(fault.into_list());
     }
@@ -141,38 +141,40 @@ impl<L: Look> Planner<'_, L> {
             runbook.invariants.iter().partition(|invariant| invariant.after.is_none() && !is_waived(invariant));
         self.defer(frame, later);
         let (passed, faults) =
-            observe::check_all(self.look, frame, runbook.preconditions.iter().chain(invariants)).await;
+            observe::check_all(self.world, frame, runbook.preconditions.iter().chain(invariants)).await;
         self.checks.borrow_mut().extend(passed);
         self.refusals.borrow_mut().extend(faults);
         self.refusals.borrow().is_empty()
     }
 
-    /// `disturbed` says that something before may have changed the world.
-    async fn runbook(&self, frame: &Rc<Frame>, after: &[String], disturbed: bool) -> Vec<PlannedStep> {
+    /// `after_change` says that something before may have changed the world.
+    async fn runbook(&self, frame: &Rc<Frame>, after: &[String], after_change: bool) -> Vec<PlannedStep> {
         let runbook = &frame.runbook;
         let mut frontier = runbook.graph.frontier();
         let mut running = FuturesUnordered::new();
-        let (mut planned, mut disturbs) = (vec![Vec::new(); runbook.steps.len()], vec![false; runbook.steps.len()]);
+        let (mut planned, mut leads_to_change) =
+            (vec![Vec::new(); runbook.steps.len()], vec![false; runbook.steps.len()]);
         loop {
             while let Some(position) = frontier.take_ready() {
-                let disturbed = disturbed || runbook.graph.needs(position).iter().any(|other| disturbs[*other]);
-                let step = self.step(frame, &runbook.steps[position], frame.waits_for(position, after), disturbed);
-                running.push(Box::pin(async move { (position, disturbed, step.await) }));
+                let after_change =
+                    after_change || runbook.graph.needs(position).iter().any(|other| leads_to_change[*other]);
+                let step = self.step(frame, &runbook.steps[position], frame.waits_for(position, after), after_change);
+                running.push(Box::pin(async move { (position, after_change, step.await) }));
             }
-            let Some((position, disturbed, steps)) = running.next().await else { break };
-            disturbs[position] =
-                disturbed || steps.iter().any(|step| step.effect.changes() && step.may_act() || step.action == "pause");
+            let Some((position, after_change, steps)) = running.next().await else { break };
+            leads_to_change[position] = after_change
+                || steps.iter().any(|step| step.effect.changes() && step.may_act() || step.action == "pause");
             planned[position] = steps;
             frontier.finish(position);
         }
         runbook.graph.order().into_iter().flat_map(|position| std::mem::take(&mut planned[position])).collect()
     }
 
-    async fn step(&self, frame: &Rc<Frame>, step: &Step, needs: Vec<String>, disturbed: bool) -> Vec<PlannedStep> {
+    async fn step(&self, frame: &Rc<Frame>, step: &Step, needs: Vec<String>, after_change: bool) -> Vec<PlannedStep> {
         let key = frame.key(step);
         let mut inner = Vec::new();
-        let spread = match frame.if_known(|| frame.spread(step)) {
-            Ok(Ok(spread)) => spread,
+        let targets = match frame.if_known(|| frame.targets(step)) {
+            Ok(Ok(targets)) => targets,
             Ok(Err(fault)) => {
                 self.refuse(fault);
                 return Vec::new();
@@ -182,18 +184,18 @@ impl<L: Look> Planner<'_, L> {
                 return outline(key, step, needs, &needs_result_of(&missing));
             }
         };
-        let by_host = spread.slots(&key);
+        let by_host = targets.slots(&key);
         let slots = by_host.concat();
-        let mut foreseen = Vec::new();
+        let mut forecasts = Vec::new();
         match &step.body {
             Body::Work(work) => {
-                // One item's change is in the way of the next one's look.
-                let is_disturbed = |slot: &Slot| disturbed || effect_of(step).changes() && slot.id.item > Some(0);
+                // One item's change is in the way of the next one's inspection.
+                let is_after_change = |slot: &Slot| after_change || effect_of(step).changes() && slot.id.item > Some(0);
                 let one_host = async |slots: &Vec<Slot>| {
-                    let items = slots.iter().map(|slot| self.work(frame, step, work, slot, is_disturbed(slot)));
+                    let items = slots.iter().map(|slot| self.work(frame, step, work, slot, is_after_change(slot)));
                     futures::stream::iter(items).buffered(1).collect::<Vec<_>>().await
                 };
-                foreseen.extend(self.look.side_by_side(by_host.iter().map(one_host)).await.into_iter().flatten());
+                forecasts.extend(self.world.side_by_side(by_host.iter().map(one_host)).await.into_iter().flatten());
             }
             Body::Pause { message } => {
                 let wait = |slot: &Slot| {
@@ -202,36 +204,36 @@ impl<L: Look> Planner<'_, L> {
                     self.unless_skipped(frame, step, slot)
                         .unwrap_or((undecided(slot.id.host.clone(), format!("it waits for a person: {message}")), None))
                 };
-                foreseen.extend(slots.iter().map(wait));
+                forecasts.extend(slots.iter().map(wait));
             }
             Body::Use { runbook, with } => {
                 for slot in &slots {
-                    let disturbed =
-                        disturbed || inner.iter().any(|step: &PlannedStep| step.effect.changes() && step.may_act());
+                    let after_change =
+                        after_change || inner.iter().any(|step: &PlannedStep| step.effect.changes() && step.may_act());
                     let (outcome, steps) =
-                        self.using(frame, step, (runbook, with.as_ref()), slot, &needs, disturbed).await;
-                    foreseen.push(outcome);
+                        self.using(frame, step, (runbook, with.as_ref()), slot, &needs, after_change).await;
+                    forecasts.push(outcome);
                     inner.extend(steps);
                 }
             }
         }
         let is_undecided =
-            |(_, (task, _)): &(&Slot, &Foreseen)| matches!(task.forecast, Forecast::DecidedAtRunTime { .. });
+            |(_, (task, _)): &(&Slot, &TaskForecast)| matches!(task.forecast, Forecast::DecidedAtRunTime { .. });
         self.check_variables(
             frame,
             step,
-            slots.iter().zip(&foreseen).filter(is_undecided).map(|(slot, _)| slot).collect(),
+            slots.iter().zip(&forecasts).filter(is_undecided).map(|(slot, _)| slot).collect(),
         );
-        if let Some(results) = foreseen.iter().map(|(_, result)| result.as_ref()).collect::<Option<Vec<_>>>() {
+        if let Some(results) = forecasts.iter().map(|(_, result)| result.as_ref()).collect::<Option<Vec<_>>>() {
             frame.publish(step, slots.iter().map(|slot| &slot.id).zip(results));
         }
         let needs = if inner.is_empty() { needs } else { last_of(&inner) };
-        inner.push(entry(key, frame.title(step), step, needs, foreseen.into_iter().map(|(task, _)| task).collect()));
+        inner.push(entry(key, frame.title(step), step, needs, forecasts.into_iter().map(|(task, _)| task).collect()));
         inner
     }
 
     /// The task's line if `when` keeps it from running, or cannot be decided yet.
-    fn unless_skipped(&self, frame: &Frame, step: &Step, slot: &Slot) -> Option<Foreseen> {
+    fn unless_skipped(&self, frame: &Frame, step: &Step, slot: &Slot) -> Option<TaskForecast> {
         match frame.if_known(|| frame.applies(step, slot)) {
             Ok(Ok(true)) => None,
             Ok(Ok(false)) => Some(self.certain(slot, None, observe::skipped(WHEN_IS_FALSE))),
@@ -240,7 +242,7 @@ impl<L: Look> Planner<'_, L> {
         }
     }
 
-    fn certain(&self, slot: &Slot, request: Option<&Request>, result: TaskResult) -> Foreseen {
+    fn certain(&self, slot: &Slot, request: Option<&Request>, result: TaskResult) -> TaskForecast {
         let forecast = match &result {
             TaskResult::Done { output, .. } => Forecast::Unchanged(output.clone()),
             TaskResult::Skipped { output } => Forecast::Skipped { reason: output.summary.clone() },
@@ -259,7 +261,7 @@ impl<L: Look> Planner<'_, L> {
         (task, Some(result).filter(|result| result.fault().is_none()))
     }
 
-    async fn work(&self, frame: &Frame, step: &Step, work: &Work, slot: &Slot, disturbed: bool) -> Foreseen {
+    async fn work(&self, frame: &Frame, step: &Step, work: &Work, slot: &Slot, after_change: bool) -> TaskForecast {
         let render = || {
             Ok((
                 frame.request(&work.call, slot)?,
@@ -275,8 +277,8 @@ impl<L: Look> Planner<'_, L> {
         let action = work.call.action.clone();
         let args = work.call.args.text().into();
         let bare = Request { action, args, sudo: work.call.sudo, ..Request::default() };
-        if let Err(fault) = self.look.reach(&slot.id, &bare).await {
-            return self.certain(slot, None, observe::unreached(frame, step, slot, fault));
+        if let Err(fault) = self.world.reach(&slot.id, &bare).await {
+            return self.certain(slot, None, observe::on_unreachable(frame, step, slot, fault));
         }
         let (request, undo) = match rendered {
             Ok(Ok(requests)) => requests,
@@ -301,18 +303,18 @@ impl<L: Look> Planner<'_, L> {
         };
         let later = |reason: String| open(Forecast::DecidedAtRunTime { reason });
         match effect_of(step) {
-            Effect::ReadOnly if disturbed => later(AFTER_A_CHANGE.to_owned()),
-            Effect::ReadOnly if is_wait(work) && has_changing_rival(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
-            Effect::ReadOnly => match observe::read(self.look, frame, step, work, slot, &request).await {
-                TaskResult::Failed { .. } if has_changing_rival(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
+            Effect::ReadOnly if after_change => later(AFTER_A_CHANGE.to_owned()),
+            Effect::ReadOnly if is_wait(work) && has_parallel_change(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
+            Effect::ReadOnly => match observe::read(self.world, frame, step, work, slot, &request).await {
+                TaskResult::Failed { .. } if has_parallel_change(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
                 result => self.certain(slot, Some(&request), result),
             },
-            _ => match self.look.inspect(&slot.id, &request).await {
+            _ => match self.world.inspect(&slot.id, &request).await {
                 Ok(Finding::Needed(change, _)) => {
                     self.note_hidden(slot, &[Some(&request), undo.as_ref()], &change);
                     open(Forecast::Change(change))
                 }
-                Ok(Finding::Settled(output)) if disturbed => later(
+                Ok(Finding::Settled(output)) if after_change => later(
                     std::iter::once(format!("as things stand, {}", output.summary))
                         .chain(output.outstanding)
                         .collect::<Vec<_>>()
@@ -321,7 +323,7 @@ impl<L: Look> Planner<'_, L> {
                 Ok(Finding::Settled(output)) => {
                     self.certain(slot, Some(&request), TaskResult::Done { changed: false, output })
                 }
-                Err(fault) if disturbed => later(format!("as things stand it would fail: {fault}")),
+                Err(fault) if after_change => later(format!("as things stand it would fail: {fault}")),
                 Err(fault) => self.certain(slot, Some(&request), observe::failed(fault)),
             },
         }
@@ -334,8 +336,8 @@ impl<L: Look> Planner<'_, L> {
         (runbook, with): (&std::sync::Arc<Runbook>, Option<&Node>),
         slot: &Slot,
         needs: &[String],
-        disturbed: bool,
-    ) -> (Foreseen, Vec<PlannedStep>) {
+        after_change: bool,
+    ) -> (TaskForecast, Vec<PlannedStep>) {
         let unknown = |reason: String| {
             self.require(Variables::with_used(&frame.runbook, step).require_known(frame));
             ((undecided(slot.id.host.clone(), &reason), None), outline_of(&slot.use_name(), runbook, needs, &reason))
@@ -348,19 +350,19 @@ impl<L: Look> Planner<'_, L> {
         let child = match frame.if_known(|| frame.arguments(runbook, with, slot)) {
             Ok(params) => params.map(|params| frame.child(slot, runbook.clone(), params)),
             // After a change its checks wait for the run anyway, so only the steps that read such a value are open.
-            Err(_) if disturbed => frame.partial_child(runbook, with, slot),
+            Err(_) if after_change => frame.partial_child(runbook, with, slot),
             Err(missing) => return unknown(needs_result_of(&missing)),
         };
         let child = match child {
             Ok(child) => child,
             Err(fault) => return (self.certain(slot, None, observe::failed(fault)), Vec::new()),
         };
-        if !disturbed && observe::already_done(self.look, &child).await.is_some() {
+        if !after_change && observe::already_done(self.world, &child).await.is_some() {
             return (self.certain(slot, None, observe::skipped(observe::ALREADY_DONE)), Vec::new());
         }
-        self.defer(&child, runbook.preconditions.iter().chain(&runbook.invariants).filter(|_| disturbed));
-        let steps = if disturbed || self.may_start(&child).await {
-            self.runbook(&child, needs, disturbed).await
+        self.defer(&child, runbook.preconditions.iter().chain(&runbook.invariants).filter(|_| after_change));
+        let steps = if after_change || self.may_start(&child).await {
+            self.runbook(&child, needs, after_change).await
         } else {
             Vec::new()
         };
@@ -377,7 +379,7 @@ fn is_wait(work: &Work) -> bool {
 }
 
 /// Whether a step that may change things runs side by side with this one.
-fn has_changing_rival(frame: &Frame, step: &Step) -> bool {
+fn has_parallel_change(frame: &Frame, step: &Step) -> bool {
     let runbook = &frame.runbook;
     let graph = &frame.runbook.graph;
     let is_beside = |other| {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Flow, Runner};
 use crate::engine::frame::{Frame, Slot};
-use crate::engine::world::Act;
+use crate::engine::world::Execute;
 use crate::engine::{check, observe};
 use crate::journal::event::Event;
 use crate::model::duration::HumanDuration;
@@ -14,9 +14,9 @@ use crate::model::yaml::Node;
 use crate::spec::Step;
 
 const INVARIANT_WAIT: HumanDuration = HumanDuration::seconds(30);
-const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-impl<W: Act> Runner<'_, W> {
+impl<W: Execute> Runner<'_, W> {
     /// The hosts are journalled first, so that a later command knows where to unlock.
     pub(super) async fn lock(&self, mut hosts: Vec<String>, taken_from: Option<String>) -> Flow {
         hosts.retain(|host| !self.locked.borrow().contains(host));
@@ -41,9 +41,9 @@ impl<W: Act> Runner<'_, W> {
 
     /// Waits for the invariants of this runbook, of those that use it and of those that were used. `steps` leads from the outermost `use` to the step itself.
     pub(super) async fn hold_invariants(&self, frame: &Frame, steps: &[&Step]) -> Flow {
-        let adopted = self.adopted.borrow().clone();
+        let finished_uses = self.finished_uses.borrow().clone();
         let enclosing = std::iter::successors(Some(frame), |frame| frame.parent.as_deref()).map(|frame| (frame, false));
-        for (frame, has_ended) in enclosing.chain(adopted.iter().map(|frame| (&**frame, true))) {
+        for (frame, has_ended) in enclosing.chain(finished_uses.iter().map(|frame| (&**frame, true))) {
             // The results of a use that has ended are no longer at hand.
             for invariant in frame
                 .runbook
@@ -57,7 +57,9 @@ impl<W: Act> Runner<'_, W> {
                     .and_then(Node::text)
                     .is_none_or(|id| self.state.borrow().is_finished(&frame.key_of(id)));
                 if has_begun && !steps.iter().any(|step| step.suspends(invariant)) {
-                    self.looking(self.await_invariant(frame, invariant)).await?.map_err(|fault| self.halt(fault))?;
+                    self.interruptible(self.await_invariant(frame, invariant))
+                        .await?
+                        .map_err(|fault| self.halt(fault))?;
                 }
             }
         }
@@ -81,7 +83,7 @@ impl<W: Act> Runner<'_, W> {
                     &format!("waiting up to {limit}: {}", fault.message),
                 ),
             }
-            tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use super::frame::Frame;
 use super::interrupt::Interrupt;
-use super::world::{Act, Closing};
+use super::world::{Closing, Execute};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Outcome, Unwind};
 use crate::journal::state::RunState;
@@ -35,7 +35,7 @@ pub struct Runner<'a, W> {
     journal_fault: RefCell<Option<Fault>>,
     locked: RefCell<HashSet<String>>,
     /// The finished uses of other runbooks, for their invariants.
-    adopted: RefCell<Vec<Rc<Frame>>>,
+    finished_uses: RefCell<Vec<Rc<Frame>>>,
     /// What the plan has just read. Reading it again could give commands other than those that were shown.
     seen_by_plan: RefCell<HashMap<TaskId, Output>>,
 }
@@ -65,7 +65,7 @@ impl Opening {
     }
 }
 
-impl<'a, W: Act> Runner<'a, W> {
+impl<'a, W: Execute> Runner<'a, W> {
     pub fn new(world: &'a W, journal: &'a mut dyn Journal, state: RunState, interrupt: Interrupt) -> Self {
         let journal = RefCell::new(journal);
         let state = RefCell::new(state);
@@ -77,7 +77,7 @@ impl<'a, W: Act> Runner<'a, W> {
             halt: RefCell::default(),
             journal_fault: RefCell::default(),
             locked: RefCell::default(),
-            adopted: RefCell::default(),
+            finished_uses: RefCell::default(),
             seen_by_plan: RefCell::default(),
         }
     }
@@ -145,7 +145,7 @@ impl<'a, W: Act> Runner<'a, W> {
             return Ok(());
         }
         let (_, faults) =
-            self.looking(super::observe::check_all(self.world, frame, &frame.runbook.preconditions)).await?;
+            self.interruptible(super::observe::check_all(self.world, frame, &frame.runbook.preconditions)).await?;
         Fault::all(faults).map_err(|fault| self.halt(fault))
     }
 
@@ -229,7 +229,7 @@ impl<'a, W: Act> Runner<'a, W> {
     }
 
     /// Runs work that changes nothing, and that an interrupt may therefore cut short.
-    async fn looking<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
+    async fn interruptible<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
         self.interrupt.unless_raised(work).await.ok_or_else(|| self.interrupted())
     }
 }

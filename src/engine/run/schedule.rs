@@ -10,7 +10,7 @@ use futures::stream::FuturesUnordered;
 
 use super::{Flow, Runner, Stop};
 use crate::engine::frame::{Frame, Slot};
-use crate::engine::world::Act;
+use crate::engine::world::Execute;
 use crate::engine::{effect_of, observe, resolve};
 use crate::journal::event::{Event, StepStart, TaskResult};
 use crate::journal::next::DONE_BY_HAND;
@@ -24,19 +24,19 @@ use crate::spec::{Body, Runbook, Step};
 
 /// Where a step stands in the whole run.
 #[derive(Clone, Default)]
-struct Lineage<'s> {
+struct Ancestry<'s> {
     /// The steps that it waited for.
     after: Vec<String>,
     /// The `use` steps around it, outermost first, and then itself.
     steps: Vec<&'s Step>,
 }
 
-impl<W: Act> Runner<'_, W> {
+impl<W: Execute> Runner<'_, W> {
     pub(super) async fn runbook(&self, frame: &Rc<Frame>, after: Vec<String>) -> Flow {
-        self.steps(frame, &Lineage { after, steps: Vec::new() }).await
+        self.steps(frame, &Ancestry { after, steps: Vec::new() }).await
     }
 
-    async fn steps(&self, frame: &Rc<Frame>, outer: &Lineage<'_>) -> Flow {
+    async fn steps(&self, frame: &Rc<Frame>, outer: &Ancestry<'_>) -> Flow {
         let runbook = &frame.runbook;
         let mut frontier = runbook.graph.frontier();
         let mut running = FuturesUnordered::new();
@@ -45,8 +45,8 @@ impl<W: Act> Runner<'_, W> {
             while let Some(position) = frontier.take_ready() {
                 let step = &runbook.steps[position];
                 let after = frame.waits_for(position, &outer.after);
-                let lineage = Lineage { after, steps: [&outer.steps[..], &[step]].concat() };
-                running.push(Box::pin(async move { (position, self.step(frame, step, lineage).await) }));
+                let ancestry = Ancestry { after, steps: [&outer.steps[..], &[step]].concat() };
+                running.push(Box::pin(async move { (position, self.step(frame, step, ancestry).await) }));
             }
             match running.next().await {
                 Some((position, Ok(()))) => frontier.finish(position),
@@ -56,19 +56,19 @@ impl<W: Act> Runner<'_, W> {
         }
     }
 
-    async fn step(&self, frame: &Rc<Frame>, step: &Step, lineage: Lineage<'_>) -> Flow {
+    async fn step(&self, frame: &Rc<Frame>, step: &Step, ancestry: Ancestry<'_>) -> Flow {
         let key = frame.key(step);
         if !self.state.borrow().steps.contains_key(&key) {
             self.may_start()?;
-            let resolve::Spread { hosts, items, serial } = match frame.spread(step) {
-                Err(_) if self.is_skipped(&key) => resolve::Spread::default(),
-                spread => spread.map_err(|fault| self.fail_step(&key, fault))?,
+            let resolve::Targets { hosts, items, serial } = match frame.targets(step) {
+                Err(_) if self.is_skipped(&key) => resolve::Targets::default(),
+                targets => targets.map_err(|fault| self.fail_step(&key, fault))?,
             };
             let secret = items.as_ref().filter(|items| items.iter().any(Traced::is_secret));
             let start = StepStart {
                 name: frame.title(step),
                 effect: effect_of(step),
-                after: lineage.after.clone(),
+                after: ancestry.after.clone(),
                 hosts,
                 masked_items: secret.map(|items| items.iter().map(|item| item.shown().clone()).collect()),
                 items: items.map(|items| items.into_iter().map(|item| item.value).collect()),
@@ -79,11 +79,11 @@ impl<W: Act> Runner<'_, W> {
         let start = self.state.borrow().steps[&key].start.clone();
         let slots = resolve::slots(&key, start.hosts.as_deref(), start.traced_items().as_deref());
         if !self.state.borrow().is_finished(&key) {
-            let mut lineage = lineage;
+            let mut ancestry = ancestry;
             for batch in slots.chunks(start.serial.unwrap_or(usize::MAX).max(1)) {
-                let used = self.batch(frame, step, batch, &lineage).await?;
+                let used = self.batch(frame, step, batch, &ancestry).await?;
                 if !used.is_empty() {
-                    lineage.after = used;
+                    ancestry.after = used;
                 }
             }
             self.record(Event::StepFinished { step: key })?;
@@ -104,9 +104,9 @@ impl<W: Act> Runner<'_, W> {
             slots.iter().flatten().filter(|slot| !runbook.invariants.is_empty() && self.has_begun(slot, runbook))
         {
             let Ok(params) = frame.arguments(runbook, with.as_ref(), slot) else { continue };
-            let mut adopted = self.adopted.borrow_mut();
-            if !adopted.iter().any(|known| Arc::ptr_eq(&known.runbook, runbook) && known.params == params) {
-                adopted.push(frame.child(slot, runbook.clone(), params));
+            let mut finished_uses = self.finished_uses.borrow_mut();
+            if !finished_uses.iter().any(|known| Arc::ptr_eq(&known.runbook, runbook) && known.params == params) {
+                finished_uses.push(frame.child(slot, runbook.clone(), params));
             }
         }
     }
@@ -126,7 +126,7 @@ impl<W: Act> Runner<'_, W> {
         frame: &Rc<Frame>,
         step: &Step,
         batch: &[Vec<Slot>],
-        lineage: &Lineage<'_>,
+        ancestry: &Ancestry<'_>,
     ) -> Flow<Vec<String>> {
         let is = |slot: &Slot, test: fn(&TaskState) -> bool| self.state.borrow().task_state(&slot.id).is_some_and(test);
         join_all(batch.iter().flatten().map(|slot| self.cancel_if_unstarted(&slot.id)))
@@ -141,17 +141,17 @@ impl<W: Act> Runner<'_, W> {
         };
         if effect_of(step).changes() && batch.iter().flatten().any(would_start) {
             self.may_start()?;
-            self.hold_invariants(frame, &lineage.steps).await?;
+            self.hold_invariants(frame, &ancestry.steps).await?;
         }
         let used = RefCell::new(Vec::new());
         let one_host = async |slots: &Vec<Slot>| {
-            let mut lineage = lineage.clone();
+            let mut ancestry = ancestry.clone();
             for slot in slots {
                 if !is(slot, TaskState::is_complete) {
-                    self.slot(frame, step, slot, &lineage).await?;
+                    self.slot(frame, step, slot, &ancestry).await?;
                 }
                 if matches!(&step.body, Body::Use { runbook, .. } if self.has_begun(slot, runbook)) {
-                    lineage.after = vec![slot.use_name()];
+                    ancestry.after = vec![slot.use_name()];
                     used.borrow_mut().push(slot.use_name());
                 }
             }
@@ -160,7 +160,7 @@ impl<W: Act> Runner<'_, W> {
         self.world.side_by_side(batch.iter().map(one_host)).await.into_iter().collect::<Flow>().map(|()| used.take())
     }
 
-    async fn slot(&self, frame: &Rc<Frame>, step: &Step, slot: &Slot, lineage: &Lineage<'_>) -> Flow {
+    async fn slot(&self, frame: &Rc<Frame>, step: &Step, slot: &Slot, ancestry: &Ancestry<'_>) -> Flow {
         self.may_start()?;
         if self.is_skipped(&slot.id.step) {
             return self.end(&slot.id, None, observe::skipped(DONE_BY_HAND), None);
@@ -173,7 +173,7 @@ impl<W: Act> Runner<'_, W> {
         let result = match &step.body {
             Body::Work(work) => return self.task(frame, step, work, slot).await,
             Body::Pause { message } => self.pause(frame, message, slot).await?,
-            Body::Use { runbook, with } => Box::pin(self.using(frame, runbook, with.as_ref(), slot, lineage)).await?,
+            Body::Use { runbook, with } => Box::pin(self.using(frame, runbook, with.as_ref(), slot, ancestry)).await?,
         };
         self.end(&slot.id, None, result, None)
     }
@@ -191,23 +191,23 @@ impl<W: Act> Runner<'_, W> {
         runbook: &Arc<Runbook>,
         with: Option<&Node>,
         slot: &Slot,
-        lineage: &Lineage<'_>,
+        ancestry: &Ancestry<'_>,
     ) -> Flow<TaskResult> {
         let child = match frame.arguments(runbook, with, slot) {
             Ok(params) => frame.child(slot, runbook.clone(), params),
             Err(fault) => return Ok(observe::failed(fault)),
         };
         if !self.has_begun(slot, runbook) {
-            if self.looking(observe::already_done(self.world, &child)).await?.is_some() {
+            if self.interruptible(observe::already_done(self.world, &child)).await?.is_some() {
                 return Ok(observe::skipped(observe::ALREADY_DONE));
             }
             if let Err(fault) =
-                Fault::all(self.looking(observe::check_all(self.world, &child, &runbook.preconditions)).await?.1)
+                Fault::all(self.interruptible(observe::check_all(self.world, &child, &runbook.preconditions)).await?.1)
             {
                 return Ok(observe::failed(fault));
             }
         }
-        self.steps(&child, lineage).await?;
+        self.steps(&child, ancestry).await?;
         let inside = format!("{}/", slot.use_name());
         let changed = self.state.borrow().changes().any(|(task, ..)| task.step.starts_with(&inside));
         Ok(child.outputs().map_or_else(observe::failed, |output| TaskResult::Done { changed, output }))
@@ -222,7 +222,7 @@ impl<W: Act> Runner<'_, W> {
         let was_waiting = self.state.borrow().paused.contains(&step);
         if !was_waiting {
             self.record(Event::Paused { step: step.clone(), message: message.clone() })?;
-            if !self.looking(self.world.go_on(&message)).await? {
+            if !self.interruptible(self.world.ask_to_continue(&message)).await? {
                 return Err(self.halt(Fault::new(format!("paused at {}: {message}", slot.id))));
             }
         }

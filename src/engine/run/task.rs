@@ -1,4 +1,4 @@
-//! One host's share of a step: look, announce, change, record.
+//! One host's share of a step: inspect, record the intent, change, record the result.
 
 use std::time::Instant;
 
@@ -6,7 +6,7 @@ use super::{Flow, Runner, Stop};
 use crate::engine::effect_of;
 use crate::engine::frame::{Frame, Slot};
 use crate::engine::observe::{self, Tries};
-use crate::engine::world::Act;
+use crate::engine::world::Execute;
 use crate::journal::event::{Event, Intent, TaskResult};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::request::{Request, TaskId};
@@ -17,7 +17,7 @@ pub(super) fn millis_since(started: Option<Instant>) -> u64 {
     started.map_or(0, |started| u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX))
 }
 
-impl<W: Act> Runner<'_, W> {
+impl<W: Execute> Runner<'_, W> {
     /// Records a task's result. A lost link is no result: the run halts, and the task stays as it stood.
     pub(super) fn end(
         &self,
@@ -53,16 +53,16 @@ impl<W: Act> Runner<'_, W> {
             let seen = self.seen_by_plan.borrow_mut().remove(task);
             let result = match seen {
                 Some(output) => TaskResult::Done { changed: false, output },
-                None => self.looking(observe::read(self.world, frame, step, work, slot, &request)).await?,
+                None => self.interruptible(observe::read(self.world, frame, step, work, slot, &request)).await?,
             };
             if let Some(fault) = result.fault().filter(|_| work.stops_on_failure) {
                 return Err(self.halt(fault.clone().within(task)));
             }
             return self.end(task, Some(&request), result, started);
         }
-        if let Err(fault) = self.looking(self.world.reach(task, &request)).await? {
+        if let Err(fault) = self.interruptible(self.world.reach(task, &request)).await? {
             let in_doubt = self.state.borrow().task_state(task).is_some_and(|state| state.is_in_doubt());
-            return match observe::unreached(frame, step, slot, fault) {
+            return match observe::on_unreachable(frame, step, slot, fault) {
                 TaskResult::Failed { fault, .. } if in_doubt => Err(self.halt(unknown_outcome(fault, task))),
                 TaskResult::Skipped { output } if in_doubt => {
                     let output =
@@ -76,7 +76,7 @@ impl<W: Act> Runner<'_, W> {
             let started = Some(Instant::now());
             let (result, shown) = self.try_change(task, effect_of(step), &request, undo.as_ref(), &mut tries).await?;
             self.end(task, shown.then_some(&request), result.clone(), started)?;
-            if !self.looking(tries.wait_to_repeat(self.world, &result)).await? {
+            if !self.interruptible(tries.wait_to_repeat(self.world, &result)).await? {
                 return Ok(());
             }
             self.may_start()?;
@@ -109,12 +109,12 @@ impl<W: Act> Runner<'_, W> {
         let intent = match earlier.intent {
             Some(intent) if in_doubt => intent,
             Some(intent) => Intent { request: request.clone(), undo: undo.cloned(), ..intent },
-            None => match self.looking(self.world.inspect(task, request)).await? {
+            None => match self.interruptible(self.world.inspect(task, request)).await? {
                 Ok(Finding::Needed(change, memo)) => {
                     Intent { request: request.clone(), change, memo, undo: undo.cloned() }
                 }
-                Ok(Finding::Settled(output)) => return Ok((tries.judge(Ok(output), false), true)),
-                Err(fault) => return Ok((tries.judge(Err(fault), false), true)),
+                Ok(Finding::Settled(output)) => return Ok((tries.evaluate(Ok(output), false), true)),
+                Err(fault) => return Ok((tries.evaluate(Err(fault), false), true)),
             },
         };
         self.hold_locks(task).await?;
@@ -123,7 +123,7 @@ impl<W: Act> Runner<'_, W> {
             self.may_start()?;
             self.announce(Event::TaskStarted { task: task.clone(), attempt, intent: Box::new(intent.clone()) }).await?;
         }
-        Ok((tries.judge(self.world.apply(task, attempt, &intent).await, effect.changes()), false))
+        Ok((tries.evaluate(self.world.apply(task, attempt, &intent).await, effect.changes()), false))
     }
 }
 

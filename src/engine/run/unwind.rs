@@ -7,14 +7,14 @@ use futures::future::join_all;
 use super::task::{millis_since, unknown_outcome};
 use super::{Flow, Runner};
 use crate::actions::host::command;
-use crate::engine::world::{Act, Settlement};
+use crate::engine::world::{Execute, Settlement};
 use crate::journal::event::{Event, TaskResult, Unwind};
 use crate::journal::state::{TaskState, Undo};
 use crate::model::fault::{Fault, FaultKind};
 use crate::model::request::TaskId;
 use crate::model::work::Output;
 
-impl<W: Act> Runner<'_, W> {
+impl<W: Execute> Runner<'_, W> {
     fn tasks_where(&self, test: fn(&TaskState) -> bool) -> Vec<(TaskId, TaskState)> {
         self.state
             .borrow()
@@ -57,7 +57,7 @@ impl<W: Act> Runner<'_, W> {
             self.hold_locks(&task).await?;
             let started = Some(Instant::now());
             let attempt = self.state.borrow().next_attempt(&task);
-            let result = match self.looking(self.world.verify_undo(&task, attempt, &undone)).await? {
+            let result = match self.interruptible(self.world.verify_undo(&task, attempt, &undone)).await? {
                 Ok(output) => TaskResult::Done { changed: false, output },
                 Err(fault) => {
                     let is_lost = fault.kind == FaultKind::LinkLost;
@@ -89,7 +89,7 @@ impl<W: Act> Runner<'_, W> {
             return Ok(());
         };
         self.world.say(task, "looking for what was started");
-        match self.looking(self.world.settle(task, state.attempt, &intent)).await? {
+        match self.interruptible(self.world.settle(task, state.attempt, &intent)).await? {
             Ok(Settlement::NeverStarted) => self.record(Event::TaskCancelled { task: task.clone() }),
             Err(fault) if fault.kind == FaultKind::LinkLost => Err(self.halt(unknown_outcome(fault, task))),
             _ => Ok(()),
@@ -99,7 +99,7 @@ impl<W: Act> Runner<'_, W> {
     async fn settle(&self, task: &TaskId, state: &TaskState) -> Flow {
         let Some(intent) = &state.intent else { return Ok(()) };
         self.world.say(task, "waiting for what was started to end");
-        let settled = self.looking(self.world.settle(task, state.attempt, intent)).await?;
+        let settled = self.interruptible(self.world.settle(task, state.attempt, intent)).await?;
         let (fault, output) = match settled.map_err(|fault| self.halt(unknown_outcome(fault, task)))? {
             Settlement::NeverStarted => return self.record(Event::TaskCancelled { task: task.clone() }),
             Settlement::Ended(mut output) => {

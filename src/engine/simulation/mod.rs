@@ -16,7 +16,7 @@ use crate::journal::state::RunState;
 use crate::model::Value;
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
-use world::{Crash, Deed, Disk, Name, World};
+use world::{Crash, Disk, Name, Operation, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
@@ -149,9 +149,9 @@ impl Case {
     /// A change starts only on top of all of its ancestors', and is undone only when no descendant's stands.
     fn assert_order(&self, world: &World) {
         let mut standing = BTreeSet::new();
-        for deed in world.history.borrow().iter() {
-            match deed {
-                Deed::Did(name) => {
+        for operation in world.history.borrow().iter() {
+            match operation {
+                Operation::Did(name) => {
                     for ancestor in (0..self.shapes.len()).filter(|other| self.is_ancestor(*other, position(name))) {
                         assert!(!self.shapes[ancestor].fails, "{name:?} runs after a failed ancestor");
                         assert_eq!(
@@ -162,7 +162,7 @@ impl Case {
                     }
                     standing.insert(name.clone());
                 }
-                Deed::Undid(name) => {
+                Operation::Undid(name) => {
                     assert!(
                         !standing.iter().any(|other| self.is_ancestor(position(name), position(other))),
                         "{name:?} is undone too early"
@@ -173,7 +173,7 @@ impl Case {
         }
     }
 
-    /// With the undos mended, a rollback leaves exactly the irreversible changes and their ancestors.
+    /// With the undos fixed, a rollback leaves exactly the irreversible changes and their ancestors.
     async fn assert_rollback(&self, world: &World, events: &mut Vec<Event>) {
         let before = world.changes();
         let is_final = |name: &&Name| self.shapes[position(name)].kind == Kind::Irreversible;

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::engine::world::{Act, Closing, Look, Settlement};
+use crate::engine::world::{Closing, Execute, Inspect, Settlement};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Intent};
 use crate::journal::state::Unverified;
@@ -16,7 +16,7 @@ use crate::model::work::{Change, Finding, Output};
 pub type Name = (String, String);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Deed {
+pub enum Operation {
     Did(Name),
     Undid(Name),
 }
@@ -26,7 +26,7 @@ pub enum Deed {
 pub struct World {
     /// How often each change stands. Anything but 0 or 1 is a fault of the engine.
     pub standing: RefCell<BTreeMap<Name, i32>>,
-    pub history: RefCell<Vec<Deed>>,
+    pub history: RefCell<Vec<Operation>>,
     pub sticky: Cell<bool>,
     pub locked: RefCell<BTreeSet<String>>,
     /// The undone changes whose result has not been looked at since.
@@ -79,7 +79,7 @@ fn name(task: &TaskId) -> Name {
     (task.step.clone(), task.host.clone().unwrap())
 }
 
-impl Look for World {
+impl Inspect for World {
     async fn reach(&self, _: &TaskId, _: &Request) -> Result<()> {
         Ok(())
     }
@@ -95,7 +95,7 @@ impl Look for World {
     fn say(&self, _: &TaskId, _: &str) {}
 }
 
-impl Act for World {
+impl Execute for World {
     async fn lock(&self, hosts: &[String]) -> Result<()> {
         self.locked.borrow_mut().extend(hosts.iter().cloned());
         Ok(())
@@ -117,7 +117,7 @@ impl Act for World {
             assert_eq!(*count, 0, "{task} runs twice");
             *count += 1;
             self.unverified.borrow_mut().remove(&name);
-            self.history.borrow_mut().push(Deed::Did(name));
+            self.history.borrow_mut().push(Operation::Did(name));
             i32::from(command.contains("fail"))
         })
         .await
@@ -150,13 +150,13 @@ impl Act for World {
                 "{task} is undone, but does not stand"
             );
             self.unverified.borrow_mut().insert(name.clone());
-            self.history.borrow_mut().push(Deed::Undid(name));
+            self.history.borrow_mut().push(Operation::Undid(name));
             0
         });
         undone.await.map(Output::awaiting_check)
     }
 
-    async fn go_on(&self, _: &str) -> bool {
+    async fn ask_to_continue(&self, _: &str) -> bool {
         true
     }
 }

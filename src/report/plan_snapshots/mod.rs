@@ -63,9 +63,9 @@ fn cases(runbook: &str) -> IndexMap<String, Case> {
 
 async fn plan_and_run(name: &str, case: &Case) -> String {
     let path = project(&format!("runbooks/{name}.yaml"));
-    let reading = Library::new(catalogue::names()).open(path.to_str().unwrap());
-    assert_eq!(reading.faults, []);
-    let runbook = reading.runbook.unwrap();
+    let loaded = Library::new(catalogue::names()).open(path.to_str().unwrap());
+    assert_eq!(loaded.faults, []);
+    let runbook = loaded.runbook.unwrap();
     let inventory = Inventory::parse("/inventory.ini".as_ref(), &fixture_text("inventory.ini")).unwrap();
     let params = params::bind(&runbook, &params::from_fields(&case.params), &inventory, Origin::Operator).unwrap();
     let clusters: Fields = fixture("clusters.yaml");

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::Case;
-use crate::engine::world::{Act, Closing, Look, Settlement};
+use crate::engine::world::{Closing, Execute, Inspect, Settlement};
 use crate::journal::Journal;
 use crate::journal::event::{Event, Intent};
 use crate::journal::state::Unverified;
@@ -36,7 +36,7 @@ impl<'a> CannedWorld<'a> {
     }
 }
 
-impl Look for CannedWorld<'_> {
+impl Inspect for CannedWorld<'_> {
     async fn reach(&self, task: &TaskId, request: &Request) -> Result<()> {
         let logs_in = crate::actions::catalogue::find(&request.action).is_none_or(|entry| entry.scope.needs_hosts());
         match &task.host {
@@ -70,7 +70,7 @@ impl Look for CannedWorld<'_> {
     fn say(&self, _: &TaskId, _: &str) {}
 }
 
-impl Act for CannedWorld<'_> {
+impl Execute for CannedWorld<'_> {
     async fn lock(&self, _: &[String]) -> Result<()> {
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Act for CannedWorld<'_> {
         Ok(Output::default())
     }
 
-    async fn go_on(&self, _: &str) -> bool {
+    async fn ask_to_continue(&self, _: &str) -> bool {
         true
     }
 }
