@@ -11,6 +11,7 @@ use super::prompt;
 use super::session::{self, Connected};
 use super::stored_run::StoredRun;
 use crate::engine::continuation;
+use crate::engine::lock::Purpose;
 use crate::engine::run::Runner;
 use crate::engine::world::{Closing, Execute};
 use crate::journal::event::{Continuation, Event};
@@ -41,8 +42,7 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     let params = stored.public_params(&state);
     let hosts = Vec::from_iter(state.locked_hosts.clone());
     let setup = stored.setup(&params);
-    let connected = Connected::new(&setup, &access, Some((&id, &past.folder)), progress)?;
-    connected.locks.is_abandoning.set(true);
+    let connected = Connected::new(&setup, &access, Some((&id, &past.folder)), Purpose::Abandon, progress)?;
     // This tells whether the API answers, for the Lease.
     connected.overview(&stored.runbook).await;
     for fault in connected.locks.check_not_running(&hosts).await.map_err(Failure::refused)? {

@@ -16,6 +16,7 @@ use super::session::{self, Connected};
 use super::{plan, prompt};
 use crate::engine::drift::{self, SavedPlan};
 use crate::engine::inputs::Inputs;
+use crate::engine::lock::Purpose;
 use crate::engine::params;
 use crate::engine::run::{Opening, Runner};
 use crate::inventory::sources::View;
@@ -80,6 +81,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         &invocation.setup(),
         &arguments.access.or_kubeconfig(saved.as_ref().and_then(|saved| saved.kubeconfig.as_ref())),
         Some((&folder.id, &folder)),
+        Purpose::Start,
         Arc::new(Progress::new()),
     )?;
     let mut planned = invocation.plan(&connected).await;

@@ -17,6 +17,7 @@ use super::{prompt, ssh_prompts};
 use crate::decide::overview::{CLUSTER_ID, Overview};
 use crate::engine::Frame;
 use crate::engine::continuation::{self, LaterWork};
+use crate::engine::lock::Purpose;
 use crate::engine::params::Params;
 use crate::engine::run::{Opening, Runner};
 use crate::journal::event::{self, Continuation, Event};
@@ -152,8 +153,7 @@ impl<'a> ContinuedRun<'a> {
 
         let access = common.access.after(&stored.inputs.login);
         let run = Some((state.start.run.as_str(), &past.folder));
-        let connected = Connected::new(&stored.setup(&params), &access, run, progress)?;
-        connected.locks.is_continuing.set(true);
+        let connected = Connected::new(&stored.setup(&params), &access, run, Purpose::Continue, progress)?;
         Ok(Self { common, decisions, command, rolls_back, stored, params, journal, state, events, decided, connected })
     }
 

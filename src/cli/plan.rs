@@ -14,6 +14,7 @@ use super::prepare::Invocation;
 use super::session::Connected;
 use crate::engine::drift::SavedPlan;
 use crate::engine::inputs::Inputs;
+use crate::engine::lock::Purpose;
 use crate::model::fault::Fault;
 use crate::model::plan::Plan;
 use crate::model::secrets::FreeText;
@@ -54,7 +55,8 @@ pub async fn run(arguments: Arguments) -> Outcome {
     arguments.out.iter().try_for_each(|path| options::require_replaceable(path, "{\n  \"format\":", "a saved plan"))?;
     let given = arguments.parameters.read(&invocation.checked.runbook, &invocation.inventory.local.vault)?;
     let invocation = invocation.with_params(given)?;
-    let connected = Connected::new(&invocation.setup(), &arguments.access, None, Arc::new(Progress::new()))?;
+    let connected =
+        Connected::new(&invocation.setup(), &arguments.access, None, Purpose::Start, Arc::new(Progress::new()))?;
     let plan = invocation.plan(&connected).await.plan;
     show(&plan, arguments.output)?;
     if let Some(path) = &arguments.out {

@@ -15,7 +15,7 @@ use crate::cluster::collect::overview;
 use crate::decide::overview::Overview;
 use crate::engine::interrupt::Interrupt;
 use crate::engine::live::{LiveExecutor, LiveReader};
-use crate::engine::lock::{Api, Holder, Locks};
+use crate::engine::lock::{Api, Holder, Locks, Purpose};
 use crate::engine::params::{self, Params};
 use crate::engine::run::Ending;
 use crate::engine::{self, advice};
@@ -84,6 +84,7 @@ impl Connected {
         setup: &Setup<'_>,
         access: &Access,
         run: Option<(&str, &RunFolder)>,
+        purpose: Purpose,
         progress: Arc<Progress>,
     ) -> Result<Self> {
         let Setup { runbook, inventory, params, .. } = *setup;
@@ -108,7 +109,7 @@ impl Connected {
             interrupt: Interrupt::default(),
             say: Box::new(move |task, text| listener.say(task, text)),
         };
-        let locks = Locks::new(fleet, me, access.take_over.clone(), engine::needs_root(runbook));
+        let locks = Locks::new(fleet, me, access.take_over.clone(), engine::needs_root(runbook), purpose);
         Ok(Self { reader, locks, progress, connection: access.connection.clone() })
     }
 

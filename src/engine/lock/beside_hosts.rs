@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use super::lease::{self, Call, LEASE};
-use super::{Holder, LockStatus, Locks};
+use super::{Holder, LockStatus, Locks, Purpose};
 use crate::cluster::Cluster;
 use crate::model::fault::Result;
 use crate::transport::Permit;
@@ -30,7 +30,7 @@ async fn try_call(cluster: &Cluster, call: Call<'_>) -> Option<LockStatus> {
 impl Locks {
     /// A Lease from before a run that is under way has come back with a restore.
     fn may_replace_lease(&self, holder: &Holder) -> bool {
-        holder.is_over_ssh || self.may_replace(holder) || self.is_continuing.get() && holder.run < self.me.run
+        holder.is_over_ssh || self.may_replace(holder) || self.purpose == Purpose::Continue && holder.run < self.me.run
     }
 
     fn uses_lease_beside(&self, hosts: &[String]) -> bool {

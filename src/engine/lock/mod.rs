@@ -60,10 +60,18 @@ pub struct Locks {
     held: RefCell<IndexMap<String, Rc<LastAnswer>>>,
     has_taken_all: Cell<bool>,
     pub api: Cell<Api>,
-    /// Whether the run was started by an earlier command.
-    pub is_continuing: Cell<bool>,
-    /// Set to release the locks that an earlier process of the run has taken.
-    pub is_abandoning: Cell<bool>,
+    purpose: Purpose,
+}
+
+/// What this process does with its run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Plans it, or starts it.
+    Start,
+    /// Resumes or rolls back what an earlier process has started.
+    Continue,
+    /// Releases the locks that an earlier process has taken.
+    Abandon,
 }
 
 /// Locked while its host is being asked, so that the tasks of a batch share one question.
@@ -87,7 +95,7 @@ enum Call<'a> {
 }
 
 impl Locks {
-    pub fn new(fleet: Arc<Fleet>, me: Holder, take_over: Option<String>, needs_root: bool) -> Self {
+    pub fn new(fleet: Arc<Fleet>, me: Holder, take_over: Option<String>, needs_root: bool, purpose: Purpose) -> Self {
         Self {
             fleet,
             me,
@@ -96,8 +104,7 @@ impl Locks {
             held: RefCell::default(),
             has_taken_all: Cell::default(),
             api: Cell::default(),
-            is_continuing: Cell::default(),
-            is_abandoning: Cell::default(),
+            purpose,
         }
     }
 
@@ -137,7 +144,7 @@ impl Locks {
                 lease::call(api, lease::Call::Take(permit, &me, &is_own)).await
             }
             Call::Release(permit, _) => {
-                let may_delete = |it: &Holder| is_own(it) || self.is_abandoning.get() && it.run == self.me.run;
+                let may_delete = |it: &Holder| is_own(it) || self.purpose == Purpose::Abandon && it.run == self.me.run;
                 lease::call(api, lease::Call::Release(permit, &may_delete)).await
             }
         }
@@ -159,7 +166,7 @@ impl Locks {
             ("holder", &holder),
             ("take_over", self.take_over.as_deref().unwrap_or_default()),
             ("job", job),
-            ("releases", if self.is_abandoning.get() { &self.me.run } else { &self.me.session }),
+            ("releases", if self.purpose == Purpose::Abandon { &self.me.run } else { &self.me.session }),
             ("closing", &closing),
         ];
         let script = [&host.state_dir(), job::FIND_LOCK, job::FUNCTIONS, include_str!("lock.sh"), function].concat();
@@ -174,6 +181,11 @@ impl Locks {
             let age = now.parse::<u64>().unwrap_or(0).saturating_sub(holder.since);
             LockStatus { holder, age, is_connected: !connected.is_empty() }
         }))
+    }
+
+    /// Each host's answer, in the order of `hosts`.
+    async fn call_each(&self, hosts: &[String], call: Call<'_>) -> Vec<Result<Option<LockStatus>>> {
+        join_all(hosts.iter().map(|host| self.call(host, call))).await
     }
 
     fn refusal(&self, seen: &LockStatus, hosts: &[&str]) -> Fault {
@@ -202,7 +214,7 @@ impl Locks {
         let mut passed = Vec::new();
         let mut faults = Vec::new();
         let mut other_holders = IndexMap::<_, (LockStatus, Vec<&str>)>::new();
-        for (host, seen) in hosts.iter().zip(join_all(hosts.iter().map(|host| self.call(host, call))).await) {
+        for (host, seen) in hosts.iter().zip(self.call_each(hosts, call).await) {
             match seen {
                 Ok(Some(seen)) if !accepts(&seen) => {
                     other_holders.entry(seen.holder.run.clone()).or_insert((seen, Vec::new())).1.push(host);
@@ -225,18 +237,22 @@ impl Locks {
 
     /// Fails if another process is working on the run. Gives the hosts that could not be asked.
     pub async fn check_not_running(&self, hosts: &[String]) -> Result<Vec<Fault>> {
-        let seen = join_all(hosts.iter().map(|host| self.call(host, Call::Show))).await;
-        let copy = hosts.iter().zip(&seen).find_map(|(host, seen)| {
-            let copy = seen.as_ref().ok()?.as_ref().filter(|seen| self.is_running_from_a_copy(seen))?;
-            Some(self.refusal(copy, &[host]))
-        });
-        copy.map_or_else(|| Ok(seen.into_iter().filter_map(Result::err).collect()), Err)
+        let seen = self.call_each(hosts, Call::Show).await;
+        let mut unasked = Vec::new();
+        for (host, answer) in hosts.iter().zip(seen) {
+            match answer {
+                Ok(Some(status)) if self.is_running_from_a_copy(&status) => return Err(self.refusal(&status, &[host])),
+                Ok(_) => {}
+                Err(fault) => unasked.push(fault),
+            }
+        }
+        Ok(unasked)
     }
 
     /// Locks that are gone mean that somebody else has gone on, and that this journal is out of date.
     pub async fn check_still_ours(&self, hosts: &[String]) -> Result<()> {
         let run = &self.me.run;
-        let seen = join_all(hosts.iter().map(|host| self.call(host, Call::Show))).await;
+        let seen = self.call_each(hosts, Call::Show).await;
         if self.take_over.is_some() || seen.iter().flatten().flatten().any(|seen| seen.holder.run == *run) {
             return Ok(());
         }
@@ -326,7 +342,7 @@ impl Locks {
 
     /// Gives the hosts that may still be locked.
     pub async fn release(&self, permit: &Permit, hosts: &[String], closing: Closing) -> Vec<String> {
-        let answers = join_all(hosts.iter().map(|host| self.call(host, Call::Release(permit, closing)))).await;
+        let answers = self.call_each(hosts, Call::Release(permit, closing)).await;
         hosts
             .iter()
             .zip(answers)
