@@ -8,6 +8,7 @@ use super::inventories::Inventories;
 use super::session::Setup;
 use super::{prepare, prompt};
 use crate::engine::check;
+use crate::engine::continuation::require_changeable;
 use crate::engine::inputs::Inputs;
 use crate::engine::params::{self, Params};
 use crate::inventory::Inventory;
@@ -117,9 +118,8 @@ impl StoredRun {
         let before = self.public_params(state);
         let mut changed = params::public(params);
         changed.retain(|name, value| before.get(name).is_some_and(|before| before.value != *value));
-        let verdicts = changed.keys().map(|name| {
-            crate::engine::continuation::require_changeable(&self.runbook, name, |step| state.is_finished(&step.id))
-        });
+        let verdicts =
+            changed.keys().map(|name| require_changeable(&self.runbook, name, |step| state.is_finished(&step.id)));
         Fault::all(verdicts.filter_map(Result::err)).map(|()| changed)
     }
 }

@@ -1,6 +1,7 @@
 //! Works out what a run would do, holding nothing that could write.
 
 mod outline;
+mod task;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,15 +18,9 @@ use super::{effect_of, observe};
 use crate::journal::event::TaskResult;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
-use crate::model::plan::{Forecast, Owner, PassedCheck, Plan, PlannedStep, PlannedTask, WHEN_IS_FALSE};
-use crate::model::request::Request;
-use crate::model::work::{Change, Effect, Finding};
+use crate::model::plan::{Forecast, Owner, PassedCheck, Plan, PlannedStep, PlannedTask};
 use crate::model::yaml::Node;
-use crate::spec::{Body, RUN, Runbook, Step, Work};
-
-const AFTER_A_CHANGE: &str = "it looks at what earlier steps change";
-
-const BESIDE_A_CHANGE: &str = "it may be waiting for a step that runs beside it";
+use crate::spec::{Body, Runbook, Step};
 
 /// `known` holds the faults found before planning, such as hosts that refuse the login.
 pub async fn plan(world: &impl Inspect, frame: &Rc<Frame>, known: Vec<Fault>) -> Plan {
@@ -118,17 +113,6 @@ impl<W: Inspect> Planner<'_, W> {
         self.require(defined.and_then(|()| variables.require_known(frame)));
     }
 
-    /// Notes what the plan masks of a change.
-    fn note_hidden(&self, slot: &Slot, requests: &[Option<&Request>], change: &Change) {
-        let masked = requests.iter().flatten().filter(|request| request.to_string() != request.unmasked());
-        let hashes =
-            masked.map(|it| sha256(it.unmasked())).chain(change.diffs.iter().filter_map(|it| it.hidden.clone()));
-        for hash in hashes {
-            let mut hidden = self.hidden.borrow_mut();
-            hidden.entry(Owner::Step(slot.id.step.clone())).or_default().insert(format!("{} {hash}", slot.id));
-        }
-    }
-
     fn defer<'s>(&self, frame: &Frame, checks: impl IntoIterator<Item = &'s Step>) {
         self.deferred.borrow_mut().extend(checks.into_iter().map(|check| frame.title(check)));
     }
@@ -152,8 +136,8 @@ impl<W: Inspect> Planner<'_, W> {
         let runbook = &frame.runbook;
         let mut frontier = runbook.graph.frontier();
         let mut running = FuturesUnordered::new();
-        let (mut planned, mut leads_to_change) =
-            (vec![Vec::new(); runbook.steps.len()], vec![false; runbook.steps.len()]);
+        let mut planned = vec![Vec::new(); runbook.steps.len()];
+        let mut leads_to_change = vec![false; runbook.steps.len()];
         loop {
             while let Some(position) = frontier.take_ready() {
                 let after_change =
@@ -232,103 +216,6 @@ impl<W: Inspect> Planner<'_, W> {
         inner
     }
 
-    /// The task's line if `when` keeps it from running, or cannot be decided yet.
-    fn unless_skipped(&self, frame: &Frame, step: &Step, slot: &Slot) -> Option<TaskForecast> {
-        match frame.if_known(|| frame.applies(step, slot)) {
-            Ok(Ok(true)) => None,
-            Ok(Ok(false)) => Some(self.certain(slot, None, observe::skipped(WHEN_IS_FALSE))),
-            Ok(Err(fault)) => Some(self.certain(slot, None, observe::failed(fault))),
-            Err(missing) => Some((undecided(slot.id.host.clone(), needs_result_of(&missing)), None)),
-        }
-    }
-
-    fn certain(&self, slot: &Slot, request: Option<&Request>, result: TaskResult) -> TaskForecast {
-        let forecast = match &result {
-            TaskResult::Done { output, .. } => Forecast::Unchanged(output.clone()),
-            TaskResult::Skipped { output } => Forecast::Skipped { reason: output.summary.clone() },
-            TaskResult::Failed { fault, .. } => {
-                self.refuse(fault.clone().within(&slot.id));
-                Forecast::Skipped { reason: "it would fail".to_owned() }
-            }
-        };
-        let task = PlannedTask {
-            host: slot.id.host.clone(),
-            item: slot.id.item,
-            request: request.map(Request::to_string),
-            undo: None,
-            forecast,
-        };
-        (task, Some(result).filter(|result| result.fault().is_none()))
-    }
-
-    async fn work(&self, frame: &Frame, step: &Step, work: &Work, slot: &Slot, after_change: bool) -> TaskForecast {
-        let render = || {
-            Ok((
-                frame.request(&work.call, slot)?,
-                work.undo.as_ref().map(|undo| frame.request(undo, slot)).transpose()?,
-            ))
-        };
-        let rendered = frame.if_known(render);
-        if let Some((mut task, result)) = self.unless_skipped(frame, step, slot) {
-            task.request =
-                rendered.ok().and_then(Result::ok).filter(|_| result.is_none()).map(|(request, _)| request.to_string());
-            return (task, result);
-        }
-        let action = work.call.action.clone();
-        let args = work.call.args.text().into();
-        let bare = Request { action, args, sudo: work.call.sudo, ..Request::default() };
-        if let Err(fault) = self.world.reach(&slot.id, &bare).await {
-            return self.certain(slot, None, observe::on_unreachable(frame, step, slot, fault));
-        }
-        let (request, undo) = match rendered {
-            Ok(Ok(requests)) => requests,
-            Ok(Err(fault)) => return self.certain(slot, None, observe::failed(fault)),
-            Err(missing) => {
-                let written = work
-                    .call
-                    .args
-                    .text()
-                    .filter(|_| work.call.action == RUN)
-                    .map(|command| command.trim_end().to_owned());
-                return (
-                    PlannedTask { request: written, ..undecided(slot.id.host.clone(), needs_result_of(&missing)) },
-                    None,
-                );
-            }
-        };
-        let open = |forecast| {
-            let request = Some(request.to_string());
-            let undo = undo.as_ref().map(Request::to_string);
-            (PlannedTask { host: slot.id.host.clone(), item: slot.id.item, request, undo, forecast }, None)
-        };
-        let later = |reason: String| open(Forecast::DecidedAtRunTime { reason });
-        match effect_of(step) {
-            Effect::ReadOnly if after_change => later(AFTER_A_CHANGE.to_owned()),
-            Effect::ReadOnly if is_wait(work) && has_parallel_change(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
-            Effect::ReadOnly => match observe::read(self.world, frame, step, work, slot, &request).await {
-                TaskResult::Failed { .. } if has_parallel_change(frame, step) => later(BESIDE_A_CHANGE.to_owned()),
-                result => self.certain(slot, Some(&request), result),
-            },
-            _ => match self.world.inspect(&slot.id, &request).await {
-                Ok(Finding::Needed(change, _)) => {
-                    self.note_hidden(slot, &[Some(&request), undo.as_ref()], &change);
-                    open(Forecast::Change(change))
-                }
-                Ok(Finding::Settled(output)) if after_change => later(
-                    std::iter::once(format!("as things stand, {}", output.summary))
-                        .chain(output.outstanding)
-                        .collect::<Vec<_>>()
-                        .join("\n"),
-                ),
-                Ok(Finding::Settled(output)) => {
-                    self.certain(slot, Some(&request), TaskResult::Done { changed: false, output })
-                }
-                Err(fault) if after_change => later(format!("as things stand it would fail: {fault}")),
-                Err(fault) => self.certain(slot, Some(&request), observe::failed(fault)),
-            },
-        }
-    }
-
     async fn using(
         &self,
         frame: &Rc<Frame>,
@@ -372,24 +259,4 @@ impl<W: Inspect> Planner<'_, W> {
             None => ((undecided(slot.id.host.clone(), "it ends with its inner steps"), None), steps),
         }
     }
-}
-
-fn is_wait(work: &Work) -> bool {
-    work.until.is_some() || work.retries.is_some() || work.call.action.contains("wait")
-}
-
-/// Whether a step that may change things runs side by side with this one.
-fn has_parallel_change(frame: &Frame, step: &Step) -> bool {
-    let runbook = &frame.runbook;
-    let graph = &frame.runbook.graph;
-    let is_beside = |other| {
-        graph
-            .position(&step.id)
-            .is_some_and(|own| own != other && !graph.is_ancestor(own, other) && !graph.is_ancestor(other, own))
-    };
-    runbook
-        .steps
-        .iter()
-        .enumerate()
-        .any(|(at, other)| (effect_of(other).changes() || other.work().is_none()) && is_beside(at))
 }
