@@ -17,6 +17,7 @@ mod local;
 mod model;
 mod operations;
 mod report;
+mod shell;
 mod spec;
 mod transport;
 

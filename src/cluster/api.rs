@@ -29,7 +29,8 @@ impl Cluster {
     pub async fn api_dialer(&self, via: &str, to: Option<&Address>) -> Result<Dialer> {
         let facts = self.facts(via).await?;
         let (own, credentials) = facts
-            .way_to_api()
+            .admin_access
+            .as_ref()
             .ok_or_else(|| Fault::new(format!("{via} has no API server manifest, or no usable admin.conf")))?;
         let (address, name) = to.map_or((own, SERVICE_NAME), |to| (to, &to.host));
         Dialer::new(self.fleet.host(via)?, (&address.host, address.port), name, credentials, "http/1.1")
@@ -51,7 +52,7 @@ impl Cluster {
         let kubeconfig = self.fleet.kubeconfig.as_ref()?;
         // RKE leaves no admin's credentials on a host, and its user may have no sudo.
         let hosts = if self.fleet.inventory.is_rke { Vec::new() } else { self.reachable(self.control_hosts()).await };
-        hosts.iter().all(|(_, facts)| facts.way_to_api().is_none()).then_some(kubeconfig)
+        hosts.iter().all(|(_, facts)| facts.admin_access.is_none()).then_some(kubeconfig)
     }
 
     /// A ready API server whose etcd is part of the cluster, so never one that a wiped node started afresh.

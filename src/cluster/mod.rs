@@ -5,11 +5,9 @@ pub mod clock;
 pub mod collect;
 pub mod donor;
 pub mod etcd;
-pub mod host_facts;
 pub mod identity;
 pub mod objects;
 pub mod peers;
-pub mod sections;
 pub mod silence;
 pub mod store;
 
@@ -89,12 +87,12 @@ impl Cluster {
         let read = cell.get_or_try_init(|| async {
             let machine = self.fleet.host(host)?;
             let read = tokio::select! {
-                read = HostFacts::read(&machine) => read,
+                read = machine.sections(HostFacts::script()) => read,
                 never = self.give_up_if_gone(&machine) => match never {},
             };
             match read {
                 Err(fault) if fault.kind == FaultKind::LinkLost => Err(fault),
-                known => Ok(known.map(Arc::new)),
+                read => Ok(read.map(|sections| Arc::new(HostFacts::parse(&sections, clock::local_clock())))),
             }
         });
         read.await?.clone()

@@ -53,7 +53,7 @@ impl Cluster {
             return None;
         }
         let is_overdue = async || {
-            let (peer, facts) = witnesses.iter().find(|(_, facts)| facts.way_to_api().is_some())?;
+            let (peer, facts) = witnesses.iter().find(|(_, facts)| facts.admin_access.is_some())?;
             let api = self.api_on(peer).await.ok()?;
             for name in &identity.names {
                 let reply = api.get(&format!("{NODE_LEASES}/{}", escape(name))).await.ok()?;

@@ -1,6 +1,7 @@
 //! The controller-manager as a static pod, and as a systemd unit made from that pod's manifest.
 
 use crate::formats::manifest;
+use crate::formats::sections::Sections;
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 
@@ -25,6 +26,18 @@ pub struct Instance {
 }
 
 impl Instance {
+    pub fn parse(sections: &Sections) -> Self {
+        Self {
+            manifest: sections.get("manifest").unwrap_or_default().to_owned(),
+            is_with_kubelet: sections.has("enabled"),
+            pod_runs: sections.has("running"),
+            has_unit: sections.has("unit"),
+            unit_runs: sections.has("active"),
+            has_rbd: sections.has("rbd"),
+            has_api_server: sections.has("api"),
+        }
+    }
+
     pub fn flag(&self, name: &str) -> Option<String> {
         manifest::flags(&self.manifest)?.get(name).map(str::to_owned)
     }

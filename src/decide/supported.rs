@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::formats::version::{Version, tag};
 use crate::layout::facts::api::ApiFacts;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubespray::etcd_service::EVENTS_SETTINGS;
+use crate::layout::kubespray::EVENTS_ENV_FILE;
 use crate::model::fault::Fault;
 
 pub const KUBERNETES: RangeInclusive<Version> = Version(1, 20)..=Version(1, 37);
@@ -19,8 +19,8 @@ pub fn unsupported(hosts: &[(&str, &HostFacts)]) -> Vec<Fault> {
     for (host, facts) in hosts {
         faults.extend(facts.api.iter().filter_map(|api| outside(host, "Kubernetes", tag(&api.image), &KUBERNETES)));
         faults.extend(facts.etcd.iter().filter_map(|etcd| outside(host, "etcd", &etcd.version, &ETCD)));
-        if facts.leftovers.iter().any(|path| path == EVENTS_SETTINGS) {
-            let fault = Fault::new(format!("{host} runs a second etcd for events ({EVENTS_SETTINGS})"));
+        if facts.leftovers.iter().any(|path| path == EVENTS_ENV_FILE) {
+            let fault = Fault::new(format!("{host} runs a second etcd for events ({EVENTS_ENV_FILE})"));
             faults.push(fault.hint("that layout is not supported; use Kubespray's own playbooks"));
         } else if !knows_members && facts.has_unknown_service() {
             faults.push(facts.no_etcd(host));

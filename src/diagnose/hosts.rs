@@ -5,6 +5,8 @@ use crate::decide::etcd::host_state::EtcdProcessState;
 use crate::decide::etcd::membership::MemberState;
 use crate::decide::etcd::quorum::{DataRole, Quorum, QuorumAssessment};
 use crate::decide::etcd::survey::Survey;
+use crate::layout::etcd::EtcdDeployment;
+use crate::model::fault::Result;
 
 pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let (mut findings, is_held) = (Vec::new(), assessment.quorum == Quorum::Held);
@@ -52,9 +54,11 @@ fn member(survey: &Survey, assessment: &QuorumAssessment, entry: &MemberState) -
         }
         Ok(state) => state,
     };
-    let log = person(match state.facts.service() {
-        Some(_) => format!("read `journalctl -u etcd` on {host}"),
-        None => format!("see that kubelet runs on {host}, and read etcd's log under /var/log/pods there"),
+    let log = person(match state.facts.layout.etcd {
+        Some(EtcdDeployment::Systemd) => format!("read {} on {host}", EtcdDeployment::Systemd.log()),
+        Some(EtcdDeployment::StaticPod) | None => {
+            format!("see that kubelet runs on {host}, and read etcd's log under /var/log/pods there")
+        }
     });
     match (assessment.roles.get(host), &state.etcd_process) {
         (Some(DataRole::Member), _) if entry.member.learner => {

@@ -5,6 +5,7 @@ use crate::decide::etcd::host_state::EtcdProcessState;
 use crate::decide::etcd::quorum::{DataRole, Quorum, QuorumAssessment};
 use crate::decide::etcd::split::{Remedy, Split};
 use crate::decide::etcd::survey::Survey;
+use crate::layout::kubespray::ETCD_UNIT;
 use crate::model::fault::Fault;
 use crate::model::text;
 use crate::model::work::quorum;
@@ -36,14 +37,14 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
             let evidence = format!(
                 "etcd does not run on {stopped}. The data is there for {counts}, so starting them loses nothing.\n\
-                 If one will not start, read its log (`journalctl -u etcd`, or under /var/log/pods), and rule it out with -e damaged=HOST."
+                 If one will not start, read its log (`journalctl -u {ETCD_UNIT}`, or under /var/log/pods), and rule it out with -e damaged=HOST."
             );
             (Condition::StoppedIntact, evidence, Next::Apply(RESTORE, Vec::new()))
         }
         Quorum::Lost => {
             let is_member = |host: &str| {
                 assessment.membership.is_none()
-                    || survey.has_services()
+                    || survey.has_external_etcd()
                     || assessment.members().any(|entry| entry.is_at(Some(host)))
             };
             let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());

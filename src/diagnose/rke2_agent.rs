@@ -3,6 +3,7 @@
 use super::{Condition, Finding, Next};
 use crate::decide::rke2::Rke2;
 use crate::decide::rke2::causes::{Cause, CheckResults, Remedy};
+use crate::layout::rke2::AGENT_LOGS;
 
 pub fn check(rke2: &Rke2, results: &CheckResults) -> Vec<Finding> {
     let known = |cause: &Cause| Finding {
@@ -24,9 +25,7 @@ pub fn check(rke2: &Rke2, results: &CheckResults) -> Vec<Finding> {
         Some(Finding {
             condition: Condition::Rke2Unexplained,
             evidence: format!("{host} {state}. No known cause is found.\nRuled out: {}.", own.ruled_out.join("; ")),
-            next: Next::Person(format!(
-                "read the machine's page in Rancher, and `journalctl -u rancher-system-agent -u rke2-agent` on {host}"
-            )),
+            next: Next::Person(format!("read the machine's page in Rancher, and {AGENT_LOGS} on {host}")),
         })
     });
     results.causes.iter().map(known).chain(unexplained).collect()

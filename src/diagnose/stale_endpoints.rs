@@ -8,6 +8,7 @@ use crate::decide::endpoint::references::{Endpoints, Use};
 use crate::decide::etcd::quorum::QuorumAssessment;
 use crate::decide::etcd::survey::Survey;
 use crate::formats::address::Address;
+use crate::layout::paths::MANIFESTS_DIR;
 use crate::model::text;
 
 const RUNBOOK: &str = "repoint-endpoint";
@@ -61,7 +62,7 @@ fn at_a_control_plane(seen: String, host: &str) -> Finding {
         condition: Condition::ApiDown,
         evidence: format!("{seen}\nThat is the address of the control plane {host}, which is reachable."),
         next: Next::Person(format!(
-            "on {host}, check the firewall and /etc/kubernetes/manifests/kube-apiserver.yaml, and read kube-apiserver's \
+            "on {host}, check the firewall and {MANIFESTS_DIR}/kube-apiserver.yaml, and read kube-apiserver's \
              log under /var/log/pods"
         )),
     }

@@ -1,23 +1,43 @@
-//! Reads a kubeconfig.
-
-use base64::prelude::{BASE64_STANDARD, Engine};
+//! Reads a kubeconfig of a host or of the cluster. Those have one cluster and one user, with all data in the file.
 
 use super::certificate::Credentials;
+use super::sections::from_base64;
 use crate::model::{Value, secrets, yaml};
 
-/// The first CA that a kubeconfig holds in itself; empty if there is none.
-pub fn embedded_ca(kubeconfig: &str) -> String {
-    let config = yaml::parse("", kubeconfig).map(|config| config.value()).unwrap_or_default();
-    let encoded = config.pointer("/clusters/0/cluster/certificate-authority-data").and_then(Value::as_str);
-    String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded.unwrap_or_default()).unwrap_or_default()).into_owned()
+/// One that cannot be read is empty.
+pub struct Kubeconfig(Value);
+
+impl Kubeconfig {
+    /// Its key and its token are remembered as secrets.
+    pub fn parse(text: &str) -> Self {
+        let kubeconfig = Self(yaml::parse("", text).map(|root| root.value()).unwrap_or_default());
+        for secret in ["client-key-data", "token"].into_iter().filter_map(|key| kubeconfig.of_user(key)) {
+            secrets::remember(secret);
+        }
+        kubeconfig
+    }
+
+    pub fn server(&self) -> Option<&str> {
+        self.0["clusters"][0]["cluster"]["server"].as_str()
+    }
+
+    /// PEM; empty if there is none.
+    pub fn ca(&self) -> String {
+        decode(self.0["clusters"][0]["cluster"]["certificate-authority-data"].as_str()).unwrap_or_default()
+    }
+
+    /// Its client certificate and key, for a server whose certificate comes from `ca`.
+    pub fn credentials(&self, ca: &str) -> Option<Credentials> {
+        let certificate = decode(self.of_user("client-certificate-data"))?;
+        let key = decode(self.of_user("client-key-data"))?;
+        Some(Credentials { ca: ca.to_owned(), certificate, key })
+    }
+
+    fn of_user(&self, key: &str) -> Option<&str> {
+        self.0["users"].as_array()?.iter().find_map(|entry| entry["user"][key].as_str())
+    }
 }
 
-pub fn admin_credentials(kubeconfig: &str, ca: &str) -> Option<Credentials> {
-    let config = yaml::parse("", kubeconfig).ok()?.value();
-    let decode = |key: &str| {
-        let encoded = config["users"].as_array()?.iter().find_map(|entry| entry["user"][key].as_str())?;
-        String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
-    };
-    let key = decode("client-key-data").inspect(|key| secrets::remember(&BASE64_STANDARD.encode(key)))?;
-    Some(Credentials { ca: ca.to_owned(), certificate: decode("client-certificate-data")?, key })
+fn decode(encoded: Option<&str>) -> Option<String> {
+    String::from_utf8(from_base64(encoded?)).ok().filter(|text| !text.is_empty())
 }

@@ -15,6 +15,15 @@ pub struct Definition {
     pub pod: String,
 }
 
+impl Definition {
+    /// `None` unless the text is a pod's manifest.
+    pub fn parse(path: &str, text: &str) -> Option<Self> {
+        let pod = Some(yaml::parse("", text).ok()?.value()).filter(|pod| pod["kind"] == "Pod")?;
+        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or("default");
+        Some(Self { path: path.to_owned(), pod: format!("{namespace}/{}", pod["metadata"]["name"].as_str()?) })
+    }
+}
+
 pub fn container(manifest: &str) -> Option<Value> {
     Some(yaml::parse("", manifest).ok()?.value().pointer("/spec/containers/0")?.clone())
 }

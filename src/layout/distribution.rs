@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::kubespray::{DISABLED_ETCD_ENV_FILE, ETCD_ENV_FILE};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
+use crate::shell::{Script, script};
 
 /// The first that a host has decides. A machine that is being moved to Rancher may still have kubeadm's files.
-pub const MARKERS: [(&str, Distribution); 19] = [
+const MARKERS: [(&str, Distribution); 19] = [
     ("/etc/rancher/rke2", Distribution::Rke2),
     ("/etc/systemd/system/k3s.service", Distribution::K3s),
     ("/etc/systemd/system/k3s-agent.service", Distribution::K3s),
@@ -16,8 +18,8 @@ pub const MARKERS: [(&str, Distribution); 19] = [
     ("/etc/kubernetes/admin.conf", Distribution::Kubeadm),
     ("/etc/etcd.env", Distribution::Kubeadm),
     ("/etc/etcd.env.stopped", Distribution::Kubeadm),
-    ("/etc/kubernetes/ssl/kube-ca.pem", Distribution::Rke),
-    ("/opt/rke/etc/kubernetes", Distribution::Rke),
+    ("/etc/kubernetes/ssl/kube-ca.pem", Distribution::Rke1),
+    ("/opt/rke/etc/kubernetes", Distribution::Rke1),
     ("/etc/kubernetes/manifests/etcd.yaml", Distribution::Kubeadm),
     ("/etc/kubernetes/stopped-manifests/etcd.yaml", Distribution::Kubeadm),
     ("/etc/kubernetes/pki/ca.key", Distribution::Kubeadm),
@@ -29,11 +31,26 @@ pub const MARKERS: [(&str, Distribution); 19] = [
     ("/etc/systemd/system/kube-apiserver.service", Distribution::Handmade),
 ];
 
+pub const KUBESPRAY_CA: &str = "/etc/kubernetes/ssl/ca.crt";
+/// A host with kubeadm's files and one of these is Kubespray's.
+const KUBESPRAY_MARKERS: [&str; 3] = [KUBESPRAY_CA, ETCD_ENV_FILE, DISABLED_ETCD_ENV_FILE];
+
+/// The paths that tell a host's layout, with spaces between them.
+pub fn marker_paths() -> String {
+    MARKERS.map(|(path, _)| path).join(" ") + " " + KUBESPRAY_CA
+}
+
+/// Prints those of them that exist. It needs no root.
+pub fn marker_script() -> Script {
+    script!("markers.sh", PATHS = marker_paths())
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Distribution {
-    /// Kubespray too.
     Kubeadm,
-    Rke,
+    /// It runs kubeadm, and adds files of its own.
+    Kubespray,
+    Rke1,
     Rke2,
     /// Registered with Rancher, which has yet to install RKE2 or k3s on it.
     RancherAgent,
@@ -47,7 +64,7 @@ pub enum Distribution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Installation {
     pub distribution: Distribution,
-    pub marker: &'static str,
+    marker: &'static str,
 }
 
 /// What some hosts were seen to have.
@@ -63,7 +80,8 @@ impl Distribution {
     fn name(self) -> &'static str {
         match self {
             Self::Kubeadm => "kubeadm",
-            Self::Rke => "RKE1",
+            Self::Kubespray => "Kubespray",
+            Self::Rke1 => "RKE1",
             Self::Rke2 => "RKE2",
             Self::RancherAgent => "Rancher's system agent",
             Self::K3s => "k3s",
@@ -74,27 +92,53 @@ impl Distribution {
     }
 
     pub fn is_supported(self) -> bool {
-        matches!(self, Self::Kubeadm | Self::Rke | Self::Rke2 | Self::RancherAgent)
+        match self {
+            Self::Kubeadm | Self::Kubespray | Self::Rke1 | Self::Rke2 | Self::RancherAgent => true,
+            Self::K3s | Self::K0s | Self::MicroK8s | Self::Handmade => false,
+        }
+    }
+
+    pub fn uses_kubeadm(self) -> bool {
+        match self {
+            Self::Kubeadm | Self::Kubespray => true,
+            Self::Rke1 | Self::Rke2 | Self::RancherAgent | Self::K3s | Self::K0s | Self::MicroK8s | Self::Handmade => {
+                false
+            }
+        }
     }
 }
 
 impl Installation {
-    pub fn of(paths: &str) -> Option<Self> {
-        let (marker, distribution) =
-            MARKERS.into_iter().find(|(marker, _)| paths.lines().any(|path| path == *marker))?;
+    pub const OF_CLUSTER_YML: Self =
+        Self { distribution: Distribution::Rke1, marker: "the inventory is a cluster.yml" };
+
+    /// `paths` are those of `marker_paths` that the host has.
+    pub fn detect(paths: &[String]) -> Option<Self> {
+        let exists = |path: &str| paths.iter().any(|other| other == path);
+        let (marker, mut distribution) = MARKERS.into_iter().find(|(marker, _)| exists(marker))?;
+        if distribution == Distribution::Kubeadm && KUBESPRAY_MARKERS.into_iter().any(exists) {
+            distribution = Distribution::Kubespray;
+        }
         Some(Self { distribution, marker })
     }
 
     /// Why the commands for kubeadm and Kubespray do not apply to these hosts.
     pub fn refusal(self, hosts: &str) -> Fault {
         let (limit, next) = match self.distribution {
-            Distribution::Rke => {
+            Distribution::Rke1 => {
                 ("this is only for kubeadm and Kubespray", "use `runbook diagnose`, or RKE's own tools")
             }
             Distribution::Rke2 | Distribution::RancherAgent => {
                 ("this is only for kubeadm and Kubespray", "use `runbook diagnose`, or Rancher's own tools")
             }
-            _ => ("that is not supported", "use its own tools, or `runbook diagnose --kubeconfig FILE` without -i"),
+            Distribution::Kubeadm
+            | Distribution::Kubespray
+            | Distribution::K3s
+            | Distribution::K0s
+            | Distribution::MicroK8s
+            | Distribution::Handmade => {
+                ("that is not supported", "use its own tools, or `runbook diagnose --kubeconfig FILE` without -i")
+            }
         };
         Fault::new(format!("{} is installed on {hosts} ({}), and {limit}", self.distribution.name(), self.marker))
             .hint(format!("{next}; if it is only left over, move its files aside"))
@@ -110,6 +154,10 @@ impl Installations {
         self.found().any(|(_, it)| it.distribution == wanted)
     }
 
+    pub fn has_kubeadm(&self) -> bool {
+        self.found().any(|(_, it)| it.distribution.uses_kubeadm())
+    }
+
     /// Rancher's agent is the same for k3s, so by itself it means RKE2 only where no host has k3s.
     pub fn has_rke2(&self) -> bool {
         self.has(Distribution::Rke2) || self.has(Distribution::RancherAgent) && !self.has(Distribution::K3s)
@@ -117,7 +165,7 @@ impl Installations {
 
     /// Refuses unless the cluster is, or may be, of a layout that `diagnose` knows.
     pub fn require_known(&self) -> Result<()> {
-        if self.has(Distribution::Kubeadm) || self.has(Distribution::Rke) || self.has_rke2() {
+        if self.has_kubeadm() || self.has(Distribution::Rke1) || self.has_rke2() {
             return Ok(());
         }
         self.refuse(|distribution| !distribution.is_supported())?;
@@ -126,13 +174,13 @@ impl Installations {
 
     /// Refuses unless some host is, or may be, kubeadm's. A stray host of another kind does not hide the cluster.
     pub fn require_some_kubeadm(&self) -> Result<()> {
-        if self.has(Distribution::Kubeadm) { Ok(()) } else { self.require_only_kubeadm() }
+        if self.has_kubeadm() { Ok(()) } else { self.require_only_kubeadm() }
     }
 
     /// Refuses every host that is neither kubeadm's nor blank.
     pub fn require_only_kubeadm(&self) -> Result<()> {
         self.refuse(|distribution| !distribution.is_supported())?;
-        self.refuse(|distribution| distribution != Distribution::Kubeadm)?;
+        self.refuse(|distribution| !distribution.uses_kubeadm())?;
         self.require_a_marker()
     }
 
@@ -166,7 +214,7 @@ mod tests {
     fn seen(hosts: &[&str]) -> Installations {
         let host = |(paths, n): (&&str, u32)| match *paths {
             OFF => (format!("h{n}"), Err(Fault::new("it is off"))),
-            _ => (format!("h{n}"), Ok(Installation::of(paths))),
+            _ => (format!("h{n}"), Ok(Installation::detect(&Vec::from_iter(paths.lines().map(str::to_owned))))),
         };
         Installations { hosts: hosts.iter().zip(1..).map(host).collect(), is_partial: false }
     }

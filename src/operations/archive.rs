@@ -1,21 +1,18 @@
 //! Packs files on a host.
 
-use super::context::{Reader, require};
+use super::context::Reader;
 use crate::formats::sections::from_base64;
-use crate::model::fault::Result;
-use crate::model::shell::quote;
-use crate::transport::host::Command;
+use crate::model::fault::{Fault, Result};
+use crate::shell::script;
 
 /// A tar archive of these files or folders of a host, with links followed. It passes through memory only.
 pub async fn pack(cx: &Reader<'_>, host: &str, paths: &[String]) -> Result<Vec<u8>> {
-    let paths: Vec<String> = paths.iter().map(|path| quote(path.trim_start_matches('/'))).collect();
-    // A pipe would hide tar's failure, so success is told in words.
-    let script = format!("{{ tar -C / -chf - -- {} && echo packed >&2; }} | base64", paths.join(" "));
-    let packed = cx.cluster.fleet.host(host)?.probe(&Command::script(&script, &[])).await?;
-    let archive = from_base64(&packed.stdout);
-    require(!archive.is_empty() && packed.stderr.trim_end().ends_with("packed"), || {
-        format!("{} cannot be packed on {host}: {}", paths.join(", "), packed.stderr.trim())
-    })
-    .map_err(|fault| fault.hint("they must be readable, and under 700 kB together"))
-    .map(|()| archive)
+    let script = script!("scripts/pack.sh", PATHS = paths.join("\n"));
+    let (sections, exit) = cx.cluster.fleet.host(host)?.try_sections(script).await?;
+    let archive = from_base64(sections.text("archive"));
+    if archive.is_empty() || !sections.has("packed") {
+        let fault = Fault::new(format!("{} cannot be packed on {host}: {}", paths.join(", "), exit.stderr.trim()));
+        return Err(fault.hint("they must be readable, and under 700 kB together"));
+    }
+    Ok(archive)
 }

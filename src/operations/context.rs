@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::cluster::Cluster;
+use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::request::Request;
-use crate::model::shell::quote;
+use crate::shell::Script;
 use crate::transport::Permit;
 use crate::transport::host::{Command, Host};
 use crate::transport::job::JobId;
@@ -54,8 +55,20 @@ impl Reader<'_> {
         self.request.timeout.unwrap_or(HumanDuration::seconds(usual_seconds))
     }
 
-    pub fn script(&self, script: &str, variables: &[(&str, &str)]) -> Command {
-        Command::script(script, variables).with_root(self.root).timeout(self.timeout(300))
+    pub async fn facts(&self) -> Result<Arc<HostFacts>> {
+        self.cluster.facts(&self.host()?.name).await
+    }
+
+    /// Gives a script the step's rights and timeout, unless it has its own.
+    pub fn for_step(&self, mut script: Script) -> Script {
+        script.root.get_or_insert(self.root);
+        script.timeout.get_or_insert(self.timeout(300));
+        script
+    }
+
+    /// Runs a script that changes nothing on the step's host.
+    pub async fn inspect(&self, script: Script) -> Result<Exit> {
+        self.host()?.inspect(self.for_step(script)).await
     }
 
     /// Repeats `look` until it succeeds. Its faults say what is being waited for.
@@ -91,13 +104,11 @@ impl<'a> std::ops::Deref for Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Runs this try's one job on the step's host, and gives its output. The script may call `set_aside` and read `$aside`.
-    pub async fn change(&self, doing: &str, command: Command) -> Result<String> {
-        let host = self.host()?;
-        let aside = format!("aside=$state/aside/{}/{}\n", quote(&self.job.run), quote(&self.task));
-        let script =
-            [&host.state_dir(), &aside, include_str!("../actions/host/scripts/aside.sh"), &command.script].concat();
-        self.run_job(&Command { script, ..command }).await?.ok(doing)
+    /// Runs this try's one job on the step's host, and gives its output. The script may set files aside.
+    pub async fn change(&self, doing: &str, script: Script) -> Result<String> {
+        let task = format!("{}/{}", self.job.run, self.task);
+        let command = self.host()?.command(self.for_step(script), Some(&task));
+        self.run_job(&command).await?.ok(doing)
     }
 
     /// Whatever the job does, the host's facts are read again afterwards.

@@ -5,15 +5,8 @@ use std::path::Path;
 use super::context::Writer;
 use crate::formats::snapshot::Snapshot as Saved;
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::with_variables;
+use crate::shell::script;
 use crate::transport::host::Host;
-
-/// Takes standard input as `$folder/$name`, only if it arrives whole.
-const RECEIVE: &str = r#"set -e; umask 077; mkdir -p "$folder"; file=$folder/$name; draft=$file.partial.$$
-cat > "$draft" || { rm -f "$draft"; exit 1; }
-[ "$(sha256sum < "$draft" | cut -c1-64)" = "$sha256" ] || { rm -f "$draft"; echo "the copy differs"; exit 1; }
-mv "$draft" "$file"; sync "$file" 2>/dev/null || :
-"#;
 
 /// Saves what a member holds, quorum or not. The file gets its name only once it is verified.
 pub async fn download(cx: &Writer<'_>, host: &str, path: &Path) -> Result<Saved> {
@@ -31,21 +24,15 @@ pub async fn download(cx: &Writer<'_>, host: &str, path: &Path) -> Result<Saved>
     saved.await.inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }
 
-/// Copies a snapshot to a host, runs `then` there, and gives its path. `folder` is shell code that sets `$folder`.
-pub async fn upload(
-    cx: &Writer<'_>,
-    host: &Host,
-    snapshot: &Saved,
-    (folder, name): (&str, &str),
-    then: &str,
-) -> Result<String> {
-    let script = format!("{folder}{RECEIVE}{then}\nprintf 'stored %s' \"$file\"");
-    let script = with_variables(&[("name", name), ("sha256", &snapshot.sha256)], &script);
-    let source = tokio::fs::File::open(&snapshot.path).await;
-    let answer = host
-        .upload(cx.permit, true, &script, source.map_err(|error| Fault::io("read", &snapshot.path, &error))?)
-        .await?;
-    answer.split_once("stored ").map(|(_, path)| path.to_owned()).ok_or_else(|| {
-        Fault::new(format!("{} cannot keep the snapshot: {}", host.name, answer.trim())).hint("free some space there")
-    })
+/// Copies a snapshot to a host, and gives its path there. A relative `directory` is in the host's state directory.
+pub async fn upload(cx: &Writer<'_>, host: &Host, snapshot: &Saved, directory: &str, name: &str) -> Result<String> {
+    let script = script!("scripts/receive-snapshot.sh", DIRECTORY = directory, NAME = name, SHA256 = snapshot.sha256);
+    let source =
+        tokio::fs::File::open(&snapshot.path).await.map_err(|error| Fault::io("read", &snapshot.path, &error))?;
+    let exit = host.upload(cx.permit, script, source).await?;
+    if exit.rc != 0 {
+        let fault = Fault::new(format!("{} cannot keep the snapshot: {}", host.name, exit.stdout.trim()));
+        return Err(fault.hint("free some space there"));
+    }
+    Ok(exit.stdout)
 }

@@ -9,10 +9,6 @@ use crate::layout::kubeadm::api_version::KubeadmApiVersion;
 use crate::model::Value;
 use crate::model::fault::Result;
 
-/// Puts standard input in a private file in memory, `$config`. It may hold a token.
-pub const WITH_CONFIG: &str =
-    r#"config=$(mktemp -p /run); trap 'rm -f "$config"' EXIT; trap 'exit 143' TERM; cat > "$config""#;
-
 /// The cluster's own configuration, or with the API down what a control plane's files tell of it.
 pub async fn of_cluster(cx: &Reader<'_>, facts: &HostFacts) -> Value {
     cx.cluster.configuration().await.unwrap_or_else(|_| {
@@ -21,7 +17,7 @@ pub async fn of_cluster(cx: &Reader<'_>, facts: &HostFacts) -> Value {
             "apiVersion": Version::find(tag).map_or(KubeadmApiVersion::V1beta4, KubeadmApiVersion::of).api_version(),
             "kind": "ClusterConfiguration",
             "kubernetesVersion": tag.replace('_', "+"),
-            "certificatesDir": facts.pki_dir,
+            "certificatesDir": facts.layout.pki_dir,
         })
     })
 }
@@ -31,8 +27,7 @@ pub async fn for_host(cx: &Reader<'_>, host: &str, cluster: &Value) -> Result<St
     let facts = cx.cluster.facts(host).await?;
     // A worker has no such address, and nothing that runs there uses it.
     let address = facts.api.as_ref().map_or("192.0.2.1", |api| &api.address.host);
-    let socket =
-        Some(facts.runtime_socket()).filter(|socket| !socket.is_empty()).map(|socket| format!("unix://{socket}"));
+    let socket = facts.layout.runtime.socket().map(|socket| format!("unix://{socket}"));
     let own = json!({
         "apiVersion": cluster["apiVersion"],
         "kind": "InitConfiguration",

@@ -2,8 +2,8 @@
 
 pub mod archive;
 pub mod bootstrap_token;
+pub mod cluster_status;
 pub mod context;
-pub mod control_plane;
 pub mod cordon;
 pub mod daemon_pods;
 pub mod etcd_health;

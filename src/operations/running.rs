@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::context::{Reader, require};
 use crate::cluster::collect::{kubelet, static_pod};
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
-use crate::layout::paths;
+use crate::layout::kubespray::ETCD_UNIT;
+use crate::layout::paths::{KUBELET_UNIT, MANIFESTS_DIR};
 use crate::model::fault::{FaultKind, Result};
 use crate::model::text;
 use crate::model::work::Output;
-use crate::transport::host::Command;
+use crate::shell::one_liner;
 
 pub const ETCD: &str = "etcd";
 pub const API_SERVER: &str = "kube-apiserver";
@@ -26,9 +27,13 @@ pub struct Running {
 
 /// Those of these static pods that have a process. An etcd service counts as the pod `etcd`.
 pub async fn pods_among(cx: &Reader<'_>, pods: &[&str]) -> Result<Vec<String>> {
-    const LOOK: &str = r#"printf '%s\n' "$pods" | while read -r pod; do ! pod_runs "$pod" || echo "$pod"; done"#;
-    let look = Command::script(&[paths::FUNCTIONS, LOOK].concat(), &[("pods", &pods.join("\n"))]);
-    Ok(cx.host()?.probe(&look).await?.ok("looking for the pods' processes")?.lines().map(str::to_owned).collect())
+    let facts = cx.facts().await?;
+    let script = one_liner!(
+        r#"printf '%s\n' "$PODS" | while read -r pod; do ! pod_runs "$pod" || echo "$pod"; done"# for facts,
+        PODS = pods.join("\n")
+    );
+    let found = cx.host()?.inspect(script).await?.ok("looking for the pods' processes")?;
+    Ok(found.lines().map(str::to_owned).collect())
 }
 
 async fn require_quorum(cx: &Reader<'_>, host: &str) -> Result<()> {
@@ -55,7 +60,7 @@ impl Running {
 
     /// For the static pod whose manifest this is; `None` for any other file.
     pub async fn of_manifest(cx: &Reader<'_>, path: &str) -> Result<Option<Self>> {
-        let file = path.strip_prefix("/etc/kubernetes/manifests/").filter(|_| cx.root);
+        let file = path.strip_prefix(&format!("{MANIFESTS_DIR}/")).filter(|_| cx.root);
         match file.and_then(|file| file.strip_suffix(".yaml").or(file.strip_suffix(".yml"))) {
             Some(pod) => Ok(Some(Self::among(cx, &[pod]).await?).filter(|running| !running.pods.is_empty())),
             None => Ok(None),
@@ -75,7 +80,9 @@ impl Running {
                     static_pod::require_current(cx.cluster, host, pod, &changed).await?;
                 }
                 require(!pods_among(cx, &[pod]).await?.is_empty(), || format!("{pod} is not running on {host}"))
-                    .map_err(|fault| fault.hint(format!("read `journalctl -u kubelet -u etcd` on {host}")))?;
+                    .map_err(|fault| {
+                        fault.hint(format!("read `journalctl -u {KUBELET_UNIT} -u {ETCD_UNIT}` on {host}"))
+                    })?;
                 match pod.as_str() {
                     ETCD if self.etcd_had_quorum => require_quorum(cx, host).await,
                     API_SERVER if self.api_was_ready => require_api(cx, host).await,

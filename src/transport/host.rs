@@ -286,13 +286,6 @@ impl Host {
         self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout).await?.ok_or_else(|| timed_out(command))
     }
 
-    /// A text file's content, read as root; `None` if there is no such file.
-    pub async fn read(&self, path: &str) -> Result<Option<String>> {
-        let exit =
-            self.probe(&Command::script("[ -e \"$path\" ] || exit 44; cat -- \"$path\"", &[("path", path)])).await?;
-        if exit.rc == 44 { Ok(None) } else { exit.ok(&format!("{}: reading {path}", self.name)).map(Some) }
-    }
-
     /// A file of any kind, which must have this hash.
     pub async fn download(&self, path: &str, hash: &str) -> Result<Vec<u8>> {
         // It starts only once the channel is set up and its input has ended.

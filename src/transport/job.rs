@@ -1,6 +1,5 @@
 //! Changing commands. Each outlives its connection, leaves its result on the host, and starts at most once.
 
-use tokio::io::AsyncRead;
 
 use super::Permit;
 use super::host::{Command, Host, timed_out};
@@ -91,11 +90,5 @@ impl Host {
             _ => Err(Fault::new(format!("{} cannot keep the command's result: {}", self.name, report.stderr.trim()))
                 .hint("free some space there, or point `runbook_host_dir` at a folder that can be written")),
         }
-    }
-
-    /// Feeds `source` to a script, and gives what the script prints.
-    pub async fn upload(&self, _: &Permit, root: bool, script: &str, source: impl AsyncRead + Unpin) -> Result<String> {
-        let answer = self.dedicated(root, script).await?.feed(source, OUTPUT_LIMIT).await?;
-        Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 }

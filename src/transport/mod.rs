@@ -7,6 +7,7 @@ pub mod job;
 pub mod kube;
 pub mod kubeconfig;
 mod lock_watch;
+mod script;
 pub mod ssh;
 pub mod tls;
 

@@ -14,6 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::host::Host;
 use crate::formats::certificate::Credentials;
+use crate::layout::paths::KUBERNETES_DIR;
 use crate::model::fault::{Fault, FaultKind, Result};
 
 const DIAL_DEADLINE: std::time::Duration = std::time::Duration::from_secs(60);
@@ -54,7 +55,7 @@ impl Dialer {
     ) -> Result<Self> {
         let bad = |error: &dyn std::fmt::Display| {
             Fault::new(format!("{}: its certificates cannot be used: {error}", via.name))
-                .hint("check the files under /etc/kubernetes")
+                .hint(format!("check the files under {KUBERNETES_DIR}"))
         };
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca.as_bytes()).flatten());

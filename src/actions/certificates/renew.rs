@@ -5,18 +5,17 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{day, is_authority, is_kubelets, on_host};
+use super::{day, is_authority, is_kubelets};
 use crate::actions::{Action, Reversible};
+use crate::cluster::collect::certificates;
 use crate::formats::certificate;
 use crate::model::digest::sha256;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
-use crate::operations::kubeadm_config::{self, WITH_CONFIG};
-
-/// kubeadm makes new keys too.
-const EACH_FILE: &str = r#"each_file() { for path in $paths; do "$1" "$path"; case $path in *.crt) "$1" "${path%.crt}.key" ;; esac; done; }"#;
+use crate::operations::kubeadm_config;
+use crate::shell::{one_liner, script};
 
 /// Has kubeadm renew a control plane's certificates and kubeconfigs under the same CAs, keeping the old ones aside.
 /// It restarts nothing.
@@ -24,13 +23,15 @@ const EACH_FILE: &str = r#"each_file() { for path in $paths; do "$1" "$path"; ca
 pub struct Renew {}
 
 async fn leaves(cx: &Reader<'_>) -> Result<BTreeMap<String, String>> {
-    let mut all = on_host(cx, &cx.host()?.name).await?;
+    let mut all = certificates::read(cx.cluster, &cx.host()?.name).await?;
     all.retain(|path, _| !is_authority(path) && !is_kubelets(path));
     Ok(all)
 }
 
+/// kubeadm makes new keys too.
 fn paths(hashes: &BTreeMap<String, String>) -> String {
-    hashes.keys().cloned().collect::<Vec<_>>().join(" ")
+    let keys = hashes.keys().filter_map(|path| Some(format!("{}.key", path.strip_suffix(".crt")?)));
+    hashes.keys().cloned().chain(keys).collect::<Vec<_>>().join(" ")
 }
 
 impl Action for Renew {
@@ -51,9 +52,8 @@ impl Action for Renew {
         let config =
             kubeadm_config::for_host(cx, host, &kubeadm_config::of_cluster(cx, &*cx.cluster.facts(host).await?).await)
                 .await?;
-        let script =
-            format!("{WITH_CONFIG}\n{EACH_FILE}\neach_file copy_aside\nkubeadm certs renew all --config \"$config\"");
-        cx.change("kubeadm certs renew", cx.script(&script, &[("paths", &paths(old))]).stdin(config)).await?;
+
+        cx.change("kubeadm certs renew", script!("scripts/renew.sh", PATHS = paths(old)).stdin(config)).await?;
         let new = leaves(cx).await?;
         // kubeadm passes over a certificate that it takes for somebody else's.
         let same: Vec<&String> =
@@ -68,7 +68,7 @@ impl Action for Renew {
 
 impl Reversible for Renew {
     async fn undo(&self, cx: &Writer<'_>, old: &Self::Memo) -> Result<Output> {
-        let command = cx.script(&format!("{EACH_FILE}\neach_file restore_copy"), &[("paths", &paths(old))]);
-        cx.change("putting the certificates back", command).await.map(|_| Output::new("the old certificates are back"))
+        let script = one_liner!(r#"for path in $PATHS; do restore_copy "$path"; done"#, PATHS = paths(old));
+        cx.change("putting the certificates back", script).await.map(|_| Output::new("the old certificates are back"))
     }
 }

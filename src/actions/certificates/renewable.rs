@@ -3,15 +3,16 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{day, is_authority, is_kubelets, on_host};
+use super::{day, is_authority, is_kubelets};
 use crate::actions::Query;
-use crate::cluster::collect::kubelet;
+use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::ca;
 use crate::decide::node::kubelet::ClientCertificate;
 use crate::formats::certificate;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::shell::one_liner;
 
 const MOST_SECONDS_APART: f64 = 300.0;
 const YEAR: f64 = 365.0 * 86400.0;
@@ -37,8 +38,11 @@ impl Query for Renewable {
         let ca = cx.cluster.trusted_ca(&control_planes).await.unwrap_or_default();
         let (mut faults, mut lines, mut expired) = (Vec::new(), Vec::new(), false);
         for (host, facts) in &hosts {
-            let ends: Vec<_> =
-                on_host(cx, host).await?.into_iter().map(|(path, pem)| (path, certificate::expiry(&pem))).collect();
+            let ends: Vec<_> = certificates::read(cx.cluster, host)
+                .await?
+                .into_iter()
+                .map(|(path, pem)| (path, certificate::expiry(&pem)))
+                .collect();
             let first =
                 |is: &dyn Fn(&str) -> bool| ends.iter().filter(|(path, _)| is(path)).filter_map(|(_, end)| *end).min();
             let kinds = [
@@ -87,9 +91,8 @@ impl Query for Renewable {
                 .filter(|(path, _)| facts.api.is_some() && is_authority(path))
                 .map(|(path, _)| path.replace(".crt", ".key"))
                 .collect();
-            let look =
-                cx.script("for key in $keys; do [ -s \"$key\" ] || echo \"$key\"; done", &[("keys", &keys.join(" "))]);
-            let missing = cx.cluster.fleet.host(host)?.probe(&look).await?.stdout;
+            let look = one_liner!(r#"for key in $KEYS; do [ -s "$key" ] || echo "$key"; done"#, KEYS = keys.join(" "));
+            let missing = cx.cluster.fleet.host(host)?.inspect(look).await?.stdout;
             faults.extend(
                 require(missing.is_empty(), || format!("{host} lacks {}", missing.trim().replace('\n', ", ")))
                     .err()

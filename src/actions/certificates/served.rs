@@ -8,6 +8,7 @@ use crate::actions::Query;
 use crate::formats::address::Address;
 use crate::formats::flags::Flags;
 use crate::formats::{certificate, manifest};
+use crate::layout::etcd::EtcdDeployment;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
@@ -36,7 +37,7 @@ impl Query for Served {
                 compare(cx, cx.cluster.api_dialer(host, None).await?, &api.manifest, &api.flags, "tls-cert-file")
                     .await?,
             );
-            if let Some(etcd) = facts.etcd.as_ref().filter(|etcd| etcd.service.is_none()) {
+            if let Some(etcd) = facts.etcd.as_ref().filter(|etcd| etcd.deployment == EtcdDeployment::StaticPod) {
                 for (to, flag) in
                     [(etcd.client.clone(), "cert-file"), (Address::parse(&etcd.peer_url)?, "peer-cert-file")]
                 {

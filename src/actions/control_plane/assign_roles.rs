@@ -10,9 +10,11 @@ use crate::cluster::collect::node_roles;
 use crate::decide::etcd::membership::Membership;
 use crate::formats::nodes;
 use crate::inventory::edit::{self, MEMBER_NAME};
+use crate::layout::etcd::{EtcdDeployment, EtcdTopology};
 use crate::layout::facts::host::HostFacts;
+use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::layout::kubespray::member_names::{self, Names};
-use crate::layout::paths::KUBEADM_PKI;
+use crate::layout::kubespray::{ETCD_SSL_DIR, KUBESPRAY_PKI};
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
@@ -77,7 +79,7 @@ impl Query for AssignRoles {
         }
         let inventory = &cx.cluster.fleet.inventory;
         let loses_member = membership.members.iter().any(|entry| entry.is_among(&self.replacing));
-        if membership.is_service && (loses_member || !decided.members.is_empty()) {
+        if membership.deployment == EtcdDeployment::Systemd && (loses_member || !decided.members.is_empty()) {
             self.require_first_member_has_ca(cx).await?;
             let present =
                 membership.members.iter().filter_map(|entry| Some((entry.host.clone()?, entry.member.name.clone())));
@@ -89,10 +91,10 @@ impl Query for AssignRoles {
         // Where duties can differ, a host that the inventory has placed is put in no further group.
         let is_placed =
             self.replacing.is_empty() && self.new.iter().all(|host| inventory.control_hosts().contains(host));
-        decided.peers = match membership.is_service {
-            true if is_placed => Vec::new(),
-            true => membership.api_hosts.clone(),
-            false => membership.hosts().cloned().collect(),
+        decided.peers = match membership.topology {
+            EtcdTopology::External if is_placed => Vec::new(),
+            EtcdTopology::External => membership.api_hosts.clone(),
+            EtcdTopology::Stacked => membership.hosts().cloned().collect(),
         };
         decided.peers.retain(|host| !self.replacing.contains(host));
         if self.by_kubespray {
@@ -129,13 +131,14 @@ impl AssignRoles {
                 "{first} would be first in the group `etcd` without the CA's key, so Kubespray would mint another CA"
             )
         })
-        .map_err(|fault| fault.hint("put a healthy member that has /etc/ssl/etcd/ssl/ca-key.pem first in that group"))
+        .map_err(|fault| {
+            fault.hint(format!("put a healthy member that has {ETCD_SSL_DIR}/ssl/{CA_KEY} first in that group"))
+        })
     }
 
     fn require_kubespray_can_join(&self, membership: &Membership, donor: &str, facts: &HostFacts) -> Result<()> {
-        if facts.pki_dir == KUBEADM_PKI {
-            let fault =
-                Fault::new(format!("Kubespray has not set this cluster up: {donor} has no /etc/kubernetes/ssl"));
+        if !facts.layout.is_kubespray() {
+            let fault = Fault::new(format!("Kubespray has not set this cluster up: {donor} has no {KUBESPRAY_PKI}"));
             return Err(fault.hint("leave `join` out"));
         }
         require(!membership.grows_first(&self.replacing), || {

@@ -9,15 +9,8 @@ use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::{control_plane, running};
-
-/// The clients end first, so that none is left waiting on an etcd that is gone.
-const RESTART: &str = r#"set --
-for pod in $pods; do [ ! -e "$live_dir/$pod.yaml" ] || set -- "$pod" "$@"; done
-start_pods; await_kubelet
-for pod; do mark_restarted "$pod"; end_pod "$pod" 30; done
-start_pods "$@"
-for pod; do await_pod "$pod"; done"#;
+use crate::operations::running;
+use crate::shell::script;
 
 /// Ends the processes of a control plane's static pods, and waits for new ones, also where they were crashing.
 /// An etcd service is left alone. It refuses if kubelet could not start them again.
@@ -33,8 +26,8 @@ impl Action for Restart {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        cx.change("restarting the pods", control_plane::script(cx, RESTART, &[("pods", &PODS.join(" "))]).await?)
-            .await?;
+        let facts = cx.facts().await?;
+        cx.change("restarting the pods", script!("scripts/restart.sh" for facts, PODS = PODS.join(" "))).await?;
         Ok(Output::new("all run in new containers"))
     }
 }

@@ -8,15 +8,15 @@ use crate::decide::node::kubelet::Kubelet;
 use crate::formats::manifest;
 use crate::formats::server_lists::ServerListChange;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubespray::etcd_service;
 use crate::layout::kubespray::local_proxy::LocalProxy;
 use crate::layout::kubespray::member_names::Names;
+use crate::layout::kubespray::{ETCD_ENV_FILE, etcd_service};
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::server_urls::NewServerUrls;
-use crate::operations::{control_plane, running};
+use crate::operations::running;
+use crate::shell::{Script, one_liner, script};
 
 const ETCD_SERVERS: &str = "etcd-servers";
 
@@ -58,7 +58,7 @@ impl List {
     fn name(&self) -> &str {
         match self {
             Self::EtcdServers { .. } => "kube-apiserver.yaml",
-            Self::InitialCluster => etcd_service::SETTINGS,
+            Self::InitialCluster => ETCD_ENV_FILE,
             Self::Upstreams { path, .. } => path,
         }
     }
@@ -71,19 +71,39 @@ impl List {
         }
     }
 
-    /// Shell code that makes `change` to the file at `$path`, and has its reader take that in.
-    fn script(&self, change: &str) -> String {
-        let (path, then) = match self {
-            Self::EtcdServers { api_port } => {
-                ("$(manifest_of kube-apiserver)".into(), format!("await_roll {api_port}"))
-            }
+    /// The file's path, or else the pod whose manifest it is.
+    fn file(&self) -> (Option<&str>, &str) {
+        match self {
+            Self::EtcdServers { .. } => (None, "kube-apiserver"),
+            Self::InitialCluster => (None, "etcd"),
+            Self::Upstreams { path, pod, .. } => (Some(path), pod),
+        }
+    }
+
+    /// The script that has the file's reader take a change in.
+    fn reload(&self, facts: &HostFacts) -> Script {
+        match self {
+            Self::EtcdServers { api_port } => script!("scripts/await-new-api-server.sh" for facts, PORT = api_port),
             // etcd reads this list only when it has no data.
-            Self::InitialCluster => ("$(manifest_of etcd)".into(), String::new()),
-            Self::Upstreams { path, pod, signal, .. } => {
-                (quote(path), format!("signal_pod {} {}", quote(signal), quote(pod)))
+            Self::InitialCluster => Script::default(),
+            Self::Upstreams { pod, signal, .. } => {
+                one_liner!(r#"signal_pod "$SIGNAL" "$POD""# for facts, SIGNAL = signal, POD = pod)
             }
-        };
-        format!("path={path}\n{change}\n{then}\n")
+        }
+    }
+}
+
+impl Edit {
+    fn script(&self, facts: &HostFacts) -> Script {
+        let (file, pod) = self.list.file();
+        script!("scripts/write-list.sh" for facts, FILE = file, POD = pod, TEXT = self.text)
+            .then(self.list.reload(facts))
+    }
+
+    fn undo_script(&self, facts: &HostFacts) -> Script {
+        let (file, pod) = self.list.file();
+        let restore = one_liner!(r#"restore_copy "${FILE:-$(manifest_of "$POD")}""# for facts, FILE = file, POD = pod);
+        restore.then(self.list.reload(facts))
     }
 }
 
@@ -95,7 +115,7 @@ impl ServerLists {
     fn etcd_servers(&self, host: &str, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
         let Some(api) = &facts.api else { return Ok(None) };
         let listed = api.flags.get(ETCD_SERVERS).unwrap_or_default();
-        let is_own_member_only = facts.is_stacked() && !listed.contains(',');
+        let is_own_member_only = facts.layout.topology.is_stacked() && !listed.contains(',');
         let servers = match self.list_change(if is_own_member_only { &[] } else { add }).commas(listed) {
             same if same == listed => return Ok(None),
             none if none.is_empty() => facts.member(host)?.client.url(),
@@ -125,10 +145,9 @@ impl ServerLists {
         Ok((text != before).then_some((Edit { list: List::Upstreams { path, pod, signal, port }, text }, before)))
     }
 
-    async fn run(&self, cx: &Writer<'_>, edits: &[Edit], change: impl Fn(&Edit) -> String) -> Result<()> {
-        let steps: String = edits.iter().map(|edit| edit.list.script(&change(edit))).collect();
-        let command = control_plane::script(cx, &[include_str!("scripts/roll.sh"), &steps].concat(), &[]).await?;
-        cx.change("editing the lists of servers", command).await?;
+    async fn run(&self, cx: &Writer<'_>, edits: &[Edit], script: fn(&Edit, &HostFacts) -> Script) -> Result<()> {
+        let facts = cx.facts().await?;
+        cx.change("editing the lists of servers", edits.iter().map(|edit| script(edit, &facts)).collect()).await?;
         let host = &cx.host()?.name;
         for edit in edits.iter().filter(|_| !self.stopped) {
             let (ready, pod) = match &edit.list {
@@ -206,9 +225,7 @@ impl Action for ServerLists {
         if restarts_api(edits) && !self.stopped {
             cx.wait(120, async || require_cover(cx).await).await?;
         }
-        let write =
-            |edit: &Edit| format!(r#"copy_aside "$path"; printf %s {} | replace_content "$path""#, quote(&edit.text));
-        self.run(cx, edits, write).await?;
+        self.run(cx, edits, Edit::script).await?;
         Ok(Output::new(format!("edited {}{}", names(edits), if self.stopped { "" } else { "; ready" })))
     }
 }
@@ -217,7 +234,38 @@ impl Reversible for ServerLists {
     async fn undo(&self, cx: &Writer<'_>, edits: &Vec<Edit>) -> Result<Output> {
         // Hosts are undone side by side, and their API servers must not all restart at once.
         let _turn = cx.cluster.api_restart.lock().await;
-        self.run(cx, edits, |_| r#"restore_copy "$path""#.to_owned()).await?;
+        self.run(cx, edits, Edit::undo_script).await?;
         Ok(Output::new(format!("restored {}", names(edits))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::{HostKind, Rig};
+
+    #[test]
+    fn the_api_server_runs_with_the_new_list_and_with_the_old_one_after_the_undo() {
+        let action = ServerLists {
+            drop: vec!["10.0.0.2".into()],
+            members: Names::new(),
+            api_servers: Vec::new(),
+            stopped: false,
+        };
+        for kind in [HostKind::KubeadmWithExternalEtcd, HostKind::Kubespray] {
+            let rig = Rig::new(kind);
+            let facts = rig.facts();
+            let servers = action.etcd_servers("host", &facts, &["https://10.0.0.4:2379".into()]).unwrap();
+            let peers = action.initial_cluster(&facts, &["etcd4=https://10.0.0.4:2380".into()]);
+            let edits: Vec<Edit> = peers.into_iter().chain(servers).map(|(edit, _)| edit).collect();
+            assert_eq!(edits.len(), if kind == HostKind::Kubespray { 2 } else { 1 });
+            let has_new_member = |rig: &Rig| rig.read("/proc/102/cmdline").unwrap().contains("10.0.0.4:2379");
+            rig.assert_reversible(
+                |facts| edits.iter().map(|edit| edit.script(facts)).collect(),
+                |rig| assert!(has_new_member(rig)),
+                |facts| edits.iter().map(|edit| edit.undo_script(facts)).collect(),
+            );
+            assert!(!has_new_member(&rig));
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::layout::kubeadm::PODS;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::control_plane;
+use crate::shell::script;
 
 /// Starts the runtime, kubelet, the control plane's pods and an etcd service, whether they were stopped or are crashing. It does not wait.
 #[derive(Deserialize, JsonSchema)]
@@ -29,8 +29,8 @@ impl Action for Start {
     }
 
     async fn apply(&self, cx: &Writer<'_>, pods: &Vec<String>) -> Result<Output> {
-        let command = control_plane::script(cx, "start_pods $pods", &[("pods", &pods.join(" "))]).await?;
-        cx.change("starting kubelet", command).await?;
+        let facts = cx.facts().await?;
+        cx.change("starting kubelet", script!("scripts/start.sh" for facts, PODS = pods.join(" "))).await?;
         Ok(Output::new("started"))
     }
 }

@@ -6,16 +6,14 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Reversible};
 use crate::cluster::collect::kubelet;
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
+use crate::layout::etcd::EtcdDeployment;
+use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
-use crate::model::shell::flag;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::control_plane;
 use crate::operations::running::{self, ETCD, Running};
-
-const FUNCTIONS: &str = include_str!("scripts/stop.sh");
-const LIVE_PODS: &str = r#"for pod in $pods; do ! is_live "$pod" || echo "$pod"; done"#;
+use crate::shell::{Script, one_liner, script};
 
 /// Stops kubelet and the control plane's pods, and moves their manifests out so that they stay off across a reboot.
 /// An etcd service loses its environment file in the same way. Other pods go on running.
@@ -38,16 +36,30 @@ pub struct Before {
     running: Running,
 }
 
+fn stop_script(facts: &HostFacts) -> Script {
+    script!("scripts/stop.sh" for facts, PODS = PODS.join(" "))
+}
+
+fn undo_script(facts: &HostFacts, before: &Before) -> Script {
+    script!(
+        "scripts/undo-stop.sh" for facts,
+        ENABLED_PODS = before.pods.join(" "),
+        RUNNING_PODS = before.running.pods.join(" "),
+        KUBELET_RAN = before.kubelet,
+        SERVICE_RAN = before.service
+    )
+}
+
 impl Action for Stop {
     type Memo = Before;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let look = control_plane::script(cx, LIVE_PODS, &[("pods", &PODS.join(" "))]).await?;
+        let look = one_liner!(r#"for pod in $PODS; do ! manifest_is_enabled "$pod" || echo "$pod"; done"# for facts, PODS = PODS.join(" "));
         let (live, running, kubelet) =
-            futures::try_join!(host.probe(&look), Running::among(cx, &PODS), kubelet::read(cx.cluster, &host.name))?;
-        let service = facts.service().is_some() && running.has(ETCD);
+            futures::try_join!(cx.inspect(look), Running::among(cx, &PODS), kubelet::read(cx.cluster, &host.name))?;
+        let service = facts.layout.etcd == Some(EtcdDeployment::Systemd) && running.has(ETCD);
         let needs_kubelet = kubelet.state == KubeletState::Up || running.pods.len() > usize::from(service);
         if needs_kubelet && !self.permanent {
             running::require_kubelet(cx, Kubelet::require_can_start).await?;
@@ -63,31 +75,58 @@ impl Action for Stop {
     }
 
     async fn apply(&self, cx: &Writer<'_>, _: &Before) -> Result<Output> {
-        let script = [FUNCTIONS, "stop_control_plane"].concat();
-        cx.change(
-            "stopping the control plane",
-            control_plane::script(cx, &script, &[("pods", &PODS.join(" "))]).await?,
-        )
-        .await?;
+        cx.change("stopping the control plane", stop_script(&*cx.facts().await?)).await?;
         Ok(Output::new("no process of the control plane is left"))
     }
 }
 
 impl Reversible for Stop {
     async fn undo(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
-        let variables = [
-            ("pods", &*before.pods.join(" ")),
-            ("running_pods", &before.running.pods.join(" ")),
-            ("kubelet_ran", flag(before.kubelet)),
-            ("service_ran", flag(before.service)),
-        ];
-        let command = control_plane::script(cx, &[FUNCTIONS, "undo_stop"].concat(), &variables).await?;
-        cx.change("starting the control plane", command).await?;
+        cx.change("starting the control plane", undo_script(&*cx.facts().await?, before)).await?;
         // etcd gets its quorum back only once the other members are started too.
         Ok(Output::new("the manifests are back, and what ran is starting").awaiting_check())
     }
 
     async fn verify_undo(&self, cx: &Writer<'_>, before: &Before, _: bool) -> Result<Output> {
         before.running.await_again(cx).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::{HostKind, Rig};
+
+    fn before(rig: &Rig, kubelet: bool) -> Before {
+        let mut running = Running::default();
+        running.pods = rig.processes();
+        let service = rig.facts().layout.etcd == Some(EtcdDeployment::Systemd);
+        Before { kubelet, service, pods: running.pods.clone(), running }
+    }
+
+    fn assert_stopped(rig: &Rig) {
+        // Nothing may come back with a reboot.
+        rig.sh("systemctl start kubelet; systemctl start etcd; :");
+        assert_eq!(rig.processes(), [""; 0]);
+        rig.sh("systemctl stop kubelet; :");
+    }
+
+    #[test]
+    fn all_that_ran_runs_again_after_the_undo_in_each_layout() {
+        for kind in HostKind::ALL {
+            let rig = Rig::new(kind);
+            let before = before(&rig, kind != HostKind::KubesprayEtcdOnly);
+            rig.assert_reversible(stop_script, assert_stopped, |facts| undo_script(facts, &before));
+        }
+    }
+
+    #[test]
+    fn pods_that_ran_without_kubelet_come_back_and_kubelet_stays_stopped() {
+        for kind in HostKind::WITH_API {
+            let rig = Rig::new(kind);
+            rig.sh("systemctl stop kubelet");
+            let before = before(&rig, false);
+            rig.assert_reversible(stop_script, assert_stopped, |facts| undo_script(facts, &before));
+        }
     }
 }

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::moving;
+use super::move_to_pod;
 use crate::actions::Action;
+use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::{Instance, UNIT};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
@@ -20,7 +21,7 @@ impl Action for InPod {
     type Memo = u16;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<u16>> {
-        let instance = Instance::on(cx.host()?).await?;
+        let instance = controller_manager::read(cx.cluster, &cx.host()?.name).await?;
         let summary = match instance {
             Instance { has_unit: true, .. } => format!("remove {UNIT}, and start the static pod"),
             Instance { is_with_kubelet: false, .. } => "start the static pod".to_owned(),
@@ -30,7 +31,6 @@ impl Action for InPod {
     }
 
     async fn apply(&self, cx: &Writer<'_>, port: &u16) -> Result<Output> {
-        cx.change("moving the controller-manager to its pod", moving(cx, "to_pod", *port)).await?;
-        Ok(Output::new("it runs as a static pod"))
+        move_to_pod(cx, *port).await
     }
 }

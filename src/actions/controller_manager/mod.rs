@@ -5,12 +5,15 @@ pub mod leads;
 pub mod on_host;
 
 use crate::decide::controller_manager::{POD, PROGRAM, UNIT};
-use crate::layout::paths;
-use crate::operations::context::Reader;
-use crate::transport::host::Command;
+use crate::model::fault::Result;
+use crate::model::work::Output;
+use crate::operations::context::Writer;
+use crate::shell::one_liner;
 
-/// `function` is `to_host` or `to_pod`.
-fn moving(cx: &Reader<'_>, function: &str, port: u16) -> Command {
-    let variables = [("pod", POD), ("unit", UNIT), ("program", PROGRAM), ("port", &port.to_string())];
-    cx.script(&[paths::FUNCTIONS, include_str!("move.sh"), function].concat(), &variables)
+/// The way back to the static pod, for both actions.
+async fn move_to_pod(cx: &Writer<'_>, port: u16) -> Result<Output> {
+    let facts = cx.facts().await?;
+    let script = one_liner!("move_manager_to_pod" for facts, POD = POD, UNIT = UNIT, BINARY = PROGRAM, PORT = port);
+    cx.change("moving the controller-manager to its pod", script).await?;
+    Ok(Output::new("it runs as a static pod"))
 }

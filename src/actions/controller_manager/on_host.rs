@@ -3,12 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::moving;
+use super::move_to_pod;
 use crate::actions::{Action, Reversible};
-use crate::decide::controller_manager::{Instance, PROGRAM, UNIT};
+use crate::cluster::collect::controller_manager;
+use crate::decide::controller_manager::{POD, PROGRAM, UNIT};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Diff, Finding, Output};
 use crate::operations::context::{Reader, Writer};
+use crate::shell::script;
 
 /// Runs the controller-manager as a systemd unit in place of its static pod: the running container's program, with the
 /// manifest's arguments. If the unit does not start, the pod is back when this fails.
@@ -39,7 +41,7 @@ impl Action for OnHost {
     type Memo = Unit;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Unit>> {
-        let (host, instance) = (&cx.host()?.name, Instance::on(cx.host()?).await?);
+        let (host, instance) = (&cx.host()?.name, controller_manager::read(cx.cluster, &cx.host()?.name).await?);
         if instance.unit_runs && !instance.is_with_kubelet {
             return Ok(Finding::Settled(self.output(host)));
         }
@@ -56,15 +58,16 @@ impl Action for OnHost {
     }
 
     async fn apply(&self, cx: &Writer<'_>, unit: &Unit) -> Result<Output> {
-        cx.change("moving the controller-manager to the host", moving(cx, "to_host", unit.port).stdin(&unit.text))
-            .await?;
+        let facts = cx.facts().await?;
+        let script =
+            script!("scripts/to-host.sh" for facts, POD = POD, UNIT = UNIT, BINARY = PROGRAM, PORT = unit.port);
+        cx.change("moving the controller-manager to the host", script.stdin(&unit.text)).await?;
         Ok(self.output(&cx.host()?.name))
     }
 }
 
 impl Reversible for OnHost {
     async fn undo(&self, cx: &Writer<'_>, unit: &Unit) -> Result<Output> {
-        cx.change("moving the controller-manager to its pod", moving(cx, "to_pod", unit.port)).await?;
-        Ok(Output::new("it runs as a static pod"))
+        move_to_pod(cx, unit.port).await
     }
 }

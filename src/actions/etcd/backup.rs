@@ -14,7 +14,8 @@ use crate::formats::certificate::key_pins;
 use crate::formats::manifest;
 use crate::journal::folder::{sync_parent, write_private};
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubespray::etcd_service::{self, CA_KEY};
+use crate::layout::kubespray::ETCD_ENV_FILE;
+use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::to_value;
@@ -54,13 +55,7 @@ fn encryption_config(facts: &HostFacts) -> Option<String> {
 fn service_files(facts: &HostFacts) -> Option<Vec<String>> {
     let (etcd, service) = (facts.etcd.as_ref()?, facts.service()?);
     let key = service.has_ca_key.then(|| format!("{}/{CA_KEY}", etcd.certificate_dir()));
-    Some(
-        [etcd_service::SETTINGS, etcd.flags.get("trusted-ca-file")?]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(key)
-            .collect(),
-    )
+    Some([ETCD_ENV_FILE, etcd.flags.get("trusted-ca-file")?].map(str::to_owned).into_iter().chain(key).collect())
 }
 
 /// A healthy member, and one with the key of an etcd service's CA if any has it.
@@ -140,7 +135,8 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
     let snapshot = etcd_snapshot::download(cx, &source, &folder.join(SNAPSHOT)).await?;
     require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} holds no Kubernetes data"))?;
 
-    let paths: Vec<String> = std::iter::once(facts.pki_dir.clone()).chain(encryption_config(&facts)).collect();
+    let paths: Vec<String> =
+        std::iter::once(facts.layout.pki_dir.to_owned()).chain(encryption_config(&facts)).collect();
     let mut files = vec![(FILES, pack(cx, &donor, &paths).await?)];
     let (keeper, member) = key_keeper(cx).await?;
     if let Some(paths) = service_files(&member) {

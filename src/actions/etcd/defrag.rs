@@ -11,10 +11,10 @@ use crate::model::text::mebibytes;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_health::healthy;
+use crate::shell::one_liner;
 
 /// Longer than a compaction pauses between two batches.
 const SETTLING: Duration = Duration::from_millis(500);
-const FREE_KIB: &str = r#"df -Pk "$data" | awk 'NR == 2 { print $4 }'"#;
 
 /// Gives a member's unused space back. It answers nobody meanwhile, so all the others must be healthy.
 #[derive(Deserialize, JsonSchema)]
@@ -28,7 +28,7 @@ impl Action for Defrag {
         let host = cx.host()?;
         cx.wait(60, async || healthy(cx, &[], true).await).await?;
         let (status, facts) = (cx.cluster.etcd(&host.name).await?.status().await?, cx.cluster.facts(&host.name).await?);
-        let free = host.probe(&cx.script(FREE_KIB, &[("data", facts.etcd_dir())])).await?.ok("df")?;
+        let free = cx.inspect(one_liner!(r#"free_kib "$ETCD_DATA""# for facts)).await?.ok("df")?;
         let (free, used) = (free.trim().parse::<i64>().unwrap_or(0).saturating_mul(1024), status.db_bytes_in_use);
         require(free > used, || {
             format!("{} has {} of disk free, and the new file needs {}", host.name, mebibytes(free), mebibytes(used))

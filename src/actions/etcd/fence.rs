@@ -7,27 +7,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Reversible};
+use crate::layout::kubespray::ETCD_UNIT;
+use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
+use crate::shell::script;
 
 const DEFAULT_CLIENT_PORT: u16 = 2379;
-/// Standard input is the script that sets the rules.
-const SET: &str = r#"unit=runbook-etcd-fence.service directory=/etc/runbook
-[ ! -e "/etc/systemd/system/$unit" ] || systemctl -q disable --now "$unit"
-if [ -z "$addresses" ]; then
-  rm -f "/etc/systemd/system/$unit" "$directory"/etcd-fence.*
-  rmdir "$directory" 2> /dev/null || :
-  systemctl daemon-reload
-  exit
-fi
-mkdir -p "$directory"
-replace_content "$directory/etcd-fence.sh" 644
-printf '%s\n' "$addresses" | replace_content "$directory/etcd-fence.addresses" 644
-printf %s "$unit_text" | replace_content "/etc/systemd/system/$unit" 644
-systemctl daemon-reload
-systemctl -q enable --now "$unit" || { journalctl -q -u "$unit" -n 5 -o cat >&2; exit 1; }"#;
 
 /// Blocks addresses from the client port of the host's etcd, across reboots, or lets hosts in again. It needs nft or iptables.
 /// An API server that was off during a restore still has valid certificates, and would write to the restored cluster.
@@ -53,7 +41,7 @@ fn unit(port: u16) -> String {
     let script = "/bin/sh /etc/runbook/etcd-fence.sh";
     format!(
         "[Unit]\nDescription=Keep API servers from before a restore away from etcd\n\
-         After=nftables.service iptables.service firewalld.service\nBefore=etcd.service kubelet.service\n\n\
+         After=nftables.service iptables.service firewalld.service\nBefore={ETCD_UNIT}.service {KUBELET_UNIT}.service\n\n\
          [Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart={script} start {port}\nExecStop={script} stop {port}\n\n\
          [Install]\nWantedBy=multi-user.target\n"
     )
@@ -65,8 +53,8 @@ fn describe(addresses: &BTreeSet<String>) -> String {
 
 async fn set(cx: &Writer<'_>, addresses: &BTreeSet<String>, port: u16) -> Result<Output> {
     let list = Vec::from_iter(addresses.iter().map(String::as_str)).join("\n");
-    let command = cx.script(SET, &[("addresses", &list), ("unit_text", &unit(port))]);
-    let done = cx.change("setting the fence", command.stdin(include_str!("scripts/fence.sh"))).await;
+    let script = script!("scripts/set-fence.sh", ADDRESSES = list, UNIT_TEXT = unit(port));
+    let done = cx.change("setting the fence", script.stdin(include_str!("scripts/firewall-rules.sh"))).await;
     done.map_err(|fault| fault.hint("install nftables or iptables there"))?;
     Ok(Output::new(format!("its etcd turns away {}", describe(addresses))))
 }

@@ -5,12 +5,12 @@ use serde::Deserialize;
 
 use crate::actions::Action;
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::{quote, quote_all};
+use crate::model::shell::quote_all;
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_snapshot::{download, upload};
-use crate::transport::host::Command;
+use crate::shell::script;
 
 /// Saves a snapshot on the operator's machine and on a member's host, and checks both. It refuses if no member
 /// has room for it. Afterwards that host keeps the snapshots of the last three runs. Gives `path`, `host`, `host_path` and `sha256`.
@@ -24,11 +24,6 @@ pub struct Snapshot {
 const RUNS_KEPT: usize = 3;
 /// Beside the copy, etcd needs room to grow and to defragment. It exits if a write fails.
 const LEAST_SPARE_BYTES: i64 = 512 << 20;
-/// Prints the free KiB, then the runs that have left a snapshot, oldest first.
-const LOOK: &str = r#"disk=$state/backups
-while [ ! -d "$disk" ]; do disk=$(dirname "$disk"); done
-df -Pk "$disk" | awk 'NR == 2 { print $4 }'
-for path in "$state"/backups/[0-9]*-[0-9]*-*; do [ ! -d "$path" ] || echo "$path"; done"#;
 
 /// The member's host that keeps the copy.
 struct Keeper {
@@ -54,10 +49,9 @@ impl Snapshot {
         let mut faults = Vec::new();
         for host in hosts {
             let machine = cx.cluster.fleet.host(&host)?;
-            let seen = machine.probe(&Command::script(&(machine.state_dir() + LOOK), &[])).await?.ok("df")?;
-            let mut lines = seen.lines();
-            let free = lines.next().and_then(|kib| kib.parse::<i64>().ok()).unwrap_or(0).saturating_mul(1024);
-            let earlier: Vec<String> = lines.map(str::to_owned).collect();
+            let seen = machine.sections(script!("scripts/snapshots.sh")).await?;
+            let free = seen.kib("free-kib").unwrap_or(0);
+            let earlier = seen.lines("earlier");
             if free >= needed {
                 return Ok(Keeper { host, earlier });
             }
@@ -94,12 +88,16 @@ impl Action for Snapshot {
         let name = format!("{}.db", cx.job.name);
         let saved = download(cx, &donor, &cx.snapshot_dir.join(&name)).await?;
         let host = cx.cluster.fleet.host(&donor)?;
-        let folder = format!("{}folder=$state/backups/{}\n", host.state_dir(), quote(&cx.job.run));
-        // A restore needs the PKI beside it.
-        let folders = facts.key_folders().into_iter().map(|path| quote(path.trim_start_matches('/')));
-        let pki = format!(r#"tar -C / -chf "$folder/pki.tar" -- {}"#, folders.collect::<Vec<_>>().join(" "));
-        let then = format!("{pki}\nrm -rf -- {}", quote_all(keeper.expired()));
-        let host_path = upload(cx, &host, &saved, (&folder, &name), &then).await?;
+        let host_path = upload(cx, &host, &saved, &format!("backups/{}", cx.job.run), &name).await?;
+        let keep_pki = script!(
+            "scripts/keep-pki.sh",
+            RUN = cx.job.run,
+            KEY_DIRS = facts.key_folders().join("\n"),
+            EXPIRED = keeper.expired().join("\n")
+        );
+        host.upload(cx.permit, keep_pki, tokio::io::empty())
+            .await?
+            .ok(&format!("{donor}: keeping the PKI beside the snapshot"))?;
         let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.path.display());
         Ok(Output::new(summary)
             .with("path", saved.path.display().to_string())

@@ -6,6 +6,7 @@ use crate::model::secrets::{self, kubernetes};
 use crate::model::work::Output;
 use crate::model::{Value, shell, yaml};
 use crate::operations::context::{Reader, Writer, require};
+use crate::shell::one_liner;
 use crate::transport::host::Command;
 use crate::transport::ssh::shell::Exit;
 
@@ -25,7 +26,7 @@ pub async fn require_shell_options(cx: &Reader<'_>) -> Result<()> {
     if !cx.request.args.as_str().unwrap_or_default().lines().any(sets_it) {
         return Ok(());
     }
-    let trial = cx.host()?.probe(&cx.script("set -o pipefail", &[])).await?;
+    let trial = cx.inspect(one_liner!("sh -c 'set -o pipefail'")).await?;
     require(trial.rc == 0, || "this host's `sh` has no `set -o pipefail`".to_owned())
         .map_err(|fault| fault.hint("leave it out, or run the pipeline with `bash -o pipefail -c`"))
 }

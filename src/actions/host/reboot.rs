@@ -11,18 +11,22 @@ use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
+use crate::shell::{Script, one_liner};
 
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
-/// A moment later, so that the command can answer.
-const REBOOT: &str = "systemd-run -q --on-active=1 --timer-property=AccuracySec=100ms systemctl reboot";
 
 /// Reboots a host and waits, 15 minutes by default, until it answers with another boot ID. Gives `boot_id`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Reboot {}
 
+/// It reboots a moment later, so that the command can answer.
+fn reboot_script() -> Script {
+    one_liner!("systemd-run -q --on-active=1 --timer-property=AccuracySec=100ms systemctl reboot")
+}
+
 async fn boot_id(cx: &Reader<'_>) -> Result<String> {
-    let look = cx.script("cat /proc/sys/kernel/random/boot_id", &[]).timeout(HumanDuration::seconds(20));
-    Ok(cx.host()?.probe(&look).await?.ok("reading the boot ID")?.trim().to_owned())
+    let look = one_liner!("cat /proc/sys/kernel/random/boot_id").timeout(HumanDuration::seconds(20));
+    Ok(cx.inspect(look).await?.ok("reading the boot ID")?.trim().to_owned())
 }
 
 /// Said of a control plane that is itself the address at which the nodes look for the API.
@@ -57,7 +61,7 @@ impl Action for Reboot {
                     let summary = format!("{host} is back after {} s, with a new boot", started.elapsed().as_secs());
                     return Ok(Output::new(summary).with("boot_id", now));
                 }
-                Ok(_) if !was_asked => match cx.change("asking for the reboot", cx.script(REBOOT, &[])).await {
+                Ok(_) if !was_asked => match cx.change("asking for the reboot", reboot_script()).await {
                     Err(fault) if fault.kind == FaultKind::Failed => return Err(fault),
                     asked => {
                         was_asked = asked.is_ok();

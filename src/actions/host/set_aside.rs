@@ -9,6 +9,7 @@ use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::running::Running;
+use crate::shell::{Script, one_liner};
 
 /// Moves a file or folder into the host's `aside` folder.
 #[derive(Deserialize, JsonSchema)]
@@ -17,14 +18,23 @@ pub struct SetAside {
     path: String,
 }
 
+impl SetAside {
+    fn script(&self) -> Script {
+        one_liner!(r#"set_aside "$FILE"; printf %s "$ASIDE$FILE""#, FILE = self.path)
+    }
+
+    fn undo_script(&self) -> Script {
+        one_liner!(r#"bring_back "$FILE""#, FILE = self.path)
+    }
+}
+
 impl Action for SetAside {
     /// Set if it is the manifest of a static pod that was running.
     type Memo = Option<Running>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
         require_absolute(&self.path)?;
-        let exists =
-            cx.host()?.probe(&cx.script(r#"[ -e "$path" ] || [ -L "$path" ]"#, &[("path", &self.path)])).await?.rc == 0;
+        let exists = cx.inspect(one_liner!(r#"[ -e "$FILE" ] || [ -L "$FILE" ]"#, FILE = self.path)).await?.rc == 0;
         Ok(if exists {
             let running = Running::of_manifest(cx, &self.path).await?;
             Finding::Needed(Change::new(format!("set {} aside", self.path)), running)
@@ -34,20 +44,31 @@ impl Action for SetAside {
     }
 
     async fn apply(&self, cx: &Writer<'_>, _: &Self::Memo) -> Result<Output> {
-        let command = cx.script(r#"set_aside "$path"; printf %s "$aside$path""#, &[("path", &self.path)]);
-        let kept = cx.change(&format!("setting {} aside", self.path), command).await?;
+        let kept = cx.change(&format!("setting {} aside", self.path), self.script()).await?;
         Ok(Output::new(format!("moved to {kept}")).with("path", kept))
     }
 }
 
 impl Reversible for SetAside {
     async fn undo(&self, cx: &Writer<'_>, running: &Self::Memo) -> Result<Output> {
-        cx.change(&format!("bringing back {}", self.path), cx.script(r#"bring_back "$path""#, &[("path", &self.path)]))
-            .await?;
+        cx.change(&format!("bringing back {}", self.path), self.undo_script()).await?;
         undone(cx, running.as_ref(), format!("{} is back", self.path)).await
     }
 
     async fn verify_undo(&self, cx: &Writer<'_>, running: &Self::Memo, _: bool) -> Result<Output> {
         running.clone().unwrap_or_default().await_again(cx).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::{HostKind, Rig};
+
+    #[test]
+    fn a_manifest_that_comes_back_runs_again() {
+        let action = SetAside { path: "/etc/kubernetes/manifests/kube-scheduler.yaml".into() };
+        let check = |rig: &Rig| assert!(!rig.processes().contains(&"kube-scheduler".to_owned()));
+        Rig::new(HostKind::Kubeadm).assert_reversible(|_| action.script(), check, |_| action.undo_script());
     }
 }

@@ -6,20 +6,13 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::actions::{Action, Reversible};
 use crate::decide::node::kubelet::Kubelet;
-use crate::layout::paths::FUNCTIONS;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::paths::manifest_path;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::running::{self, Running};
-
-const LOOK: &str = r#"if [ -e "$live_dir/$name.yaml" ]; then
-  ls -d /var/log/pods/*_"$name"-*_* > /dev/null && echo live
-elif [ -e "$parked_dir/$name.yaml" ]; then
-  echo parked
-fi"#;
-const STOP: &str = r#"park "$name"; while pod_runs "$name"; do sleep 0.2; done"#;
-const START: &str = r#"unpark "$name"; await_pod "$name""#;
-const RESTART: &str = r#"mark_restarted "$name"; restart_pod "$name""#;
+use crate::shell::{Script, one_liner, script};
 
 /// Stops, starts or restarts a static pod, and waits until its processes agree. It refuses while kubelet is not running.
 #[derive(Deserialize, JsonSchema)]
@@ -67,9 +60,17 @@ impl Move {
 }
 
 impl StaticPod {
-    async fn run(&self, cx: &Writer<'_>, step: Move, script: &str) -> Result<Output> {
+    fn script(&self, facts: &HostFacts, step: Move) -> Script {
+        match step {
+            Move::Start => one_liner!(r#"enable_manifest "$POD"; await_pod "$POD""# for facts, POD = self.name),
+            Move::Stop => script!("scripts/stop-pod.sh" for facts, POD = self.name),
+            Move::Restart => one_liner!(r#"mark_restarted "$POD"; restart_pod "$POD""# for facts, POD = self.name),
+        }
+    }
+
+    async fn run(&self, cx: &Writer<'_>, step: Move) -> Result<Output> {
         let doing = format!("the {} of {}", step.verb(), self.name);
-        cx.change(&doing, cx.script(&[FUNCTIONS, script].concat(), &[("name", &self.name)])).await?;
+        cx.change(&doing, self.script(&*cx.facts().await?, step)).await?;
         Ok(Output::new(format!("{doing} is complete")))
     }
 }
@@ -78,20 +79,21 @@ impl Action for StaticPod {
     type Memo = Memo;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Memo>> {
-        let look = cx.script(&[FUNCTIONS, LOOK].concat(), &[("name", &self.name)]);
-        let place = cx.host()?.probe(&look).await?.ok("looking for the pod's manifest and its log directory")?;
+        let (found, exit) =
+            cx.host()?.try_sections(cx.for_step(script!("scripts/find-manifest.sh", POD = self.name))).await?;
+        exit.ok("looking for the pod's manifest and its log directory")?;
+        let is_enabled = found.has("enabled");
+        if !is_enabled && !found.has("disabled") {
+            return Err(Fault::new(format!("there is no {}", manifest_path(&self.name))).hint("check the pod's name"));
+        }
         let running = Running::among(cx, &[&self.name]).await?;
-        let step = match (place.trim(), self.state, running.has(&self.name)) {
-            ("live", State::Started, true) | ("parked", State::Stopped, false) => {
+        let step = match (is_enabled, self.state, running.has(&self.name)) {
+            (true, State::Started, true) | (false, State::Stopped, false) => {
                 return Ok(Finding::settled(format!("{} is as wanted", self.name)));
             }
-            ("live" | "parked", State::Stopped, _) => Move::Stop,
-            ("live", _, _) => Move::Restart,
-            ("parked", _, _) => Move::Start,
-            _ => {
-                return Err(Fault::new(format!("there is no /etc/kubernetes/manifests/{}.yaml", self.name))
-                    .hint("check the pod's name"));
-            }
+            (_, State::Stopped, _) => Move::Stop,
+            (true, _, _) => Move::Restart,
+            (false, _, _) => Move::Start,
         };
         running::require_kubelet(cx, Kubelet::require_up).await?;
         let memo = if running.has(&self.name) { Memo::Running { step, running } } else { Memo::Idle(step) };
@@ -99,21 +101,18 @@ impl Action for StaticPod {
     }
 
     async fn apply(&self, cx: &Writer<'_>, memo: &Memo) -> Result<Output> {
-        let script = match memo.step() {
-            Move::Start => START,
-            Move::Stop => STOP,
-            Move::Restart => RESTART,
-        };
-        self.run(cx, memo.step(), script).await
+        self.run(cx, memo.step()).await
     }
 }
 
 impl Reversible for StaticPod {
     async fn undo(&self, cx: &Writer<'_>, memo: &Memo) -> Result<Output> {
         if memo.step() == Move::Start {
-            return self.run(cx, Move::Stop, STOP).await;
+            return self.run(cx, Move::Stop).await;
         }
-        self.run(cx, Move::Start, r#"unpark "$name""#).await?;
+        let facts = cx.facts().await?;
+        let enable = one_liner!(r#"enable_manifest "$POD""# for facts, POD = self.name);
+        cx.change(&format!("the start of {}", self.name), enable).await?;
         if let Memo::Running { step: Move::Stop, running } = memo {
             running.give_time(cx).await?;
         }
@@ -124,8 +123,26 @@ impl Reversible for StaticPod {
         let Memo::Running { running, .. } = memo else { return Ok(Output::new("it was not running before")) };
         // It may have read files that have been put back since.
         if host_changed_since {
-            self.run(cx, Move::Restart, RESTART).await?;
+            self.run(cx, Move::Restart).await?;
         }
         running.await_again(cx).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::{HostKind, Rig};
+
+    #[test]
+    fn a_stopped_pod_is_gone_and_starts_again() {
+        let action = StaticPod { name: "kube-apiserver".into(), state: State::Stopped };
+        for kind in HostKind::WITH_API {
+            Rig::new(kind).assert_reversible(
+                |facts| action.script(facts, Move::Stop),
+                |rig| assert!(!rig.processes().contains(&action.name)),
+                |facts| action.script(facts, Move::Start),
+            );
+        }
     }
 }

@@ -8,16 +8,7 @@ use crate::actions::{Action, Reversible};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
-use crate::transport::host::Command;
-
-const FUNCTIONS: &str = include_str!("scripts/unit.sh");
-const RUN_VERBS: &str = r#"for verb in $verbs; do systemctl $no_block "$verb" -- "$unit"; done"#;
-/// A unit that does not start may be waiting for an earlier change to be undone, so that is judged after the last undo.
-const UNDO: &str = r#"for verb in $verbs; do systemctl "$verb" -- "$unit" || [ "$verb" = start ]; done"#;
-const START_AGAIN: &str = r#"[ "$(unit_property NeedDaemonReload)" != yes ] || systemctl daemon-reload
-systemctl reset-failed -- "$unit" 2> /dev/null || :
-systemctl "$verb" -- "$unit" || :
-require_unit_up"#;
+use crate::shell::{Script, one_liner, script};
 
 /// Starts, stops, restarts, enables or disables a unit. A unit that is started must still be running a second later.
 /// If a rollback also puts back earlier changes to the host, it then restarts the unit, which may have read them.
@@ -45,15 +36,9 @@ pub struct Verbs {
 }
 
 impl Unit {
-    fn command(&self, cx: &Reader<'_>, script: &str, variables: &[(&str, &str)]) -> Command {
-        cx.script(&[FUNCTIONS, script].concat(), &[&[("unit", &*self.name)], variables].concat())
-    }
-
-    async fn run(&self, cx: &Writer<'_>, script: &str, verbs: &[String]) -> Result<Output> {
-        let no_block = if self.no_block { "--no-block" } else { "" };
-        let command = self.command(cx, script, &[("verbs", &verbs.join(" ")), ("no_block", no_block)]);
+    async fn run(&self, cx: &Writer<'_>, script: Script, verbs: &[String]) -> Result<Output> {
         let done = format!("systemctl {} {}", verbs.join(" and "), self.name);
-        cx.change(&done, command).await.map(|_| Output::new(done))
+        cx.change(&done, script).await.map(|_| Output::new(done))
     }
 }
 
@@ -65,11 +50,11 @@ impl Action for Unit {
     type Memo = Verbs;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Verbs>> {
-        let look = cx.script(
-            r#"systemctl show -p LoadState -p ActiveState -p UnitFileState -p NRestarts -- "$unit""#,
-            &[("unit", &self.name)],
+        let look = one_liner!(
+            r#"systemctl show -p LoadState -p ActiveState -p UnitFileState -p NRestarts -- "$UNIT""#,
+            UNIT = self.name
         );
-        let shown = cx.host()?.probe(&look).await?.ok("systemctl show")?;
+        let shown = cx.inspect(look).await?.ok("systemctl show")?;
         let has = |lines: &[&str]| shown.lines().any(|line| lines.contains(&line));
         require(!has(&["LoadState=not-found"]), || format!("there is no unit `{}`", self.name))
             .map_err(|fault| fault.hint("check its name"))?;
@@ -95,26 +80,37 @@ impl Action for Unit {
             return Ok(Finding::settled(format!("{} is as wanted", self.name)));
         }
         if starts(&verbs.back) && !(has(&["ActiveState=active"]) && has(&["NRestarts=0"])) {
-            verbs.was_failing = cx.host()?.probe(&self.command(cx, "unit_stays_up", &[])).await?.rc != 0;
+            verbs.was_failing = cx.inspect(one_liner!(r#"unit_stays_up "$UNIT""#, UNIT = self.name)).await?.rc != 0;
         }
         Ok(Finding::Needed(Change::new(format!("{} {}", verbs.forward.join(" and "), self.name)), verbs))
     }
 
     async fn apply(&self, cx: &Writer<'_>, verbs: &Verbs) -> Result<Output> {
-        let check = if starts(&verbs.forward) && !self.no_block { "\nrequire_unit_up" } else { "" };
-        self.run(cx, &[RUN_VERBS, check].concat(), &verbs.forward).await
+        let script = script!(
+            "scripts/change-unit.sh",
+            UNIT = self.name,
+            VERBS = verbs.forward.join(" "),
+            NO_BLOCK = self.no_block,
+            MUST_RUN = starts(&verbs.forward) && !self.no_block
+        );
+        self.run(cx, script, &verbs.forward).await
     }
 }
 
 impl Reversible for Unit {
     async fn undo(&self, cx: &Writer<'_>, verbs: &Verbs) -> Result<Output> {
-        let output = self.run(cx, UNDO, &verbs.back).await?;
+        let script = script!("scripts/undo-unit.sh", UNIT = self.name, VERBS = verbs.back.join(" "));
+        let output = self.run(cx, script, &verbs.back).await?;
         Ok(if starts(&verbs.back) && !verbs.was_failing { output.awaiting_check() } else { output })
     }
 
     async fn verify_undo(&self, cx: &Writer<'_>, _: &Verbs, host_changed_since: bool) -> Result<Output> {
         let verb = if host_changed_since { "restart" } else { "start" };
-        cx.change(&format!("systemctl {verb} {}", self.name), self.command(cx, START_AGAIN, &[("verb", verb)])).await?;
+        cx.change(
+            &format!("systemctl {verb} {}", self.name),
+            script!("scripts/start-unit-again.sh", UNIT = self.name, VERB = verb),
+        )
+        .await?;
         Ok(Output::new(format!("{} is running again", self.name)))
     }
 }

@@ -11,6 +11,7 @@ use crate::model::secrets;
 use crate::model::work::{Change, Diff, Finding, Output};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::running::Running;
+use crate::shell::{Script, script};
 
 /// Writes a text file whole or not at all. The old one is kept on the host.
 #[derive(Deserialize, JsonSchema)]
@@ -92,6 +93,17 @@ impl WriteFile {
         self.mode.as_deref().map_or(Ok(usual), parse_mode)
     }
 
+    fn script(&self, target: &Target, mode: Option<u32>) -> Script {
+        let mode = mode.map(|mode| format!("{mode:o}"));
+        script!("scripts/write-file.sh", FILE = target.path, EXISTED = target.existed, MODE = mode, OWNER = self.owner)
+            .stdin(&self.content)
+    }
+
+    fn undo_script(&self, target: &Target) -> Script {
+        let written = sha256(&self.content);
+        script!("scripts/undo-write-file.sh", FILE = target.path, EXISTED = target.existed, WRITTEN_SHA256 = written)
+    }
+
     fn diff(&self, present: Option<&Present>, mode: u32) -> Diff {
         let unshown = |reason| Diff::unshown(&self.path, reason, &[present.map_or("", |it| &it.sha256), &self.content]);
         match present.map_or(Some(""), |present| present.content.as_deref()) {
@@ -108,13 +120,10 @@ impl Action for WriteFile {
     type Memo = Target;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target>> {
-        const LOOK: &str = r#"[ -d "$(dirname "$path")" ] || { echo "its folder does not exist" >&2; exit 1; }
-            readlink -f "$path"; [ -e "$path" ] || exit 0
-            stat -Lc '%a %U %G %u %g' "$path"; sha256sum < "$path"; head -c "$bytes" "$path""#;
         require_absolute(&self.path)?;
-        let (new_mode, bytes) = (self.new_mode(cx)?, (LARGEST_DIFF + 1).to_string());
-        let look = cx.script(LOOK, &[("path", &self.path), ("bytes", &bytes)]);
-        let seen = cx.host()?.probe(&look).await?.ok(&format!("reading {}", self.path))?;
+        let new_mode = self.new_mode(cx)?;
+        let look = script!("scripts/read-file.sh", FILE = self.path, BYTES = LARGEST_DIFF + 1);
+        let seen = cx.inspect(look).await?.ok(&format!("reading {}", self.path))?;
         let (path, rest) = seen.split_once('\n').unwrap_or_default();
         let present = Present::parse(rest);
         let mode = present.as_ref().filter(|_| self.mode.is_none()).map_or(new_mode, |present| present.mode);
@@ -142,33 +151,15 @@ impl Action for WriteFile {
 
     async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output> {
         let keeps_mode = target.existed && self.mode.is_none();
-        let mode = &if keeps_mode { String::new() } else { format!("{:o}", self.new_mode(cx)?) };
-        let script = if target.existed {
-            r#"copy_aside "$path"; replace_content "$path" "$mode" "$owner""#
-        } else {
-            r#"replace_content "$path" "$mode" "$owner""#
-        };
-        let command = cx.script(
-            script,
-            &[("path", &target.path), ("mode", mode), ("owner", self.owner.as_deref().unwrap_or_default())],
-        );
-        cx.change(&format!("writing {}", self.path), command.stdin(&self.content)).await?;
+        let mode = if keeps_mode { None } else { Some(self.new_mode(cx)?) };
+        cx.change(&format!("writing {}", self.path), self.script(target, mode)).await?;
         Ok(Output::new(format!("wrote {}", self.path)))
     }
 }
 
 impl Reversible for WriteFile {
     async fn undo(&self, cx: &Writer<'_>, target: &Target) -> Result<Output> {
-        // Prints where the file's text goes, if that is neither what this step wrote nor what was there before.
-        const EDITED: &str = r#"if [ -f "$path" ] && [ "$(sha256sum < "$path" | cut -c1-64)" != "$written" ]; then
-            cmp -s "$path" "$aside$path" || printf %s "$aside$path$suffix"
-        fi
-        "#;
-        let (undo, suffix) =
-            if target.existed { (r#"restore_copy "$path""#, ".undone") } else { (r#"set_aside "$path""#, "") };
-        let variables = [("path", target.path.as_str()), ("written", &sha256(&self.content)), ("suffix", suffix)];
-        let script = [r#"[ -z "$suffix" ] || [ -e "$aside$path" ] || exit 0; "#, EDITED, undo].concat();
-        let kept = cx.change(&format!("restoring {}", self.path), cx.script(&script, &variables)).await?;
+        let kept = cx.change(&format!("restoring {}", self.path), self.undo_script(target)).await?;
         let output = undone(cx, target.running.as_ref(), format!("{} is as it was", self.path)).await?;
         let host = &cx.host()?.name;
         Ok(output.leaving(
@@ -178,5 +169,39 @@ impl Reversible for WriteFile {
 
     async fn verify_undo(&self, cx: &Writer<'_>, target: &Target, _: bool) -> Result<Output> {
         target.running.clone().unwrap_or_default().await_again(cx).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::Rig;
+
+    const PATH: &str = "/etc/site/it's a file";
+
+    fn write(existed: bool) -> (Rig, WriteFile, Target) {
+        let rig = Rig::blank();
+        rig.write(if existed { PATH } else { "/etc/site/other" }, "old");
+        let action = WriteFile { path: PATH.into(), content: "new $HOME".into(), mode: None, owner: None };
+        (rig, action, Target { path: PATH.into(), existed, running: None })
+    }
+
+    #[test]
+    fn a_new_file_and_an_old_one_are_written_and_taken_back() {
+        for existed in [false, true] {
+            let (rig, action, target) = write(existed);
+            let check = |rig: &Rig| assert_eq!(rig.read(PATH).unwrap(), "new $HOME");
+            rig.assert_reversible(|_| action.script(&target, Some(0o640)), check, |_| action.undo_script(&target));
+        }
+    }
+
+    #[test]
+    fn the_undo_says_where_it_keeps_a_later_edit() {
+        for existed in [false, true] {
+            let (rig, action, target) = write(existed);
+            rig.run(action.script(&target, None));
+            rig.write(PATH, "edited");
+            assert_eq!(rig.read(&rig.run(action.undo_script(&target))).unwrap(), "edited");
+        }
     }
 }

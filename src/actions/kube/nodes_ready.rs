@@ -10,6 +10,7 @@ use crate::decide::node::identity::MatchesHost;
 use crate::formats::leases::{self, NODE_LEASES};
 use crate::formats::version::Release;
 use crate::formats::{nodes, objects};
+use crate::layout::paths::KUBELET_LOG;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::model::work::Output;
@@ -64,7 +65,7 @@ impl Query for NodesReady {
                 }));
             }
             require(awaited.is_empty(), || format!("not Ready, or not renewing its Lease: {}", text::list(&awaited)))
-                .map_err(|fault| fault.hint("read `journalctl -u kubelet` there"))?;
+                .map_err(|fault| fault.hint(format!("read {KUBELET_LOG} there")))?;
             // In a batch, the others may be at work too.
             let is_about_one = self.boot_id.is_some() || self.kubelet.is_some();
             let follow_ups =

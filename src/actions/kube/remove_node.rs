@@ -1,7 +1,7 @@
 //! `kube.remove_node`
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,14 +13,12 @@ use crate::formats::leases::{NODE_LEASES, SYSTEM_LEASES};
 use crate::formats::nodes::node_path;
 use crate::formats::objects::{self, escape};
 use crate::formats::pods::pod_path;
-use crate::layout::kubeadm::cluster_status;
-use crate::layout::kubeadm::config_maps::KUBEADM_CONFIG;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
 use crate::model::work::{Change, Diff, Finding, Output};
+use crate::operations::cluster_status;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness::lease_renews;
-use crate::transport::kube::{PatchKind, Write};
 
 /// Deletes a Node with its pods, its Leases and its entry in kubeadm's ClusterStatus, at once. Its kubelet must be stopped or its host off.
 #[derive(Deserialize, JsonSchema)]
@@ -54,22 +52,6 @@ fn markings(node: &Node) -> Vec<String> {
     labels.chain(taints).filter(|marking| !automatic.iter().any(|start| marking.starts_with(start))).collect()
 }
 
-/// The ClusterStatus of an old kubeadm, with and without a node.
-struct Unlisting {
-    before: String,
-    after: String,
-    revision: Option<String>,
-}
-
-impl Unlisting {
-    async fn of(cx: &Reader<'_>, node: &str) -> Result<Option<Self>> {
-        let map = cx.cluster.get::<ConfigMap>(KUBEADM_CONFIG).await?.unwrap_or_default();
-        let before = map.data.unwrap_or_default().remove(cluster_status::KEY).unwrap_or_default();
-        let revision = map.metadata.resource_version;
-        Ok(cluster_status::without(&before, node).map(|after| Self { before, after, revision }))
-    }
-}
-
 impl Action for RemoveNode {
     type Memo = Removal;
 
@@ -88,8 +70,12 @@ impl Action for RemoveNode {
             Fault::all(liveness::objections(&self.node, &seen, self.fenced.contains(&self.node)))?;
         }
         let mut change = Change::new(format!("delete the Node {}, its pods and its Leases", node.name()));
-        if let Some(Unlisting { before, after, .. }) = Unlisting::of(cx, node.name()).await? {
-            change.diffs.push(Diff::new("ConfigMap kube-system/kubeadm-config, ClusterStatus", &before, &after));
+        if let Some(removal) = cluster_status::plan_removal(cx, node.name()).await? {
+            change.diffs.push(Diff::new(
+                "ConfigMap kube-system/kubeadm-config, ClusterStatus",
+                &removal.before,
+                &removal.after,
+            ));
         }
         Ok(Finding::Needed(change, Removal { name: node.name().to_owned(), markings: markings(&node) }))
     }
@@ -97,12 +83,7 @@ impl Action for RemoveNode {
     async fn apply(&self, cx: &Writer<'_>, removal: &Removal) -> Result<Output> {
         let (name, at_once) = (&removal.name, json!({"gracePeriodSeconds": 0}));
         // The Node goes after this, as a second look finds nothing to do without it.
-        cx.wait(30, async || {
-            let Some(Unlisting { after, revision, .. }) = Unlisting::of(cx, name).await? else { return Ok(()) };
-            let patch = json!({"metadata": {"resourceVersion": revision}, "data": {cluster_status::KEY: after}});
-            cx.write(KUBEADM_CONFIG, Write::Patch(PatchKind::Merge, &patch)).await?.ok().map(drop)
-        })
-        .await?;
+        cluster_status::remove(cx, name).await?;
         cx.delete(&node_path(name), &at_once).await?;
         // Left to the garbage collector, these would pass to a node that is rebuilt under the same name.
         let mut remains: Vec<String> = cx.cluster.pods_on(name).await?.iter().map(pod_path).collect();

@@ -13,6 +13,7 @@ use crate::decide::node::roles::NodeRoles;
 use crate::decide::supported;
 use crate::formats::address::Reach;
 use crate::formats::version::Version;
+use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubeadm::config_maps;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
@@ -89,14 +90,14 @@ impl Query for CanJoin {
             faults.push(difference.hint(hint));
         }
         let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version(1, 29));
-        faults.extend((roles.etcd && membership.voters() == 1 && !adds_learners && !membership.is_service).then(
-            || {
+        faults.extend(
+            (roles.etcd && membership.voters() == 1 && !adds_learners && membership.topology.is_stacked()).then(|| {
                 Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
                 .hint(
                     "from 1.27, set featureGates.EtcdLearnerMode in kube-system/kubeadm-config; before, upgrade first",
                 )
-            },
-        ));
+            }),
+        );
         // kubeadm finds etcd through the API and the endpoint, either of which might lead it to the wrong one.
         faults.extend(membership.outsiders.iter().filter(|other| !replacing.contains(other)).map(|other| {
             Fault::new(format!("{other} runs an etcd that is not part of this cluster"))
@@ -145,9 +146,9 @@ impl Query for CanJoin {
         if self.as_worker {
             faults.extend(worker_proxy::model(cx, host, &joining.donor_facts).await.err());
         } else if !self.by_kubespray {
-            faults.extend(pki::shared_files(cx, &joining, !membership.is_service).await.err());
+            faults.extend(pki::shared_files(cx, &joining, membership.topology.is_stacked()).await.err());
         }
-        if !self.as_worker && !self.by_kubespray && membership.is_service {
+        if !self.as_worker && !self.by_kubespray && membership.deployment == EtcdDeployment::Systemd {
             faults.extend(self.service_faults(cx, &joining, predecessor, roles).await.err());
         }
         Fault::all(faults)

@@ -10,6 +10,7 @@ use crate::cluster::peers;
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::liveness::{self, LivenessEvidence};
 use crate::formats::nodes;
+use crate::layout::etcd::EtcdTopology;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
@@ -52,7 +53,7 @@ impl Query for CanLeave {
                 ))
             })?;
 
-        if let (None, Some(entry), false) = (&node, entry, membership.is_service)
+        if let (None, Some(entry), EtcdTopology::Stacked) = (&node, entry, membership.topology)
             && cluster.nodes().await?.iter().any(|node| node.name() == entry.member.name)
         {
             return Err(Fault::new(format!(

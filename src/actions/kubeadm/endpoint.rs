@@ -10,6 +10,7 @@ use crate::decide::endpoint::owner::Owner;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
 use crate::formats::nodes;
+use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
@@ -92,7 +93,7 @@ async fn unreached_nodes(cx: &Reader<'_>, trial: &Trial<'_>, nodes: &[Node], to:
     let beyond = text::list(&beyond);
     require(!trial.has_live_leaver(), || format!("these nodes cannot be repointed, and would lose the API: {beyond}"))
         .map_err(|fault| fault.hint("add them to the inventory, and make them reachable by SSH"))?;
-    Ok(Some(format!("Point /etc/kubernetes/kubelet.conf at {} on {beyond}", to.url())))
+    Ok(Some(format!("Point {KUBELET_KUBECONFIG} at {} on {beyond}", to.url())))
 }
 
 /// Why an endpoint that fails may not be left for `fallback` without the operator's word, if it may not.

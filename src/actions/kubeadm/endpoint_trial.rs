@@ -100,7 +100,9 @@ impl<'a> Trial<'a> {
         let donor = cluster.facts(&self.donor).await?;
         let reachable = cluster.reachable(cluster.hosts()).await;
         let worker = reachable.iter().find(|(_, facts)| facts.has_joined() && facts.api.is_none());
-        let (Some((worker, _)), Some((_, credentials))) = (worker, donor.way_to_api()) else { return Ok(None) };
+        let (Some((worker, _)), Some((_, credentials))) = (worker, donor.admin_access.as_ref()) else {
+            return Ok(None);
+        };
         Dialer::new(cluster.fleet.host(worker)?, (&address.host, address.port), &address.host, credentials, "http/1.1")
             .map(Some)
     }

@@ -5,33 +5,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Reversible};
 use crate::decide::node::identity::MatchesHost;
-use crate::formats::kubeconfig::embedded_ca;
-use crate::layout::kubespray::etcd_service::{self, certificate_for};
-use crate::layout::paths::KUBEADM_PKI;
+use crate::formats::kubeconfig::Kubeconfig;
+use crate::layout::kubespray::ETCD_ENV_FILE;
+use crate::layout::kubespray::etcd_service::certificate_for;
 use crate::model::fault::{FaultKind, Result};
-use crate::model::shell::{quote, with_variables};
 use crate::model::work::{Change, Finding, Output, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::copied_files::CopiedFiles;
 use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer};
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
 use crate::operations::join::node_object::{forget_node, mark_rebuilt};
-use crate::operations::join::pki::{LINK_PKI, shared_files};
+use crate::operations::join::pki::{begin_join, shared_files};
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::reset::{self, ResetPart};
 use crate::operations::{bootstrap_token, etcd_member};
+use crate::shell::{Script, one_liner, script};
 
-const JOIN: &str = r#"index=0
-for name in $shared; do
-  mkdir -p "$(dirname "$pki/$name")"
-  eval "content=\$RUNBOOK_PKI_$index"; unset "RUNBOOK_PKI_$index"; index=$((index + 1))
-  case $name in *.crt) mode=644 ;; *) mode=600 ;; esac
-  printf %s "$content" | replace_content "$pki/$name" $mode
-done
-systemctl -q is-enabled kubelet || systemctl -q enable kubelet
-kubeadm join --config "$config" ${option:+"$option"}
-[ -z "$root_kubeconfig" ] || [ -e "$root_kubeconfig" ] || put_file "$root_kubeconfig" 600 < /etc/kubernetes/admin.conf"#;
 /// Kubespray and kubeadm's guide both put a copy of admin.conf there.
 const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 
@@ -70,14 +60,14 @@ impl Action for Join {
         let host = &cx.host()?.name;
         let (joining, membership) =
             futures::try_join!(JoiningNode::look(cx, host, &self.replacing), cx.cluster.membership())?;
-        let (facts, is_stacked) = (cx.cluster.facts(host).await?, !membership.is_service);
+        let (facts, is_stacked) = (cx.cluster.facts(host).await?, membership.topology.is_stacked());
         if membership.api_hosts.contains(host) && cx.cluster.node(host).await?.is_some() {
             return Ok(Finding::settled(format!("{host} is a control plane")));
         }
         let preparation = Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &self.replacing).await?;
         let JoiningNode { name, address, preflight, donor, donor_facts, .. } = joining;
         // The undo resets the host, so it must have had nothing to lose.
-        let is_members = |path: &String| path == etcd_service::SETTINGS || path.starts_with(facts.etcd_dir());
+        let is_members = |path: &String| path == ETCD_ENV_FILE || path.starts_with(facts.etcd_dir());
         let leftovers = Vec::from_iter(preflight.leftovers.into_iter().filter(|path| is_stacked || !is_members(path)));
         require_blank(host, &leftovers)?;
         let voters = is_stacked.then(|| Voters { before: membership.voters(), after: membership.voters() + 1 });
@@ -107,32 +97,33 @@ impl Action for Join {
         let others = [&self.replacing[..], std::slice::from_ref(host)].concat();
         let joining = JoiningNode::look(cx, host, &others).await?;
         let joining = JoiningNode { name: state.name.clone(), address: state.address.clone(), ..joining };
-        let mut install = LINK_PKI.to_owned();
+        let mut install = begin_join(&joining.donor_facts);
         if !state.is_stacked {
-            install += &etcd_client(cx, &joining, &others).await?;
+            install = install.then(etcd_client(cx, &joining, &others).await?);
         }
-        install += &state.copied_files.send(cx, &joining).await?;
+        install = install.then(state.copied_files.send(cx, &joining).await?);
         let preparation = Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &others).await?;
-        install += &preparation.send(cx).await?;
+        install = install.then(preparation.send(cx).await?);
         preparation.send_patch(cx).await?;
         let donors_kubeconfig = cx.cluster.fleet.host(&joining.donor)?.read(ROOT_KUBECONFIG).await?;
-        let has_root_kubeconfig = donors_kubeconfig.is_some_and(|text| embedded_ca(&text) == joining.donor_facts.ca);
+        let has_root_kubeconfig =
+            donors_kubeconfig.is_some_and(|text| Kubeconfig::parse(&text).ca() == joining.donor_facts.ca);
         let shared = shared_files(cx, &joining, state.is_stacked).await?;
         let names = shared.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
-        let variables = [
-            ("pki", &*joining.donor_facts.pki_dir),
-            ("usual", KUBEADM_PKI),
-            ("shared", &names),
-            ("root_kubeconfig", if has_root_kubeconfig { ROOT_KUBECONFIG } else { "" }),
-        ];
-        let script = with_variables(&variables, &(install + JOIN));
         let extra = Extra::Join { kubelet_args: &preparation.plan.kubelet_args, runs_workloads: self.runs_workloads };
-        let mut command = joining.command(cx, &state.token_id, &script, extra).await?;
+        let config = joining.configure(cx, &state.token_id, extra).await?;
+        let mut join = script!(
+            "scripts/join.sh" for joining.donor_facts,
+            SHARED_FILES = names,
+            DISCOVERY_FILE = config.discovery_path,
+            PATCHES_FLAG = config.patches_flag,
+            ROOT_KUBECONFIG = has_root_kubeconfig.then_some(ROOT_KUBECONFIG)
+        );
         for (index, (_, content)) in shared.into_iter().enumerate() {
-            command.env.insert(format!("RUNBOOK_PKI_{index}"), content);
+            join = join.env(format!("RUNBOOK_PKI_{index}"), content);
         }
         (cx.say)("kubeadm is joining: certificates, static pods, then the node");
-        let joined = cx.change("kubeadm join", command).await;
+        let joined = cx.change("kubeadm join", config.give_to(install.then(join))).await;
         let log = match joined {
             Ok(log) => log,
             Err(fault) => return bootstrap_token::revoke_after(cx, &state.token_id, Err(fault)).await,
@@ -165,15 +156,16 @@ impl Join {
     }
 }
 
-/// Sends the API server's certificate for an etcd service, and gives shell code that puts it in place.
-async fn etcd_client(cx: &Writer<'_>, joining: &JoiningNode, others: &[String]) -> Result<String> {
+/// Sends the API server's certificate for an etcd service, and gives the script that puts it in place.
+async fn etcd_client(cx: &Writer<'_>, joining: &JoiningNode, others: &[String]) -> Result<Script> {
     let (host, issuer, config) = (&cx.host()?.name, Issuer::find(cx, others).await?, cx.cluster.configuration().await?);
     let archive = issuer.issue(cx, host, joining, CertificatePurpose::ApiServer).await?;
     let mut install = issuer.unpack(&StagingDir::send(cx, "node.tar", &archive).await?)?;
     // kubeadm's configuration names the first node's certificate for all, so Kubespray links that to each host's own.
     for named in ["certFile", "keyFile"].iter().filter_map(|key| config["etcd"]["external"][key].as_str()) {
         if let Some(own) = certificate_for(named, host) {
-            install += &format!("[ -e {0} ] || ln -sf {1} {0}\n", quote(named), quote(&own));
+            install =
+                install.then(one_liner!(r#"[ -e "$LINK" ] || ln -sf "$TARGET" "$LINK""#, LINK = named, TARGET = own));
         }
     }
     Ok(install)
@@ -195,8 +187,8 @@ impl Reversible for Join {
         }
         StagingDir::clear(cx).await?;
         let parts = if state.is_stacked { &[ResetPart::Etcd, ResetPart::Node][..] } else { &[ResetPart::Node] };
-        let certificates = etcd_certificates::withdraw(state.etcd_certificates.as_deref(), "node-");
-        let kept = reset::undo_join(cx, &(certificates + &state.copied_files.withdraw()), parts).await?;
+        let certificates = etcd_certificates::set_aside(state.etcd_certificates.as_deref(), "node-");
+        let kept = reset::undo_join(cx, certificates.then(state.copied_files.remove()), parts).await?;
         forget_node(cx, &state.name, &state.address).await?;
         Ok(Output::new(format!("{} is out of the cluster and blank again; its files are in {kept}", state.name)))
     }

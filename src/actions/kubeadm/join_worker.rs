@@ -4,24 +4,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Reversible};
-use crate::formats::repoint;
-use crate::layout::paths::{self, KUBEADM_PKI, KUBECONFIG};
+use crate::formats::address::Address;
+use crate::formats::kubeconfig::Kubeconfig;
+use crate::layout::kubespray::local_proxy::PROXY_FILES;
+use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::Result;
-use crate::model::shell::{quote, with_variables};
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
 use crate::operations::join::node_object::forget_node;
-use crate::operations::join::pki::LINK_PKI;
+use crate::operations::join::pki::begin_join;
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
-use crate::operations::join::worker_proxy::{PROXIES, model};
+use crate::operations::join::worker_proxy::model;
 use crate::operations::reset::{self, ResetPart};
-
-const JOIN: &str = r#"systemctl -q is-enabled kubelet || systemctl -q enable kubelet
-kubeadm join --config "$config"
-"#;
+use crate::shell::{Script, one_liner, script};
 
 /// Joins a blank host as a worker, verifying the CA. Its token is revoked afterwards. It gets a peer's kubelet unit and
 /// settings, CNI files, sysctls and kernel modules, and on Kubespray that peer's proxy.
@@ -39,22 +37,20 @@ pub struct JoinState {
 }
 
 impl JoinState {
-    /// Shell code for before the join and for after it: kubeadm wants the folder of manifests empty.
-    async fn likeness(&self, cx: &Reader<'_>) -> Result<[String; 2]> {
-        let (Some((worker, paths)), [mut before, mut after]) = (&self.model, [String::new(), String::new()]) else {
-            return Ok(Default::default());
-        };
+    /// The scripts for before the join and for after it: kubeadm wants the directory of manifests empty.
+    async fn proxy_scripts(&self, cx: &Reader<'_>) -> Result<[Script; 2]> {
+        let Some((worker, paths)) = &self.model else { return Ok(Default::default()) };
         let worker = cx.cluster.fleet.host(worker)?;
-        for path in paths.iter().filter(|path| PROXIES.concat().contains(&path.as_str())) {
+        let mut before = Script::default();
+        let mut after = Script::default();
+        for path in paths.iter().filter(|path| PROXY_FILES.concat().contains(&path.as_str())) {
             let text = worker.read(path).await?.unwrap_or_default();
-            let path = quote(path);
-            before += &format!("claim_path {path}; rm -f {path}\n");
-            after += &format!("printf %s {} | put_file {path} 644\n", quote(&text));
+            before = before.then(one_liner!(r#"record_path "$FILE"; rm -f "$FILE""#, FILE = path));
+            after = after.then(one_liner!(r#"printf %s "$TEXT" | put_file "$FILE" 644"#, FILE = path, TEXT = text));
         }
-        let servers = repoint::servers(&worker.read(KUBECONFIG).await?.unwrap_or_default());
-        if let Some(proxy) = servers.first().filter(|server| server.is_loopback()) {
-            let edit = quote(&format!("s|server: .*|server: {}|", proxy.url()));
-            after += &format!("sed -i {edit} {KUBECONFIG}; systemctl restart kubelet; await_kubelet\n");
+        let kubeconfig = Kubeconfig::parse(&worker.read(KUBELET_KUBECONFIG).await?.unwrap_or_default());
+        if let Some(proxy) = kubeconfig.server().and_then(|url| Address::parse(url).ok()).filter(Address::is_loopback) {
+            after = after.then(script!("scripts/use-local-proxy.sh", URL = proxy.url()));
         }
         Ok([before, after])
     }
@@ -87,14 +83,14 @@ impl Action for JoinWorker {
         let host = &cx.host()?.name;
         let joining = JoiningNode::look(cx, host, &[]).await?;
         let joining = JoiningNode { name: state.name.clone(), address: state.address.clone(), ..joining };
-        let [before, after] = state.likeness(cx).await?;
+        let [before, after] = state.proxy_scripts(cx).await?;
         let preparation = Preparation::look(cx, host, &joining, NodeRole::Worker, &[]).await?;
-        let script = [paths::FUNCTIONS, LINK_PKI, &preparation.send(cx).await?, &before, JOIN, &after].concat();
+        let prepare = begin_join(&joining.donor_facts).then(preparation.send(cx).await?).then(before);
         let has_patches = preparation.send_patch(cx).await?;
         let extra = Extra::Worker { kubelet_args: &preparation.plan.kubelet_args, has_patches };
-        let script = with_variables(&[("pki", &joining.donor_facts.pki_dir), ("usual", KUBEADM_PKI)], &script);
-        let command = joining.command(cx, &state.token_id, &script, extra).await?;
-        let joined = cx.change("kubeadm join", command).await;
+        let config = joining.configure(cx, &state.token_id, extra).await?;
+        let join = one_liner!("enable_kubelet; with_join_config kubeadm join", DISCOVERY_FILE = config.discovery_path);
+        let joined = cx.change("kubeadm join", config.give_to(prepare.then(join).then(after))).await;
         let log = bootstrap_token::revoke_after(cx, &state.token_id, joined).await?;
         StagingDir::clear(cx).await?;
         Ok(Output::new(format!("{host} has joined, and its token is revoked"))
@@ -108,7 +104,7 @@ impl Reversible for JoinWorker {
     async fn undo(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output> {
         bootstrap_token::revoke(cx, &state.token_id).await?;
         StagingDir::clear(cx).await?;
-        let kept = reset::undo_join(cx, "", &[ResetPart::Node]).await?;
+        let kept = reset::undo_join(cx, Script::default(), &[ResetPart::Node]).await?;
         forget_node(cx, &state.name, &state.address).await?;
         Ok(Output::new(format!("{} is out of the cluster and blank again; its files are in {kept}", state.name)))
     }

@@ -9,6 +9,7 @@ use crate::model::work::{Change, Finding, Output};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::joining_node::{Extra, JoiningNode};
+use crate::shell::one_liner;
 
 /// Rehearses a control-plane join: kubeadm's discovery and preflight checks, and the pulling of its images.
 /// The token that this needs is revoked afterwards.
@@ -32,15 +33,10 @@ impl Action for Preflight {
     async fn apply(&self, cx: &Writer<'_>, token_id: &String) -> Result<Output> {
         let joining = JoiningNode::look(cx, &cx.host()?.name, &self.replacing).await?;
         // With any certificate key, kubeadm does not look for the CA's files, which only the join itself brings.
-        let command = joining
-            .command(
-                cx,
-                token_id,
-                r#"kubeadm join phase preflight --config "$config""#,
-                Extra::CertificateKey(&"0".repeat(64)),
-            )
-            .await?;
-        let checked = cx.change("kubeadm's preflight", command).await;
+        let config = joining.configure(cx, token_id, Extra::CertificateKey(&"0".repeat(64))).await?;
+        let script =
+            one_liner!("with_join_config kubeadm join phase preflight", DISCOVERY_FILE = config.discovery_path);
+        let checked = cx.change("kubeadm's preflight", config.give_to(script)).await;
         bootstrap_token::revoke_after(cx, token_id, checked)
             .await
             .map(|_| Output::new("kubeadm accepts the host, and its images are there"))

@@ -9,8 +9,9 @@ use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::joining_node::JoiningNode;
-use crate::operations::join::preparation::{FUNCTIONS, NodeRole, Preparation};
+use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
+use crate::shell::one_liner;
 
 /// Gives a blank host what a control-plane node has beyond a join: kubelet's unit and settings, CNI files, sysctls, kernel
 /// modules and the timer that renews certificates. A join does this too, but later, when a failure costs more.
@@ -45,7 +46,7 @@ impl Action for Prepare {
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let script = self.look(cx).await?.send(cx).await?;
-        cx.change("setting the host up", cx.script(&script, &[])).await?;
+        cx.change("setting the host up", script).await?;
         StagingDir::clear(cx).await?;
         let left = self.look(cx).await?;
         let lines: Vec<String> = left.plan.items.iter().map(ToString::to_string).collect();
@@ -57,7 +58,7 @@ impl Action for Prepare {
 impl Reversible for Prepare {
     async fn undo(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         StagingDir::clear(cx).await?;
-        cx.change("putting its settings back", cx.script(&[FUNCTIONS, "undo_preparation"].concat(), &[])).await?;
+        cx.change("putting its settings back", one_liner!("undo_preparation")).await?;
         Ok(Output::new("its settings are as they were"))
     }
 }

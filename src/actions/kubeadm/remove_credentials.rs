@@ -13,6 +13,7 @@ use crate::model::shell::{quote, quote_all};
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
+use crate::shell::one_liner;
 
 /// Deletes the cluster's keys and kubeconfigs from a host that has been reset, also from what runs have set aside there.
 /// A CA key or an encryption key that no remaining host has is kept. Copies of etcd's data are only named, with the command
@@ -113,8 +114,13 @@ impl Action for RemoveCredentials {
             .map_err(|fault| fault.hint("reset it first, with `kubeadm.reset`"))?;
         let to_delete = self.find(cx).await?.to_delete;
         let list: String = to_delete.iter().map(|path| format!("{path}\0")).collect();
-        let said =
-            cx.cluster.fleet.host(host)?.upload(cx.permit, true, "xargs -0r rm -f -- 2>&1", list.as_bytes()).await?;
+        let said = cx
+            .cluster
+            .fleet
+            .host(host)?
+            .upload(cx.permit, one_liner!("xargs -0r rm -f --"), list.as_bytes())
+            .await?
+            .stdout;
         let left = self.find(cx).await?;
         require(left.to_delete.is_empty(), || {
             format!("{host} still has {}: {}", text::list(&left.to_delete), said.trim())

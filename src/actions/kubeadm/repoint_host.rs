@@ -8,24 +8,15 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Reversible};
 use crate::cluster::collect::dns::with_aliases;
 use crate::cluster::collect::kubelet;
-use crate::cluster::sections::read_sections;
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
 use crate::formats::address::Address;
 use crate::formats::repoint::Redirect;
+use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
-use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Finding, Output};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::running;
-
-/// Swaps whole lines, so that a repeat or an undo touches nothing else that has changed in the file.
-const SWAP: &str = r#"swap_line() {
-  grep -qxF -- "$2" "$1" || return 0
-  copy_aside "$1"
-  content=$(OLD=$2 NEW=$3 awk '{ print ($0 == ENVIRON["OLD"] ? ENVIRON["NEW"] : $0) }' "$1")
-  printf '%s\n' "$content" | replace_content "$1"
-}
-"#;
+use crate::shell::{Script, one_liner, script};
 
 /// Rewrites the server in a host's kubeconfigs, and restarts the kubelet, controller-manager or scheduler that reads one.
 #[derive(Deserialize, JsonSchema)]
@@ -63,14 +54,35 @@ fn readers(swaps: &[Swap]) -> BTreeMap<&'static str, bool> {
     swaps.iter().filter_map(|swap| Some((reader_of(&swap.path)?, swap.reader_ran))).collect()
 }
 
-/// Shell code that restarts a reader. One that was not running is not waited for.
-fn restart((reader, ran): (&str, bool)) -> String {
+/// The script that restarts a reader. One that was not running is not waited for.
+fn restart(facts: &HostFacts, reader: &str, ran: bool) -> Script {
     match (reader, ran) {
-        (KUBELET, true) => "systemctl restart kubelet; await_kubelet".to_owned(),
-        (KUBELET, false) => "systemctl try-restart kubelet".to_owned(),
-        (pod, true) => format!("restart_pod {pod}"),
-        (pod, false) => format!("signal_pod TERM {pod}"),
+        (KUBELET, true) => one_liner!(r#"systemctl restart "$KUBELET_UNIT"; await_kubelet"#),
+        (KUBELET, false) => one_liner!(r#"systemctl try-restart "$KUBELET_UNIT""#),
+        (pod, true) => one_liner!(r#"restart_pod "$POD""# for facts, POD = pod),
+        (pod, false) => one_liner!(r#"signal_pod TERM "$POD""# for facts, POD = pod),
     }
+}
+
+impl Swap {
+    fn script(&self) -> Script {
+        one_liner!(
+            r#"replace_line "$FILE" "$BEFORE" "$AFTER""#,
+            FILE = self.path,
+            BEFORE = self.before,
+            AFTER = self.after
+        )
+    }
+
+    fn undo_script(&self) -> Script {
+        script!("scripts/undo-repoint.sh", FILE = self.path, BEFORE = self.before, AFTER = self.after)
+    }
+}
+
+/// Edits each file, and then restarts their readers.
+fn rewrite_script(facts: &HostFacts, swaps: &[Swap], edit: fn(&Swap) -> Script) -> Script {
+    let restarts = readers(swaps).into_iter().map(|(reader, ran)| restart(facts, reader, ran));
+    swaps.iter().map(edit).chain(restarts).collect()
 }
 
 /// Whether the file's reader runs. It refuses if that could not start again.
@@ -97,17 +109,16 @@ impl Action for RepointHost {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Swap>>> {
         let (host, to) = (cx.host()?, Address::parse(&self.to)?);
-        let files: BTreeMap<String, String> =
-            read_sections(host, include_str!("scripts/kubeconfigs.sh"), &[]).await?.into_iter().collect();
+        let files = host.sections(script!("scripts/kubeconfigs.sh")).await?;
         let redirect =
-            Redirect { to: &to, from: &with_aliases(host, &self.from, files.values().map(String::as_str)).await? };
+            Redirect { to: &to, from: &with_aliases(host, &self.from, files.iter().map(|(_, lines)| lines)).await? };
         let (mut swaps, mut diffs) = (Vec::new(), Vec::new());
         for (path, before) in files.iter().flat_map(|(path, lines)| lines.split('\n').map(move |line| (path, line))) {
             let after = redirect.kubeconfig(before);
             if after != before {
-                diffs.push(Diff { target: path.clone(), unified: format!("-{before}\n+{after}\n"), hidden: None });
+                diffs.push(Diff { target: path.to_owned(), unified: format!("-{before}\n+{after}\n"), hidden: None });
                 let reader_ran = reader_runs(cx, path).await?;
-                swaps.push(Swap { path: path.clone(), before: before.to_owned(), after, reader_ran });
+                swaps.push(Swap { path: path.to_owned(), before: before.to_owned(), after, reader_ran });
             }
         }
         if swaps.is_empty() {
@@ -118,30 +129,46 @@ impl Action for RepointHost {
     }
 
     async fn apply(&self, cx: &Writer<'_>, swaps: &Vec<Swap>) -> Result<Output> {
-        let edits = swaps
-            .iter()
-            .map(|swap| format!("swap_line {} {} {}", quote(&swap.path), quote(&swap.before), quote(&swap.after)));
-        run(cx, edits, swaps).await.map(|()| Output::new(format!("repointed {}", paths(swaps))))
+        run(cx, swaps, Swap::script).await.map(|()| Output::new(format!("repointed {}", paths(swaps))))
     }
 }
 
 impl Reversible for RepointHost {
     async fn undo(&self, cx: &Writer<'_>, swaps: &Vec<Swap>) -> Result<Output> {
-        let edits = swaps.iter().map(|swap| {
-            let [path, before, after] = [&swap.path, &swap.before, &swap.after].map(|text| quote(text));
-            // The copy is exact where a swap is not: another context may have named the new endpoint all along.
-            format!("if [ -e \"$aside\"{path} ]; then if [ \"$(grep -v server: {path})\" = \"$(grep -v server: \"$aside\"{path})\" ]; then restore_copy {path}; else swap_line {path} {after} {before}; fi; fi")
-        });
-        run(cx, edits, swaps).await.map(|()| Output::new(format!("restored {}", paths(swaps))))
+        run(cx, swaps, Swap::undo_script).await.map(|()| Output::new(format!("restored {}", paths(swaps))))
     }
 }
 
-async fn run(cx: &Writer<'_>, edits: impl Iterator<Item = String>, swaps: &[Swap]) -> Result<()> {
-    let lines: Vec<String> = edits.chain(readers(swaps).into_iter().map(restart)).collect();
-    cx.change(
-        "rewriting the kubeconfigs",
-        cx.script(&[crate::layout::paths::FUNCTIONS, SWAP, &lines.join("\n")].concat(), &[]),
-    )
-    .await
-    .map(drop)
+async fn run(cx: &Writer<'_>, swaps: &[Swap], edit: fn(&Swap) -> Script) -> Result<()> {
+    cx.change("rewriting the kubeconfigs", rewrite_script(&*cx.facts().await?, swaps, edit)).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::{HostKind, Rig};
+
+    #[test]
+    fn each_kubeconfig_is_repointed_and_its_reader_runs_afterwards() {
+        let swap = |name: &str| Swap {
+            path: format!("/etc/kubernetes/{name}.conf"),
+            before: "    server: https://10.0.0.1:6443".into(),
+            after: "    server: https://10.0.0.2:6443".into(),
+            reader_ran: true,
+        };
+        let swaps = ["admin", "kubelet", "scheduler"].map(swap);
+        for kind in HostKind::WITH_API {
+            let rig = Rig::new(kind);
+            let running = rig.processes();
+            let check = |rig: &Rig| {
+                assert_eq!(rig.facts().endpoint.unwrap().host, "10.0.0.2");
+                assert_eq!(rig.processes(), running);
+            };
+            rig.assert_reversible(
+                |facts| rewrite_script(facts, &swaps, Swap::script),
+                check,
+                |facts| rewrite_script(facts, &swaps, Swap::undo_script),
+            );
+        }
+    }
 }

@@ -10,12 +10,12 @@ use crate::cluster::collect::dns::resolve;
 use crate::formats::address::{Address, is_loopback};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
-use crate::model::shell::with_variables;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::etcd_certificates;
 use crate::operations::reset::{ResetPart, reset};
+use crate::shell::script;
 
 /// Sets a node's etcd data, PKI and kubeconfigs aside on it, then runs `kubeadm reset`. It refuses while the host is an etcd member.
 /// If the API endpoint is a floating address, the host gives that up. `kubeadm.remove_credentials` deletes the keys.
@@ -49,10 +49,10 @@ impl Action for Reset {
         let host = &cx.host()?.name;
         require(cx.cluster.membership().await?.member_on(host).is_none(), || format!("{host} is still an etcd member"))
             .map_err(|fault| fault.hint("remove it first, with `etcd.member_remove`"))?;
-        let certificates = etcd_certificates::withdraw(cx.cluster.facts(host).await?.service_certificates(), "");
+        let certificates = etcd_certificates::set_aside(cx.cluster.facts(host).await?.service_certificates(), "");
         let floating = floating.as_deref().unwrap_or_default().join(" ");
-        let last = with_variables(&[("floating", &floating)], "stop_renewal_timer\nrelease_floating_addresses\n");
-        let kept = reset(cx, &certificates, &[ResetPart::Etcd, ResetPart::Node], &last).await?;
+        let last = script!("scripts/leave.sh", FLOATING = floating);
+        let kept = reset(cx, certificates, &[ResetPart::Etcd, ResetPart::Node], last).await?;
         let left = &cx.cluster.facts(host).await?.leftovers;
         require(left.is_empty(), || format!("{host} still has {}", text::list(left)))
             .map_err(|fault| fault.hint("find what writes that, stop it, and resume"))?;

@@ -7,6 +7,7 @@ use crate::actions::Query;
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::setup::configz;
 use crate::formats::nodes::{self, node_path};
+use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{Value, text};
@@ -78,7 +79,7 @@ impl Query for MatchesPeers {
             return Ok(Output::new("the differences are accepted").leaving([format!("See to this: {problem}")]));
         }
         Err(Fault::new(problem).hint(format!(
-            "compare `systemctl cat kubelet` and the files that it names on both, make them alike, restart kubelet on {host}, and resume"
+            "compare `systemctl cat {KUBELET_UNIT}` and the files that it names on both, make them alike, restart kubelet on {host}, and resume"
         )))
     }
 }

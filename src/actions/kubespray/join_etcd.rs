@@ -6,30 +6,22 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Reversible};
 use crate::cluster::collect::files;
 use crate::decide::etcd::membership;
+use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::join::etcd_certificates::{CertificatePurpose, Issuer, settings, withdraw};
+use crate::operations::etcd_member;
+use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer, settings};
 use crate::operations::join::joining_node::{JoiningNode, require_blank};
-use crate::operations::join::preparation;
 use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::reset::{self, ResetPart};
-use crate::operations::{control_plane, etcd_member};
+use crate::shell::{Script, one_liner, script};
 
 /// A restore needs the tools.
 const PROGRAMS: [&str; 4] = ["etcd", "etcdctl", "etcdutl", ETCDCTL_WRAPPER];
 /// It names its host's certificate.
 const ETCDCTL_WRAPPER: &str = "etcdctl.sh";
-const INSTALL: &str = r#"[ ! -e "$data/member" ] || { echo "$data already holds a member" >&2; exit 1; }
-"#;
-const START: &str = r#"printf %s "$unit" | put_file /etc/systemd/system/etcd.service 644
-[ -d "$data" ] || install -d -m 700 "$data"
-put_file /etc/etcd.env 640
-systemctl daemon-reload
-systemctl -q enable etcd
-start_pods etcd"#;
 
 /// Adds a blank host as a member where etcd is a systemd service: as a learner, and then a voter. It gets a healthy member's
 /// unit, programs and settings, and certificates from the existing CA. A join that fails is taken out again.
@@ -49,15 +41,16 @@ pub struct JoinState {
 }
 
 impl JoinEtcd {
-    /// Sends the programs that the host lacks, and gives shell code that puts them in place.
-    async fn send_programs(&self, cx: &Writer<'_>, issuer: &Issuer, service: &Service) -> Result<String> {
+    /// Sends the programs that the host lacks, and gives the script that puts them in place.
+    async fn send_programs(&self, cx: &Writer<'_>, issuer: &Issuer, service: &Service) -> Result<Script> {
         let paths = PROGRAMS.map(|name| format!("{}/{name}", service.folder()));
         let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
         let (theirs, own) = futures::try_join!(
             files::hashes(cx.cluster, &issuer.host, &paths),
             files::hashes(cx.cluster, &cx.host()?.name, &paths)
         )?;
-        let (donor, mut install) = (cx.cluster.fleet.host(&issuer.host)?, String::new());
+        let donor = cx.cluster.fleet.host(&issuer.host)?;
+        let mut install = Script::default();
         for (at, (path, hash)) in theirs.iter().enumerate().filter(|(_, (path, hash))| own.get(*path) != Some(hash)) {
             (cx.say)(&format!("copying {path} from {}", issuer.host));
             let content = match &service.wrapper {
@@ -71,11 +64,7 @@ impl JoinEtcd {
                 }
                 _ => donor.download(path, hash).await?,
             };
-            install += &format!(
-                "put_file {} 755 < {}\n",
-                quote(path),
-                StagingDir::send(cx, &format!("program-{at}"), &content).await?
-            );
+            install = install.then(StagingDir::send_for(cx, &format!("program-{at}"), &content, path, "755").await?);
         }
         Ok(install)
     }
@@ -105,8 +94,7 @@ impl Action for JoinEtcd {
                 "join as {name} at {peer_url}, with the unit and programs of {donor} and certificates from its CA"
             ))
         };
-        let diff =
-            Diff::new(format!("{}, against {donor}'s", etcd_service::SETTINGS), &issuer.member()?.settings, &settings);
+        let diff = Diff::new(format!("{}, against {donor}'s", ETCD_ENV_FILE), &issuer.member()?.settings, &settings);
         let certificate_dir = issuer.member()?.certificate_dir().to_owned();
         Ok(Finding::Needed(change.diff(diff), JoinState { peer_url, certificate_dir }))
     }
@@ -126,13 +114,13 @@ impl Action for JoinEtcd {
         let initial_cluster = membership::initial_cluster(&membership, id, &self.name);
         let settings = etcd_service::joining(&settings(&issuer, host, &self.name, &joining)?, &initial_cluster);
         let unit = etcd_service::renamed(&service.unit, &model.name, &self.name);
-        let script = [preparation::FUNCTIONS, INSTALL, &unpack, &programs, START].concat();
-        let start = control_plane::script(cx, &script, &[("data", &model.data_dir), ("unit", &unit)]).await?;
-        cx.change("starting the learner", start.stdin(settings)).await?;
+        let check = one_liner!(r#"[ ! -e "$ETCD_DATA/member" ] || fail_with "$ETCD_DATA already holds a member""# for issuer.facts);
+        let start = script!("scripts/start-member.sh" for issuer.facts, UNIT_TEXT = unit).stdin(settings);
+        cx.change("starting the learner", check.then(unpack).then(programs).then(start)).await?;
         StagingDir::clear(cx).await?;
         etcd_member::promote(cx, id).await.map_err(|fault: Fault| match fault.kind {
             FaultKind::LinkLost => fault,
-            _ => fault.hint(format!("read {} on {host}", model.log())),
+            _ => fault.hint(format!("read {} on {host}", model.deployment.log())),
         })
     }
 }
@@ -144,7 +132,8 @@ impl Reversible for JoinEtcd {
             etcd_member::remove(cx, entry.member.id).await?;
         }
         StagingDir::clear(cx).await?;
-        let kept = reset::undo_join(cx, &withdraw(Some(certificate_dir), ""), &[ResetPart::Etcd]).await?;
+        let kept =
+            reset::undo_join(cx, etcd_certificates::set_aside(Some(certificate_dir), ""), &[ResetPart::Etcd]).await?;
         Ok(Output::new(format!("{} is out of etcd and blank again; its files are in {kept}", cx.host()?.name)))
     }
 }

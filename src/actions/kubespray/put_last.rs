@@ -9,7 +9,6 @@ use crate::actions::Action;
 use crate::inventory::edit;
 use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::layout::kubespray::member_names::{self, Names};
-use crate::layout::paths::KUBEADM_PKI;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
@@ -61,7 +60,7 @@ impl Action for PutLast {
         let (inventory, mut members, mut is_kubesprays) = (&cx.cluster.fleet.inventory, Names::new(), false);
         for host in cx.cluster.control_hosts().into_iter().filter(|host| !self.hosts.contains(host)) {
             let Ok(facts) = cx.cluster.facts(&host).await else { continue };
-            is_kubesprays |= facts.pki_dir != KUBEADM_PKI || facts.service().is_some();
+            is_kubesprays |= facts.layout.is_kubespray();
             members.extend(facts.service_member().map(|etcd| (host, etcd.name.clone())));
         }
         if !is_kubesprays || self.hosts.is_empty() {

@@ -16,10 +16,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{secrets, text};
 use crate::operations::context::Reader;
-use crate::transport::host::Command;
-
-/// Left to itself, rbd tries a silent monitor for five minutes.
-const LIST_POOL: &str = r#"PATH=$unit_path; timeout 10 rbd ls --pool "$pool" --id "$id" -m "$monitors" > /dev/null"#;
+use crate::shell::script;
 
 /// Chooses a control plane that has `rbd`, and proves that it gets into the pool of each class that a claim waits for.
 /// Gives `host`, and `others`: the other working control planes.
@@ -84,14 +81,14 @@ async fn enter_pool(cx: &Reader<'_>, host: &str, class: &StorageClass) -> Result
     })?;
     let key = String::from_utf8_lossy(&key.0).trim().to_owned();
     secrets::remember(&key);
-    let variables = [
-        ("unit_path", UNIT_PATH),
-        ("pool", pool),
-        ("id", parameter("adminId").unwrap_or("admin")),
-        ("monitors", monitors),
-    ];
-    let script = format!("{LIST_POOL} --keyfile -");
-    let exit = cx.cluster.fleet.host(host)?.probe(&Command::script(&script, &variables).stdin(key)).await?;
+    let script = script!(
+        "scripts/list-pool.sh",
+        UNIT_PATH = UNIT_PATH,
+        POOL = pool,
+        ADMIN_ID = parameter("adminId").unwrap_or("admin"),
+        MONITORS = monitors
+    );
+    let exit = cx.cluster.fleet.host(host)?.inspect(script.stdin(key)).await?;
     match exit.rc {
         0 => Ok(pool.to_owned()),
         124 => Err(Fault::new(format!("Ceph at {monitors} does not answer {host}"))

@@ -316,7 +316,7 @@ impl Choose {
         };
         require(!is_gone(&chosen).await?, || format!("{chosen} cannot be the endpoint: its host is left out"))
             .map_err(|fault| fault.hint("name another with -e endpoint=HOST:PORT"))?;
-        let certificate = machine.read(&format!("{}/apiserver.crt", facts.pki_dir)).await?.unwrap_or_default();
+        let certificate = machine.read(&format!("{}/apiserver.crt", facts.layout.pki_dir)).await?.unwrap_or_default();
         let is_member = survey.states().any(|(_, state)| state.facts.api.iter().any(|api| api.address == chosen));
         if current.as_ref() != Some(&chosen) {
             require(is_member || certificate::covers(&certificate, &chosen.host), || {

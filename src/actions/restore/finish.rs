@@ -7,6 +7,7 @@ use crate::actions::Action;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
+use crate::shell::one_liner;
 
 /// Removes the mark that `restore.swap` left. While it is there, a new restore may take the place of an abandoned one.
 #[derive(Deserialize, JsonSchema)]
@@ -23,7 +24,7 @@ impl Action for Finish {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        cx.change("removing the mark", cx.script(r#"rm -f "$state/restores/unfinished""#, &[])).await?;
+        cx.change("removing the mark", one_liner!(r#"rm -f "$STATE/restores/unfinished""#)).await?;
         Ok(Output::new("the mark is removed"))
     }
 }

@@ -9,15 +9,13 @@ pub mod stage;
 pub mod supersede;
 pub mod swap;
 
-use crate::operations::context::Writer;
-
 /// Inside the data folder, which is often a mount point: only there is a swap a rename.
-fn staging_dir(cx: &Writer<'_>, data_dir: &str) -> String {
-    format!("{data_dir}/runbook-staging-{}", cx.job.run)
+fn staging_dir(run: &str, data_dir: &str) -> String {
+    format!("{data_dir}/runbook-staging-{run}")
 }
 
-fn kept_dir(cx: &Writer<'_>, data_dir: &str) -> String {
-    format!("{data_dir}/member.before-{}", cx.job.run)
+fn kept_dir(run: &str, data_dir: &str) -> String {
+    format!("{data_dir}/member.before-{run}")
 }
 
 fn delete_later(host: &str, kept: &str) -> String {

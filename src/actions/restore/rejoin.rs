@@ -10,19 +10,8 @@ use crate::decide::etcd::membership;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::work::{Change, Finding, Output, Voters};
 use crate::operations::context::{Reader, Writer, require};
-use crate::operations::{control_plane, etcd_member};
-
-const JOIN: &str = r#"path=$(manifest_of etcd)
-if [ -n "$is_stale" ] && [ -e "$data/member" ]; then
-  require_etcd_stopped
-  if [ -e "$kept" ]; then mv -T "$data/member" "$kept.$(date +%s)"; else mv -T "$data/member" "$kept"; fi
-fi
-copy_aside "$path"; replace_content "$path"
-start_pods etcd
-# A kubelet whose Node is not in the restored data may refuse the pod while it registers, and tries again only after a restart.
-patience=100; while [ -z "$(pod_processes etcd)" ] && [ $((patience -= 1)) -gt 0 ]; do sleep 0.3; done
-[ "$patience" != 0 ] || start_pods etcd
-[ ! -e "$kept" ] || echo kept"#;
+use crate::operations::etcd_member;
+use crate::shell::script;
 
 /// Makes a stopped member of the old cluster one of the restored cluster: as a learner, with its data set aside, and then a voter.
 #[derive(Deserialize, JsonSchema)]
@@ -57,11 +46,10 @@ impl Action for Rejoin {
             Err(_) => true,
         };
         let edited = etcd.joining(&membership::initial_cluster(&membership, id, &etcd.name))?;
-        let kept = kept_dir(cx, &etcd.data_dir);
-        let variables = [("data", &*etcd.data_dir), ("kept", &kept), ("is_stale", if is_stale { "yes" } else { "" })];
-        let join = control_plane::script(cx, JOIN, &variables).await?.stdin(edited);
-        let had_data = cx.change("starting the learner", join).await?.contains("kept");
-        let hint = |fault: Fault| fault.hint(format!("read {} on {}, then resume", etcd.log(), host.name));
+        let kept = kept_dir(&cx.job.run, &etcd.data_dir);
+        let script = script!("scripts/rejoin.sh" for facts, KEPT = kept, IS_STALE = is_stale).stdin(edited);
+        let had_data = cx.change("starting the learner", script).await?.lines().any(|line| line == kept);
+        let hint = |fault: Fault| fault.hint(format!("read {} on {}, then resume", etcd.deployment.log(), host.name));
         let promoted = etcd_member::promote(cx, id).await.map_err(hint)?;
         Ok(promoted.leaving(had_data.then(|| delete_later(&host.name, &kept))))
     }

@@ -8,9 +8,7 @@ use crate::model::etcd::Id;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
-use crate::operations::control_plane;
-
-const START: &str = r#"rm -rf "$staging"; start_pods etcd"#;
+use crate::shell::one_liner;
 
 /// Starts the restored member and waits for it. Then drops what the data says of the old cluster: its alarms, and the API
 /// servers of hosts that are gone, which the `kubernetes` Service would list.
@@ -34,7 +32,8 @@ impl Action for Settle {
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let host = &cx.host()?.name;
         let facts = cx.cluster.facts(host).await?;
-        let start = control_plane::script(cx, START, &[("staging", &super::staging_dir(cx, facts.etcd_dir()))]).await?;
+        let staging = super::staging_dir(&cx.job.run, facts.etcd_dir());
+        let start = one_liner!(r#"rm -rf "$STAGING"; start_pods etcd"# for facts, STAGING = staging);
         cx.change("starting etcd", start).await?;
         let settled = cx.wait(300, async || {
             let etcd = cx.cluster.etcd(host).await?;
@@ -49,7 +48,7 @@ impl Action for Settle {
             }
             Ok(Output::new(format!("cluster {} serves at revision {revision}", status.cluster)))
         });
-        let log = facts.member(host)?.log();
+        let log = facts.member(host)?.deployment.log();
         settled.await.map_err(|fault| fault.hint(format!("read {log} on {host}, then resume")))
     }
 }

@@ -10,11 +10,10 @@ use crate::decide::overview::CLUSTER_ID;
 use crate::formats::snapshot::Snapshot;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::shell::quote;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_snapshot::{download, upload};
-use crate::transport::host::Command;
+use crate::shell::{one_liner, script};
 
 /// Restores a one-member cluster beside the host's data, with the tool from its own etcd image or folder, and reads the result back.
 /// Nothing that runs is touched. Gives `cluster_id`, and `source_revision`.
@@ -40,19 +39,6 @@ pub enum Source {
     File,
     RunningMember,
     MembersFiles,
-}
-
-fn command(cx: &Reader<'_>, facts: &HostFacts, script: &str, variables: &[(&str, &str)]) -> Result<Command> {
-    let etcd = facts.member(&cx.host()?.name)?;
-    let own = [
-        ("image", etcd.image.as_deref().unwrap_or_default()),
-        ("tools", facts.service().map_or("", |service| service.folder())),
-        ("runtime", facts.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default()),
-        ("data", &etcd.data_dir),
-        ("member", &etcd.name),
-        ("peer_url", &etcd.peer_url),
-    ];
-    Ok(cx.script(&[include_str!("scripts/image.sh"), script].concat(), &[&own, variables].concat()))
 }
 
 impl Stage {
@@ -121,7 +107,9 @@ impl Action for Stage {
             (None, None) if answers().await => (Source::RunningMember, "a snapshot of its running member".to_owned()),
             (None, _) => (Source::MembersFiles, "a copy of its member's files".to_owned()),
         };
-        let has_image = host.probe(&command(cx, &facts, "find_image", &[])?).await?.rc == 0;
+        let image = &facts.member(&host.name)?.image;
+        let has_image =
+            cx.inspect(one_liner!("find_etcd_image" for facts, IMAGE = image, TOOLS_DIR = folder)).await?.rc == 0;
         require(has_image, || format!("{} has no {missing}", host.name)).map_err(|fault| fault.hint(hint))?;
         let summary = format!("restore {origin} into a staging folder in {}, using {tool}", facts.etcd_dir());
         Ok(Finding::Needed(Change::new(summary), source))
@@ -130,19 +118,24 @@ impl Action for Stage {
     async fn apply(&self, cx: &Writer<'_>, source: &Source) -> Result<Output> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let (staging, mut summary) = (staging_dir(cx, facts.etcd_dir()), String::new());
+        let (staging, mut summary) = (staging_dir(&cx.job.run, facts.etcd_dir()), String::new());
         if let Some(snapshot) = self.fetch(cx, *source).await? {
-            upload(cx, host, &snapshot, (&format!("folder={}\n", quote(&staging)), "source.db"), "").await?;
+            upload(cx, host, &snapshot, &staging, "source.db").await?;
             summary = format!(", from {}", snapshot.path.display());
         }
-        let variables = [
-            ("staging", staging.as_str()),
+        let etcd = facts.member(&host.name)?;
+        let restore = script!(
+            "scripts/stage.sh" for facts,
+            IMAGE = etcd.image,
+            TOOLS_DIR = facts.service().map(|service| service.folder()),
+            MEMBER = etcd.name,
+            PEER_URL = etcd.peer_url,
+            STAGING = staging,
             // The IDs follow from the token, so they are new, and the same at every try.
-            ("token", &cx.job.run),
-            ("bump", &self.bump.max(0).to_string()),
-            ("replay", if *source == Source::MembersFiles { "yes" } else { "" }),
-        ];
-        let restore = command(cx, &facts, include_str!("scripts/stage.sh"), &variables)?;
+            TOKEN = cx.job.run,
+            BUMP = self.bump.max(0),
+            REPLAY = *source == Source::MembersFiles
+        );
         cx.change("the trial restore", restore.timeout(cx.timeout(1800))).await?;
 
         let staged = member::read(host, &format!("{staging}/restored")).await?;
@@ -160,9 +153,8 @@ impl Reversible for Stage {
     async fn undo(&self, cx: &Writer<'_>, _: &Source) -> Result<Output> {
         let (host, facts) = (cx.host()?, cx.cluster.facts(&cx.host()?.name).await?);
         // Not a job: that needs room on a disk which this very folder may have filled.
-        let remove = format!("rm -rf {} && echo removed", quote(&staging_dir(cx, facts.etcd_dir())));
-        let answer = host.upload(cx.permit, true, &remove, tokio::io::empty()).await?;
-        require(answer.trim() == "removed", || format!("the staging folder cannot be removed: {answer}"))?;
+        let remove = one_liner!(r#"rm -rf "$STAGING""#, STAGING = staging_dir(&cx.job.run, facts.etcd_dir()));
+        host.upload(cx.permit, remove, tokio::io::empty()).await?.ok("removing the staging folder")?;
         Ok(Output::new("the staging folder is gone"))
     }
 }

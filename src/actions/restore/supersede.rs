@@ -10,8 +10,7 @@ use crate::model::fault::Result;
 use crate::model::to_value;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
-
-const WRITE: &str = r#"mkdir -p "$state/restores"; replace_content "$state/restores/$run.json" 600"#;
+use crate::shell::one_liner;
 
 /// Leaves a note on the host that all earlier clusters are superseded, so that no later run starts or believes them.
 #[derive(Deserialize, JsonSchema)]
@@ -44,7 +43,11 @@ impl Action for Supersede {
             new_cluster: self.new,
             revision: self.revision,
         };
-        let command = cx.script(WRITE, &[("run", &cx.job.run)]).stdin(format!("{}\n", to_value(marker)));
-        cx.change("writing the note", command).await.map(|_| Output::new("noted"))
+        let script = one_liner!(
+            r#"mkdir -p "$STATE/restores"; replace_content "$STATE/restores/$RUN.json" 600"#,
+            RUN = cx.job.run
+        )
+        .stdin(format!("{}\n", to_value(marker)));
+        cx.change("writing the note", script).await.map(|_| Output::new("noted"))
     }
 }

@@ -5,38 +5,12 @@ use serde::Deserialize;
 
 use super::{delete_later, kept_dir, staging_dir};
 use crate::actions::{Action, Reversible};
+use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Diff, Finding, Output, Voters};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::{control_plane, liveness};
-use crate::transport::host::Command;
-
-const PRELUDE: &str = r#"path=$(parked_file etcd) new=$staging/restored/member mark=$state/restores/unfinished
-require_stopped() {
-  ! is_live etcd || { echo "etcd is not stopped" >&2; exit 1; }
-  require_etcd_stopped
-}
-"#;
-/// `vacated` says that `member` no longer holds the old data, so a try that a reboot cut short can be told from none.
-const SWAP: &str = r#"require_stopped
-if [ ! -e "$staging/vacated" ]; then
-  [ -d "$new" ] || { echo "this run has staged nothing" >&2; exit 1; }
-  [ ! -e "$data/member" ] || mv -T "$data/member" "$kept"
-  : > "$staging/vacated"
-fi
-[ ! -e "$new" ] || mv -T "$new" "$data/member"
-copy_aside "$path"; replace_content "$path"
-mkdir -p "${mark%/*}"; grep -qsxF "$run" "$mark" || copy_aside "$mark"
-echo "$run" | replace_content "$mark"
-sync "$data" "$staging" "$staging/restored" "${path%/*}" 2>/dev/null || sync
-[ ! -e "$kept" ] || echo kept"#;
-const UNDO: &str = r#"[ -e "$staging/vacated" ] || [ -e "$kept" ] || exit 0
-require_stopped
-if [ -e "$staging/vacated" ]; then [ -e "$new" ] || mv -T "$data/member" "$new"; rm "$staging/vacated"; fi
-[ ! -e "$kept" ] || mv -T "$kept" "$data/member"
-restore_copy "$path"
-! grep -qsxF "$run" "$mark" || rm "$mark"; restore_copy "$mark"
-sync "$data" "$staging" "$staging/restored" "${path%/*}" 2>/dev/null || sync"#;
+use crate::operations::liveness;
+use crate::shell::{Script, script};
 
 /// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped. The old data stays beside it.
 #[derive(Deserialize, JsonSchema)]
@@ -48,11 +22,15 @@ pub struct Swap {
     voters: Option<usize>,
 }
 
-async fn command(cx: &Writer<'_>, script: &str) -> Result<(Command, String)> {
-    let facts = cx.cluster.facts(&cx.host()?.name).await?;
-    let (data, kept) = (facts.etcd_dir(), kept_dir(cx, facts.etcd_dir()));
-    let variables = [("data", data), ("staging", &staging_dir(cx, data)), ("kept", &kept), ("run", &cx.job.run)];
-    Ok((control_plane::script(cx, &[PRELUDE, script].concat(), &variables).await?, kept))
+fn swap_script(facts: &HostFacts, run: &str, settings: &str) -> Script {
+    let data = facts.etcd_dir();
+    script!("scripts/swap.sh" for facts, STAGING = staging_dir(run, data), KEPT = kept_dir(run, data), RUN = run)
+        .stdin(settings)
+}
+
+fn undo_script(facts: &HostFacts, run: &str) -> Script {
+    let data = facts.etcd_dir();
+    script!("scripts/undo-swap.sh" for facts, STAGING = staging_dir(run, data), KEPT = kept_dir(run, data), RUN = run)
 }
 
 impl Action for Swap {
@@ -68,21 +46,81 @@ impl Action for Swap {
             voters: self.voters.map(|before| Voters { before, after: 1 }),
             ..Change::new(format!("put the staged data in the place of {}/member, which is kept", etcd.data_dir))
         };
-        Ok(Finding::Needed(change.diff(Diff::new(etcd.settings_name(), &etcd.settings, &edited)), edited))
+        Ok(Finding::Needed(change.diff(Diff::new(etcd.deployment.settings_name(), &etcd.settings, &edited)), edited))
     }
 
     async fn apply(&self, cx: &Writer<'_>, edited: &String) -> Result<Output> {
         let host = &cx.host()?.name;
         liveness::require_off(cx, &self.fenced, std::slice::from_ref(host)).await?;
-        let (swap, kept) = command(cx, SWAP).await?;
-        let had_data = cx.change("the swap", swap.stdin(edited)).await?.contains("kept");
+        let facts = cx.facts().await?;
+        let kept = kept_dir(&cx.job.run, facts.etcd_dir());
+        let said = cx.change("the swap", swap_script(&facts, &cx.job.run, edited)).await?;
+        let had_data = said.lines().any(|line| line == kept);
         Ok(Output::new("the restored data is in place").leaving(had_data.then(|| delete_later(host, &kept))))
     }
 }
 
 impl Reversible for Swap {
     async fn undo(&self, cx: &Writer<'_>, _: &String) -> Result<Output> {
-        cx.change("swapping back", command(cx, UNDO).await?.0).await?;
+        cx.change("swapping back", undo_script(&*cx.facts().await?, &cx.job.run)).await?;
         Ok(Output::new("the old data is in place"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::{HostKind, Rig};
+
+    const DATABASE: &str = "/var/lib/etcd/member/snap/db";
+
+    fn staged(kind: HostKind) -> Rig {
+        let rig = Rig::new(kind);
+        rig.write("/var/lib/etcd/runbook-staging-run/restored/member/snap/db", "restored data");
+        rig
+    }
+
+    fn stop_etcd(rig: &Rig) {
+        let facts = rig.facts();
+        rig.run(crate::shell::one_liner!("disable_manifest etcd; end_pod etcd 0" for facts));
+    }
+
+    fn swap(facts: &HostFacts) -> Script {
+        swap_script(facts, "run", &facts.member("host").unwrap().joining("new=https://10.0.0.1:2380").unwrap())
+    }
+
+    #[test]
+    fn the_old_data_is_kept_and_comes_back_in_each_layout() {
+        for kind in HostKind::WITH_ETCD {
+            let rig = staged(kind);
+            stop_etcd(&rig);
+            let check = |rig: &Rig| {
+                assert_eq!(rig.read(DATABASE).unwrap(), "restored data");
+                assert_eq!(rig.read("/var/lib/etcd/member.before-run/snap/db").unwrap(), "old data");
+                assert_eq!(rig.facts().unfinished_restore.unwrap(), "run");
+            };
+            rig.assert_reversible(swap, check, |facts| undo_script(facts, "run"));
+        }
+    }
+
+    #[test]
+    fn no_data_moves_under_an_etcd_that_runs() {
+        for kind in HostKind::WITH_ETCD {
+            let rig = staged(kind);
+            assert_eq!(rig.try_run(swap(&rig.facts())), Err("etcd is not stopped\n".to_owned()));
+            assert_eq!(rig.read(DATABASE).unwrap(), "old data");
+        }
+    }
+
+    #[test]
+    fn a_swap_that_was_cut_between_its_renames_is_finished_or_undone() {
+        for (finishes, expected) in [(true, "restored data"), (false, "old data")] {
+            let rig = staged(HostKind::Kubeadm);
+            stop_etcd(&rig);
+            rig.sh("mv /var/lib/etcd/member /var/lib/etcd/member.before-run");
+            let facts = rig.facts();
+            rig.run(if finishes { swap(&facts) } else { undo_script(&facts, "run") });
+            assert_eq!(rig.read(DATABASE).unwrap(), expected);
+        }
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{inspect_image, script};
+use super::{change, inspect_image};
 use crate::actions::{Action, Reversible};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::{NginxProxy, ProxyProblem};
@@ -11,6 +11,7 @@ use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer, require};
+use crate::shell::script;
 
 /// Makes nginx-proxy again from another image, with the same settings. The old container is kept, stopped.
 #[derive(Deserialize, JsonSchema)]
@@ -73,21 +74,21 @@ impl Action for Recreate {
     async fn apply(&self, cx: &Writer<'_>, swap: &ContainerSwap) -> Result<Output> {
         // RKE deletes what is named old-nginx-proxy.
         let kept = format!("nginx-proxy-before-{}", cx.job.run);
-        let command = script(cx, r#"replace "$old" "$kept""#, &[("old", &swap.old), ("kept", &kept)])?;
-        cx.change("making the container", command.stdin(swap.request.to_string())).await?;
+        let script = script!("scripts/replace-container.sh", OLD = swap.old, KEPT = kept);
+        change(cx, "making the container", script.stdin(swap.request.to_string())).await?;
         Ok(Output::new(format!("nginx-proxy is of {}; the old one is {kept}", self.image)))
     }
 }
 
 impl Reversible for Recreate {
     async fn undo(&self, cx: &Writer<'_>, swap: &ContainerSwap) -> Result<Output> {
-        let running = if swap.was_running { "running" } else { "" };
-        let variables = [("old", &*swap.old), ("policy", &swap.restart_policy), ("running", running)];
-        cx.change(
-            "bringing the old container back",
-            script(cx, r#"put_back "$old" "$policy" "$running""#, &variables)?,
-        )
-        .await?;
+        let script = script!(
+            "scripts/restore-container.sh",
+            OLD = swap.old,
+            RESTART_POLICY = swap.restart_policy,
+            WAS_RUNNING = swap.was_running
+        );
+        change(cx, "bringing the old container back", script).await?;
         let host = cx.host()?;
         let is_back = cx.wait(20, async || swap.require_undone(&rke1::read_proxy(cx.cluster, host).await?)).await;
         let hint = format!("read `docker logs nginx-proxy` on {}, fix the cause, and roll back again", host.name);

@@ -4,15 +4,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::confd::Confd;
-use super::{inspect_image, script};
+use super::{change, inspect_image};
 use crate::actions::{Action, Reversible};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::ProxyProblem;
 use crate::layout::rke1::CONFD;
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::quote;
 use crate::model::work::{Change, Finding, Output};
+use crate::model::yaml::Tag;
 use crate::operations::context::{Reader, Writer, require};
+use crate::shell::{one_liner, script};
 
 /// Marks an image as ours, with the hash of its confd.
 const LABEL: &str = "runbook.confd.sha256";
@@ -80,16 +81,23 @@ impl Action for Image {
     }
 
     async fn apply(&self, cx: &Writer<'_>, source: &ImageSource) -> Result<Output> {
-        let code = match source {
-            ImageSource::Try => r#"rehearse "$name""#.to_owned(),
-            ImageSource::Pull => r#"docker pull -q -- "$name" >&2; rehearse "$name""#.to_owned(),
-            ImageSource::Tag { base } => format!(r#"docker tag {} "$name""#, quote(base)),
+        let name = &self.name;
+        let script = match source {
+            ImageSource::Try => one_liner!(r#"try_confd "$NAME""#, NAME = name),
+            ImageSource::Pull => one_liner!(r#"docker pull -q -- "$NAME" >&2; try_confd "$NAME""#, NAME = name),
+            ImageSource::Tag { base } => one_liner!(r#"docker tag "$BASE" "$NAME""#, BASE = base, NAME = name),
             ImageSource::Build { base, architecture, sha256 } => {
                 let file = self.send(cx, architecture, sha256).await?;
-                format!(r#"build {} {} "$name" {LABEL}={sha256}"#, quote(base), quote(&file))
+                script!(
+                    "scripts/build-image.sh",
+                    BASE = base,
+                    FILE = file,
+                    NAME = name,
+                    LABEL = format!("{LABEL}={sha256}")
+                )
             }
         };
-        cx.change(&format!("making {}", self.name), script(cx, &code, &[("name", &self.name)])?).await?;
+        change(cx, &format!("making {name}"), script).await?;
         Ok(Output::new(format!("it has {}", self.name)))
     }
 }
@@ -100,16 +108,11 @@ impl Image {
         let (host, path) = (cx.host()?, self.confd.as_deref().unwrap_or_default());
         let confd = Confd::read_for(path, &host.name, architecture)?;
         require(confd.sha256 == sha256, || format!("{path} has changed since it was checked"))?;
-        let receive = format!(
-            r#"{}set -e; file=$state/jobs/{}/confd; mkdir -p "${{file%/*}}"; cat > "$file.$$"; chmod 755 "$file.$$"; mv "$file.$$" "$file"; sha256sum "$file""#,
-            host.state_dir(),
-            quote(&cx.job.run)
-        );
-        let told = host.upload(cx.permit, cx.root, &receive, &confd.bytes[..]).await?;
-        let file = told.trim().strip_prefix(sha256).map(|file| file.trim().to_owned());
-        file.ok_or_else(|| {
-            Fault::new(format!("confd did not arrive whole on {}", host.name)).hint("check the free space there")
-        })
+        let script = script!("scripts/receive-confd.sh", RUN = cx.job.run, SHA256 = sha256).with_root(cx.root);
+        let received = host.upload(cx.permit, script, &confd.bytes[..]).await?;
+        received
+            .ok(&format!("sending confd to {}", host.name))
+            .map_err(|fault| fault.hint("check the free space there"))
     }
 }
 
@@ -118,8 +121,11 @@ impl Reversible for Image {
         if matches!(source, ImageSource::Try) {
             return Ok(Output::new("the image was there before"));
         }
-        let command = script(cx, r#"! has_image "$name" || docker rmi -- "$name""#, &[("name", &self.name)])?;
-        cx.change(&format!("removing {}", self.name), command).await?;
+        let script = one_liner!(
+            r#"! docker image inspect -- "$NAME" > /dev/null 2>&1 || docker rmi -- "$NAME""#,
+            NAME = self.name
+        );
+        change(cx, &format!("removing {}", self.name), script).await?;
         // To the script, a Docker that is down looks like one without the image.
         let (host, name) = (cx.host()?, &self.name);
         let left = inspect_image(cx, host, name).await;

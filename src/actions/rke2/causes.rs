@@ -9,6 +9,7 @@ use super::{for_a_person, machine, told};
 use crate::actions::Query;
 use crate::cluster::collect::rke2;
 use crate::decide::rke2::causes::Remedy;
+use crate::layout::rke2::AGENT_LOGS;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::operations::context::Reader;
@@ -44,7 +45,7 @@ impl Query for Causes {
                 "none of this is safe to mend from here"
             };
             let hint = format!(
-                "mend what is named above, if anything; else read the machine's page in Rancher, and `journalctl -u rancher-system-agent -u rke2-agent` on {}",
+                "mend what is named above, if anything; else read the machine's page in Rancher, and {AGENT_LOGS} on {}",
                 self.host
             );
             Fault::all(

@@ -7,11 +7,12 @@ pub mod joined;
 use crate::decide::rke2::Rke2;
 use crate::decide::rke2::causes::{Cause, CheckResults, Remedy};
 use crate::decide::rke2::machine::Machine;
+use crate::layout::rke2::RANCHER_DIR;
 use crate::model::fault::{Fault, Result};
 
 fn machine<'a>(rke2: &'a Rke2, host: &str) -> Result<&'a Machine> {
     let never = || {
-        Fault::new(format!("{host} has nothing of Rancher's or RKE2's under /etc/rancher"))
+        Fault::new(format!("{host} has nothing of Rancher's or RKE2's under {RANCHER_DIR}"))
             .hint("run Rancher's registration command on it")
     };
     rke2.machines.get(host).ok_or_else(|| rke2.unseen.get(host).cloned().unwrap_or_else(never))

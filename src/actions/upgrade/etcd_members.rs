@@ -8,6 +8,7 @@ use crate::cluster::store::roster;
 use crate::decide::etcd::zombies;
 use crate::decide::version_skew::{self, NEXT_ETCD};
 use crate::formats::version::{self, Release, Version};
+use crate::layout::paths::MANIFESTS_DIR;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::model::work::Output;
@@ -35,7 +36,7 @@ fn repair(image: &str) -> String {
     let repairing = format!("{repository}:{}.{}-0", REPAIRING_ETCD.0, REPAIRING_ETCD.1);
     format!(
         "etcd {REPAIRING_ETCD} or later repairs that when it starts: on one control plane at a time, pull {repairing}, run \
-         `sudo sed -i 's|{image}|{repairing}|' /etc/kubernetes/manifests/etcd.yaml`, and {then}"
+         `sudo sed -i 's|{image}|{repairing}|' {MANIFESTS_DIR}/etcd.yaml`, and {then}"
     )
 }
 
@@ -44,7 +45,9 @@ impl Query for EtcdMembers {
         let host = cx.host()?;
         let target = Release::parse(&self.version)?;
         let (facts, config) = futures::try_join!(cx.cluster.facts(&host.name), cx.cluster.configuration())?;
-        if !facts.is_stacked() || !version_skew::brings_next_etcd(target, version_skew::pinned_etcd(&config)) {
+        if !facts.layout.topology.is_stacked()
+            || !version_skew::brings_next_etcd(target, version_skew::pinned_etcd(&config))
+        {
             return Ok(Output::new(format!("{target} does not bring etcd {NEXT_ETCD} to {}", host.name)));
         }
         let status = cx.cluster.etcd(&host.name).await?.status().await?;

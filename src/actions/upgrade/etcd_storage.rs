@@ -5,19 +5,15 @@ use serde::Deserialize;
 
 use crate::actions::Query;
 use crate::decide::hand_edits::storage::{Location, Storage};
+use crate::layout::paths::KUBEADM_BACKUPS_DIR;
 use crate::model::fault::{Fault, Result};
 use crate::model::text::mebibytes;
 use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::shell::{one_liner, script};
 
-/// Where kubeadm puts its copies of the data directory. It deletes none of them.
-const COPIES: &str = "/etc/kubernetes/tmp";
 /// For the binaries and images, which arrive before the copy is made, and for what etcd writes meanwhile.
 const RESERVE_BYTES: i64 = 1 << 30;
-/// Prints the size of the data and the space for its copy, in KiB.
-const MEASURE: &str = r#"du -skH "$data" | cut -f1
-[ -d "$copies" ] || copies=${copies%/*}
-df -Pk "$copies" | awk 'NR == 2 { print $4 }'"#;
 
 /// Requires that the manifest which kubeadm will write leads a control plane's etcd to the data that it uses now, and that
 /// there is space for the copy which kubeadm makes of it.
@@ -31,8 +27,12 @@ pub struct EtcdStorage {
 /// A link or a bind mount gives one directory two paths.
 async fn stays(cx: &Reader<'_>, location: &Location) -> Result<bool> {
     let Location { now: Some(now), after: Some(after) } = location else { return Ok(false) };
-    let look = cx.script(r#"[ ! "$now" -ef "$after" ] || echo same"#, &[("now", now), ("after", after)]);
-    Ok(cx.host()?.probe(&look).await?.ok("comparing etcd's directories")?.trim() == "same")
+    let look = one_liner!(
+        r#"[ "$(stat -Lc %d:%i "$NOW")" = "$(stat -Lc %d:%i "$AFTER" || echo missing)" ]"#,
+        NOW = now,
+        AFTER = after
+    );
+    Ok(cx.inspect(look).await?.rc == 0)
 }
 
 fn would_move(host: &str, what: &str, location: &Location) -> Fault {
@@ -59,34 +59,34 @@ fn data_hint(host: &str, data: &Location) -> String {
 /// Gives the size of the data in bytes.
 async fn require_space(cx: &Reader<'_>, data_dir: &str) -> Result<i64> {
     let host = cx.host()?;
-    let look = cx.script(MEASURE, &[("data", data_dir), ("copies", COPIES)]);
-    let said = host.probe(&look).await?.ok("measuring etcd's data")?;
-    let bytes = |kib: &str| kib.parse::<i64>().ok().map(|kib| kib.saturating_mul(1024));
-    let numbers: Vec<i64> = said.split_whitespace().filter_map(bytes).collect();
-    let [size, free] = numbers[..] else {
-        return Err(Fault::new(format!("on {}, {data_dir} or the space in {COPIES} cannot be measured", host.name))
-            .hint("check that `du` and `df` work on them"));
+    let measured = host.sections(cx.for_step(script!("scripts/measure.sh", DATA = data_dir))).await?;
+    let Some((size, free)) = measured.kib("data-kib").zip(measured.kib("free-kib")) else {
+        return Err(Fault::new(format!(
+            "on {}, {data_dir} or the space in {KUBEADM_BACKUPS_DIR} cannot be measured",
+            host.name
+        ))
+        .hint("check that `du` and `df` work on them"));
     };
     let needed = size.saturating_add(RESERVE_BYTES);
     if free >= needed {
         return Ok(size);
     }
     let message = format!(
-        "on {}, kubeadm copies etcd's data ({}) to {COPIES}, which has {} free and needs {}",
+        "on {}, kubeadm copies etcd's data ({}) to {KUBEADM_BACKUPS_DIR}, which has {} free and needs {}",
         host.name,
         mebibytes(size),
         mebibytes(free),
         mebibytes(needed)
     );
     Err(Fault::new(message)
-        .hint(format!("free some space; earlier upgrades' copies are {COPIES}/kubeadm-backup-etcd-*")))
+        .hint(format!("free some space; earlier upgrades' copies are {KUBEADM_BACKUPS_DIR}/kubeadm-backup-etcd-*")))
 }
 
 impl Query for EtcdStorage {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = &cx.host()?.name;
         let (facts, config) = futures::try_join!(cx.cluster.facts(host), cx.cluster.configuration())?;
-        if !facts.is_stacked() {
+        if !facts.layout.topology.is_stacked() {
             return Ok(Output::new(format!("kubeadm does not manage an etcd on {host}")));
         }
         let storage = Storage::of(&facts.member(host)?.settings, &config);

@@ -12,22 +12,15 @@ use crate::decide::hand_edits::{self, etcd, pods};
 use crate::decide::supported;
 use crate::formats::version::{self, Release, Version};
 use crate::layout::kubeadm::config_maps;
+use crate::layout::paths::{KUBEADM_BACKUPS_DIR, KUBELET_CONFIG};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Output;
 use crate::model::{Value, text, yaml};
 use crate::operations::context::Reader;
+use crate::shell::{one_liner, script};
 
-/// What a kubeadm would write differs from the files only by what people did to them, if it is of their minor version.
-/// After an upgrade that stopped half-way, that is the staged one.
-const GENERATE: &str = r#"minor() { echo "$1" | cut -d. -f1,2; }
-for kubeadm in kubeadm "$state"/upgrade/*/kubeadm; do
-  own=$("$kubeadm" version -o short 2> /dev/null) || continue
-  [ "$(minor "$own")" != "$(minor "$version")" ] || exec "$kubeadm" upgrade diff "$version" --context-lines 100000
-done
-kubeadm version -o short 2> /dev/null || echo missing
-exit 44"#;
 const NO_FITTING_KUBEADM: i32 = 44;
-const PROXY_VARIABLES: &str = "env | cut -d= -f1 | grep -i '_proxy$' || :";
+
 const ACCEPT: &str = "add -e accept_lost_edits=true";
 
 /// Requires that a node's manifests and kubelet configuration hold nothing that kubeadm would drop when it writes them again.
@@ -61,8 +54,8 @@ impl Findings {
 
     async fn look_at_kubelet(&mut self, cx: &Reader<'_>, version: Version) -> Result<()> {
         let host = cx.host()?;
-        let path = "/var/lib/kubelet/config.yaml";
-        let own = yaml::parse(path, &host.read(path).await?.unwrap_or_default())?.value();
+
+        let own = yaml::parse(KUBELET_CONFIG, &host.read(KUBELET_CONFIG).await?.unwrap_or_default())?.value();
         let shared = cx.cluster.config_document(&config_maps::kubelet_config_path(version), "kubelet").await?;
         self.add_on_host(&host.name, hand_edits::of_kubelet(&own, &shared));
         Ok(())
@@ -97,7 +90,8 @@ impl Findings {
     /// The manifests that kubeadm would write differently at this version. If it cannot say, that is noted.
     async fn generate(&mut self, cx: &Reader<'_>, version: &str, pods: &[&str]) -> Result<Vec<Value>> {
         let host = cx.host()?;
-        let exit = host.probe(&cx.script(&(host.state_dir() + GENERATE), &[("version", version)])).await?;
+        let exit =
+            cx.inspect(script!("scripts/diff.sh", VERSION = version, NO_FITTING_KUBEADM = NO_FITTING_KUBEADM)).await?;
         let cause = match exit.rc {
             0 => match pods::generated(&exit.stdout) {
                 Some(generated) => return Ok(generated),
@@ -117,7 +111,10 @@ impl Findings {
         let api = facts.api.as_ref().ok_or_else(|| {
             Fault::new(format!("{} has no API server", host.name)).hint("set `addons` for a control plane")
         })?;
-        let variables = host.probe(&cx.script(PROXY_VARIABLES, &[])).await?.ok("listing the proxy variables")?;
+        let variables = cx
+            .inspect(one_liner!("env | cut -d= -f1 | grep -i '_proxy$' || :"))
+            .await?
+            .ok("listing the proxy variables")?;
         let proxy_variables: Vec<&str> = variables.lines().collect();
         let upgrade = Upgrade { target, config, api_server: &api.address, proxy_variables: &proxy_variables };
         let addons = Addons::read(cx.cluster).await?;
@@ -151,7 +148,7 @@ impl Findings {
         };
         let remake = |edit: &Fault| format!("Make this again, if it is needed and no patch has: {}", edit.message);
         let compare = |gap: &Fault| {
-            format!("Compare the new manifests with /etc/kubernetes/tmp/kubeadm-backup-manifests-*: {}", gap.message)
+            format!("Compare the new manifests with {KUBEADM_BACKUPS_DIR}/kubeadm-backup-manifests-*: {}", gap.message)
         };
         Output::new(summary).leaving(self.edits.iter().map(remake)).leaving(self.unseen.iter().map(compare))
     }

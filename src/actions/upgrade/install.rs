@@ -8,6 +8,7 @@ use crate::formats::version::Release;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
+use crate::shell::script;
 
 /// Installs the staged kubeadm, kubelet and kubectl over a node's own, and restarts kubelet. A package that was held stays so.
 #[derive(Deserialize, JsonSchema)]
@@ -27,9 +28,9 @@ impl Action for Install {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let (release, from_folder) = (Release::parse(&self.version)?, if self.from_folder { "yes" } else { "" });
-        cx.change("installing", super::script(cx, release, "install_programs", &[("from_folder", from_folder)])?)
-            .await?;
+        let release = Release::parse(&self.version)?;
+        let script = script!("scripts/install.sh", VERSION = release.to_string(), FROM_DIRECTORY = self.from_folder);
+        super::change(cx, "installing", script).await?;
         Ok(Output::new(format!("installed {release}")))
     }
 }

@@ -5,10 +5,10 @@ use serde::Deserialize;
 
 use crate::actions::Action;
 use crate::formats::version::{Release, Version};
-use crate::layout::paths;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Finding, Output};
 use crate::operations::context::{Reader, Writer};
+use crate::shell::script;
 
 /// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others.
 /// On a control plane that replaces the static pods and renews the certificates.
@@ -42,14 +42,18 @@ impl Action for Kubeadm {
     async fn apply(&self, cx: &Writer<'_>, (verb, ignored): &Self::Memo) -> Result<Output> {
         let release = Release::parse(&self.version)?;
         let flag = if release.0 < Version(1, 22) { "--experimental-patches" } else { "--patches" };
-        let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}")).unwrap_or_default();
+        let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}"));
         (cx.say)(&format!("kubeadm upgrade {verb} is running"));
         let facts = cx.cluster.facts(&cx.host()?.name).await?;
-        let port = facts.api.as_ref().map(|api| api.address.port.to_string()).unwrap_or_default();
-        let script = [paths::FUNCTIONS, include_str!("kubeadm.sh")].concat();
-        let variables = [("verb", &**verb), ("patches", &patches), ("ignored", ignored), ("port", &port)];
-        let command = super::script(cx, release, &script, &variables)?;
-        let log = cx.change("kubeadm upgrade", command).await?;
+        let script = script!(
+            "scripts/kubeadm.sh" for facts,
+            VERSION = release.to_string(),
+            VERB = verb,
+            PATCHES_FLAG = patches,
+            IGNORED_CHECKS = ignored,
+            PORT = facts.api.as_ref().map(|api| api.address.port)
+        );
+        let log = super::change(cx, "kubeadm upgrade", script).await?;
         Ok(Output::new(format!("kubeadm has upgraded it to {release}")).with("stdout", log))
     }
 }

@@ -10,11 +10,10 @@ pub mod path;
 pub mod running;
 pub mod stage;
 
-use crate::formats::version::Release;
 use crate::model::Value;
 use crate::model::fault::Result;
-use crate::operations::context::Reader;
-use crate::transport::host::Command;
+use crate::operations::context::{Reader, Writer};
+use crate::shell::Script;
 
 /// kubeadm's preflight checks to pass over: those that are named, and those of CoreDNS in a cluster that has none.
 async fn ignored_checks(cx: &Reader<'_>, named: Option<&str>) -> Result<String> {
@@ -24,13 +23,7 @@ async fn ignored_checks(cx: &Reader<'_>, named: Option<&str>) -> Result<String> 
     Ok(named.into_iter().chain(of_dns).collect::<Vec<_>>().join(","))
 }
 
-/// Shell code that sets `$stage`, the folder in which a release's programs wait.
-fn stage_dir(cx: &Reader<'_>, release: Release) -> Result<String> {
-    Ok(format!("{}stage=$state/upgrade/{release}\n", cx.host()?.state_dir()))
-}
-
-/// A script that has `$stage`, `$release` and the functions of upgrade.sh. Downloads and kubeadm's own waits take long.
-fn script(cx: &Reader<'_>, release: Release, script: &str, variables: &[(&str, &str)]) -> Result<Command> {
-    let (text, name) = ([&stage_dir(cx, release)?, include_str!("upgrade.sh"), script].concat(), release.to_string());
-    Ok(cx.script(&text, &[&[("release", &*name)], variables].concat()).timeout(cx.timeout(1800)))
+/// Runs this try's job. Downloads and kubeadm's own waits take long.
+async fn change(cx: &Writer<'_>, doing: &str, script: Script) -> Result<String> {
+    cx.change(doing, script.timeout(cx.timeout(1800))).await
 }

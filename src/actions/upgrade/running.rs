@@ -6,7 +6,6 @@ use crate::decide::node::identity::MatchesHost;
 use crate::decide::version_skew::{self, Running};
 use crate::formats::nodes;
 use crate::formats::version::{self, Release};
-use crate::layout::paths::KUBEADM_PKI;
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::{Reader, require};
 
@@ -23,7 +22,11 @@ pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
     for host in &membership.api_hosts {
         cx.cluster.forget(host).await;
         let facts = cx.cluster.facts(host).await?;
-        require(facts.pki_dir == KUBEADM_PKI && facts.is_stacked(), || {
+        require(facts.layout.is_kubespray() || facts.layout.topology.is_stacked(), || {
+            format!("{host} uses an external etcd")
+        })
+        .map_err(|fault| fault.hint("upgrade this cluster by hand"))?;
+        require(!facts.layout.is_kubespray(), || {
             format!("{host} is laid out by Kubespray, which would undo an upgrade")
         })
         .map_err(|fault| fault.hint("use Kubespray's upgrade-cluster.yml"))?;

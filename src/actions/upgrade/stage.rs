@@ -9,16 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Reversible};
 use crate::formats::version::Release;
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::quote;
 use crate::model::text;
 use crate::model::work::{Change, Finding, Output};
-use crate::operations::context::{Reader, Writer, require};
-use crate::operations::kubeadm_config::{self, WITH_CONFIG};
-
-const CHECK: &str = r#"require_release "$stage/kubeadm" version -o short
-[ ! -e "$stage/kubelet" ] || require_release "$stage/kubelet" --version
-fetch_images
-[ -z "$rehearse" ] || "$stage/kubeadm" upgrade plan "$release" --ignore-preflight-errors="$ignored""#;
+use crate::operations::context::{Reader, Writer};
+use crate::operations::kubeadm_config;
+use crate::shell::{Script, one_liner, script};
 
 /// Brings a release's programs and images to a node, and checks that they run there. It installs nothing. From packages, it
 /// also points the Kubernetes project's repository at that minor version.
@@ -66,24 +61,25 @@ fn files(folder: &Path, architecture: &str) -> Result<[Vec<PathBuf>; 2]> {
 }
 
 impl Stage {
-    /// Feeds a file to shell code, which has its `$name` and `$length`.
-    async fn send(&self, cx: &Writer<'_>, path: &Path, runtime: &str, code: &str) -> Result<()> {
-        let fault = |error| Fault::io("read", path, &error);
-        let (file, name) =
-            (tokio::fs::File::open(path).await.map_err(fault)?, path.file_name().unwrap_or_default().to_string_lossy());
-        let variables = [
-            ("name", &*name),
-            ("length", &file.metadata().await.map_err(fault)?.len().to_string()),
-            ("runtime", runtime),
-        ];
-        let command = super::script(cx, Release::parse(&self.version)?, &format!("{code}\necho stored"), &variables)?;
-        (cx.say)(&format!("sending {name}"));
-        let program = format!("PATH=$PATH:/usr/local/bin; eval {}", quote(&command.script));
-        let answer =
-            cx.host()?.upload(cx.permit, true, &program, tokio::io::BufReader::with_capacity(1 << 20, file)).await?;
-        require(answer.trim_end().ends_with("stored"), || {
-            format!("{name} cannot be sent: {}", text::last_lines(&answer, 4))
-        })
+    /// Sends the binaries to the directory in which they wait, and the archives to the runtime.
+    async fn send(&self, cx: &Writer<'_>, [binaries, archives]: &[Vec<PathBuf>; 2]) -> Result<()> {
+        let version = Release::parse(&self.version)?.to_string();
+        let facts = cx.facts().await?;
+        for path in binaries.iter().chain(archives) {
+            let unreadable = |error| Fault::io("read", path, &error);
+            let file = tokio::fs::File::open(path).await.map_err(unreadable)?;
+            let length = file.metadata().await.map_err(unreadable)?.len();
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let script = if binaries.contains(path) {
+                script!("scripts/receive-binary.sh", VERSION = version, NAME = name, LENGTH = length)
+            } else {
+                one_liner!(r#"PATH=$PATH:/usr/local/bin; load_images"# for facts)
+            };
+            (cx.say)(&format!("sending {name}"));
+            let source = tokio::io::BufReader::with_capacity(1 << 20, file);
+            cx.host()?.upload(cx.permit, script, source).await?.ok(&format!("sending {name}"))?;
+        }
+        Ok(())
     }
 }
 
@@ -94,8 +90,8 @@ impl Action for Stage {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
         let (host, release) = (cx.host()?, Release::parse(&self.version)?);
         let Some(folder) = &self.binaries else {
-            let look = super::script(cx, release, "package_manager; repository_versions", &[])?;
-            let found = host.probe(&look).await?.ok("looking for packages")?;
+            let found =
+                cx.inspect(one_liner!("package_manager; repository_versions")).await?.ok("looking for packages")?;
             let (manager, listing) =
                 found.split_once('\n').filter(|(first, _)| !first.contains('/')).ok_or_else(|| {
                     Fault::new(format!("kubeadm on {} is not from a package", host.name))
@@ -118,31 +114,23 @@ impl Action for Stage {
     }
 
     async fn apply(&self, cx: &Writer<'_>, source: &Self::Memo) -> Result<Output> {
-        const STORE: &str = r#"mkdir -p "$stage"; cat > "$stage/.$$"; [ "$(wc -c < "$stage/.$$")" = "$length" ] || fail "it is cut short"
-            chmod 755 "$stage/.$$"; mv "$stage/.$$" "$stage/$name""#;
         let (host, release) = (&cx.host()?.name, Release::parse(&self.version)?);
         let (facts, mut config) = futures::try_join!(cx.cluster.facts(host), cx.cluster.configuration())?;
-        let files = match source {
-            Some(Source::Directory(files)) => Some(files),
-            _ => None,
+        let version = release.to_string();
+        let fetch = match source {
+            Some(Source::Directory(files)) => self.send(cx, files).await.map(|()| Script::default())?,
+            Some(Source::Packages { .. }) | None => script!("scripts/fetch-packages.sh", VERSION = version),
         };
-        for (paths, code) in files.into_iter().flatten().zip([STORE, "load_image"]) {
-            for path in paths {
-                self.send(cx, path, facts.runtime_socket(), code).await?;
-            }
-        }
-        config["kubernetesVersion"] = release.to_string().into();
-        let script = format!("{WITH_CONFIG}\n{}\n{CHECK}", if files.is_some() { "" } else { "fetch_packages" });
-        let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
-        let variables = [
-            ("ignored", &*ignored),
-            ("runtime", facts.runtime_socket()),
-            ("rehearse", if self.dry_run { "yes" } else { "" }),
-            ("needed", if facts.api.is_some() { "." } else { "/(kube-proxy|pause):" }),
-        ];
-        let command =
-            super::script(cx, release, &script, &variables)?.stdin(kubeadm_config::for_host(cx, host, &config).await?);
-        cx.change(&format!("staging {release}"), command).await?;
+        config["kubernetesVersion"] = version.clone().into();
+        let check = script!(
+            "scripts/check-staged.sh" for facts,
+            VERSION = version,
+            IGNORED_CHECKS = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?,
+            DRY_RUN = self.dry_run,
+            NEEDED_IMAGES = if facts.api.is_some() { "." } else { "/(kube-proxy|pause):" }
+        );
+        let script = fetch.then(check).stdin(kubeadm_config::for_host(cx, host, &config).await?);
+        super::change(cx, &format!("staging {release}"), script).await?;
         Ok(Output::new(format!("the programs and images of {release} are there")))
     }
 }
@@ -151,12 +139,14 @@ impl Reversible for Stage {
     async fn undo(&self, cx: &Writer<'_>, source: &Self::Memo) -> Result<Output> {
         let host = cx.host()?;
         let release = Release::parse(&self.version)?;
-        cx.change("removing the staged binaries", super::script(cx, release, "unstage", &[])?).await?;
+        super::change(cx, "removing the staged binaries", script!("scripts/unstage.sh", VERSION = release.to_string()))
+            .await?;
         let Some(Source::Packages { repositories: before }) = source else {
             return Ok(Output::new("the binaries are gone again; the images stay"));
         };
-        let look = super::script(cx, release, "repository_versions", &[])?;
-        let now = repositories(&host.probe(&look).await?.ok("reading the repository files")?);
+
+        let now =
+            repositories(&cx.inspect(one_liner!("repository_versions")).await?.ok("reading the repository files")?);
         let changed = before.iter().filter(|(file, versions)| now.get(*file) != Some(versions));
         Fault::all(changed.map(|(file, versions)| {
             let named = now.get(file).map_or("no version", String::as_str);

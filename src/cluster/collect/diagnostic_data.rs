@@ -79,10 +79,10 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
     let has_hosts = cluster.fleet.inventory.is_given();
     let installations = installations::read(cluster, cluster.hosts(), SURVEY_TIMEOUT).await;
     installations.require_known()?;
-    let is_rke = cluster.fleet.inventory.is_rke || installations.has(Distribution::Rke);
+    let is_rke = cluster.fleet.inventory.is_rke || installations.has(Distribution::Rke1);
     let is_rke2 = installations.has_rke2();
     // Where no host has shown its layout, the survey tells why each could not be seen.
-    let is_kubeadm = installations.has(Distribution::Kubeadm) || !is_rke && !is_rke2;
+    let is_kubeadm = installations.has_kubeadm() || !is_rke && !is_rke2;
     let no_hosts = || Gap::NotOffered("a kubeconfig gives no way into the hosts; add -i INVENTORY".to_owned());
     let of_hosts = |applies: bool| applies.then(|| if has_hosts { Ok(()) } else { Err(no_hosts()) });
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::formats::repoint;
 use crate::model::fault::Result;
-use crate::transport::host::{Command, Host};
+use crate::shell::one_liner;
+use crate::transport::host::Host;
 
 /// `stale`, and each server name in the kubeconfigs that leads only to it, as seen from `via`.
 pub async fn with_aliases<'a>(
@@ -25,6 +26,6 @@ pub async fn resolve(via: &Host, name: &str) -> Result<BTreeSet<String>> {
     if name.parse::<std::net::IpAddr>().is_ok() {
         return Ok([name.to_owned()].into());
     }
-    let found = via.probe(&Command::script(r#"getent ahosts "$name" || :"#, &[("name", name)])).await?;
+    let found = via.inspect(one_liner!(r#"getent ahosts "$NAME" || :"#, NAME = name)).await?;
     Ok(found.stdout.lines().filter_map(|line| line.split_whitespace().next()).map(str::to_owned).collect())
 }

@@ -8,22 +8,18 @@ use futures::future::{join_all, try_join_all};
 use super::control_planes;
 use super::dns::resolve;
 use crate::cluster::Cluster;
-use crate::cluster::sections::read_sections;
 use crate::decide::endpoint::owner::Owner;
 use crate::decide::endpoint::references::{Endpoints, Reference, Use, references};
 use crate::formats::address::{Address, Reach};
-use crate::formats::kubeconfig::embedded_ca;
+use crate::formats::kubeconfig::Kubeconfig;
 use crate::formats::{certificate, repoint, server_lists};
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY};
 use crate::layout::kubespray::local_proxy;
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
+use crate::shell::script;
 
-/// A user's own kubeconfigs are left out: they may name other clusters.
-const KUBECONFIGS: &str = r#"for path in /etc/kubernetes/*.conf; do
-  [ ! -f "$path" ] || { printf '\n%s %s\n' "$mark" "$path"; grep '^[ -]*server:' "$path" || :; }
-done"#;
 /// Some load balancers are out of their own backends' reach, so workers are asked too.
 const WITNESSES: usize = 6;
 
@@ -53,7 +49,7 @@ pub async fn read(cluster: &Cluster) -> Result<Endpoints> {
         .iter()
         .map(async |(host, facts)| silent_among(cluster, references_on(cluster, host, facts).await?, &[host]).await);
     let (shared, own) = futures::try_join!(silent_among(cluster, shared.collect(), &witnesses), try_join_all(own))?;
-    let held = certificate::key_pins(&embedded_ca(&info));
+    let held = certificate::key_pins(&Kubeconfig::parse(&info).ca());
     let has_foreign_ca = !info.is_empty() && !certificate::key_pins(&donor.ca).iter().all(|pin| held.contains(pin));
     let silent = [shared, own.concat()].concat();
     let owners = owners(cluster, &via, silent.iter().map(|it| &it.address.host).collect()).await?;
@@ -88,10 +84,10 @@ pub async fn owners(cluster: &Cluster, via: &str, hosts: BTreeSet<&String>) -> R
 
 pub async fn references_on(cluster: &Cluster, host: &str, facts: &HostFacts) -> Result<Vec<Reference>> {
     let (machine, mut found) = (cluster.fleet.host(host)?, Vec::new());
-    for (path, lines) in read_sections(&machine, KUBECONFIGS, &[]).await? {
-        found.extend(references(format!("{host}:{path}"), repoint::servers(&lines), Use::Endpoint));
+    for (path, lines) in machine.sections(script!("scripts/kubeconfig-servers.sh")).await?.iter() {
+        found.extend(references(format!("{host}:{path}"), repoint::servers(lines), Use::Endpoint));
     }
-    found.sort_by(|one, other| one.place.cmp(&other.place));
+
     let members = facts.api.iter().flat_map(|api| api.etcd_servers()).collect();
     found.extend(references(format!("--etcd-servers on {host}"), members, Use::Listed));
     if let Some(proxy) = facts.proxy.as_deref().and_then(local_proxy::LocalProxy::of) {

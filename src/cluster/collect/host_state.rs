@@ -6,16 +6,15 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::cluster::Cluster;
-use crate::cluster::sections::read_sections;
 use crate::cluster::store::member;
 use crate::decide::etcd::host_state::{EtcdProcessState, Expiry, HostState};
 use crate::formats::address::Reach;
 use crate::formats::certificate;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::paths;
 use crate::model::etcd::Status;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::transport::host::Command;
+use crate::model::work::Change;
+use crate::shell::{one_liner, script};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -30,31 +29,27 @@ const SILENCE: Duration = Duration::from_millis(2800);
 
 pub async fn read(cluster: &Cluster, host: &str, facts: Arc<HostFacts>, purpose: Purpose) -> Result<HostState> {
     let machine = cluster.fleet.host(host)?;
-    let script = [paths::FUNCTIONS, include_str!("../scripts/site.sh")].concat();
-    let of_etcd = |flag| facts.etcd.as_ref().and_then(|etcd| etcd.flags.get(flag)).unwrap_or_default();
-    let of_client = facts.api.as_ref().and_then(|api| api.flags.get("etcd-certfile")).unwrap_or_default();
-    let variables = [
-        ("data", facts.etcd_dir()),
-        ("etcd_ca", of_etcd("trusted-ca-file")),
-        ("etcd_certificate", of_etcd("cert-file")),
-        ("etcd_client_certificate", of_client),
-    ];
+    let of_member = |flag| facts.etcd.as_ref().and_then(|etcd| etcd.flags.get(flag));
+    let script = script!(
+        "scripts/host-state.sh" for facts,
+        MEMBER_CA = of_member("trusted-ca-file"),
+        MEMBER_CERTIFICATE = of_member("cert-file"),
+        CLIENT_CERTIFICATE = facts.api.as_ref().and_then(|api| api.flags.get("etcd-certfile"))
+    );
     let api = async {
         facts.api.as_ref().filter(|_| purpose != Purpose::Change)?;
         Some(async { cluster.api_on(host).await?.ready().await }.await)
     };
-    let (sections, answer, api) =
-        futures::join!(read_sections(&machine, &script, &variables), ask_etcd(cluster, host), api);
+    let (sections, answer, api) = futures::join!(machine.sections(script), ask_etcd(cluster, host), api);
     let sections = sections?;
-    let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
-    let bytes = |name: &str| text(name).parse::<i64>().ok().map(|kib| kib.saturating_mul(1024));
+
     let (mut etcd_process, store) = match answer {
         Some(Ok((status, has_quorum))) => (EtcdProcessState::Serving { has_quorum }, Some(Ok(status))),
         Some(Err(fault)) if fault.kind == FaultKind::LinkLost => return Err(fault),
         unanswered => {
             let etcd_process = match unanswered {
                 _ if facts.has_unknown_service() => EtcdProcessState::Unseen(facts.no_etcd(host)),
-                _ if text("running").is_empty() => EtcdProcessState::Stopped,
+                _ if sections.text("running").is_empty() => EtcdProcessState::Stopped,
                 Some(Err(fault)) => explain_refusal(cluster, host, &facts, fault).await?,
                 _ => EtcdProcessState::Mute,
             };
@@ -69,8 +64,7 @@ pub async fn read(cluster: &Cluster, host: &str, facts: Arc<HostFacts>, purpose:
         }
         _ => {}
     }
-    let dated =
-        |(path, pem): (&String, &String)| Some(Expiry { expires: certificate::expiry(pem)?, path: path.clone() });
+    let dated = |(path, pem): (&str, &str)| Some(Expiry { expires: certificate::expiry(pem)?, path: path.to_owned() });
     let mut certificates: Vec<Expiry> = sections.iter().filter_map(dated).collect();
     certificates.sort();
     Ok(HostState {
@@ -78,9 +72,10 @@ pub async fn read(cluster: &Cluster, host: &str, facts: Arc<HostFacts>, purpose:
         store,
         api,
         certificates,
-        data_bytes: bytes("data-kib").unwrap_or(0),
-        free_bytes: bytes("free-kib"),
-        twins: text("twins").lines().map(str::to_owned).collect(),
+        clock: facts.clock(),
+        data_bytes: sections.kib("data-kib").unwrap_or(0),
+        free_bytes: sections.kib("free-kib"),
+        twins: sections.lines("twins"),
         facts,
     })
 }
@@ -103,12 +98,12 @@ pub async fn explain_refusal(
     let (machine, Some(etcd)) = (cluster.fleet.host(host)?, &facts.etcd) else {
         return Ok(EtcdProcessState::Unseen(refusal));
     };
-    let lasts = Command::script(&format!("{}pod_processes etcd", paths::FUNCTIONS), &[]);
+    let processes = one_liner!("pod_processes etcd" for facts);
     let local = etcd.local();
     Ok(match machine.reach(&local.host, local.port).await {
         Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
         Err(fault) => EtcdProcessState::Unseen(fault),
-        Ok(_) if machine.probe(&lasts).await?.stdout.trim().is_empty() => EtcdProcessState::Stopped,
+        Ok(_) if machine.inspect(processes).await?.stdout.trim().is_empty() => EtcdProcessState::Stopped,
         Ok(Reach::Open) if ask_etcd(cluster, host).await.is_some_and(|again| again.is_err()) => {
             EtcdProcessState::Unseen(refusal)
         }

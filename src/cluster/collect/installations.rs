@@ -5,16 +5,10 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use crate::cluster::Cluster;
-use crate::layout::distribution::{Distribution, Installation, Installations, MARKERS};
+use crate::layout::distribution::{Installation, Installations, marker_script};
 use crate::model::fault::Result;
-use crate::transport::host::Command;
 
-const LOOK: &str = r#"for path in $markers; do [ ! -e "$path" ] || echo "$path"; done
-for path in /etc/kubernetes /etc/rancher; do [ ! -d "$path" ] || [ -x "$path" ] || echo "$closed"; done"#;
-/// Printed for a directory that this login may not enter.
-const CLOSED: &str = "closed";
-
-/// A host that is slower than `patience` is left out.
+/// A host that is slower than `timeout` is left out.
 pub async fn read(cluster: &Cluster, hosts: impl IntoIterator<Item = String>, timeout: Duration) -> Installations {
     let in_time =
         async |host: String| Some((host.clone(), tokio::time::timeout(timeout, read_one(cluster, &host)).await.ok()?));
@@ -23,19 +17,15 @@ pub async fn read(cluster: &Cluster, hosts: impl IntoIterator<Item = String>, ti
 }
 
 /// RKE's login may have no sudo, so root is used only where a directory is closed to it.
-pub async fn read_one(cluster: &Cluster, host: &str) -> Result<Option<Installation>> {
+async fn read_one(cluster: &Cluster, host: &str) -> Result<Option<Installation>> {
     let machine = cluster.fleet.host(host)?;
-    let markers = MARKERS.map(|(marker, _)| marker).join(" ");
-    let look = async |root: bool| {
-        let command = Command::script(LOOK, &[("markers", &markers), ("closed", CLOSED)]).with_root(root);
-        machine.probe(&command).await?.ok(&format!("{host}: looking for its layout"))
-    };
-    let mut paths = look(false).await?;
+    let without_root = machine.sections(marker_script().with_root(false)).await?;
     if cluster.fleet.inventory.is_rke {
-        return Ok(Some(Installation { distribution: Distribution::Rke, marker: "the inventory is a cluster.yml" }));
+        return Ok(Some(Installation::OF_CLUSTER_YML));
     }
-    if Installation::of(&paths).is_none() && paths.lines().any(|line| line == CLOSED) {
-        paths = look(true).await?;
+    let found = Installation::detect(&without_root.lines("paths"));
+    if found.is_some() || !without_root.has("closed") {
+        return Ok(found);
     }
-    Ok(Installation::of(&paths))
+    Ok(Installation::detect(&machine.sections(marker_script()).await?.lines("paths")))
 }

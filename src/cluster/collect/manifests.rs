@@ -4,27 +4,30 @@ use std::collections::BTreeMap;
 
 use super::files;
 use crate::cluster::Cluster;
-use crate::cluster::sections::read_sections;
 use crate::decide::node::customizations::{Manifests, SharedFiles};
 use crate::formats::manifest::{self, Definition};
+use crate::formats::sections::Sections;
 use crate::layout::kubeadm::{PODS, manifest_patches};
-use crate::layout::paths::{FUNCTIONS, KUBERNETES_DIR};
+use crate::layout::paths::{MANIFESTS_DIR, PATCHES_DIR};
+use crate::model::Value;
 use crate::model::fault::{Fault, Result};
-use crate::model::{Value, yaml};
+use crate::shell::script;
 use crate::transport::host::Host;
 
-const MANIFESTS: &str = r#"for path in /etc/kubernetes/manifests/*; do
-  [ ! -f "$path" ] || { printf '\n%s %s\n' "$mark" "${path##*/}"; cat "$path"; }
-done"#;
 /// A configuration names a plugin's, which names a kubeconfig, which names certificates.
 const DEEPEST_REFERENCE: usize = 4;
 
+async fn read_files(host: &Host) -> Result<Sections> {
+    host.sections(script!("scripts/manifests.sh")).await
+}
+
 pub async fn read(cluster: &Cluster, host: &str) -> Result<Manifests> {
     let mut manifests = Manifests::default();
-    for (name, text) in BTreeMap::from_iter(read_sections(&*cluster.fleet.host(host)?, MANIFESTS, &[]).await?) {
+    for (path, text) in read_files(&*cluster.fleet.host(host)?).await?.iter() {
+        let name = path.rsplit('/').next().unwrap_or(path);
         match name.strip_suffix(".yaml").filter(|pod| PODS.contains(pod)) {
-            Some(pod) => drop(manifests.own.insert(pod.to_owned(), text)),
-            None => manifests.extra.push(name),
+            Some(pod) => drop(manifests.own.insert(pod.to_owned(), text.to_owned())),
+            None => manifests.extra.push(name.to_owned()),
         }
     }
     Ok(manifests)
@@ -62,26 +65,17 @@ pub async fn shared_files(cluster: &Cluster, host: &str, manifests: &Manifests) 
         shared.hosts_own.insert(path.clone());
         shared.hashes.insert(path, hash);
     }
-    shared.hashes.extend(files::hashes(cluster, host, &[&format!("{KUBERNETES_DIR}/patches")]).await?);
-    let is_stacked = cluster.facts(host).await?.is_stacked();
+    shared.hashes.extend(files::hashes(cluster, host, &[PATCHES_DIR]).await?);
+    let is_stacked = cluster.facts(host).await?.layout.topology.is_stacked();
     let needed: Vec<&str> = PODS.into_iter().filter(|pod| is_stacked || *pod != "etcd").collect();
     match needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {
         true => Ok(shared),
         false => Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", needed.join(", ")))
-            .hint(format!("put it back in {KUBERNETES_DIR}/manifests there"))),
+            .hint(format!("put it back in {MANIFESTS_DIR} there"))),
     }
 }
 
-/// kubelet loads every file of its folder whose name does not start with a dot.
+/// The pods that kubelet loads.
 pub async fn definitions(host: &Host) -> Result<Vec<Definition>> {
-    const LOOK: &str = r#"for path in "$live_dir"/*; do
-        [ ! -f "$path" ] || { printf '\n%s %s\n' "$mark" "$path"; head -c 100000 "$path"; }; done"#;
-    let definition = |(path, text): (String, String)| {
-        let pod = Some(yaml::parse("", &text).ok()?.value()).filter(|pod| pod["kind"] == "Pod")?;
-        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or("default");
-        Some(Definition { path, pod: format!("{namespace}/{}", pod["metadata"]["name"].as_str()?) })
-    };
-    let files: std::collections::BTreeMap<_, _> =
-        read_sections(host, &[FUNCTIONS, LOOK].concat(), &[]).await?.into_iter().collect();
-    Ok(files.into_iter().filter_map(definition).collect())
+    Ok(read_files(host).await?.iter().filter_map(|(path, text)| Definition::parse(path, text)).collect())
 }

@@ -1,6 +1,7 @@
 //! Collectors. Each reads one kind of plain data, for `decide` to judge.
 
 pub mod addons;
+pub mod certificates;
 pub mod control_planes;
 pub mod controller_manager;
 pub mod credentials;

@@ -8,7 +8,7 @@ use crate::model::fault::Result;
 
 /// By the live cluster or the inventory's groups. A host that neither knows is to be like the control planes.
 pub async fn read(cluster: &Cluster, membership: &Membership, host: &str) -> Result<NodeRoles> {
-    if !membership.is_service {
+    if membership.topology.is_stacked() {
         return Ok(NodeRoles::BOTH);
     }
     let (inventory, node) = (&cluster.fleet.inventory, cluster.node(host).await?);

@@ -1,11 +1,11 @@
 //! Reads what makes a host a node beyond its join.
 
 use crate::cluster::Cluster;
-use crate::cluster::sections::read_sections;
 use crate::decide::node::setup::host_setup::NodeSetup;
 use crate::decide::node::setup::{kernel, kubelet, kubelet_flags};
 use crate::formats::flags::Flags;
 use crate::model::fault::Result;
+use crate::shell::script;
 
 /// With `peer`, it also looks for all that this has.
 pub async fn read(cluster: &Cluster, host: &str, peer: Option<&NodeSetup>) -> Result<NodeSetup> {
@@ -19,9 +19,13 @@ pub async fn read(cluster: &Cluster, host: &str, peer: Option<&NodeSetup>) -> Re
         sysctls.extend(peer.saved_sysctls.keys().map(String::as_str));
         modules.extend(peer.saved_modules.iter().map(String::as_str));
     }
-    let variables = [("paths", &*paths.join("\n")), ("sysctls", &sysctls.join("\n")), ("modules", &modules.join("\n"))];
-    let sections =
-        read_sections(&*cluster.fleet.host(host)?, include_str!("../node_setup/setup.sh"), &variables).await?;
+    let script = script!(
+        "scripts/node-setup.sh",
+        PATHS = paths.join("\n"),
+        SYSCTLS = sysctls.join("\n"),
+        MODULES = modules.join("\n")
+    );
+    let sections = cluster.fleet.host(host)?.sections(script).await?;
     Ok(NodeSetup {
         architecture: facts.architecture.clone(),
         kubelet_command: facts.kubelet_command.clone(),

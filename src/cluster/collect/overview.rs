@@ -9,6 +9,7 @@ use crate::decide::ca;
 use crate::decide::node::identity::{Identity, MatchesHost};
 use crate::decide::overview::{HostOverview, MemberOverview, Overview};
 use crate::formats::{certificate, nodes};
+use crate::layout::etcd::EtcdTopology;
 use crate::model::fault::{Fault, FaultKind};
 
 /// Looks at every host. The faults are those of hosts that answer but do not let us in.
@@ -31,9 +32,9 @@ pub async fn read(cluster: &Cluster) -> (Overview, Vec<Fault>) {
             .ok();
         let node = cluster.identity(&host).await.and_then(|identity| identity.find(nodes.iter().flatten()));
         let node = node.map_err(|fault| faults.push(fault)).ok().flatten();
-        if membership.as_ref().is_ok_and(|membership| match membership.is_service {
-            true => membership.api_hosts.contains(&host) || node.is_some_and(nodes::is_control_plane),
-            false => membership.member_on(&host).is_some(),
+        if membership.as_ref().is_ok_and(|membership| match membership.topology {
+            EtcdTopology::External => membership.api_hosts.contains(&host) || node.is_some_and(nodes::is_control_plane),
+            EtcdTopology::Stacked => membership.member_on(&host).is_some(),
         }) {
             overview.control_planes.push(host.clone());
         }

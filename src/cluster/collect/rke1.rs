@@ -6,42 +6,45 @@ use futures::future::join_all;
 
 use super::installations;
 use crate::cluster::Cluster;
-use crate::cluster::sections::sections_of;
 use crate::decide::node::identity::Identity;
 use crate::decide::rke1::NginxProxy;
 use crate::formats::address::{API_PORT, Reach};
 use crate::formats::executable::Processor;
 use crate::formats::sections::from_base64;
 use crate::layout::distribution::{Distribution, Installation};
-use crate::layout::rke1::CONFD;
+use crate::layout::rke1::proxy_script;
 use crate::model::fault::{Fault, Result};
-use crate::transport::host::{Command, Host};
+use crate::shell::Script;
+use crate::transport::host::Host;
 
 /// A script for the host's Docker, with the login's own rights: RKE asks for no more than access to the socket.
-pub fn with_docker(cluster: &Cluster, host: &Host, script: &str, variables: &[(&str, &str)]) -> Result<Command> {
-    let mut command = Command::script(script, variables).with_root(host.sudo_by_default());
-    let socket = cluster.fleet.inventory.setting(&host.name, &["docker_socket"])?;
-    command.env.extend(socket.map(|socket| ("DOCKER_HOST".to_owned(), format!("unix://{socket}"))));
-    Ok(command)
+pub fn with_docker(cluster: &Cluster, host: &Host, script: Script) -> Result<Script> {
+    let script = script.with_root(host.sudo_by_default());
+    Ok(match cluster.fleet.inventory.setting(&host.name, &["docker_socket"])? {
+        Some(socket) => script.env("DOCKER_HOST", format!("unix://{socket}")),
+        None => script,
+    })
 }
 
 pub async fn read_proxy(cluster: &Cluster, host: &Host) -> Result<NginxProxy> {
-    let sections =
-        sections_of(host, with_docker(cluster, host, include_str!("../rke/proxy.sh"), &[("confd", CONFD)])?).await;
+    let sections = host.sections(with_docker(cluster, host, proxy_script())?).await;
     let sections = sections.map_err(|fault| match fault.hint {
         None => fault.hint("see that Docker runs there and that this user may use it, or add -b"),
         Some(_) => fault,
     })?;
-    let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
-    let container = Some(text("container")).filter(|json| !json.is_empty()).map(serde_json::from_str).transpose();
+
+    let container =
+        Some(sections.text("container")).filter(|json| !json.is_empty()).map(serde_json::from_str).transpose();
     Ok(NginxProxy {
-        architecture: text("architecture").to_owned(),
+        architecture: sections.text("architecture").to_owned(),
         is_listening: host.reach("127.0.0.1", API_PORT).await? == Reach::Open,
         container: container
             .map_err(|error| Fault::new(format!("{}: Docker's answer cannot be read: {error}", host.name)))?,
-        confd: Processor::of_executable(&from_base64(text("confd"))),
-        log: text("log").to_owned(),
-        ca: text("ca").to_owned() + "\n" + cluster.fleet.kubeconfig.as_ref().map_or("", |kubeconfig| &kubeconfig.ca),
+        confd: Processor::of_executable(&from_base64(sections.text("confd"))),
+        log: sections.text("log").to_owned(),
+        ca: sections.text("ca").to_owned()
+            + "\n"
+            + cluster.fleet.kubeconfig.as_ref().map_or("", |kubeconfig| &kubeconfig.ca),
         has_node: None,
     })
 }
@@ -51,7 +54,7 @@ pub async fn read_proxies(cluster: &Cluster) -> BTreeMap<String, Result<NginxPro
     let inventory = &cluster.fleet.inventory;
     let look = async |(host, installation): (String, Result<Option<Installation>>)| {
         if inventory.is_rke && !inventory.should_run_rke_proxy(&host)
-            || installation.as_ref().is_ok_and(|found| found.is_none_or(|it| it.distribution != Distribution::Rke))
+            || installation.as_ref().is_ok_and(|found| found.is_none_or(|it| it.distribution != Distribution::Rke1))
         {
             return None;
         }

@@ -2,27 +2,17 @@
 
 use super::kubelet;
 use crate::cluster::Cluster;
-use crate::cluster::sections::read_sections;
 use crate::decide::node::static_pod::{ChangedPod, Verdict};
-use crate::layout::paths;
 use crate::model::fault::{Fault, Result};
-use crate::model::yaml;
+use crate::shell::script;
 
 /// `None` unless its manifest has changed since the run started.
 pub async fn read_if_changed(cluster: &Cluster, host: &str, pod: &str) -> Result<Option<ChangedPod>> {
     let Some(started) = cluster.run_started.get() else { return Ok(None) };
-    let seconds = jiff::Timestamp::now().duration_since(*started).as_secs_f64().to_string();
-    let script = [paths::FUNCTIONS, include_str!("../scripts/pod-state.sh")].concat();
-    let sections = read_sections(&*cluster.fleet.host(host)?, &script, &[("pod", pod), ("seconds", &seconds)]).await?;
-    let text = |name: &str| sections.get(name).map_or("", String::as_str);
-    let Ok(manifest_age) = text("manifest-age").trim().parse() else { return Ok(None) };
-    let ages = text("process-ages").lines().filter_map(|age| age.parse::<f64>().ok());
-    Ok(Some(ChangedPod {
-        manifest_age,
-        syntax_error: yaml::parse(&format!("{pod}.yaml"), text("manifest")).err(),
-        process_age: ages.reduce(f64::max),
-        last_error: text("log").trim().to_owned(),
-    }))
+    let max_age = jiff::Timestamp::now().duration_since(*started).as_secs_f64();
+    let facts = cluster.facts(host).await?;
+    let script = script!("scripts/static-pod.sh" for facts, POD = pod, MAX_AGE = max_age);
+    Ok(ChangedPod::parse(&cluster.fleet.host(host)?.sections(script).await?, pod))
 }
 
 /// Requires that the pod runs as its manifest now says.

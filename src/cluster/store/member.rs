@@ -3,19 +3,16 @@
 use prost::Message;
 
 use super::bolt::{Database, Source};
-use crate::cluster::sections::read_sections;
 use crate::formats::sections::from_base64;
 use crate::layout::kubeadm;
 use crate::model::etcd::{Id, Status};
 use crate::model::fault::{Fault, Result};
-use crate::transport::host::{Command, Host};
+use crate::shell::{one_liner, script};
+use crate::transport::host::Host;
 
 /// In base64, this stays below the limit on a command's output.
 const CHUNK: u64 = 512 << 10;
 const METADATA_RECORD: i64 = 1;
-const LOOK: &str = r#"section() { printf '\n%s %s\n' "$mark" "$1"; }
-for log in "$data"/member/wal/*.wal; do [ ! -f "$log" ] || { section log; head -c 256 "$log" | base64; break; }; done
-[ ! -f "$data/member/snap/db" ] || { section length; stat -Lc %s "$data/member/snap/db"; }"#;
 
 #[derive(Message)]
 struct LogRecord {
@@ -60,9 +57,13 @@ impl Source for RemoteFile<'_> {
     async fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         for start in (0..length).step_by(CHUNK as usize) {
-            let script =
-                format!(r#"tail -c +{} "$path" | head -c {} | base64"#, offset + start + 1, CHUNK.min(length - start));
-            let read = self.host.probe(&Command::script(&script, &[("path", &self.path)])).await?;
+            let read = one_liner!(
+                r#"tail -c "+$FIRST" "$FILE" | head -c "$LENGTH" | base64"#,
+                FILE = self.path,
+                FIRST = offset + start + 1,
+                LENGTH = CHUNK.min(length - start)
+            );
+            let read = self.host.inspect(read).await?;
             bytes.extend(from_base64(&read.ok("reading the database")?));
         }
         if bytes.len() as u64 == length { Ok(bytes) } else { Err(Fault::new("a part of the database cannot be read")) }
@@ -71,9 +72,8 @@ impl Source for RemoteFile<'_> {
 
 /// Whether the database holds this text anywhere.
 pub async fn mentions(host: &Host, data_dir: &str, text: &str) -> Result<bool> {
-    let search =
-        Command::script(r#"grep -qF -- "$text" "$data/member/snap/db""#, &[("data", data_dir), ("text", text)]);
-    match host.probe(&search).await? {
+    let search = one_liner!(r#"grep -qF -- "$TEXT" "$DATA/member/snap/db""#, DATA = data_dir, TEXT = text);
+    match host.inspect(search).await? {
         found if found.rc <= 1 => Ok(found.rc == 0),
         failed => Err(failed.fault("searching the database")),
     }
@@ -81,7 +81,7 @@ pub async fn mentions(host: &Host, data_dir: &str, text: &str) -> Result<bool> {
 
 /// What the member would report, with no leader and no term. `None` if it has no log, for etcd then starts afresh.
 pub async fn read(host: &Host, data_dir: &str) -> Result<Option<Status>> {
-    let sections = read_sections(host, LOOK, &[("data", data_dir)]).await?;
+    let sections = host.sections(script!("scripts/member.sh", DATA = data_dir)).await?;
     let Some(log) = sections.get("log") else { return Ok(None) };
     let read = async {
         let ids = metadata(&from_base64(log)).ok_or_else(|| Fault::new("its log is damaged"))?;

@@ -5,28 +5,13 @@ use std::ops::ControlFlow;
 use super::StoredMember;
 use super::bolt::{Database, Order, Source};
 use super::member::RemoteFile;
-use crate::cluster::sections::read_sections;
 use crate::formats::sections::from_base64;
 use crate::model::etcd::{Id, Member};
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::shell::script;
 use crate::transport::host::Host;
 
 const TRIES: usize = 10;
-/// Prints the start of the file, and the root page that each of its two meta pages names, under their offsets.
-/// etcd gives a root page to other data within a few commits, which is sooner than a slow link's round trip.
-const LOOK: &str = r#"section() { printf '\n%s %s\n' "$mark" "$1"; }
-start=$(head -c 65616 "$path" | base64)
-number() { printf '%s\n' "$start" | base64 -d | od -An -tu"$2" -j "$1" -N "$2" | tr -d ' '; }
-page_size=$(number 24 4)
-for meta in 0 "$page_size"; do
-  root=$(number $((meta + 32)) 8)
-  section $((root * page_size))
-  dd if="$path" bs="$page_size" skip="$root" count=1 2> /dev/null | base64
-done
-section 0
-printf '%s\n' "$start"
-section length
-stat -Lc %s "$path""#;
 
 /// A file that is being written, with the parts that change most read at one moment.
 struct LiveFile<'a> {
@@ -69,7 +54,7 @@ async fn members(database: &Database<impl Source>) -> Result<Vec<Member>> {
 }
 
 async fn read_once(host: &Host, path: &str) -> Result<Vec<Member>> {
-    let sections = read_sections(host, LOOK, &[("path", path)]).await?;
+    let sections = host.sections(script!("scripts/roots.sh", DATABASE = path)).await?;
     let length = sections.get("length").and_then(|length| length.trim().parse().ok());
     let length = length.ok_or_else(|| Fault::new("its length is not known"))?;
     let parts = sections.iter().filter_map(|(offset, text)| Some((offset.parse().ok()?, from_base64(text)))).collect();

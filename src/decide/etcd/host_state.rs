@@ -16,6 +16,8 @@ pub struct HostState {
     pub api: Option<Result<()>>,
     /// Earliest first.
     pub certificates: Vec<Expiry>,
+    /// The host's clock at the survey, in seconds since 1970.
+    pub clock: f64,
     pub data_bytes: i64,
     pub free_bytes: Option<i64>,
     /// Other files among the manifests that would start etcd too.
@@ -57,7 +59,7 @@ impl HostState {
 
     /// The certificates that end within so many days, by the host's own clock.
     pub fn expiring(&self, days: u32) -> impl Iterator<Item = &Expiry> {
-        let limit = self.facts.clock() + f64::from(days) * 86_400.0;
+        let limit = self.clock + f64::from(days) * 86_400.0;
         self.certificates.iter().filter(move |certificate| certificate.expires.as_second() as f64 <= limit)
     }
 }

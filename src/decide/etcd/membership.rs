@@ -6,6 +6,7 @@ use super::agreement::{Report, is_misplaced};
 use crate::decide::node::identity::{Identity, MatchesHost};
 use crate::formats::address::Address;
 use crate::formats::certificate::key_pins;
+use crate::layout::etcd::{EtcdDeployment, EtcdTopology};
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::member_names::is_positional;
 use crate::model::etcd::{Alarm, Id, Member, Status};
@@ -35,8 +36,9 @@ pub struct Membership {
     pub rivals: Vec<String>,
     /// The reachable hosts whose API server, ready or not, uses a healthy member.
     pub api_hosts: Vec<String>,
-    /// Whether the members are systemd services, which kubeadm knows nothing of.
-    pub is_service: bool,
+    /// How the healthy members run.
+    pub deployment: EtcdDeployment,
+    pub topology: EtcdTopology,
 }
 
 #[derive(Clone, Debug)]
@@ -156,7 +158,8 @@ impl Membership {
             rivals: answers.iter().filter(dissents).filter(takes_writes).map(host).collect(),
             members,
             api_hosts: Vec::new(),
-            is_service: false,
+            deployment: EtcdDeployment::StaticPod,
+            topology: EtcdTopology::Stacked,
         })
     }
 
@@ -175,11 +178,15 @@ impl Membership {
     pub fn find_api_hosts(&mut self, reachable: &BTreeMap<&String, &HostFacts>) {
         let healthy = self.healthy_hosts();
         let members: Vec<_> = healthy.iter().filter_map(|host| reachable.get(host)?.etcd.as_ref()).collect();
-        self.is_service = members.iter().any(|member| member.service.is_some());
+        if members.iter().any(|member| member.deployment == EtcdDeployment::Systemd) {
+            self.deployment = EtcdDeployment::Systemd;
+        }
+        self.topology = self.deployment.topology();
         let serves = |(host, facts): &(&&String, &&HostFacts)| {
             let Some(api) = facts.api.as_ref().filter(|_| !self.outsiders.contains(host)) else { return false };
             healthy.contains(host)
-                || self.is_service && members.iter().any(|member| api.etcd_servers().contains(&member.client))
+                || !self.topology.is_stacked()
+                    && members.iter().any(|member| api.etcd_servers().contains(&member.client))
         };
         self.api_hosts = reachable.iter().filter(serves).map(|(host, _)| (*host).clone()).collect();
     }

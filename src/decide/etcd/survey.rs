@@ -79,9 +79,10 @@ impl Survey {
         }
     }
 
-    /// Whether etcd is a service. Every API server then lists all members, and would serve the old ones if it came back.
-    pub fn has_services(&self) -> bool {
-        self.states().any(|(_, state)| state.facts.service().is_some())
+    /// Whether etcd is external. Every API server then lists all members, and would serve the old ones if it came back.
+    pub fn has_external_etcd(&self) -> bool {
+        self.states()
+            .any(|(_, state)| state.facts.etcd.as_ref().is_some_and(|etcd| !etcd.deployment.topology().is_stacked()))
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::fields::{self, Stock};
 use super::{corefile, image_repository};
 use crate::formats::address::Address;
+use crate::formats::kubeconfig::Kubeconfig;
 use crate::formats::version::Version;
 use crate::model::{Value, yaml};
 
@@ -118,7 +119,7 @@ impl Addons {
         let kubeconfig = yaml::parse("", text).map(|document| document.value()).unwrap_or_default();
         let stock = Stock::parse(include_str!("stock/kube-proxy-kubeconfig.txt"), &[]);
         let mut edits = stock.edits(SUBJECT, &fields::of(&kubeconfig));
-        if let Some(server) = kubeconfig["clusters"][0]["cluster"]["server"].as_str()
+        if let Some(server) = Kubeconfig::parse(text).server()
             && Address::parse(server).ok().as_ref() != Some(endpoint)
         {
             edits.push(format!("{SUBJECT} has the server {server}, not {}", endpoint.url()));

@@ -3,9 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::formats::certificate::key_pins;
+use crate::formats::sections::{Sections, from_base64};
+use crate::layout::kubespray::ETCD_SSL_DIR;
+use crate::layout::paths::{KUBELET_DIR, KUBERNETES_DIR};
+
 /// Whatever credential lies in these is the cluster's.
-const CLUSTER_DIRECTORIES: [&str; 5] =
-    ["/etc/kubernetes", "/etc/ssl/etcd", "/etc/cni", "/etc/calico", "/var/lib/kubelet"];
+const CLUSTER_DIRECTORIES: [&str; 5] = [KUBERNETES_DIR, ETCD_SSL_DIR, "/etc/cni", "/etc/calico", KUBELET_DIR];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -26,8 +30,8 @@ pub enum Kind {
 pub struct Credential {
     pub path: String,
     /// Where it lay before a run set it aside; else its path.
-    pub original_path: String,
-    pub kind: Kind,
+    original_path: String,
+    kind: Kind,
     pub sha256: String,
 }
 
@@ -76,8 +80,37 @@ impl Credential {
 }
 
 /// The path below `aside/RUN/TASK`.
-pub fn original_path(path: &str, state: &str) -> Option<String> {
+fn original_path(path: &str, state: &str) -> Option<String> {
     Some(format!("/{}", path.strip_prefix(state)?.strip_prefix("/aside/")?.splitn(3, '/').nth(2)?))
+}
+
+impl HeldSecrets {
+    /// `ca` is the cluster's CA certificate.
+    pub fn parse(sections: &Sections, ca: &str) -> Self {
+        let pins = key_pins(ca);
+        let is_ours = |line: &&str| {
+            let pem = from_base64(line.rsplit([' ', '"', ':']).next().unwrap_or_default());
+            key_pins(&String::from_utf8_lossy(&pem)).iter().any(|pin| pins.contains(pin))
+        };
+        let credential = |(heading, body): (&str, &str)| {
+            let (kind, path) = heading.split_once(' ')?;
+            let kind = match kind {
+                "key" => Kind::Key,
+                "encryption" => Kind::EncryptionConfig,
+                "archive" => Kind::Archive,
+                "kubeconfig" => Kind::Kubeconfig {
+                    clusters: body.lines().filter(|line| line.starts_with("server")).count(),
+                    ours: body.lines().skip(1).filter(is_ours).count(),
+                },
+                _ => Kind::Token,
+            };
+            let original_path = original_path(path, sections.text("state")).unwrap_or(path.to_owned());
+            Some(Credential { path: path.to_owned(), original_path, kind, sha256: body.lines().next()?.to_owned() })
+        };
+        let mut credentials: Vec<Credential> = sections.iter().filter_map(credential).collect();
+        credentials.sort_by(|one, other| one.path.cmp(&other.path));
+        Self { credentials, data: sections.lines("data") }
+    }
 }
 
 #[cfg(test)]

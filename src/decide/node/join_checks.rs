@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::customizations::SharedFiles;
 use super::roles::NodeRoles;
+use crate::formats::sections::Sections;
 use crate::formats::version::Version;
-use crate::layout::paths::DOCKERSHIM;
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubespray::local_proxy::proxy_manifests;
+use crate::layout::paths::KUBELET_UNIT;
+use crate::layout::runtime::DOCKERSHIM;
 use crate::model::fault::Fault;
 use crate::model::text;
 
@@ -13,9 +18,7 @@ const ETCD_PORTS: [u16; 3] = [2379, 2380, 2381];
 const KUBELET_PORT: u16 = 10250;
 /// The controller-manager's and the scheduler's.
 const LEADER_PORTS: [u16; 2] = [10257, 10259];
-/// Kubespray installs one of these before it joins a worker.
-pub const PROXY_MANIFESTS: [&str; 2] =
-    ["/etc/kubernetes/manifests/nginx-proxy.yml", "/etc/kubernetes/manifests/haproxy.yml"];
+
 const MOST_CLOCK_SKEW: f64 = 5.0;
 /// Room for etcd's log files, beyond twice its database.
 const SPARE_BYTES: i64 = 512 << 20;
@@ -53,14 +56,14 @@ pub struct Requirements {
 
 /// Docker, as a runtime that kubelet drives by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Docker {
+enum Docker {
     Unusable,
     Stopped,
     Running,
 }
 
 /// The sockets that a join could name, the donor's kind first.
-pub fn usable_runtimes(mut listening: Vec<String>, docker: Docker, donors: &str) -> Vec<String> {
+fn usable_runtimes(mut listening: Vec<String>, docker: Docker, donors: &str) -> Vec<String> {
     // Docker's own containerd listens too, but is not set up to serve a kubelet.
     if donors == DOCKERSHIM && docker != Docker::Unusable {
         listening.clear();
@@ -72,6 +75,51 @@ pub fn usable_runtimes(mut listening: Vec<String>, docker: Docker, donors: &str)
 }
 
 impl PreflightFacts {
+    /// `shared` are the files that the join brings from the donor, which the host may have already.
+    pub fn parse(
+        sections: &Sections,
+        facts: &HostFacts,
+        donor: &HostFacts,
+        declared_address: Option<String>,
+        shared: &SharedFiles,
+    ) -> Self {
+        let address = declared_address.or(sections.lines("source").pop());
+        let kubelet = Version::find(sections.text("kubelet"));
+        let runs_docker = !sections.text("docker-process").is_empty();
+        let has_docker = runs_docker || !sections.text("docker-program").is_empty();
+        let docker = if !has_docker || !kubelet.is_some_and(Version::has_dockershim) {
+            Docker::Unusable
+        } else if runs_docker {
+            Docker::Running
+        } else {
+            Docker::Stopped
+        };
+        let is_expected =
+            |path: &String| shared.hashes.contains_key(path) || proxy_manifests().contains(&path.as_str());
+        let mut leftovers: BTreeSet<String> =
+            facts.leftovers.iter().filter(|path| !is_expected(path)).cloned().collect();
+        leftovers.extend(sections.lines("etcd-data"));
+        Self {
+            kubeadm: Version::find(sections.text("kubeadm")),
+            kubelet,
+            has_kubelet_unit: sections.text("kubelet-unit") == "LoadState=loaded",
+            is_kubelet_masked: sections.text("kubelet-unit") == "LoadState=masked",
+            runtimes: usable_runtimes(
+                sections.lines("runtimes"),
+                docker,
+                donor.layout.runtime.socket().unwrap_or_default(),
+            ),
+            runs_docker,
+            listening: sections.lines("ports").iter().filter_map(|port| u16::from_str_radix(port, 16).ok()).collect(),
+            swaps: !sections.text("swap").is_empty(),
+            has_address: address.as_ref().is_some_and(|address| facts.addresses.contains(address)),
+            address,
+            free_bytes: sections.kib("free-kib"),
+            clock_skew: facts.clock_offset - donor.clock_offset,
+            leftovers: leftovers.into_iter().collect(),
+        }
+    }
+
     pub fn faults(&self, host: &str, needs: &Requirements) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut refuse =
@@ -97,7 +145,10 @@ impl PreflightFacts {
             }
         }
         if is_node && (self.is_kubelet_masked || !self.has_kubelet_unit && !needs.gets_kubelet_unit) {
-            refuse("has no usable kubelet unit in systemd".to_owned(), "install or unmask kubelet.service".to_owned());
+            refuse(
+                "has no usable kubelet unit in systemd".to_owned(),
+                format!("install or unmask {KUBELET_UNIT}.service"),
+            );
         }
         if is_node && self.runtimes.is_empty() {
             refuse("has no container runtime running".to_owned(), "start the one that the cluster uses".to_owned());

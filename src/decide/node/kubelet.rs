@@ -1,5 +1,8 @@
 //! Whether a host's kubelet runs, and whether it would start again. Only kubelet brings a static pod back.
 
+use crate::formats::certificate;
+use crate::formats::sections::Sections;
+use crate::layout::paths::{KUBELET_LOG, KUBELET_UNIT};
 use crate::model::fault::{Fault, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,15 +32,45 @@ pub struct Kubelet {
     pub state: KubeletState,
     pub certificate: ClientCertificate,
     /// Whether it has a token with which to get a certificate.
-    pub can_bootstrap: bool,
+    can_bootstrap: bool,
     /// The files that the running process was started with, and that are gone.
-    pub missing_files: Vec<String>,
-    pub runtime_is_down: bool,
-    pub runtime_is_enabled: bool,
-    pub last_error: String,
+    missing_files: Vec<String>,
+    runtime_is_down: bool,
+    runtime_is_enabled: bool,
+    last_error: String,
 }
 
 impl Kubelet {
+    /// `now` is the host's clock, in seconds since 1970.
+    pub fn parse(sections: &Sections, now: f64) -> Self {
+        let unit_has = |line: &str| sections.text("unit").lines().any(|other| other == line);
+        let state = if sections.has("up") {
+            KubeletState::Up
+        } else if !unit_has("LoadState=loaded") {
+            KubeletState::NoUnit
+        } else if unit_has("ActiveState=inactive") || unit_has("ActiveState=failed") {
+            KubeletState::Stopped
+        } else {
+            KubeletState::NotUp
+        };
+        let path = sections.text("certificate-path").to_owned();
+        let has_expired = |pem: &str| certificate::expiry(pem).is_some_and(|end| end.as_second() as f64 <= now);
+        let certificate = match sections.get("certificate") {
+            None if !path.is_empty() => ClientCertificate::Missing { path },
+            Some(pem) if has_expired(pem) => ClientCertificate::Expired { path },
+            _ => ClientCertificate::Usable,
+        };
+        Self {
+            state,
+            certificate,
+            can_bootstrap: sections.has("bootstrap"),
+            missing_files: sections.lines("missing"),
+            runtime_is_down: sections.has("runtime-down"),
+            runtime_is_enabled: sections.has("runtime-enabled"),
+            last_error: sections.text("error").to_owned(),
+        }
+    }
+
     /// Requires that it would start a static pod now.
     pub fn require_up(&self, host: &str) -> Result<()> {
         if self.state != KubeletState::Up {
@@ -66,7 +99,7 @@ impl Kubelet {
         }
         match self.state {
             KubeletState::NoUnit => Err(cannot("its unit is missing or masked".to_owned())
-                .hint(format!("install it, or run `systemctl unmask kubelet` on {host}"))),
+                .hint(format!("install it, or run `systemctl unmask {KUBELET_UNIT}` on {host}"))),
             KubeletState::NotUp => Err(self.is_not_up(host)),
             // The socket of kubelet's own Docker shim is there only while kubelet runs.
             _ if self.runtime_is_down && !self.runtime_is_enabled => Err(runtime_is_down(host)),
@@ -79,7 +112,7 @@ impl Kubelet {
         if self.state == KubeletState::NotUp && !self.last_error.is_empty() {
             message += &format!("; its last error: {}", self.last_error);
         }
-        Fault::new(message).hint(format!("get it to run first; read `journalctl -u kubelet` on {host}"))
+        Fault::new(message).hint(format!("get it to run first; read {KUBELET_LOG} on {host}"))
     }
 }
 

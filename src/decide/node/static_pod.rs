@@ -1,6 +1,8 @@
 //! Whether the process of a static pod is the one that its manifest describes. The old one answers until kubelet ends it.
 
+use crate::formats::sections::Sections;
 use crate::model::fault::Fault;
+use crate::model::yaml;
 
 /// kubelet reads its manifests every 20 s, in case it has missed an event.
 const KUBELET_NOTICES_WITHIN: f64 = 25.0;
@@ -10,7 +12,7 @@ const SHORTEST_LIFE: f64 = 2.0;
 /// A static pod whose manifest has been written lately. Ages are in seconds.
 #[derive(Clone, Debug)]
 pub struct ChangedPod {
-    pub manifest_age: f64,
+    manifest_age: f64,
     /// Why kubelet cannot read the manifest.
     pub syntax_error: Option<Fault>,
     /// Of its oldest process.
@@ -27,6 +29,17 @@ pub enum Verdict {
 }
 
 impl ChangedPod {
+    /// `None` if its manifest has not changed.
+    pub fn parse(sections: &Sections, pod: &str) -> Option<Self> {
+        let ages = sections.lines("process-ages");
+        Some(Self {
+            manifest_age: sections.text("manifest-age").parse().ok()?,
+            syntax_error: yaml::parse(&format!("{pod}.yaml"), sections.get("manifest").unwrap_or_default()).err(),
+            process_age: ages.iter().filter_map(|age| age.parse::<f64>().ok()).reduce(f64::max),
+            last_error: sections.text("log").to_owned(),
+        })
+    }
+
     pub fn verdict(&self) -> Verdict {
         match self.process_age {
             None => Verdict::NotYet("is not running"),

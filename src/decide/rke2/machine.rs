@@ -1,12 +1,10 @@
 //! One machine of a Rancher custom cluster.
 
-use std::collections::BTreeMap;
-
 use super::rancher::Answer;
-
 use crate::formats::address::{Address, Reach, is_loopback};
-use crate::formats::kubeconfig::embedded_ca;
-use crate::layout::rke2::{PLAN, SERVER, SYSTEM_AGENT};
+use crate::formats::kubeconfig::Kubeconfig;
+use crate::formats::sections::Sections;
+use crate::layout::rke2::{AGENT, PLAN, SERVER, SYSTEM_AGENT};
 use crate::model::fault::Result;
 use crate::model::{Fields, Value, secrets, yaml};
 
@@ -74,42 +72,37 @@ impl Unit {
 
 impl Machine {
     /// `now` is this machine's clock, in seconds since 1970.
-    pub fn of(sections: &BTreeMap<String, String>, now: f64) -> Self {
-        let text = |name: &str| sections.get(name).map_or("", |text| text.trim());
+    pub fn parse(sections: &Sections, now: f64) -> Self {
+        let text = |name: &str| sections.text(name);
         let word = |name: &str| Some(text(name).to_owned()).filter(|word| !word.is_empty());
         let parsed = |text: &str| yaml::parse("", text).map(|root| root.value()).unwrap_or_default();
         // config.yaml sorts before the folder, and the last value wins.
         let files = sections.iter().filter(|(name, _)| name.starts_with('/'));
         let config: Value =
             files.filter_map(|(_, text)| parsed(text).as_object().cloned()).flatten().collect::<Fields>().into();
-        let kubeconfig = parsed(text("connection"))["kubeConfig"].as_str().unwrap_or_default().to_owned();
-        let agent = parsed(&kubeconfig);
-        for secret in
-            [&config["token"], &config["agent-token"], &agent["users"][0]["user"]["token"], &text("password").into()]
-        {
+        let agent = Kubeconfig::parse(parsed(text("connection"))["kubeConfig"].as_str().unwrap_or_default());
+        for secret in [&config["token"], &config["agent-token"], &text("password").into()] {
             secrets::remember_value(secret);
         }
         // Rancher gives servers the token that they are to ask of agents.
         let is_server = !config["agent-token"].is_null();
-        let plan = sections.contains_key(PLAN).then(|| Plan {
+        let plan = sections.has(PLAN).then(|| Plan {
             is_etcd: is_server && config["disable-etcd"] != true,
             is_control_plane: is_server && config["disable-apiserver"] != true,
             server: config["server"].as_str().and_then(|url| Address::parse(url).ok()),
         });
-        let own_unit = plan.as_ref().map(|_| if is_server { SERVER } else { "rke2-agent" });
-        let units = sections.contains_key("connection").then_some(SYSTEM_AGENT).into_iter().chain(own_unit);
+        let own_unit = plan.as_ref().map(|_| if is_server { SERVER } else { AGENT });
+        let units = sections.has("connection").then_some(SYSTEM_AGENT).into_iter().chain(own_unit);
         let suffix = word("node-id").filter(|_| config["with-node-id"] == true).map(|id| format!("-{id}"));
         let name = config["node-name"].as_str().unwrap_or(text("hostname"));
         Self {
             node_name: name.to_lowercase() + &suffix.unwrap_or_default(),
             addresses: text("addresses").lines().filter(|address| !is_loopback(address)).map(str::to_owned).collect(),
             cattle_id: word("cattle-id"),
-            registration: agent["clusters"][0]["cluster"]["server"]
-                .as_str()
-                .map(|url| (url.to_owned(), embedded_ca(&kubeconfig))),
+            registration: agent.server().map(|url| (url.to_owned(), agent.ca())),
             plan,
             password: word("password"),
-            has_reset_flag: sections.contains_key("reset-flag"),
+            has_reset_flag: sections.has("reset-flag"),
             units: units.map(|unit| Unit::new(unit, text(unit), text(&format!("{unit}-log")))).collect(),
             clock_offset: text("clock").parse::<i64>().map_or(0.0, |clock| clock as f64 - now),
             ..Self::default()

@@ -5,6 +5,7 @@ use crate::formats::certificate::Credentials;
 use crate::formats::flags::Flags;
 use crate::formats::manifest;
 use crate::formats::version::{self, Release, Version};
+use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::layout::paths::DEFAULT_ETCD_DIR;
 use crate::model::fault::Result;
@@ -24,6 +25,8 @@ pub struct EtcdFacts {
     pub flags: Flags,
     /// The pod's manifest, or the service's environment file.
     pub settings: String,
+    pub deployment: EtcdDeployment,
+    /// Set if it is deployed with systemd.
     pub service: Option<Service>,
     pub credentials: Credentials,
 }
@@ -37,6 +40,7 @@ impl EtcdFacts {
             data_dir: flags.get("data-dir").unwrap_or(DEFAULT_ETCD_DIR).to_owned(),
             version: image.as_deref().map(version::tag).unwrap_or_default().to_owned(),
             settings: settings.to_owned(),
+            deployment: EtcdDeployment::StaticPod,
             service: None,
             image,
             flags,
@@ -55,7 +59,12 @@ impl EtcdFacts {
         flags.get("data-dir").and(flags.get("initial-advertise-peer-urls")).and(flags.get("trusted-ca-file"))?;
         let facts = Self::new(settings, flags, service.image().map(str::to_owned), credentials)?;
         let version = if facts.image.is_some() { &facts.version } else { version.strip_prefix("etcd Version:")? };
-        Some(Self { version: version.trim().to_owned(), service: Some(service), ..facts })
+        Some(Self {
+            version: version.trim().to_owned(),
+            deployment: EtcdDeployment::Systemd,
+            service: Some(service),
+            ..facts
+        })
     }
 
     /// etcd 3.5.0 to 3.5.2 can lose committed writes when it is killed. An unknown version may be one of them.
@@ -71,7 +80,7 @@ impl EtcdFacts {
     pub fn local(&self) -> Address {
         let listened = self.flags.get("listen-client-urls").unwrap_or_default().split(',');
         let mut secure = listened.filter(|url| url.starts_with("https:")).filter_map(|url| Address::parse(url).ok());
-        let loopback = secure.find(|address| self.service.is_some() && is_loopback(&address.host));
+        let loopback = secure.find(|address| self.deployment == EtcdDeployment::Systemd && is_loopback(&address.host));
         loopback.unwrap_or(self.client.clone())
     }
 
@@ -82,19 +91,7 @@ impl EtcdFacts {
 
     /// Its settings, changed so that it joins these members.
     pub fn joining(&self, initial_cluster: &str) -> Result<String> {
-        match self.service {
-            Some(_) => Ok(etcd_service::joining(&self.settings, initial_cluster)),
-            None => manifest::joining(&self.settings, initial_cluster),
-        }
-    }
-
-    pub fn settings_name(&self) -> &'static str {
-        if self.service.is_some() { etcd_service::SETTINGS } else { "etcd.yaml" }
-    }
-
-    /// Where a person finds out what is wrong with it.
-    pub fn log(&self) -> &'static str {
-        if self.service.is_some() { "`journalctl -u etcd`" } else { "etcd's log under /var/log/pods" }
+        self.deployment.joining(&self.settings, initial_cluster)
     }
 }
 

@@ -6,10 +6,13 @@ use crate::formats::address::Address;
 use crate::formats::certificate::Credentials;
 use crate::formats::flags::Flags;
 use crate::formats::restore_marker::RestoreMarker;
-use crate::formats::version::{self, Version};
+use crate::layout::Layout;
+use crate::layout::etcd::EtcdDeployment;
+use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::{self, Service};
-use crate::layout::paths::{DEFAULT_ETCD_DIR, DOCKERSHIM, KUBERNETES_DIR};
+use crate::layout::paths::{DEFAULT_ETCD_DIR, MANIFESTS_DIR};
 use crate::model::fault::{Fault, Result};
+use crate::shell::Input;
 
 #[derive(Clone, Default)]
 pub struct HostFacts {
@@ -18,16 +21,16 @@ pub struct HostFacts {
     pub architecture: String,
     /// How many seconds its clock is ahead of this machine's.
     pub clock_offset: f64,
-    /// Where the cluster's certificates lie. Kubespray has a folder of its own, and links kubeadm's to it.
-    pub pki_dir: String,
+    pub layout: Layout,
     /// The cluster's CA certificate, as this host has it.
     pub ca: String,
     /// The one that its kubelet verifies the API against.
     pub kubelet_ca: String,
     pub etcd: Option<EtcdFacts>,
     pub api: Option<ApiFacts>,
-    /// Where the admin's kubeconfig of an RKE2 server points, and its credentials.
-    pub rke2_api: Option<(Address, Credentials)>,
+    /// An API server of its own, and an admin's credentials for it.
+    pub admin_access: Option<(Address, Credentials)>,
+
     /// The manifest of a worker's proxy to the API servers.
     pub proxy: Option<String>,
     /// As its files give them, whether or not kubelet runs.
@@ -47,12 +50,6 @@ pub struct HostFacts {
 }
 
 impl HostFacts {
-    /// The address of its API server, and an admin's credentials.
-    pub fn way_to_api(&self) -> Option<(&Address, &Credentials)> {
-        let of_rke2 = self.rke2_api.as_ref().map(|(address, credentials)| (address, credentials));
-        self.api.as_ref().map(|api| (&api.address, &api.credentials)).or(of_rke2)
-    }
-
     pub fn is_blank(&self) -> bool {
         self.leftovers.is_empty()
     }
@@ -61,16 +58,19 @@ impl HostFacts {
         self.leftovers.iter().any(|path| path.ends_with("/kubelet.conf"))
     }
 
-    /// The socket of its kubelet's runtime; empty if that is not known.
-    pub fn runtime_socket(&self) -> &str {
-        let version = self.api.as_ref().and_then(|api| Version::find(version::tag(&api.image)));
-        let is_remote = self.kubelet_flags.get("container-runtime") == Some("remote");
-        match version.is_some_and(Version::has_dockershim) && !is_remote {
-            true => DOCKERSHIM,
-            false => {
-                self.kubelet_flags.get("container-runtime-endpoint").unwrap_or_default().trim_start_matches("unix://")
-            }
-        }
+    /// What a script is told of this host.
+    pub fn shell_inputs(&self) -> [(&'static str, String); 8] {
+        let etcd = self.etcd.as_ref();
+        [
+            ("ETCD_IS_SERVICE", (self.layout.etcd == Some(EtcdDeployment::Systemd)).text()),
+            ("ETCD_DATA", self.etcd_dir().text()),
+            ("ETCD_PEER_PORT", etcd.and_then(EtcdFacts::peer_port).text()),
+            ("ETCD_SURVIVES_KILL", etcd.is_some_and(EtcdFacts::survives_kill).text()),
+            ("PKI_DIR", self.layout.pki_dir.text()),
+            ("RUNTIME", self.layout.runtime.client().text()),
+            ("RUNTIME_SOCKET", self.layout.runtime.socket().text()),
+            ("CRI_ENDPOINT", self.kubelet_flags.get("container-runtime-endpoint").text()),
+        ]
     }
 
     pub fn etcd_dir(&self) -> &str {
@@ -97,14 +97,9 @@ impl HostFacts {
         self.etcd.as_ref().filter(|etcd| etcd.service.is_some())
     }
 
-    /// Whether etcd is, or should be, kubeadm's static pod on this host.
-    pub fn is_stacked(&self) -> bool {
-        self.service().is_none() && !self.api.as_ref().is_some_and(ApiFacts::has_external_etcd)
-    }
-
     /// Whether it has an etcd service that is not as Kubespray makes it.
     pub fn has_unknown_service(&self) -> bool {
-        self.etcd.is_none() && self.leftovers.iter().any(|path| path == etcd_service::SETTINGS)
+        self.etcd.is_none() && self.leftovers.iter().any(|path| path == ETCD_ENV_FILE)
     }
 
     /// Whether it names other servers in a list, which goes stale when they change.
@@ -134,7 +129,7 @@ impl HostFacts {
 
     /// The folders that hold the keys of Kubernetes and of etcd.
     pub fn key_folders(&self) -> Vec<&str> {
-        (!self.ca.is_empty()).then_some(&*self.pki_dir).into_iter().chain(self.service_certificates()).collect()
+        (!self.ca.is_empty()).then_some(self.layout.pki_dir).into_iter().chain(self.service_certificates()).collect()
     }
 
     pub fn member(&self, host: &str) -> Result<&EtcdFacts> {
@@ -142,17 +137,11 @@ impl HostFacts {
     }
 
     pub fn no_etcd(&self, host: &str) -> Fault {
-        match self.has_unknown_service() {
-            true => {
-                Fault::new(format!("{host} has an etcd service that is not set up as Kubespray does it")).hint(format!(
-                    "etcd.service must start `etcd` with no arguments, and {} must set its data folder, URLs and CA",
-                    etcd_service::SETTINGS
-                ))
-            }
-            false => Fault::new(format!(
-                "{host} has no etcd manifest in {KUBERNETES_DIR}/manifests, and no {}",
-                etcd_service::SETTINGS
-            )),
+        if !self.has_unknown_service() {
+            return Fault::new(format!("{host} has no etcd manifest in {MANIFESTS_DIR}, and no {ETCD_ENV_FILE}"));
         }
+        Fault::new(format!("{host} has an etcd service that is not set up as Kubespray does it")).hint(format!(
+            "etcd.service must start `etcd` with no arguments, and {ETCD_ENV_FILE} must set its data folder, URLs and CA"
+        ))
     }
 }

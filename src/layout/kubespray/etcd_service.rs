@@ -1,11 +1,10 @@
 //! etcd as a systemd service that reads /etc/etcd.env, which is how Kubespray sets it up.
 
+use super::ETCD_ENV_FILE;
 use crate::formats::address::moved;
 use crate::formats::flags::Flags;
 use crate::model::fault::{Fault, Result};
 
-pub const SETTINGS: &str = "/etc/etcd.env";
-pub const EVENTS_SETTINGS: &str = "/etc/etcd-events.env";
 pub const CA_KEY: &str = "ca-key.pem";
 
 #[derive(Clone, Default)]
@@ -76,8 +75,10 @@ pub fn adapted(settings: &str, new_member: &NewMember<'_>) -> Result<String> {
             _ if name.contains("_ADVERTISE_") => moved(value, new_member.reached_at),
             _ if ["_CERT_FILE", "_KEY_FILE", "CTL_CERT", "CTL_KEY"].iter().any(|end| name.ends_with(end)) => {
                 certificate_for(value, new_member.host).ok_or_else(|| {
-                    Fault::new(format!("{SETTINGS} has {name}={value}, which is not a file as Kubespray names them"))
-                        .hint("add the member in the way that the others were set up")
+                    Fault::new(format!(
+                        "{ETCD_ENV_FILE} has {name}={value}, which is not a file as Kubespray names them"
+                    ))
+                    .hint("add the member in the way that the others were set up")
                 })?
             }
             _ => continue,

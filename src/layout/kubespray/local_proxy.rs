@@ -6,6 +6,16 @@ use crate::formats::manifest;
 const PROXIES: [(&str, &str, &str); 2] =
     [("nginx-proxy", "/etc/nginx/nginx.conf", "HUP"), ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg", "TERM")];
 
+/// The configuration and the manifest of each, on the host. Kubespray installs one of them before it joins a worker.
+pub const PROXY_FILES: [[&str; 2]; 2] = [
+    ["/etc/nginx/nginx.conf", "/etc/kubernetes/manifests/nginx-proxy.yml"],
+    ["/etc/haproxy/haproxy.cfg", "/etc/kubernetes/manifests/haproxy.yml"],
+];
+
+pub fn proxy_manifests() -> [&'static str; 2] {
+    PROXY_FILES.map(|[_, manifest]| manifest)
+}
+
 /// A worker's proxy to the API servers.
 pub struct LocalProxy {
     /// Of its configuration, on the host.

@@ -9,10 +9,9 @@ use crate::cluster::collect::{files, manifests};
 use crate::decide::node::identity::MatchesHost;
 use crate::layout::kubeadm::manifest_patches::{self, NewNodeSettings};
 use crate::model::fault::Result;
-use crate::model::shell::quote;
 use crate::operations::archive::pack;
 use crate::operations::context::{Reader, Writer};
-use crate::transport::host::Command;
+use crate::shell::{Script, one_liner};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CopiedFiles {
@@ -34,8 +33,8 @@ impl CopiedFiles {
         Ok(Self { replaced: files.iter().filter(|path| present.contains_key(*path)).cloned().collect(), files })
     }
 
-    /// Sends the patches and the files, and gives shell code that puts the files in place.
-    pub async fn send(&self, cx: &Writer<'_>, joining: &JoiningNode) -> Result<String> {
+    /// Sends the patches and the files, and gives the script that puts the files in place.
+    pub async fn send(&self, cx: &Writer<'_>, joining: &JoiningNode) -> Result<Script> {
         let JoiningNode { donor, name, address, .. } = joining;
         let (manifests, membership) = futures::try_join!(manifests::read(cx.cluster, donor), cx.cluster.membership())?;
         // After a crash the newcomer may be listed already.
@@ -44,8 +43,11 @@ impl CopiedFiles {
         let urls = others.iter().flat_map(|member| member.peer_urls.iter().map(|url| format!("{}={url}", member.name)));
         let (members, member_addresses): (Vec<_>, Vec<_>) =
             (urls.collect(), others.iter().flat_map(|member| member.addresses()).collect());
-        let look = format!("ls -d {} 2>/dev/null || :", manifest_patches::SYSTEM_FOLDERS.join(" "));
-        let found = cx.host()?.probe(&Command::script(&look, &[])).await?.stdout;
+        let look = one_liner!(
+            r#"for path in $PATHS; do [ ! -e "$path" ] || echo "$path"; done"#,
+            PATHS = manifest_patches::SYSTEM_FOLDERS.join(" ")
+        );
+        let found = cx.host()?.inspect(look).await?.stdout;
         let system_folders: Vec<&str> = found.lines().collect();
         let mut voters = Vec::new();
         for host in membership.healthy_hosts() {
@@ -53,7 +55,7 @@ impl CopiedFiles {
         }
         let node = NewNodeSettings {
             host: &cx.host()?.name,
-            external_etcd: membership.is_service.then_some(&voters),
+            external_etcd: (!membership.topology.is_stacked()).then_some(&voters),
             name,
             address,
             members: &members,
@@ -61,29 +63,35 @@ impl CopiedFiles {
             system_folders: &system_folders,
         };
 
-        let mut install = String::new();
+        let mut install = Vec::new();
         for (pod, spec) in manifests.specs() {
             // kubelet starts no pod whose mount of these types is missing. What is not brought is a log, and starts empty.
-            install.extend(manifest_patches::host_paths(&spec).filter_map(|(path, kind)| match (kind, quote(path)) {
-                ("Directory", path) => Some(format!("mkdir -p {path}\n")),
-                ("File", path) => Some(format!("[ -e {path} ] || install -D -m 600 /dev/null {path}\n")),
+            install.extend(manifest_patches::host_paths(&spec).filter_map(|(path, kind)| match kind {
+                "Directory" => Some(one_liner!(r#"mkdir -p "$DIRECTORY""#, DIRECTORY = path)),
+                "File" => Some(one_liner!(r#"[ -e "$FILE" ] || install -D -m 600 /dev/null "$FILE""#, FILE = path)),
                 _ => None,
             }));
             let patch =
                 json!([{"op": "replace", "path": "/spec", "value": manifest_patches::adapted(pod, &spec, &node)}]);
             StagingDir::send(cx, &format!("patches/{pod}+json.json"), patch.to_string().as_bytes()).await?;
         }
-        install.extend(self.replaced.iter().map(|path| format!("copy_aside {}\n", quote(path))));
+        install.extend(self.replaced.iter().map(|path| one_liner!(r#"copy_aside "$FILE""#, FILE = path)));
         if !self.files.is_empty() {
             let archive = StagingDir::send(cx, "files.tar", &pack(cx, donor, &self.files).await?).await?;
-            install += &format!("tar -C / -xpf {archive}\n");
+            install.push(one_liner!(r#"tar -C / -xpf "$ARCHIVE""#, ARCHIVE = archive));
         }
-        Ok(install)
+        Ok(install.into_iter().collect())
     }
 
-    /// Shell code that takes the files out again. They are the donor's, and some hold keys, so no copy is kept.
-    pub fn withdraw(&self) -> String {
-        let verb = |path| if self.replaced.contains(path) { "restore_copy" } else { "rm -f" };
-        self.files.iter().map(|path| format!("{} {}\n", verb(path), quote(path))).collect()
+    /// The script that takes the files out again. They are the donor's, and some hold keys, so no copy is kept.
+    pub fn remove(&self) -> Script {
+        let remove = |path: &String| {
+            if self.replaced.contains(path) {
+                one_liner!(r#"restore_copy "$FILE""#, FILE = path)
+            } else {
+                one_liner!(r#"rm -f "$FILE""#, FILE = path)
+            }
+        };
+        self.files.iter().map(remove).collect()
     }
 }

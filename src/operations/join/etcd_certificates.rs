@@ -11,9 +11,8 @@ use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::etcd_service::{self, CA_KEY, NewMember};
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::quote;
 use crate::operations::context::{Reader, require};
-use crate::transport::host::Command;
+use crate::shell::{Script, one_liner, script};
 
 /// Kubespray's default.
 const DAYS: &str = "36500";
@@ -35,9 +34,9 @@ impl Issuer {
     pub async fn find(cx: &Reader<'_>, replacing: &[String]) -> Result<Self> {
         for host in cx.cluster.staying(cx.cluster.membership().await?.healthy_hosts(), replacing) {
             let facts = cx.cluster.facts(&host).await?;
-            let has_openssl = Command::script("command -v openssl", &[]);
+            let has_openssl = one_liner!("has_command openssl");
             if facts.service().is_some_and(|service| service.has_ca_key)
-                && cx.cluster.fleet.host(&host)?.probe(&has_openssl).await?.rc == 0
+                && cx.cluster.fleet.host(&host)?.inspect(has_openssl).await?.rc == 0
             {
                 return Ok(Self { host, facts });
             }
@@ -73,19 +72,21 @@ impl Issuer {
         purpose: CertificatePurpose,
     ) -> Result<Vec<u8>> {
         let etcd = self.member()?;
-        let (purposes, with_key) =
-            if purpose == CertificatePurpose::Member { ("member admin", "yes") } else { ("node", "") };
-        let variables = [
-            ("host", host),
-            ("names", &alternative_names(host, joining, &self.shared_names(cx).await?)?),
-            ("purposes", purposes),
-            ("with_key", with_key),
-            ("ca", etcd.flags.get("trusted-ca-file").unwrap_or_default()),
-            ("folder", etcd.certificate_dir()),
-            ("days", DAYS),
-        ];
-        let issue = Command::script(include_str!("../../actions/kubespray/scripts/issue.sh"), &variables);
-        let issued = cx.cluster.fleet.host(&self.host)?.probe(&issue).await?;
+        let purposes = match purpose {
+            CertificatePurpose::Member => "member admin",
+            CertificatePurpose::ApiServer => "node",
+        };
+        let script = script!(
+            "scripts/issue-certificates.sh",
+            NEW_HOST = host,
+            NAMES = alternative_names(host, joining, &self.shared_names(cx).await?)?,
+            PURPOSES = purposes,
+            WITH_CA_KEY = purpose == CertificatePurpose::Member,
+            CA = etcd.flags.get("trusted-ca-file"),
+            CA_KEY = format!("{}/{CA_KEY}", etcd.certificate_dir()),
+            DAYS = DAYS
+        );
+        let issued = cx.cluster.fleet.host(&self.host)?.inspect(script).await?;
         // Its output holds keys, so no fault may quote it.
         let archive = from_base64(&issued.stdout);
         require(issued.rc == 0 && !archive.is_empty(), || {
@@ -94,21 +95,24 @@ impl Issuer {
         .map(|()| archive)
     }
 
-    /// Shell code that unpacks such an archive, given as a shell word. Files of the same names are kept aside.
-    pub fn unpack(&self, archive: &str) -> Result<String> {
-        let folder = quote(self.member()?.certificate_dir());
-        Ok(format!(
-            "mkdir -p {folder}; chmod 700 {folder}\n\
-             tar -tf {archive} | while read -r name; do set_aside {folder}/\"$name\"; done\n\
-             tar -C {folder} -xpf {archive}\n"
-        ))
+    /// The script that unpacks such an archive on the new host. Files of the same names are set aside.
+    pub fn unpack(&self, archive: &str) -> Result<Script> {
+        Ok(script!("scripts/unpack-certificates.sh", ARCHIVE = archive, DIRECTORY = self.member()?.certificate_dir()))
     }
 }
 
-/// Shell code that sets aside the certificates and keys in a folder whose names start so.
-pub fn withdraw(folder: Option<&str>, start: &str) -> String {
-    let set_aside = |folder| format!("for path in {}/{start}*.pem; do set_aside \"$path\"; done\n", quote(folder));
-    folder.filter(|folder| !folder.is_empty()).map(set_aside).unwrap_or_default()
+/// The script that sets aside the certificates and keys in a directory whose names start so.
+pub fn set_aside(directory: Option<&str>, prefix: &str) -> Script {
+    match directory.filter(|directory| !directory.is_empty()) {
+        Some(directory) => {
+            one_liner!(
+                r#"for path in "$DIRECTORY/$PREFIX"*.pem; do set_aside "$path"; done"#,
+                DIRECTORY = directory,
+                PREFIX = prefix
+            )
+        }
+        None => Script::default(),
+    }
 }
 
 /// A name goes into file names and into openssl's configuration.

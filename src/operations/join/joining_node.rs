@@ -13,15 +13,15 @@ use crate::formats::address::{API_PORT, Address};
 use crate::formats::certificate::key_pins;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::api_version::KubeadmApiVersion;
-use crate::layout::paths::DOCKERSHIM;
+use crate::layout::runtime::DOCKERSHIM;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, text};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer, require};
-use crate::operations::kubeadm_config::WITH_CONFIG;
-use crate::transport::host::Command;
+use crate::shell::Script;
 
-/// What a rehearsal and a real join each add to the configuration.
+/// What a dry run and a real join each add to the configuration.
 #[derive(Clone, Copy)]
 pub enum Extra<'a> {
     CertificateKey(&'a str),
@@ -32,14 +32,31 @@ pub enum Extra<'a> {
 /// Without it, a host that has only a token cannot read cluster-info.
 const ANONYMOUS_BINDING: &str =
     "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-public/rolebindings/kubeadm:bootstrap-signer-clusterinfo";
-/// Comes after `WITH_CONFIG`, whose trap it extends.
-const WITH_DISCOVERY_FILE: &str = r#"trap 'rm -f "$config" "$discovery"' EXIT
-[ -z "${RUNBOOK_DISCOVERY:-}" ] || (umask 077 && printf %s "$RUNBOOK_DISCOVERY" > "$discovery")
-unset RUNBOOK_DISCOVERY"#;
 
 pub fn require_blank(host: &str, leftovers: &[String]) -> Result<()> {
     require(leftovers.is_empty(), || format!("{host} is not blank: {}", text::list_some(leftovers, 5)))
         .map_err(|fault| fault.hint("reset it first"))
+}
+
+/// kubeadm's JoinConfiguration, and what goes with it. It holds the token.
+pub struct JoinConfig {
+    text: String,
+    /// Before v1beta3, only a flag names the patches.
+    pub patches_flag: Option<String>,
+    pub discovery_path: String,
+    discovery_file: Option<String>,
+    timeout: HumanDuration,
+}
+
+impl JoinConfig {
+    /// For a script that calls `with_join_config`.
+    pub fn give_to(&self, script: Script) -> Script {
+        let script = script.stdin(&self.text).timeout(self.timeout);
+        match &self.discovery_file {
+            Some(text) => script.env("RUNBOOK_DISCOVERY", text),
+            None => script,
+        }
+    }
 }
 
 pub struct JoiningNode {
@@ -75,8 +92,8 @@ impl JoiningNode {
         })
     }
 
-    /// A command that runs `script` with `$config` and `$option` set, once a fresh token with this id is signed into cluster-info.
-    pub async fn command(&self, cx: &Writer<'_>, token_id: &str, script: &str, extra: Extra<'_>) -> Result<Command> {
+    /// Gives what kubeadm needs, once a fresh token with this id is signed into cluster-info.
+    pub async fn configure(&self, cx: &Writer<'_>, token_id: &str, extra: Extra<'_>) -> Result<JoinConfig> {
         let config = cx.cluster.configuration().await?;
         // A worker is sent on to the server in cluster-info.
         let is_worker = matches!(extra, Extra::Worker { .. });
@@ -113,20 +130,23 @@ impl JoiningNode {
             Extra::Worker { .. } => join["controlPlane"] = Value::Null,
             Extra::Join { .. } => {}
         }
-        let mut option = String::new();
+        let mut patches_flag = None;
         if matches!(extra, Extra::Join { .. } | Extra::Worker { has_patches: true, .. }) {
-            let patches = StagingDir::folder(cx) + "/patches";
+            let patches = StagingDir::path(cx) + "/patches";
             match api_version {
-                KubeadmApiVersion::V1beta2 => option = format!("--experimental-patches={patches}"),
+                KubeadmApiVersion::V1beta2 => patches_flag = Some(format!("--experimental-patches={patches}")),
                 KubeadmApiVersion::V1beta3 | KubeadmApiVersion::V1beta4 => {
                     join["patches"] = json!({"directory": patches})
                 }
             }
         }
-        let variables = [("option", &*option), ("discovery", &discovery_path)];
-        let mut command = cx.script(&format!("{WITH_CONFIG}\n{WITH_DISCOVERY_FILE}\n{script}"), &variables);
-        command.env.extend(discovery_file.map(|text| ("RUNBOOK_DISCOVERY".to_owned(), text)));
-        Ok(command.stdin(join.to_string()).timeout(cx.timeout(600)))
+        Ok(JoinConfig {
+            text: join.to_string(),
+            patches_flag,
+            discovery_path,
+            discovery_file,
+            timeout: cx.timeout(600),
+        })
     }
 
     fn registration(&self, cx: &Reader<'_>, api_version: KubeadmApiVersion, extra: Extra<'_>) -> Result<Value> {

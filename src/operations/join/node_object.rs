@@ -5,15 +5,21 @@ use serde_json::json;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::node_path;
 use crate::model::fault::Result;
+use crate::operations::cluster_status;
 use crate::operations::context::Writer;
 use crate::transport::kube::{PatchKind, Write};
 
-/// Deletes the Node that a failed join has registered, and never a namesake.
+/// Takes back what a failed join has registered, and never touches a namesake.
 pub async fn forget_node(cx: &Writer<'_>, name: &str, address: &String) -> Result<()> {
-    match cx.cluster.nodes().await?.iter().any(|node| node.name() == name && node.addresses().contains(address)) {
-        true => cx.delete(&node_path(name), &json!({})).await,
-        false => Ok(()),
+    let node = cx.cluster.nodes().await?.into_iter().find(|node| node.name() == name);
+    if node.as_ref().is_some_and(|node| !node.addresses().contains(address)) {
+        return Ok(());
     }
+    cluster_status::remove(cx, name).await?;
+    if node.is_some() {
+        cx.delete(&node_path(name), &json!({})).await?;
+    }
+    Ok(())
 }
 
 /// Marks a Node that took the place of one of the same name, so that a second run can tell it from the original.

@@ -14,15 +14,12 @@ use crate::formats::flags::Flags;
 use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::config_maps::kubelet_config_path;
+use crate::layout::kubespray::KUBESPRAY_KUBELET_ENV;
 use crate::model;
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::quote;
 use crate::operations::context::{Reader, Writer};
-use crate::transport::host::Command;
+use crate::shell::{Script, one_liner};
 
-/// Defines `undo_preparation`, and what `Preparation::send` calls.
-pub const FUNCTIONS: &str = include_str!("../../actions/kubeadm/scripts/prepare.sh");
-const KUBESPRAY_KUBELET_ENV: &str = "/etc/kubernetes/kubelet.env";
 const FIRST_WITH_KUBELET_PATCHES: Version = Version(1, 25);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,7 +70,6 @@ pub async fn peers(
 /// The new host's address of each family in which the peer's kubelet has one: from the inventory, or else the one from
 /// which it reaches the peer.
 async fn addresses(cx: &Reader<'_>, host: &str, joining: &JoiningNode, peer: &Flags) -> Result<Vec<String>> {
-    const SOURCE: &str = r#"ip route get "$peer" 2> /dev/null | sed -n 's/.* src \([^ ]*\).*/\1/p'"#;
     let facts = cx.cluster.facts(host).await?;
     let mut addresses = vec![joining.address.clone()];
     for theirs in peer.get("node-ip").unwrap_or_default().split(',').filter(|it| it.parse::<std::net::IpAddr>().is_ok())
@@ -83,7 +79,8 @@ async fn addresses(cx: &Reader<'_>, host: &str, joining: &JoiningNode, peer: &Fl
         }
         let declared =
             ["ip6", "ip"].iter().filter_map(|name| cx.cluster.fleet.inventory.setting(host, &[name]).ok()?);
-        let source = cx.cluster.fleet.host(host)?.probe(&Command::script(SOURCE, &[("peer", theirs)])).await?.stdout;
+        let source =
+            cx.cluster.fleet.host(host)?.inspect(one_liner!(r#"source_address "$PEER""#, PEER = theirs)).await?.stdout;
         let is_usable =
             |own: &String| is_same_family(own, theirs) && facts.addresses.contains(own) && !own.starts_with("fe80:");
         addresses.extend(declared.chain([source.trim().to_owned()]).filter(|own| !is_anywhere(own)).find(is_usable));
@@ -170,25 +167,28 @@ impl Preparation {
         differences.chain(self.plan.follow_ups.iter().cloned()).collect()
     }
 
-    /// Sends the files, and gives shell code that makes the changes.
-    pub async fn send(&self, cx: &Writer<'_>) -> Result<String> {
-        let mut script = FUNCTIONS.to_owned();
+    /// Sends the files, and gives the script that makes the changes.
+    pub async fn send(&self, cx: &Writer<'_>) -> Result<Script> {
+        let mut script = Script::default();
         for (at, item) in self.plan.items.iter().enumerate() {
-            let put = async |path: &str, mode: &str, content: &[u8]| {
-                let file = StagingDir::send(cx, &format!("setup-{at}"), content).await?;
-                Ok::<_, Fault>(format!("put_file {} {} < {file}\n", quote(path), quote(mode)))
-            };
-            script += &match item {
-                Item::Write { path, mode, text } => put(path, mode, text.as_bytes()).await?,
-                Item::Copy { path, mode } => put(path, mode, &self.download(cx, path).await?).await?,
-                Item::Link { path, target } => format!("put_link {} {}\n", quote(path), quote(target)),
-                Item::LoadModule(name) => format!("modprobe -- {}\n", quote(name)),
-                Item::SetSysctl { key, value } => format!("set_sysctl {} {}\n", quote(key), quote(value)),
-                Item::EnableTimer(name) => format!("enable_timer {}\n", quote(name)),
-            };
+            let name = format!("setup-{at}");
+            script = script.then(match item {
+                Item::Write { path, mode, text } => {
+                    StagingDir::send_for(cx, &name, text.as_bytes(), path, mode).await?
+                }
+                Item::Copy { path, mode } => {
+                    StagingDir::send_for(cx, &name, &self.download(cx, path).await?, path, mode).await?
+                }
+                Item::Link { path, target } => {
+                    one_liner!(r#"put_link "$FILE" "$TARGET""#, FILE = path, TARGET = target)
+                }
+                Item::LoadModule(name) => one_liner!(r#"modprobe -- "$NAME""#, NAME = name),
+                Item::SetSysctl { key, value } => one_liner!(r#"set_sysctl "$KEY" "$VALUE""#, KEY = key, VALUE = value),
+                Item::EnableTimer(name) => one_liner!(r#"enable_timer "$NAME""#, NAME = name),
+            });
         }
         if !self.plan.items.is_empty() {
-            script += "systemctl daemon-reload\n";
+            script = script.then(one_liner!("systemctl daemon-reload"));
         }
         Ok(script)
     }

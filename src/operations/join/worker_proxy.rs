@@ -4,19 +4,13 @@ use std::sync::Arc;
 
 use crate::cluster::collect::files;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::paths::KUBEADM_PKI;
+use crate::layout::kubespray::local_proxy::PROXY_FILES;
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 
-/// Each manifest of a proxy to the API servers, with its configuration.
-pub const PROXIES: [[&str; 2]; 2] = [
-    ["/etc/nginx/nginx.conf", "/etc/kubernetes/manifests/nginx-proxy.yml"],
-    ["/etc/haproxy/haproxy.cfg", "/etc/kubernetes/manifests/haproxy.yml"],
-];
-
 /// On Kubespray, a worker to copy.
 pub async fn model(cx: &Reader<'_>, host: &str, donor: &HostFacts) -> Result<Option<(String, Vec<String>)>> {
-    if donor.pki_dir == KUBEADM_PKI {
+    if !donor.layout.is_kubespray() {
         return Ok(None);
     }
     let is_worker = |(other, facts): &(String, Arc<HostFacts>)| {
@@ -26,7 +20,7 @@ pub async fn model(cx: &Reader<'_>, host: &str, donor: &HostFacts) -> Result<Opt
         Fault::new("this is Kubespray's layout, and no worker is there to copy")
             .hint("add the first with Kubespray's scale.yml")
     })?;
-    let present = files::hashes(cx.cluster, &worker, &PROXIES.concat()).await?;
-    let proxy = PROXIES.into_iter().filter(|[_, manifest]| present.contains_key(*manifest)).flatten();
+    let present = files::hashes(cx.cluster, &worker, &PROXY_FILES.concat()).await?;
+    let proxy = PROXY_FILES.into_iter().filter(|[_, manifest]| present.contains_key(*manifest)).flatten();
     Ok(Some((worker, proxy.filter(|path| present.contains_key(*path)).map(str::to_owned).collect())))
 }

@@ -1,15 +1,38 @@
-# shellcheck shell=sh disable=SC2154
-# Makes $staging/restored/member from $staging/source.db or, if $replay is set, from the member's own files.
-find_image
+# Makes $STAGING/restored/member from $STAGING/source.db or, with $REPLAY, from the member's own files.
+found=$(find_etcd_image)
+client=${found%% *}
+reference=${found#* }
+# The staging directory as the tools see it.
+inside=/staging
+[ "$client" != host ] || inside=$STAGING
+
+# Becomes the container's client, which passes signals on.
+exec_in_image() {
+  if [ "$client" = host ]; then
+    [ -x "$TOOLS_DIR/$1" ] || { echo "executable file $TOOLS_DIR/$1 not found" && exit 127; }
+    # shellcheck disable=SC2016
+    exec unshare -n sh -c 'ip link set lo up && exec "$0/$@"' "$TOOLS_DIR" "$@"
+  fi
+  if [ "$client" = ctr ]; then
+    exec ctr -a "$(containerd_socket)" -n k8s.io run --rm --mount "type=bind,src=$STAGING,dst=/staging,options=rbind:rw" \
+      "$reference" "runbook-$1-$$-$(date +%s)" "$@"
+  fi
+  program=$1
+  shift
+  exec "$client" run --rm --network none --user 0 --security-opt label=disable -v "$STAGING:/staging" \
+    --entrypoint "$program" "$reference" "$@"
+}
+
 umask 077
-mkdir -p "$staging"
-rm -rf "$staging/restored" "$staging/copy"
-source=$inside/source.db log=$staging/log
+mkdir -p "$STAGING"
+rm -rf "$STAGING/restored" "$STAGING/copy"
+source=$inside/source.db
+log=$STAGING/log
 
 # The database lags the log, so etcd itself replays a copy, alone and cut off from the network.
-if [ -n "$replay" ]; then
-  mkdir "$staging/copy"
-  cp -RH "$data/member" "$staging/copy/member"
+if [ -n "$REPLAY" ]; then
+  mkdir "$STAGING/copy"
+  cp -RH "$ETCD_DATA/member" "$STAGING/copy/member"
   : > "$log"
   exec_in_image etcd --data-dir "$inside/copy" --force-new-cluster --quota-backend-bytes=-1 \
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
@@ -23,16 +46,16 @@ if [ -n "$replay" ]; then
   source=$inside/copy/member/snap/db
 fi
 
-set -- snapshot restore "$source" --data-dir "$inside/restored" --name "$member" --initial-cluster "$member=$peer_url" \
-  --initial-advertise-peer-urls "$peer_url" --initial-cluster-token "$token"
-[ -z "$replay" ] || set -- "$@" --skip-hash-check
-[ "$bump" = 0 ] || set -- "$@" --bump-revision "$bump" --mark-compacted
+set -- snapshot restore "$source" --data-dir "$inside/restored" --name "$MEMBER" --initial-cluster "$MEMBER=$PEER_URL" \
+  --initial-advertise-peer-urls "$PEER_URL" --initial-cluster-token "$TOKEN"
+[ -z "$REPLAY" ] || set -- "$@" --skip-hash-check
+[ "$BUMP" = 0 ] || set -- "$@" --bump-revision "$BUMP" --mark-compacted
 
 # etcd 3.4 has only etcdctl, and from 3.6 only etcdutl restores.
 (exec_in_image etcdutl "$@") > "$log" 2>&1 ||
   { grep -q 'executable file.* not found' "$log" && (exec_in_image etcdctl "$@") > "$log" 2>&1; } ||
   { tail -n 5 "$log" >&2 && exit 1; }
 
-chown -R "$(stat -Lc %u:%g "$data")" "$staging/restored"
-rm -rf "$staging/copy" "$staging/source.db"
-find "$staging" -exec sync {} + 2> /dev/null || sync
+chown -R "$(stat -Lc %u:%g "$ETCD_DATA")" "$STAGING/restored"
+rm -rf "$STAGING/copy" "$STAGING/source.db"
+find "$STAGING" -exec sync {} + 2> /dev/null || sync

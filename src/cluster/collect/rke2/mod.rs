@@ -8,24 +8,14 @@ use k8s_openapi::api::core::v1::Secret;
 use super::installations;
 use crate::cluster::Cluster;
 use crate::cluster::clock::local_clock;
-use crate::cluster::sections::read_sections;
 use crate::decide::rke2::Rke2;
 use crate::decide::rke2::machine::Machine;
 use crate::decide::rke2::rancher::Answer;
 use crate::formats::address::Address;
 use crate::layout::distribution::{Distribution, Installation};
-use crate::layout::rke2::password;
+use crate::layout::rke2::{machine_script, password, rancher_script};
 use crate::model::fault::{Fault, Result};
 use crate::transport::host::Host;
-
-impl Machine {
-    pub async fn read(host: &Host) -> Result<Self> {
-        Ok(Self::of(
-            &read_sections(host, include_str!("../../rke2/machine.sh"), &[]).await?.into_iter().collect(),
-            local_clock(),
-        ))
-    }
-}
 
 /// Looks at every machine afresh, with the API up or down.
 pub async fn read(cluster: &Cluster) -> Rke2 {
@@ -79,7 +69,7 @@ pub async fn read(cluster: &Cluster) -> Rke2 {
 
 pub async fn read_machine(cluster: &Cluster, host: &str) -> Result<Machine> {
     let host = cluster.fleet.host(host)?;
-    let mut machine = Machine::read(&host).await?;
+    let mut machine = Machine::parse(&host.sections(machine_script()).await?, local_clock());
     if let Some((url, ca)) = &machine.registration {
         machine.answer = Some(ask(&host, url, ca).await);
     }
@@ -101,24 +91,6 @@ pub async fn takes_password(cluster: &Cluster, machine: &Machine) -> Result<bool
         .ok_or_else(|| Fault::new("its hash has an unknown format"))
 }
 
-pub async fn ask(host: &Host, url: &str, ca: &str) -> Result<Answer> {
-    let sections =
-        read_sections(host, include_str!("../../rke2/rancher.sh"), &[("url", url.trim_end_matches('/')), ("ca", ca)])
-            .await?;
-    let first_line = |name: &str| sections.get(name)?.lines().next().map(str::to_owned).filter(|line| !line.is_empty());
-    let ping = sections.get("ping").map_or("", |text| text.trim());
-    if !ping.ends_with("\npong") {
-        let said = ping.lines().find(|line| line.starts_with("curl: ")).unwrap_or("something else answers there");
-        return Ok(Answer::Silence(said.to_owned()));
-    }
-    let date = ping
-        .lines()
-        .rev()
-        .find_map(|line| Some(line.split_once(": ").filter(|(name, _)| name.eq_ignore_ascii_case("date"))?.1));
-    let date = date.and_then(|date| jiff::fmt::rfc2822::parse(date.trim()).ok());
-    Ok(Answer::Pong {
-        checksum: first_line("checksum"),
-        distrust: first_line("distrust"),
-        clock_offset: date.map(|date| date.timestamp().as_second() as f64 - local_clock()),
-    })
+async fn ask(host: &Host, url: &str, ca: &str) -> Result<Answer> {
+    Ok(Answer::parse(&host.sections(rancher_script(url, ca)).await?, local_clock()))
 }

@@ -11,6 +11,9 @@ use super::survey::Survey;
 use crate::decide::ca;
 use crate::decide::node::liveness;
 use crate::formats::snapshot::Snapshot;
+use crate::layout::etcd::EtcdTopology;
+use crate::layout::kubespray::DISABLED_ETCD_ENV_FILE;
+use crate::layout::paths::DISABLED_MANIFESTS_DIR;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
@@ -129,9 +132,9 @@ fn is_redone(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOpt
 }
 
 fn without_manifest(host: &str) -> Fault {
-    Fault::new(format!("{host} has etcd data, but no etcd.yaml or etcd.env")).hint(
-        "put it in /etc/kubernetes/stopped-manifests or at /etc/etcd.env.stopped there, from where this run starts it",
-    )
+    Fault::new(format!("{host} has etcd data, but no etcd.yaml or etcd.env")).hint(format!(
+        "put it in {DISABLED_MANIFESTS_DIR} or at {DISABLED_ETCD_ENV_FILE} there, from where this run starts it"
+    ))
 }
 
 pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOptions<'_>) -> Result<Restore> {
@@ -171,7 +174,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
         .filter(|(host, probe)| {
             let is_absent = probe.is_control && probe.is_unreachable();
             assessment.members().any(|entry| entry.is_at(Some(host)))
-                || is_absent && (!knows_members || survey.has_services() || options.fenced.contains(host))
+                || is_absent && (!knows_members || survey.has_external_etcd() || options.fenced.contains(host))
                 || !knows_members && source.members.iter().any(|member| probe.identity.is(member))
         })
         .filter(|(host, _)| participants.iter().all(|(other, _)| other != host))
@@ -203,13 +206,13 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
     }
     let control_planes =
         api_hosts(survey, assessment, &Vec::from_iter(participants.iter().map(|(host, _)| (*host).clone())));
-    let (lacks_api, who) = match state.facts.service() {
-        Some(_) => (control_planes.is_empty(), "each host in reach"),
-        None => (state.facts.api.is_none(), seed.as_str()),
+    let (lacks_api, who) = match state.facts.member(seed)?.deployment.topology() {
+        EtcdTopology::External => (control_planes.is_empty(), "each host in reach"),
+        EtcdTopology::Stacked => (state.facts.api.is_none(), seed.as_str()),
     };
     faults.extend(lacks_api.then(|| {
         Fault::new(format!("{who} has no kube-apiserver.yaml, or no usable admin.conf"))
-            .hint("put the manifest in /etc/kubernetes/stopped-manifests there")
+            .hint(format!("put the manifest in {DISABLED_MANIFESTS_DIR} there"))
     }));
     Fault::all(faults)?;
 
@@ -276,9 +279,9 @@ fn common_ca(survey: &Survey, assessment: &QuorumAssessment) -> String {
         Some(_) => assessment.roles.get(*host) == Some(&DataRole::Member),
         None => state.facts.etcd.is_some(),
     });
-    let is_service = survey.has_services();
+    let is_external = survey.has_external_etcd();
     let apart =
-        survey.states().filter(|(_, state)| is_service && state.facts.etcd.is_none() && state.facts.api.is_some());
+        survey.states().filter(|(_, state)| is_external && state.facts.etcd.is_none() && state.facts.api.is_some());
     let holders: Vec<_> = holders.chain(apart).map(|(_, state)| &*state.facts).collect();
     ca::cluster_ca(&holders, &survey.states().map(|(_, state)| &*state.facts).collect::<Vec<_>>()).unwrap_or_default()
 }

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use super::host_setup::NodeSetup;
 use super::plan::{Comparison, SetupPlan};
+use crate::layout::paths::CNI_CONFIG_DIR;
 
-const CONFIG_DIR: &str = "/etc/cni/net.d";
 const PLUGIN_DIR: &str = "/opt/cni/bin";
 /// The CNI project's own plugins. Networks such as flannel count on them, and install only their own.
 const REFERENCE_PLUGINS: &str = "bandwidth bridge dhcp dummy firewall host-device host-local ipvlan loopback macvlan \
     portmap ptp sbr static tap tuning vlan vrf";
 
 fn files_of<'a>(setup: &'a NodeSetup, endings: &[&str]) -> Vec<&'a String> {
-    let is_wanted = |path: &&String| path.starts_with(CONFIG_DIR) && endings.iter().any(|end| path.ends_with(end));
+    let is_wanted = |path: &&String| path.starts_with(CNI_CONFIG_DIR) && endings.iter().any(|end| path.ends_with(end));
     setup.files.keys().filter(is_wanted).collect()
 }
 
@@ -41,7 +41,7 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
     // A configuration that was written by hand holds the node's own pod subnet, which only the operator can choose.
     if let Some(path) = configurations(seen.peer).first()
         && configurations(seen.host).is_empty()
-        && !is_filled(CONFIG_DIR)
+        && !is_filled(CNI_CONFIG_DIR)
     {
         let (host, peer) = (seen.new.host, seen.peer_name);
         let fix = format!(

@@ -1,9 +1,10 @@
 //! What makes a host a node beyond `kubeadm join`: kubelet's unit and settings, CNI files, sysctls, modules and timers.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::formats::flags::Flags;
-use crate::layout::paths::ADMIN_UNITS;
+use crate::formats::sections::Sections;
+use crate::layout::paths::{ADMIN_UNITS, KUBELET_UNIT};
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeSetup {
@@ -80,7 +81,7 @@ impl NodeSetup {
         self.unit.as_ref().is_some_and(|path| path.starts_with(ADMIN_UNITS))
     }
 
-    pub fn parse(sections: &HashMap<String, String>) -> Self {
+    pub fn parse(sections: &Sections) -> Self {
         let lines =
             |name: &str| sections.get(name).into_iter().flat_map(|text| text.lines()).filter(|it| !it.is_empty());
         let pairs = |name: &str| lines(name).filter_map(|line| line.split_once('='));
@@ -99,7 +100,7 @@ impl NodeSetup {
             unit: unit_paths("FragmentPath").pop(),
             drop_ins: unit_paths("DropInPaths")
                 .into_iter()
-                .filter(|path| path.contains("/kubelet.service.d/"))
+                .filter(|path| path.contains(&format!("/{KUBELET_UNIT}.service.d/")))
                 .collect(),
             environment_files: unit_paths("EnvironmentFile"),
             binaries: lines("binaries").map(str::to_owned).collect(),
@@ -109,10 +110,10 @@ impl NodeSetup {
             saved_modules: lines("saved-modules").map(str::to_owned).collect(),
             modules: pairs("modules").map(module).collect(),
             systemd_cgroup: lines("systemd-cgroup").next().map(|value| value == "true"),
-            has_systemd_resolved: sections.contains_key("resolved"),
+            has_systemd_resolved: sections.has("resolved"),
             ..Self::default()
         };
-        for (heading, body) in sections {
+        for (heading, body) in sections.iter() {
             let Some((kind, name)) = heading.split_once(' ') else { continue };
             let (mode, rest) = body.split_once('\n').unwrap_or_default();
             let content = match kind {

@@ -10,14 +10,9 @@ use crate::decide::hand_edits;
 use crate::formats::address::is_anywhere;
 use crate::formats::allow_list;
 use crate::formats::flags::Flags;
-use crate::layout::paths::ADMIN_UNITS;
+use crate::layout::paths::{ADMIN_UNITS, KUBELET_CONFIG, KUBELET_DROP_INS, KUBELET_EXTRA_FLAGS, KUBELET_FLAGS};
 use crate::model::{Value, yaml};
 
-const DROP_INS: &str = "/etc/systemd/system/kubelet.service.d";
-const KUBEADM_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
-const KUBEADM_CONFIG: &str = "/var/lib/kubelet/config.yaml";
-/// The packages leave these to the operator, for one host's own flags. They are never overwritten.
-const OPERATORS_FILES: [&str; 2] = ["/etc/default/kubelet", "/etc/sysconfig/kubelet"];
 const MASK: &str = "# This hides the drop-in of the same name, which would override kubelet.service.\n";
 
 fn config(setup: &NodeSetup) -> Value {
@@ -50,7 +45,7 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
 fn add_config(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags) {
     let Some((path, text)) = flags.get("config").and_then(|path| Some((path, seen.peer.text(path)?))) else { return };
     let adapted = seen.new.adapt_config(text);
-    if path != KUBEADM_CONFIG {
+    if path != KUBELET_CONFIG {
         return plan.write(seen, path, &seen.peer.files[path].mode, adapted);
     }
     // kubeadm writes this file from the ConfigMap, so the peer's edits of it become a patch.
@@ -71,7 +66,7 @@ fn add_config(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags) {
         plan.config_patch = patch;
     } else if let Some(first) = patch.first() {
         let problem =
-            format!("{KUBEADM_CONFIG} was edited there, at {}, and this kubeadm takes no patch for it", first["path"]);
+            format!("{KUBELET_CONFIG} was edited there, at {}, and this kubeadm takes no patch for it", first["path"]);
         let fix = "make the same edit in the ConfigMap: kubectl -n kube-system edit cm kubelet-config (before 1.24, \
                    its name ends in the version)";
         plan.differs(seen, problem, fix.to_owned());
@@ -84,8 +79,8 @@ fn add_unit(plan: &mut SetupPlan, seen: &Comparison<'_>) -> Flags {
     let unit = peer.unit.as_ref().filter(|_| peer.has_admins_unit());
     let has_drop_in =
         |setup: &NodeSetup, path: &str| setup.drop_ins.iter().any(|own| file_name(own) == file_name(path));
-    let drop_in = |path: &str| format!("{DROP_INS}/{}", file_name(path));
-    let is_shared = |path: &&String| *path != KUBEADM_FLAGS && !OPERATORS_FILES.contains(&path.as_str());
+    let drop_in = |path: &str| format!("{KUBELET_DROP_INS}/{}", file_name(path));
+    let is_shared = |path: &&String| *path != KUBELET_FLAGS && !KUBELET_EXTRA_FLAGS.contains(&path.as_str());
 
     // The files come before the unit that reads them, as a blank host's kubelet keeps restarting.
     let mut brought: Vec<(&String, String)> =
@@ -110,11 +105,11 @@ fn add_unit(plan: &mut SetupPlan, seen: &Comparison<'_>) -> Flags {
         if unit.is_some() && !has_drop_in(peer, path) && text.contains("ExecStart=") {
             plan.write(seen, &drop_in(path), "644", MASK.to_owned());
         } else {
-            reads_operators_file |= OPERATORS_FILES.iter().any(|file| text.contains(file));
+            reads_operators_file |= KUBELET_EXTRA_FLAGS.iter().any(|file| text.contains(file));
             texts += &format!("{text}\n");
         }
     }
-    for path in OPERATORS_FILES.iter().filter(|_| reads_operators_file) {
+    for path in KUBELET_EXTRA_FLAGS.iter().filter(|_| reads_operators_file) {
         texts += &format!("{}\n", host.text(path).unwrap_or_default());
     }
     Flags::of_text(&texts)
@@ -141,7 +136,7 @@ fn add_flags(plan: &mut SetupPlan, seen: &Comparison<'_>, peers: &Flags, given: 
     for (name, own) in given.0.iter().filter(|(name, own)| !is_free(name) && !own.contains(['$', '%'])) {
         let wanted = peers.get(name).and_then(|value| seen.new.value_of(name, value, seen.all_peers));
         if seen.new.own_flags.get(name) == Some(own) && wanted.as_ref() != Some(own) {
-            let fix = format!("take --{name} out of {} there", OPERATORS_FILES.join(" or "));
+            let fix = format!("take --{name} out of {} there", KUBELET_EXTRA_FLAGS.join(" or "));
             plan.differs(seen, format!("its own files give kubelet --{name}={own}"), fix);
         }
     }
@@ -161,8 +156,8 @@ fn require_own_parts(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags)
     }
     let has_provider_id = flags.get("provider-id").is_some() || config(seen.peer)["providerID"].is_string();
     if has_provider_id && seen.new.own_flags.get("provider-id").is_none() {
-        let file = seen.host.environment_files.iter().find(|path| OPERATORS_FILES.contains(&path.as_str()));
-        let file = file.map_or(OPERATORS_FILES[0], String::as_str);
+        let file = seen.host.environment_files.iter().find(|path| KUBELET_EXTRA_FLAGS.contains(&path.as_str()));
+        let file = file.map_or(KUBELET_EXTRA_FLAGS[0], String::as_str);
         let fix = format!("run this there, with its own ID: echo KUBELET_EXTRA_ARGS=--provider-id=ID >> {file}");
         plan.differs(seen, "its kubelet has no provider ID".to_owned(), fix);
     }

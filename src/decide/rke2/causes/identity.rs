@@ -4,8 +4,7 @@ use super::{CheckResult, Remedy};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::rke2::Rke2;
 use crate::decide::rke2::machine::Machine;
-
-const START_AFRESH: &str = "run rancher-system-agent-uninstall.sh and rke2-uninstall.sh on it, and register it again";
+use crate::layout::rke2::{NODE_PASSWORD, UNINSTALLERS};
 
 /// Another machine that is the same in this respect. Two inventory names for one machine are not two.
 fn twin<'a>(rke2: &'a Rke2, machine: &Machine, same: impl Fn(&Machine) -> bool) -> Option<&'a String> {
@@ -34,7 +33,7 @@ pub fn duplicate_name(rke2: &Rke2) -> Vec<CheckResult> {
     let result = |(host, machine): (&String, &Machine)| {
         let (name, other) = (&machine.node_name, namesake(rke2, machine)?);
         let advice = format!(
-            "if that one is gone for good, `kubectl delete node {name}`; else give {host} another hostname, {START_AFRESH}"
+            "if that one is gone for good, `kubectl delete node {name}`; else give {host} another hostname, run {UNINSTALLERS} on it, and register it again"
         );
         Some(CheckResult::for_a_person(
             Some(host),
@@ -53,7 +52,11 @@ pub fn duplicate_id(rke2: &Rke2) -> Vec<CheckResult> {
     let result = |(host, machine): (&String, &Machine)| {
         let evidence =
             format!("{host} has the cattle-id of {}, so Rancher takes them for one machine.", clone_of(rke2, machine)?);
-        Some(CheckResult::for_a_person(Some(host), evidence, format!("if {host} is the clone, {START_AFRESH}")))
+        Some(CheckResult::for_a_person(
+            Some(host),
+            evidence,
+            format!("if {host} is the clone, run {UNINSTALLERS} on it, and register it again"),
+        ))
     };
     rke2.machines.iter().filter_map(result).collect()
 }
@@ -65,9 +68,8 @@ pub fn node_password(rke2: &Rke2) -> Vec<CheckResult> {
         Ok(is_taken) if *is_taken || is_mistakable(rke2, machine) => None,
         Ok(_) => {
             let node = machine.node_name.clone();
-            let evidence = format!(
-                "The Secret kube-system/{node}.node-password.rke2 is not of /etc/rancher/node/password on {host}."
-            );
+            let evidence =
+                format!("The Secret kube-system/{node}.node-password.rke2 is not of {NODE_PASSWORD} on {host}.");
             Some(CheckResult(Some(host.clone()), Ok((evidence, Remedy::ForgetPassword { node }))))
         }
     };

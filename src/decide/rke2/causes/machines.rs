@@ -5,7 +5,7 @@ use crate::decide::rke2::Rke2;
 use crate::decide::rke2::machine::{Machine, Unit, UnitState};
 use crate::decide::rke2::rancher::Answer;
 use crate::formats::address::{Address, Reach};
-use crate::layout::rke2::{SERVER, SYSTEM_AGENT};
+use crate::layout::rke2::{DATABASE_DIR, SERVER, SYSTEM_AGENT};
 use crate::model::duration::HumanDuration;
 use crate::model::fault::Fault;
 
@@ -93,7 +93,7 @@ fn before_starting(rke2: &Rke2, unit: &str) -> String {
     match rke2.machines.iter().find(|(_, machine)| machine.has_reset_flag) {
         Some((host, _)) => format!(
             "etcd was reset or restored on {host}, which has server/db/reset-flag. Finish that restore: start {SERVER} \
-             on {host} first, and on each other server only once its /var/lib/rancher/rke2/server/db is moved aside"
+             on {host} first, and on each other server only once its {DATABASE_DIR} is moved aside"
         ),
         None => format!(
             "make sure that nobody stopped it for an etcd restore, as starting it then splits the cluster; \

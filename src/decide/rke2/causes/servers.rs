@@ -6,6 +6,7 @@ use crate::decide::rke2::cluster_agent::Link;
 use crate::decide::rke2::machine::{Machine, Plan, UnitState};
 use crate::decide::rke2::rancher::Answer;
 use crate::formats::nodes::is_control_plane;
+use crate::layout::rke2::{CLUSTER_AGENT_MANIFEST, SERVER};
 use crate::model::fault::Fault;
 use crate::model::text;
 
@@ -72,8 +73,8 @@ pub fn cluster_agent(rke2: &Rke2) -> Vec<CheckResult> {
         // RKE2 without Rancher has none.
         Ok(None) if rke2.machines.values().all(|machine| machine.registration.is_none()) => return Vec::new(),
         Ok(None) => {
-            let advice = "read `journalctl -u rke2-server`; it applies /var/lib/rancher/rke2/server/manifests/rancher/cluster-agent.yaml";
-            return found("There is no Deployment cattle-system/cattle-cluster-agent.".to_owned(), advice.to_owned());
+            let advice = format!("read `journalctl -u {SERVER}`; it applies {CLUSTER_AGENT_MANIFEST}");
+            return found("There is no Deployment cattle-system/cattle-cluster-agent.".to_owned(), advice);
         }
         Ok(Some(agent)) if agent.pods.iter().any(|(_, link)| *link == Ok(Link::Connected)) => return Vec::new(),
         Ok(Some(agent)) => agent,

@@ -1,0 +1,23 @@
+# Standard input is the unit's text. If the unit does not start, the pod is back when this fails.
+unit_file=/etc/systemd/system/$UNIT
+
+# The image has no shell. The process may run under a wrapper, so it is told by its name.
+copy_binary() {
+  for process in $(pod_processes "$POD"); do
+    [ "$(cat "/proc/$process/comm")" = kube-controller ] || continue
+    mkdir -p "${BINARY%/*}"
+    cat "/proc/$process/exe" > "$BINARY.partial"
+    chmod 755 "$BINARY.partial"
+    "$BINARY.partial" --version
+    mv "$BINARY.partial" "$BINARY"
+    return
+  done
+  fail_with "no container of $POD is running to take the program from"
+}
+
+if [ ! -e "$unit_file" ] || [ ! -x "$BINARY" ]; then copy_binary; fi
+replace_content "$unit_file" 644
+start_manager_unit && exit
+journalctl -q -u "$UNIT" -n 10 -o cat >&2 || :
+move_manager_to_pod
+fail_with "it does not start on the host, so its pod is back"

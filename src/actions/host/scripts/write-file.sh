@@ -1,0 +1,2 @@
+[ -z "$EXISTED" ] || copy_aside "$FILE"
+replace_content "$FILE" "$MODE" "$OWNER"

@@ -1,0 +1,3 @@
+sed -i "s|server: .*|server: $URL|" "$KUBELET_KUBECONFIG"
+systemctl restart "$KUBELET_UNIT"
+await_kubelet

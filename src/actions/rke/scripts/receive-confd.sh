@@ -1,0 +1,8 @@
+# Takes standard input as a file of this run, only if it arrives whole, and prints its path.
+file=$STATE/jobs/$RUN/confd
+mkdir -p "${file%/*}"
+cat > "$file.$$"
+[ "$(file_sha256 "$file.$$")" = "$SHA256" ] || fail_with "the copy differs"
+chmod 755 "$file.$$"
+mv "$file.$$" "$file"
+printf %s "$file"

@@ -1,0 +1,27 @@
+# Prints what decides whether kubelet runs and could start again. It prints no key.
+print_section unit
+systemctl show -p LoadState -p ActiveState "$KUBELET_UNIT" 2> /dev/null || :
+! kubelet_is_up || print_section up
+print_section error
+kubelet_error
+[ -z "$RUNTIME_SOCKET" ] || socket_is_open "$RUNTIME_SOCKET" || print_section runtime-down
+for unit in containerd crio docker; do
+  ! systemctl -q is-enabled "$unit" 2> /dev/null || print_section runtime-enabled
+done
+print_section missing
+for path in "$CONFIG_FLAG" "$KUBECONFIG_FLAG"; do [ -z "$path" ] || [ -e "$path" ] || echo "$path"; done
+[ ! -e "$KUBERNETES_DIR/bootstrap-kubelet.conf" ] || print_section bootstrap
+
+kubeconfig=${KUBECONFIG_FLAG:-$KUBELET_KUBECONFIG}
+[ -f "$kubeconfig" ] || exit 0
+path=$(kubeconfig_value "$kubeconfig" client-certificate)
+case $path in '' | /*) ;; *) path=${kubeconfig%/*}/$path ;; esac
+print_section certificate-path
+echo "${path:-$kubeconfig}"
+if [ -z "$path" ]; then
+  print_section certificate
+  kubeconfig_certificate "$kubeconfig" client-certificate-data
+elif [ -s "$path" ]; then
+  print_section certificate
+  print_certificates "$path"
+fi

@@ -1,0 +1,16 @@
+# Prints how old the manifest and the processes of $POD are. It prints nothing if the manifest is older than $MAX_AGE seconds.
+manifest=$MANIFESTS_DIR/$POD.yaml
+[ -e "$manifest" ] || exit 0
+age=$(echo "$(date +%s.%N) $(stat -Lc %.9Z "$manifest")" | awk '{ print $1 - $2 }')
+awk -v age="$age" -v limit="$MAX_AGE" 'BEGIN { exit !(age + 0 < limit + 0) }' || exit 0
+print_section manifest-age
+echo "$age"
+print_file manifest "$manifest"
+print_section process-ages
+for process in $(pod_processes "$POD"); do
+  sed 's/.*) //' "/proc/$process/stat" 2> /dev/null | awk -v now="$(cut -d' ' -f1 /proc/uptime)" '{ print now - $20 / 100 }'
+done
+print_section log
+# shellcheck disable=SC2012
+log=$(ls -t /var/log/pods/*_"$POD"-*_*/*/*.log 2> /dev/null | head -n 1)
+[ -z "$log" ] || tail -n 50 "$log" | grep -iE 'error|fatal|panic|invalid|not defined' | tail -n 1 | cut -d' ' -f4- | cut -c1-300

@@ -1,0 +1,11 @@
+# Docker's images and containers.
+
+container_id() { docker inspect --type container --format '{{.Id}}' -- "$1" 2> /dev/null || :; }
+
+# In a container with no network, the image's confd must write a configuration that names the API's port.
+try_confd() {
+  docker run --rm --network none -e CP_HOSTS=192.0.2.1 --entrypoint sh -- "$1" -c \
+    "$RKE_CONFD -onetime -backend env && grep -q 192.0.2.1:6443 $RKE_NGINX_CONFIG" >&2 && return
+  echo "the confd in $1 does not write nginx's configuration on this host" >&2
+  return 1
+}

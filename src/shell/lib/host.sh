@@ -1,0 +1,40 @@
+# What any host can be asked.
+
+has_command() { command -v "$1" > /dev/null; }
+
+host_addresses() { ip -o addr show 2> /dev/null | awk '{ sub("/.*", "", $4); print $4 }'; }
+
+# The address from which this host reaches that one.
+source_address() { ip route get "$1" 2> /dev/null | sed -n 's/.* src \([^ ]*\).*/\1/p'; }
+
+port_is_open() { grep -qs ":$(printf %04X "$1") [0-9A-F]*:0000 0A" /proc/net/tcp /proc/net/tcp6; }
+
+socket_is_open() { grep -q " \(/var\)\?${1#/var}\$" /proc/net/unix; }
+
+# The directory itself, or its nearest parent that exists.
+existing_directory() (
+  directory=$1
+  while [ ! -d "$directory" ]; do directory=$(dirname "$directory"); done
+  echo "$directory"
+)
+
+free_kib() { df -Pk "$(existing_directory "$1")" | awk 'NR == 2 { print $4 }'; }
+
+file_sha256() { sha256sum < "$1" | cut -c1-64; }
+
+# retry_for SECONDS COMMAND...: repeats the command until it succeeds.
+retry_for() (
+  end=$(($(date +%s) + $1))
+  shift
+  until "$@"; do
+    [ "$(date +%s)" -lt "$end" ] || exit 1
+    sleep 0.2
+  done
+)
+
+# await_end PROCESS...
+await_end() (
+  for process; do
+    while grep -qs . "/proc/$process/mountinfo"; do sleep 0.1; done
+  done
+)

@@ -1,0 +1,77 @@
+//! Runs the product's own scripts on a host.
+
+use tokio::io::AsyncRead;
+
+use super::Permit;
+use super::host::{Command, Host};
+use super::ssh::shell::{Exit, OUTPUT_LIMIT};
+use crate::formats::sections::Sections;
+use crate::layout::shell_inputs::SHELL_INPUTS;
+use crate::model::digest::random_word;
+use crate::model::duration::HumanDuration;
+use crate::model::fault::{Fault, Result};
+use crate::shell::{Directories, Script, one_liner};
+
+const DEFAULT_TIMEOUT: HumanDuration = HumanDuration::seconds(120);
+const NO_SUCH_FILE: i32 = 44;
+
+impl Host {
+    /// `task` is `RUN/TASK`, for a script that may set files aside.
+    pub fn command(&self, script: Script, task: Option<&str>) -> Command {
+        self.command_with_mark(script, task, "")
+    }
+
+    fn command_with_mark(&self, script: Script, task: Option<&str>, mark: &str) -> Command {
+        let shared = [SHELL_INPUTS, &[("MARK", mark)]].concat();
+        Command {
+            script: script.compose(&shared, &Directories { find_state: &self.state_dir(), task }),
+            root: script.root.unwrap_or(true),
+            env: script.env,
+            stdin: script.stdin,
+            timeout: script.timeout.or(Some(DEFAULT_TIMEOUT)),
+        }
+    }
+
+    /// Runs a script that changes nothing.
+    pub async fn inspect(&self, script: Script) -> Result<Exit> {
+        self.probe(&self.command(script, None)).await
+    }
+
+    /// The same for one that prints sections. It must succeed.
+    pub async fn sections(&self, script: Script) -> Result<Sections> {
+        let (sections, exit) = self.try_sections(script).await?;
+        exit.ok(&format!("{}: looking at the host", self.name)).map(|_| sections)
+    }
+
+    pub async fn try_sections(&self, script: Script) -> Result<(Sections, Exit)> {
+        let mark = random_word(16);
+        let exit = self.probe(&self.command_with_mark(script, None, &mark)).await?;
+        Ok((Sections::parse(&exit.stdout, &mark), exit))
+    }
+
+    /// A text file's content, read as root; `None` if there is no such file.
+    pub async fn read(&self, path: &str) -> Result<Option<String>> {
+        let read =
+            one_liner!(r#"[ -e "$FILE" ] || exit "$MISSING"; cat -- "$FILE""#, FILE = path, MISSING = NO_SUCH_FILE);
+        let exit = self.inspect(read).await?;
+        if exit.rc == NO_SUCH_FILE {
+            return Ok(None);
+        }
+        exit.ok(&format!("{}: reading {path}", self.name)).map(Some)
+    }
+
+    /// Runs a script with `source` as its standard input, and gives all that it prints as its standard output.
+    /// This is no job: it ends with its connection, and leaves no result on the host.
+    pub async fn upload(&self, _: &Permit, script: Script, source: impl AsyncRead + Unpin) -> Result<Exit> {
+        let mark = random_word(16);
+        let command = self.command(script, None);
+        let program = format!("(\n{}) 2>&1; printf '{mark}%s' $?", command.script);
+        let answer = self.dedicated(command.root, &program).await?.feed(source, OUTPUT_LIMIT).await?;
+        let answer = String::from_utf8_lossy(&answer);
+        let ended = answer.rsplit_once(&mark).and_then(|(stdout, rc)| Some((stdout, rc.parse().ok()?)));
+        let (stdout, rc) = ended.ok_or_else(|| {
+            Fault::new(format!("{}: the transfer ended without a result", self.name)).hint("try again")
+        })?;
+        Ok(Exit { rc, stdout: stdout.to_owned(), stderr: String::new() })
+    }
+}
