@@ -26,6 +26,8 @@ pub struct DaemonPod {
     containers: Vec<String>,
     #[serde(default)]
     pub is_ready: bool,
+    #[serde(skip)]
+    pub created: Option<jiff::Timestamp>,
 }
 
 impl DaemonPod {
@@ -37,6 +39,7 @@ impl DaemonPod {
             uid: pod.metadata.uid.clone(),
             node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()).unwrap_or_default(),
             containers: containers.filter_map(|container| container.container_id.clone()).collect(),
+            created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0),
             is_ready: pod.metadata.deletion_timestamp.is_none()
                 && conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
         }

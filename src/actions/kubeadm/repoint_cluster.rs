@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::actions::{Action, Reversible};
 use crate::cluster::collect::{dns, endpoints};
+use crate::decide::endpoint::kube_proxy::{self, KUBECONFIG_KEY};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::{Address, Reach};
 use crate::formats::nodes;
@@ -24,7 +25,6 @@ use crate::operations::join::server_urls::NewServerUrls;
 use crate::operations::object_edit::Edit;
 
 const PROXY: DaemonSet<'static> = DaemonSet { namespace: "kube-system", name: "kube-proxy" };
-const PROXY_KEY: &str = "kubeconfig.conf";
 
 /// Rewrites the endpoint in cluster-info, kubeadm-config and kube-proxy's ConfigMap, and corrects the CA in cluster-info.
 /// kubeadm-config's list of external etcd members follows too. Gives `kube_proxy`: whether its pods need a restart.
@@ -60,7 +60,7 @@ impl Action for RepointCluster {
         let urls = NewServerUrls::of(cx, &self.members, &[]).await?;
         let list_change = ServerListChange { drop: &self.from, add: &urls.client_urls };
         for (path, key) in
-            [(CLUSTER_INFO, "kubeconfig"), (KUBEADM_CONFIG, "ClusterConfiguration"), (KUBE_PROXY, PROXY_KEY)]
+            [(CLUSTER_INFO, "kubeconfig"), (KUBEADM_CONFIG, "ClusterConfiguration"), (KUBE_PROXY, KUBECONFIG_KEY)]
         {
             let map = cx.cluster.get::<Value>(path).await?.unwrap_or_default();
             let Some(before) = map["data"][key].as_str() else { continue };
@@ -85,7 +85,9 @@ impl Action for RepointCluster {
             }
         }
         Ok(if edits.is_empty() {
-            Finding::Settled(Output::new("no setting in the cluster is stale").with("kube_proxy", false))
+            Finding::Settled(
+                Output::new("no setting in the cluster is stale").with("kube_proxy", has_outdated_proxy(cx).await?),
+            )
         } else {
             Finding::Needed(change, edits)
         })
@@ -95,8 +97,10 @@ impl Action for RepointCluster {
         for rewrite in edits {
             rewrite.edit.make(cx).await?;
         }
+        let needs_restart =
+            edits.iter().any(|rewrite| rewrite.edit.path == KUBE_PROXY) || has_outdated_proxy(cx).await?;
         Ok(Output::new(format!("edited {}; the endpoint is {}", names(edits), self.to))
-            .with("kube_proxy", edits.iter().any(|rewrite| rewrite.edit.path == KUBE_PROXY)))
+            .with("kube_proxy", needs_restart))
     }
 }
 
@@ -151,10 +155,16 @@ impl RepointCluster {
     }
 }
 
+async fn has_outdated_proxy(cx: &Reader<'_>) -> Result<bool> {
+    let (config_map, pods) = futures::try_join!(cx.cluster.get::<Value>(KUBE_PROXY), PROXY.pods(cx))?;
+    let created: Vec<_> = pods.iter().filter(|pod| pod.is_ready).filter_map(|pod| pod.created).collect();
+    Ok(kube_proxy::has_outdated_pod(&config_map.unwrap_or_default(), &created))
+}
+
 /// The server in kube-proxy's ConfigMap, if no node reaches it. A restart would then only cut off pods that work.
 async fn silent_server(cx: &Reader<'_>) -> Result<Option<Address>> {
     let map = cx.cluster.get::<Value>(KUBE_PROXY).await?.unwrap_or_default();
-    let servers = repoint::servers(map["data"][PROXY_KEY].as_str().unwrap_or_default());
+    let servers = repoint::servers(map["data"][KUBECONFIG_KEY].as_str().unwrap_or_default());
     let Some(server) = servers.into_iter().next() else { return Ok(None) };
     let mut is_silent = false;
     for host in endpoints::witnesses(cx.cluster).await {

@@ -11,7 +11,6 @@ use crate::decide::rke1::ProxyProblem;
 use crate::layout::rke1::CONFD;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Finding, Output};
-use crate::model::yaml::Tag;
 use crate::operations::context::{Reader, Writer, require};
 use crate::shell::{one_liner, script};
 

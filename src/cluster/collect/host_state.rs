@@ -13,7 +13,6 @@ use crate::formats::certificate;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::Status;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::work::Change;
 use crate::shell::{one_liner, script};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
