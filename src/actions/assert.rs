@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Query;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::{Query, Scope};
 
 /// Fails unless a condition holds.
 #[derive(Deserialize, JsonSchema)]
@@ -21,6 +21,10 @@ pub struct Assert {
 }
 
 impl Query for Assert {
+    const NAME: &str = "assert";
+    const SCOPE: Scope = Scope::Local;
+    type Outputs = ();
+
     async fn read(&self, _: &Reader<'_>) -> Result<Output> {
         if self.that {
             return Ok(Output::new("holds"));

@@ -4,75 +4,35 @@ use std::sync::LazyLock;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 
 use super::arguments::parse;
-use super::certificates::{kubelet, renew, renewable, served};
-use super::control_plane::{assign_roles, restart, server_lists, start, stop};
-use super::controller_manager::{in_pod, leads, on_host};
-use super::etcd::{
-    backup, compact, defrag, disarm, fence, health, member_add, member_promote, member_remove, move_leader,
-    one_cluster, order, outcasts, quorum, snapshot,
+use super::{
+    Action, Query, Reversible, Scope, assert, certificates, control_plane, controller_manager, etcd, host, inventory, kube,
+    kubeadm, kubelet, kubespray, pod, rbd, restore, rke, rke2, upgrade,
 };
-use super::host::{reboot, set_aside, static_pod, systemd, wait, write_file};
-use super::kube::{
-    api_ready, apply, cordon, delete, drain, drainable, drop_mirror_pods, get, leaders_renew, nodes_ready, patch,
-    remove_node, restart_pods, taint, write_test,
-};
-use super::kubeadm::{
-    can_join, can_leave, dependents, differences, endpoint, join, join_worker, preflight, prepare, remove_credentials,
-    replaced, repoint_cluster, repoint_host, reset, supported, token,
-};
-use super::kubelet::{allow, can_start, matches_peers};
-use super::kubespray::{join_etcd, joined, put_last};
-use super::pod::{runs, why_pending, would_fit};
-use super::rbd::{bound, claims, host};
-use super::restore::{choose, fenced, finish, rejoin, settle, stage, supersede, swap};
-use super::rke::{container, image, proxies, record, serves};
-use super::rke2::{causes, forget_password};
-use super::upgrade::{done, etcd_members, etcd_storage, hand_edits, install, kubeadm, path};
-use super::{Action, Query, Reversible, assert, inventory};
+use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::work::{Effect, Finding, Output};
-use crate::model::{Value, to_value};
 use crate::operations::context::{Reader, Writer};
 use crate::spec;
 
-/// Where an action works.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// On the operator's machine.
-    Local,
-    /// On each of the step's `hosts`, as root if `become` says so.
-    Host,
-    /// On each of the step's `hosts`, as root.
-    HostAsRoot,
-    /// On each of the step's `hosts`, as root, and through the cluster's APIs.
-    Node,
-    /// Through the cluster's APIs.
-    Cluster,
-}
-
-impl Scope {
-    pub fn needs_hosts(self) -> bool {
-        matches!(self, Self::Host | Self::HostAsRoot | Self::Node)
-    }
-
-    pub fn needs_cluster(self) -> bool {
-        matches!(self, Self::Node | Self::Cluster)
-    }
-}
-
 type Inspect = for<'a> fn(&'a Reader<'a>) -> LocalBoxFuture<'a, Result<Finding>>;
-
 type Perform = for<'a> fn(&'a Writer<'a>, &'a Value) -> LocalBoxFuture<'a, Result<Output>>;
-
 type VerifyUndo = for<'a> fn(&'a Writer<'a>, &'a Value, bool) -> LocalBoxFuture<'a, Result<Output>>;
 
 pub struct Entry {
     pub name: &'static str,
     pub scope: Scope,
     pub effect: Effect,
+    pub is_internal: bool,
+    /// The JSON Schema of its arguments.
     pub schema: Value,
+    /// That of its outputs.
+    pub outputs: fn() -> Value,
+    #[cfg(test)]
+    memo: Option<fn() -> Value>,
     pub inspect: Inspect,
     pub apply: Option<Perform>,
     pub undo: Option<Perform>,
@@ -80,114 +40,112 @@ pub struct Entry {
 }
 
 pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    use Effect::{Commits, Contained, Irreversible, Residue};
-    use Scope::{Cluster, Host, HostAsRoot, Local, Node};
     vec![
-        query::<assert::Assert>("assert", Local),
-        reversible::<write_file::WriteFile>("file.write", Host),
-        reversible::<set_aside::SetAside>("file.set_aside", Host),
-        reversible::<systemd::Unit>("systemd.unit", HostAsRoot),
-        reversible::<static_pod::StaticPod>("static_pod", HostAsRoot),
-        one_way::<reboot::Reboot>("host.reboot", HostAsRoot, Irreversible),
-        query::<wait::WaitForPort>("wait.port", Host),
-        reversible::<inventory::Replace>("inventory.replace", Local),
-        query::<health::Health>("etcd.health", Cluster),
-        query::<quorum::Quorum>("etcd.quorum", Cluster),
-        query::<one_cluster::OneCluster>("etcd.one_cluster", Cluster),
-        one_way::<snapshot::Snapshot>("etcd.snapshot", Cluster, Contained),
-        one_way::<move_leader::MoveLeader>("etcd.move_leader", Cluster, Residue),
-        reversible::<member_add::AddLearner>("etcd.member_add", Cluster),
-        one_way::<member_promote::Promote>("etcd.member_promote", Cluster, Irreversible),
-        one_way::<member_remove::Remove>("etcd.member_remove", Cluster, Irreversible),
-        query::<order::Order>("etcd.order", Cluster),
-        query::<outcasts::Outcasts>("etcd.outcasts", Cluster),
-        one_way::<backup::Backup>("etcd.backup", Cluster, Contained),
-        one_way::<compact::Compact>("etcd.compact", Cluster, Residue),
-        one_way::<defrag::Defrag>("etcd.defrag", Node, Residue),
-        one_way::<disarm::Disarm>("etcd.disarm", Cluster, Residue),
-        reversible::<fence::Fence>("etcd.fence", Node),
-        query::<choose::Choose>("restore.choose", Cluster),
-        reversible::<stage::Stage>("restore.stage", Node),
-        query::<fenced::Fenced>("restore.fenced", Cluster),
-        Entry { effect: Commits, ..reversible::<swap::Swap>("restore.swap", Node) },
-        one_way::<supersede::Supersede>("restore.supersede", Node, Irreversible),
-        one_way::<settle::Settle>("restore.settle", Node, Irreversible),
-        one_way::<rejoin::Rejoin>("restore.rejoin", Node, Irreversible),
-        one_way::<finish::Finish>("restore.finish", Node, Residue),
-        reversible::<stop::Stop>("control_plane.stop", Node),
-        one_way::<start::Start>("control_plane.start", Node, Residue),
-        one_way::<restart::Restart>("control_plane.restart", Node, Irreversible),
-        query::<assign_roles::AssignRoles>("control_plane.places", Cluster),
-        reversible::<server_lists::ServerLists>("control_plane.server_lists", Node),
-        query::<get::Get>("kube.get", Cluster),
-        query::<crate::actions::kube::wait::Wait>("kube.wait", Cluster),
-        query::<api_ready::ApiReady>("kube.api_ready", Cluster),
-        query::<nodes_ready::NodesReady>("kube.nodes_ready", Cluster),
-        query::<leaders_renew::LeadersRenew>("kube.leaders_renew", Cluster),
-        query::<drainable::Drainable>("kube.drainable", Cluster),
-        reversible::<apply::Apply>("kube.apply", Cluster),
-        reversible::<patch::Patch>("kube.patch", Cluster),
-        reversible::<delete::Delete>("kube.delete", Cluster),
-        reversible::<cordon::Cordon<true>>("kube.cordon", Cluster),
-        reversible::<cordon::Cordon<false>>("kube.uncordon", Cluster),
-        reversible::<drain::Drain>("kube.drain", Cluster),
-        reversible::<taint::Taint>("kube.taint", Cluster),
-        one_way::<restart_pods::RestartPods>("kube.restart_pods", Cluster, Residue),
-        one_way::<drop_mirror_pods::DropMirrorPods>("kube.drop_mirror_pods", Cluster, Residue),
-        one_way::<remove_node::RemoveNode>("kube.remove_node", Cluster, Irreversible),
-        one_way::<write_test::WriteTest>("kube.write_test", Cluster, Contained),
-        query::<why_pending::WhyPending>("pod.why_pending", Cluster),
-        query::<would_fit::WouldFit>("pod.would_fit", Cluster),
-        query::<runs::Runs>("pod.runs", Cluster),
-        query::<supported::Supported>("kubeadm.supported", Cluster),
-        query::<can_leave::CanLeave>("kubeadm.can_leave", Cluster),
-        query::<can_join::CanJoin>("kubeadm.can_join", Cluster),
-        query::<differences::Differences>("kubeadm.differences", Cluster),
-        query::<replaced::Replaced>("kubeadm.replaced", Cluster),
-        query::<endpoint::Endpoint>("kubeadm.endpoint", Cluster),
-        query::<dependents::Dependents>("kubeadm.dependents", Cluster),
-        reversible::<repoint_cluster::RepointCluster>("kubeadm.repoint_cluster", Cluster),
-        reversible::<repoint_host::RepointHost>("kubeadm.repoint_host", HostAsRoot),
-        reversible::<token::Token>("kubeadm.token", Cluster),
-        reversible::<prepare::Prepare>("kubeadm.prepare", Node),
-        reversible::<preflight::Preflight>("kubeadm.preflight", Node),
-        Entry { effect: Commits, ..reversible::<join::Join>("kubeadm.join", Node) },
-        Entry { effect: Commits, ..reversible::<join_worker::JoinWorker>("kubeadm.join_worker", Node) },
-        one_way::<reset::Reset>("kubeadm.reset", Node, Irreversible),
-        one_way::<remove_credentials::RemoveCredentials>("kubeadm.remove_credentials", Cluster, Irreversible),
-        query::<can_start::CanStart>("kubelet.can_start", Node),
-        query::<matches_peers::MatchesPeers>("kubelet.matches_peers", Node),
-        reversible::<allow::Allow>("kubelet.allow", Node),
-        Entry { effect: Commits, ..reversible::<join_etcd::JoinEtcd>("kubespray.join_etcd", Node) },
-        one_way::<joined::Joined>("kubespray.joined", Node, Residue),
-        one_way::<put_last::PutLast>("kubespray.put_last", Cluster, Residue),
-        query::<renewable::Renewable>("certificates.renewable", Cluster),
-        reversible::<renew::Renew>("certificates.renew", Node),
-        one_way::<kubelet::Kubelet>("certificates.kubelet", Node, Residue),
-        query::<served::Served>("certificates.served", Node),
-        query::<path::Path>("upgrade.path", Cluster),
-        query::<done::Done>("upgrade.done", Cluster),
-        query::<etcd_storage::EtcdStorage>("upgrade.etcd_storage", Node),
-        query::<etcd_members::EtcdMembers>("upgrade.etcd_members", Node),
-        query::<hand_edits::HandEdits>("upgrade.hand_edits", Node),
-        reversible::<crate::actions::upgrade::stage::Stage>("upgrade.stage", Node),
-        one_way::<kubeadm::Kubeadm>("upgrade.kubeadm", Node, Irreversible),
-        one_way::<install::Install>("upgrade.install", Node, Irreversible),
-        query::<crate::actions::rbd::supported::Supported>("rbd.supported", Cluster),
-        query::<claims::Claims>("rbd.claims", Cluster),
-        query::<host::ChooseHost>("rbd.host", Cluster),
-        query::<bound::Bound>("rbd.bound", Cluster),
-        reversible::<on_host::OnHost>("controller_manager.on_host", HostAsRoot),
-        one_way::<in_pod::InPod>("controller_manager.in_pod", HostAsRoot, Residue),
-        query::<leads::Leads>("controller_manager.leads", Cluster),
-        query::<proxies::Proxies>("rke.proxies", Local),
-        reversible::<image::Image>("rke.proxy_image", Host),
-        reversible::<container::Recreate>("rke.proxy_container", Host),
-        query::<serves::Serves>("rke.proxy_serves", Host),
-        reversible::<record::Record>("rke.record_image", Local),
-        query::<causes::Causes>("rke2.causes", Cluster),
-        reversible::<forget_password::ForgetPassword>("rke2.forget_password", Node),
-        query::<crate::actions::rke2::joined::Joined>("rke2.joined", Cluster),
+        query::<assert::Assert>(),
+        reversible::<host::write_file::WriteFile>(),
+        reversible::<host::set_aside::SetAside>(),
+        reversible::<host::systemd::Unit>(),
+        reversible::<host::static_pod::StaticPod>(),
+        one_way::<host::reboot::Reboot>(),
+        query::<host::wait::WaitForPort>(),
+        reversible::<inventory::Replace>(),
+        query::<etcd::health::Health>(),
+        query::<etcd::quorum::Quorum>(),
+        query::<etcd::one_cluster::OneCluster>(),
+        one_way::<etcd::snapshot::Snapshot>(),
+        one_way::<etcd::move_leader::MoveLeader>(),
+        reversible::<etcd::member_add::AddLearner>(),
+        one_way::<etcd::member_promote::Promote>(),
+        one_way::<etcd::member_remove::Remove>(),
+        query::<etcd::order::Order>(),
+        query::<etcd::outcasts::Outcasts>(),
+        one_way::<etcd::backup::Backup>(),
+        one_way::<etcd::compact::Compact>(),
+        one_way::<etcd::defrag::Defrag>(),
+        one_way::<etcd::disarm::Disarm>(),
+        reversible::<etcd::fence::Fence>(),
+        query::<restore::choose::Choose>(),
+        reversible::<restore::stage::Stage>(),
+        query::<restore::fenced::Fenced>(),
+        reversible::<restore::swap::Swap>(),
+        one_way::<restore::supersede::Supersede>(),
+        one_way::<restore::settle::Settle>(),
+        one_way::<restore::rejoin::Rejoin>(),
+        one_way::<restore::finish::Finish>(),
+        reversible::<control_plane::stop::Stop>(),
+        one_way::<control_plane::start::Start>(),
+        one_way::<control_plane::restart::Restart>(),
+        query::<control_plane::assign_roles::AssignRoles>(),
+        reversible::<control_plane::server_lists::ServerLists>(),
+        query::<kube::get::Get>(),
+        query::<kube::wait::Wait>(),
+        query::<kube::api_ready::ApiReady>(),
+        query::<kube::nodes_ready::NodesReady>(),
+        query::<kube::leaders_renew::LeadersRenew>(),
+        query::<kube::drainable::Drainable>(),
+        reversible::<kube::apply::Apply>(),
+        reversible::<kube::patch::Patch>(),
+        reversible::<kube::delete::Delete>(),
+        reversible::<kube::cordon::Cordon<true>>(),
+        reversible::<kube::cordon::Cordon<false>>(),
+        reversible::<kube::drain::Drain>(),
+        reversible::<kube::taint::Taint>(),
+        one_way::<kube::restart_pods::RestartPods>(),
+        one_way::<kube::drop_mirror_pods::DropMirrorPods>(),
+        one_way::<kube::remove_node::RemoveNode>(),
+        one_way::<kube::write_test::WriteTest>(),
+        query::<pod::why_pending::WhyPending>(),
+        query::<pod::would_fit::WouldFit>(),
+        query::<pod::runs::Runs>(),
+        query::<kubeadm::supported::Supported>(),
+        query::<kubeadm::can_leave::CanLeave>(),
+        query::<kubeadm::can_join::CanJoin>(),
+        query::<kubeadm::differences::Differences>(),
+        query::<kubeadm::replaced::Replaced>(),
+        query::<kubeadm::endpoint::Endpoint>(),
+        query::<kubeadm::dependents::Dependents>(),
+        reversible::<kubeadm::repoint_cluster::RepointCluster>(),
+        reversible::<kubeadm::repoint_host::RepointHost>(),
+        reversible::<kubeadm::token::Token>(),
+        reversible::<kubeadm::prepare::Prepare>(),
+        reversible::<kubeadm::preflight::Preflight>(),
+        reversible::<kubeadm::join::Join>(),
+        reversible::<kubeadm::join_worker::JoinWorker>(),
+        one_way::<kubeadm::reset::Reset>(),
+        one_way::<kubeadm::remove_credentials::RemoveCredentials>(),
+        query::<kubelet::can_start::CanStart>(),
+        query::<kubelet::matches_peers::MatchesPeers>(),
+        reversible::<kubelet::allow::Allow>(),
+        reversible::<kubespray::join_etcd::JoinEtcd>(),
+        one_way::<kubespray::joined::Joined>(),
+        one_way::<kubespray::put_last::PutLast>(),
+        query::<certificates::renewable::Renewable>(),
+        reversible::<certificates::renew::Renew>(),
+        one_way::<certificates::kubelet::Kubelet>(),
+        query::<certificates::served::Served>(),
+        query::<upgrade::path::Path>(),
+        query::<upgrade::done::Done>(),
+        query::<upgrade::etcd_storage::EtcdStorage>(),
+        query::<upgrade::etcd_members::EtcdMembers>(),
+        query::<upgrade::hand_edits::HandEdits>(),
+        reversible::<upgrade::stage::Stage>(),
+        one_way::<upgrade::kubeadm::Kubeadm>(),
+        one_way::<upgrade::install::Install>(),
+        query::<rbd::supported::Supported>(),
+        query::<rbd::claims::Claims>(),
+        query::<rbd::host::ChooseHost>(),
+        query::<rbd::bound::Bound>(),
+        reversible::<controller_manager::on_host::OnHost>(),
+        one_way::<controller_manager::in_pod::InPod>(),
+        query::<controller_manager::leads::Leads>(),
+        query::<rke::proxies::Proxies>(),
+        reversible::<rke::image::Image>(),
+        reversible::<rke::container::Recreate>(),
+        query::<rke::serves::Serves>(),
+        reversible::<rke::record::Record>(),
+        query::<rke2::causes::Causes>(),
+        reversible::<rke2::forget_password::ForgetPassword>(),
+        query::<rke2::joined::Joined>(),
     ]
 });
 
@@ -200,53 +158,56 @@ pub fn names() -> Vec<&'static str> {
     std::iter::once(spec::RUN).chain(CATALOGUE.iter().map(|entry| entry.name)).collect()
 }
 
-fn query<T: Query>(name: &'static str, scope: Scope) -> Entry {
-    let inspect: Inspect =
-        |cx| async { parse::<T>(&cx.request.args)?.read(cx).await.map(Finding::Settled) }.boxed_local();
+/// The JSON Schema of what a type is written as, with no references in it.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::default().for_serialize().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+fn query<T: Query>() -> Entry {
     Entry {
-        name,
-        scope,
+        name: T::NAME,
+        scope: T::SCOPE,
         effect: Effect::ReadOnly,
+        is_internal: T::IS_INTERNAL,
         schema: schemars::schema_for!(T).to_value(),
-        inspect,
+        outputs: schema_of::<T::Outputs>,
+        #[cfg(test)]
+        memo: None,
+        inspect: |cx| async { Ok(Finding::Settled(parse::<T>(&cx.request.args)?.read(cx).await?.into())) }.boxed_local(),
         apply: None,
         undo: None,
         verify_undo: None,
     }
 }
 
-fn one_way<T: Action>(name: &'static str, scope: Scope, effect: Effect) -> Entry {
-    let inspect: Inspect = |cx| {
-        async {
-            Ok(match parse::<T>(&cx.request.args)?.inspect(cx).await? {
-                Finding::Settled(output) => Finding::Settled(output),
-                Finding::Needed(change, memo) => Finding::Needed(change, to_value(memo)),
-            })
-        }
-        .boxed_local()
-    };
+fn one_way<T: Action>() -> Entry {
     let apply: Perform =
-        |cx, memo| async { parse::<T>(&cx.request.args)?.apply(cx, &recall::<T>(memo)?).await }.boxed_local();
+        |cx, memo| async { Ok(parse::<T>(&cx.request.args)?.apply(cx, &recall::<T>(memo)?).await?.into()) }.boxed_local();
     Entry {
-        name,
-        scope,
-        effect,
+        name: T::NAME,
+        scope: T::SCOPE,
+        effect: T::EFFECT,
+        is_internal: T::IS_INTERNAL,
         schema: schemars::schema_for!(T).to_value(),
-        inspect,
+        outputs: schema_of::<T::Outputs>,
+        #[cfg(test)]
+        memo: Some(schema_of::<T::Memo>),
+        inspect: |cx| async { Ok(parse::<T>(&cx.request.args)?.inspect(cx).await?.into()) }.boxed_local(),
         apply: Some(apply),
         undo: None,
         verify_undo: None,
     }
 }
 
-fn reversible<T: Reversible>(name: &'static str, scope: Scope) -> Entry {
+fn reversible<T: Reversible>() -> Entry {
     let undo: Perform =
-        |cx, memo| async { parse::<T>(&cx.request.args)?.undo(cx, &recall::<T>(memo)?).await }.boxed_local();
+        |cx, memo| async { Ok(parse::<T>(&cx.request.args)?.undo(cx, &recall::<T>(memo)?).await?.into()) }.boxed_local();
     let verify: VerifyUndo = |cx, memo, host_changed_since| {
-        async move { parse::<T>(&cx.request.args)?.verify_undo(cx, &recall::<T>(memo)?, host_changed_since).await }
+        async move { Ok(parse::<T>(&cx.request.args)?.verify_undo(cx, &recall::<T>(memo)?, host_changed_since).await?.into()) }
             .boxed_local()
     };
-    Entry { undo: Some(undo), verify_undo: Some(verify), ..one_way::<T>(name, scope, Effect::Reversible) }
+    Entry { undo: Some(undo), verify_undo: Some(verify), ..one_way::<T>() }
 }
 
 fn recall<T: Action>(memo: &Value) -> Result<T::Memo> {
@@ -254,4 +215,50 @@ fn recall<T: Action>(memo: &Value) -> Result<T::Memo> {
         Fault::new(format!("the journal's undo data cannot be read: {error}"))
             .hint("use the release that started the run")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The shape of a value, with `?` after each field that may be missing. Comments and type names are no part of it.
+    fn shape(schema: &Value) -> String {
+        let each = |key: &str| Some(schema[key].as_array()?.iter().map(shape).collect::<Vec<_>>());
+        if let Some(fields) = schema["properties"].as_object() {
+            let field = |(name, field): (&String, &Value)| {
+                let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
+                let may_be_missing = !is_required || field.get("default").is_some();
+                format!("{name}{}: {}", if may_be_missing { "?" } else { "" }, shape(field))
+            };
+            return format!("{{{}}}", fields.iter().map(field).collect::<Vec<_>>().join(", "));
+        }
+        if let Some(variants) = each("oneOf").or(each("anyOf")) {
+            return variants.join(" | ");
+        }
+        if let Some(items) = each("prefixItems") {
+            return format!("({})", items.join(", "));
+        }
+        if let Some(items) = schema.get("items") {
+            return format!("[{}]", shape(items));
+        }
+        if let Some(values) = schema.get("additionalProperties") {
+            return format!("{{*: {}}}", shape(values));
+        }
+        let plain = ["const", "enum", "type"].into_iter().find_map(|key| schema.get(key));
+        plain.map_or("any".to_owned(), |plain| plain.to_string().replace('"', ""))
+    }
+
+    /// Journals hold memos. A change here must still read the old shape: add fields only with a default, and rename none.
+    #[test]
+    fn the_shape_of_each_memo_is_a_stored_format() {
+        let line = |entry: &Entry| Some(format!("{}: {}\n", entry.name, shape(&entry.memo?())));
+        insta::assert_snapshot!("memos", CATALOGUE.iter().filter_map(line).collect::<String>());
+    }
+
+    #[test]
+    fn exactly_the_actions_that_promise_an_undo_have_one() {
+        for entry in CATALOGUE.iter() {
+            assert_eq!(entry.undo.is_some(), matches!(entry.effect, Effect::Reversible | Effect::Commits), "{}", entry.name);
+        }
+    }
 }

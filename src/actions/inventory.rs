@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Action, Reversible};
 use crate::inventory::edit;
 use crate::layout::kubespray::member_names::Names;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::local_file;
+use crate::operations::output::{Finding, Output};
+use super::{Action, Reversible, Scope};
 
 /// Puts `new` last in the cluster's groups of `old`, and takes `old` out of them, keeping comments and layout.
 /// If the file cannot be edited, the change is left for a person.
@@ -78,6 +79,10 @@ impl Replace {
 }
 
 impl Action for Replace {
+    const NAME: &str = "inventory.replace";
+    const SCOPE: Scope = Scope::Local;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = PathBuf;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<PathBuf>> {

@@ -25,23 +25,65 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::fault::Result;
-use crate::model::work::{Finding, Output};
+use crate::model::work::Effect;
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
+
+/// Where an action works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// On the operator's machine.
+    Local,
+    /// On each of the step's `hosts`, as root if `become` says so.
+    Host,
+    /// On each of the step's `hosts`, as root.
+    HostAsRoot,
+    /// On each of the step's `hosts`, as root, and through the cluster's APIs.
+    Node,
+    /// Through the cluster's APIs.
+    Cluster,
+}
+
+impl Scope {
+    pub fn needs_hosts(self) -> bool {
+        matches!(self, Self::Host | Self::HostAsRoot | Self::Node)
+    }
+
+    pub fn needs_cluster(self) -> bool {
+        matches!(self, Self::Node | Self::Cluster)
+    }
+}
 
 /// An action that only looks. It fails if what it sees is not as asked.
 trait Query: DeserializeOwned + JsonSchema + 'static {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output>;
+        /// The key that names it in a step.
+    const NAME: &str;
+    const SCOPE: Scope;
+    /// Whether it is a part of one procedure, and so is described on the page of those.
+    const IS_INTERNAL: bool = false;
+    /// What later steps see under `steps.ID`. The comment on each field is its description in the manual.
+    type Outputs: Serialize + JsonSchema;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Self::Outputs>>;
 }
 
 /// An action that changes something.
 trait Action: DeserializeOwned + JsonSchema + 'static {
-    /// What `inspect` saw. It is journalled before `apply` starts.
-    type Memo: Serialize + DeserializeOwned;
+        /// The key that names it in a step.
+    const NAME: &str;
+    const SCOPE: Scope;
+    const EFFECT: Effect;
+    /// Whether it is a part of one procedure, and so is described on the page of those.
+    const IS_INTERNAL: bool = false;
+    /// What later steps see under `steps.ID`. The comment on each field is its description in the manual.
+    type Outputs: Serialize + JsonSchema;
+    /// What `inspect` saw. It is journalled before `apply` starts, so later versions must be able to read it.
+    type Memo: Serialize + DeserializeOwned + JsonSchema;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>>;
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo, Self::Outputs>>;
 
     /// After a crash this is called again with the same memo, however far it had come.
-    async fn apply(&self, cx: &Writer<'_>, memo: &Self::Memo) -> Result<Output>;
+    async fn apply(&self, cx: &Writer<'_>, memo: &Self::Memo) -> Result<Output<Self::Outputs>>;
 }
 
 trait Reversible: Action {
@@ -51,6 +93,6 @@ trait Reversible: Action {
     /// Called after the last undo of the rollback, if `undo` gave an output that is `awaiting_check`.
     /// `host_changed_since` says that an earlier change to the same host was undone in between.
     async fn verify_undo(&self, _cx: &Writer<'_>, _memo: &Self::Memo, _host_changed_since: bool) -> Result<Output> {
-        Ok(Output::default())
+        Ok(Output::new(""))
     }
 }

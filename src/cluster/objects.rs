@@ -2,7 +2,6 @@
 
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 
-use super::{Cluster, clock};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::node_path;
 use crate::formats::objects::escape;
@@ -10,6 +9,7 @@ use crate::formats::version::Version;
 use crate::layout::kubeadm::config_maps::KUBEADM_CONFIG;
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, yaml};
+use super::{Cluster, clock};
 
 impl Cluster {
     pub async fn nodes(&self) -> Result<Vec<Node>> {
@@ -61,7 +61,7 @@ impl Cluster {
     /// The API server's own word.
     pub async fn version(&self) -> Result<Version> {
         let told = self.get::<Value>("/version").await?.unwrap_or_default();
-        Version::find(told["gitVersion"].as_str().unwrap_or_default())
+        Version::find_minor(told["gitVersion"].as_str().unwrap_or_default())
             .ok_or_else(|| Fault::new("the API server tells no version"))
     }
 }

@@ -15,3 +15,5 @@ pub mod scheduling;
 pub mod storage;
 pub mod supported;
 pub mod version_skew;
+
+

@@ -1,17 +1,26 @@
 //! The cluster at one moment, as templates see it under `cluster`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::Node;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::formats::nodes;
+use crate::layout::etcd::EtcdTopology;
+use crate::layout::facts::host::HostFacts;
 use crate::model::Fields;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
+use super::ca;
+use super::etcd::membership::{MemberState, Membership};
+use super::node::identity::MatchesHost;
 
 /// The field in which a step gives the ID of the etcd cluster that its run makes, or sides with.
 pub const CLUSTER_ID: &str = "cluster_id";
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Overview {
     /// etcd's cluster ID.
@@ -44,7 +53,7 @@ pub struct Overview {
     pub hosts: BTreeMap<String, HostOverview>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MemberOverview {
     pub id: Id,
     pub name: String,
@@ -53,7 +62,7 @@ pub struct MemberOverview {
     pub healthy: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HostOverview {
     pub reachable: bool,
     /// Whether it holds a kubelet's credentials.
@@ -65,7 +74,75 @@ pub struct HostOverview {
     pub ready: Option<bool>,
 }
 
+/// One host, as it was seen.
+pub struct ObservedHost<'a> {
+    pub host: String,
+    /// `None` if it is unreachable.
+    pub facts: Option<Arc<HostFacts>>,
+    pub node: Option<&'a Node>,
+}
+
+impl ObservedHost<'_> {
+    fn summary(&self) -> HostOverview {
+        let facts = self.facts.as_deref();
+        HostOverview {
+            reachable: facts.is_some(),
+            joined: facts.is_some_and(HostFacts::has_joined),
+            api: facts.and_then(|facts| Some(facts.api.as_ref()?.address.to_string())),
+            node: self.node.map(|node| node.name().to_owned()),
+            ready: self.node.and_then(nodes::is_ready),
+        }
+    }
+
+    fn is_control_plane(&self, membership: &Membership) -> bool {
+        match membership.topology {
+            EtcdTopology::External => {
+                membership.api_hosts.contains(&self.host) || self.node.is_some_and(nodes::is_control_plane)
+            }
+            EtcdTopology::Stacked => membership.member_on(&self.host).is_some(),
+        }
+    }
+
+    fn is_working(&self, ca: Option<&str>) -> bool {
+        let (Some(facts), Some(node)) = (&self.facts, self.node) else { return false };
+        // Such a host's API server turns its own kubelet away.
+        let has_foreign_ca = facts.api.is_some() && ca.is_some_and(|ca| !ca::holds(facts, ca));
+        facts.kubelet_is_active && nodes::is_ready(node) != Some(false) && !has_foreign_ca
+    }
+}
+
 impl Overview {
+    /// `nodes` is `None` while the API is down, and `membership` while no member answers.
+    pub fn of(hosts: &[ObservedHost<'_>], nodes: Option<&[Node]>, membership: Option<&Membership>, ca: Option<String>) -> Self {
+        let those = |test: &dyn Fn(&ObservedHost<'_>) -> bool| {
+            hosts.iter().filter(|seen| test(seen)).map(|seen| seen.host.clone()).collect()
+        };
+        let member = |entry: &MemberState| MemberOverview {
+            id: entry.member.id,
+            name: entry.member.name.clone(),
+            host: entry.host.clone(),
+            learner: entry.member.learner,
+            healthy: entry.status.is_ok(),
+        };
+        let listed: BTreeSet<&str> = hosts.iter().filter_map(|seen| seen.node).map(MatchesHost::name).collect();
+        let unlisted = nodes.into_iter().flatten().map(MatchesHost::name).filter(|name| !listed.contains(name));
+        let mut overview = Self {
+            id: membership.map(|membership| membership.cluster),
+            leader: membership.and_then(|membership| membership.leader()?.0.host.clone()),
+            members: membership.iter().flat_map(|membership| &membership.members).map(member).collect(),
+            control_planes: those(&|seen| membership.is_some_and(|membership| seen.is_control_plane(membership))),
+            nodes: those(&|seen| seen.node.is_some() || nodes.is_none() && seen.summary().joined),
+            working_nodes: those(&|seen| seen.is_working(ca.as_deref())),
+            fencing: those(&|seen| seen.facts.as_ref().is_some_and(|facts| !facts.etcd_fence.is_empty())),
+            unlisted: unlisted.map(str::to_owned).collect(),
+            hosts: hosts.iter().map(|seen| (seen.host.clone(), seen.summary())).collect(),
+            ca,
+            ..Self::default()
+        };
+        overview.sort_hosts();
+        overview
+    }
+
     pub fn sort_hosts(&mut self) {
         let members = self.members.iter().filter_map(|member| member.host.clone());
         self.leader_last = BTreeSet::from_iter(members.chain(self.control_planes.clone())).into_iter().collect();
@@ -119,5 +196,43 @@ impl Overview {
                 ),
             }
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::etcd::sample::{CA, FOREIGN_CA, facts, membership, node};
+    use crate::formats::certificate::key_pins;
+
+    /// cp1 is off, cp3 holds another cluster's CA, and the inventory lacks the Node cp4.
+    fn overview(is_api_up: bool) -> Overview {
+        let nodes = [1, 2, 3, 4].map(|n| node(n, true));
+        let host = |n: u64, ca: Option<&str>| ObservedHost {
+            host: format!("cp{n}"),
+            facts: ca.map(|ca| Arc::new(HostFacts { ca: ca.into(), kubelet_is_active: true, ..facts(n, "3.5.16-0") })),
+            node: is_api_up.then(|| &nodes[n as usize - 1]),
+        };
+        let hosts = [host(1, None), host(2, Some(CA)), host(3, Some(FOREIGN_CA))];
+        let membership = is_api_up.then(|| membership(&[true, true, false]));
+        Overview::of(&hosts, is_api_up.then_some(&nodes[..]), membership.as_ref(), key_pins(CA).pop())
+    }
+
+    #[test]
+    fn dead_hosts_stay_nodes_and_only_reachable_ones_with_the_clusters_ca_work() {
+        let overview = overview(true);
+        assert_eq!(overview.nodes, ["cp1", "cp2", "cp3"]);
+        assert_eq!(overview.control_planes, overview.nodes);
+        assert_eq!(overview.working_nodes, ["cp2"]);
+        assert_eq!(overview.leader_last, ["cp1", "cp3", "cp2"]);
+        assert_eq!(overview.unreachable, ["cp1"]);
+        assert_eq!(overview.unlisted, ["cp4"]);
+    }
+
+    #[test]
+    fn without_the_api_a_host_with_a_kubelets_credentials_counts_as_a_node() {
+        let overview = overview(false);
+        assert_eq!(overview.nodes, ["cp2", "cp3"]);
+        assert!(overview.working_nodes.is_empty() && overview.id.is_none());
     }
 }

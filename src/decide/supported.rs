@@ -8,8 +8,8 @@ use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::EVENTS_ENV_FILE;
 use crate::model::fault::Fault;
 
-pub const KUBERNETES: RangeInclusive<Version> = Version(1, 20)..=Version(1, 37);
-pub const ETCD: RangeInclusive<Version> = Version(3, 4)..=Version(3, 6);
+pub const KUBERNETES: RangeInclusive<Version> = Version::minor(1, 20)..=Version::minor(1, 37);
+pub const ETCD: RangeInclusive<Version> = Version::minor(3, 4)..=Version::minor(3, 6);
 
 /// What these hosts run that is outside the table. An image whose tag names no version is let through.
 pub fn unsupported(hosts: &[(&str, &HostFacts)]) -> Vec<Fault> {
@@ -34,7 +34,7 @@ pub fn unsupported(hosts: &[(&str, &HostFacts)]) -> Vec<Fault> {
 }
 
 fn outside(host: &str, program: &str, version: &str, range: &RangeInclusive<Version>) -> Option<Fault> {
-    let version = Version::find(version).filter(|version| !range.contains(version))?;
+    let version = Version::find_minor(version).filter(|version| !range.contains(version))?;
     let next = if version < *range.start() { "do this by hand, then upgrade" } else { "use a newer runbook" };
     let known = format!("{} to {}", range.start(), range.end());
     Some(Fault::new(format!("{host} runs {program} {version}, and only {known} is supported")).hint(next))
@@ -62,7 +62,7 @@ mod tests {
     fn each_kubeadm_gets_a_configuration_that_it_reads() {
         use KubeadmApiVersion::{V1beta2, V1beta3, V1beta4};
         assert_eq!(
-            [21, 22, 30, 31].map(|minor| KubeadmApiVersion::of(Version(1, minor))),
+            [21, 22, 30, 31].map(|minor| KubeadmApiVersion::of(Version::minor(1, minor))),
             [V1beta2, V1beta3, V1beta3, V1beta4]
         );
     }

@@ -2,41 +2,42 @@
 
 use std::collections::BTreeMap;
 
-use super::supported::KUBERNETES;
-use crate::formats::version::{Release, Version};
+use crate::formats::version::Version;
 use crate::model::Value;
 use crate::model::fault::Fault;
+use super::supported::KUBERNETES;
 
 /// Up to this, etcd 3.5 can leave a promoted member a learner in its files, and 3.6 then does not start.
-const LAST_UNSAFE_ETCD: Release = Release(Version(3, 5), 19);
+const LAST_UNSAFE_ETCD: Version = Version::new(3, 5, 19);
 /// From this release on, kubeadm brings etcd 3.6.
-const BRINGS_NEXT_ETCD: Version = Version(1, 34);
-pub const NEXT_ETCD: Version = Version(3, 6);
+const BRINGS_NEXT_ETCD: Version = Version::minor(1, 34);
+pub const NEXT_ETCD: Version = Version::minor(3, 6);
 
 /// The version of etcd that kubeadm's configuration names, which kubeadm then installs in place of its own choice.
 pub fn pinned_etcd(config: &Value) -> Option<Version> {
-    config["etcd"]["local"]["imageTag"].as_str().and_then(Version::find)
+    config["etcd"]["local"]["imageTag"].as_str().and_then(Version::find_minor)
 }
 
 /// Whether the cluster has etcd 3.6 or later after the upgrade.
-pub fn brings_next_etcd(target: Release, pinned: Option<Version>) -> bool {
-    pinned.map_or(target.0 >= BRINGS_NEXT_ETCD, |pinned| pinned >= NEXT_ETCD)
+pub fn brings_next_etcd(target: Version, pinned: Option<Version>) -> bool {
+    pinned.map_or(target.without_patch() >= BRINGS_NEXT_ETCD, |pinned| pinned >= NEXT_ETCD)
 }
 
 /// What runs now, by host or Node.
 #[derive(Default)]
 pub struct Running {
-    pub api_servers: BTreeMap<String, Release>,
-    pub kubelets: BTreeMap<String, Release>,
+    pub api_servers: BTreeMap<String, Version>,
+    pub kubelets: BTreeMap<String, Version>,
     /// The oldest member.
-    pub etcd: Option<Release>,
+    pub etcd: Option<Version>,
     pub pinned_etcd: Option<Version>,
 }
 
 impl Running {
-    pub fn objections(&self, target: Release) -> Vec<Fault> {
-        let (Release(wanted @ Version(_, minor), _), mut faults) = (target, Vec::new());
-        if !KUBERNETES.contains(&wanted) {
+    pub fn objections(&self, target: Version) -> Vec<Fault> {
+        let minor = target.minor;
+ let mut faults = Vec::new();
+        if !KUBERNETES.contains(&target.without_patch()) {
             let (oldest, newest) = KUBERNETES.into_inner();
             return vec![
                 Fault::new(format!("{target} is not supported")).hint(format!("choose one of {oldest} to {newest}")),
@@ -48,15 +49,15 @@ impl Running {
                     .hint("there is no downgrade; name that release or a later one"),
             );
         }
-        if let Some((host, now)) = self.api_servers.iter().find(|(_, now)| now.0.1 + 1 < minor) {
-            let next = Version(now.0.0, now.0.1 + 1);
+        if let Some((host, now)) = self.api_servers.iter().find(|(_, now)| now.minor + 1 < minor) {
+            let next = Version::minor(now.major, now.minor + 1);
             faults.push(
                 Fault::new(format!("{host} runs {now}, and {target} skips a minor version"))
                     .hint(format!("upgrade to a release of {next} first")),
             );
         }
-        let may_trail = |now: &Release| if now.0 < Version(1, 25) { 2 } else { 3 };
-        for (node, now) in self.kubelets.iter().filter(|(_, now)| now.0.1 + may_trail(now) < minor) {
+        let may_trail = |now: &Version| if *now < Version::minor(1, 25) { 2 } else { 3 };
+        for (node, now) in self.kubelets.iter().filter(|(_, now)| now.minor + may_trail(now) < minor) {
             faults.push(
                 Fault::new(format!("the kubelet of {node} runs {now}, too old for an API server of {target}"))
                     .hint("run this with the control plane's present release first, to bring the kubelets up to it"),
@@ -82,7 +83,7 @@ mod tests {
 
     #[test]
     fn only_a_step_within_the_policy_is_allowed() {
-        let release = |text: &str| Release::find(text).unwrap();
+        let release = |text: &str| Version::find(text).unwrap();
         for (api, kubelet, etcd, target, objection) in [
             ("v1.33.4", "v1.31.0-vendor", "3.5.21-0", "1.34.3", ""),
             ("v1.34.3", "v1.33.4", "3.6.4", "1.34.3", ""),
@@ -97,13 +98,13 @@ mod tests {
             let etcd = Some(release(etcd));
             let running = Running { api_servers: one(api), kubelets: one(kubelet), etcd, pinned_etcd: None };
             let said: Vec<String> =
-                running.objections(Release::parse(target).unwrap()).into_iter().map(|it| it.message).collect();
+                running.objections(Version::parse(target).unwrap()).into_iter().map(|it| it.message).collect();
             assert!(
                 said.len() == usize::from(!objection.is_empty()) && said.concat().contains(objection),
                 "{target}: {said:?}"
             );
         }
-        assert!(["1.34", "latest", "1.34.3; x", "1.34.x"].iter().all(|text| Release::parse(text).is_err()));
+        assert!(["1.34", "latest", "1.34.3; x", "1.34.x"].iter().all(|text| Version::parse(text).is_err()));
     }
 
     #[test]
@@ -115,7 +116,7 @@ mod tests {
             ("1.33.5", Some("v3.6.5"), true),
         ] {
             let pinned = pinned_etcd(&serde_json::json!({"etcd": {"local": {"imageTag": tag}}}));
-            assert_eq!(brings_next_etcd(Release::parse(target).unwrap(), pinned), comes, "{target} {tag:?}");
+            assert_eq!(brings_next_etcd(Version::parse(target).unwrap(), pinned), comes, "{target} {tag:?}");
         }
     }
 }

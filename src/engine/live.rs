@@ -9,7 +9,7 @@ use futures::future::LocalBoxFuture;
 use super::interrupt::Interrupt;
 use super::lock::Locks;
 use super::world::{Closing, Execute, Inspect, Settlement};
-use crate::actions::catalogue::{self, Scope};
+use crate::actions::{Scope, catalogue};
 use crate::actions::host::command;
 use crate::cluster::Cluster;
 use crate::journal::event::Intent;

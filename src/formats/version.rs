@@ -2,30 +2,66 @@
 
 use crate::model::fault::{Fault, Result};
 
+/// Without a patch number it stands for a minor version, and sorts before each version of that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32);
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: Option<u32>,
+}
 
 impl Version {
-    /// The major and minor numbers in `Kubernetes v1.34.3` and the like.
+    pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
+        Self { major, minor, patch: Some(patch) }
+    }
+
+    pub const fn minor(major: u32, minor: u32) -> Self {
+        Self { major, minor, patch: None }
+    }
+
+    pub const fn without_patch(self) -> Self {
+        Self::minor(self.major, self.minor)
+    }
+
+    /// Reads the last word of `Kubernetes v1.34.3+vendor` and the like.
+    fn read(text: &str) -> Option<Self> {
+        let mut numbers = text.split_whitespace().last()?.trim_start_matches('v').split('.');
+        let major = numbers.next()?.parse().ok()?;
+        let minor = numbers.next()?.parse().ok()?;
+        let patch = numbers.next().and_then(|rest| rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok());
+        Some(Self { major, minor, patch })
+    }
+
+    /// `None` unless the text has all three numbers.
     pub fn find(text: &str) -> Option<Self> {
-        let mut numbers = text.split_whitespace().last()?.trim_start_matches('v').split('.').map(str::parse);
-        Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
+        Self::read(text).filter(|version| version.patch.is_some())
     }
 
-    /// Whether its kubelet can drive Docker by itself.
+    pub fn find_minor(text: &str) -> Option<Self> {
+        Self::read(text).map(Self::without_patch)
+    }
+
+    /// As an operator types it.
+    pub fn parse(text: &str) -> Result<Self> {
+        let is_exact = |version: &Self| version.to_string()[1..] == *text.trim().trim_start_matches('v');
+        Self::find(text).filter(is_exact).ok_or_else(|| {
+            Fault::new(format!("`{text}` is not a release of Kubernetes")).hint("give all three numbers, as in 1.34.3")
+        })
+    }
+
+    /// Whether this Kubernetes' kubelet can drive Docker by itself.
     pub fn has_dockershim(self) -> bool {
-        self < Self(1, 24)
-    }
-
-    /// The ConfigMap that holds the kubelets' configuration.
-    pub fn kubelet_config(self) -> String {
-        if self < Self(1, 24) { format!("kubelet-config-{self}") } else { "kubelet-config".to_owned() }
+        self < Self::minor(1, 24)
     }
 }
 
+/// As Kubernetes writes them: `1.34`, and `v1.34.3`.
 impl std::fmt::Display for Version {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
+        match self.patch {
+            Some(patch) => write!(f, "v{}.{}.{patch}", self.major, self.minor),
+            None => write!(f, "{}.{}", self.major, self.minor),
+        }
     }
 }
 
@@ -33,29 +69,4 @@ impl std::fmt::Display for Version {
 pub fn tag(image: &str) -> &str {
     let name = image.split('@').next().and_then(|name| name.rsplit('/').next());
     name.and_then(|name| name.split_once(':')).map_or("", |(_, tag)| tag)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Release(pub Version, pub u32);
-
-impl Release {
-    /// `v1.34.3`, with any vendor's suffix.
-    pub fn find(text: &str) -> Option<Self> {
-        let patch = text.split('.').nth(2)?.split(|it: char| !it.is_ascii_digit()).next()?;
-        Some(Self(Version::find(text)?, patch.parse().ok()?))
-    }
-
-    /// As an operator types it.
-    pub fn parse(text: &str) -> Result<Self> {
-        let is_exact = |release: &Self| release.to_string()[1..] == *text.trim().trim_start_matches('v');
-        Self::find(text.trim()).filter(is_exact).ok_or_else(|| {
-            Fault::new(format!("`{text}` is not a release of Kubernetes")).hint("give all three numbers, as in 1.34.3")
-        })
-    }
-}
-
-impl std::fmt::Display for Release {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "v{}.{}", self.0, self.1)
-    }
 }

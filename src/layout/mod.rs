@@ -14,7 +14,7 @@ pub mod shell_inputs;
 pub mod tests;
 
 use crate::formats::flags::Flags;
-use crate::formats::version::{self, Version};
+use crate::formats::version::{Version, self};
 use distribution::{Distribution, Installation};
 use etcd::{EtcdDeployment, EtcdTopology};
 use facts::api::ApiFacts;
@@ -45,7 +45,7 @@ impl Layout {
         } else {
             etcd.map(EtcdDeployment::topology).unwrap_or_default()
         };
-        let kubernetes = api.and_then(|api| Version::find(version::tag(&api.image)));
+        let kubernetes = api.and_then(|api| Version::find_minor(version::tag(&api.image)));
         Self {
             distribution: Installation::detect(paths).map(|installation| installation.distribution),
             etcd,

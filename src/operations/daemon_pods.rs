@@ -1,14 +1,15 @@
 //! A DaemonSet's pods, and the wait for their successors.
 
 use k8s_openapi::api::core::v1::Pod;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::context::{Reader, Writer, require};
 use crate::formats::objects::escape;
 use crate::formats::pods::pod_path;
 use crate::model::fault::Result;
 use crate::model::text;
+use super::context::{Reader, Writer, require};
 
 pub struct DaemonSet<'a> {
     pub namespace: &'a str,
@@ -16,7 +17,7 @@ pub struct DaemonSet<'a> {
 }
 
 /// One of its pods at one moment.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DaemonPod {
     path: String,
     uid: Option<String>,

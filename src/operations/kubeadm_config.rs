@@ -2,19 +2,19 @@
 
 use serde_json::json;
 
-use super::context::Reader;
-use crate::formats::version::{self, Version};
+use crate::formats::version::{Version, self};
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::api_version::KubeadmApiVersion;
 use crate::model::Value;
 use crate::model::fault::Result;
+use super::context::Reader;
 
 /// The cluster's own configuration, or with the API down what a control plane's files tell of it.
 pub async fn of_cluster(cx: &Reader<'_>, facts: &HostFacts) -> Value {
     cx.cluster.configuration().await.unwrap_or_else(|_| {
         let tag = facts.api.as_ref().map_or("", |api| version::tag(&api.image));
         json!({
-            "apiVersion": Version::find(tag).map_or(KubeadmApiVersion::V1beta4, KubeadmApiVersion::of).api_version(),
+            "apiVersion": Version::find_minor(tag).map_or(KubeadmApiVersion::V1beta4, KubeadmApiVersion::of).api_version(),
             "kind": "ClusterConfiguration",
             "kubernetesVersion": tag.replace('_', "+"),
             "certificatesDir": facts.layout.pki_dir,

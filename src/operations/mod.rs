@@ -14,5 +14,8 @@ pub mod kubeadm_config;
 pub mod liveness;
 pub mod local_file;
 pub mod object_edit;
+pub mod output;
 pub mod reset;
 pub mod running;
+
+

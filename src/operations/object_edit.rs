@@ -1,18 +1,20 @@
 //! One object's change, kept as its two states so that it can be made again or taken back.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::context::{Writer, require};
 use crate::model::fault::Result;
-use crate::model::secrets::{self, kubernetes};
-use crate::model::work::{Change, Diff, Finding, Output, SECRET_CHANGES};
+use crate::model::secrets::{kubernetes, self};
+use crate::model::work::{Change, Diff, SECRET_CHANGES};
 use crate::model::{Fields, Value, to_value};
 use crate::transport::kube::{PatchKind, Write};
+use super::context::{Writer, require};
+use super::output::{Finding, Output};
 
 const SERVER_FIELDS: [&str; 5] = ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation"];
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
     pub path: String,
     before: Option<Value>,
@@ -43,10 +45,10 @@ impl Edit {
             secrets::FreeText::redacted(&object)
         };
         let states = [&self.before, &self.after];
-        let [before, after] =
-            states.map(|it| it.iter().filter_map(|it| serde_saphyr::to_string(&masked(it)).ok()).collect::<String>());
-        let mut diff = Diff::new(what.to_string(), &before, &after);
-        if states.into_iter().flatten().any(|object| masked(object) != *object) {
+        let shown = states.map(|state| state.as_ref().map(masked));
+        let as_yaml = |state: &Option<Value>| state.iter().filter_map(|it| serde_saphyr::to_string(it).ok()).collect::<String>();
+        let mut diff = Diff::new(what.to_string(), &as_yaml(&shown[0]), &as_yaml(&shown[1]));
+        if shown.each_ref() != states {
             let unshown = Diff::unshown(&diff.target, SECRET_CHANGES, &[&to_value(states).to_string()]);
             diff = if diff.unified.is_empty() { unshown } else { Diff { unified: diff.unified, ..unshown } };
         }

@@ -1,23 +1,24 @@
 //! What runs on a host: before a change, after it, and after its undo.
 
 use futures::future::try_join_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::context::{Reader, require};
 use crate::cluster::collect::{kubelet, static_pod};
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::layout::paths::{KUBELET_UNIT, MANIFESTS_DIR};
 use crate::model::fault::{FaultKind, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::shell::one_liner;
+use super::context::{Reader, require};
+use super::output::Output;
 
 pub const ETCD: &str = "etcd";
 pub const API_SERVER: &str = "kube-apiserver";
 
 /// What ran before a change, and so must run after its undo.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Running {
     pub pods: Vec<String>,

@@ -62,7 +62,7 @@ impl Kubeconfig {
         let server = cluster.server.ok_or_else(|| bad(&format!("the context `{name}` leads to no server")))?;
         let ca = match (cluster.certificate_authority_data, cluster.certificate_authority) {
             (Some(data), _) => String::from_utf8_lossy(&BASE64_STANDARD.decode(data).unwrap_or_default()).into_owned(),
-            (None, Some(file)) => Document::read(file.as_ref())?.text,
+            (None, Some(file)) => crate::local::file::read_text(file.as_ref())?,
             (None, None) => String::new(),
         };
         Ok(Self { source: Source { path, context: Some(name) }, server, ca, file, api: OnceCell::new() })

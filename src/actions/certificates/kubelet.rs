@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::day;
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::kubelet::ClientCertificate;
@@ -13,10 +12,12 @@ use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::paths::{KUBELET_CLIENT_CERTIFICATE, KUBELET_KUBECONFIG, KUBELET_SERVING_CERTIFICATE};
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::kubeadm_config;
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
+use super::day;
 
 /// A kubelet that rotates its certificate has done so well before this.
 const SOON_SECONDS: f64 = 30.0 * 86400.0;
@@ -29,7 +30,7 @@ pub struct Kubelet {
     issuer: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Due {
     /// The subject of the client certificate.
     client: Option<String>,
@@ -67,6 +68,10 @@ async fn node_name(cx: &Reader<'_>, host: &str) -> Result<String> {
 }
 
 impl Action for Kubelet {
+    const NAME: &str = "certificates.kubelet";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = ();
     type Memo = Due;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Due>> {

@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{day, is_authority, is_kubelets};
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::certificates;
 use crate::formats::certificate;
 use crate::model::digest::sha256;
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::kubeadm_config;
+use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
+use super::{day, is_authority, is_kubelets};
 
 /// Has kubeadm renew a control plane's certificates and kubeconfigs under the same CAs, keeping the old ones aside.
 /// It restarts nothing.
@@ -35,6 +36,10 @@ fn paths(hashes: &BTreeMap<String, String>) -> String {
 }
 
 impl Action for Renew {
+    const NAME: &str = "certificates.renew";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     /// The hash of each old certificate.
     type Memo = BTreeMap<String, String>;
 

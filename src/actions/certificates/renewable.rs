@@ -1,30 +1,46 @@
 //! `certificates.renewable`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{day, is_authority, is_kubelets};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::ca;
 use crate::decide::node::kubelet::ClientCertificate;
 use crate::formats::certificate;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 use crate::shell::one_liner;
+use super::{day, is_authority, is_kubelets};
 
 const MOST_SECONDS_APART: f64 = 300.0;
 const YEAR: f64 = 365.0 * 86400.0;
 
-/// Requires that the control planes share a CA that has not expired, hold its key, and agree on the time. It tells when each
-/// host's certificates end. Gives `control_planes` and `nodes`, those that answer, `issuer`, one of the former,
-/// and `expired`, whether a control plane's certificate has ended.
+/// Requires that the control planes share a CA that has not expired, hold its key, and agree on the time. It tells when
+/// each host's certificates end.
 #[derive(Deserialize, JsonSchema)]
 pub struct Renewable {}
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// A control-plane node that can sign certificates.
+    issuer: String,
+    /// The control-plane nodes that answer.
+    control_planes: Vec<String>,
+    /// All nodes that answer.
+    nodes: Vec<String>,
+    /// Whether a certificate of the control plane has expired.
+    expired: bool,
+}
+
 impl Query for Renewable {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "certificates.renewable";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let mut hosts = cx.cluster.reachable(cx.cluster.hosts()).await;
         let mut silent = cx.cluster.hosts();
         silent.retain(|host| !hosts.iter().any(|(other, _)| other == host));
@@ -101,12 +117,9 @@ impl Query for Renewable {
         }
         Fault::all(faults)?;
         follow_ups.dedup();
-        let nodes: Vec<&String> = hosts.iter().map(|(host, _)| host).collect();
+        let nodes = hosts.into_iter().map(|(host, _)| host).collect();
         Ok(Output::new(format!("the certificates end on:\n{}", lines.join("\n")))
-            .with("issuer", &control_planes[0])
-            .with("control_planes", &control_planes)
-            .with("nodes", nodes)
-            .with("expired", expired)
+            .with(Outputs { issuer: control_planes[0].clone(), control_planes, nodes, expired })
             .leaving(follow_ups))
     }
 }

@@ -3,16 +3,16 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::day;
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::formats::address::Address;
 use crate::formats::flags::Flags;
 use crate::formats::{certificate, manifest};
 use crate::layout::etcd::EtcdDeployment;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 use crate::transport::tls::Dialer;
+use super::day;
 
 /// Waits until the ports of a control plane's API server and stacked etcd serve the very certificates that are in their files.
 #[derive(Deserialize, JsonSchema)]
@@ -28,6 +28,10 @@ async fn compare(cx: &Reader<'_>, dialer: Dialer, manifest: &str, flags: &Flags,
 }
 
 impl Query for Served {
+    const NAME: &str = "certificates.served";
+    const SCOPE: Scope = Scope::Node;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = &cx.host()?.name;
         let look = async || {

@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::decide::node::kubelet::Kubelet;
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::operations::running;
 use crate::shell::script;
 
@@ -18,6 +19,10 @@ use crate::shell::script;
 pub struct Restart {}
 
 impl Action for Restart {
+    const NAME: &str = "control_plane.restart";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Irreversible;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

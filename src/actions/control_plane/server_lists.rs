@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::kubelet::Kubelet;
 use crate::formats::manifest;
 use crate::formats::server_lists::ServerListChange;
@@ -12,9 +12,10 @@ use crate::layout::kubespray::local_proxy::LocalProxy;
 use crate::layout::kubespray::member_names::Names;
 use crate::layout::kubespray::{ETCD_ENV_FILE, etcd_service};
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::server_urls::NewServerUrls;
+use crate::operations::output::{Finding, Output};
 use crate::operations::running;
 use crate::shell::{Script, one_liner, script};
 
@@ -40,7 +41,7 @@ pub struct ServerLists {
     stopped: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum List {
     EtcdServers { api_port: u16 },
@@ -48,7 +49,7 @@ enum List {
     Upstreams { path: String, pod: String, signal: String, port: Option<u16> },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
     list: List,
     text: String,
@@ -191,6 +192,10 @@ fn names(edits: &[Edit]) -> String {
 }
 
 impl Action for ServerLists {
+    const NAME: &str = "control_plane.server_lists";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Vec<Edit>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {

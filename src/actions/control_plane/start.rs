@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
 /// Starts the runtime, kubelet, the control plane's pods and an etcd service, whether they were stopped or are crashing. It does not wait.
@@ -18,6 +19,10 @@ pub struct Start {
 }
 
 impl Action for Start {
+    const NAME: &str = "control_plane.start";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = ();
     type Memo = Vec<String>;
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<Vec<String>>> {

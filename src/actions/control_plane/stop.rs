@@ -3,16 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::kubelet;
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
 use crate::layout::etcd::EtcdDeployment;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::running::{self, ETCD, Running};
+use crate::operations::output::{Finding, Output};
+use crate::operations::running::{ETCD, Running, self};
 use crate::shell::{Script, one_liner, script};
 
 /// Stops kubelet and the control plane's pods, and moves their manifests out so that they stay off across a reboot.
@@ -25,7 +26,7 @@ pub struct Stop {
     permanent: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Before {
     kubelet: bool,
     /// Whether an etcd service ran.
@@ -51,6 +52,10 @@ fn undo_script(facts: &HostFacts, before: &Before) -> Script {
 }
 
 impl Action for Stop {
+    const NAME: &str = "control_plane.stop";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Before;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::move_to_pod;
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::{Instance, UNIT};
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
+use super::move_to_pod;
 
 /// Brings the controller-manager's static pod back, and removes the unit that stood in for it.
 /// If the pod does not start, a unit that was running runs again when this fails.
@@ -17,6 +18,11 @@ use crate::operations::context::{Reader, Writer};
 pub struct InPod {}
 
 impl Action for InPod {
+    const NAME: &str = "controller_manager.in_pod";
+    const SCOPE: Scope = Scope::HostAsRoot;
+    const EFFECT: Effect = Effect::Residue;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     /// Its port.
     type Memo = u16;
 

@@ -4,13 +4,13 @@ use k8s_openapi::api::coordination::v1::Lease;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::POD;
 use crate::formats::leases::SYSTEM_LEASES;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 
 /// Waits until a controller-manager is seen to renew the Lease. Only the leader does any work.
 #[derive(Deserialize, JsonSchema)]
@@ -20,6 +20,11 @@ pub struct Leads {
 }
 
 impl Query for Leads {
+    const NAME: &str = "controller_manager.leads";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let instances = controller_manager::read_all(cx.cluster).await;
         if !instances.is_empty()

@@ -6,8 +6,8 @@ pub mod on_host;
 
 use crate::decide::controller_manager::{POD, PROGRAM, UNIT};
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::Writer;
+use crate::operations::output::Output;
 use crate::shell::one_liner;
 
 /// The way back to the static pod, for both actions.

@@ -3,14 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::move_to_pod;
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::{POD, PROGRAM, UNIT};
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
+use super::move_to_pod;
 
 /// Runs the controller-manager as a systemd unit in place of its static pod: the running container's program, with the
 /// manifest's arguments. If the unit does not start, the pod is back when this fails.
@@ -21,7 +22,7 @@ pub struct OnHost {
     to_stay: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Unit {
     text: String,
     port: u16,
@@ -38,6 +39,11 @@ impl OnHost {
 }
 
 impl Action for OnHost {
+    const NAME: &str = "controller_manager.on_host";
+    const SCOPE: Scope = Scope::HostAsRoot;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = Unit;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Unit>> {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::Action;
-use crate::cluster::store::backup::{self, CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT};
+use crate::actions::{Action, Scope};
+use crate::cluster::store::backup::{CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT, self};
 use crate::formats::certificate::key_pins;
 use crate::formats::manifest;
 use crate::journal::folder::{sync_parent, write_private};
@@ -19,13 +19,14 @@ use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::to_value;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::archive::pack;
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_snapshot;
+use crate::operations::output::{Finding, Output};
 
 /// Saves a verified snapshot, with the PKI and the encryption configuration, in a new folder on this machine. Only then
-/// does it delete this cluster's oldest backups there. Gives `path` and `revision`.
+/// does it delete this cluster's oldest backups there.
 #[derive(Deserialize, JsonSchema)]
 pub struct Backup {
     /// The folder that holds the backups.
@@ -35,7 +36,15 @@ pub struct Backup {
     keep: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The backup's directory.
+    path: String,
+    /// The snapshot's revision.
+    revision: i64,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Target {
     dir: PathBuf,
     expired: Vec<PathBuf>,
@@ -70,9 +79,13 @@ async fn key_keeper(cx: &Reader<'_>) -> Result<(String, Arc<HostFacts>)> {
 }
 
 impl Action for Backup {
+    const NAME: &str = "etcd.backup";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Contained;
+    type Outputs = Outputs;
     type Memo = Target;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target, Outputs>> {
         let dir = std::path::absolute(&self.dir).map_err(|error| Fault::io("use", self.dir.as_ref(), &error))?;
         require(dir.is_dir() || !dir.exists(), || format!("{} is not a folder", dir.display()))?;
         let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
@@ -94,7 +107,7 @@ impl Action for Backup {
         Ok(Finding::Needed(change, Target { dir, expired }))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output<Outputs>> {
         let (folder, draft) = (target.dir.join(&cx.job.run), target.dir.join(format!(".{}", cx.job.run)));
         if !folder.exists() {
             fill(cx, &draft).await.inspect_err(|_| drop(std::fs::remove_dir_all(&draft)))?;
@@ -110,8 +123,7 @@ impl Action for Backup {
             .filter(|old| old.exists())
             .filter_map(|old| Some(format!("Delete the old backup {} ({})", old.display(), delete(old).err()?)));
         Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", folder.display()))
-            .with("path", folder.display().to_string())
-            .with("revision", revision)
+            .with(Outputs { path: folder.display().to_string(), revision })
             .leaving(stuck.chain(keyless)))
     }
 }

@@ -1,14 +1,15 @@
 //! `etcd.compact`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::etcd::Alarm;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member;
+use crate::operations::output::{Finding, Output};
 
 /// Drops the history of all keys, keeping their present values. Watchers that are behind have to list again.
 #[derive(Deserialize, JsonSchema)]
@@ -18,20 +19,30 @@ pub struct Compact {
     only_if_full: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The oldest revision that is kept.
+    revision: i64,
+}
+
 impl Action for Compact {
+    const NAME: &str = "etcd.compact";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = Outputs;
     type Memo = ();
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<(), Outputs>> {
         Ok(match self.only_if_full && !cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
             true => Finding::settled("there is no NOSPACE alarm, so the API servers compact"),
             false => Finding::Needed(Change::new("drop the history before the present revision"), ()),
         })
     }
 
-    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output<Outputs>> {
         let etcd = etcd_member::other_than(cx.cluster, &cx.cluster.membership().await?, None).await?;
         let revision = etcd.prove_quorum().await?;
         etcd.compact(cx.permit, revision, cx.timeout(600).0).await?;
-        Ok(Output::new(format!("compacted at revision {revision}")).with("revision", revision))
+        Ok(Output::new(format!("compacted at revision {revision}")).with(Outputs { revision }))
     }
 }

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::fault::Result;
 use crate::model::text::mebibytes;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_health::healthy;
+use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
 /// Longer than a compaction pauses between two batches.
@@ -20,11 +21,21 @@ const SETTLING: Duration = Duration::from_millis(500);
 #[derive(Deserialize, JsonSchema)]
 pub struct Defrag {}
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The size of the member's database afterwards.
+    bytes: i64,
+}
+
 impl Action for Defrag {
+    const NAME: &str = "etcd.defrag";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = Outputs;
     /// The size before.
     type Memo = i64;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<i64>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<i64, Outputs>> {
         let host = cx.host()?;
         cx.wait(60, async || healthy(cx, &[], true).await).await?;
         let (status, facts) = (cx.cluster.etcd(&host.name).await?.status().await?, cx.cluster.facts(&host.name).await?);
@@ -39,7 +50,7 @@ impl Action for Defrag {
         Ok(Finding::Needed(Change { notes, ..Change::new("defragment its member") }, status.db_bytes))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, before: &i64) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, before: &i64) -> Result<Output<Outputs>> {
         let etcd = cx.cluster.etcd(&cx.host()?.name).await?;
         cx.wait(600, async || {
             let used = etcd.status().await?.db_bytes_in_use;
@@ -49,6 +60,6 @@ impl Action for Defrag {
         .await?;
         etcd.defragment(cx.permit, cx.timeout(600).0).await?;
         let after = cx.wait(60, async || etcd.prove_quorum().await.and(etcd.status().await)).await?.db_bytes;
-        Ok(Output::new(format!("from {} to {}", mebibytes(*before), mebibytes(after))).with("bytes", after))
+        Ok(Output::new(format!("from {} to {}", mebibytes(*before), mebibytes(after))).with(Outputs { bytes: after }))
     }
 }

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::etcd::Alarm;
 use crate::model::fault::{Fault, Result};
 use crate::model::text::mebibytes;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member;
+use crate::operations::output::{Finding, Output};
 
 const DEFAULT_QUOTA: i64 = 2 << 30;
 
@@ -18,6 +19,10 @@ const DEFAULT_QUOTA: i64 = 2 << 30;
 pub struct Disarm {}
 
 impl Action for Disarm {
+    const NAME: &str = "etcd.disarm";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

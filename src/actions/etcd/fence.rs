@@ -6,13 +6,14 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
 const DEFAULT_CLIENT_PORT: u16 = 2379;
@@ -30,7 +31,7 @@ pub struct Fence {
     allow: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Addresses {
     before: BTreeSet<String>,
     after: BTreeSet<String>,
@@ -60,6 +61,10 @@ async fn set(cx: &Writer<'_>, addresses: &BTreeSet<String>, port: u16) -> Result
 }
 
 impl Action for Fence {
+    const NAME: &str = "etcd.fence";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Addresses;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Addresses>> {

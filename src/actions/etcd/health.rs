@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::etcd::membership::Membership;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
 use crate::operations::etcd_health::healthy;
+use crate::operations::output::Output;
 use crate::operations::running;
 
 const DEFAULT_ELECTION_MILLIS: u64 = 1000;
 /// etcd's own limit.
 const LONGEST_ELECTION_MILLIS: u64 = 50_000;
 
-/// Requires every member healthy, no stray, learner, alarm or split brain, and a stable leader. Gives `leader`, `voters` and `revision`.
+/// Requires every member healthy, no stray, learner, alarm or split brain, and a stable leader.
 #[derive(Deserialize, JsonSchema)]
 pub struct Health {
     /// Hosts whose members may be down, and must not be needed for quorum.
@@ -37,15 +37,29 @@ pub struct Health {
     allow_no_space: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The leader's host.
+    leader: String,
+    /// How many voters there are.
+    voters: usize,
+    /// A revision that every member has reached.
+    revision: i64,
+}
+
 impl Query for Health {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "etcd.health";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         running::await_changed(cx, running::ETCD, None).await?;
         cx.wait(5, async || self.look(cx).await).await
     }
 }
 
 impl Health {
-    async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
+    async fn look(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let mut without = self.without.clone();
         if !self.replacing.is_empty() && !cx.cluster.membership().await?.grows_first(&self.replacing) {
             without.extend(self.replacing.clone());
@@ -66,7 +80,7 @@ impl Health {
         })?;
         let summary =
             format!("{} of {voters} voters healthy, stable leader {leader}{}", membership.healthy().count(), hashes?);
-        Ok(Output::new(summary).with("leader", leader).with("voters", voters).with("revision", revision))
+        Ok(Output::new(summary).with(Outputs { leader, voters, revision }))
     }
 
     async fn compare_hashes(&self, cx: &Reader<'_>, membership: &Membership, revision: i64) -> Result<String> {

@@ -1,17 +1,19 @@
 //! `etcd.member_add`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::etcd::membership::{Membership, initial_cluster, member_at};
-use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output, Voters};
+use crate::model::etcd::Id;
+use crate::model::fault::{Fault, Result};
+use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_health::require_healthy;
-use crate::operations::etcd_member::{self, ensure};
+use crate::operations::etcd_member::{ensure, self};
+use crate::operations::output::{Finding, Output};
 
-/// Adds a learner, which cannot cost quorum. Gives `id`, and `initial_cluster` to start it with.
+/// Adds a learner, which cannot cost quorum.
 #[derive(Deserialize, JsonSchema)]
 pub struct AddLearner {
     /// The new member's name.
@@ -20,21 +22,32 @@ pub struct AddLearner {
     peer_url: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The member's ID.
+    id: Id,
+    /// The `--initial-cluster` to start it with.
+    initial_cluster: String,
+}
+
 impl AddLearner {
-    fn describe(&self, membership: &Membership) -> Option<Output> {
+    fn describe(&self, membership: &Membership) -> Option<Output<Outputs>> {
         let id = member_at(membership, &self.peer_url)?.member.id;
         Some(
             Output::new(format!("{} is member {id}", self.peer_url))
-                .with("id", id)
-                .with("initial_cluster", initial_cluster(membership, id, &self.name)),
+                .with(Outputs { id, initial_cluster: initial_cluster(membership, id, &self.name) }),
         )
     }
 }
 
 impl Action for AddLearner {
+    const NAME: &str = "etcd.member_add";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = Outputs;
     type Memo = ();
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<(), Outputs>> {
         if let Some(output) = self.describe(&cx.cluster.membership().await?) {
             return Ok(Finding::Settled(output));
         }
@@ -43,8 +56,8 @@ impl Action for AddLearner {
         Ok(Finding::Needed(Change { voters: Some(Voters { before: voters, after: voters }), ..change }, ()))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        Ok(self.describe(&ensure(cx, &self.peer_url).await?).unwrap_or_default())
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output<Outputs>> {
+        self.describe(&ensure(cx, &self.peer_url).await?).ok_or_else(|| Fault::new("the learner is not listed"))
     }
 }
 

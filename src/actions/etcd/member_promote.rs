@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::decide::etcd::membership::member_at;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output, Voters};
+use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member::promote;
+use crate::operations::output::{Finding, Output};
 
 /// Makes a learner a voter, once it has caught up.
 #[derive(Deserialize, JsonSchema)]
@@ -19,6 +20,10 @@ pub struct Promote {
 }
 
 impl Action for Promote {
+    const NAME: &str = "etcd.member_promote";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Irreversible;
+    type Outputs = ();
     type Memo = Id;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Id>> {

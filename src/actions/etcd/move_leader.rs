@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 
 /// Hands leadership to the most up-to-date other voter, if one of the hosts has it.
 #[derive(Deserialize, JsonSchema)]
@@ -16,6 +17,10 @@ pub struct MoveLeader {
 }
 
 impl Action for MoveLeader {
+    const NAME: &str = "etcd.move_leader";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::host_state::Purpose;
 use crate::cluster::collect::survey;
 use crate::decide::etcd::membership::split_brain;
@@ -11,8 +11,8 @@ use crate::decide::etcd::quorum::DataRole;
 use crate::decide::etcd::split::Split;
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 
 /// Requires that the reachable hosts show no split brain, as `runbook status` tells one. It needs no quorum and no API.
 #[derive(Deserialize, JsonSchema)]
@@ -26,6 +26,10 @@ pub struct OneCluster {
 }
 
 impl Query for OneCluster {
+    const NAME: &str = "etcd.one_cluster";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let mut reachable = cx.cluster.reachable(cx.cluster.hosts()).await;
         reachable.retain(|(_, facts)| facts.etcd.is_some());

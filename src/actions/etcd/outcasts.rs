@@ -1,29 +1,38 @@
 //! `etcd.outcasts`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::host_state::Purpose;
 use crate::cluster::collect::survey;
 use crate::decide::etcd::host_state::HostState;
 use crate::decide::etcd::quorum::{DataRole, Quorum, QuorumAssessment};
 use crate::decide::etcd::survey::Survey;
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::overview::CLUSTER_ID;
+use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 use crate::operations::reset::require_room;
 
 /// Requires that the cluster has quorum without these hosts, and that their data is not the cluster's.
-/// Gives `outcasts`: those that are not blank, and `listed`: those that the cluster still counts as members.
 #[derive(Deserialize, JsonSchema)]
 pub struct Outcasts {
     /// The hosts to put out.
     hosts: Vec<String>,
     /// A host of the cluster that stays, where two hold Kubernetes data and no restore has chosen between them.
     keep: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// Those of `outcasts` that the cluster still counts as members.
+    listed: Vec<String>,
+    /// The hosts that are not blank.
+    outcasts: Vec<String>,
+    /// The ID of the etcd cluster that stays.
+    cluster_id: Option<Id>,
 }
 
 fn has_missed_a_restore(survey: &Survey, assessment: &QuorumAssessment, state: &HostState) -> bool {
@@ -57,7 +66,12 @@ impl Outcasts {
 }
 
 impl Query for Outcasts {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "etcd.outcasts";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         cx.cluster.include(self.hosts.clone());
         let survey = survey::read(cx.cluster, Purpose::Change).await?;
         let assessment = survey.assess(&self.ruled_out(&survey)?)?;
@@ -108,9 +122,7 @@ impl Query for Outcasts {
         }
         follow_ups.extend(outcasts.iter().map(|host| format!("Add {host} again with add-control-plane -e new={host}")));
         Ok(Output::new(lines.join("\n"))
-            .with("listed", listed.collect::<Vec<_>>())
-            .with("outcasts", &outcasts)
-            .with(CLUSTER_ID, assessment.membership.as_ref().map(|membership| membership.cluster))
+            .with(Outputs { listed: listed.map(|host| host.to_string()).collect(), outcasts: outcasts.iter().map(|host| host.to_string()).collect(), cluster_id: assessment.membership.as_ref().map(|membership| membership.cluster) })
             .leaving(follow_ups))
     }
 }

@@ -2,27 +2,38 @@
 
 use futures::FutureExt;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 use crate::operations::running;
 
-/// Requires that etcd answers a linearizable read, and that no host takes writes apart from it. A member list is no proof of quorum.
+/// Requires that etcd answers a linearizable read, and that no host takes writes apart from it. A member list is no
+/// proof of quorum.
 #[derive(Deserialize, JsonSchema)]
 pub struct Quorum {}
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The revision that the read has seen.
+    revision: i64,
+}
+
 impl Query for Quorum {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "etcd.quorum";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         running::await_changed(cx, running::ETCD, None).await?;
         cx.wait(0, async || self.look(cx).await).await
     }
 }
 
 impl Quorum {
-    async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
+    async fn look(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let membership = cx.cluster.membership().await?;
         membership.require_no_rival()?;
         let counts = format!("{} of {} voters answer", membership.healthy().count(), membership.voters());
@@ -38,6 +49,6 @@ impl Quorum {
             return Err(lost());
         }
         let (revision, _) = futures::future::select_ok(reads).await.map_err(|_| lost())?;
-        Ok(Output::new(format!("quorum holds: {counts}")).with("revision", revision))
+        Ok(Output::new(format!("quorum holds: {counts}")).with(Outputs { revision }))
     }
 }

@@ -1,24 +1,37 @@
 //! `etcd.snapshot`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote_all;
 use crate::model::text::mebibytes;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_snapshot::{download, upload};
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Saves a snapshot on the operator's machine and on a member's host, and checks both. It refuses if no member
-/// has room for it. Afterwards that host keeps the snapshots of the last three runs. Gives `path`, `host`, `host_path` and `sha256`.
+/// Saves a snapshot on the operator's machine and on a member's host, and checks both. It refuses if no member has room
+/// for it. Afterwards that host keeps the snapshots of the last three runs.
 #[derive(Deserialize, JsonSchema)]
 pub struct Snapshot {
     /// Hosts that are the source only if there is no other.
     #[serde(default)]
     without: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The snapshot on this machine.
+    path: String,
+    /// The host that keeps a copy.
+    host: String,
+    /// The copy on that host.
+    host_path: String,
+    /// The snapshot's hash.
+    sha256: String,
 }
 
 const RUNS_KEPT: usize = 3;
@@ -67,9 +80,13 @@ impl Snapshot {
 }
 
 impl Action for Snapshot {
+    const NAME: &str = "etcd.snapshot";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Contained;
+    type Outputs = Outputs;
     type Memo = ();
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<(), Outputs>> {
         let keeper = self.keeper(cx).await?;
         let host = &keeper.host;
         let mut change =
@@ -78,7 +95,7 @@ impl Action for Snapshot {
         Ok(Finding::Needed(change, ()))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output<Outputs>> {
         let mut keeper = self.keeper(cx).await?;
         keeper.earlier.retain(|path| !path.ends_with(&cx.job.run));
         let donor = keeper.host.clone();
@@ -100,9 +117,6 @@ impl Action for Snapshot {
             .ok(&format!("{donor}: keeping the PKI beside the snapshot"))?;
         let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.path.display());
         Ok(Output::new(summary)
-            .with("path", saved.path.display().to_string())
-            .with("host", &donor)
-            .with("host_path", host_path)
-            .with("sha256", saved.sha256))
+            .with(Outputs { path: saved.path.display().to_string(), host: donor, host_path, sha256: saved.sha256 }))
     }
 }

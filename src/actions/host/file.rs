@@ -1,8 +1,8 @@
 //! What the actions on files share.
 
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::{Writer, require};
+use crate::operations::output::Output;
 use crate::operations::running::Running;
 
 /// The result of an undo, which for a manifest includes its pod.

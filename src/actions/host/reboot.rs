@@ -3,21 +3,28 @@
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::formats::address::Address;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner};
 
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
-/// Reboots a host and waits, 15 minutes by default, until it answers with another boot ID. Gives `boot_id`.
+/// Reboots a host and waits, 15 minutes by default, until it answers with another boot ID.
 #[derive(Deserialize, JsonSchema)]
 pub struct Reboot {}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The ID of the new boot.
+    boot_id: String,
+}
 
 /// It reboots a moment later, so that the command can answer.
 fn reboot_script() -> Script {
@@ -41,16 +48,20 @@ async fn endpoint_warning(cx: &Reader<'_>, host: &str) -> Option<String> {
 }
 
 impl Action for Reboot {
+    const NAME: &str = "host.reboot";
+    const SCOPE: Scope = Scope::HostAsRoot;
+    const EFFECT: Effect = Effect::Irreversible;
+    type Outputs = Outputs;
     type Memo = String;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String, Outputs>> {
         let host = &cx.host()?.name;
         let mut change = Change::new(format!("reboot {host}"));
         change.notes.extend(endpoint_warning(cx, host).await);
         Ok(Finding::Needed(change, boot_id(cx).await?))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, before: &String) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, before: &String) -> Result<Output<Outputs>> {
         let (host, limit, started) = (&cx.host()?.name, cx.timeout(900), Instant::now());
         // Here a lost link is the plan, and for longer than the engine would wait.
         let mut was_asked = false;
@@ -59,7 +70,7 @@ impl Action for Reboot {
                 Ok(now) if now != *before => {
                     cx.cluster.forget(host).await;
                     let summary = format!("{host} is back after {} s, with a new boot", started.elapsed().as_secs());
-                    return Ok(Output::new(summary).with("boot_id", now));
+                    return Ok(Output::new(summary).with(Outputs { boot_id: now }));
                 }
                 Ok(_) if !was_asked => match cx.change("asking for the reboot", reboot_script()).await {
                     Err(fault) if fault.kind == FaultKind::Failed => return Err(fault),

@@ -1,20 +1,27 @@
 //! `file.set_aside`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::file::{require_absolute, undone};
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::operations::running::Running;
 use crate::shell::{Script, one_liner};
+use super::file::{require_absolute, undone};
 
 /// Moves a file or folder into the host's `aside` folder.
 #[derive(Deserialize, JsonSchema)]
 pub struct SetAside {
     /// An absolute path.
+    path: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// Where it is now.
     path: String,
 }
 
@@ -29,10 +36,14 @@ impl SetAside {
 }
 
 impl Action for SetAside {
+    const NAME: &str = "file.set_aside";
+    const SCOPE: Scope = Scope::Host;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = Outputs;
     /// Set if it is the manifest of a static pod that was running.
     type Memo = Option<Running>;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo, Outputs>> {
         require_absolute(&self.path)?;
         let exists = cx.inspect(one_liner!(r#"[ -e "$FILE" ] || [ -L "$FILE" ]"#, FILE = self.path)).await?.rc == 0;
         Ok(if exists {
@@ -43,9 +54,9 @@ impl Action for SetAside {
         })
     }
 
-    async fn apply(&self, cx: &Writer<'_>, _: &Self::Memo) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, _: &Self::Memo) -> Result<Output<Outputs>> {
         let kept = cx.change(&format!("setting {} aside", self.path), self.script()).await?;
-        Ok(Output::new(format!("moved to {kept}")).with("path", kept))
+        Ok(Output::new(format!("moved to {kept}")).with(Outputs { path: kept }))
     }
 }
 

@@ -3,16 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::State;
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::kubelet::Kubelet;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::paths::manifest_path;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::running::{self, Running};
+use crate::operations::output::{Finding, Output};
+use crate::operations::running::{Running, self};
 use crate::shell::{Script, one_liner, script};
+use super::State;
 
 /// Stops, starts or restarts a static pod, and waits until its processes agree. It refuses while kubelet is not running.
 #[derive(Deserialize, JsonSchema)]
@@ -23,7 +24,7 @@ pub struct StaticPod {
     state: State,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Move {
     Start,
@@ -31,7 +32,7 @@ pub enum Move {
     Restart,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Memo {
     /// The pod was not running.
@@ -76,6 +77,10 @@ impl StaticPod {
 }
 
 impl Action for StaticPod {
+    const NAME: &str = "static_pod";
+    const SCOPE: Scope = Scope::HostAsRoot;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Memo;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Memo>> {

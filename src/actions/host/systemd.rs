@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::State;
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner, script};
+use super::State;
 
 /// Starts, stops, restarts, enables or disables a unit. A unit that is started must still be running a second later.
 /// If a rollback also puts back earlier changes to the host, it then restarts the unit, which may have read them.
@@ -26,7 +27,7 @@ pub struct Unit {
 }
 
 /// The `systemctl` verbs that make the change, and those that take it back.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Verbs {
     forward: Vec<String>,
     back: Vec<String>,
@@ -47,6 +48,10 @@ fn starts(verbs: &[String]) -> bool {
 }
 
 impl Action for Unit {
+    const NAME: &str = "systemd.unit";
+    const SCOPE: Scope = Scope::HostAsRoot;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Verbs;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Verbs>> {

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::formats::address::Reach;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 
 /// Waits until the host can open a TCP connection, or until it cannot.
 #[derive(Deserialize, JsonSchema)]
@@ -22,6 +22,10 @@ pub struct WaitForPort {
 }
 
 impl Query for WaitForPort {
+    const NAME: &str = "wait.port";
+    const SCOPE: Scope = Scope::Host;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (host, address) = (cx.host()?, self.address.as_deref().unwrap_or("127.0.0.1"));
         let state = |open: bool| format!("{address}:{} is {}", self.port, if open { "open" } else { "closed" });

@@ -3,15 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::file::{require_absolute, undone};
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets;
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::operations::running::Running;
 use crate::shell::{Script, script};
+use super::file::{require_absolute, undone};
 
 /// Writes a text file whole or not at all. The old one is kept on the host.
 #[derive(Deserialize, JsonSchema)]
@@ -26,7 +27,7 @@ pub struct WriteFile {
     owner: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Target {
     /// With symbolic links followed.
     path: String,
@@ -117,6 +118,10 @@ impl WriteFile {
 }
 
 impl Action for WriteFile {
+    const NAME: &str = "file.write";
+    const SCOPE: Scope = Scope::Host;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Target;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target>> {

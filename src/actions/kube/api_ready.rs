@@ -1,21 +1,27 @@
 //! `kube.api_ready`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
-use crate::operations::running::{self, API_SERVER};
+use crate::operations::output::Output;
+use crate::operations::running::{API_SERVER, self};
 use crate::transport::kube::ApiServer;
 
-/// Requires an API server that passes `/readyz`. Where this run has changed a server's manifest or restarted it, that server
-/// must be ready too, in a new process; it gets 2 minutes by default.
+/// Requires an API server that passes `/readyz`. Where this run has changed a server's manifest or restarted it, that
+/// server must be ready too, in a new process; it gets 2 minutes by default.
 #[derive(Deserialize, JsonSchema)]
 pub struct ApiReady {
     /// The host whose server must be ready. By default it is the step's host, if that has one; else any will do.
     host: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The host whose API server has answered.
+    host: String,
 }
 
 impl ApiReady {
@@ -37,7 +43,11 @@ async fn require_ready(cx: &Reader<'_>, server: ApiServer) -> Result<String> {
 }
 
 impl Query for ApiReady {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "kube.api_ready";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let chosen = self.chosen_host(cx).await;
         for host in running::await_changed(cx, API_SERVER, chosen.as_deref()).await? {
             cx.wait(120, async || require_ready(cx, cx.cluster.api_on(&host).await?).await).await?;
@@ -50,6 +60,6 @@ impl Query for ApiReady {
             },
         };
         let host = cx.wait(0, look).await?;
-        Ok(Output::new(format!("the API server on {host} is ready")).with("host", host))
+        Ok(Output::new(format!("the API server on {host} is ready")).with(Outputs { host }))
     }
 }

@@ -3,14 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::resource::Reference;
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Finding, Output};
+use crate::model::work::Effect;
 use crate::model::{Fields, Value};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::object_edit::Edit;
+use crate::operations::output::{Finding, Output};
 use crate::transport::kube::{PatchKind, Write};
+use super::resource::Reference;
 
 /// Creates or updates one object by server-side apply.
 #[derive(Deserialize, JsonSchema)]
@@ -29,6 +30,10 @@ impl Apply {
 }
 
 impl Action for Apply {
+    const NAME: &str = "kube.apply";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Edit;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Edit>> {

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::is_cordoned;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::cordon::{set_cordon, verb};
+use crate::operations::output::{Finding, Output};
 
 /// Closes a node to new pods (`kube.cordon`), or opens it again (`kube.uncordon`).
 #[derive(Deserialize, JsonSchema)]
@@ -19,6 +20,10 @@ pub struct Cordon<const CLOSED: bool> {
 }
 
 impl<const CLOSED: bool> Action for Cordon<CLOSED> {
+    const NAME: &str = if CLOSED { "kube.cordon" } else { "kube.uncordon" };
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = String;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String>> {

@@ -4,13 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::resource::Reference;
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::model::Value;
 use crate::model::fault::Result;
-use crate::model::work::{Finding, Output};
+use crate::model::work::Effect;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::object_edit::Edit;
+use crate::operations::output::{Finding, Output};
+use super::resource::Reference;
 
 /// These take data with them that no copy of the object brings back.
 const CASCADING: [&str; 5] =
@@ -23,7 +24,7 @@ pub struct Delete {
     reference: Reference,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct DeletedObject {
     /// Spares a successor of the same name, should the deletion be repeated.
     uid: Value,
@@ -32,6 +33,10 @@ pub struct DeletedObject {
 }
 
 impl Action for Delete {
+    const NAME: &str = "kube.delete";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = DeletedObject;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<DeletedObject>> {

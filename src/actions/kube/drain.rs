@@ -5,28 +5,37 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::eviction::{Eviction, budget_warnings, names};
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
-use crate::formats::nodes::{self, is_cordoned};
+use crate::formats::nodes::{is_cordoned, self};
 use crate::formats::objects::qualified_name;
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::model::{Value, text};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::cordon::set_cordon;
+use crate::operations::output::{Finding, Output};
 use crate::transport::kube::Write;
+use super::eviction::{Eviction, budget_warnings, names};
 
-/// Cordons a node and evicts its pods by kubectl's rules, leaving DaemonSet and static pods. It never overrides a disruption budget.
-/// The undo uncordons, unless the node was cordoned before. Gives `evicted` and `was_cordoned`.
+/// Cordons a node and evicts its pods by kubectl's rules, leaving DaemonSet and static pods. It never overrides a
+/// disruption budget. The undo uncordons, unless the node was cordoned before.
 #[derive(Deserialize, JsonSchema)]
 pub struct Drain {
     #[serde(flatten)]
     eviction: Eviction,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The pods that it has evicted, as `namespace/name`.
+    evicted: Vec<String>,
+    /// Whether the node was cordoned before.
+    was_cordoned: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Before {
     node: String,
     cordoned: bool,
@@ -57,14 +66,18 @@ async fn evict(cx: &Writer<'_>, pod: &Pod, api_version: &str) -> Result<bool> {
 }
 
 impl Action for Drain {
+    const NAME: &str = "kube.drain";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = Outputs;
     type Memo = Before;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before, Outputs>> {
         let node = cx.cluster.existing_node(&self.eviction.node).await?;
         let pods = self.eviction.evictable(cx, node.name()).await?;
         let before = Before { node: node.name().to_owned(), cordoned: is_cordoned(&node), pods: names(&pods) };
         if before.cordoned && pods.is_empty() {
-            return Ok(Finding::Settled(Output::new(format!("{} is drained", before.node)).with("was_cordoned", true)));
+            return Ok(Finding::Settled(Output::new(format!("{} is drained", before.node)).with(Outputs { evicted: Vec::new(), was_cordoned: true })));
         }
         let mut change = Change::new(format!("cordon {} and evict its pods", before.node));
         change.notes.push(if pods.is_empty() {
@@ -76,7 +89,7 @@ impl Action for Drain {
         Ok(Finding::Needed(change, before))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, before: &Before) -> Result<Output<Outputs>> {
         set_cordon(cx, &before.node, true).await?;
         let (to_evict, api_version) =
             futures::try_join!(self.eviction.evictable(cx, &before.node), eviction_version(cx))?;
@@ -103,8 +116,7 @@ impl Action for Drain {
         };
         cx.wait(300, round).await??;
         Ok(Output::new(format!("cordoned {} and evicted {}", before.node, text::count(to_evict.len(), "pod")))
-            .with("evicted", names(&to_evict))
-            .with("was_cordoned", before.cordoned))
+            .with(Outputs { evicted: names(&to_evict), was_cordoned: before.cordoned }))
     }
 }
 

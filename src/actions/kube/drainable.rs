@@ -1,15 +1,15 @@
 //! `kube.drainable`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::eviction::{Eviction, budget_warnings, names};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::eviction::{Eviction, budget_warnings, names};
 
 /// Requires that `kube.drain` with the same arguments would not refuse a pod.
 #[derive(Deserialize, JsonSchema)]
@@ -21,11 +21,21 @@ pub struct Drainable {
     within_budgets: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The pods that a drain would evict, as `namespace/name`.
+    pods: Vec<String>,
+}
+
 impl Query for Drainable {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "kube.drainable";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let pods = self.eviction.evictable(cx, cx.cluster.existing_node(&self.eviction.node).await?.name()).await?;
         let held = if self.within_budgets { budget_warnings(cx, &pods).await? } else { Vec::new() };
         Fault::all(held.into_iter().map(|warning| Fault::new(warning).hint("add replicas or relax the budget first")))?;
-        Ok(Output::new(format!("{} to evict", text::count(pods.len(), "pod"))).with("pods", names(&pods)))
+        Ok(Output::new(format!("{} to evict", text::count(pods.len(), "pod"))).with(Outputs { pods: names(&pods) }))
     }
 }

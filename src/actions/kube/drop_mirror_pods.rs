@@ -4,13 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::pods::{is_mirror, pod_path};
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 
 /// Deletes the API's copies of the static pods of hosts that are gone. kubeadm would find etcd's endpoints in them.
 #[derive(Deserialize, JsonSchema)]
@@ -20,6 +21,10 @@ pub struct DropMirrorPods {
 }
 
 impl Action for DropMirrorPods {
+    const NAME: &str = "kube.drop_mirror_pods";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = ();
     type Memo = Vec<String>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<String>>> {

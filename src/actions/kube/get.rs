@@ -1,15 +1,16 @@
 //! `kube.get`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::resource::{Reference, fetch};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
+use crate::model::Value;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::resource::{Reference, fetch};
 
-/// Reads one object, or lists some. Gives `found`, `object` (the first) and `objects`.
+/// Reads one object, or lists some.
 #[derive(Deserialize, JsonSchema)]
 pub struct Get {
     #[serde(flatten)]
@@ -18,13 +19,25 @@ pub struct Get {
     selector: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// Whether there is any such object.
+    found: bool,
+    /// The first of them.
+    object: Option<Value>,
+    /// All of them.
+    objects: Vec<Value>,
+}
+
 impl Query for Get {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "kube.get";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let objects = fetch(cx.cluster, &self.reference.query(cx.cluster, self.selector.as_deref()).await?).await?;
         let summary = format!("{}: found {}", self.reference, objects.len());
         Ok(Output::new(summary)
-            .with("found", !objects.is_empty())
-            .with("object", objects.first())
-            .with("objects", objects))
+            .with(Outputs { found: !objects.is_empty(), object: objects.first().cloned(), objects }))
     }
 }

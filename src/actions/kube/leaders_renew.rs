@@ -5,11 +5,11 @@ use k8s_openapi::api::coordination::v1::Lease;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::formats::leases::SYSTEM_LEASES;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 use crate::operations::running;
 
 const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
@@ -19,6 +19,10 @@ const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
 pub struct LeadersRenew {}
 
 impl Query for LeadersRenew {
+    const NAME: &str = "kube.leaders_renew";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let renews = async |name: &&str| {
             running::await_changed(cx, name, None).await?;

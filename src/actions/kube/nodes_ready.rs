@@ -5,16 +5,16 @@ use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
-use crate::formats::leases::{self, NODE_LEASES};
-use crate::formats::version::Release;
+use crate::formats::leases::{NODE_LEASES, self};
+use crate::formats::version::Version;
 use crate::formats::{nodes, objects};
 use crate::layout::paths::KUBELET_LOG;
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 
 /// Waits until nodes are Ready and renew their Leases. A Node stays Ready for a while after its kubelet is cut off.
 #[derive(Deserialize, JsonSchema)]
@@ -34,11 +34,15 @@ impl NodesReady {
             && self
                 .kubelet
                 .as_ref()
-                .is_none_or(|release| Release::find(release) == Release::find(&info.kubelet_version))
+                .is_none_or(|release| Version::find(release) == Version::find(&info.kubelet_version))
     }
 }
 
 impl Query for NodesReady {
+    const NAME: &str = "kube.nodes_ready";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let identities = cx.cluster.identities(&self.hosts.iter().flatten().cloned().collect()).await?;
         let first_seen = std::cell::OnceCell::new();

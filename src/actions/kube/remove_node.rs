@@ -6,19 +6,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::node::liveness::{self, LivenessEvidence};
+use crate::decide::node::liveness::{LivenessEvidence, self};
 use crate::formats::leases::{NODE_LEASES, SYSTEM_LEASES};
 use crate::formats::nodes::node_path;
-use crate::formats::objects::{self, escape};
+use crate::formats::objects::{escape, self};
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::cluster_status;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness::lease_renews;
+use crate::operations::output::{Finding, Output};
 
 /// Deletes a Node with its pods, its Leases and its entry in kubeadm's ClusterStatus, at once. Its kubelet must be stopped or its host off.
 #[derive(Deserialize, JsonSchema)]
@@ -30,7 +31,7 @@ pub struct RemoveNode {
     fenced: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Removal {
     name: String,
     /// Labels and taints that people gave it, which a join does not bring back.
@@ -53,6 +54,10 @@ fn markings(node: &Node) -> Vec<String> {
 }
 
 impl Action for RemoveNode {
+    const NAME: &str = "kube.remove_node";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Irreversible;
+    type Outputs = ();
     type Memo = Removal;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Removal>> {

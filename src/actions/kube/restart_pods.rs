@@ -3,14 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::daemon_pods::{DaemonPod, DaemonSet};
+use crate::operations::output::{Finding, Output};
 
 /// Deletes a DaemonSet's pods all at once, and waits for their successors. Unlike a rollout, a dead node cannot stall this.
 #[derive(Deserialize, JsonSchema)]
@@ -30,6 +31,10 @@ impl RestartPods {
 }
 
 impl Action for RestartPods {
+    const NAME: &str = "kube.restart_pods";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Residue;
+    type Outputs = ();
     type Memo = Vec<DaemonPod>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<DaemonPod>>> {

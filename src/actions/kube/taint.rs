@@ -5,13 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::scheduling::taints;
 use crate::formats::nodes::node_path;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::output::{Finding, Output};
 use crate::transport::kube::{PatchKind, Write};
 
 /// Adds or removes one taint, leaving the others alone.
@@ -26,9 +27,10 @@ pub struct Taint {
     remove: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Before {
     node: String,
+    #[schemars(with = "Option<serde_json::Value>")]
     taint: Option<core::Taint>,
 }
 
@@ -57,6 +59,10 @@ fn same_slot(one: &core::Taint, other: &core::Taint) -> bool {
 }
 
 impl Action for Taint {
+    const NAME: &str = "kube.taint";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Before;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::resource::{Reference, fetch};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::model::{Value, text};
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
+use super::resource::{Reference, fetch};
 
 /// Waits until objects exist and have a condition or phase, or until they are gone.
 #[derive(Deserialize, JsonSchema)]
@@ -43,6 +43,10 @@ impl Wait {
 }
 
 impl Query for Wait {
+    const NAME: &str = "kube.wait";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let path = self.reference.query(cx.cluster, self.selector.as_deref()).await?;
         let goal =

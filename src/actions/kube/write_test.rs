@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::Value;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::output::{Finding, Output};
 use crate::operations::running;
 use crate::transport::kube::Write;
 
@@ -22,6 +23,10 @@ pub struct WriteTest {
 }
 
 impl Action for WriteTest {
+    const NAME: &str = "kube.write_test";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Contained;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {

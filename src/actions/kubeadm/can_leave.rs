@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::peers;
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::node::liveness::{self, LivenessEvidence};
+use crate::decide::node::liveness::{LivenessEvidence, self};
 use crate::formats::nodes;
 use crate::layout::etcd::EtcdTopology;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
 use crate::operations::liveness::lease_renews;
+use crate::operations::output::Output;
 use crate::operations::reset;
 
 /// Requires that a control plane is alive and reachable, blank, or provably dead: no peer reaches it and its Lease does not renew.
@@ -31,6 +31,10 @@ pub struct CanLeave {
 }
 
 impl Query for CanLeave {
+    const NAME: &str = "kubeadm.can_leave";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (host, cluster) = (&self.host, cx.cluster);
         let (membership, node, identity) =

@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::dependents;
 use crate::decide::endpoint::dependents::Dependent;
 use crate::decide::endpoint::mention::Move;
 use crate::formats::address::Address;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 
 const ACCEPT: &str = "-e accept_stale_references=true";
 
@@ -34,6 +34,10 @@ pub struct Dependents {
 }
 
 impl Query for Dependents {
+    const NAME: &str = "kubeadm.dependents";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let change = self.change(cx).await?;
         if change.from.is_empty() {

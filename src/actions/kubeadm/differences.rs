@@ -5,16 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
-use crate::cluster::collect::{files, manifests, node_roles};
+use crate::actions::{Query, Scope};
+use crate::cluster::collect::{files, manifests};
 use crate::decide::ca;
 use crate::decide::node::identity::MatchesHost;
+use crate::decide::node::roles::NodeRoles;
 use crate::formats::{objects, pods};
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 
 /// Requires that the control planes have nothing that a join cannot carry over from its donor: extra static pods, programs
 /// behind sockets, and flags, mounts or shared files in which they differ.
@@ -41,6 +42,11 @@ async fn extra_mirror_pods(cx: &Reader<'_>, host: &str) -> Result<Vec<String>> {
 }
 
 impl Query for Differences {
+    const NAME: &str = "kubeadm.differences";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (membership, (donor, _)) = futures::try_join!(cx.cluster.membership(), cx.cluster.donor(&self.replacing))?;
         let model = manifests::read(cx.cluster, &donor).await?;
@@ -59,7 +65,7 @@ impl Query for Differences {
             found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
         }
         for host in BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).chain(&self.replacing)) {
-            if !node_roles::read(cx.cluster, &membership, host).await?.api {
+            if !NodeRoles::of(host, cx.cluster.node(host).await?.as_ref(), &membership, &cx.cluster.fleet.inventory).api {
                 continue;
             }
             if !cx.cluster.facts(host).await.is_ok_and(|facts| facts.has_joined()) {

@@ -1,11 +1,12 @@
 //! `kubeadm.endpoint`
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::endpoint_trial::{Objection, Trial};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::endpoint::owner::Owner;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
@@ -13,12 +14,12 @@ use crate::formats::nodes;
 use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
 use crate::operations::join::joining_node::JoiningNode;
+use crate::operations::output::Output;
+use super::endpoint_trial::{Objection, Trial};
 
-/// Chooses the API endpoint that the cluster will use without some hosts. Gives `address`, `moves`, `stale`: what must no
-/// longer be dialled, and `awaits`: the successor that has the address, if one does.
+/// Chooses the API endpoint that the cluster will use without some hosts.
 #[derive(Deserialize, JsonSchema)]
 pub struct Endpoint {
     /// The hosts that leave.
@@ -33,6 +34,18 @@ pub struct Endpoint {
     giving_up: Vec<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The endpoint to use.
+    address: String,
+    /// Whether that is another than the present one.
+    moves: bool,
+    /// The names and addresses that clients must no longer use.
+    stale: BTreeSet<String>,
+    /// The new host that has the address, if it has yet to join.
+    awaits: Option<String>,
+}
+
 struct Choice {
     address: Address,
     reason: String,
@@ -40,7 +53,11 @@ struct Choice {
 }
 
 impl Query for Endpoint {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "kubeadm.endpoint";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let cluster = cx.cluster;
         let (membership, nodes, config) =
             futures::try_join!(cluster.membership(), cluster.nodes(), cluster.configuration())?;
@@ -65,10 +82,7 @@ impl Query for Endpoint {
             ));
         }
         Ok(Output::new(reason)
-            .with("address", address.to_string())
-            .with("moves", moves)
-            .with("stale", stale)
-            .with("awaits", awaits)
+            .with(Outputs { address: address.to_string(), moves, stale, awaits })
             .leaving(follow_ups))
     }
 }

@@ -3,33 +3,33 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::certificate_for;
 use crate::model::fault::{FaultKind, Result};
-use crate::model::work::{Change, Finding, Output, Voters};
+use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::copied_files::CopiedFiles;
-use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer};
+use crate::operations::join::etcd_certificates::{CertificatePurpose, Issuer, self};
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
 use crate::operations::join::node_object::{forget_node, mark_rebuilt};
 use crate::operations::join::pki::{begin_join, shared_files};
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
-use crate::operations::reset::{self, ResetPart};
+use crate::operations::output::{Finding, Output};
+use crate::operations::reset::{ResetPart, self};
 use crate::operations::{bootstrap_token, etcd_member};
 use crate::shell::{Script, one_liner, script};
 
 /// Kubespray and kubeadm's guide both put a copy of admin.conf there.
 const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 
-/// Joins a blank host as a control plane, verifying the CA. Its token is revoked afterwards. Of kubeadm's preflight checks, only
-/// that of an external etcd's version is waived.
-/// It gets a healthy control plane's manifests, with its own name and address, the files that they name, and all that
-/// `kubeadm.prepare` gives.
-/// A join that fails is taken out again; one that has succeeded is never undone.
+/// Joins a blank host as a control plane, verifying the CA. Its token is revoked afterwards. Of kubeadm's preflight
+/// checks, only that of an external etcd's version is waived. It gets a healthy control plane's manifests, with its own
+/// name and address, the files that they name, and all that `kubeadm.prepare` gives. A join that fails is taken out
+/// again; one that has succeeded is never undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct Join {
     /// The hosts that leave, which are the last choice as the donor.
@@ -40,7 +40,15 @@ pub struct Join {
     runs_workloads: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The Node's name.
+    node: String,
+    /// What kubeadm has printed.
+    stdout: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct JoinState {
     token_id: String,
     name: String,
@@ -54,9 +62,13 @@ pub struct JoinState {
 }
 
 impl Action for Join {
+    const NAME: &str = "kubeadm.join";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Commits;
+    type Outputs = Outputs;
     type Memo = JoinState;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<JoinState>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<JoinState, Outputs>> {
         let host = &cx.host()?.name;
         let (joining, membership) =
             futures::try_join!(JoiningNode::look(cx, host, &self.replacing), cx.cluster.membership())?;
@@ -91,7 +103,7 @@ impl Action for Join {
         ))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output<Outputs>> {
         let host = &cx.host()?.name;
         // After a crash the newcomer may look like a control plane already.
         let others = [&self.replacing[..], std::slice::from_ref(host)].concat();
@@ -138,8 +150,7 @@ impl Action for Join {
         let summary =
             format!("{host} has joined{}", if follow_up.is_none() { ", and its token is revoked" } else { "" });
         Ok(Output::new(summary)
-            .with("node", &state.name)
-            .with("stdout", log)
+            .with(Outputs { node: state.name.clone(), stdout: log })
             .leaving(follow_up)
             .leaving(preparation.follow_ups()))
     }

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::formats::address::Address;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::local_proxy::PROXY_FILES;
 use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
@@ -18,16 +18,25 @@ use crate::operations::join::pki::begin_join;
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::join::worker_proxy::model;
-use crate::operations::reset::{self, ResetPart};
+use crate::operations::output::{Finding, Output};
+use crate::operations::reset::{ResetPart, self};
 use crate::shell::{Script, one_liner, script};
 
 /// Joins a blank host as a worker, verifying the CA. Its token is revoked afterwards. It gets a peer's kubelet unit and
-/// settings, CNI files, sysctls and kernel modules, and on Kubespray that peer's proxy.
-/// A join that fails is taken out again; one that has succeeded is never undone.
+/// settings, CNI files, sysctls and kernel modules, and on Kubespray that peer's proxy. A join that fails is taken out
+/// again; one that has succeeded is never undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct JoinWorker {}
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The Node's name.
+    node: String,
+    /// What kubeadm has printed.
+    stdout: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct JoinState {
     token_id: String,
     name: String,
@@ -57,9 +66,13 @@ impl JoinState {
 }
 
 impl Action for JoinWorker {
+    const NAME: &str = "kubeadm.join_worker";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Commits;
+    type Outputs = Outputs;
     type Memo = JoinState;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<JoinState>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<JoinState, Outputs>> {
         let host = &cx.host()?.name;
         let joining = JoiningNode::look(cx, host, &[]).await?;
         let preparation = Preparation::look(cx, host, &joining, NodeRole::Worker, &[]).await?;
@@ -79,7 +92,7 @@ impl Action for JoinWorker {
         Ok(Finding::Needed(change, JoinState { token_id: bootstrap_token::new_id(), name, address, model }))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output<Outputs>> {
         let host = &cx.host()?.name;
         let joining = JoiningNode::look(cx, host, &[]).await?;
         let joining = JoiningNode { name: state.name.clone(), address: state.address.clone(), ..joining };
@@ -94,8 +107,7 @@ impl Action for JoinWorker {
         let log = bootstrap_token::revoke_after(cx, &state.token_id, joined).await?;
         StagingDir::clear(cx).await?;
         Ok(Output::new(format!("{host} has joined, and its token is revoked"))
-            .with("node", &state.name)
-            .with("stdout", log)
+            .with(Outputs { node: state.name.clone(), stdout: log })
             .leaving(preparation.follow_ups()))
     }
 }

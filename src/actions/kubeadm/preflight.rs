@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::joining_node::{Extra, JoiningNode};
+use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
 /// Rehearses a control-plane join: kubeadm's discovery and preflight checks, and the pulling of its images.
@@ -21,6 +22,10 @@ pub struct Preflight {
 }
 
 impl Action for Preflight {
+    const NAME: &str = "kubeadm.preflight";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = String;
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<String>> {

@@ -3,14 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
+use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
 /// Gives a blank host what a control-plane node has beyond a join: kubelet's unit and settings, CNI files, sysctls, kernel
@@ -31,6 +32,10 @@ impl Prepare {
 }
 
 impl Action for Prepare {
+    const NAME: &str = "kubeadm.prepare";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::cluster::collect::{credentials, manifests};
 use crate::decide::node::credentials::Verdict;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::shell::{quote, quote_all};
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
 /// Deletes the cluster's keys and kubeconfigs from a host that has been reset, also from what runs have set aside there.
@@ -87,6 +88,10 @@ impl RemoveCredentials {
 }
 
 impl Action for RemoveCredentials {
+    const NAME: &str = "kubeadm.remove_credentials";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Irreversible;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

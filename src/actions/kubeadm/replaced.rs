@@ -4,14 +4,14 @@ use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
-use crate::cluster::collect::node_roles;
+use crate::actions::{Query, Scope};
+use crate::decide::node::roles::NodeRoles;
 use crate::formats::nodes;
 use crate::inventory::edit::RETIRED;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
 use crate::operations::join::node_object::REBUILT;
+use crate::operations::output::Output;
 
 /// Requires that `old` has left the cluster and that `new` is a healthy control plane, among healthy members.
 #[derive(Deserialize, JsonSchema)]
@@ -24,10 +24,15 @@ pub struct Replaced {
 }
 
 impl Query for Replaced {
+    const NAME: &str = "kubeadm.replaced";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         require(self.old.is_empty() || self.old.len() == self.new.len(), || "old and new differ in length".to_owned())?;
         let pairs = self.new.iter().enumerate().map(|(at, new)| Self::pair(cx, self.old.get(at), new));
-        let summaries: Vec<String> = try_join_all(pairs).await?.into_iter().map(|output| output.summary).collect();
+        let summaries: Vec<String> = try_join_all(pairs).await?.into_iter().map(|output| output.summary().to_owned()).collect();
         Ok(Output::new(summaries.join("; ")))
     }
 }
@@ -36,7 +41,7 @@ impl Replaced {
     async fn pair(cx: &Reader<'_>, old: Option<&String>, new: &String) -> Result<Output> {
         let (membership, new_node) = futures::try_join!(cx.cluster.membership(), cx.cluster.node(new))?;
         Fault::all(membership.faults(&[]))?;
-        let roles = node_roles::read(cx.cluster, &membership, new).await?;
+        let roles = NodeRoles::of(new, cx.cluster.node(new).await?.as_ref(), &membership, &cx.cluster.fleet.inventory);
         let serves = membership.api_hosts.contains(new) && new_node.as_ref().and_then(nodes::is_ready) == Some(true);
         require((membership.member_on(new).is_some() || !roles.etcd) && (serves || !roles.api), || {
             format!("{new} is not a healthy control plane")

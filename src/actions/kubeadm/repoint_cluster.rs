@@ -6,29 +6,29 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::{dns, endpoints};
-use crate::decide::endpoint::kube_proxy::{self, KUBECONFIG_KEY};
+use crate::decide::endpoint::kube_proxy::{KUBECONFIG_KEY, self};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::{Address, Reach};
 use crate::formats::nodes;
-use crate::formats::repoint::{self, Redirect};
+use crate::formats::repoint::{Redirect, self};
 use crate::formats::server_lists::ServerListChange;
-use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY, KUBEADM_CONFIG};
+use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBEADM_CONFIG, KUBE_PROXY};
 use crate::layout::kubespray::member_names::Names;
 use crate::model::fault::{FaultKind, Result};
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::model::{Value, text};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::daemon_pods::{DaemonPod, DaemonSet};
 use crate::operations::join::server_urls::NewServerUrls;
 use crate::operations::object_edit::Edit;
+use crate::operations::output::{Finding, Output};
 
 const PROXY: DaemonSet<'static> = DaemonSet { namespace: "kube-system", name: "kube-proxy" };
 
-/// Rewrites the endpoint in cluster-info, kubeadm-config and kube-proxy's ConfigMap, and corrects the CA in cluster-info.
-/// kubeadm-config's list of external etcd members follows too. Gives `kube_proxy`: whether its pods need a restart.
-/// The undo restarts those that have started since.
+/// Rewrites the endpoint in cluster-info, kubeadm-config and kube-proxy's ConfigMap, and corrects the CA in cluster-
+/// info. kubeadm-config's list of external etcd members follows too. The undo restarts those that have started since.
 #[derive(Deserialize, JsonSchema)]
 pub struct RepointCluster {
     /// The endpoint to use.
@@ -41,7 +41,13 @@ pub struct RepointCluster {
     members: Names,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// Whether kube-proxy's pods need a restart.
+    kube_proxy: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Rewrite {
     #[serde(flatten)]
     edit: Edit,
@@ -51,9 +57,13 @@ pub struct Rewrite {
 }
 
 impl Action for RepointCluster {
+    const NAME: &str = "kubeadm.repoint_cluster";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = Outputs;
     type Memo = Vec<Rewrite>;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Rewrite>>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Rewrite>, Outputs>> {
         let (to, (donor, facts)) = (Address::parse(&self.to)?, cx.cluster.donor(&[]).await?);
         let (mut change, mut edits) =
             (Change::new(format!("bring the cluster's own settings up to date, with the endpoint {to}")), Vec::new());
@@ -86,21 +96,21 @@ impl Action for RepointCluster {
         }
         Ok(if edits.is_empty() {
             Finding::Settled(
-                Output::new("no setting in the cluster is stale").with("kube_proxy", has_outdated_proxy(cx).await?),
+                Output::new("no setting in the cluster is stale").with(Outputs { kube_proxy: has_outdated_proxy(cx).await? }),
             )
         } else {
             Finding::Needed(change, edits)
         })
     }
 
-    async fn apply(&self, cx: &Writer<'_>, edits: &Vec<Rewrite>) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, edits: &Vec<Rewrite>) -> Result<Output<Outputs>> {
         for rewrite in edits {
             rewrite.edit.make(cx).await?;
         }
         let needs_restart =
             edits.iter().any(|rewrite| rewrite.edit.path == KUBE_PROXY) || has_outdated_proxy(cx).await?;
         Ok(Output::new(format!("edited {}; the endpoint is {}", names(edits), self.to))
-            .with("kube_proxy", needs_restart))
+            .with(Outputs { kube_proxy: needs_restart }))
     }
 }
 
@@ -132,7 +142,7 @@ impl RepointCluster {
             return Ok(restored);
         }
         if let Some(old) = silent_server(cx).await? {
-            let summary = format!("{}; kube-proxy was not restarted, as {old} does not answer", restored.summary);
+            let summary = format!("{}; kube-proxy was not restarted, as {old} does not answer", restored.summary());
             let follow_up = format!(
                 "kube-proxy still uses {}. Once {old} answers, run: kubectl -n kube-system rollout restart ds/kube-proxy",
                 self.to
@@ -151,7 +161,7 @@ impl RepointCluster {
         let hint =
             "read `kubectl -n kube-system describe pod -l k8s-app=kube-proxy`, fix the cause, and roll back again";
         are_ready.await.map_err(|fault| fault.hint(hint))?;
-        Ok(Output::new(format!("{}; restarted {} of kube-proxy", restored.summary, text::count(newer.len(), "pod"))))
+        Ok(Output::new(format!("{}; restarted {} of kube-proxy", restored.summary(), text::count(newer.len(), "pod"))))
     }
 }
 

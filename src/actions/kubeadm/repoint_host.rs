@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::dns::with_aliases;
 use crate::cluster::collect::kubelet;
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
@@ -13,8 +13,9 @@ use crate::formats::address::Address;
 use crate::formats::repoint::Redirect;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::operations::running;
 use crate::shell::{Script, one_liner, script};
 
@@ -27,7 +28,7 @@ pub struct RepointHost {
     from: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Swap {
     path: String,
     before: String,
@@ -105,6 +106,10 @@ fn paths(swaps: &[Swap]) -> String {
 }
 
 impl Action for RepointHost {
+    const NAME: &str = "kubeadm.repoint_host";
+    const SCOPE: Scope = Scope::HostAsRoot;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Vec<Swap>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Swap>>> {

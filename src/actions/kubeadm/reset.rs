@@ -3,30 +3,42 @@
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::cluster::collect::dns::resolve;
 use crate::formats::address::{Address, is_loopback};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::etcd_certificates;
+use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{ResetPart, reset};
 use crate::shell::script;
 
-/// Sets a node's etcd data, PKI and kubeconfigs aside on it, then runs `kubeadm reset`. It refuses while the host is an etcd member.
-/// If the API endpoint is a floating address, the host gives that up. `kubeadm.remove_credentials` deletes the keys.
+/// Sets a node's etcd data, PKI and kubeconfigs aside on it, then runs `kubeadm reset`. It refuses while the host is an
+/// etcd member. If the API endpoint is a floating address, the host gives that up. `kubeadm.remove_credentials` deletes
+/// the keys.
 #[derive(Deserialize, JsonSchema)]
 pub struct Reset {}
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The directory on the host that holds its data and keys.
+    path: String,
+}
+
 impl Action for Reset {
+    const NAME: &str = "kubeadm.reset";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Irreversible;
+    type Outputs = Outputs;
     /// The endpoint's addresses that are not the host's own, if there are any.
     type Memo = Option<Vec<String>>;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo, Outputs>> {
         let host = &cx.host()?.name;
         cx.cluster.forget(host).await;
         let facts = cx.cluster.facts(host).await?;
@@ -45,7 +57,7 @@ impl Action for Reset {
         Ok(Finding::Needed(change, Some(floating).filter(|addresses| !addresses.is_empty())))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, floating: &Self::Memo) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, floating: &Self::Memo) -> Result<Output<Outputs>> {
         let host = &cx.host()?.name;
         require(cx.cluster.membership().await?.member_on(host).is_none(), || format!("{host} is still an etcd member"))
             .map_err(|fault| fault.hint("remove it first, with `etcd.member_remove`"))?;
@@ -56,7 +68,7 @@ impl Action for Reset {
         let left = &cx.cluster.facts(host).await?.leftovers;
         require(left.is_empty(), || format!("{host} still has {}", text::list(left)))
             .map_err(|fault| fault.hint("find what writes that, stop it, and resume"))?;
-        Ok(Output::new(format!("reset; its data is in {kept}")).with("path", kept))
+        Ok(Output::new(format!("reset; its data is in {kept}")).with(Outputs { path: kept }))
     }
 }
 

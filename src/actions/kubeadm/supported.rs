@@ -5,12 +5,12 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::installations;
 use crate::decide::supported;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 
 /// Requires that each reachable control plane, and each host that a parameter names, is blank or of a layout and version of
 /// kubeadm or Kubespray that the built-in runbooks know. It needs no API.
@@ -18,6 +18,10 @@ use crate::operations::context::Reader;
 pub struct Supported {}
 
 impl Query for Supported {
+    const NAME: &str = "kubeadm.supported";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let (installations, reachable) = futures::join!(
             installations::read(cx.cluster, cx.cluster.control_hosts(), Duration::MAX),

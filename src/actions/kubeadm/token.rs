@@ -1,19 +1,19 @@
 //! `kubeadm.token`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::formats::certificate::key_pins;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::Result;
-use crate::model::traced::Traced;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::model::{Value, secrets};
 use crate::operations::bootstrap_token::{JOIN_LIFETIME, ensure, new_id, path, revoke};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 
-/// Mints a bootstrap token and waits until cluster-info is signed with it, or revokes one. Gives `id`, `token` and `ca_hash`.
+/// Mints a bootstrap token and waits until cluster-info is signed with it, or revokes one.
 #[derive(Deserialize, JsonSchema)]
 pub struct Token {
     /// How long it lives; 30m by default.
@@ -22,10 +22,24 @@ pub struct Token {
     revoke: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The token's public half.
+    id: String,
+    /// The whole token, which is a secret.
+    token: String,
+    /// The value for `--discovery-token-ca-cert-hash`.
+    ca_hash: Option<String>,
+}
+
 impl Action for Token {
+    const NAME: &str = "kubeadm.token";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = Outputs;
     type Memo = String;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String, Outputs>> {
         Ok(match self.revoke.as_deref().map(|token| token.split('.').next().unwrap_or(token)) {
             None => Finding::Needed(
                 Change::new(format!("mint a bootstrap token that lives for {}", self.ttl.unwrap_or(JOIN_LIFETIME))),
@@ -38,17 +52,15 @@ impl Action for Token {
         })
     }
 
-    async fn apply(&self, cx: &Writer<'_>, id: &String) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, id: &String) -> Result<Output<Outputs>> {
         if self.revoke.is_some() {
-            return revoke(cx, id).await;
+            return revoke(cx, id).await.map(|revoked| Output::new(revoked.summary()));
         }
         let token = ensure(cx, id, self.ttl.unwrap_or(JOIN_LIFETIME)).await?;
         let ca_hash = key_pins(&cx.cluster.donor(&[]).await?.1.ca).into_iter().next();
-        let token = Traced::with_mask(token.into(), format!("{id}.{}", secrets::MASK).into());
+        
         Ok(Output::new(format!("minted token {id}"))
-            .with("id", id)
-            .with_traced("token", token)
-            .with("ca_hash", ca_hash))
+            .with(Outputs { id: id.clone(), token, ca_hash }).masking("token", format!("{id}.{}", secrets::MASK)))
     }
 }
 

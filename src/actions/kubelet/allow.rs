@@ -3,12 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::allow_list;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
 
 /// Adds nodes to `IPAddressAllow=` in kubelet's unit, as Kubespray's `kubelet_systemd_hardening` writes it.
@@ -22,13 +23,17 @@ pub struct Allow {
     drop: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
     path: String,
     text: String,
 }
 
 impl Action for Allow {
+    const NAME: &str = "kubelet.allow";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    type Outputs = ();
     type Memo = Edit;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Edit>> {

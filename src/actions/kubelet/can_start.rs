@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::node::kubelet::Kubelet;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 use crate::operations::running;
 
 /// Requires that kubelet would run after a start or a restart: it has its unit, its files, a valid client certificate and
@@ -16,6 +16,10 @@ use crate::operations::running;
 pub struct CanStart {}
 
 impl Query for CanStart {
+    const NAME: &str = "kubelet.can_start";
+    const SCOPE: Scope = Scope::Node;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         running::require_kubelet(cx, Kubelet::require_can_start).await?;
         Ok(Output::new("kubelet can start"))

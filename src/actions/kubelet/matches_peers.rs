@@ -3,16 +3,16 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::setup::configz;
-use crate::formats::nodes::{self, node_path};
+use crate::formats::nodes::{node_path, self};
 use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::model::{Value, text};
 use crate::operations::context::Reader;
-use crate::operations::join::preparation::{self, NodeRole};
+use crate::operations::join::preparation::{NodeRole, self};
+use crate::operations::output::Output;
 use crate::transport::kube::ApiServer;
 
 /// kubelet's answer if `enableDebuggingHandlers` is off.
@@ -52,6 +52,10 @@ async fn settings(cx: &Reader<'_>, server: &ApiServer, host: &str) -> Result<Set
 }
 
 impl Query for MatchesPeers {
+    const NAME: &str = "kubelet.matches_peers";
+    const SCOPE: Scope = Scope::Node;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = &cx.host()?.name;
         let is_worker = cx.cluster.facts(host).await?.api.is_none();

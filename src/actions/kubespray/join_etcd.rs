@@ -3,19 +3,20 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::files;
 use crate::decide::etcd::membership;
 use crate::layout::kubespray::ETCD_ENV_FILE;
-use crate::layout::kubespray::etcd_service::{self, Service};
+use crate::layout::kubespray::etcd_service::{Service, self};
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::work::{Change, Diff, Finding, Output, Voters};
+use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member;
-use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer, settings};
+use crate::operations::join::etcd_certificates::{CertificatePurpose, Issuer, self, settings};
 use crate::operations::join::joining_node::{JoiningNode, require_blank};
 use crate::operations::join::staging_dir::StagingDir;
-use crate::operations::reset::{self, ResetPart};
+use crate::operations::output::{Finding, Output};
+use crate::operations::reset::{ResetPart, self};
 use crate::shell::{Script, one_liner, script};
 
 /// A restore needs the tools.
@@ -34,7 +35,7 @@ pub struct JoinEtcd {
     replacing: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct JoinState {
     peer_url: String,
     certificate_dir: String,
@@ -71,6 +72,10 @@ impl JoinEtcd {
 }
 
 impl Action for JoinEtcd {
+    const NAME: &str = "kubespray.join_etcd";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Commits;
+    type Outputs = ();
     type Memo = JoinState;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<JoinState>> {

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::node_object::mark_rebuilt;
+use crate::operations::output::{Finding, Output};
 
 /// Requires that Kubespray has joined the host to this cluster, under this cluster's CA.
 #[derive(Deserialize, JsonSchema)]
@@ -41,6 +42,11 @@ impl Joined {
 }
 
 impl Action for Joined {
+    const NAME: &str = "kubespray.joined";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Residue;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::inventory::edit;
 use crate::layout::kubespray::etcd_service::CA_KEY;
-use crate::layout::kubespray::member_names::{self, Names};
+use crate::layout::kubespray::member_names::{Names, self};
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::local_file::rewrite;
+use crate::operations::output::{Finding, Output};
 
 /// On a Kubespray cluster, puts hosts that are out of it last in their groups, and pins the members' names. Left first and
 /// then rebuilt, such a host would get a CA of its own. If the file cannot be edited, the change is left for a person.
@@ -53,6 +54,11 @@ impl PutLast {
 }
 
 impl Action for PutLast {
+    const NAME: &str = "kubespray.put_last";
+    const SCOPE: Scope = Scope::Cluster;
+    const EFFECT: Effect = Effect::Residue;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     /// The pins.
     type Memo = Names;
 

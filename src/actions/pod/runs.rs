@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Named, verdict};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::scheduling::node_of;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::{Named, verdict};
 
 /// Requires that a pod runs, or has run to its end. With a `timeout` it waits, and says what the pod waits for.
 #[derive(Deserialize, JsonSchema)]
@@ -21,6 +21,10 @@ pub struct Runs {
 }
 
 impl Query for Runs {
+    const NAME: &str = "pod.runs";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let look = async || {
             let pod = self.named.get(cx.cluster).await?;

@@ -1,34 +1,44 @@
 //! `pod.why_pending`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::Named;
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::scheduling;
 use crate::decide::scheduling::node_of;
 use crate::formats::objects::qualified_name;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::Named;
 
-/// Tells why each node is refused to a pod. Gives `fits`: the nodes on which nothing that is modelled stands in its way.
+/// Tells why each node is refused to a pod.
 #[derive(Deserialize, JsonSchema)]
 pub struct WhyPending {
     #[serde(flatten)]
     named: Named,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The nodes on which nothing that is modelled stands in its way.
+    fits: Vec<String>,
+}
+
 impl Query for WhyPending {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "pod.why_pending";
+    const SCOPE: Scope = Scope::Cluster;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let (pod, scheduling) = futures::try_join!(self.named.get(cx.cluster), scheduling::read(cx.cluster))?;
         if let Some(node) = node_of(&pod) {
             return Ok(
-                Output::new(format!("{} has the node {node}", qualified_name(&pod.metadata))).with("fits", [node])
+                Output::new(format!("{} has the node {node}", qualified_name(&pod.metadata))).with(Outputs { fits: vec![node.to_owned()] })
             );
         }
         let fit = scheduling.fit(&pod);
         Ok(Output::new(format!("{} has no node\n{}", qualified_name(&pod.metadata), fit.table(usize::MAX)))
-            .with("fits", fit.open_nodes()))
+            .with(Outputs { fits: fit.open_nodes().into_iter().map(str::to_owned).collect() }))
     }
 }

@@ -2,21 +2,21 @@
 
 use k8s_openapi::api::core::v1::Taint;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::Named;
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::scheduling;
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::scheduling::{Fit, node_of, taints};
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::Named;
 
-/// Requires that a pod fits no node now, and would fit this one without exactly these taints.
-/// None may be a control plane's or a controller's. Gives `node` and `taints`.
+/// Requires that a pod fits no node now, and would fit this one without exactly these taints. None may be a control
+/// plane's or a controller's.
 #[derive(Deserialize, JsonSchema)]
 pub struct WouldFit {
     #[serde(flatten)]
@@ -25,6 +25,14 @@ pub struct WouldFit {
     node: Option<String>,
     /// `key=value:Effect`, or several with commas between them.
     without: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The Node's name.
+    node: Option<String>,
+    /// The taints to remove, as that Node has them.
+    taints: Vec<String>,
 }
 
 fn proposal(fit: &Fit) -> String {
@@ -74,11 +82,16 @@ fn judge(fit: &Fit, node: &str, chosen: &[Taint]) -> Result<()> {
 }
 
 impl Query for WouldFit {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "pod.would_fit";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let (pod, scheduling) = futures::try_join!(self.named.get(cx.cluster), scheduling::read(cx.cluster))?;
         if node_of(&pod).is_some() {
             let runs = super::verdict(&pod)?;
-            return Ok(Output::new(runs).with("node", node_of(&pod)).with("taints", [""; 0]));
+            return Ok(Output::new(runs).with(Outputs { node: node_of(&pod).map(str::to_owned), taints: Vec::new() }));
         }
         let fit = scheduling.fit(&pod);
         // With a constraint that is not modelled, a node that looks open may not be, and the operator may know better.
@@ -99,7 +112,7 @@ impl Query for WouldFit {
         let spelled: indexmap::IndexSet<String> = chosen.iter().map(taints::spelled).collect();
         let doubt = if fit.unmodelled.is_empty() { "" } else { ", as far as that is modelled" };
         let summary = format!("without {}, it fits {}{doubt}", text::list(&Vec::from_iter(&spelled)), node.name());
-        Ok(Output::new(summary).with("node", node.name()).with("taints", spelled))
+        Ok(Output::new(summary).with(Outputs { node: Some(node.name().to_owned()), taints: spelled.into_iter().collect() }))
     }
 }
 

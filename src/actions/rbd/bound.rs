@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::storage;
 use crate::decide::rbd;
 use crate::decide::storage::is_bound;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 
 /// Requires that claims exist and are Bound. With a `timeout` it waits, and quotes the provisioner.
 #[derive(Deserialize, JsonSchema)]
@@ -46,6 +46,11 @@ impl Bound {
 }
 
 impl Query for Bound {
+    const NAME: &str = "rbd.bound";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         cx.wait(0, async || self.look(cx).await).await
     }

@@ -1,17 +1,17 @@
 //! `rbd.claims`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::storage;
 use crate::decide::rbd;
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
 
-/// Lists the claims that wait for the rbd provisioner, with those that their StatefulSets will make later. Gives `claims`.
+/// Lists the claims that wait for the rbd provisioner, with those that their StatefulSets will make later.
 #[derive(Deserialize, JsonSchema)]
 pub struct Claims {
     /// Do not fail where a working provisioner would delete the images of released volumes.
@@ -19,8 +19,19 @@ pub struct Claims {
     delete_released: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// Each as `namespace/name`.
+    claims: Vec<String>,
+}
+
 impl Query for Claims {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "rbd.claims";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let (storage, sets) =
             futures::try_join!(storage::read(cx.cluster), cx.cluster.list("/apis/apps/v1/statefulsets"))?;
         let (claims, to_be_deleted) = (Vec::from_iter(rbd::awaited(&storage, &sets)), rbd::to_be_deleted(&storage));
@@ -35,6 +46,6 @@ impl Query for Claims {
             })?;
             summary += &format!("\n{loss}");
         }
-        Ok(Output::new(summary).with("claims", claims))
+        Ok(Output::new(summary).with(Outputs { claims }))
     }
 }

@@ -5,25 +5,32 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::storage::v1::StorageClass;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::{controller_manager, storage};
 use crate::decide::controller_manager::{Instance, UNIT_PATH};
 use crate::decide::rbd;
 use crate::formats::objects::{escape, name};
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::model::{secrets, text};
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 use crate::shell::script;
 
 /// Chooses a control plane that has `rbd`, and proves that it gets into the pool of each class that a claim waits for.
-/// Gives `host`, and `others`: the other working control planes.
 #[derive(Deserialize, JsonSchema)]
 pub struct ChooseHost {
     /// The one to take.
     prefer: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The chosen host.
+    host: String,
+    /// The other working control-plane nodes.
+    others: Vec<String>,
 }
 
 impl ChooseHost {
@@ -100,7 +107,12 @@ async fn enter_pool(cx: &Reader<'_>, host: &str, class: &StorageClass) -> Result
 }
 
 impl Query for ChooseHost {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "rbd.host";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let (instances, storage) = (controller_manager::read_all(cx.cluster).await, storage::read(cx.cluster).await?);
         let classes: BTreeMap<&str, &StorageClass> =
             rbd::pending(&storage).into_values().map(|(_, class)| (name(&class.metadata), class)).collect();
@@ -109,12 +121,12 @@ impl Query for ChooseHost {
             match futures::future::try_join_all(classes.values().map(|class| enter_pool(cx, host, class))).await {
                 Ok(pools) => {
                     let proof: String = pools.iter().map(|pool| format!(", and gets into the pool {pool}")).collect();
-                    let others: Vec<&String> = instances.keys().filter(|other| *other != host).collect();
-                    return Ok(Output::new(format!("{host} has rbd{proof}")).with("host", host).with("others", others));
+                    let others = instances.keys().filter(|other| *other != host).cloned().collect();
+                    return Ok(Output::new(format!("{host} has rbd{proof}")).with(Outputs { host: host.clone(), others }));
                 }
                 Err(fault) => faults.push(fault),
             }
         }
-        Fault::all(faults).map(|()| Output::default())
+        Err(Fault::all(faults).err().unwrap_or_default())
     }
 }

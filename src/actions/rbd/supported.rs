@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::controller_manager;
 use crate::decide::rbd::{REMOVED_IN, USE_CSI};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 
 const GATES: [&str; 2] = ["CSIMigrationRBD", "InTreePluginRBDUnregister"];
 
@@ -18,6 +18,11 @@ const GATES: [&str; 2] = ["CSIMigrationRBD", "InTreePluginRBDUnregister"];
 pub struct Supported {}
 
 impl Query for Supported {
+    const NAME: &str = "rbd.supported";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let version = cx.cluster.version().await?;
         if version >= REMOVED_IN {

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::model::fault::Result;
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
 use crate::operations::liveness::require_off;
+use crate::operations::output::Output;
 
 /// Requires that hosts which are declared off still do not answer their peers.
 #[derive(Deserialize, JsonSchema)]
@@ -20,6 +20,11 @@ pub struct Fenced {
 }
 
 impl Query for Fenced {
+    const NAME: &str = "restore.fenced";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         require_off(cx, &self.hosts, &self.peers).await?;
         Ok(Output::new(match self.hosts.is_empty() {

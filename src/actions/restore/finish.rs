@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
 /// Removes the mark that `restore.swap` left. While it is there, a new restore may take the place of an abandoned one.
@@ -14,6 +15,11 @@ use crate::shell::one_liner;
 pub struct Finish {}
 
 impl Action for Finish {
+    const NAME: &str = "restore.finish";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Residue;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

@@ -3,15 +3,16 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{delete_later, kept_dir};
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::cluster::store::member;
 use crate::decide::etcd::membership;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::work::{Change, Finding, Output, Voters};
+use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_member;
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
+use super::{delete_later, kept_dir};
 
 /// Makes a stopped member of the old cluster one of the restored cluster: as a learner, with its data set aside, and then a voter.
 #[derive(Deserialize, JsonSchema)]
@@ -21,6 +22,11 @@ pub struct Rejoin {
 }
 
 impl Action for Rejoin {
+    const NAME: &str = "restore.rejoin";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Irreversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::model::etcd::Id;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
 /// Starts the restored member and waits for it. Then drops what the data says of the old cluster: its alarms, and the API
@@ -23,6 +24,11 @@ pub struct Settle {
 }
 
 impl Action for Settle {
+    const NAME: &str = "restore.settle";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Irreversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {

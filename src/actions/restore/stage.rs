@@ -3,20 +3,21 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::staging_dir;
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::store::member;
-use crate::decide::overview::CLUSTER_ID;
 use crate::formats::snapshot::Snapshot;
 use crate::layout::facts::host::HostFacts;
+use crate::model::etcd::Id;
 use crate::model::fault::{Fault, FaultKind, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_snapshot::{download, upload};
+use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
+use super::staging_dir;
 
-/// Restores a one-member cluster beside the host's data, with the tool from its own etcd image or folder, and reads the result back.
-/// Nothing that runs is touched. Gives `cluster_id`, and `source_revision`.
+/// Restores a one-member cluster beside the host's data, with the tool from its own etcd image or folder, and reads the
+/// result back. Nothing that runs is touched.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
     /// A snapshot on this machine; by default the host's own member is the source.
@@ -33,7 +34,15 @@ pub struct Stage {
     others: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The ID that the restored cluster will have.
+    cluster_id: Id,
+    /// The revision that its source had.
+    source_revision: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     File,
@@ -80,9 +89,14 @@ impl Stage {
 }
 
 impl Action for Stage {
+    const NAME: &str = "restore.stage";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
     type Memo = Source;
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Source>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Source, Outputs>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
         let folder = facts.service().map_or("", |service| service.folder());
@@ -115,7 +129,7 @@ impl Action for Stage {
         Ok(Finding::Needed(Change::new(summary), source))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, source: &Source) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, source: &Source) -> Result<Output<Outputs>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
         let (staging, mut summary) = (staging_dir(&cx.job.run, facts.etcd_dir()), String::new());
@@ -144,8 +158,7 @@ impl Action for Stage {
                 Fault::new("the trial restore does not hold the cluster's data").hint("try another source")
             })?;
         Ok(Output::new(format!("staged cluster {} at revision {}{summary}", staged.cluster, staged.revision))
-            .with(CLUSTER_ID, staged.cluster)
-            .with("source_revision", staged.revision - self.bump.max(0)))
+            .with(Outputs { cluster_id: staged.cluster, source_revision: staged.revision - self.bump.max(0) }))
     }
 }
 

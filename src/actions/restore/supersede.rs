@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
+use crate::actions::{Action, Scope};
 use crate::formats::restore_marker::{FORMAT, RestoreMarker};
 use crate::model::etcd::Id;
 use crate::model::fault::Result;
 use crate::model::to_value;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
 /// Leaves a note on the host that all earlier clusters are superseded, so that no later run starts or believes them.
@@ -28,6 +29,11 @@ pub struct Supersede {
 }
 
 impl Action for Supersede {
+    const NAME: &str = "restore.supersede";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Irreversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {

@@ -3,14 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{delete_later, kept_dir, staging_dir};
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Diff, Finding, Output, Voters};
+use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness;
+use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, script};
+use super::{delete_later, kept_dir, staging_dir};
 
 /// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped. The old data stays beside it.
 #[derive(Deserialize, JsonSchema)]
@@ -34,6 +35,11 @@ fn undo_script(facts: &HostFacts, run: &str) -> Script {
 }
 
 impl Action for Swap {
+    const NAME: &str = "restore.swap";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Commits;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     /// The new settings.
     type Memo = String;
 

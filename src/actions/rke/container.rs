@@ -3,15 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{change, inspect_image};
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::{NginxProxy, ProxyProblem};
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
+use super::{change, inspect_image};
 
 /// Makes nginx-proxy again from another image, with the same settings. The old container is kept, stopped.
 #[derive(Deserialize, JsonSchema)]
@@ -20,7 +21,7 @@ pub struct Recreate {
     image: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ContainerSwap {
     old: String,
     restart_policy: String,
@@ -45,6 +46,11 @@ impl ContainerSwap {
 }
 
 impl Action for Recreate {
+    const NAME: &str = "rke.proxy_container";
+    const SCOPE: Scope = Scope::Host;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ContainerSwap;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<ContainerSwap>> {

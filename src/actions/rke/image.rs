@@ -3,16 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::confd::Confd;
-use super::{change, inspect_image};
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::ProxyProblem;
 use crate::layout::rke1::CONFD;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
+use super::confd::Confd;
+use super::{change, inspect_image};
 
 /// Marks an image as ours, with the hash of its confd.
 const LABEL: &str = "runbook.confd.sha256";
@@ -29,7 +30,7 @@ pub struct Image {
     ready_made: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ImageSource {
     Build { base: String, architecture: String, sha256: String },
@@ -39,6 +40,11 @@ pub enum ImageSource {
 }
 
 impl Action for Image {
+    const NAME: &str = "rke.proxy_image";
+    const SCOPE: Scope = Scope::Host;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ImageSource;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<ImageSource>> {

@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::confd::Confd;
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::{NginxProxy, ProxyProblem};
 use crate::formats::address::{API_PORT, Reach};
 use crate::formats::{certificate, version};
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::{Reader, require};
+use crate::operations::output::Output;
+use super::confd::Confd;
 
 const SUFFIX: &str = "-confd";
 
-/// Finds the hosts whose nginx-proxy is silent for a confd of the wrong architecture, and checks the means to mend them.
-/// Gives `broken`, `sound` and `image`: the name of the image that all are to have, or null if there is nothing to do.
+/// Finds the hosts whose nginx-proxy is silent for a confd of the wrong architecture, and checks the means to mend
+/// them.
 #[derive(Deserialize, JsonSchema)]
 pub struct Proxies {
     /// The hosts to mend; all that need it by default.
@@ -29,6 +29,16 @@ pub struct Proxies {
     confd: Option<String>,
     /// With `confd`, the name for the new image. Without, an image that has a right one.
     image: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The image that all are to have; null if there is nothing to do.
+    image: Option<String>,
+    /// The hosts to fix.
+    broken: Vec<String>,
+    /// The hosts whose proxy works.
+    sound: Vec<String>,
 }
 
 /// `name` under a tag of its own: RKE compares names, so a mended image under the old one would go unnoticed.
@@ -80,7 +90,12 @@ impl Proxies {
 }
 
 impl Query for Proxies {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "rke.proxies";
+    const SCOPE: Scope = Scope::Local;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let seen = rke1::read_proxies(cx.cluster).await;
         require(!seen.is_empty(), || "no host of the inventory runs RKE's nginx-proxy".to_owned())
             .map_err(|fault| fault.hint("give RKE's cluster.yml with -i"))?;
@@ -108,9 +123,7 @@ impl Query for Proxies {
         Fault::all(checks.into_iter().filter_map(Result::err))?;
         let chains: Vec<String> = broken.iter().map(|host| proxies[*host].chain(host)).collect();
         Ok(Output::new(if chains.is_empty() { "every proxy listens".to_owned() } else { chains.join("\n") })
-            .with("image", self.image(&proxies, &broken)?)
-            .with("broken", broken)
-            .with("sound", sound)
+            .with(Outputs { image: self.image(&proxies, &broken)?, broken: broken.into_iter().cloned().collect(), sound: sound.into_iter().cloned().collect() })
             .leaving(
                 beyond_us
                     .into_iter()

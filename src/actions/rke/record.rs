@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::inspect_image;
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::inventory::edit::set_proxy_image;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::text;
-use crate::model::work::{Change, Diff, Finding, Output};
+use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::local_file;
+use crate::operations::output::{Finding, Output};
+use super::inspect_image;
 
 /// Sets `system_images.nginx_proxy` in the cluster.yml that is the inventory, once every host that runs the proxy has that image.
 /// Until then, or if the file cannot be edited, the change is left for a person.
@@ -60,6 +61,11 @@ impl Record {
 }
 
 impl Action for Record {
+    const NAME: &str = "rke.record_image";
+    const SCOPE: Scope = Scope::Local;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = PathBuf;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<PathBuf>> {

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::rke1;
 use crate::formats::address::API_PORT;
 use crate::model::fault::Result;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 use crate::transport::kube::ApiServer;
 use crate::transport::tls::Dialer;
 
@@ -17,6 +17,11 @@ use crate::transport::tls::Dialer;
 pub struct Serves {}
 
 impl Query for Serves {
+    const NAME: &str = "rke.proxy_serves";
+    const SCOPE: Scope = Scope::Host;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = cx.cluster.fleet.host(&cx.host()?.name)?;
         let ca = rke1::read_proxy(cx.cluster, &host).await?.ca;

@@ -3,34 +3,46 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{for_a_person, machine, told};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::rke2;
 use crate::decide::rke2::causes::Remedy;
 use crate::layout::rke2::AGENT_LOGS;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::{for_a_person, machine, told};
 
 /// Tells the known causes of a machine's not joining apart, and fails unless one is safe to mend.
-/// Gives `stopped`, the units to start by host, and `stale_passwords`, the Nodes' names by host.
 #[derive(Deserialize, JsonSchema)]
 pub struct Causes {
     /// The machine.
     host: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The units to start, by host.
+    stopped: BTreeMap<String, Vec<String>>,
+    /// The Nodes whose password is stale, by host.
+    stale_passwords: BTreeMap<String, String>,
+}
+
 impl Query for Causes {
-    async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
+    const NAME: &str = "rke2.causes";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
+
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let rke2 = rke2::read(cx.cluster).await;
         let results = machine(&rke2, &self.host).map(|_| rke2.check(Some(&self.host)))?;
-        let (mut stopped, mut passwords) = (BTreeMap::<_, Vec<&str>>::new(), BTreeMap::new());
+        let (mut stopped, mut passwords) = (BTreeMap::<String, Vec<String>>::new(), BTreeMap::new());
         for (host, remedy) in results.causes.iter().filter_map(|cause| Some((cause.host.as_ref()?, &cause.remedy))) {
             match remedy {
-                Remedy::Start { unit } => stopped.entry(host).or_default().push(unit),
-                Remedy::ForgetPassword { node } => drop(passwords.insert(host, node)),
+                Remedy::Start { unit } => stopped.entry(host.clone()).or_default().push(unit.to_string()),
+                Remedy::ForgetPassword { node } => drop(passwords.insert(host.clone(), node.clone())),
                 Remedy::Person(_) => {}
             }
         }
@@ -53,6 +65,6 @@ impl Query for Causes {
             )?;
         }
         let lines: Vec<String> = results.causes.iter().map(told).chain(rest).collect();
-        Ok(Output::new(lines.join("\n")).with("stopped", stopped).with("stale_passwords", passwords))
+        Ok(Output::new(lines.join("\n")).with(Outputs { stopped, stale_passwords: passwords }))
     }
 }

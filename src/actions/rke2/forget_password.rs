@@ -4,13 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::actions::{Action, Reversible};
+use crate::actions::{Action, Reversible, Scope};
 use crate::layout::rke2::password::secret_path;
 use crate::model::Value;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::object_edit::Edit;
+use crate::operations::output::{Finding, Output};
 
 /// Deletes the Secret with the hash of a node's password. The server makes a new one when the host next asks to join.
 #[derive(Deserialize, JsonSchema)]
@@ -19,7 +20,7 @@ pub struct ForgetPassword {
     node: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Stale {
     uid: Value,
     hash: Value,
@@ -27,6 +28,11 @@ pub struct Stale {
 }
 
 impl Action for ForgetPassword {
+    const NAME: &str = "rke2.forget_password";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = Stale;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Stale>> {

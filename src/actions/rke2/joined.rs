@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{as_follow_up, for_a_person, machine, told};
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::rke2;
 use crate::decide::rke2::causes::Remedy;
 use crate::decide::rke2::machine::UnitState;
 use crate::layout::rke2::SERVER;
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::{as_follow_up, for_a_person, machine, told};
 
 /// Requires that a machine is a Ready Node, with nothing left that is safe to mend. With a `timeout` it waits, and names what holds it back.
 #[derive(Deserialize, JsonSchema)]
@@ -45,6 +45,11 @@ impl Joined {
 }
 
 impl Query for Joined {
+    const NAME: &str = "rke2.joined";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         cx.wait(0, async || self.look(cx).await).await
     }

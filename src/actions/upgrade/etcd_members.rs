@@ -3,19 +3,19 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::store::roster;
 use crate::decide::etcd::zombies;
-use crate::decide::version_skew::{self, NEXT_ETCD};
-use crate::formats::version::{self, Release, Version};
+use crate::decide::version_skew::{NEXT_ETCD, self};
+use crate::formats::version::{Version, self};
 use crate::layout::paths::MANIFESTS_DIR;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 
 /// From this version on, a member corrects its database's list whenever it starts.
-const REPAIRING_ETCD: Release = Release(Version(3, 5), 26);
+const REPAIRING_ETCD: Version = Version::new(3, 5, 26);
 
 /// If an upgrade takes etcd from 3.5 to 3.6, requires that a control plane's database names the cluster's members and no
 /// others. 3.6 goes by that list, in which 3.5 may have left a removed member, or a voter as a learner.
@@ -28,12 +28,12 @@ pub struct EtcdMembers {
 fn repair(image: &str) -> String {
     let tag = version::tag(image);
     let then = "wait until `runbook status` is healthy before the next";
-    if Release::find(tag).is_some_and(|running| running >= REPAIRING_ETCD) {
+    if Version::find(tag).is_some_and(|running| running >= REPAIRING_ETCD) {
         return format!("restart each member, one at a time, which repairs that; {then}");
     }
     let name = image.split('@').next().unwrap_or(image);
     let repository = name.strip_suffix(&format!(":{tag}")).unwrap_or(name);
-    let repairing = format!("{repository}:{}.{}-0", REPAIRING_ETCD.0, REPAIRING_ETCD.1);
+    let repairing = format!("{repository}:{}-0", REPAIRING_ETCD.to_string().trim_start_matches('v'));
     format!(
         "etcd {REPAIRING_ETCD} or later repairs that when it starts: on one control plane at a time, pull {repairing}, run \
          `sudo sed -i 's|{image}|{repairing}|' {MANIFESTS_DIR}/etcd.yaml`, and {then}"
@@ -41,9 +41,14 @@ fn repair(image: &str) -> String {
 }
 
 impl Query for EtcdMembers {
+    const NAME: &str = "upgrade.etcd_members";
+    const SCOPE: Scope = Scope::Node;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = cx.host()?;
-        let target = Release::parse(&self.version)?;
+        let target = Version::parse(&self.version)?;
         let (facts, config) = futures::try_join!(cx.cluster.facts(&host.name), cx.cluster.configuration())?;
         if !facts.layout.topology.is_stacked()
             || !version_skew::brings_next_etcd(target, version_skew::pinned_etcd(&config))
@@ -51,7 +56,7 @@ impl Query for EtcdMembers {
             return Ok(Output::new(format!("{target} does not bring etcd {NEXT_ETCD} to {}", host.name)));
         }
         let status = cx.cluster.etcd(&host.name).await?.status().await?;
-        if Version::find(&status.version).is_some_and(|running| running >= NEXT_ETCD) {
+        if Version::find_minor(&status.version).is_some_and(|running| running >= NEXT_ETCD) {
             return Ok(Output::new(format!("{} runs etcd {} already", host.name, status.version)));
         }
         let etcd = facts.member(&host.name)?;

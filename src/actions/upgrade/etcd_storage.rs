@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::hand_edits::storage::{Location, Storage};
 use crate::layout::paths::KUBEADM_BACKUPS_DIR;
 use crate::model::fault::{Fault, Result};
 use crate::model::text::mebibytes;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 use crate::shell::{one_liner, script};
 
 /// For the binaries and images, which arrive before the copy is made, and for what etcd writes meanwhile.
@@ -83,6 +83,11 @@ async fn require_space(cx: &Reader<'_>, data_dir: &str) -> Result<i64> {
 }
 
 impl Query for EtcdStorage {
+    const NAME: &str = "upgrade.etcd_storage";
+    const SCOPE: Scope = Scope::Node;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = &cx.host()?.name;
         let (facts, config) = futures::try_join!(cx.cluster.facts(host), cx.cluster.configuration())?;

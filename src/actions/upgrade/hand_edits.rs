@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::cluster::collect::manifests;
 use crate::decide::hand_edits::addons::{Addons, Upgrade};
-use crate::decide::hand_edits::{self, etcd, pods};
+use crate::decide::hand_edits::{etcd, pods, self};
 use crate::decide::supported;
-use crate::formats::version::{self, Release, Version};
+use crate::formats::version::{Version, self};
 use crate::layout::kubeadm::config_maps;
 use crate::layout::paths::{KUBEADM_BACKUPS_DIR, KUBELET_CONFIG};
 use crate::model::fault::{Fault, Result};
-use crate::model::work::Output;
 use crate::model::{Value, text, yaml};
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
 use crate::shell::{one_liner, script};
 
 const NO_FITTING_KUBEADM: i32 = 44;
@@ -155,16 +155,21 @@ impl Findings {
 }
 
 impl Query for HandEdits {
+    const NAME: &str = "upgrade.hand_edits";
+    const SCOPE: Scope = Scope::Node;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let config = cx.cluster.configuration().await?;
         let present =
-            config["kubernetesVersion"].as_str().and_then(Version::find).unwrap_or(*supported::KUBERNETES.end());
+            config["kubernetesVersion"].as_str().and_then(Version::find_minor).unwrap_or(*supported::KUBERNETES.end());
         let mut findings = Findings::default();
         findings.look_at_kubelet(cx, present).await?;
         findings.look_at_manifests(cx, &config).await?;
         if self.addons {
-            let target = self.version.as_deref().map(Release::parse).transpose()?;
-            findings.look_at_addons(cx, &config, target.map_or(present, |target| target.0)).await?;
+            let target = self.version.as_deref().map(Version::parse).transpose()?;
+            findings.look_at_addons(cx, &config, target.map_or(present, |target| target.without_patch())).await?;
         }
         if !self.accept {
             Fault::all(findings.refusals())?;

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::actions::Action;
-use crate::formats::version::Release;
+use crate::actions::{Action, Scope};
+use crate::formats::version::Version;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
 /// Installs the staged kubeadm, kubelet and kubectl over a node's own, and restarts kubelet. A package that was held stays so.
@@ -21,14 +22,19 @@ pub struct Install {
 }
 
 impl Action for Install {
+    const NAME: &str = "upgrade.install";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Irreversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     type Memo = ();
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {
-        Ok(Finding::Needed(Change::new(format!("install {}, and restart kubelet", Release::parse(&self.version)?)), ()))
+        Ok(Finding::Needed(Change::new(format!("install {}, and restart kubelet", Version::parse(&self.version)?)), ()))
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let release = Release::parse(&self.version)?;
+        let release = Version::parse(&self.version)?;
         let script = script!("scripts/install.sh", VERSION = release.to_string(), FROM_DIRECTORY = self.from_folder);
         super::change(cx, "installing", script).await?;
         Ok(Output::new(format!("installed {release}")))

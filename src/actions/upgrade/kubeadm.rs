@@ -1,17 +1,18 @@
 //! `upgrade.kubeadm`
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::actions::Action;
-use crate::formats::version::{Release, Version};
+use crate::actions::{Action, Scope};
+use crate::formats::version::Version;
 use crate::model::fault::Result;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
+use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others.
-/// On a control plane that replaces the static pods and renews the certificates.
+/// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others. On a
+/// control plane that replaces the static pods and renews the certificates.
 #[derive(Deserialize, JsonSchema)]
 pub struct Kubeadm {
     /// The release.
@@ -25,13 +26,24 @@ pub struct Kubeadm {
     ignore_checks: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Outputs {
+    /// What kubeadm has printed.
+    stdout: String,
+}
+
 impl Action for Kubeadm {
+    const NAME: &str = "upgrade.kubeadm";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Irreversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = Outputs;
     /// What follows `kubeadm upgrade`, and the checks to pass over. The API may be down when a resume needs them.
     type Memo = (String, String);
 
-    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo, Outputs>> {
         let verb =
-            if self.first { format!("apply {} --yes", Release::parse(&self.version)?) } else { "node".to_owned() };
+            if self.first { format!("apply {} --yes", Version::parse(&self.version)?) } else { "node".to_owned() };
         let patches = self.patches.as_ref().map(|folder| format!(", with the patches in {folder}")).unwrap_or_default();
         let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
         let mut change = Change::new(format!("kubeadm upgrade {verb}{patches}"));
@@ -39,9 +51,9 @@ impl Action for Kubeadm {
         Ok(Finding::Needed(change, (verb, ignored)))
     }
 
-    async fn apply(&self, cx: &Writer<'_>, (verb, ignored): &Self::Memo) -> Result<Output> {
-        let release = Release::parse(&self.version)?;
-        let flag = if release.0 < Version(1, 22) { "--experimental-patches" } else { "--patches" };
+    async fn apply(&self, cx: &Writer<'_>, (verb, ignored): &Self::Memo) -> Result<Output<Outputs>> {
+        let release = Version::parse(&self.version)?;
+        let flag = if release.without_patch() < Version::minor(1, 22) { "--experimental-patches" } else { "--patches" };
         let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}"));
         (cx.say)(&format!("kubeadm upgrade {verb} is running"));
         let facts = cx.cluster.facts(&cx.host()?.name).await?;
@@ -54,6 +66,6 @@ impl Action for Kubeadm {
             PORT = facts.api.as_ref().map(|api| api.address.port)
         );
         let log = super::change(cx, "kubeadm upgrade", script).await?;
-        Ok(Output::new(format!("kubeadm has upgraded it to {release}")).with("stdout", log))
+        Ok(Output::new(format!("kubeadm has upgraded it to {release}")).with(Outputs { stdout: log }))
     }
 }

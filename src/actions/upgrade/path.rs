@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::running::running;
-use crate::actions::Query;
+use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
-use crate::formats::version::Release;
+use crate::formats::version::Version;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::Output;
 use crate::operations::context::Reader;
+use crate::operations::output::Output;
+use super::running::running;
 
 /// Requires that kubeadm manages the cluster by itself, that every node is Ready and in the inventory, and that the policy on
 /// version skew allows a release.
@@ -22,8 +22,13 @@ pub struct Path {
 }
 
 impl Query for Path {
+    const NAME: &str = "upgrade.path";
+    const SCOPE: Scope = Scope::Cluster;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
+
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (target, (running, nodes)) = (Release::parse(&self.version)?, running(cx).await?);
+        let (target, (running, nodes)) = (Version::parse(&self.version)?, running(cx).await?);
         let (mut faults, identities) = (running.objections(target), cx.cluster.identities(&cx.cluster.hosts()).await?);
         for node in &nodes {
             let problem = match identities.iter().find(|identity| identity.is(node)) {
@@ -38,7 +43,7 @@ impl Query for Path {
             );
         }
         Fault::all(faults)?;
-        let oldest = running.api_servers.values().min().map(Release::to_string).unwrap_or_default();
+        let oldest = running.api_servers.values().min().map(Version::to_string).unwrap_or_default();
         Ok(Output::new(format!("{oldest} may go to {target}, on {}", text::count(nodes.len(), "node"))))
     }
 }

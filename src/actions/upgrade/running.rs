@@ -3,14 +3,14 @@
 use k8s_openapi::api::core::v1::Node;
 
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::version_skew::{self, Running};
+use crate::decide::version_skew::{Running, self};
 use crate::formats::nodes;
-use crate::formats::version::{self, Release};
+use crate::formats::version::{Version, self};
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::{Reader, require};
 
-fn known(what: &str, text: &str) -> Result<Release> {
-    Release::find(text).ok_or_else(|| {
+fn known(what: &str, text: &str) -> Result<Version> {
+    Version::find(text).ok_or_else(|| {
         Fault::new(format!("{what} is `{text}`, which names no release")).hint("upgrade this cluster by hand")
     })
 }
@@ -32,7 +32,7 @@ pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
         .map_err(|fault| fault.hint("use Kubespray's upgrade-cluster.yml"))?;
         let tag = facts.api.as_ref().map_or("", |api| version::tag(&api.image));
         running.api_servers.insert(host.clone(), known(&format!("the API server's tag on {host}"), tag)?);
-        members.extend(facts.etcd.as_ref().and_then(|etcd| Release::find(&etcd.version)));
+        members.extend(facts.etcd.as_ref().and_then(|etcd| Version::find(&etcd.version)));
     }
     running.etcd = members.into_iter().min();
     running.pinned_etcd = version_skew::pinned_etcd(&config);

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::actions::{Action, Reversible};
-use crate::formats::version::Release;
+use crate::actions::{Action, Reversible, Scope};
+use crate::formats::version::Version;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use crate::model::work::{Change, Finding, Output};
+use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::kubeadm_config;
+use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner, script};
 
 /// Brings a release's programs and images to a node, and checks that they run there. It installs nothing. From packages, it
@@ -32,7 +33,7 @@ pub struct Stage {
 }
 
 /// Where the binaries come from.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Source {
     /// The binaries and the archives to send.
@@ -63,7 +64,7 @@ fn files(folder: &Path, architecture: &str) -> Result<[Vec<PathBuf>; 2]> {
 impl Stage {
     /// Sends the binaries to the directory in which they wait, and the archives to the runtime.
     async fn send(&self, cx: &Writer<'_>, [binaries, archives]: &[Vec<PathBuf>; 2]) -> Result<()> {
-        let version = Release::parse(&self.version)?.to_string();
+        let version = Version::parse(&self.version)?.to_string();
         let facts = cx.facts().await?;
         for path in binaries.iter().chain(archives) {
             let unreadable = |error| Fault::io("read", path, &error);
@@ -84,11 +85,16 @@ impl Stage {
 }
 
 impl Action for Stage {
+    const NAME: &str = "upgrade.stage";
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = true;
+    type Outputs = ();
     /// `None` in the journals of runbook 0.1, where it stands for packages.
     type Memo = Option<Source>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
-        let (host, release) = (cx.host()?, Release::parse(&self.version)?);
+        let (host, release) = (cx.host()?, Version::parse(&self.version)?);
         let Some(folder) = &self.binaries else {
             let found =
                 cx.inspect(one_liner!("package_manager; repository_versions")).await?.ok("looking for packages")?;
@@ -98,7 +104,7 @@ impl Action for Stage {
                         .hint("name a folder of programs with -e binaries=DIR")
                 })?;
             let repositories = repositories(listing);
-            let edits: String = repositories.keys().map(|file| format!("\npoint {file} at v{}", release.0)).collect();
+            let edits: String = repositories.keys().map(|file| format!("\npoint {file} at v{}", release.without_patch())).collect();
             return Ok(Finding::Needed(
                 Change::new(format!("download {release} with {manager}, and pull its images{edits}")),
                 Some(Source::Packages { repositories }),
@@ -114,7 +120,7 @@ impl Action for Stage {
     }
 
     async fn apply(&self, cx: &Writer<'_>, source: &Self::Memo) -> Result<Output> {
-        let (host, release) = (&cx.host()?.name, Release::parse(&self.version)?);
+        let (host, release) = (&cx.host()?.name, Version::parse(&self.version)?);
         let (facts, mut config) = futures::try_join!(cx.cluster.facts(host), cx.cluster.configuration())?;
         let version = release.to_string();
         let fetch = match source {
@@ -138,7 +144,7 @@ impl Action for Stage {
 impl Reversible for Stage {
     async fn undo(&self, cx: &Writer<'_>, source: &Self::Memo) -> Result<Output> {
         let host = cx.host()?;
-        let release = Release::parse(&self.version)?;
+        let release = Version::parse(&self.version)?;
         super::change(cx, "removing the staged binaries", script!("scripts/unstage.sh", VERSION = release.to_string()))
             .await?;
         let Some(Source::Packages { repositories: before }) = source else {

@@ -14,7 +14,6 @@ pub mod host_state;
 pub mod installations;
 pub mod kubelet;
 pub mod manifests;
-pub mod node_roles;
 pub mod node_setup;
 pub mod overview;
 pub mod preflight;
@@ -24,3 +23,5 @@ pub mod scheduling;
 pub mod static_pod;
 pub mod storage;
 pub mod survey;
+
+

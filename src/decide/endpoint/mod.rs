@@ -5,3 +5,5 @@ pub mod kube_proxy;
 pub mod mention;
 pub mod owner;
 pub mod references;
+
+

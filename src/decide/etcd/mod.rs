@@ -4,9 +4,12 @@ pub mod agreement;
 pub mod host_state;
 pub mod membership;
 pub mod quorum;
+pub mod removal;
 pub mod restore_plan;
 #[cfg(test)]
 pub mod sample;
 pub mod split;
 pub mod survey;
 pub mod zombies;
+
+

@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
-use super::host_state::{EtcdProcessState, HostState};
-use super::membership::tests::member;
-use super::survey::{ProbeResult, Survey};
+use k8s_openapi::api::core::v1::Node;
+use serde_json::json;
+
 use crate::decide::node::identity::tests::identity;
 use crate::formats::address::Address;
 use crate::formats::restore_marker::RestoreMarker;
+use crate::inventory::Inventory;
+use crate::layout::etcd::{EtcdDeployment, EtcdTopology};
 use crate::layout::facts::api::ApiFacts;
 use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::{Id, Status};
 use crate::model::fault::{Fault, FaultKind, Result};
+use super::host_state::{EtcdProcessState, HostState};
+use super::membership::tests::member;
+use super::membership::{MemberState, Membership};
+use super::survey::{ProbeResult, Survey};
 
 pub const CA: &str = include_str!("../../../tests/fixtures/v1/ca.crt");
 pub const FOREIGN_CA: &str = include_str!("../../../tests/fixtures/foreign-ca.crt");
@@ -120,4 +126,55 @@ pub fn survey<const N: usize>(states: [Result<HostState>; N]) -> Survey {
     let mut survey = Survey { hosts: states.into_iter().zip(1..).map(probe).collect() };
     survey.drop_ghosts();
     survey
+}
+
+pub fn names(list: &str) -> Vec<String> {
+    list.split_terminator(',').map(str::to_owned).collect()
+}
+
+/// A stacked cluster with a member on cp1, cp2 and so on, each of which is up or not. The last that is up leads.
+pub fn membership(is_up: &[bool]) -> Membership {
+    let leader = is_up.iter().rposition(|is_up| *is_up).map(|at| Id(at as u64 + 1));
+    let state = |(is_up, n): (&bool, u64)| {
+        let status = Status { cluster: Id(9), member: Id(n), leader, holds_kubernetes: true, ..Status::default() };
+        let status = if *is_up { Ok(status) } else { Err(Fault::new("it is off")) };
+        MemberState { member: member(n), host: Some(format!("cp{n}")), status, is_misplaced: false }
+    };
+    let mut membership = Membership {
+        cluster: Id(9),
+        members: is_up.iter().zip(1..).map(state).collect(),
+        outsiders: Vec::new(),
+        rivals: Vec::new(),
+        api_hosts: Vec::new(),
+        deployment: EtcdDeployment::StaticPod,
+        topology: EtcdTopology::Stacked,
+    };
+    membership.api_hosts = membership.healthy_hosts();
+    membership
+}
+
+/// The same with etcd as a service, and API servers on these hosts.
+pub fn external_membership(is_up: &[bool], api_hosts: &str) -> Membership {
+    Membership {
+        api_hosts: names(api_hosts),
+        deployment: EtcdDeployment::Systemd,
+        topology: EtcdTopology::External,
+        ..membership(is_up)
+    }
+}
+
+pub fn inventory(ini: &str) -> Arc<Inventory> {
+    Inventory::parse("/site/hosts.ini".as_ref(), ini).unwrap()
+}
+
+/// A Ready control-plane node, with kubeadm's taint or without.
+pub fn node(n: u64, is_tainted: bool) -> Node {
+    let role = "node-role.kubernetes.io/control-plane";
+    let taints = Vec::from_iter(is_tainted.then(|| json!({"key": role, "effect": "NoSchedule"})));
+    let status = json!({
+        "addresses": [{"type": "InternalIP", "address": format!("10.0.0.{n}")}],
+        "conditions": [{"type": "Ready", "status": "True"}],
+    });
+    let metadata = json!({"name": format!("cp{n}"), "labels": {role: ""}});
+    serde_json::from_value(json!({"metadata": metadata, "spec": {"taints": taints}, "status": status})).unwrap()
 }

@@ -3,15 +3,15 @@
 
 use serde_json::json;
 
-use super::fields::{self, Stock};
-use super::{corefile, image_repository};
 use crate::formats::address::Address;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::formats::version::Version;
 use crate::model::{Value, yaml};
+use super::fields::{Stock, self};
+use super::{corefile, image_repository};
 
 /// From this version on, only the configuration keeps kubeadm from an add-on. Before, only a missing ConfigMap did.
-const OBEYS_DISABLED: Version = Version(1, 32);
+const OBEYS_DISABLED: Version = Version::minor(1, 32);
 const WORKLOAD: &str = include_str!("stock/workload.txt");
 
 /// Each object is null if it does not exist.
@@ -138,7 +138,7 @@ mod tests {
         config["imageRepository"] = "lab.test".into();
         let api_server = Address::parse("10.81.0.11").unwrap();
         let upgrade = Upgrade {
-            target: Version(1, minor),
+            target: Version::minor(1, minor),
             config: &config,
             api_server: &api_server,
             proxy_variables: &["NO_PROXY"],

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::customizations::SharedFiles;
-use super::roles::NodeRoles;
 use crate::formats::sections::Sections;
 use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
@@ -12,6 +10,8 @@ use crate::layout::paths::KUBELET_UNIT;
 use crate::layout::runtime::DOCKERSHIM;
 use crate::model::fault::Fault;
 use crate::model::text;
+use super::customizations::SharedFiles;
+use super::roles::NodeRoles;
 
 /// For clients, peers and metrics.
 const ETCD_PORTS: [u16; 3] = [2379, 2380, 2381];
@@ -84,7 +84,7 @@ impl PreflightFacts {
         shared: &SharedFiles,
     ) -> Self {
         let address = declared_address.or(sections.lines("source").pop());
-        let kubelet = Version::find(sections.text("kubelet"));
+        let kubelet = Version::find_minor(sections.text("kubelet"));
         let runs_docker = !sections.text("docker-process").is_empty();
         let has_docker = runs_docker || !sections.text("docker-program").is_empty();
         let docker = if !has_docker || !kubelet.is_some_and(Version::has_dockershim) {
@@ -100,7 +100,7 @@ impl PreflightFacts {
             facts.leftovers.iter().filter(|path| !is_expected(path)).cloned().collect();
         leftovers.extend(sections.lines("etcd-data"));
         Self {
-            kubeadm: Version::find(sections.text("kubeadm")),
+            kubeadm: Version::find_minor(sections.text("kubeadm")),
             kubelet,
             has_kubelet_unit: sections.text("kubelet-unit") == "LoadState=loaded",
             is_kubelet_masked: sections.text("kubelet-unit") == "LoadState=masked",
@@ -211,12 +211,12 @@ mod tests {
 
     #[test]
     fn a_fit_host_passes_and_an_unfit_one_gets_all_its_faults_at_once() {
-        let version = Version::find("Kubernetes v1.34.3");
+        let version = Version::find_minor("Kubernetes v1.34.3");
         let needs = Requirements {
             roles: NodeRoles::BOTH,
             is_unprovisioned: false,
             gets_kubelet_unit: false,
-            version: Version(1, 34),
+            version: Version::minor(1, 34),
             api_port: 6443,
             allows_swap: false,
             database_bytes: 1 << 20,
@@ -232,7 +232,7 @@ mod tests {
         };
         assert_eq!(fit.faults("n", &needs), []);
         let unfit = PreflightFacts {
-            kubeadm: Some(Version(1, 33)),
+            kubeadm: Some(Version::minor(1, 33)),
             clock_skew: -60.0,
             swaps: true,
             free_bytes: Some(0),

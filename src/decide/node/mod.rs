@@ -1,11 +1,16 @@
 //! Who a node is, and whether it may join or leave.
 
+pub mod assignment;
 pub mod credentials;
 pub mod customizations;
 pub mod identity;
 pub mod join_checks;
+pub mod join_cluster_checks;
 pub mod kubelet;
 pub mod liveness;
+pub mod replacement_order;
 pub mod roles;
 pub mod setup;
 pub mod static_pod;
+
+

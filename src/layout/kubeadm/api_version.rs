@@ -14,8 +14,8 @@ impl KubeadmApiVersion {
     /// The newest that this kubeadm reads.
     pub fn of(kubeadm: Version) -> Self {
         match kubeadm {
-            _ if kubeadm < Version(1, 22) => Self::V1beta2,
-            _ if kubeadm < Version(1, 31) => Self::V1beta3,
+            _ if kubeadm < Version::minor(1, 22) => Self::V1beta2,
+            _ if kubeadm < Version::minor(1, 31) => Self::V1beta3,
             _ => Self::V1beta4,
         }
     }

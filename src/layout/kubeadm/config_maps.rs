@@ -6,6 +6,8 @@ pub const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kube
 pub const CLUSTER_INFO: &str = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
 pub const KUBE_PROXY: &str = "/api/v1/namespaces/kube-system/configmaps/kube-proxy";
 
+/// The ConfigMap that holds the kubelets' configuration.
 pub fn kubelet_config_path(version: Version) -> String {
-    format!("/api/v1/namespaces/kube-system/configmaps/{}", version.kubelet_config())
+    let path = "/api/v1/namespaces/kube-system/configmaps/kubelet-config";
+    if version < Version::minor(1, 24) { format!("{path}-{}", version.without_patch()) } else { path.to_owned() }
 }

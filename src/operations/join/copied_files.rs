@@ -1,19 +1,20 @@
 //! What a join brings from its donor beyond the CAs and keys: its manifests, as kubeadm patches, and the files that they name.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::joining_node::JoiningNode;
-use super::staging_dir::StagingDir;
 use crate::cluster::collect::{files, manifests};
 use crate::decide::node::identity::MatchesHost;
-use crate::layout::kubeadm::manifest_patches::{self, NewNodeSettings};
+use crate::layout::kubeadm::manifest_patches::{NewNodeSettings, self};
 use crate::model::fault::Result;
 use crate::operations::archive::pack;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner};
+use super::joining_node::JoiningNode;
+use super::staging_dir::StagingDir;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CopiedFiles {
     /// The files that the newcomer lacks, or has with other content.
     pub files: Vec<String>,

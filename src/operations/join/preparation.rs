@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
 
-use super::joining_node::JoiningNode;
-use super::staging_dir::StagingDir;
 use crate::cluster::collect::{files, node_setup};
-use crate::decide::node::setup::kubelet_flags::{self, NewNode, is_same_family};
+use crate::decide::node::setup::kubelet_flags::{NewNode, is_same_family, self};
 use crate::decide::node::setup::plan::{Comparison, Item, SetupPlan};
 use crate::formats::address::is_anywhere;
 use crate::formats::flags::Flags;
@@ -15,12 +13,14 @@ use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::config_maps::kubelet_config_path;
 use crate::layout::kubespray::KUBESPRAY_KUBELET_ENV;
-use crate::model;
 use crate::model::fault::{Fault, Result};
+use crate::model;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner};
+use super::joining_node::JoiningNode;
+use super::staging_dir::StagingDir;
 
-const FIRST_WITH_KUBELET_PATCHES: Version = Version(1, 25);
+const FIRST_WITH_KUBELET_PATCHES: Version = Version::minor(1, 25);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NodeRole {
@@ -122,7 +122,7 @@ impl Preparation {
             daemon_set_mounts(cx)
         )?;
         let version =
-            config["kubernetesVersion"].as_str().and_then(Version::find).unwrap_or(FIRST_WITH_KUBELET_PATCHES);
+            config["kubernetesVersion"].as_str().and_then(Version::find_minor).unwrap_or(FIRST_WITH_KUBELET_PATCHES);
         let config_path = kubelet_config_path(version);
         let (own, addresses, shared_config) = futures::try_join!(
             node_setup::read(cx.cluster, host, Some(&peer)),

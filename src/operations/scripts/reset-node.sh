@@ -2,7 +2,8 @@
 static_pod_processes() { grep -lsE '/[0-9a-f]{32}/(etc-hosts |containers/)' /proc/[0-9]*/mountinfo | cut -d/ -f3; }
 
 has_command kubeadm || [ -e "$KUBELET_KUBECONFIG" ] || exit 0
-systemctl stop "$KUBELET_UNIT"
+# A host that only runs etcd may have kubeadm and no such unit, for which the status is 5.
+systemctl stop "$KUBELET_UNIT" || [ $? = 5 ]
 
 # kubeadm has the pods killed, and kube-vip and keepalived give up their address only when they are asked to end.
 for pod in kube-apiserver kube-controller-manager kube-scheduler; do end_pod "$pod" 0; done

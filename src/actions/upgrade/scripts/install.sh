@@ -1,7 +1,6 @@
 if [ -z "$FROM_DIRECTORY" ]; then
   held=$(! has_command apt-mark || apt-mark showhold kubeadm kubelet kubectl)
-  # shellcheck disable=SC2119
-  install_packages
+  install_packages --quiet
   echo "$held" | xargs -r apt-mark hold
 else
   for name in kubeadm kubelet kubectl; do

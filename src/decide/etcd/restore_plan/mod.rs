@@ -1,22 +1,25 @@
 //! How a cluster gets its quorum back: by starting its members, or by a restore, and from what.
 
+pub mod choice;
+pub mod endpoint;
 #[cfg(test)]
 pub mod tests;
 
 use std::collections::BTreeSet;
 
-use super::host_state::{EtcdProcessState, HostState};
-use super::quorum::{DataRole, Quorum, QuorumAssessment};
-use super::survey::Survey;
 use crate::decide::ca;
 use crate::decide::node::liveness;
 use crate::formats::snapshot::Snapshot;
+use crate::formats::version::Version;
 use crate::layout::etcd::EtcdTopology;
 use crate::layout::kubespray::DISABLED_ETCD_ENV_FILE;
 use crate::layout::paths::DISABLED_MANIFESTS_DIR;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
+use super::host_state::{EtcdProcessState, HostState};
+use super::quorum::{DataRole, Quorum, QuorumAssessment};
+use super::survey::Survey;
 
 /// More writes than a cluster makes between any backup and its restore.
 const REVISION_STEP: i64 = 1_000_000_000;
@@ -62,11 +65,8 @@ pub struct Restore {
 
 /// Whether this release's restore tool has `--bump-revision`. One of unknown version is tried.
 pub fn can_bump(version: &str) -> bool {
-    let mut numbers = version.trim_start_matches('v').split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
-    match (numbers.next(), numbers.next(), numbers.next()) {
-        (Some(3), Some(minor), Some(patch)) => matches!((minor, patch), (4, 27..) | (5, 10..) | (6.., _)),
-        _ => true,
-    }
+    let backported = Version::new(3, 4, 27)..Version::minor(3, 5);
+    Version::find(version).is_none_or(|version| backported.contains(&version) || version >= Version::new(3, 5, 10))
 }
 
 pub fn decide(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOptions<'_>) -> Result<RecoveryPlan> {

@@ -1,6 +1,6 @@
+
 use std::sync::Arc;
 
-use super::{RecoveryPlan, RestoreOptions, decide};
 use crate::decide::etcd::host_state::EtcdProcessState::{Mute, Stopped};
 use crate::decide::etcd::host_state::HostState;
 use crate::decide::etcd::membership::tests::member;
@@ -9,21 +9,20 @@ use crate::decide::etcd::survey::Survey;
 use crate::formats::certificate::key_pins;
 use crate::formats::snapshot::Snapshot;
 use crate::model::etcd::{Id, Member};
+use super::{RecoveryPlan, RestoreOptions, decide};
 
 const THREE: &[u64] = &[1, 2, 3];
 const FIVE: &[u64] = &[1, 2, 3, 4, 5];
 
-fn names(list: &str) -> Vec<String> {
-    list.split_terminator(',').map(str::to_owned).collect()
-}
+
 
 fn backup() -> Snapshot {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup");
     futures::executor::block_on(Snapshot::open(folder.as_ref())).unwrap()
 }
 
-/// The course in a few words, or the refusals.
-fn course(survey: &Survey, options: RestoreOptions<'_>, fenced: &str, damaged: &str) -> String {
+/// The plan in a few words, or the refusals.
+fn outcome(survey: &Survey, options: RestoreOptions<'_>, fenced: &str, damaged: &str) -> String {
     let assessment = survey.assess(&names(damaged)).unwrap();
     match decide(survey, &assessment, RestoreOptions { fenced: &names(fenced), damaged: &names(damaged), ..options }) {
         Ok(RecoveryPlan::Start(hosts)) => format!("start {hosts:?}"),
@@ -35,7 +34,7 @@ fn course(survey: &Survey, options: RestoreOptions<'_>, fenced: &str, damaged: &
 }
 
 fn plain(survey: &Survey, fenced: &str) -> String {
-    course(survey, RestoreOptions::default(), fenced, "")
+    outcome(survey, RestoreOptions::default(), fenced, "")
 }
 
 #[track_caller]
@@ -92,13 +91,13 @@ fn a_cluster_that_works_or_could_is_restored_only_to_a_snapshot_and_on_the_opera
     {
         let seen =
             survey([host_state(1, THREE, etcd_process.clone(), 50), host_state(2, THREE, etcd_process, 50), off()]);
-        assert_refused(course(&seen, snapshot, "cp3", ""), words);
-        assert_refused(course(&seen, RestoreOptions { snapshot: None, ..discarding }, "cp3", ""), "needs a snapshot");
-        assert_refused(course(&seen, discarding, "", ""), "cp3 is unreachable");
-        assert_eq!(course(&seen, discarding, "cp3", ""), r#"restore on cp1, regrow ["cp2"], without ["cp3"]"#);
+        assert_refused(outcome(&seen, snapshot, "cp3", ""), words);
+        assert_refused(outcome(&seen, RestoreOptions { snapshot: None, ..discarding }, "cp3", ""), "needs a snapshot");
+        assert_refused(outcome(&seen, discarding, "", ""), "cp3 is unreachable");
+        assert_eq!(outcome(&seen, discarding, "cp3", ""), r#"restore on cp1, regrow ["cp2"], without ["cp3"]"#);
     }
     let working = survey([1, 2, 3].map(|n| host_state(n, THREE, WITH_QUORUM, 1)));
-    assert_refused(course(&working, snapshot, "", "cp1,cp2,cp3"), "has quorum");
+    assert_refused(outcome(&working, snapshot, "", "cp1,cp2,cp3"), "has quorum");
 }
 
 #[test]
@@ -106,7 +105,7 @@ fn stopped_members_are_started_unless_they_are_damaged_or_superseded() {
     let seen = survey([host_state(1, THREE, Stopped, 9), host_state(2, THREE, ALONE, 5), off()]);
     assert_eq!(plain(&seen, ""), r#"start ["cp1", "cp2"]"#);
     assert_eq!(
-        course(&seen, RestoreOptions::default(), "cp3", "cp1"),
+        outcome(&seen, RestoreOptions::default(), "cp3", "cp1"),
         r#"restore on cp2, regrow ["cp1"], without ["cp3"]"#
     );
     for old in [Stopped, WITH_QUORUM] {
@@ -131,11 +130,11 @@ fn an_empty_store_is_neither_quorum_nor_a_source() {
     );
     let options = RestoreOptions { snapshot: Some(&backup), ..RestoreOptions::default() };
     assert_refused(plain(&seen, "cp3"), "no host in reach holds the cluster's data");
-    assert_refused(course(&seen, options, "", ""), "cp3 is unreachable");
-    assert_eq!(course(&seen, options, "cp3", ""), r#"restore on cp1, regrow ["cp2"], without ["cp3"]"#);
+    assert_refused(outcome(&seen, options, "", ""), "cp3 is unreachable");
+    assert_eq!(outcome(&seen, options, "cp3", ""), r#"restore on cp1, regrow ["cp2"], without ["cp3"]"#);
     let foreign = Snapshot { ca_pins: vec!["sha256:0".into()], ..backup.clone() };
     assert_refused(
-        course(&seen, RestoreOptions { snapshot: Some(&foreign), ..options }, "cp3", ""),
+        outcome(&seen, RestoreOptions { snapshot: Some(&foreign), ..options }, "cp3", ""),
         "is of another cluster",
     );
 }
@@ -146,10 +145,10 @@ fn an_abandoned_restore_is_made_again_whole_and_only_by_name() {
     for etcd_process in [Stopped, WITH_QUORUM] {
         let seen = survey([off(), abandoned(2, etcd_process), host_state(3, THREE, Stopped, 900)]);
         assert_refused(plain(&seen, "cp1"), "restore r is unfinished");
-        assert_refused(course(&seen, redo, "", ""), "cp1 is unreachable");
-        assert_eq!(course(&seen, redo, "cp1", ""), r#"restore on cp2, regrow ["cp3"], without ["cp1"]"#);
+        assert_refused(outcome(&seen, redo, "", ""), "cp1 is unreachable");
+        assert_eq!(outcome(&seen, redo, "cp1", ""), r#"restore on cp2, regrow ["cp3"], without ["cp1"]"#);
     }
-    assert_refused(course(&survey([restored(1, WITH_QUORUM)]), redo, "", ""), "no host shows");
+    assert_refused(outcome(&survey([restored(1, WITH_QUORUM)]), redo, "", ""), "no host shows");
 }
 
 #[test]
@@ -157,8 +156,8 @@ fn an_old_cluster_that_works_again_is_not_restored_over_unasked() {
     let seen =
         survey([host_state(1, THREE, WITH_QUORUM, 900), abandoned(2, Stopped), host_state(3, THREE, WITH_QUORUM, 900)]);
     let redo = RestoreOptions { redo: Some("r"), ..RestoreOptions::default() };
-    assert_refused(course(&seen, redo, "", "cp1"), "cp3 is superseded, but has quorum");
-    assert_eq!(course(&seen, redo, "", "cp1,cp3"), r#"restore on cp2, regrow ["cp1", "cp3"], without []"#);
+    assert_refused(outcome(&seen, redo, "", "cp1"), "cp3 is superseded, but has quorum");
+    assert_eq!(outcome(&seen, redo, "", "cp1,cp3"), r#"restore on cp2, regrow ["cp1", "cp3"], without []"#);
 }
 
 #[test]
@@ -182,8 +181,8 @@ fn members_that_were_restored_by_hand_are_made_one_cluster_once_a_side_is_chosen
         let by_hand = |n| restored_by_hand(n, etcd_process.clone(), n);
         let seen = survey([by_hand(1), by_hand(2), by_hand(3)]);
         assert_refused(plain(&seen, ""), "history is in doubt");
-        assert_refused(course(&seen, RestoreOptions::default(), "", "cp3"), "history is in doubt");
-        let chosen = course(&seen, RestoreOptions::default(), "", "cp2,cp3");
+        assert_refused(outcome(&seen, RestoreOptions::default(), "", "cp3"), "history is in doubt");
+        let chosen = outcome(&seen, RestoreOptions::default(), "", "cp2,cp3");
         assert_eq!(chosen, r#"restore on cp1, regrow ["cp2", "cp3"], without []"#);
         assert_refused(plain(&survey([by_hand(1), off()]), ""), "cp2 is unreachable");
     }

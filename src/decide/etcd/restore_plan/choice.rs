@@ -1,0 +1,262 @@
+//! What the steps of a restore are told of its plan.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::decide::etcd::host_state::EtcdProcessState;
+use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
+use crate::decide::etcd::survey::Survey;
+use crate::formats::certificate::key_pins;
+use crate::formats::snapshot::Snapshot;
+use crate::model::etcd::Id;
+use crate::model::text;
+use super::endpoint::EndpointChoice;
+use super::{Restore, api_hosts};
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Choice {
+    /// False if it is enough to start the members.
+    pub restores: bool,
+    /// Whether there is live data to save first.
+    pub has_quorum: bool,
+    /// How many voters the old cluster has.
+    pub voters: usize,
+    /// The host on which the restored cluster starts.
+    pub seed: String,
+    /// The hosts that are added to it.
+    pub others: Vec<String>,
+    /// The hosts of all members afterwards.
+    pub members: Vec<String>,
+    /// The old members' hosts that take no part.
+    pub left_out: Vec<String>,
+    /// The hosts whose API servers come back.
+    pub control_planes: Vec<String>,
+    /// `control_planes` and `members`. The first of them starts before the other members are added.
+    #[serde(rename = "team")]
+    pub participants: Vec<String>,
+    /// The other nodes that have a running kubelet.
+    pub workers: Vec<String>,
+    /// Those of all these hosts that run a kubelet.
+    pub nodes: Vec<String>,
+    /// The snapshot's path, if one is the source.
+    pub snapshot: Option<String>,
+    /// The snapshot's hash.
+    pub sha256: Option<String>,
+    /// What is added to the source's revision; zero if this etcd cannot do that.
+    pub bump: i64,
+    /// The revision afterwards.
+    pub revision: i64,
+    /// The IDs of the old members.
+    pub old_members: BTreeSet<Id>,
+    /// The hash of the CA that ties the restore markers to the old members.
+    #[serde(rename = "anchor")]
+    pub ca_pin: String,
+    /// The API endpoint afterwards.
+    pub endpoint: String,
+    /// The names and addresses that clients must no longer use.
+    pub stale: BTreeSet<String>,
+    /// The addresses of unreachable hosts whose API servers could reach the restored members.
+    pub fence: BTreeSet<String>,
+}
+
+pub struct ExplainedChoice {
+    pub choice: Choice,
+    pub lines: Vec<String>,
+    pub follow_ups: Vec<String>,
+}
+
+pub fn start(survey: &Survey, assessment: &QuorumAssessment, members: Vec<String>) -> ExplainedChoice {
+    let listed = assessment.members().filter_map(|entry| entry.host.clone());
+    let left_out: Vec<String> = listed.filter(|host| !members.contains(host)).collect();
+    let follow_ups = left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
+    let mut lines = vec![format!("start {}: a majority is intact, so nothing is restored or lost", text::list(&members))];
+    lines.extend(describe_members(survey, assessment));
+    let control_planes = api_hosts(survey, assessment, &members);
+    let seed = members.first().cloned().unwrap_or_default();
+    let participants = participants(&control_planes, &members);
+    let nodes = with_kubelet(survey, &participants);
+    let choice = Choice { seed, members, left_out, control_planes, participants, nodes, ..Choice::default() };
+    ExplainedChoice { choice, lines, follow_ups }
+}
+
+pub fn restore(
+    survey: &Survey,
+    assessment: &QuorumAssessment,
+    options: super::RestoreOptions<'_>,
+    restore: Restore,
+    endpoint: EndpointChoice,
+) -> ExplainedChoice {
+    let mut lines = describe_source(assessment, &restore, options.snapshot).to_vec();
+    let mut follow_ups = Vec::new();
+    lines.extend(options.redo.map(|run| format!("this ends what restore {run} left unfinished")));
+    if restore.bump == 0 {
+        lines.push("this etcd cannot raise the revision or mark it compacted, so watchers keep stale caches".into());
+        follow_ups.push("Restart every pod that watches the API, such as the CNI, DNS and operators".to_owned());
+    } else {
+        lines.push(format!("the revision jumps to {} and is marked compacted", restore.revision));
+    }
+    let seed = survey.state(&restore.seed).map(|state| &state.facts);
+    let v2_flag = seed.and_then(|facts| facts.etcd.as_ref()?.flags.get("enable-v2"));
+    if v2_flag.is_some_and(|flag| flag.eq_ignore_ascii_case("true")) {
+        lines.push("etcd's v2 store is on, and no restore keeps what it holds".to_owned());
+        follow_ups.push("If Canal or flannel uses etcd's v2 store, set it up again: cluster.yml --tags network".to_owned());
+    }
+    lines.extend(describe_members(survey, assessment));
+    follow_ups.extend(endpoint.follow_up);
+    follow_ups.extend(left_out_follow_ups(survey, &restore));
+
+    let mut workers = Vec::new();
+    for (host, probe) in survey.hosts.iter().filter(|(_, probe)| !probe.is_control) {
+        match &probe.state {
+            Ok(state) if state.facts.kubelet_is_active && key_pins(&state.facts.ca).contains(&restore.ca) => {
+                workers.push(host.clone());
+            }
+            Ok(_) => {}
+            Err(_) => {
+                let address = &endpoint.address;
+                follow_ups.push(format!("{host} was unreachable: see that its kubelet uses {address}, and restart it"));
+            }
+        }
+    }
+    let members: Vec<String> = std::iter::once(&restore.seed).chain(&restore.others).cloned().collect();
+    let participants = participants(&restore.control_planes, &members);
+    let choice = Choice {
+        fence: fence(survey, &restore.left_out),
+        nodes: [with_kubelet(survey, &participants), workers.clone()].concat(),
+        // An etcd-only host may lack Kubernetes' CA, so the bundle starts with etcd's there.
+        ca_pin: seed.and_then(|facts| key_pins(&facts.ca_bundle()).into_iter().next()).unwrap_or_default(),
+        control_planes: restore.control_planes,
+        participants,
+        restores: true,
+        has_quorum: restore.has_quorum,
+        voters: assessment.voters(),
+        snapshot: options.snapshot.map(|snapshot| snapshot.path.display().to_string()),
+        sha256: options.snapshot.map(|snapshot| snapshot.sha256.clone()),
+        endpoint: endpoint.address.to_string(),
+        stale: endpoint.stale,
+        seed: restore.seed,
+        others: restore.others,
+        left_out: restore.left_out,
+        bump: restore.bump,
+        revision: restore.revision,
+        old_members: restore.old_members,
+        members,
+        workers,
+    };
+    ExplainedChoice { choice, lines, follow_ups }
+}
+
+fn left_out_follow_ups(survey: &Survey, restore: &Restore) -> Vec<String> {
+    let of_host = |host: &String| match survey.state(host) {
+        None => format!("Keep {host} off until it is rebuilt; if it comes back, run quarantine-member -e host={host}"),
+        Some(_) => format!("{host} has no etcd manifest, and is no member any more"),
+    };
+    let mut follow_ups: Vec<String> = restore.left_out.iter().map(of_host).collect();
+    if !restore.left_out.is_empty() {
+        let wanted = 1 + restore.others.len() + restore.left_out.len();
+        follow_ups.push(format!("Grow back to {wanted} members with add-control-plane or replace-master"));
+    }
+    follow_ups
+}
+
+fn participants(control_planes: &[String], members: &[String]) -> Vec<String> {
+    IndexSet::<&String>::from_iter(control_planes.iter().chain(members)).into_iter().cloned().collect()
+}
+
+fn with_kubelet(survey: &Survey, hosts: &[String]) -> Vec<String> {
+    hosts.iter().filter(|host| survey.state(host).is_some_and(|state| state.facts.has_joined())).cloned().collect()
+}
+
+/// An API server that uses only its own member cannot reach the restored one, and needs no fence.
+fn fence(survey: &Survey, left_out: &[String]) -> BTreeSet<String> {
+    if !survey.states().any(|(_, state)| state.facts.lists_etcd_members()) {
+        return BTreeSet::new();
+    }
+    let absent = left_out.iter().filter(|host| survey.state(host).is_none()).flat_map(|host| survey.addresses(host));
+    let is_in_use = |address: &String| survey.states().any(|(_, state)| state.facts.addresses.contains(address));
+    absent.filter(|address| address.parse::<std::net::IpAddr>().is_ok() && !is_in_use(address)).collect()
+}
+
+/// The candidates side by side.
+fn describe_members(survey: &Survey, assessment: &QuorumAssessment) -> Vec<String> {
+    let line = |(host, role): (&String, &DataRole)| {
+        let state = survey.state(host)?;
+        let process = if state.etcd_process == EtcdProcessState::Stopped { "stopped" } else { "running" };
+        let numbers =
+            state.status().map(|status| format!(", index {}, revision {}", status.raft_index, status.revision));
+        Some(format!("  {host}: {}, {process}{}", role.describe(), numbers.unwrap_or_default()))
+    };
+    assessment.roles.iter().filter_map(line).collect()
+}
+
+fn describe_source(assessment: &QuorumAssessment, restore: &Restore, snapshot: Option<&Snapshot>) -> [String; 2] {
+    let (seed, freshest) = (&restore.seed, assessment.intact().first().map(|(_, status)| status.revision));
+    let Some(snapshot) = snapshot else {
+        if assessment.has_lone_misplaced_voter() {
+            return [
+                format!("restore from {seed}, at revision {}, to give it its own peer URL", freshest.unwrap_or(0)),
+                "will be lost: whatever was written only to another host's etcd".to_owned(),
+            ];
+        }
+        let absent = Some(text::list(&restore.left_out)).filter(|hosts| !hosts.is_empty());
+        return [
+            format!("restore from {seed}, the freshest survivor, at revision {}", freshest.unwrap_or(0)),
+            format!("may be lost: the last writes, if only {} had them", absent.unwrap_or("the others".to_owned())),
+        ];
+    };
+    let (revision, taken) = (snapshot.status.revision, snapshot.taken.map(|time| time.to_string()));
+    let known = freshest.filter(|freshest| *freshest > revision);
+    [
+        format!(
+            "restore {} on {seed}: revision {revision}, {} keys, checksum good",
+            snapshot.path.display(),
+            snapshot.keys
+        ),
+        format!(
+            "will be lost: every write after {}{}",
+            taken.map_or("it was taken".to_owned(), |time| format!("about {time}")),
+            known.map(|freshest| format!("; the members have reached revision {freshest}")).unwrap_or_default()
+        ),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::etcd::restore_plan::{RecoveryPlan, RestoreOptions, decide};
+    use crate::decide::etcd::sample::{ALONE, host_state, names, off, survey};
+    use crate::formats::address::Address;
+
+    fn choose(survey: &Survey, fenced: &str) -> ExplainedChoice {
+        let assessment = survey.assess(&[]).unwrap();
+        let options = RestoreOptions { fenced: &names(fenced), ..RestoreOptions::default() };
+        let address = Address::parse("10.0.0.2").unwrap();
+        let endpoint = EndpointChoice { address, stale: BTreeSet::new(), follow_up: None };
+        match decide(survey, &assessment, options).unwrap() {
+            RecoveryPlan::Start(members) => start(survey, &assessment, members),
+            RecoveryPlan::Restore(plan) => restore(survey, &assessment, options, plan, endpoint),
+        }
+    }
+
+    #[test]
+    fn an_intact_majority_is_only_started() {
+        let stopped = |n| host_state(n, &[1, 2, 3], EtcdProcessState::Stopped, 50);
+        let chosen = choose(&survey([off(), stopped(2), stopped(3)]), "");
+        assert!(!chosen.choice.restores);
+        assert_eq!((chosen.choice.participants, chosen.choice.left_out), (names("cp2,cp3"), names("cp1")));
+        assert_eq!(chosen.follow_ups, ["Bring cp1 back, or replace it with replace-master"]);
+    }
+
+    #[test]
+    fn a_restore_from_the_survivor_says_what_may_be_lost_and_what_is_left_to_do() {
+        let chosen = choose(&survey([off(), host_state(2, &[1, 2, 3], ALONE, 50), off()]), "cp1,cp3");
+        assert!(chosen.choice.restores && chosen.choice.fence.is_empty());
+        assert_eq!((chosen.choice.members, chosen.choice.nodes), (names("cp2"), names("cp2")));
+        assert_eq!(chosen.lines[0], "restore from cp2, the freshest survivor, at revision 50");
+        assert_eq!(chosen.lines[1], "may be lost: the last writes, if only cp1 and cp3 had them");
+        assert_eq!(chosen.follow_ups.last().unwrap(), "Grow back to 3 members with add-control-plane or replace-master");
+    }
+}

@@ -1,0 +1,187 @@
+//! Gives each new host the roles of the host that it replaces.
+
+#[cfg(test)]
+pub mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use k8s_openapi::api::core::v1::Node;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::decide::etcd::membership::{MemberState, Membership};
+use crate::formats::nodes;
+use crate::inventory::Inventory;
+use crate::layout::etcd::{EtcdDeployment, EtcdTopology};
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubespray::etcd_service::CA_KEY;
+use crate::layout::kubespray::member_names::{Names, self};
+use crate::layout::kubespray::{ETCD_SSL_DIR, KUBESPRAY_PKI};
+use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
+use crate::model::text;
+use super::roles::NodeRoles;
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Assignment {
+    /// The new hosts that will run an API server.
+    pub api_servers: Vec<String>,
+    /// Those of them that will run workloads too.
+    pub untainted: Vec<String>,
+    /// The names of the new etcd members, by host.
+    pub members: Names,
+    /// Those of them that run as a service, which kubeadm does not add.
+    pub services: Names,
+    /// The member names that `inventory.replace` must write down, by host.
+    pub pins: Names,
+    /// The hosts whose groups `inventory.replace` gives to a new host.
+    pub peers: Vec<String>,
+    /// The hosts for `control_plane.server_lists`.
+    #[serde(rename = "listers")]
+    pub hosts_with_server_lists: Vec<String>,
+    /// The address in the control-plane nodes' kubeconfigs, if it is a loopback address.
+    pub loopback: Option<String>,
+    /// The command that has Kubespray join the new hosts.
+    pub command: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct JoinRequest<'a> {
+    pub new: &'a [String],
+    /// The hosts that they replace, in the same order, if any.
+    pub replacing: &'a [String],
+    pub by_kubespray: bool,
+}
+
+/// What is known of the cluster.
+pub struct ClusterState<'a> {
+    pub membership: &'a Membership,
+    pub inventory: &'a Arc<Inventory>,
+    /// By host; `None` for one that is unreachable.
+    pub facts: IndexMap<String, Option<Arc<HostFacts>>>,
+    /// By host, for the donor and each host that joins or leaves.
+    pub nodes: BTreeMap<String, Node>,
+    pub donor: &'a str,
+    pub donor_facts: &'a HostFacts,
+}
+
+impl Assignment {
+    pub fn decide(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Result<Self> {
+        let membership = state.membership;
+        if request.by_kubespray {
+            require_kubespray_can_join(request, state)?;
+        }
+        let mut assignment = Self::default();
+        for (at, host) in request.new.iter().enumerate() {
+            assignment.add(host, request.replacing.get(at).unwrap_or(host), state);
+        }
+        let loses_member = membership.members.iter().any(|entry| entry.is_among(request.replacing));
+        if membership.deployment == EtcdDeployment::Systemd && (loses_member || !assignment.members.is_empty()) {
+            require_first_member_has_ca(request, state)?;
+            assignment.name_services(request, state);
+        }
+        assignment.peers = inventory_peers(request, state);
+        assignment.hosts_with_server_lists = hosts_with_server_lists(request, state);
+        let loopback = state.donor_facts.endpoint.as_ref().filter(|server| server.is_loopback());
+        assignment.loopback = loopback.map(ToString::to_string);
+        let staying = membership.members.iter().filter(|entry| !entry.is_among(request.replacing)).count();
+        assignment.command = kubespray_command(state.inventory, staying + assignment.members.len());
+        Ok(assignment)
+    }
+
+    fn add(&mut self, host: &str, predecessor: &str, state: &ClusterState<'_>) {
+        let node = state.nodes.get(predecessor);
+        let roles = NodeRoles::of(predecessor, node, state.membership, state.inventory);
+        // Where control-plane nodes run workloads, as in small clusters, kubeadm's taint would strand those.
+        if node.or(state.nodes.get(state.donor)).is_some_and(nodes::runs_workloads) {
+            self.untainted.push(host.to_owned());
+        }
+        if roles.api {
+            self.api_servers.push(host.to_owned());
+        }
+        if roles.etcd {
+            self.members.insert(host.to_owned(), host.to_owned());
+        }
+    }
+
+    fn name_services(&mut self, request: JoinRequest<'_>, state: &ClusterState<'_>) {
+        let named = |entry: &MemberState| Some((entry.host.clone()?, entry.member.name.clone()));
+        let present = state.membership.members.iter().filter_map(named).collect();
+        let new: Vec<String> = self.members.keys().cloned().collect();
+        self.members = member_names::choose(state.inventory, &present, request.replacing, &new);
+        self.pins = member_names::pins(state.inventory, &present, request.replacing, &self.members);
+        self.services = self.members.clone();
+    }
+
+    pub fn describe(&self, host: &String) -> String {
+        let api = self.api_servers.contains(host).then(|| "an API server".to_owned());
+        let stacked = self.members.contains_key(host).then(|| "stacked etcd".to_owned());
+        let etcd = self.services.get(host).map(|name| format!("the etcd service {name}")).or(stacked);
+        format!("{host} will run {}", api.into_iter().chain(etcd).collect::<Vec<_>>().join(" and "))
+    }
+}
+
+impl ClusterState<'_> {
+    fn facts_of(&self, host: &str) -> Option<&HostFacts> {
+        self.facts.get(host)?.as_deref()
+    }
+}
+
+fn require_kubespray_can_join(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Result<()> {
+    if !state.donor_facts.layout.is_kubespray() {
+        let problem = format!("Kubespray has not set this cluster up: {} has no {KUBESPRAY_PKI}", state.donor);
+        return Err(Fault::new(problem).hint("leave `join` out"));
+    }
+    if state.membership.grows_first(request.replacing) {
+        let old = text::list(request.replacing);
+        return Err(Fault::new(format!("{old} must stay until the successor has joined, and Kubespray joins only afterwards"))
+            .hint("replace one host at a time; in a cluster of one or two, leave `join` out"));
+    }
+    Ok(())
+}
+
+/// Kubespray makes a new CA if the group's first host lacks the key.
+fn require_first_member_has_ca(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Result<()> {
+    let group = state.inventory.etcd_hosts();
+    let Some(first) = group.iter().find(|host| !request.replacing.contains(host) && !request.new.contains(host)) else {
+        return Ok(());
+    };
+    let has_key = state.facts_of(first).and_then(HostFacts::service).is_some_and(|service| service.has_ca_key);
+    if has_key || request.replacing.is_empty() && !request.by_kubespray {
+        return Ok(());
+    }
+    Err(Fault::new(format!("{first} would be first in the group `etcd` without the CA's key, so Kubespray would mint another CA"))
+        .hint(format!("put a healthy member that has {ETCD_SSL_DIR}/ssl/{CA_KEY} first in that group")))
+}
+
+/// Where roles can differ, a host that the inventory has placed is put in no further group.
+fn inventory_peers(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Vec<String> {
+    let placed = state.inventory.control_hosts();
+    let is_placed = request.replacing.is_empty() && request.new.iter().all(|host| placed.contains(host));
+    let mut peers = match state.membership.topology {
+        EtcdTopology::External if is_placed => Vec::new(),
+        EtcdTopology::External => state.membership.api_hosts.clone(),
+        EtcdTopology::Stacked => state.membership.hosts().cloned().collect(),
+    };
+    peers.retain(|host| !request.replacing.contains(host));
+    peers
+}
+
+/// If any host has a list, a new or unreachable one may too. The step that skips an unreachable host names it.
+fn hosts_with_server_lists(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Vec<String> {
+    if !state.facts.values().flatten().any(|facts| facts.has_server_list()) {
+        return Vec::new();
+    }
+    let staying = state.facts.keys().filter(|host| !request.replacing.contains(host));
+    let listing = staying.filter(|host| state.facts_of(host).is_none_or(HostFacts::has_server_list));
+    BTreeSet::from_iter(listing.chain(request.new).cloned()).into_iter().collect()
+}
+
+fn kubespray_command(inventory: &Inventory, members: usize) -> String {
+    let paths: Vec<String> = inventory.paths().iter().map(|path| quote(&path.to_string_lossy()).to_string()).collect();
+    // Kubespray asserts an odd number of members.
+    let extra = if members.is_multiple_of(2) { " -e ignore_assert_errors=yes" } else { "" };
+    format!("ansible-playbook -i {} --become cluster.yml{extra}", paths.join(" -i "))
+}
