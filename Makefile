@@ -1,5 +1,5 @@
 # `demo`, `test` and `soak` install what they need, and use sudo for the lab unless you are root.
-.PHONY: demo test lint soak bench dist down setup
+.PHONY: docs demo test lint soak bench dist down setup
 
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -37,6 +37,11 @@ lint: setup
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	grep -rlE '^(#!/bin/(ba)?sh|# shellcheck shell)' .ci src tests | xargs shellcheck -x
+
+docs:
+	cargo run -q --locked -- actions > docs/actions.md
+	cargo run -q --locked -- actions --internal > docs/internal-actions.md
+	cargo run -q --locked -- schema > docs/runbook.schema.json
 
 down:
 	$(SUDO) tests/lab/bin/lab destroy

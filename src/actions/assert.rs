@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Query, Scope};
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::{Query, Scope};
 
 /// Fails unless a condition holds.
 #[derive(Deserialize, JsonSchema)]

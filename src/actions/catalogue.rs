@@ -9,8 +9,8 @@ use schemars::generate::SchemaSettings;
 
 use super::arguments::parse;
 use super::{
-    Action, Query, Reversible, Scope, assert, certificates, control_plane, controller_manager, etcd, host, inventory, kube,
-    kubeadm, kubelet, kubespray, pod, rbd, restore, rke, rke2, upgrade,
+    Action, Query, Reversible, Scope, assert, certificates, control_plane, controller_manager, etcd, host, inventory,
+    kube, kubeadm, kubelet, kubespray, pod, rbd, restore, rke, rke2, upgrade,
 };
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
@@ -174,7 +174,9 @@ fn query<T: Query>() -> Entry {
         outputs: schema_of::<T::Outputs>,
         #[cfg(test)]
         memo: None,
-        inspect: |cx| async { Ok(Finding::Settled(parse::<T>(&cx.request.args)?.read(cx).await?.into())) }.boxed_local(),
+        inspect: |cx| {
+            async { Ok(Finding::Settled(parse::<T>(&cx.request.args)?.read(cx).await?.into())) }.boxed_local()
+        },
         apply: None,
         undo: None,
         verify_undo: None,
@@ -182,8 +184,9 @@ fn query<T: Query>() -> Entry {
 }
 
 fn one_way<T: Action>() -> Entry {
-    let apply: Perform =
-        |cx, memo| async { Ok(parse::<T>(&cx.request.args)?.apply(cx, &recall::<T>(memo)?).await?.into()) }.boxed_local();
+    let apply: Perform = |cx, memo| {
+        async { Ok(parse::<T>(&cx.request.args)?.apply(cx, &recall::<T>(memo)?).await?.into()) }.boxed_local()
+    };
     Entry {
         name: T::NAME,
         scope: T::SCOPE,
@@ -201,11 +204,14 @@ fn one_way<T: Action>() -> Entry {
 }
 
 fn reversible<T: Reversible>() -> Entry {
-    let undo: Perform =
-        |cx, memo| async { Ok(parse::<T>(&cx.request.args)?.undo(cx, &recall::<T>(memo)?).await?.into()) }.boxed_local();
+    let undo: Perform = |cx, memo| {
+        async { Ok(parse::<T>(&cx.request.args)?.undo(cx, &recall::<T>(memo)?).await?.into()) }.boxed_local()
+    };
     let verify: VerifyUndo = |cx, memo, host_changed_since| {
-        async move { Ok(parse::<T>(&cx.request.args)?.verify_undo(cx, &recall::<T>(memo)?, host_changed_since).await?.into()) }
-            .boxed_local()
+        async move {
+            Ok(parse::<T>(&cx.request.args)?.verify_undo(cx, &recall::<T>(memo)?, host_changed_since).await?.into())
+        }
+        .boxed_local()
     };
     Entry { undo: Some(undo), verify_undo: Some(verify), ..one_way::<T>() }
 }
@@ -226,7 +232,8 @@ mod tests {
         let each = |key: &str| Some(schema[key].as_array()?.iter().map(shape).collect::<Vec<_>>());
         if let Some(fields) = schema["properties"].as_object() {
             let field = |(name, field): (&String, &Value)| {
-                let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
+                let is_required =
+                    schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
                 let may_be_missing = !is_required || field.get("default").is_some();
                 format!("{name}{}: {}", if may_be_missing { "?" } else { "" }, shape(field))
             };
@@ -258,7 +265,12 @@ mod tests {
     #[test]
     fn exactly_the_actions_that_promise_an_undo_have_one() {
         for entry in CATALOGUE.iter() {
-            assert_eq!(entry.undo.is_some(), matches!(entry.effect, Effect::Reversible | Effect::Commits), "{}", entry.name);
+            assert_eq!(
+                entry.undo.is_some(),
+                matches!(entry.effect, Effect::Reversible | Effect::Commits),
+                "{}",
+                entry.name
+            );
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Action, Reversible, Scope};
 use crate::inventory::edit;
 use crate::layout::kubespray::member_names::Names;
 use crate::model::document::Document;
@@ -13,7 +14,6 @@ use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::local_file;
 use crate::operations::output::{Finding, Output};
-use super::{Action, Reversible, Scope};
 
 /// Puts `new` last in the cluster's groups of `old`, and takes `old` out of them, keeping comments and layout.
 /// If the file cannot be edited, the change is left for a person.

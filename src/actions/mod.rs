@@ -56,7 +56,7 @@ impl Scope {
 
 /// An action that only looks. It fails if what it sees is not as asked.
 trait Query: DeserializeOwned + JsonSchema + 'static {
-        /// The key that names it in a step.
+    /// The key that names it in a step.
     const NAME: &str;
     const SCOPE: Scope;
     /// Whether it is a part of one procedure, and so is described on the page of those.
@@ -69,7 +69,7 @@ trait Query: DeserializeOwned + JsonSchema + 'static {
 
 /// An action that changes something.
 trait Action: DeserializeOwned + JsonSchema + 'static {
-        /// The key that names it in a step.
+    /// The key that names it in a step.
     const NAME: &str;
     const SCOPE: Scope;
     const EFFECT: Effect;

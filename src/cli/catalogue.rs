@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::exit::{Exit, Outcome};
 use super::options::OutputArgs;
-use crate::actions::catalogue::CATALOGUE;
+use crate::actions::catalogue::{CATALOGUE, Entry};
 use crate::engine::{check, effect_of};
 use crate::model::fault::Result;
 use crate::report::{reference, terminal};
@@ -18,6 +18,15 @@ pub struct Show {
     /// Print its YAML, to copy and adapt
     #[arg(long)]
     source: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Args)]
+pub struct Actions {
+    /// Describe only the parts of the built-in procedures, which the text otherwise leaves out
+    #[arg(long)]
+    internal: bool,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -57,17 +66,21 @@ pub fn show(arguments: &Show) -> Outcome {
     Ok(Exit::Done)
 }
 
-pub fn actions(output: OutputArgs) -> Exit {
-    if output.is_json() {
-        terminal::json(
-            &CATALOGUE
-                .iter()
-                .map(|entry| json!({"name": entry.name, "effect": entry.effect, "arguments": entry.schema}))
-                .collect(),
-            true,
-        );
+pub fn actions(arguments: &Actions) -> Exit {
+    if arguments.output.is_json() {
+        let describe = |entry: &Entry| {
+            json!({
+                "name": entry.name,
+                "effect": entry.effect,
+                "internal": entry.is_internal,
+                "arguments": entry.schema,
+                "outputs": (entry.outputs)(),
+            })
+        };
+        let entries = CATALOGUE.iter().filter(|entry| entry.is_internal || !arguments.internal);
+        terminal::json(&entries.map(describe).collect(), true);
     } else {
-        terminal::out(&reference::actions());
+        terminal::out(&reference::actions(arguments.internal));
     }
     Exit::Done
 }

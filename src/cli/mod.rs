@@ -81,7 +81,7 @@ enum Command {
     /// Describe a runbook
     Show(catalogue::Show),
     /// Describe the typed actions
-    Actions(options::OutputArgs),
+    Actions(catalogue::Actions),
     /// Print the JSON Schema of a runbook file, for an editor
     Schema(options::OutputArgs),
     /// Print the script that completes this command in a shell
@@ -137,7 +137,7 @@ async fn dispatch(command: Command, globals: &Globals) -> Outcome {
         Command::Inventory(arguments) => inventory::run(&arguments),
         Command::List(output) => catalogue::list(output),
         Command::Show(arguments) => catalogue::show(&arguments),
-        Command::Actions(output) => Ok(catalogue::actions(output)),
+        Command::Actions(arguments) => Ok(catalogue::actions(&arguments)),
         Command::Schema(_) => Ok(editor::schema()),
         Command::Completions(arguments) => Ok(editor::completions(&arguments)),
     }

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 
+use super::{Cluster, clock};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::node_path;
 use crate::formats::objects::escape;
@@ -9,7 +10,6 @@ use crate::formats::version::Version;
 use crate::layout::kubeadm::config_maps::KUBEADM_CONFIG;
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, yaml};
-use super::{Cluster, clock};
 
 impl Cluster {
     pub async fn nodes(&self) -> Result<Vec<Node>> {

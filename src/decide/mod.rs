@@ -15,5 +15,3 @@ pub mod scheduling;
 pub mod storage;
 pub mod supported;
 pub mod version_skew;
-
-

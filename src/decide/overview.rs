@@ -7,15 +7,15 @@ use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ca;
+use super::etcd::membership::{MemberState, Membership};
+use super::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::layout::etcd::EtcdTopology;
 use crate::layout::facts::host::HostFacts;
 use crate::model::Fields;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
-use super::ca;
-use super::etcd::membership::{MemberState, Membership};
-use super::node::identity::MatchesHost;
 
 /// The field in which a step gives the ID of the etcd cluster that its run makes, or sides with.
 pub const CLUSTER_ID: &str = "cluster_id";
@@ -113,7 +113,12 @@ impl ObservedHost<'_> {
 
 impl Overview {
     /// `nodes` is `None` while the API is down, and `membership` while no member answers.
-    pub fn of(hosts: &[ObservedHost<'_>], nodes: Option<&[Node]>, membership: Option<&Membership>, ca: Option<String>) -> Self {
+    pub fn of(
+        hosts: &[ObservedHost<'_>],
+        nodes: Option<&[Node]>,
+        membership: Option<&Membership>,
+        ca: Option<String>,
+    ) -> Self {
         let those = |test: &dyn Fn(&ObservedHost<'_>) -> bool| {
             hosts.iter().filter(|seen| test(seen)).map(|seen| seen.host.clone()).collect()
         };

@@ -7,9 +7,9 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim};
 use k8s_openapi::api::storage::v1::StorageClass;
 
+use super::storage::{Storage, is_bound};
 use crate::formats::objects::{name, namespace, qualified_name};
 use crate::formats::version::Version;
-use super::storage::{Storage, is_bound};
 
 const PROVISIONER: &str = "kubernetes.io/rbd";
 pub const REMOVED_IN: Version = Version::minor(1, 31);

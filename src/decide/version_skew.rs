@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::supported::KUBERNETES;
 use crate::formats::version::Version;
 use crate::model::Value;
 use crate::model::fault::Fault;
-use super::supported::KUBERNETES;
 
 /// Up to this, etcd 3.5 can leave a promoted member a learner in its files, and 3.6 then does not start.
 const LAST_UNSAFE_ETCD: Version = Version::new(3, 5, 19);
@@ -36,7 +36,7 @@ pub struct Running {
 impl Running {
     pub fn objections(&self, target: Version) -> Vec<Fault> {
         let minor = target.minor;
- let mut faults = Vec::new();
+        let mut faults = Vec::new();
         if !KUBERNETES.contains(&target.without_patch()) {
             let (oldest, newest) = KUBERNETES.into_inner();
             return vec![

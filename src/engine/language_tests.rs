@@ -263,3 +263,37 @@ fn faults_name_the_place_the_cause_and_the_next_step() {
     let told: Vec<String> = bodies.iter().map(|body| faults(body).join("\n")).collect();
     insta::assert_snapshot!(told.join("\n\n"));
 }
+
+#[test]
+fn validate_knows_the_fields_of_each_result_and_of_the_cluster() {
+    let steps = "steps:
+- {id: health, etcd.health: {}}
+- {id: part, use: part.yaml, with: {known: a, late: b}}
+- {id: echo, hosts: h1, run: 'true', read_only: true}
+- {id: get, kube.get: {resource: pods}, until: 'found and result.objects and steps.get.found'}
+- assert: {that: 'READ'}";
+    let fault = |read: &str| faults(&steps.replace("READ", read)).concat();
+    let good = [
+        "steps.health.voters > 1 and steps.health.skipped",
+        "steps.get.object.metadata.name",
+        "steps.echo.hosts.h1.stdout and steps.echo.hosts.keys() and steps.echo.hosts.h9 is defined",
+        "cluster.members[0].healthy and cluster.hosts.h2.ready and cluster.hosts.items() and cluster.keys()",
+    ];
+    for read in good {
+        assert_eq!(fault(read), "", "{read}");
+    }
+    let bad = [
+        ("steps.health.voter", "field of the result of etcd.health `voter`; did you mean `voters`?"),
+        ("steps.health.votes | default(0)", "field of the result of etcd.health `votes`"),
+        ("steps.part.address", "field of the result of part `address`"),
+        ("steps.echo.hosts.h1.stdot", "field of a command's result `stdot`"),
+        ("steps.echo.hosts.h9.stdout", "host `h9`"),
+        ("cluster.worker", "field of cluster `worker`; did you mean `workers`?"),
+        ("cluster.members[0].helthy", "field of cluster `helthy`"),
+        ("cluster.hosts.h1.redy", "field of cluster `redy`"),
+    ];
+    for (read, expected) in bad {
+        assert!(fault(read).starts_with(&format!("8: unknown {expected}")), "{}", fault(read));
+    }
+    assert!(faults(&steps.replace("'found and", "'fuond and").replace("READ", "true")).concat().contains("`fuond`"));
+}

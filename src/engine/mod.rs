@@ -62,8 +62,9 @@ pub fn changes_nothing(runbook: &Runbook) -> bool {
 
 /// Whether anything in the runbook asks for root, whatever the inventory says.
 pub fn needs_root(runbook: &Runbook) -> bool {
-    let as_root =
-        |step: &Step| catalogue::find(step.action()).is_some_and(|entry| entry.scope == crate::actions::Scope::HostAsRoot);
+    let as_root = |step: &Step| {
+        catalogue::find(step.action()).is_some_and(|entry| entry.scope == crate::actions::Scope::HostAsRoot)
+    };
     needs_cluster(runbook)
         || any_step(runbook, &|_, step| as_root(step) || step.work().is_some_and(|work| work.call.sudo == Some(true)))
 }

@@ -14,7 +14,7 @@ pub mod shell_inputs;
 pub mod tests;
 
 use crate::formats::flags::Flags;
-use crate::formats::version::{Version, self};
+use crate::formats::version::{self, Version};
 use distribution::{Distribution, Installation};
 use etcd::{EtcdDeployment, EtcdTopology};
 use facts::api::ApiFacts;

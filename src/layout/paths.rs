@@ -12,6 +12,9 @@ pub const PATCHES_DIR: &str = "/etc/kubernetes/patches";
 pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
 pub const DEFAULT_ETCD_DIR: &str = "/var/lib/etcd";
 pub const CNI_CONFIG_DIR: &str = "/etc/cni/net.d";
+pub const CNI_PLUGIN_DIR: &str = "/opt/cni/bin";
+pub const CNI_DIR: &str = "/etc/cni";
+pub const CALICO_DIR: &str = "/etc/calico";
 /// Where an administrator or Kubespray installs units, and no package does.
 pub const ADMIN_UNITS: &str = "/etc/systemd/system/";
 

@@ -11,6 +11,8 @@ pub const SHELL_INPUTS: &[(&str, &str)] = &[
     ("ADMIN_KUBECONFIG", paths::ADMIN_KUBECONFIG),
     ("DEFAULT_ETCD_DIR", paths::DEFAULT_ETCD_DIR),
     ("CNI_CONFIG_DIR", paths::CNI_CONFIG_DIR),
+    ("CNI_PLUGIN_DIR", paths::CNI_PLUGIN_DIR),
+    ("CALICO_DIR", paths::CALICO_DIR),
     ("KUBELET_UNIT", paths::KUBELET_UNIT),
     ("KUBELET_KUBECONFIG", paths::KUBELET_KUBECONFIG),
     ("KUBELET_DIR", paths::KUBELET_DIR),

@@ -1,11 +1,11 @@
 //! Each layout is told from the facts of its hosts.
 
-use crate::formats::sections::Sections;
-use crate::shell::rig::{HostKind, Rig};
 use super::distribution::Distribution::{Kubeadm, Kubespray};
 use super::etcd::EtcdDeployment::{StaticPod, Systemd};
 use super::etcd::EtcdTopology::{External, Stacked};
 use super::facts::host::HostFacts;
+use crate::formats::sections::Sections;
+use crate::shell::rig::{HostKind, Rig};
 
 #[test]
 fn the_script_tells_the_distribution_the_deployment_and_the_topology_apart() {
@@ -37,7 +37,8 @@ fn the_facts_of_real_hosts_are_read() {
         let etcd = facts.etcd.as_ref().map(|etcd| format!("{} with data in {}", etcd.client, etcd.data_dir));
         let api = facts.api.as_ref().map(|api| api.address.to_string());
         let endpoint = facts.endpoint.as_ref().map(ToString::to_string);
-        described += &format!("{name}\n  {:?}\n  etcd {etcd:?}\n  API server {api:?}, endpoint {endpoint:?}\n", facts.layout);
+        described +=
+            &format!("{name}\n  {:?}\n  etcd {etcd:?}\n  API server {api:?}, endpoint {endpoint:?}\n", facts.layout);
         described += &format!("  has joined: {}, has a server list: {}\n", facts.has_joined(), facts.has_server_list());
     }
     insta::assert_snapshot!("recorded_facts", described);

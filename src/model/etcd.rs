@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// Hexadecimal, as etcdctl shows and takes it; JSON numbers cannot hold 64 bits safely.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(into = "String", try_from = "String")]
 #[schemars(with = "String", inline, description = "")]
 pub struct Id(pub u64);

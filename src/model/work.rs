@@ -181,17 +181,11 @@ impl Output {
 
 /// The result of looking at the world on a step's behalf.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Finding<Memo = Value> {
+pub enum Finding {
     /// Nothing needs changing.
     Settled(Output),
     /// The memo is all that is needed to make the change, finish it after a crash, or undo it.
-    Needed(Change, Memo),
-}
-
-impl<Memo> Finding<Memo> {
-    pub fn settled(summary: impl Into<String>) -> Self {
-        Self::Settled(Output::new(summary))
-    }
+    Needed(Change, Value),
 }
 
 impl FreeText for Change {

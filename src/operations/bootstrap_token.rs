@@ -4,6 +4,8 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::hmac;
 use serde_json::json;
 
+use super::context::{Writer, require};
+use super::output::Output;
 use crate::formats::objects;
 use crate::layout::kubeadm::config_maps;
 use crate::model::digest::random_word;
@@ -11,8 +13,6 @@ use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::{Value, secrets};
 use crate::transport::kube::Write;
-use super::context::{Writer, require};
-use super::output::Output;
 
 const SECRETS: &str = "/api/v1/namespaces/kube-system/secrets";
 pub const JOIN_LIFETIME: HumanDuration = HumanDuration::seconds(1800);

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
+use super::context::Writer;
+use super::output::Output;
 use crate::formats::nodes::node_path;
 use crate::model::fault::Result;
 use crate::transport::kube::{PatchKind, Write};
-use super::context::Writer;
-use super::output::Output;
 
 pub async fn set_cordon(cx: &Writer<'_>, node: &str, closed: bool) -> Result<Output> {
     cx.write(

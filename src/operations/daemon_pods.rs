@@ -5,11 +5,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::context::{Reader, Writer, require};
 use crate::formats::objects::escape;
 use crate::formats::pods::pod_path;
 use crate::model::fault::Result;
 use crate::model::text;
-use super::context::{Reader, Writer, require};
 
 pub struct DaemonSet<'a> {
     pub namespace: &'a str,

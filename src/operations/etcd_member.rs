@@ -1,12 +1,12 @@
 //! Adds, promotes and removes etcd members.
 
+use super::context::Writer;
+use super::output::Output;
 use crate::cluster::Cluster;
 use crate::decide::etcd::membership::{Membership, member_at};
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
 use crate::transport::etcd::Etcd;
-use super::context::Writer;
-use super::output::Output;
 
 /// Adds a learner unless there is a member at this URL, and gives the membership with it.
 pub async fn ensure(cx: &Writer<'_>, peer_url: &str) -> Result<Membership> {
@@ -44,9 +44,7 @@ pub async fn remove(cx: &Writer<'_>, id: Id) -> Result<Output> {
     cx.wait(60, async || {
         let membership = cx.cluster.membership().await?;
         let Some(entry) = membership.members.iter().find(|entry| entry.member.id == id) else {
-            return Ok(
-                Output::new(format!("member {id} is gone; {} voters remain", membership.voters()))
-            );
+            return Ok(Output::new(format!("member {id} is gone; {} voters remain", membership.voters())));
         };
         let others_down = membership.members.iter().filter(|other| other.member.id != id && other.status.is_err());
         if entry.status.is_ok() {

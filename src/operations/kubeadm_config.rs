@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use crate::formats::version::{Version, self};
+use super::context::Reader;
+use crate::formats::version::{self, Version};
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::api_version::KubeadmApiVersion;
 use crate::model::Value;
 use crate::model::fault::Result;
-use super::context::Reader;
 
 /// The cluster's own configuration, or with the API down what a control plane's files tell of it.
 pub async fn of_cluster(cx: &Reader<'_>, facts: &HostFacts) -> Value {

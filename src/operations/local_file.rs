@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::context::Writer;
+use super::output::Output;
 use crate::journal::folder::{replace_file, write_private};
+use crate::model;
 use crate::model::digest::sha256;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
-use crate::model;
-use super::context::Writer;
-use super::output::Output;
 
 pub fn write(cx: &Writer<'_>, path: &Path, document: &Document, edited: &str) -> Result<()> {
     if edited == document.text {

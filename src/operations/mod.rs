@@ -17,5 +17,3 @@ pub mod object_edit;
 pub mod output;
 pub mod reset;
 pub mod running;
-
-

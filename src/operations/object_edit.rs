@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::context::{Writer, require};
+use super::output::{Finding, Output};
 use crate::model::fault::Result;
-use crate::model::secrets::{kubernetes, self};
+use crate::model::secrets::{self, kubernetes};
 use crate::model::work::{Change, Diff, SECRET_CHANGES};
 use crate::model::{Fields, Value, to_value};
 use crate::transport::kube::{PatchKind, Write};
-use super::context::{Writer, require};
-use super::output::{Finding, Output};
 
 const SERVER_FIELDS: [&str; 5] = ["managedFields", "resourceVersion", "uid", "creationTimestamp", "generation"];
 
@@ -46,7 +46,8 @@ impl Edit {
         };
         let states = [&self.before, &self.after];
         let shown = states.map(|state| state.as_ref().map(masked));
-        let as_yaml = |state: &Option<Value>| state.iter().filter_map(|it| serde_saphyr::to_string(it).ok()).collect::<String>();
+        let as_yaml =
+            |state: &Option<Value>| state.iter().filter_map(|it| serde_saphyr::to_string(it).ok()).collect::<String>();
         let mut diff = Diff::new(what.to_string(), &as_yaml(&shown[0]), &as_yaml(&shown[1]));
         if shown.each_ref() != states {
             let unshown = Diff::unshown(&diff.target, SECRET_CHANGES, &[&to_value(states).to_string()]);

@@ -4,6 +4,8 @@ use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::context::{Reader, require};
+use super::output::Output;
 use crate::cluster::collect::{kubelet, static_pod};
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
 use crate::layout::kubespray::ETCD_UNIT;
@@ -11,8 +13,6 @@ use crate::layout::paths::{KUBELET_UNIT, MANIFESTS_DIR};
 use crate::model::fault::{FaultKind, Result};
 use crate::model::text;
 use crate::shell::one_liner;
-use super::context::{Reader, require};
-use super::output::Output;
 
 pub const ETCD: &str = "etcd";
 pub const API_SERVER: &str = "kube-apiserver";

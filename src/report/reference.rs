@@ -1,12 +1,29 @@
 //! Descriptions of runbooks and actions, drawn from their definitions.
 
-use crate::actions::arguments::arguments;
+use indexmap::IndexMap;
+
+use crate::actions::arguments::{Argument, arguments};
 use crate::actions::catalogue::{CATALOGUE, Entry};
 use crate::engine::effect_of;
 use crate::model::Value;
 use crate::model::work::Effect;
 use crate::model::yaml::Node;
 use crate::spec::{Runbook, Step};
+
+const INTRODUCTION: &str = "# Actions
+
+This page is the output of `runbook actions`. A step's `timeout` bounds an action's waits.
+Later steps read an action's outputs as `steps.ID.NAME`.
+The parts of the built-in procedures are on [a page of their own](internal-actions.md).
+
+";
+const INTERNAL_INTRODUCTION: &str = "# Internal actions
+
+This page is the output of `runbook actions --internal`.
+Each of these actions is a part of one built-in procedure, and expects the steps that come before it there.
+You need them to adapt a copy of a built-in runbook. For a runbook of your own, see the [general actions](actions.md).
+
+";
 
 fn effect(effect: Effect) -> &'static str {
     match effect {
@@ -44,25 +61,37 @@ fn prose(schema: &Value) -> String {
 }
 
 fn action(entry: &Entry) -> String {
-    let place = if entry.scope.needs_hosts() { "; needs `hosts`" } else { "" };
-    let mut out = format!("\n## {}\n\n{} ({}{place})\n", entry.name, prose(&entry.schema), effect(entry.effect));
-    for (index, argument) in arguments(&entry.schema).iter().enumerate() {
-        out += if index == 0 { "\n| Argument | Type | Meaning |\n|---|---|---|\n" } else { "" };
-        let kind =
-            if argument.choices().is_empty() { argument.kind().to_owned() } else { argument.choices().join(", ") };
-        out += &format!(
-            "| `{}` | {kind}{} | {} |\n",
-            argument.name,
-            if argument.required { ", required" } else { "" },
-            prose(argument.schema)
-        );
-    }
-    out
+    let needs = if entry.scope.needs_hosts() { "; needs `hosts`" } else { "" };
+    let heading = format!("\n## {}\n\n{} ({}{needs})\n", entry.name, prose(&entry.schema), effect(entry.effect));
+    let argument_row = |argument: &Argument<'_>| {
+        let required = if argument.required { ", required" } else { "" };
+        format!("| `{}` | {}{required} | {} |\n", argument.name, type_name(argument), prose(argument.schema))
+    };
+    let output_row =
+        |output: &Argument<'_>| format!("| `{}` | {} | {} |\n", output.name, type_name(output), prose(output.schema));
+    let argument_rows: String = arguments(&entry.schema).iter().map(argument_row).collect();
+    let output_rows: String = arguments(&(entry.outputs)()).iter().map(output_row).collect();
+    heading + &table("Argument", &argument_rows) + &table("Output", &output_rows)
 }
 
-/// Every typed action, as Markdown.
-pub fn actions() -> String {
-    let introduction =
-        "# Actions\n\nThis page is the output of `runbook actions`. A step's `timeout` bounds an action's waits.\n";
-    std::iter::once(introduction.to_owned()).chain(CATALOGUE.iter().map(action)).collect()
+fn type_name(field: &Argument<'_>) -> String {
+    if field.choices().is_empty() { field.kind().to_owned() } else { field.choices().join(", ") }
+}
+
+fn table(subject: &str, rows: &str) -> String {
+    if rows.is_empty() { String::new() } else { format!("\n| {subject} | Type | Meaning |\n|---|---|---|\n{rows}") }
+}
+
+/// The general actions or the internal ones, as Markdown.
+pub fn actions(internal: bool) -> String {
+    let entries: Vec<&Entry> = CATALOGUE.iter().filter(|entry| entry.is_internal == internal).collect();
+    let mut index = IndexMap::<&str, Vec<String>>::new();
+    for entry in &entries {
+        let prefix = entry.name.split('.').next().unwrap_or_default();
+        index.entry(prefix).or_default().push(format!("[{}](#{})", entry.name, entry.name.replace('.', "")));
+    }
+    let mut page = if internal { INTERNAL_INTRODUCTION } else { INTRODUCTION }.to_owned();
+    page.extend(index.values().map(|links| format!("- {}\n", links.join(", "))));
+    page.extend(entries.into_iter().map(action));
+    page
 }

@@ -47,10 +47,6 @@ impl Command {
         Self { root, ..self }
     }
 
-    pub fn stdin(self, stdin: impl Into<String>) -> Self {
-        Self { stdin: Some(stdin.into()), ..self }
-    }
-
     pub fn timeout(self, timeout: HumanDuration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }

@@ -1,6 +1,5 @@
 //! Changing commands. Each outlives its connection, leaves its result on the host, and starts at most once.
 
-
 use super::Permit;
 use super::host::{Command, Host, timed_out};
 use super::ssh::shell::{Exit, OUTPUT_LIMIT};

@@ -10,7 +10,7 @@ fn the_schema_is_current_and_takes_every_built_in_runbook_and_no_slip() {
     let printed = runbook("schema").exits(0);
     let project = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let kept = std::fs::read_to_string(project.join("docs/runbook.schema.json")).unwrap();
-    assert!(printed.stdout == kept, "run: cargo run -q -- schema > docs/runbook.schema.json");
+    assert!(printed.stdout == kept, "run: make docs");
 
     let mut schemas = boon::Schemas::new();
     let mut compiler = boon::Compiler::new();

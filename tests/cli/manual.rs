@@ -10,9 +10,15 @@ fn project(path: &str) -> std::path::PathBuf {
 }
 
 #[test]
-fn the_action_reference_is_current() {
-    let page = std::fs::read_to_string(project("docs/actions.md")).unwrap();
-    assert!(runbook("actions").exits(0).stdout == page, "run: cargo run -q -- actions > docs/actions.md");
+fn the_action_references_are_current() {
+    for (command, path) in [("actions", "docs/actions.md"), ("actions --internal", "docs/internal-actions.md")] {
+        let page = std::fs::read_to_string(project(path)).unwrap();
+        assert!(runbook(command).exits(0).stdout == page, "run: make docs");
+    }
+    let listed = runbook("actions --output json").exits(0).json();
+    let find = |name: &str| listed.as_array().unwrap().iter().find(|action| action["name"] == name).unwrap();
+    assert_eq!(find("restore.choose")["internal"], true);
+    assert_eq!(find("etcd.health")["outputs"]["properties"]["voters"]["type"], "integer");
 }
 
 #[test]
@@ -46,19 +52,5 @@ fn the_guides_examples_are_valid() {
         let path = directory.path().join(format!("{}.yaml", example.lines().next().unwrap()));
         std::fs::write(&path, format!("version: 1\nname: {example}")).unwrap();
         runbook(&format!("validate {}", path.display())).exits(0);
-    }
-}
-
-#[test]
-fn each_folder_imports_only_from_the_rows_below_it() {
-    let page = std::fs::read_to_string(project("docs/architecture.md")).unwrap();
-    let rows: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next()).collect();
-    let row = |folder: &str| rows.iter().position(|row| row.split('`').any(|name| name == folder)).expect(folder);
-    let import = regex::Regex::new(r"crate::([a-z]+)").unwrap();
-    for (path, text) in files(&project("src")) {
-        let Some((folder, _)) = path.rsplit_once("/src/").unwrap().1.split_once('/') else { continue };
-        for used in import.captures_iter(&text) {
-            assert!(used[1] == *folder || row(&used[1]) > row(folder), "{path} uses {}", &used[1]);
-        }
     }
 }

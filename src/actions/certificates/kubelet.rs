@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::day;
 use crate::actions::{Action, Scope};
 use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::node::identity::MatchesHost;
@@ -17,7 +18,6 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::kubeadm_config;
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
-use super::day;
 
 /// A kubelet that rotates its certificate has done so well before this.
 const SOON_SECONDS: f64 = 30.0 * 86400.0;

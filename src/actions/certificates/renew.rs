@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{day, is_authority, is_kubelets};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::certificates;
 use crate::formats::certificate;
@@ -16,7 +17,6 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::kubeadm_config;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
-use super::{day, is_authority, is_kubelets};
 
 /// Has kubeadm renew a control plane's certificates and kubeconfigs under the same CAs, keeping the old ones aside.
 /// It restarts nothing.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{day, is_authority, is_kubelets};
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::ca;
@@ -12,7 +13,6 @@ use crate::model::fault::{Fault, Result};
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::shell::one_liner;
-use super::{day, is_authority, is_kubelets};
 
 const MOST_SECONDS_APART: f64 = 300.0;
 const YEAR: f64 = 365.0 * 86400.0;

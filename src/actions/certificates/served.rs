@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::day;
 use crate::actions::{Query, Scope};
 use crate::formats::address::Address;
 use crate::formats::flags::Flags;
@@ -12,7 +13,6 @@ use crate::model::fault::{Fault, Result};
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::transport::tls::Dialer;
-use super::day;
 
 /// Waits until the ports of a control plane's API server and stacked etcd serve the very certificates that are in their files.
 #[derive(Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
 use crate::decide::node::assignment::{Assignment, ClusterState, JoinRequest};
-use crate::inventory::edit::{MEMBER_NAME, self};
+use crate::inventory::edit::{self, MEMBER_NAME};
 use crate::model::document::Document;
 use crate::model::fault::Result;
 use crate::model::text;
@@ -28,17 +28,13 @@ pub struct AssignRoles {
     by_kubespray: bool,
 }
 
-
-
-
-
 impl Query for AssignRoles {
     const NAME: &str = "control_plane.places";
     const SCOPE: Scope = Scope::Cluster;
     const IS_INTERNAL: bool = true;
     type Outputs = Assignment;
 
-async fn read(&self, cx: &Reader<'_>) -> Result<Output<Assignment>> {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<Assignment>> {
         let cluster = cx.cluster;
         let membership = cluster.membership().await?;
         let (donor, donor_facts) = cluster.donor(&self.replacing).await?;
@@ -51,7 +47,8 @@ async fn read(&self, cx: &Reader<'_>) -> Result<Output<Assignment>> {
             facts.insert(host.clone(), cluster.facts(host).await.ok());
         }
         let inventory = &cluster.fleet.inventory;
-        let state = ClusterState { membership: &membership, inventory, facts, nodes, donor: &donor, donor_facts: &donor_facts };
+        let state =
+            ClusterState { membership: &membership, inventory, facts, nodes, donor: &donor, donor_facts: &donor_facts };
         let request = JoinRequest { new: &self.new, replacing: &self.replacing, by_kubespray: self.by_kubespray };
         let assignment = Assignment::decide(request, &state)?;
         if self.by_kubespray {
@@ -66,10 +63,6 @@ async fn read(&self, cx: &Reader<'_>) -> Result<Output<Assignment>> {
 }
 
 impl AssignRoles {
-
-
-
-
     /// Kubespray must not see the inventory as it is, so that is found out before the old hosts have gone.
     fn require_editable(&self, cx: &Reader<'_>, assignment: &Assignment) -> Result<()> {
         let path = &cx.cluster.fleet.inventory.path;
@@ -85,6 +78,4 @@ impl AssignRoles {
             fault.within(format!("{} cannot be edited for Kubespray", path.display())).hint(hint)
         })
     }
-
-
 }

@@ -13,7 +13,7 @@ use crate::model::fault::Result;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
-use crate::operations::running::{ETCD, Running, self};
+use crate::operations::running::{self, ETCD, Running};
 use crate::shell::{Script, one_liner, script};
 
 /// Stops kubelet and the control plane's pods, and moves their manifests out so that they stay off across a reboot.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::move_to_pod;
 use crate::actions::{Action, Scope};
 use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::{Instance, UNIT};
@@ -10,7 +11,6 @@ use crate::model::fault::Result;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
-use super::move_to_pod;
 
 /// Brings the controller-manager's static pod back, and removes the unit that stood in for it.
 /// If the pod does not start, a unit that was running runs again when this fails.

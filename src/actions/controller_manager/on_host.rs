@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::move_to_pod;
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::{POD, PROGRAM, UNIT};
@@ -11,7 +12,6 @@ use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
-use super::move_to_pod;
 
 /// Runs the controller-manager as a systemd unit in place of its static pod: the running container's program, with the
 /// manifest's arguments. If the unit does not start, the pod is back when this fails.

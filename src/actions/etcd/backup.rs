@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
-use crate::cluster::store::backup::{CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT, self};
+use crate::cluster::store::backup::{self, CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT};
 use crate::formats::certificate::key_pins;
 use crate::formats::manifest;
 use crate::journal::folder::{sync_parent, write_private};

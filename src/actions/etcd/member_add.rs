@@ -10,7 +10,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_health::require_healthy;
-use crate::operations::etcd_member::{ensure, self};
+use crate::operations::etcd_member::{self, ensure};
 use crate::operations::output::{Finding, Output};
 
 /// Adds a learner, which cannot cost quorum.

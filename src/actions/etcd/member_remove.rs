@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
 use crate::decide::etcd::membership::Membership;
-use crate::decide::etcd::removal::{RemovalCheck, self};
+use crate::decide::etcd::removal::{self, RemovalCheck};
 use crate::model::etcd::Id;
 use crate::model::fault::Result;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_health::require_healthy;
-use crate::operations::etcd_member::{remove, self};
+use crate::operations::etcd_member::{self, remove};
 use crate::operations::output::{Finding, Output};
 
 /// Removes a host's member while the cluster has quorum. A healthy one goes only if all the others are healthy, and
@@ -29,7 +29,7 @@ pub struct Outputs {
 }
 
 impl Remove {
-/// The members, once the removal is safe.
+    /// The members, once the removal is safe.
     async fn checked_membership(&self, cx: &Reader<'_>) -> Result<Membership> {
         let membership = cx.cluster.membership().await?;
         match RemovalCheck::of(&membership, &self.host) {
@@ -66,6 +66,6 @@ impl Action for Remove {
 
     async fn apply(&self, cx: &Writer<'_>, id: &Id) -> Result<Output<Outputs>> {
         let removed = remove(cx, *id).await?;
- Ok(Output::new(removed.summary()).with(Outputs { id: *id }))
+        Ok(Output::new(removed.summary()).with(Outputs { id: *id }))
     }
 }

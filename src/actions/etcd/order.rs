@@ -24,7 +24,7 @@ impl Query for Order {
     const IS_INTERNAL: bool = true;
     type Outputs = ReplacementOrder;
 
-async fn read(&self, cx: &Reader<'_>) -> Result<Output<ReplacementOrder>> {
+    async fn read(&self, cx: &Reader<'_>) -> Result<Output<ReplacementOrder>> {
         let order = ReplacementOrder::decide(&cx.cluster.membership().await?, &self.replacing, &self.by)?;
         let summary = if order.grows_first { "add first, and remove last" } else { "remove first, then add" };
         Ok(Output::new(summary).with(order))

@@ -122,7 +122,11 @@ impl Query for Outcasts {
         }
         follow_ups.extend(outcasts.iter().map(|host| format!("Add {host} again with add-control-plane -e new={host}")));
         Ok(Output::new(lines.join("\n"))
-            .with(Outputs { listed: listed.map(|host| host.to_string()).collect(), outcasts: outcasts.iter().map(|host| host.to_string()).collect(), cluster_id: assessment.membership.as_ref().map(|membership| membership.cluster) })
+            .with(Outputs {
+                listed: listed.map(|host| host.to_string()).collect(),
+                outcasts: outcasts.iter().map(|host| host.to_string()).collect(),
+                cluster_id: assessment.membership.as_ref().map(|membership| membership.cluster),
+            })
             .leaving(follow_ups))
     }
 }

@@ -116,7 +116,11 @@ impl Action for Snapshot {
             .await?
             .ok(&format!("{donor}: keeping the PKI beside the snapshot"))?;
         let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.path.display());
-        Ok(Output::new(summary)
-            .with(Outputs { path: saved.path.display().to_string(), host: donor, host_path, sha256: saved.sha256 }))
+        Ok(Output::new(summary).with(Outputs {
+            path: saved.path.display().to_string(),
+            host: donor,
+            host_path,
+            sha256: saved.sha256,
+        }))
     }
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::file::{require_absolute, undone};
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Effect};
@@ -10,7 +11,6 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::operations::running::Running;
 use crate::shell::{Script, one_liner};
-use super::file::{require_absolute, undone};
 
 /// Moves a file or folder into the host's `aside` folder.
 #[derive(Deserialize, JsonSchema)]

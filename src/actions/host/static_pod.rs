@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::State;
 use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::kubelet::Kubelet;
 use crate::layout::facts::host::HostFacts;
@@ -11,9 +12,8 @@ use crate::model::fault::{Fault, Result};
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
-use crate::operations::running::{Running, self};
+use crate::operations::running::{self, Running};
 use crate::shell::{Script, one_liner, script};
-use super::State;
 
 /// Stops, starts or restarts a static pod, and waits until its processes agree. It refuses while kubelet is not running.
 #[derive(Deserialize, JsonSchema)]

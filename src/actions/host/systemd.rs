@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::State;
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner, script};
-use super::State;
 
 /// Starts, stops, restarts, enables or disables a unit. A unit that is started must still be running a second later.
 /// If a rollback also puts back earlier changes to the host, it then restarts the unit, which may have read them.

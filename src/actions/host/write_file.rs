@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::file::{require_absolute, undone};
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
@@ -12,7 +13,6 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::operations::running::Running;
 use crate::shell::{Script, script};
-use super::file::{require_absolute, undone};
 
 /// Writes a text file whole or not at all. The old one is kept on the host.
 #[derive(Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use crate::actions::{Query, Scope};
 use crate::model::fault::Result;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use crate::operations::running::{API_SERVER, self};
+use crate::operations::running::{self, API_SERVER};
 use crate::transport::kube::ApiServer;
 
 /// Requires an API server that passes `/readyz`. Where this run has changed a server's manifest or restarted it, that

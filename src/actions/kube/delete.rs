@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::resource::Reference;
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::Value;
 use crate::model::fault::Result;
@@ -11,7 +12,6 @@ use crate::model::work::Effect;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::object_edit::Edit;
 use crate::operations::output::{Finding, Output};
-use super::resource::Reference;
 
 /// These take data with them that no copy of the object brings back.
 const CASCADING: [&str; 5] =

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::eviction::{Eviction, budget_warnings, names};
 use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
-use crate::formats::nodes::{is_cordoned, self};
+use crate::formats::nodes::{self, is_cordoned};
 use crate::formats::objects::qualified_name;
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, Result};
@@ -17,7 +18,6 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::cordon::set_cordon;
 use crate::operations::output::{Finding, Output};
 use crate::transport::kube::Write;
-use super::eviction::{Eviction, budget_warnings, names};
 
 /// Cordons a node and evicts its pods by kubectl's rules, leaving DaemonSet and static pods. It never overrides a
 /// disruption budget. The undo uncordons, unless the node was cordoned before.
@@ -77,7 +77,10 @@ impl Action for Drain {
         let pods = self.eviction.evictable(cx, node.name()).await?;
         let before = Before { node: node.name().to_owned(), cordoned: is_cordoned(&node), pods: names(&pods) };
         if before.cordoned && pods.is_empty() {
-            return Ok(Finding::Settled(Output::new(format!("{} is drained", before.node)).with(Outputs { evicted: Vec::new(), was_cordoned: true })));
+            return Ok(Finding::Settled(
+                Output::new(format!("{} is drained", before.node))
+                    .with(Outputs { evicted: Vec::new(), was_cordoned: true }),
+            ));
         }
         let mut change = Change::new(format!("cordon {} and evict its pods", before.node));
         change.notes.push(if pods.is_empty() {

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::eviction::{Eviction, budget_warnings, names};
 use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::eviction::{Eviction, budget_warnings, names};
 
 /// Requires that `kube.drain` with the same arguments would not refuse a pod.
 #[derive(Deserialize, JsonSchema)]

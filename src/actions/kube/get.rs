@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::resource::{Reference, fetch};
 use crate::actions::{Query, Scope};
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::resource::{Reference, fetch};
 
 /// Reads one object, or lists some.
 #[derive(Deserialize, JsonSchema)]
@@ -37,7 +37,6 @@ impl Query for Get {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let objects = fetch(cx.cluster, &self.reference.query(cx.cluster, self.selector.as_deref()).await?).await?;
         let summary = format!("{}: found {}", self.reference, objects.len());
-        Ok(Output::new(summary)
-            .with(Outputs { found: !objects.is_empty(), object: objects.first().cloned(), objects }))
+        Ok(Output::new(summary).with(Outputs { found: !objects.is_empty(), object: objects.first().cloned(), objects }))
     }
 }

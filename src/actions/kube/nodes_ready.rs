@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
-use crate::formats::leases::{NODE_LEASES, self};
+use crate::formats::leases::{self, NODE_LEASES};
 use crate::formats::version::Version;
 use crate::formats::{nodes, objects};
 use crate::layout::paths::KUBELET_LOG;

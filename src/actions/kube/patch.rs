@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::resource::Reference;
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
@@ -11,7 +12,6 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::object_edit::Edit;
 use crate::operations::output::{Finding, Output};
 use crate::transport::kube::{PatchKind, Write};
-use super::resource::Reference;
 
 /// Patches one object.
 #[derive(Deserialize, JsonSchema)]

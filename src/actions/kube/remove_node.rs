@@ -8,10 +8,10 @@ use serde_json::json;
 
 use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::node::liveness::{LivenessEvidence, self};
+use crate::decide::node::liveness::{self, LivenessEvidence};
 use crate::formats::leases::{NODE_LEASES, SYSTEM_LEASES};
 use crate::formats::nodes::node_path;
-use crate::formats::objects::{escape, self};
+use crate::formats::objects::{self, escape};
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::text;

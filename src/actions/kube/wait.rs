@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::resource::{Reference, fetch};
 use crate::actions::{Query, Scope};
 use crate::model::fault::Result;
 use crate::model::{Value, text};
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
-use super::resource::{Reference, fetch};
 
 /// Waits until objects exist and have a condition or phase, or until they are gone.
 #[derive(Deserialize, JsonSchema)]

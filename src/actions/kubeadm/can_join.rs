@@ -5,14 +5,14 @@ use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
 use crate::decide::node::join_checks::Requirements;
-use crate::decide::node::join_cluster_checks::{PEER_PORT, self};
+use crate::decide::node::join_cluster_checks::{self, PEER_PORT};
 use crate::decide::node::roles::NodeRoles;
 use crate::formats::address::Reach;
 use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubeadm::config_maps;
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
-use crate::operations::join::etcd_certificates::{Issuer, alternative_names, self};
+use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names};
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::{pki, worker_proxy};
@@ -48,7 +48,7 @@ impl Query for CanJoin {
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let Self { host, replacing, .. } = self;
- let cluster = cx.cluster;
+        let cluster = cx.cluster;
         let joining = JoiningNode::look(cx, host, replacing).await?;
         let (config, membership, nodes) =
             futures::try_join!(cluster.configuration(), cluster.membership(), cluster.nodes())?;
@@ -89,7 +89,8 @@ impl Query for CanJoin {
         for peer in join_cluster_checks::peers(&membership, host, replacing) {
             faults.extend(self.network_faults(cx, &joining, &peer, roles).await?);
         }
-        if self.as_worker { faults.extend(worker_proxy::model(cx, host, &joining.donor_facts).await.err());
+        if self.as_worker {
+            faults.extend(worker_proxy::model(cx, host, &joining.donor_facts).await.err());
         } else if !self.by_kubespray {
             faults.extend(pki::shared_files(cx, &joining, membership.topology.is_stacked()).await.err());
         }
@@ -102,7 +103,13 @@ impl Query for CanJoin {
 }
 
 impl CanJoin {
-    async fn network_faults(&self, cx: &Reader<'_>, joining: &JoiningNode, peer: &str, roles: NodeRoles) -> Result<Vec<Fault>> {
+    async fn network_faults(
+        &self,
+        cx: &Reader<'_>,
+        joining: &JoiningNode,
+        peer: &str,
+        roles: NodeRoles,
+    ) -> Result<Vec<Fault>> {
         let host = &self.host;
         let facts = cx.cluster.facts(peer).await?;
         let mut problems = Vec::new();

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::actions::{Query, Scope};
 use crate::cluster::peers;
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::node::liveness::{LivenessEvidence, self};
+use crate::decide::node::liveness::{self, LivenessEvidence};
 use crate::formats::nodes;
 use crate::layout::etcd::EtcdTopology;
 use crate::model::fault::{Fault, FaultKind, Result};

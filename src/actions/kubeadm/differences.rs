@@ -65,7 +65,8 @@ impl Query for Differences {
             found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
         }
         for host in BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).chain(&self.replacing)) {
-            if !NodeRoles::of(host, cx.cluster.node(host).await?.as_ref(), &membership, &cx.cluster.fleet.inventory).api {
+            if !NodeRoles::of(host, cx.cluster.node(host).await?.as_ref(), &membership, &cx.cluster.fleet.inventory).api
+            {
                 continue;
             }
             if !cx.cluster.facts(host).await.is_ok_and(|facts| facts.has_joined()) {

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::endpoint_trial::{Objection, Trial};
 use crate::actions::{Query, Scope};
 use crate::decide::endpoint::owner::Owner;
 use crate::decide::node::identity::MatchesHost;
@@ -17,7 +18,6 @@ use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::output::Output;
-use super::endpoint_trial::{Objection, Trial};
 
 /// Chooses the API endpoint that the cluster will use without some hosts.
 #[derive(Deserialize, JsonSchema)]
@@ -81,9 +81,7 @@ impl Query for Endpoint {
                 trial.old
             ));
         }
-        Ok(Output::new(reason)
-            .with(Outputs { address: address.to_string(), moves, stale, awaits })
-            .leaving(follow_ups))
+        Ok(Output::new(reason).with(Outputs { address: address.to_string(), moves, stale, awaits }).leaving(follow_ups))
     }
 }
 

@@ -12,14 +12,14 @@ use crate::model::fault::{FaultKind, Result};
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::copied_files::CopiedFiles;
-use crate::operations::join::etcd_certificates::{CertificatePurpose, Issuer, self};
+use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer};
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
 use crate::operations::join::node_object::{forget_node, mark_rebuilt};
 use crate::operations::join::pki::{begin_join, shared_files};
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::output::{Finding, Output};
-use crate::operations::reset::{ResetPart, self};
+use crate::operations::reset::{self, ResetPart};
 use crate::operations::{bootstrap_token, etcd_member};
 use crate::shell::{Script, one_liner, script};
 

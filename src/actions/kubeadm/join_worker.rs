@@ -19,7 +19,7 @@ use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::join::worker_proxy::model;
 use crate::operations::output::{Finding, Output};
-use crate::operations::reset::{ResetPart, self};
+use crate::operations::reset::{self, ResetPart};
 use crate::shell::{Script, one_liner, script};
 
 /// Joins a blank host as a worker, verifying the CA. Its token is revoked afterwards. It gets a peer's kubelet unit and

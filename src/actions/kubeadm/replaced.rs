@@ -32,7 +32,8 @@ impl Query for Replaced {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         require(self.old.is_empty() || self.old.len() == self.new.len(), || "old and new differ in length".to_owned())?;
         let pairs = self.new.iter().enumerate().map(|(at, new)| Self::pair(cx, self.old.get(at), new));
-        let summaries: Vec<String> = try_join_all(pairs).await?.into_iter().map(|output| output.summary().to_owned()).collect();
+        let summaries: Vec<String> =
+            try_join_all(pairs).await?.into_iter().map(|output| output.summary().to_owned()).collect();
         Ok(Output::new(summaries.join("; ")))
     }
 }

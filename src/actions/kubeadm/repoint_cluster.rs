@@ -8,13 +8,13 @@ use serde_json::json;
 
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::{dns, endpoints};
-use crate::decide::endpoint::kube_proxy::{KUBECONFIG_KEY, self};
+use crate::decide::endpoint::kube_proxy::{self, KUBECONFIG_KEY};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::{Address, Reach};
 use crate::formats::nodes;
-use crate::formats::repoint::{Redirect, self};
+use crate::formats::repoint::{self, Redirect};
 use crate::formats::server_lists::ServerListChange;
-use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBEADM_CONFIG, KUBE_PROXY};
+use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY, KUBEADM_CONFIG};
 use crate::layout::kubespray::member_names::Names;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::work::{Change, Diff, Effect};
@@ -96,7 +96,8 @@ impl Action for RepointCluster {
         }
         Ok(if edits.is_empty() {
             Finding::Settled(
-                Output::new("no setting in the cluster is stale").with(Outputs { kube_proxy: has_outdated_proxy(cx).await? }),
+                Output::new("no setting in the cluster is stale")
+                    .with(Outputs { kube_proxy: has_outdated_proxy(cx).await? }),
             )
         } else {
             Finding::Needed(change, edits)

@@ -58,9 +58,10 @@ impl Action for Token {
         }
         let token = ensure(cx, id, self.ttl.unwrap_or(JOIN_LIFETIME)).await?;
         let ca_hash = key_pins(&cx.cluster.donor(&[]).await?.1.ca).into_iter().next();
-        
+
         Ok(Output::new(format!("minted token {id}"))
-            .with(Outputs { id: id.clone(), token, ca_hash }).masking("token", format!("{id}.{}", secrets::MASK)))
+            .with(Outputs { id: id.clone(), token, ca_hash })
+            .masking("token", format!("{id}.{}", secrets::MASK)))
     }
 }
 

@@ -6,12 +6,12 @@ use serde::Deserialize;
 use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::setup::configz;
-use crate::formats::nodes::{node_path, self};
+use crate::formats::nodes::{self, node_path};
 use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, text};
 use crate::operations::context::Reader;
-use crate::operations::join::preparation::{NodeRole, self};
+use crate::operations::join::preparation::{self, NodeRole};
 use crate::operations::output::Output;
 use crate::transport::kube::ApiServer;
 

@@ -7,16 +7,16 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::files;
 use crate::decide::etcd::membership;
 use crate::layout::kubespray::ETCD_ENV_FILE;
-use crate::layout::kubespray::etcd_service::{Service, self};
+use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member;
-use crate::operations::join::etcd_certificates::{CertificatePurpose, Issuer, self, settings};
+use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer, settings};
 use crate::operations::join::joining_node::{JoiningNode, require_blank};
 use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::output::{Finding, Output};
-use crate::operations::reset::{ResetPart, self};
+use crate::operations::reset::{self, ResetPart};
 use crate::shell::{Script, one_liner, script};
 
 /// A restore needs the tools.

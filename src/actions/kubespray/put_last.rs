@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::actions::{Action, Scope};
 use crate::inventory::edit;
 use crate::layout::kubespray::etcd_service::CA_KEY;
-use crate::layout::kubespray::member_names::{Names, self};
+use crate::layout::kubespray::member_names::{self, Names};
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;

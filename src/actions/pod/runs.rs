@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Named, verdict};
 use crate::actions::{Query, Scope};
 use crate::decide::scheduling::node_of;
 use crate::model::fault::Result;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::{Named, verdict};
 
 /// Requires that a pod runs, or has run to its end. With a `timeout` it waits, and says what the pod waits for.
 #[derive(Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Named;
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::scheduling;
 use crate::decide::scheduling::node_of;
@@ -10,7 +11,6 @@ use crate::formats::objects::qualified_name;
 use crate::model::fault::Result;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::Named;
 
 /// Tells why each node is refused to a pod.
 #[derive(Deserialize, JsonSchema)]
@@ -33,9 +33,8 @@ impl Query for WhyPending {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let (pod, scheduling) = futures::try_join!(self.named.get(cx.cluster), scheduling::read(cx.cluster))?;
         if let Some(node) = node_of(&pod) {
-            return Ok(
-                Output::new(format!("{} has the node {node}", qualified_name(&pod.metadata))).with(Outputs { fits: vec![node.to_owned()] })
-            );
+            return Ok(Output::new(format!("{} has the node {node}", qualified_name(&pod.metadata)))
+                .with(Outputs { fits: vec![node.to_owned()] }));
         }
         let fit = scheduling.fit(&pod);
         Ok(Output::new(format!("{} has no node\n{}", qualified_name(&pod.metadata), fit.table(usize::MAX)))

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::Taint;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Named;
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::scheduling;
 use crate::decide::node::identity::MatchesHost;
@@ -13,7 +14,6 @@ use crate::model::shell::quote;
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::Named;
 
 /// Requires that a pod fits no node now, and would fit this one without exactly these taints. None may be a control
 /// plane's or a controller's.
@@ -112,7 +112,8 @@ impl Query for WouldFit {
         let spelled: indexmap::IndexSet<String> = chosen.iter().map(taints::spelled).collect();
         let doubt = if fit.unmodelled.is_empty() { "" } else { ", as far as that is modelled" };
         let summary = format!("without {}, it fits {}{doubt}", text::list(&Vec::from_iter(&spelled)), node.name());
-        Ok(Output::new(summary).with(Outputs { node: Some(node.name().to_owned()), taints: spelled.into_iter().collect() }))
+        Ok(Output::new(summary)
+            .with(Outputs { node: Some(node.name().to_owned()), taints: spelled.into_iter().collect() }))
     }
 }
 

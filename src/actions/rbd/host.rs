@@ -122,7 +122,9 @@ impl Query for ChooseHost {
                 Ok(pools) => {
                     let proof: String = pools.iter().map(|pool| format!(", and gets into the pool {pool}")).collect();
                     let others = instances.keys().filter(|other| *other != host).cloned().collect();
-                    return Ok(Output::new(format!("{host} has rbd{proof}")).with(Outputs { host: host.clone(), others }));
+                    return Ok(
+                        Output::new(format!("{host} has rbd{proof}")).with(Outputs { host: host.clone(), others })
+                    );
                 }
                 Err(fault) => faults.push(fault),
             }

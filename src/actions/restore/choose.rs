@@ -9,12 +9,12 @@ use crate::actions::{Query, Scope};
 use crate::cluster::collect::dns::resolve;
 use crate::cluster::collect::host_state::Purpose;
 use crate::cluster::collect::survey;
-use crate::cluster::store::{KUBE_SYSTEM_KEY, member, self};
+use crate::cluster::store::{self, KUBE_SYSTEM_KEY, member};
 use crate::decide::etcd::host_state::EtcdProcessState;
 use crate::decide::etcd::quorum::QuorumAssessment;
-use crate::decide::etcd::restore_plan::choice::{Choice, self};
-use crate::decide::etcd::restore_plan::endpoint::{EndpointChoice, EndpointEvidence, self};
-use crate::decide::etcd::restore_plan::{RecoveryPlan, Restore, RestoreOptions, self};
+use crate::decide::etcd::restore_plan::choice::{self, Choice};
+use crate::decide::etcd::restore_plan::endpoint::{self, EndpointChoice, EndpointEvidence};
+use crate::decide::etcd::restore_plan::{self, RecoveryPlan, Restore, RestoreOptions};
 use crate::decide::etcd::survey::Survey;
 use crate::formats::address::Address;
 use crate::formats::snapshot::Snapshot;
@@ -41,22 +41,6 @@ pub struct Choose {
     /// The API endpoint from now on; by default the present one, unless it is a host that is left out.
     endpoint: Option<String>,
 }
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 
 impl Query for Choose {
     const NAME: &str = "restore.choose";
@@ -119,10 +103,6 @@ async fn require_same_cluster(
             fault.hint("take one of this cluster; if it is the hosts' data that is wrong, name them in -e damaged=")
         })
 }
-
-
-
-
 
 impl Choose {
     async fn choose_endpoint(&self, cx: &Reader<'_>, survey: &Survey, restore: &Restore) -> Result<EndpointChoice> {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{delete_later, kept_dir};
 use crate::actions::{Action, Scope};
 use crate::cluster::store::member;
 use crate::decide::etcd::membership;
@@ -12,7 +13,6 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_member;
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
-use super::{delete_later, kept_dir};
 
 /// Makes a stopped member of the old cluster one of the restored cluster: as a learner, with its data set aside, and then a voter.
 #[derive(Deserialize, JsonSchema)]

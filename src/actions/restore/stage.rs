@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::staging_dir;
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::store::member;
 use crate::formats::snapshot::Snapshot;
@@ -14,7 +15,6 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_snapshot::{download, upload};
 use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
-use super::staging_dir;
 
 /// Restores a one-member cluster beside the host's data, with the tool from its own etcd image or folder, and reads the
 /// result back. Nothing that runs is touched.

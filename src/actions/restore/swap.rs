@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{delete_later, kept_dir, staging_dir};
 use crate::actions::{Action, Reversible, Scope};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
@@ -11,7 +12,6 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, script};
-use super::{delete_later, kept_dir, staging_dir};
 
 /// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped. The old data stays beside it.
 #[derive(Deserialize, JsonSchema)]

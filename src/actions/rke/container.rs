@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{change, inspect_image};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::{NginxProxy, ProxyProblem};
@@ -12,7 +13,6 @@ use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
-use super::{change, inspect_image};
 
 /// Makes nginx-proxy again from another image, with the same settings. The old container is kept, stopped.
 #[derive(Deserialize, JsonSchema)]

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::confd::Confd;
+use super::{change, inspect_image};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::ProxyProblem;
@@ -12,8 +14,6 @@ use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
-use super::confd::Confd;
-use super::{change, inspect_image};
 
 /// Marks an image as ours, with the hash of its confd.
 const LABEL: &str = "runbook.confd.sha256";

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::confd::Confd;
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::rke1;
 use crate::decide::rke1::{NginxProxy, ProxyProblem};
@@ -14,7 +15,6 @@ use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
-use super::confd::Confd;
 
 const SUFFIX: &str = "-confd";
 
@@ -123,7 +123,11 @@ impl Query for Proxies {
         Fault::all(checks.into_iter().filter_map(Result::err))?;
         let chains: Vec<String> = broken.iter().map(|host| proxies[*host].chain(host)).collect();
         Ok(Output::new(if chains.is_empty() { "every proxy listens".to_owned() } else { chains.join("\n") })
-            .with(Outputs { image: self.image(&proxies, &broken)?, broken: broken.into_iter().cloned().collect(), sound: sound.into_iter().cloned().collect() })
+            .with(Outputs {
+                image: self.image(&proxies, &broken)?,
+                broken: broken.into_iter().cloned().collect(),
+                sound: sound.into_iter().cloned().collect(),
+            })
             .leaving(
                 beyond_us
                     .into_iter()

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::inspect_image;
 use crate::actions::{Action, Reversible, Scope};
 use crate::inventory::edit::set_proxy_image;
 use crate::model::document::Document;
@@ -15,7 +16,6 @@ use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::local_file;
 use crate::operations::output::{Finding, Output};
-use super::inspect_image;
 
 /// Sets `system_images.nginx_proxy` in the cluster.yml that is the inventory, once every host that runs the proxy has that image.
 /// Until then, or if the file cannot be edited, the change is left for a person.

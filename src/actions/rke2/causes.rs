@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{for_a_person, machine, told};
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::rke2;
 use crate::decide::rke2::causes::Remedy;
@@ -12,7 +13,6 @@ use crate::layout::rke2::AGENT_LOGS;
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::{for_a_person, machine, told};
 
 /// Tells the known causes of a machine's not joining apart, and fails unless one is safe to mend.
 #[derive(Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{as_follow_up, for_a_person, machine, told};
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::rke2;
 use crate::decide::rke2::causes::Remedy;
@@ -11,7 +12,6 @@ use crate::layout::rke2::SERVER;
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::{as_follow_up, for_a_person, machine, told};
 
 /// Requires that a machine is a Ready Node, with nothing left that is safe to mend. With a `timeout` it waits, and names what holds it back.
 #[derive(Deserialize, JsonSchema)]

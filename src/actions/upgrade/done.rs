@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::running::running;
 use crate::actions::{Query, Scope};
 use crate::formats::version::Version;
 use crate::model::fault::Result;
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
-use super::running::running;
 
 /// Requires that every API server and kubelet runs a release, and that kubeadm's configuration names it.
 #[derive(Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::running::running;
 use crate::actions::{Query, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
@@ -11,7 +12,6 @@ use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use super::running::running;
 
 /// Requires that kubeadm manages the cluster by itself, that every node is Ready and in the inventory, and that the policy on
 /// version skew allows a release.

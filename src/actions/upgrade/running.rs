@@ -3,9 +3,9 @@
 use k8s_openapi::api::core::v1::Node;
 
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::version_skew::{Running, self};
+use crate::decide::version_skew::{self, Running};
 use crate::formats::nodes;
-use crate::formats::version::{Version, self};
+use crate::formats::version::{self, Version};
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::{Reader, require};
 

@@ -104,7 +104,8 @@ impl Action for Stage {
                         .hint("name a folder of programs with -e binaries=DIR")
                 })?;
             let repositories = repositories(listing);
-            let edits: String = repositories.keys().map(|file| format!("\npoint {file} at v{}", release.without_patch())).collect();
+            let edits: String =
+                repositories.keys().map(|file| format!("\npoint {file} at v{}", release.without_patch())).collect();
             return Ok(Finding::Needed(
                 Change::new(format!("download {release} with {manager}, and pull its images{edits}")),
                 Some(Source::Packages { repositories }),

@@ -23,5 +23,3 @@ pub mod scheduling;
 pub mod static_pod;
 pub mod storage;
 pub mod survey;
-
-

@@ -5,5 +5,3 @@ pub mod kube_proxy;
 pub mod mention;
 pub mod owner;
 pub mod references;
-
-

@@ -11,5 +11,3 @@ pub mod sample;
 pub mod split;
 pub mod survey;
 pub mod zombies;
-
-

@@ -1,8 +1,8 @@
 //! What must be true of etcd before a member is removed.
 
+use super::membership::{MemberState, Membership};
 use crate::model::fault::{Fault, Result};
 use crate::model::work::Voters;
-use super::membership::{MemberState, Membership};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RemovalCheck {
@@ -48,7 +48,8 @@ mod tests {
     #[test]
     fn a_learner_takes_no_vote_with_it_and_the_last_voter_stays() {
         let mut membership = membership(&[true; 2]);
-        let after = |membership: &Membership, at: usize| voters_without(membership, &membership.members[at]).map(|it| it.after);
+        let after =
+            |membership: &Membership, at: usize| voters_without(membership, &membership.members[at]).map(|it| it.after);
         assert_eq!(after(&membership, 0), Ok(1));
         membership.members[1].member.learner = true;
         assert_eq!(after(&membership, 1), Ok(1));

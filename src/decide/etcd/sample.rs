@@ -5,6 +5,10 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Node;
 use serde_json::json;
 
+use super::host_state::{EtcdProcessState, HostState};
+use super::membership::tests::member;
+use super::membership::{MemberState, Membership};
+use super::survey::{ProbeResult, Survey};
 use crate::decide::node::identity::tests::identity;
 use crate::formats::address::Address;
 use crate::formats::restore_marker::RestoreMarker;
@@ -15,10 +19,6 @@ use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::{Id, Status};
 use crate::model::fault::{Fault, FaultKind, Result};
-use super::host_state::{EtcdProcessState, HostState};
-use super::membership::tests::member;
-use super::membership::{MemberState, Membership};
-use super::survey::{ProbeResult, Survey};
 
 pub const CA: &str = include_str!("../../../tests/fixtures/v1/ca.crt");
 pub const FOREIGN_CA: &str = include_str!("../../../tests/fixtures/foreign-ca.crt");

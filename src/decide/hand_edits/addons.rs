@@ -3,12 +3,12 @@
 
 use serde_json::json;
 
+use super::fields::{self, Stock};
+use super::{corefile, image_repository};
 use crate::formats::address::Address;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::formats::version::Version;
 use crate::model::{Value, yaml};
-use super::fields::{Stock, self};
-use super::{corefile, image_repository};
 
 /// From this version on, only the configuration keeps kubeadm from an add-on. Before, only a missing ConfigMap did.
 const OBEYS_DISABLED: Version = Version::minor(1, 32);

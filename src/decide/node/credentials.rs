@@ -6,10 +6,11 @@ use std::path::Path;
 use crate::formats::certificate::key_pins;
 use crate::formats::sections::{Sections, from_base64};
 use crate::layout::kubespray::ETCD_SSL_DIR;
-use crate::layout::paths::{KUBELET_DIR, KUBERNETES_DIR};
+use crate::layout::paths::{CALICO_DIR, CNI_DIR, KUBELET_DIR, KUBERNETES_DIR};
 
 /// Whatever credential lies in these is the cluster's.
-const CLUSTER_DIRECTORIES: [&str; 5] = [KUBERNETES_DIR, ETCD_SSL_DIR, "/etc/cni", "/etc/calico", KUBELET_DIR];
+const CLUSTER_DIRECTORIES: [&str; 5] =
+    [KUBERNETES_DIR, ETCD_SSL_DIR, CNI_DIR, CALICO_DIR, KUBELET_DIR];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::customizations::SharedFiles;
+use super::roles::NodeRoles;
 use crate::formats::sections::Sections;
 use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
@@ -10,8 +12,6 @@ use crate::layout::paths::KUBELET_UNIT;
 use crate::layout::runtime::DOCKERSHIM;
 use crate::model::fault::Fault;
 use crate::model::text;
-use super::customizations::SharedFiles;
-use super::roles::NodeRoles;
 
 /// For clients, peers and metrics.
 const ETCD_PORTS: [u16; 3] = [2379, 2380, 2381];

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Node;
 
+use super::identity::MatchesHost;
+use super::roles::NodeRoles;
 use crate::decide::etcd::membership::Membership;
 use crate::decide::supported;
 use crate::formats::address::Address;
@@ -11,8 +13,6 @@ use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
-use super::identity::MatchesHost;
-use super::roles::NodeRoles;
 
 pub const PEER_PORT: u16 = 2380;
 
@@ -27,13 +27,21 @@ pub fn cluster_version(config: &Value) -> Result<Version> {
     })
 }
 
-pub fn etcd_faults(membership: &Membership, config: &Value, version: Version, roles: NodeRoles, replacing: &[String]) -> Vec<Fault> {
+pub fn etcd_faults(
+    membership: &Membership,
+    config: &Value,
+    version: Version,
+    roles: NodeRoles,
+    replacing: &[String],
+) -> Vec<Fault> {
     let mut faults = Vec::new();
     let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version::minor(1, 29));
     if roles.etcd && membership.voters() == 1 && !adds_learners && membership.topology.is_stacked() {
         faults.push(
             Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
-                .hint("from 1.27, set featureGates.EtcdLearnerMode in kube-system/kubeadm-config; before, upgrade first"),
+                .hint(
+                    "from 1.27, set featureGates.EtcdLearnerMode in kube-system/kubeadm-config; before, upgrade first",
+                ),
         );
     }
     // kubeadm finds etcd through the API and the endpoint, either of which might lead it to the wrong one.
@@ -53,7 +61,8 @@ pub fn require_no_clash(host: &str, name: &str, address: &String, nodes: &[Node]
     };
     let hint = "give it a host name and address of its own; for a host rebuilt in place, use remove-node first, \
                 or give replace-master its name as both old and new";
-    Err(Fault::new(format!("{host} would join as {name} at {address}, which clashes with the Node {}", node.name())).hint(hint))
+    Err(Fault::new(format!("{host} would join as {name} at {address}, which clashes with the Node {}", node.name()))
+        .hint(hint))
 }
 
 /// The hosts that will run etcd or an API server while the new one joins.
@@ -117,15 +126,22 @@ mod tests {
     #[test]
     fn an_etcd_outside_the_cluster_must_go_first_unless_its_host_is_replaced() {
         let membership = Membership { outsiders: names("cp1"), ..membership(&[false, true, true]) };
-        let faults = |old: &str| etcd_faults(&membership, &json!({}), Version::minor(1, 34), NodeRoles::BOTH, &names(old));
+        let faults =
+            |old: &str| etcd_faults(&membership, &json!({}), Version::minor(1, 34), NodeRoles::BOTH, &names(old));
         assert_eq!(faults("cp1"), []);
         assert_eq!(faults("cp2")[0].message, "cp1 runs an etcd that is not part of this cluster");
     }
 
     #[test]
     fn a_name_or_an_address_that_a_node_has_is_refused() {
-        for (name, address, is_free) in [("cp1", "10.0.0.4", false), ("cp4", "10.0.0.1", false), ("cp4", "10.0.0.10", true)] {
-            assert_eq!(require_no_clash("new", name, &address.into(), &[node(1, true)]).is_ok(), is_free, "{name} {address}");
+        for (name, address, is_free) in
+            [("cp1", "10.0.0.4", false), ("cp4", "10.0.0.1", false), ("cp4", "10.0.0.10", true)]
+        {
+            assert_eq!(
+                require_no_clash("new", name, &address.into(), &[node(1, true)]).is_ok(),
+                is_free,
+                "{name} {address}"
+            );
         }
     }
 
@@ -147,7 +163,8 @@ mod tests {
             (NodeRoles::WORKER, false, "10.0.0.4", &[]),
         ];
         for (roles, is_donor, address, expected) in cases {
-            let ports: Vec<u16> = needed_ports(&peer, is_donor, roles, &address.into()).iter().map(|it| it.port).collect();
+            let ports: Vec<u16> =
+                needed_ports(&peer, is_donor, roles, &address.into()).iter().map(|it| it.port).collect();
             assert_eq!(ports, expected, "{roles:?}");
         }
     }

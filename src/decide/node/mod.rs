@@ -12,5 +12,3 @@ pub mod replacement_order;
 pub mod roles;
 pub mod setup;
 pub mod static_pod;
-
-

@@ -53,7 +53,11 @@ mod tests {
         ];
         for (is_up, old, grows_first, leaving, staying) in cases {
             let order = ReplacementOrder::decide(&membership(is_up), &names(old), &names("cp8,cp9")).unwrap();
-            assert_eq!((order.grows_first, order.leaving, order.staying), (grows_first, names(leaving), staying), "{is_up:?}");
+            assert_eq!(
+                (order.grows_first, order.leaving, order.staying),
+                (grows_first, names(leaving), staying),
+                "{is_up:?}"
+            );
             assert_eq!(order.predecessors["cp8"], names(old)[0]);
         }
     }
@@ -62,6 +66,9 @@ mod tests {
     fn a_rebuilt_host_replaces_only_itself() {
         let decide = |new: &str| ReplacementOrder::decide(&membership(&[true; 3]), &names("cp1,cp2"), &names(new));
         assert_eq!(decide("cp1,cp4").unwrap().predecessors["cp1"], "cp1");
-        assert_eq!(decide("cp4,cp1").unwrap_err().message, "cp1 is among the old hosts, and would take the place of cp2");
+        assert_eq!(
+            decide("cp4,cp1").unwrap_err().message,
+            "cp1 is among the old hosts, and would take the place of cp2"
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! Everything that can be found wrong with a runbook without connecting to anything.
 
+mod fields;
 mod templates;
 mod variables;
 
@@ -94,7 +95,7 @@ impl Checker<'_> {
         if !self.seen.insert(Arc::as_ptr(runbook)) {
             return;
         }
-        self.faults.extend(templates::faults(runbook));
+        self.faults.extend(templates::faults(runbook, self.inventory.map(|inventory| &**inventory)));
         let invariants: Vec<&Step> = outer.iter().copied().chain(all_invariants(runbook)).collect();
         let frame = self
             .inventory

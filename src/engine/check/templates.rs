@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::fields;
 use crate::engine::resolve::ASSERTION;
+use crate::inventory::Inventory;
 use crate::model::fault::Fault;
-use crate::model::template::lookup::ANY_KEY;
+use crate::model::template::lookup::{ANY_KEY, Key, Lookup};
 use crate::model::template::{self, Syntax};
 use crate::model::yaml::Node;
 use crate::spec::params::BUILT_IN_NAMES;
 use crate::spec::{Body, RUN, Runbook, Step};
-
-const COMMAND_RESULT: [&str; 7] = ["rc", "stdout", "stderr", "changed", "skipped", "hosts", "items"];
 
 /// When a template is rendered, which decides what it can see.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,11 +82,12 @@ fn template_reads(runbook: &Runbook, node: &Node, syntax: Syntax, name: &str) ->
 /// Where a template stands.
 struct Usage<'a> {
     runbook: &'a Runbook,
+    inventory: Option<&'a Inventory>,
     step: Option<&'a Step>,
     sees_step: &'a dyn Fn(usize) -> bool,
 }
 
-pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
+pub(super) fn faults(runbook: &Runbook, inventory: Option<&Inventory>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for node in runbook.vars.templates() {
         if let Err(fault) = runbook.vars.reads(node, Syntax::Text) {
@@ -94,7 +95,7 @@ pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
         }
     }
     let mut visit = |step: &Step, sees_step: &dyn Fn(usize) -> bool| {
-        let usage = Usage { runbook, step: Some(step), sees_step };
+        let usage = Usage { runbook, inventory, step: Some(step), sees_step };
         faults.extend(templates(step).into_iter().flat_map(|(node, syntax, phase)| usage.faults(node, syntax, phase)));
     };
     for check in runbook.checks() {
@@ -104,7 +105,7 @@ pub(super) fn faults(runbook: &Runbook) -> Vec<Fault> {
     for (position, step) in runbook.steps.iter().enumerate() {
         visit(step, &|other| runbook.graph.is_ancestor(other, position));
     }
-    let usage = Usage { runbook, step: None, sees_step: &|_| true };
+    let usage = Usage { runbook, inventory, step: None, sees_step: &|_| true };
     faults.extend(
         runbook
             .outputs
@@ -137,11 +138,22 @@ impl Usage<'_> {
         let mut by_path = BTreeMap::new();
         for read in reads {
             let path = read.lookup.to_string();
-            if let Some(fault) = self.fault(&path, read.syntax, phase) {
+            if let Some(fault) = self.fault(&path, read.syntax, phase).or_else(|| self.unknown_host(&read.lookup)) {
                 by_path.insert(path, read.explain(fault).at(&node.place));
             }
         }
         by_path.into_values().collect()
+    }
+
+    /// A host's name under `steps.ID.hosts` or `cluster.hosts`.
+    fn unknown_host(&self, lookup: &Lookup) -> Option<Fault> {
+        let inventory = self.inventory.filter(|inventory| inventory.is_given() && !lookup.is_tested)?;
+        let keys: Vec<Option<&str>> = lookup.keys.iter().map(Key::name).collect();
+        let host = match (lookup.root.as_str(), &keys[..]) {
+            ("steps", [_, Some("hosts"), Some(host), ..]) | ("cluster", [Some("hosts"), Some(host), ..]) => *host,
+            _ => return None,
+        };
+        (!inventory.hosts.contains_key(host)).then(|| Fault::unknown("host", host, inventory.hosts.keys()))
     }
 
     fn fault(&self, path: &str, syntax: Syntax, phase: Phase) -> Option<Fault> {
@@ -159,40 +171,29 @@ impl Usage<'_> {
                 .hint(format!("it exists only in the tasks of a step with `{key}`"));
             (phase == Phase::BeforeTasks || !self.step.is_some_and(has)).then_some(fault)
         };
+        // `until` also sees the result of its own step's last try.
+        let tried = self.step.filter(|_| phase == Phase::Until);
         match parts[..] {
             ["inventory_hostname", ..] => needs("hosts", |step| step.hosts.is_some()),
             ["item", ..] => needs("for_each", |step| step.for_each.is_some()),
             ["steps", ANY_KEY, ..] => None,
-            ["steps", id, ..] if phase == Phase::Until && self.step.is_some_and(|step| step.id == id) => None,
+            ["steps", id, ..] if let Some(step) = tried.filter(|step| step.id == id) => {
+                fields::check_try(step, &parts[2..]).err()
+            }
             ["steps", id, ..] => match runbook.graph.position(id) {
                 None => Some(Fault::unknown("step", id, runbook.steps.iter().map(|step| &step.id))),
                 Some(other) if !(self.sees_step)(other) => Some(
                     Fault::new(format!("`{id}` has not surely run by then, so its result cannot be read"))
                         .hint(format!("only a step that comes after `{id}` can; add it to `needs`")),
                 ),
-                Some(other) if runbook.steps[other].action() == RUN => {
-                    let field = if parts.get(2) == Some(&"hosts") { parts.get(4) } else { parts.get(2) };
-                    let unknown = field.filter(|field| **field != ANY_KEY && !COMMAND_RESULT.contains(field));
-                    unknown
-                        .map(|field| Fault::unknown("field of a command's result", field, COMMAND_RESULT))
-                        .or_else(in_command)
-                }
-                Some(_) => in_command(),
+                Some(other) => fields::check_result(&runbook.steps[other], &parts[2..]).err().or_else(in_command),
             },
             [name, ..] if runbook.params.contains_key(name) => in_command(),
+            ["cluster", ..] => fields::check_cluster(&parts[1..]).err(),
             [name, ..] if BUILT_IN_NAMES.contains(&name) => in_command(),
-            ["result", field, ..] if phase == Phase::Until && self.step.is_some_and(|step| step.action() == RUN) => {
-                let known = &COMMAND_RESULT[..3];
-                (field != ANY_KEY && !known.contains(&field))
-                    .then(|| Fault::unknown("field of a command's result", field, known))
-            }
-            // A typed action's fields are known only once it has run.
-            [name, ..]
-                if phase == Phase::Until
-                    && (self.step.is_some_and(|step| step.action() != RUN)
-                        || matches!(name, "rc" | "stdout" | "stderr" | "result")) =>
-            {
-                None
+            ["result", ..] if let Some(step) = tried => fields::check_try(step, &parts[1..]).err(),
+            [name, ..] if let Some(step) = tried.filter(|step| fields::outputs(step).contains_key(name)) => {
+                fields::check_try(step, &parts).err()
             }
             [name, ..] => {
                 let own = runbook.params.keys().map(String::as_str).chain(runbook.vars.names());

@@ -4,9 +4,9 @@ use crate::formats::address::{Address, is_loopback};
 use crate::formats::certificate::Credentials;
 use crate::formats::flags::Flags;
 use crate::formats::manifest;
-use crate::formats::version::{Version, self};
+use crate::formats::version::{self, Version};
 use crate::layout::etcd::EtcdDeployment;
-use crate::layout::kubespray::etcd_service::{Service, self};
+use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::layout::paths::DEFAULT_ETCD_DIR;
 use crate::model::fault::Result;
 
@@ -69,7 +69,8 @@ impl EtcdFacts {
 
     /// etcd 3.5.0 to 3.5.2 can lose committed writes when it is killed. An unknown version may be one of them.
     pub fn survives_kill(&self) -> bool {
-        Version::find(&self.version).is_some_and(|version| !(Version::new(3, 5, 0)..=Version::new(3, 5, 2)).contains(&version))
+        Version::find(&self.version)
+            .is_some_and(|version| !(Version::new(3, 5, 0)..=Version::new(3, 5, 2)).contains(&version))
     }
 
     pub fn peer_port(&self) -> Option<u16> {

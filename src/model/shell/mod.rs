@@ -33,11 +33,6 @@ pub fn quote_all(texts: &[impl AsRef<str>]) -> String {
     texts.iter().map(|text| quote(text.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
-/// The value of a variable that a script tests with `-n`.
-pub fn flag(is_set: bool) -> &'static str {
-    if is_set { "yes" } else { "" }
-}
-
 pub fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

@@ -4,15 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::joining_node::JoiningNode;
+use super::staging_dir::StagingDir;
 use crate::cluster::collect::{files, manifests};
 use crate::decide::node::identity::MatchesHost;
-use crate::layout::kubeadm::manifest_patches::{NewNodeSettings, self};
+use crate::layout::kubeadm::manifest_patches::{self, NewNodeSettings};
 use crate::model::fault::Result;
 use crate::operations::archive::pack;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner};
-use super::joining_node::JoiningNode;
-use super::staging_dir::StagingDir;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CopiedFiles {

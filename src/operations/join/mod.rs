@@ -9,5 +9,3 @@ pub mod preparation;
 pub mod server_urls;
 pub mod staging_dir;
 pub mod worker_proxy;
-
-

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
 
+use super::joining_node::JoiningNode;
+use super::staging_dir::StagingDir;
 use crate::cluster::collect::{files, node_setup};
-use crate::decide::node::setup::kubelet_flags::{NewNode, is_same_family, self};
+use crate::decide::node::setup::kubelet_flags::{self, NewNode, is_same_family};
 use crate::decide::node::setup::plan::{Comparison, Item, SetupPlan};
 use crate::formats::address::is_anywhere;
 use crate::formats::flags::Flags;
@@ -13,12 +15,10 @@ use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::config_maps::kubelet_config_path;
 use crate::layout::kubespray::KUBESPRAY_KUBELET_ENV;
-use crate::model::fault::{Fault, Result};
 use crate::model;
+use crate::model::fault::{Fault, Result};
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner};
-use super::joining_node::JoiningNode;
-use super::staging_dir::StagingDir;
 
 const FIRST_WITH_KUBELET_PATCHES: Version = Version::minor(1, 25);
 

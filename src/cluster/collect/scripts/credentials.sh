@@ -7,7 +7,7 @@ matches() { grep -qIE -e "$2" -- "$1"; }
 {
   printf '%s\n' "$PATHS"
   # A database holds keys too, and is data all the same. find fails for each directory that the host lacks.
-  find "$KUBERNETES_DIR" "$ETCD_SSL_DIR" "$CNI_CONFIG_DIR" /etc/calico "$KUBELET_DIR/pki" "$KUBELET_DIR/kubeconfig" \
+  find "$KUBERNETES_DIR" "$ETCD_SSL_DIR" "$CNI_CONFIG_DIR" "$CALICO_DIR" "$KUBELET_DIR/pki" "$KUBELET_DIR/kubeconfig" \
     "$STATE/aside" "$STATE/backups" \( -name member -o -path "*$newline*" \) -prune -o -type f -size -1025k ! -name '*.db' -print || :
   find /root /root/.kube /home/*/ /home/*/.kube -maxdepth 1 -type f -size -1025k ! -path "*$newline*" || :
 } 2> /dev/null | sort -u | while read -r path; do

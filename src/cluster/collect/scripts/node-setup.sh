@@ -38,7 +38,7 @@ for name in kubelet kubeadm kubectl crictl; do
   for directory in /usr/local/bin /usr/bin /opt/bin; do [ ! -x "$directory/$name" ] || echo "$directory/$name"; done
 done
 print_section cni-plugins
-for path in /opt/cni/bin/*; do [ ! -x "$path" ] || echo "${path##*/}"; done
+for path in "$CNI_PLUGIN_DIR"/*; do [ ! -x "$path" ] || echo "${path##*/}"; done
 
 saved=$(for file in /etc/sysctl.d/*.conf /etc/sysctl.conf; do [ ! -f "$file" ] || { cat "$file" && echo; }; done |
   sed -n 's/^[[:space:]]*-\?\([a-z][A-Za-z0-9_.-]*\)[[:space:]]*=[[:space:]]*/\1=/p')

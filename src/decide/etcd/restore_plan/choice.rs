@@ -6,6 +6,8 @@ use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::endpoint::EndpointChoice;
+use super::{Restore, api_hosts};
 use crate::decide::etcd::host_state::EtcdProcessState;
 use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
 use crate::decide::etcd::survey::Survey;
@@ -13,8 +15,6 @@ use crate::formats::certificate::key_pins;
 use crate::formats::snapshot::Snapshot;
 use crate::model::etcd::Id;
 use crate::model::text;
-use super::endpoint::EndpointChoice;
-use super::{Restore, api_hosts};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Choice {
@@ -71,8 +71,10 @@ pub struct ExplainedChoice {
 pub fn start(survey: &Survey, assessment: &QuorumAssessment, members: Vec<String>) -> ExplainedChoice {
     let listed = assessment.members().filter_map(|entry| entry.host.clone());
     let left_out: Vec<String> = listed.filter(|host| !members.contains(host)).collect();
-    let follow_ups = left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
-    let mut lines = vec![format!("start {}: a majority is intact, so nothing is restored or lost", text::list(&members))];
+    let follow_ups =
+        left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
+    let mut lines =
+        vec![format!("start {}: a majority is intact, so nothing is restored or lost", text::list(&members))];
     lines.extend(describe_members(survey, assessment));
     let control_planes = api_hosts(survey, assessment, &members);
     let seed = members.first().cloned().unwrap_or_default();
@@ -102,7 +104,8 @@ pub fn restore(
     let v2_flag = seed.and_then(|facts| facts.etcd.as_ref()?.flags.get("enable-v2"));
     if v2_flag.is_some_and(|flag| flag.eq_ignore_ascii_case("true")) {
         lines.push("etcd's v2 store is on, and no restore keeps what it holds".to_owned());
-        follow_ups.push("If Canal or flannel uses etcd's v2 store, set it up again: cluster.yml --tags network".to_owned());
+        follow_ups
+            .push("If Canal or flannel uses etcd's v2 store, set it up again: cluster.yml --tags network".to_owned());
     }
     lines.extend(describe_members(survey, assessment));
     follow_ups.extend(endpoint.follow_up);
@@ -256,7 +259,10 @@ mod tests {
         assert!(chosen.choice.restores && chosen.choice.fence.is_empty());
         assert_eq!((chosen.choice.members, chosen.choice.nodes), (names("cp2"), names("cp2")));
         assert_eq!(chosen.lines[0], "restore from cp2, the freshest survivor, at revision 50");
-        assert_eq!(chosen.lines[1], "may be lost: the last writes, if only cp1 and cp3 had them");
-        assert_eq!(chosen.follow_ups.last().unwrap(), "Grow back to 3 members with add-control-plane or replace-master");
+        assert_eq!(chosen.lines[1], "may be lost: the last writes, if only cp1, cp3 had them");
+        assert_eq!(
+            chosen.follow_ups.last().unwrap(),
+            "Grow back to 3 members with add-control-plane or replace-master"
+        );
     }
 }

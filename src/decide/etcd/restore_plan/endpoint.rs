@@ -27,12 +27,18 @@ pub struct EndpointChoice {
     pub follow_up: Option<String>,
 }
 
-pub fn choose(survey: &Survey, left_out: &[String], requested: Option<Address>, evidence: &EndpointEvidence<'_>) -> Result<EndpointChoice> {
+pub fn choose(
+    survey: &Survey,
+    left_out: &[String],
+    requested: Option<Address>,
+    evidence: &EndpointEvidence<'_>,
+) -> Result<EndpointChoice> {
     let names = |host: &String| survey.hosts[host].identity.names.clone().into_iter().chain(survey.addresses(host));
     let mut stale: BTreeSet<String> = left_out.iter().flat_map(names).collect();
     let is_gone = |address: &Address| {
         let resolved = evidence.resolved.get(&address.host);
-        stale.contains(&address.host) || resolved.is_some_and(|resolved| !resolved.is_empty() && resolved.is_subset(&stale))
+        stale.contains(&address.host)
+            || resolved.is_some_and(|resolved| !resolved.is_empty() && resolved.is_subset(&stale))
     };
     let current = evidence.facts.endpoint.clone().filter(|current| !current.is_loopback());
     let own = evidence.facts.api.as_ref().map(|api| api.address.clone());
@@ -50,8 +56,11 @@ pub fn choose(survey: &Survey, left_out: &[String], requested: Option<Address>, 
         return Ok(EndpointChoice { address, stale, follow_up });
     }
     if !is_a_node && !certificate::covers(evidence.certificate, &address.host) {
-        return Err(Fault::new(format!("{address} cannot be the endpoint: it is not in the certificate of {}", evidence.host))
-            .hint("name an address that is, or leave `endpoint` out"));
+        return Err(Fault::new(format!(
+            "{address} cannot be the endpoint: it is not in the certificate of {}",
+            evidence.host
+        ))
+        .hint("name an address that is, or leave `endpoint` out"));
     }
     let outside = "kubeconfigs, DNS names and CNI settings outside the nodes";
     // Where admin.conf points at its own host, what the others use cannot be seen from here.
@@ -73,17 +82,22 @@ mod tests {
     fn the_endpoint_moves_only_if_it_leads_to_no_host_that_stays_or_another_is_requested() {
         let survey = survey([off(), host_state(2, &[1, 2, 3], ALONE, 50), off()]);
         let resolved = [("dead.example", "10.0.0.1,10.0.0.3"), ("mixed.example", "10.0.0.1,10.0.0.2")];
-        let resolved = BTreeMap::from(resolved.map(|(name, addresses)| (name.to_owned(), BTreeSet::from_iter(names(addresses)))));
+        let resolved =
+            BTreeMap::from(resolved.map(|(name, addresses)| (name.to_owned(), BTreeSet::from_iter(names(addresses)))));
         let cases = [
             ("10.0.0.2", None, "10.0.0.2:6443; "),
             ("10.0.0.1", None, "10.0.0.2:6443; Point kubeconfigs"),
             ("dead.example", None, "10.0.0.2:6443; Point kubeconfigs"),
-            ("mixed.example", None, "mixed.example:6443; Drop cp1 and cp3 from the load balancer"),
-            ("10.0.0.100", None, "10.0.0.100:6443; Drop cp1 and cp3 from the load balancer"),
-            ("127.0.0.1", None, "10.0.0.2:6443; Take cp1 and cp3 out of load balancers"),
+            ("mixed.example", None, "mixed.example:6443; Drop cp1, cp3 from the load balancer"),
+            ("10.0.0.100", None, "10.0.0.100:6443; Drop cp1, cp3 from the load balancer"),
+            ("127.0.0.1", None, "10.0.0.2:6443; Take cp1, cp3 out of load balancers"),
             ("10.0.0.100", Some("10.0.0.2"), "10.0.0.2:6443; Point kubeconfigs"),
             ("10.0.0.2", Some("10.0.0.3"), "10.0.0.3:6443 cannot be the endpoint: its host is left out"),
-            ("10.0.0.2", Some("other.example"), "other.example:6443 cannot be the endpoint: it is not in the certificate"),
+            (
+                "10.0.0.2",
+                Some("other.example"),
+                "other.example:6443 cannot be the endpoint: it is not in the certificate",
+            ),
         ];
         for (current, requested, expected) in cases {
             let facts = HostFacts { endpoint: Address::parse(current).ok(), ..facts(2, "3.5.16-0") };

@@ -7,6 +7,9 @@ pub mod tests;
 
 use std::collections::BTreeSet;
 
+use super::host_state::{EtcdProcessState, HostState};
+use super::quorum::{DataRole, Quorum, QuorumAssessment};
+use super::survey::Survey;
 use crate::decide::ca;
 use crate::decide::node::liveness;
 use crate::formats::snapshot::Snapshot;
@@ -17,9 +20,6 @@ use crate::layout::paths::DISABLED_MANIFESTS_DIR;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
-use super::host_state::{EtcdProcessState, HostState};
-use super::quorum::{DataRole, Quorum, QuorumAssessment};
-use super::survey::Survey;
 
 /// More writes than a cluster makes between any backup and its restore.
 const REVISION_STEP: i64 = 1_000_000_000;

@@ -1,6 +1,6 @@
-
 use std::sync::Arc;
 
+use super::{RecoveryPlan, RestoreOptions, decide};
 use crate::decide::etcd::host_state::EtcdProcessState::{Mute, Stopped};
 use crate::decide::etcd::host_state::HostState;
 use crate::decide::etcd::membership::tests::member;
@@ -9,12 +9,9 @@ use crate::decide::etcd::survey::Survey;
 use crate::formats::certificate::key_pins;
 use crate::formats::snapshot::Snapshot;
 use crate::model::etcd::{Id, Member};
-use super::{RecoveryPlan, RestoreOptions, decide};
 
 const THREE: &[u64] = &[1, 2, 3];
 const FIVE: &[u64] = &[1, 2, 3, 4, 5];
-
-
 
 fn backup() -> Snapshot {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup");

@@ -11,18 +11,18 @@ use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::roles::NodeRoles;
 use crate::decide::etcd::membership::{MemberState, Membership};
 use crate::formats::nodes;
 use crate::inventory::Inventory;
 use crate::layout::etcd::{EtcdDeployment, EtcdTopology};
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::etcd_service::CA_KEY;
-use crate::layout::kubespray::member_names::{Names, self};
+use crate::layout::kubespray::member_names::{self, Names};
 use crate::layout::kubespray::{ETCD_SSL_DIR, KUBESPRAY_PKI};
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::text;
-use super::roles::NodeRoles;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Assignment {
@@ -136,8 +136,10 @@ fn require_kubespray_can_join(request: JoinRequest<'_>, state: &ClusterState<'_>
     }
     if state.membership.grows_first(request.replacing) {
         let old = text::list(request.replacing);
-        return Err(Fault::new(format!("{old} must stay until the successor has joined, and Kubespray joins only afterwards"))
-            .hint("replace one host at a time; in a cluster of one or two, leave `join` out"));
+        return Err(Fault::new(format!(
+            "{old} must stay until the successor has joined, and Kubespray joins only afterwards"
+        ))
+        .hint("replace one host at a time; in a cluster of one or two, leave `join` out"));
     }
     Ok(())
 }
@@ -152,8 +154,10 @@ fn require_first_member_has_ca(request: JoinRequest<'_>, state: &ClusterState<'_
     if has_key || request.replacing.is_empty() && !request.by_kubespray {
         return Ok(());
     }
-    Err(Fault::new(format!("{first} would be first in the group `etcd` without the CA's key, so Kubespray would mint another CA"))
-        .hint(format!("put a healthy member that has {ETCD_SSL_DIR}/ssl/{CA_KEY} first in that group")))
+    Err(Fault::new(format!(
+        "{first} would be first in the group `etcd` without the CA's key, so Kubespray would mint another CA"
+    ))
+    .hint(format!("put a healthy member that has {ETCD_SSL_DIR}/ssl/{CA_KEY} first in that group")))
 }
 
 /// Where roles can differ, a host that the inventory has placed is put in no further group.

@@ -1,9 +1,8 @@
-
 use std::sync::Arc;
 
+use super::*;
 use crate::decide::etcd::sample::{external_membership, facts, inventory, membership, names, node};
 use crate::layout::tests::recorded;
-use super::*;
 
 const INVENTORY: &str = "cp4\n[kube_control_plane]\ncp1\ncp2\ncp3\n[etcd]\ncp1\ncp2\ncp3\n";
 
@@ -50,7 +49,9 @@ fn with_kubeadm_the_new_host_gets_stacked_etcd_and_the_taint_of_the_old_one() {
     let assignment = Case::kubeadm().decide().unwrap();
     assert_eq!(assignment.describe(&"cp4".into()), "cp4 will run an API server and stacked etcd");
     assert_eq!(assignment.peers, ["cp2", "cp3"]);
-    assert!(assignment.untainted.is_empty() && assignment.pins.is_empty() && assignment.hosts_with_server_lists.is_empty());
+    assert!(
+        assignment.untainted.is_empty() && assignment.pins.is_empty() && assignment.hosts_with_server_lists.is_empty()
+    );
     assert_eq!(Case { is_tainted: false, ..Case::kubeadm() }.decide().unwrap().untainted, ["cp4"]);
 }
 
@@ -74,7 +75,10 @@ fn what_kubespray_could_not_finish_is_refused() {
     let pair = external_membership(&[true; 2], "cp1,cp2");
     let cases = [
         (Case { by_kubespray: true, ..Case::kubeadm() }, "Kubespray has not set this cluster up"),
-        (Case { by_kubespray: true, membership: pair, ..Case::kubespray() }, "cp1 must stay until the successor has joined"),
+        (
+            Case { by_kubespray: true, membership: pair, ..Case::kubespray() },
+            "cp1 must stay until the successor has joined",
+        ),
         (keyless, "cp2 would be first in the group `etcd` without the CA's key"),
     ];
     for (case, refusal) in cases {

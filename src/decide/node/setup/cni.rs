@@ -4,9 +4,8 @@ use std::path::Path;
 
 use super::host_setup::NodeSetup;
 use super::plan::{Comparison, SetupPlan};
-use crate::layout::paths::CNI_CONFIG_DIR;
+use crate::layout::paths::{CNI_CONFIG_DIR, CNI_PLUGIN_DIR};
 
-const PLUGIN_DIR: &str = "/opt/cni/bin";
 /// The CNI project's own plugins. Networks such as flannel count on them, and install only their own.
 const REFERENCE_PLUGINS: &str = "bandwidth bridge dhcp dummy firewall host-device host-local ipvlan loopback macvlan \
     portmap ptp sbr static tap tuning vlan vrf";
@@ -27,8 +26,8 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
         mounts.into_iter().any(|mount| Path::new(directory).starts_with(mount))
     };
     for name in seen.peer.cni_plugins.difference(&seen.host.cni_plugins) {
-        if REFERENCE_PLUGINS.split(' ').any(|known| known == name) || !is_filled(PLUGIN_DIR) {
-            plan.copy_binary(seen, &format!("{PLUGIN_DIR}/{name}"), "755");
+        if REFERENCE_PLUGINS.split(' ').any(|known| known == name) || !is_filled(CNI_PLUGIN_DIR) {
+            plan.copy_binary(seen, &format!("{CNI_PLUGIN_DIR}/{name}"), "755");
         }
     }
     for path in files_of(seen.peer, &[".template"]) {

@@ -13,7 +13,7 @@ use crate::formats::flags::Flags;
 use crate::layout::paths::{ADMIN_UNITS, KUBELET_CONFIG, KUBELET_DROP_INS, KUBELET_EXTRA_FLAGS, KUBELET_FLAGS};
 use crate::model::{Value, yaml};
 
-const MASK: &str = "# This hides the drop-in of the same name, which would override kubelet.service.\n";
+const MASK: &str = "# This hides the drop-in of the same name, which would override the unit.\n";
 
 fn config(setup: &NodeSetup) -> Value {
     let text = setup.kubelet_flags().get("config").and_then(|path| setup.text(path)).unwrap_or_default();
