@@ -92,7 +92,8 @@ pub fn check(action: &str, schema: &Value, args: &Node) -> Vec<Fault> {
 
 /// Rendered arguments as the action's type. A null argument counts as not given.
 pub(super) fn parse<T: DeserializeOwned + schemars::JsonSchema>(args: &Value) -> Result<T> {
-    let (schema, mut fields) = (schemars::schema_for!(T).to_value(), Fields::new());
+    let schema = schemars::schema_for!(T).to_value();
+    let mut fields = Fields::new();
     for argument in arguments(&schema) {
         if let Some(value) = args.get(argument.name).filter(|value| !value.is_null()) {
             fields.insert(argument.name.to_owned(), argument.convert(value)?);

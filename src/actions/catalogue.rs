@@ -255,7 +255,8 @@ mod tests {
         plain.map_or("any".to_owned(), |plain| plain.to_string().replace('"', ""))
     }
 
-    /// Journals hold memos. A change here must still read the old shape: add fields only with a default, and rename none.
+    /// Journals hold memos.
+    /// A change here must still read the old shape: add fields only with a default, and rename none.
     #[test]
     fn the_shape_of_each_memo_is_a_stored_format() {
         let line = |entry: &Entry| Some(format!("{}: {}\n", entry.name, shape(&entry.memo?())));

@@ -23,7 +23,8 @@ pub struct Replace {
     old: Option<String>,
     /// The host that takes its place; it may be the same. With none, `old` only leaves.
     new: Option<String>,
-    /// The control planes, or the workers. A group of the site's own naming counts as the cluster's if it holds them all.
+    /// The control planes, or the workers.
+    /// A group of the site's own naming counts as the cluster's if it holds them all.
     #[serde(default)]
     peers: Vec<String>,
     /// `new` is a worker.
@@ -71,9 +72,10 @@ impl Replace {
     fn by_hand(&self, path: &Path, fault: &Fault) -> Result<Output> {
         let last = self.new.as_ref().map(|new| format!(", with {new} last in each group")).unwrap_or_default();
         let edit = format!("{} by hand: {}{}{last}", path.display(), edit::describe_pins(&self.pins), self.summary());
-        match self.required {
-            true => Err(Fault::new(format!("the inventory cannot be updated: {fault}")).hint(format!("edit {edit}"))),
-            false => Ok(Output::new("the inventory is left as it is").leaving([format!("Edit {edit} ({fault})")])),
+        if self.required {
+            Err(Fault::new(format!("the inventory cannot be updated: {fault}")).hint(format!("edit {edit}")))
+        } else {
+            Ok(Output::new("the inventory is left as it is").leaving([format!("Edit {edit} ({fault})")]))
         }
     }
 }

@@ -75,7 +75,14 @@ fn verify(past: &PastRun, head: Option<&str>, output: OutputArgs) -> Exit {
         let records = chain.records.len();
         let problem = damage.as_ref().map(|damage| &damage.message);
         terminal::json(
-            &json!({"run": id, "intact": damage.is_none(), "problem": problem, "records": records, "head": chain.head(), "torn": chain.torn}),
+            &json!({
+                "run": id,
+                "intact": damage.is_none(),
+                "problem": problem,
+                "records": records,
+                "head": chain.head(),
+                "torn": chain.torn,
+            }),
             true,
         );
     } else if let Some(damage) = &damage {

@@ -54,10 +54,23 @@ pub fn show(arguments: &Show) -> Outcome {
     let check::Checked { runbook, sources } = check::open(&arguments.name, None)?;
     let source = sources.0.values().next().map_or("", String::as_str);
     if arguments.output.is_json() {
-        let step = |step| json!({"name": reference::title(step), "id": step.id, "action": step.action(), "effect": effect_of(step)});
+        let step = |step| {
+            json!({
+                "name": reference::title(step),
+                "id": step.id,
+                "action": step.action(),
+                "effect": effect_of(step),
+            })
+        };
         let steps: Vec<_> = runbook.steps.iter().map(step).collect();
         terminal::json(
-            &json!({"name": runbook.name, "description": runbook.description, "params": runbook.params, "steps": steps, "source": source}),
+            &json!({
+                "name": runbook.name,
+                "description": runbook.description,
+                "params": runbook.params,
+                "steps": steps,
+                "source": source,
+            }),
             true,
         );
     } else {

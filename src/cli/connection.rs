@@ -58,7 +58,8 @@ pub struct ConnectionArgs {
     /// Accept this one key for this one host, even if known_hosts has another
     #[arg(long, value_name = "HOST=SHA256:...", value_parser = host_key)]
     accept_host_key: Vec<(String, String)>,
-    /// Reach the API with this kubeconfig, if no host of the inventory offers it. Enough by itself for work on the API alone
+    /// Reach the API with this kubeconfig, if no host of the inventory offers it.
+    /// Enough by itself for work on the API alone
     #[arg(long, value_name = "FILE", value_parser = path)]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]

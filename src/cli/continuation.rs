@@ -199,7 +199,8 @@ impl<'a> ContinuedRun<'a> {
         Ok(())
     }
 
-    /// An irreversible command that has failed runs again only if the operator has named it, or has changed a parameter.
+    /// An irreversible command that has failed runs again only if the operator has named it, or has changed a
+    /// parameter.
     fn require_explicit_retry(&self) -> Result<()> {
         let is_explicit = |step: &String| {
             self.events.iter().any(|event| match event {

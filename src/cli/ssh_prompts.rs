@@ -8,7 +8,8 @@ use crate::transport::ssh::{Client, Question};
 
 const PASSPHRASE_TRIES: usize = 3;
 
-/// Repeats `attempt` for as long as an answer may let it further: past a jump host, say, and then past the hosts behind it.
+/// Repeats `attempt` for as long as an answer may let it further: past a jump host, say, and then past the hosts behind
+/// it.
 pub async fn retry_with_answers<T>(cluster: &Cluster, progress: &Progress, attempt: impl AsyncFn() -> T) -> T {
     loop {
         let result = Box::pin(attempt()).await;

@@ -47,7 +47,8 @@ impl Cluster {
             .map(ApiServer::new)
     }
 
-    /// The kubeconfig, if it is the way to the API. The hosts' own servers come first, as those are sure to be their cluster's.
+    /// The kubeconfig, if it is the way to the API.
+    /// The hosts' own servers come first, as those are sure to be their cluster's.
     pub async fn kubeconfig(&self) -> Option<&Kubeconfig> {
         let kubeconfig = self.fleet.kubeconfig.as_ref()?;
         // RKE leaves no admin's credentials on a host, and its user may have no sudo.
@@ -118,7 +119,8 @@ impl Cluster {
     }
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let (mut items, mut token) = (Vec::new(), String::new());
+        let mut items = Vec::new();
+        let mut token = String::new();
         loop {
             let separator = if path.contains('?') { '&' } else { '?' };
             let path = format!("{path}{separator}limit={PAGE_ITEMS}&continue={}", escape(&token));

@@ -39,10 +39,8 @@ impl Cluster {
     /// Whether the host has a CA, and it is not this cluster's.
     pub async fn is_foreign(&self, host: &str) -> Result<bool> {
         let facts = self.facts(host).await?;
-        let (own, ours) = (
-            [&facts.ca, &facts.kubelet_ca].map(|pem| certificate::key_pins(pem)).concat(),
-            certificate::key_pins(&self.donor(&[host.to_owned()]).await?.1.ca),
-        );
+        let own = [&facts.ca, &facts.kubelet_ca].map(|pem| certificate::key_pins(pem)).concat();
+        let ours = certificate::key_pins(&self.donor(&[host.to_owned()]).await?.1.ca);
         Ok(!own.is_empty() && !own.iter().any(|pin| ours.contains(pin)))
     }
 }

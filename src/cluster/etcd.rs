@@ -25,7 +25,8 @@ impl Cluster {
         }
         let facts = self.facts(host).await?;
         let etcd = facts.member(host)?;
-        let (machine, local) = (self.fleet.host(host)?, etcd.local());
+        let machine = self.fleet.host(host)?;
+        let local = etcd.local();
         let dialer = Dialer::new(machine, (&local.host, local.port), &etcd.client.host, &etcd.credentials, "h2")?;
         let client = Etcd::connect(dialer, facts.etcd_key(kubeadm::KUBEADM_KEY)).await?;
         locked(&self.etcd_clients).insert(host.to_owned(), client.clone());
@@ -34,11 +35,13 @@ impl Cluster {
 
     /// etcd's members, as the hosts report them now. Those of a cluster that a restore has superseded have no say.
     pub async fn membership(&self) -> Result<Membership> {
-        let (hosts, all) = (self.control_hosts(), self.hosts());
+        let hosts = self.control_hosts();
+        let all = self.hosts();
         let report = async |host: &String| (host.clone(), async { self.etcd(host).await?.status().await }.await);
         let (reports, facts) =
             futures::join!(join_all(hosts.iter().map(report)), join_all(all.iter().map(|host| self.facts(host))));
-        let (mut reports, mut superseded) = (BTreeMap::from_iter(reports), Vec::new());
+        let mut reports = BTreeMap::from_iter(reports);
+        let mut superseded = Vec::new();
         for (host, report) in &mut reports {
             let (Ok(status), Ok(own)) = (&report, self.facts(host).await) else { continue };
             let markers = facts.iter().flatten().flat_map(|facts| &facts.restore_markers);
@@ -63,7 +66,8 @@ impl Cluster {
 
     /// Takes in the hosts of members that none of `known` is. Says whether there were any.
     pub fn discover_members(&self, members: &[Member], known: &[Identity]) -> bool {
-        let (inventory, control) = (&self.fleet.inventory, self.control_hosts());
+        let inventory = &self.fleet.inventory;
+        let control = self.control_hosts();
         let strays = members.iter().filter(|member| !known.iter().any(|identity| identity.is(*member)));
         let owner = |member: &Member| {
             let mut others = inventory.hosts.keys().filter(|host| !control.contains(*host));

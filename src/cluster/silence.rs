@@ -38,7 +38,8 @@ impl Cluster {
 
     /// The control planes whose facts are at hand. Asking for any other's could wait on the silent host itself.
     fn witnesses(&self) -> Vec<(String, Arc<HostFacts>)> {
-        let (control, facts) = (self.control_hosts(), locked(&self.facts));
+        let control = self.control_hosts();
+        let facts = locked(&self.facts);
         let known = control.into_iter().filter_map(|host| Some((facts.get(&host)?.get()?.clone().ok()?, host)));
         known
             .filter(|(facts, _)| facts.etcd.is_some() || facts.api.is_some())
@@ -47,7 +48,8 @@ impl Cluster {
     }
 
     async fn is_gone(&self, host: &str) -> Option<bool> {
-        let (identity, witnesses) = (self.declared_identity(host).await.ok()?, self.witnesses());
+        let identity = self.declared_identity(host).await.ok()?;
+        let witnesses = self.witnesses();
         let peers: Vec<String> = witnesses.iter().map(|(peer, _)| peer.clone()).collect();
         if peers.is_empty() || identity.addresses.is_empty() {
             return None;

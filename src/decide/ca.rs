@@ -4,7 +4,8 @@ use crate::formats::certificate::key_pins;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Fault;
 
-/// Of the CAs that the holders of the cluster's data know, the pin of the one that most kubelets verify the API against.
+/// Of the CAs that the holders of the cluster's data know, the pin of the one that most kubelets verify the API
+/// against.
 pub fn cluster_ca(holders: &[&HostFacts], nodes: &[&HostFacts]) -> Option<String> {
     let known = holders.iter().flat_map(|facts| [&facts.ca, &facts.kubelet_ca]);
     let support = |pin: &String| {
@@ -39,7 +40,9 @@ mod tests {
     #[test]
     fn the_kubelets_decide_whichever_of_two_cas_is_the_true_one() {
         for (ours, theirs) in [(CA, FOREIGN_CA), (FOREIGN_CA, CA)] {
-            let (good, overwritten, stranger) = (host(ours, ours), host(theirs, ours), host(theirs, theirs));
+            let good = host(ours, ours);
+            let overwritten = host(theirs, ours);
+            let stranger = host(theirs, theirs);
             let expected = key_pins(ours).pop();
             assert_eq!(cluster_ca(&[&overwritten, &good], &[&overwritten, &good]), expected);
             assert_eq!(cluster_ca(&[&overwritten], &[&overwritten]), expected);

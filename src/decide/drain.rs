@@ -74,7 +74,8 @@ mod tests {
 
     #[test]
     fn pods_are_judged_as_kubectl_judges_them() {
-        let (none, force) = (DrainOptions::default(), DrainOptions { force: true, delete_emptydir_data: false });
+        let none = DrainOptions::default();
+        let force = DrainOptions { force: true, delete_emptydir_data: false };
         assert_eq!(verdict("ReplicaSet/a", false, "Running", none), Verdict::Evict);
         assert_eq!(verdict("DaemonSet/live", true, "Running", none), Verdict::Leave);
         assert_eq!(verdict("mirror", true, "Running", none), Verdict::Leave);

@@ -75,7 +75,8 @@ pub mod tests {
     pub fn storage() -> Storage {
         let claim = |name: &str, class: &str, phase: &str| {
             object(&format!(
-                "{{metadata: {{namespace: db, name: {name}, uid: {name}}}, spec: {{storageClassName: {class}}}, status: {{phase: {phase}}}}}"
+                "{{metadata: {{namespace: db, name: {name}, uid: {name}}}, spec: \
+                 {{storageClassName: {class}}}, status: {{phase: {phase}}}}}"
             ))
         };
         Storage {
@@ -100,7 +101,8 @@ pub mod tests {
     fn later_claims_are_awaited_only_of_a_set_that_waits_for_rbd() {
         let set = |name: &str| {
             object(&format!(
-                "{{metadata: {{namespace: db, name: {name}}}, spec: {{replicas: 3, volumeClaimTemplates: [{{metadata: {{name: data}}}}]}}}}"
+                "{{metadata: {{namespace: db, name: {name}}}, spec: {{replicas: 3, \
+                 volumeClaimTemplates: [{{metadata: {{name: data}}}}]}}}}"
             ))
         };
         assert_eq!(

@@ -53,7 +53,9 @@ impl NginxProxy {
         });
         let complaint = self.log.lines().rfind(|line| line.to_lowercase().contains("exec format error"));
         let last_word = complaint.map(str::to_owned).unwrap_or(text::last_lines(&self.log, 1));
-        links.extend((!last_word.is_empty()).then(|| format!("Its log says: {last_word}")));
+        if !last_word.is_empty() {
+            links.push(format!("Its log says: {last_word}"));
+        }
         links.extend(
             self.confd.map(|confd| format!("Its {CONFD} is built for {confd}, and the host is {}.", self.architecture)),
         );
@@ -69,7 +71,8 @@ impl ProxyProblem {
             }
             Self::NoContainer => "run `rke up`, which makes the container",
             Self::Unexplained => {
-                "confd's architecture is not the cause; read `docker logs nginx-proxy`, then `docker restart nginx-proxy`"
+                "confd's architecture is not the cause; read `docker logs \
+                 nginx-proxy`, then `docker restart nginx-proxy`"
             }
         }
     }

@@ -67,7 +67,8 @@ fn at_hand<T>(check_if: &Checked<T>) -> Option<Result<&T, &Gap>> {
 
 pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     const ETCD: &str = "etcd, its members, the API servers and certificates";
-    let (mut diagnosis, scheduling) = (Diagnosis::default(), seen.scheduling.as_ref());
+    let mut diagnosis = Diagnosis::default();
+    let scheduling = seen.scheduling.as_ref();
     let triage = at_hand(&seen.etcd).and_then(Result::ok);
     diagnosis.run(ETCD, at_hand(&seen.etcd), |(survey, assessment)| super::all_of_a_survey(survey, assessment));
     if seen.etcd.is_none() {

@@ -19,7 +19,8 @@ pub fn check(hosts: &BTreeMap<String, Result<Vec<Definition>>>) -> Vec<Finding> 
         Finding {
             condition: Condition::DuplicateManifest,
             evidence: format!(
-                "On {host}, the static pod {pod} is defined by {}.\nkubelet loads them all, so an edit of one may have no effect.",
+                "On {host}, the static pod {pod} is defined by {}.\nkubelet \
+                 loads them all, so an edit of one may have no effect.",
                 paths.join(" and ")
             ),
             next: Next::Person(format!(

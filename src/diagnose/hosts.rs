@@ -9,7 +9,8 @@ use crate::layout::etcd::EtcdDeployment;
 use crate::model::fault::Result;
 
 pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
-    let (mut findings, is_held) = (Vec::new(), assessment.quorum == Quorum::Held);
+    let mut findings = Vec::new();
+    let is_held = assessment.quorum == Quorum::Held;
     // Without quorum, every member and API server is down for that one reason.
     findings.extend(assessment.members().filter(|_| is_held).filter_map(|entry| member(survey, assessment, entry)));
     for (host, probe) in &survey.hosts {
@@ -18,11 +19,10 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             Err(fault) if !probe.is_control || is_held && !has_seat => findings.push(Finding {
                 condition: Condition::HostOutOfReach,
                 evidence: fault.message.clone(),
-                next: Next::Person(match probe.is_control && probe.is_unreachable() {
-                    true => {
-                        "it is no member: rebuild it for add-control-plane, or take it out of the inventory".to_owned()
-                    }
-                    false => fault.hint.clone().unwrap_or("look at that host".to_owned()),
+                next: Next::Person(if probe.is_control && probe.is_unreachable() {
+                    "it is no member: rebuild it for add-control-plane, or take it out of the inventory".to_owned()
+                } else {
+                    fault.hint.clone().unwrap_or("look at that host".to_owned())
                 }),
             }),
             Ok(state) if is_held && (state.has_quorum() && has_seat || state.facts.etcd.is_none()) => {
@@ -40,7 +40,8 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
 
 fn member(survey: &Survey, assessment: &QuorumAssessment, entry: &MemberState) -> Option<Finding> {
     let down = |evidence: String, next| Some(Finding { condition: Condition::MemberDown, evidence, next });
-    let (label, person) = (entry.label(), |words: String| Next::Person(words));
+    let label = entry.label();
+    let person = |words: String| Next::Person(words);
     let (host, probe) = survey.hosts.get_key_value(entry.host.as_ref()?)?;
     let is_dead = probe.is_unreachable() && probe.reached_by.as_ref().is_ok_and(Vec::is_empty);
     let state = match &probe.state {

@@ -14,7 +14,8 @@ const RESTORE: &str = "restore-etcd-quorum";
 
 pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let intact: Vec<&str> = assessment.intact().into_iter().map(|(host, _)| host).collect();
-    let (names, voters) = (text::list(&intact), assessment.voters());
+    let names = text::list(&intact);
+    let voters = assessment.voters();
     let counts = format!("{} of {voters} voters, and {} are needed", intact.len(), quorum(voters));
     let (condition, evidence, mut next) = match &assessment.quorum {
         Quorum::Held => return Vec::new(),
@@ -49,9 +50,10 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             };
             let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());
             let absent: Vec<&str> = absent.map(|(host, _)| host.as_str()).filter(|host| is_member(host)).collect();
-            let mut evidence = match intact.is_empty() {
-                true => "No host in reach holds the cluster's data.".to_owned(),
-                false => format!("The data is on {names}: {counts}."),
+            let mut evidence = if intact.is_empty() {
+                "No host in reach holds the cluster's data.".to_owned()
+            } else {
+                format!("The data is on {names}: {counts}.")
             };
             evidence += " Pods that are running mostly go on running.";
             let mut params = Vec::from_iter(intact.is_empty().then(|| "snapshot=FILE".to_owned()));

@@ -9,7 +9,8 @@ use crate::model::fault::Result;
 pub fn check(proxies: &BTreeMap<String, Result<NginxProxy>>) -> Vec<Finding> {
     let finding = |(host, proxy): (&String, &Result<NginxProxy>)| {
         let proxy = proxy.as_ref().ok()?;
-        let (mut evidence, problem) = (proxy.chain(host), proxy.problem()?);
+        let mut evidence = proxy.chain(host);
+        let problem = proxy.problem()?;
         if problem != ProxyProblem::WrongConfd {
             return Some(Finding {
                 condition: Condition::RkeProxyDown,

@@ -12,7 +12,11 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let mut lines = split.evidence(survey);
     lines.extend(choices(&split));
     if split.outsiders.iter().any(|(_, role)| matches!(role, DataRole::Superseded(_))) {
-        lines.push("If you have gone back to that cluster on purpose, move /var/lib/runbook/restores aside on every node instead.".into());
+        lines.push(
+            "If you have gone back to that cluster on purpose, move \
+             /var/lib/runbook/restores aside on every node instead."
+                .into(),
+        );
     }
     if matches!(split.remedy(), Remedy::Restore { fenced, .. } if !fenced.is_empty()) {
         lines

@@ -77,7 +77,8 @@ fn repoint(endpoints: &Endpoints, mut evidence: String, mut params: Vec<String>)
         }
         Some((own, Owner::Unknown)) => {
             evidence += &format!(
-                "\nThe endpoint {own} may be a load balancer. Only if it is gone for good, give the new one as HOST:PORT."
+                "\nThe endpoint {own} may be a load balancer. Only if it \
+                 is gone for good, give the new one as HOST:PORT."
             );
             params.push("endpoint=HOST:PORT".to_owned());
             Next::Apply(RUNBOOK, params)

@@ -53,7 +53,8 @@ pub struct Login {
     pub timeout: Option<HumanDuration>,
 }
 
-/// Takes the secrets out of a host's or group's variables: those named like one, at any depth, and those that they refer to.
+/// Takes the secrets out of a host's or group's variables: those named like one, at any depth, and those that they
+/// refer to.
 fn withhold(vars: &mut Fields, also: &dyn Fn(&str) -> bool) -> Fields {
     fn holds_secret(name: &str, value: &Value) -> bool {
         match value {

@@ -125,7 +125,8 @@ steps:
 #[test]
 fn a_fault_in_a_var_is_not_taken_for_an_undefined_name() {
     let frame = open(
-        "vars:\n  size: '{{ hostvars.h1.sise }}'\nsteps:\n- {hosts: h1, run: 'a {{ size | default(1) }}', read_only: true}",
+        "vars:\n  size: '{{ hostvars.h1.sise }}'\nsteps:\n- {hosts: \
+         h1, run: 'a {{ size | default(1) }}', read_only: true}",
     );
     let fault = first_request(&frame.unwrap(), "h1").unwrap_err();
     assert!(fault.message.contains("`hostvars.h1.sise` is undefined"), "{fault}");
@@ -149,7 +150,8 @@ fn a_secret_stays_one_through_vars() {
     let vars = "params: {hidden: {secret: true}}
 vars: {coded: '{{ hidden | reverse }}', db: {user: me, word: '{{ coded }}'}}\nsteps:\n";
     let frame = open(&format!(
-        "{vars}- {{hosts: h1, run: 'login {{{{ db.user }}}}', env: {{A: '{{{{ db.word | upper }}}}'}}, read_only: true}}"
+        "{vars}- {{hosts: h1, run: 'login {{{{ db.user }}}}', env: \
+         {{A: '{{{{ db.word | upper }}}}'}}, read_only: true}}"
     ));
     let request = first_request(&frame.unwrap(), "h1").unwrap();
     assert_eq!(request.env["A"], "NEDDIH-FO-EULAV");
@@ -171,7 +173,8 @@ fn what_a_var_reads_counts_for_the_step() {
 #[test]
 fn a_parameter_that_a_used_runbook_has_acted_on_cannot_change() {
     let frame = open(
-        "params: {one: {}, two: {}}\nvars: {alias: '{{ one }}'}\nsteps:\n- {use: part, with: {known: '{{ alias }}', late: '{{ two }}'}}",
+        "params: {one: {}, two: {}}\nvars: {alias: '{{ one }}'}\nsteps:\n- \
+         {use: part, with: {known: '{{ alias }}', late: '{{ two }}'}}",
     );
     let runbook = &frame.unwrap().runbook;
     assert!(continuation::require_changeable(runbook, "one", |_| true).is_err());
@@ -248,7 +251,8 @@ fn faults_name_the_place_the_cause_and_the_next_step() {
         "vars: {seed: 1}\nsteps: [pause: '{{ sead }}']",
         "vars: {a: '{{ inventory_hostname }}'}\nsteps:\n- {hosts: h1, pause: '{{ a }}'}\n- pause: '{{ a }}'",
         "vars: {a: '{{ steps.two }}'}\nsteps:\n- pause: '{{ a }}'\n- {id: two, pause: x}",
-        "vars: {a: '{{ steps.one }}'}\nsteps:\n- {id: one, hosts: h1, run: x, read_only: true}\n- pause: '{{ a.stdot }}'",
+        "vars: {a: '{{ steps.one }}'}\nsteps:\n- {id: one, hosts: h1, \
+         run: x, read_only: true}\n- pause: '{{ a.stdot }}'",
         "vars: {a: '{{ cluster.id }}'}\nif_abandoned: '{{ a }}'\nsteps: [pause: x]",
         "steps: [{hosts: all, serial: 1, block: [pause: x]}]",
         "steps: [{id: a, rescue: [], block: [pause: x]}]",

@@ -44,7 +44,8 @@ impl Container {
         }
     }
 
-    /// Leaves out what it only inherited from its image: RKE recreates a container whose variables are not the new image's.
+    /// Leaves out what it only inherited from its image: RKE recreates a container whose variables are not the new
+    /// image's.
     pub fn copy_with_image(&self, image: &str, inherited: &Value) -> Value {
         let mut config = self.config.clone();
         if let Some(variables) = config.get_mut("Env").and_then(Value::as_array_mut) {

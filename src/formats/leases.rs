@@ -5,8 +5,8 @@ use k8s_openapi::api::coordination::v1::Lease;
 pub const NODE_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 pub const SYSTEM_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 
-/// When a Lease was last written, in seconds since 1970, if that is sure: the holder's clock may be wrong, and before 1.25
-/// the API server does not move its own stamp on a renewal.
+/// When a Lease was last written, in seconds since 1970, if that is sure: the holder's clock may be wrong, and before
+/// 1.25 the API server does not move its own stamp on a renewal.
 pub fn renewed_at(lease: &Lease) -> Option<f64> {
     const MOST_SECONDS_APART: f64 = 5.0;
     let stamped = lease.metadata.managed_fields.iter().flatten().filter_map(|entry| Some(entry.time.as_ref()?.0)).max();

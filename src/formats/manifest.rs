@@ -110,7 +110,8 @@ mod tests {
     fn only_the_flags_of_membership_change() {
         let pod = |flags: &str| {
             format!(
-                "spec:\n  containers:\n  - command: # ours\n    - --initial-advertise-peer-urls=u\n{flags}    name: etcd\n"
+                "spec:\n  containers:\n  - command: # ours\n    - \
+                 --initial-advertise-peer-urls=u\n{flags}    name: etcd\n"
             )
         };
         let wanted = pod("    - --initial-cluster=a=u,b=v\n    - --initial-cluster-state=existing\n");

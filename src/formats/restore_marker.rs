@@ -1,4 +1,5 @@
-//! The marker that a restore leaves on the nodes. Without it, old members that come back would outvote the restored one.
+//! The marker that a restore leaves on the nodes.
+//! Without it, old members that come back would outvote the restored one.
 
 use serde::{Deserialize, Serialize};
 

@@ -52,7 +52,8 @@ impl ServerListChange<'_> {
         self.missing(items).is_empty() && items.iter().all(|item| self.drops(item))
     }
 
-    /// The `server` lines of nginx's or HAProxy's configuration. New ones follow the last, and the list is never emptied.
+    /// The `server` lines of nginx's or HAProxy's configuration.
+    /// New ones follow the last, and the list is never emptied.
     pub fn upstreams(&self, config: &str) -> String {
         let lines: Vec<&str> = config.split_inclusive('\n').collect();
         let items: Vec<&str> = lines.iter().copied().filter_map(upstream).collect();

@@ -1,4 +1,5 @@
-//! The settings of ansible.cfg, and of their environment variables, that decide which hosts there are and how they are reached.
+//! The settings of ansible.cfg, and of their environment variables, that decide which hosts there are and how they are
+//! reached.
 
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;

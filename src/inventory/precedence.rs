@@ -54,7 +54,8 @@ impl Inventory {
             .hint("name only this cluster's inventory"))
     }
 
-    /// Weakest first: groups' inline variables, `group_vars/all`, other `group_vars`, hosts' inline variables, `host_vars`.
+    /// Weakest first: groups' inline variables, `group_vars/all`, other `group_vars`, hosts' inline variables,
+    /// `host_vars`.
     pub(super) fn merge_variables(&mut self, folders: IndexSet<PathBuf>) -> Result<()> {
         let order = self.groups_weakest_first()?;
         let inline = std::mem::take(&mut self.local.explanation);

@@ -87,10 +87,13 @@ fn faults_name_the_line() {
 
 #[test]
 fn a_swap_keeps_comments_line_ends_and_the_old_hosts_address() {
-    let text = "# mine\r\n[kube_control_plane]\r\na ansible_host=10.0.0.1 # rack 1\r\nb\r\n\r\n[etcd]\r\na\r\nb\r\n[spare]\r\nn ip=1";
+    let text = "# mine\r\n[kube_control_plane]\r\na ansible_host=10.0.0.1 # \
+                rack 1\r\nb\r\n\r\n[etcd]\r\na\r\nb\r\n[spare]\r\nn ip=1";
     assert_eq!(
         swapped("i.ini", text, "a", "n").unwrap(),
-        "# mine\r\n[kube_control_plane]\r\nb\r\nn\r\n\r\n[etcd]\r\nb\r\nn\r\n[spare]\r\nn ip=1\r\n\r\n[retired]\r\na ansible_host=10.0.0.1 # rack 1\r\n"
+        "# \
+         mine\r\n[kube_control_plane]\r\nb\r\nn\r\n\r\n[etcd]\r\nb\r\nn\r\n[spare]\r\nn \
+         ip=1\r\n\r\n[retired]\r\na ansible_host=10.0.0.1 # rack 1\r\n"
     );
 }
 
@@ -119,7 +122,8 @@ fn a_yaml_swap_moves_the_hosts_variables_with_it() {
     let text = "etcd:\n  hosts:\n    a:\n      ansible_host: x\n    b: # keep\nspare:\n  hosts:\n    n:\n";
     assert_eq!(
         swapped("i.yaml", text, "a", "n").unwrap(),
-        "etcd:\n  hosts:\n    b: # keep\n    n:\nspare:\n  hosts:\n    n:\nretired:\n  hosts:\n    a:\n      ansible_host: x\n"
+        "etcd:\n  hosts:\n    b: # keep\n    n:\nspare:\n  hosts:\n    \
+         n:\nretired:\n  hosts:\n    a:\n      ansible_host: x\n"
     );
 }
 
@@ -175,7 +179,8 @@ fn members_are_pinned_where_their_hosts_are_defined_or_not_at_all() {
         (
             "i.yaml",
             "all:\n hosts:\n  a:\n     ip: 1\netcd:\n hosts:\n  a:\n  b: {}\n",
-            "all:\n hosts:\n  a:\n     ip: 1\n     etcd_member_name: etcd4\netcd:\n hosts:\n  a:\n  b: {etcd_member_name: etcd2}\n",
+            "all:\n hosts:\n  a:\n     ip: 1\n     etcd_member_name: \
+             etcd4\netcd:\n hosts:\n  a:\n  b: {etcd_member_name: etcd2}\n",
         ),
         (
             "i.yaml",

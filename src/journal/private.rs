@@ -141,7 +141,8 @@ impl RunKey {
     }
 }
 
-/// A file that is not encrypted may have a parameter's name in the place of its value: between two NULs, in private-use characters.
+/// A file that is not encrypted may have a parameter's name in the place of its value: between two NULs, in private-use
+/// characters.
 fn with_parameters(text: &str, lookup: SecretLookup<'_>) -> String {
     let value_of = |spelt: &str| {
         let name = spelt.chars().map(|it| char::from_u32(u32::from(it).checked_sub(0xe000)?)).collect::<Option<_>>()?;

@@ -199,7 +199,10 @@ impl Installations {
         }
         let hosts = text::list(&Vec::from_iter(self.hosts.keys()));
         Err(Fault::new(format!("the layout is unknown: no file of kubeadm, Kubespray, RKE1 or RKE2 is on {hosts}"))
-            .hint("check that the inventory lists the control planes; for any other cluster, `runbook diagnose --kubeconfig FILE` works without -i"))
+            .hint(
+                "check that the inventory lists the control planes; for any other \
+                 cluster, `runbook diagnose --kubeconfig FILE` works without -i",
+            ))
     }
 }
 

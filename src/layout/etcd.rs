@@ -19,7 +19,8 @@ pub enum EtcdTopology {
     /// Each control-plane node has a member, which its join adds.
     #[default]
     Stacked,
-    /// kubeadm only knows the members' addresses, even if they share its hosts. A host may have one role without the other.
+    /// kubeadm only knows the members' addresses, even if they share its hosts.
+    /// A host may have one role without the other.
     External,
 }
 

@@ -29,7 +29,8 @@ pub struct Plan {
     pub steps: Vec<PlannedStep>,
     /// The first step after which the run cannot be rolled back whole.
     pub point_of_no_return: Option<String>,
-    /// Hashes of the values that it masks, by what they belong to. They are fast to guess from, and so are never written.
+    /// Hashes of the values that it masks, by what they belong to.
+    /// They are fast to guess from, and so are never written.
     #[serde(skip)]
     pub hidden: BTreeMap<Owner, BTreeSet<String>>,
 }

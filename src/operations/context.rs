@@ -73,7 +73,9 @@ impl Reader<'_> {
 
     /// Repeats `look` until it succeeds. Its faults say what is being waited for.
     pub async fn wait<T>(&self, usual_seconds: u64, look: impl AsyncFn() -> Result<T>) -> Result<T> {
-        let (limit, started, mut said) = (self.timeout(usual_seconds), Instant::now(), String::new());
+        let limit = self.timeout(usual_seconds);
+        let started = Instant::now();
+        let mut said = String::new();
         loop {
             match look().await {
                 Ok(found) => return Ok(found),

@@ -39,7 +39,8 @@ pub async fn promote(cx: &Writer<'_>, id: Id) -> Result<Output> {
     .await
 }
 
-/// Only a fresh member list counts as success: a reply can be lost after the change, or come before it is applied everywhere.
+/// Only a fresh member list counts as success: a reply can be lost after the change, or come before it is applied
+/// everywhere.
 pub async fn remove(cx: &Writer<'_>, id: Id) -> Result<Output> {
     cx.wait(60, async || {
         let membership = cx.cluster.membership().await?;

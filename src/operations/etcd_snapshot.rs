@@ -10,7 +10,8 @@ use crate::transport::host::Host;
 
 /// Saves what a member holds, quorum or not. The file gets its name only once it is verified.
 pub async fn download(cx: &Writer<'_>, host: &str, path: &Path) -> Result<Saved> {
-    let (draft, fault) = (path.with_extension("partial"), |error| Fault::io("write", path, &error));
+    let draft = path.with_extension("partial");
+    let fault = |error| Fault::io("write", path, &error);
     let saved = async {
         let mut directories = tokio::fs::DirBuilder::new();
         directories.recursive(true).mode(0o700).create(path.parent().unwrap_or(path)).await.map_err(fault)?;

@@ -14,7 +14,8 @@ pub async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
     let Some(node) = node else { return Ok(false) };
     let path = format!("{NODE_LEASES}/{}", escape(node));
     let Some(first) = cx.cluster.get::<Lease>(&path).await? else { return Ok(false) };
-    let (timeout, started) = (leases::renewal_interval(&first) + LEASE_SLACK, std::time::Instant::now());
+    let timeout = leases::renewal_interval(&first) + LEASE_SLACK;
+    let started = std::time::Instant::now();
     cx.wait(120, async || {
         if cx.cluster.get::<Lease>(&path).await?.is_some_and(|lease| lease.spec != first.spec) {
             return Ok(true);

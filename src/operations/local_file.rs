@@ -48,8 +48,8 @@ struct WayBack {
 
 impl WayBack {
     fn between(before: &str, after: &str) -> Self {
-        let (old, new): (Vec<&str>, Vec<&str>) =
-            (before.split_inclusive('\n').collect(), after.split_inclusive('\n').collect());
+        let old: Vec<&str> = before.split_inclusive('\n').collect();
+        let new: Vec<&str> = after.split_inclusive('\n').collect();
         let changes = similar::capture_diff_slices(similar::Algorithm::Myers, &new, &old);
         let splices = changes.iter().rev().filter(|change| change.tag() != similar::DiffTag::Equal);
         Self {

@@ -124,7 +124,8 @@ pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> St
         Outcome::Stopped => {
             let when = if state.is_rolling_back() { "in its rollback" } else { "part-way" };
             format!(
-                "Stopped {when}: run {run}. Its locks stay until it ends.\n{applied}{not_undone}{point_of_no_return}{next}"
+                "Stopped {when}: run {run}. Its locks stay until it \
+                 ends.\n{applied}{not_undone}{point_of_no_return}{next}"
             )
         }
     }

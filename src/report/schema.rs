@@ -58,7 +58,12 @@ fn action(entry: &Entry) -> Value {
     let implied = step_host::argument(entry);
     let required: Vec<&str> =
         all.iter().filter(|it| it.required && Some(it.name) != implied).map(|it| it.name).collect();
-    let schema = json!({"type": ["object", "null"], "properties": properties, "required": required, "additionalProperties": false});
+    let schema = json!({
+        "type": ["object", "null"],
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    });
     described(schema, entry.schema["description"].as_str().unwrap_or_default())
 }
 

@@ -110,7 +110,8 @@ impl Status {
             let etcd =
                 row.etcd.map(|state| state.to_owned() + &row.data.map(|data| format!(", {data}")).unwrap_or_default());
             let expires = row.certificate.as_ref().map(|certificate| certificate.expires.strftime("%F"));
-            let (numbers, host) = ([cell(row.member), cell(row.index), cell(row.revision)], row.host.clone());
+            let numbers = [cell(row.member), cell(row.index), cell(row.revision)];
+            let host = row.host.clone();
             [host, row.ssh.to_owned(), cell(etcd)]
                 .into_iter()
                 .chain(numbers)

@@ -1,7 +1,8 @@
 //! The scripts that run on hosts, and the one builder that composes them.
 //!
-//! A script's inputs have upper-case names, and its own variables lower-case ones. It gets the functions of `lib/` that it
-//! names. Each script runs in a subshell, and so does each function that sets a variable, so they share none.
+//! A script's inputs have upper-case names, and its own variables lower-case ones.
+//! It gets the functions of `lib/` that it names.
+//! Each script runs in a subshell, and so does each function that sets a variable, so they share none.
 
 mod input;
 mod library;

@@ -58,7 +58,8 @@ impl Host {
     pub async fn run_job(&self, _: &Permit, id: &JobId, command: &Command) -> Result<Exit> {
         tracing::debug!(host = self.name, job = id.name, "running");
         let launch = command.with_input(&format!(
-            "export RUNBOOK_FUNCTIONS RUNBOOK_JOB=\"$job\" RUNBOOK_SCRIPT={}; exec setsid sh -c 'eval \"$RUNBOOK_FUNCTIONS\"; job_body'",
+            "export RUNBOOK_FUNCTIONS RUNBOOK_JOB=\"$job\" RUNBOOK_SCRIPT={}; \
+             exec setsid sh -c 'eval \"$RUNBOOK_FUNCTIONS\"; job_body'",
             quote(&command.script)
         ))?;
         let code = format!("if job_claim; then {launch} >/dev/null 2>&1; fi");

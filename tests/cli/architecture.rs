@@ -32,7 +32,6 @@ impl Source {
 
     /// Each path into this crate that it names, from the crate's root.
     fn imports(&self) -> Vec<Vec<String>> {
-        
         let mut paths: Vec<String> = USE.captures_iter(&self.code).flat_map(|found| expand(&found[1])).collect();
         paths.extend(INLINE_PATH.find_iter(&USE.replace_all(&self.code, "")).map(|found| found.as_str().to_owned()));
         let absolute = |path: String| {
@@ -55,7 +54,6 @@ impl Source {
 
 /// `a::{b, c::{d, e}}` as `a::b`, `a::c::d` and `a::c::e`.
 fn expand(tree: &str) -> Vec<String> {
-    
     let mut tree = tree.to_owned();
     while INNERMOST_GROUP.is_match(&tree) {
         let flatten = |found: &regex::Captures<'_>| {

@@ -22,8 +22,8 @@ use crate::shell::script;
 /// A kubelet that rotates its certificate has done so well before this.
 const SOON_SECONDS: f64 = 30.0 * 86400.0;
 
-/// Gives a kubelet a new client certificate if its own is missing or expires within 30 days, and restarts it. Its self-signed
-/// serving certificate is set aside in that case too, and kubelet makes another.
+/// Gives a kubelet a new client certificate if its own is missing or expires within 30 days, and restarts it.
+/// Its self-signed serving certificate is set aside in that case too, and kubelet makes another.
 #[derive(Deserialize, JsonSchema)]
 pub struct Kubelet {
     /// A control plane, which signs it.
@@ -76,7 +76,8 @@ impl Action for Kubelet {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Due>> {
         let host = &cx.host()?.name;
-        let (all, now) = (certificates::read(cx.cluster, host).await?, cx.cluster.facts(host).await?.clock());
+        let all = certificates::read(cx.cluster, host).await?;
+        let now = cx.cluster.facts(host).await?.clock();
         let is_due =
             |pem: &&String| certificate::expiry(pem).is_some_and(|end| end.as_second() as f64 - now < SOON_SECONDS);
         let old =

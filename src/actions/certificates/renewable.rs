@@ -52,7 +52,9 @@ impl Query for Renewable {
         let none = || Fault::new("no control plane answers").hint("check the inventory, and bring one back");
         let issuer = cx.cluster.facts(control_planes.first().ok_or_else(none)?).await?;
         let ca = cx.cluster.trusted_ca(&control_planes).await.unwrap_or_default();
-        let (mut faults, mut lines, mut expired) = (Vec::new(), Vec::new(), false);
+        let mut faults = Vec::new();
+        let mut lines = Vec::new();
+        let mut expired = false;
         for (host, facts) in &hosts {
             let ends: Vec<_> = certificates::read(cx.cluster, host)
                 .await?
@@ -93,15 +95,19 @@ impl Query for Renewable {
             } else {
                 facts.kubelet_ca.is_empty() || certificate::key_pins(&facts.kubelet_ca).contains(&ca)
             };
-            faults.extend((!is_ours).then(|| {
-                Fault::new(format!("{host} holds another CA than the cluster's"))
-                    .hint("take it out of the inventory, or replace it")
-            }));
+            if !is_ours {
+                faults.push(
+                    Fault::new(format!("{host} holds another CA than the cluster's"))
+                        .hint("take it out of the inventory, or replace it"),
+                );
+            }
             let apart = (facts.clock_offset - issuer.clock_offset).abs();
-            faults.extend((apart > MOST_SECONDS_APART).then(|| {
-                Fault::new(format!("the clocks of {host} and {} are {apart:.0} s apart", control_planes[0]))
-                    .hint("set the wrong one first: it may be the whole fault")
-            }));
+            if apart > MOST_SECONDS_APART {
+                faults.push(
+                    Fault::new(format!("the clocks of {host} and {} are {apart:.0} s apart", control_planes[0]))
+                        .hint("set the wrong one first: it may be the whole fault"),
+                );
+            }
             let keys: Vec<String> = ends
                 .iter()
                 .filter(|(path, _)| facts.api.is_some() && is_authority(path))

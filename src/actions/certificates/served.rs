@@ -14,12 +14,14 @@ use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::transport::tls::Dialer;
 
-/// Waits until the ports of a control plane's API server and stacked etcd serve the very certificates that are in their files.
+/// Waits until the ports of a control plane's API server and stacked etcd serve the very certificates that are in their
+/// files.
 #[derive(Deserialize, JsonSchema)]
 pub struct Served {}
 
 async fn compare(cx: &Reader<'_>, dialer: Dialer, manifest: &str, flags: &Flags, flag: &str) -> Result<String> {
-    let (port, inside) = (dialer.port, flags.get(flag).unwrap_or_default());
+    let port = dialer.port;
+    let inside = flags.get(flag).unwrap_or_default();
     let path = manifest::host_path(manifest, inside).unwrap_or(inside.to_owned());
     let pem = cx.host()?.read(&path).await?.ok_or_else(|| Fault::new(format!("--{flag} names no file")))?;
     let live = dialer.dial().await?.server_certificate();
@@ -35,7 +37,8 @@ impl Query for Served {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = &cx.host()?.name;
         let look = async || {
-            let (facts, mut ports) = (cx.cluster.facts(host).await?, Vec::new());
+            let facts = cx.cluster.facts(host).await?;
+            let mut ports = Vec::new();
             let api = facts.api.as_ref().ok_or_else(|| Fault::new(format!("{host} has no API server")))?;
             ports.push(
                 compare(cx, cx.cluster.api_dialer(host, None).await?, &api.manifest, &api.flags, "tls-cert-file")

@@ -21,8 +21,8 @@ use crate::shell::{Script, one_liner, script};
 
 const ETCD_SERVERS: &str = "etcd-servers";
 
-/// Brings a host's lists of servers up to date: its API server's `--etcd-servers`, its etcd service's initial cluster, and the
-/// upstreams of its nginx or HAProxy. An API server that runs is restarted, once another is ready.
+/// Brings a host's lists of servers up to date: its API server's `--etcd-servers`, its etcd service's initial cluster,
+/// and the upstreams of its nginx or HAProxy. An API server that runs is restarted, once another is ready.
 /// The only one is restarted only to add a member.
 #[derive(Deserialize, JsonSchema)]
 pub struct ServerLists {
@@ -200,8 +200,8 @@ impl Action for ServerLists {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {
         let host = &cx.host()?.name;
-        let (facts, add) =
-            (cx.cluster.facts(host).await?, NewServerUrls::of(cx, &self.members, &self.api_servers).await?);
+        let facts = cx.cluster.facts(host).await?;
+        let add = NewServerUrls::of(cx, &self.members, &self.api_servers).await?;
         let servers = self.etcd_servers(host, &facts, &add.client_urls)?;
         let is_alone = servers.is_some() && !self.stopped && other_api_hosts(cx).await?.is_empty();
         let found = [

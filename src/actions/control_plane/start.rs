@@ -11,7 +11,8 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Starts the runtime, kubelet, the control plane's pods and an etcd service, whether they were stopped or are crashing. It does not wait.
+/// Starts the runtime, kubelet, the control plane's pods and an etcd service, whether they were stopped or are
+/// crashing. It does not wait.
 #[derive(Deserialize, JsonSchema)]
 pub struct Start {
     /// Some of etcd, kube-apiserver, kube-controller-manager and kube-scheduler; all by default.

@@ -61,7 +61,10 @@ impl Action for Stop {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let look = one_liner!(r#"for pod in $PODS; do ! manifest_is_enabled "$pod" || echo "$pod"; done"# for facts, PODS = PODS.join(" "));
+        let look = one_liner!(
+            r#"for pod in $PODS; do ! manifest_is_enabled "$pod" || echo "$pod"; done"# for facts,
+            PODS = PODS.join(" ")
+        );
         let (live, running, kubelet) =
             futures::try_join!(cx.inspect(look), Running::among(cx, &PODS), kubelet::read(cx.cluster, &host.name))?;
         let service = facts.layout.etcd == Some(EtcdDeployment::Systemd) && running.has(ETCD);

@@ -32,7 +32,7 @@ impl OnHost {
     fn output(&self, host: &str) -> Output {
         let follow_up = format!(
             "The only controller-manager is {UNIT} on {host}. Bring the static pods back before you upgrade, renew \
-             certificates or replace a control plane, or if {host} fails: roll this run back, or apply it again without keep"
+        certificates or replace a control plane, or if {host} fails: roll this run back, or apply it again without keep"
         );
         Output::new(format!("it runs as {UNIT}")).leaving(self.to_stay.then_some(follow_up))
     }
@@ -47,7 +47,8 @@ impl Action for OnHost {
     type Memo = Unit;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Unit>> {
-        let (host, instance) = (&cx.host()?.name, controller_manager::read(cx.cluster, &cx.host()?.name).await?);
+        let host = &cx.host()?.name;
+        let instance = controller_manager::read(cx.cluster, &cx.host()?.name).await?;
         if instance.unit_runs && !instance.is_with_kubelet {
             return Ok(Finding::Settled(self.output(host)));
         }

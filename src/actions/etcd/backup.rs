@@ -62,7 +62,8 @@ fn encryption_config(facts: &HostFacts) -> Option<String> {
 
 /// An etcd service's settings and CA, from which all its other certificates can be issued again.
 fn service_files(facts: &HostFacts) -> Option<Vec<String>> {
-    let (etcd, service) = (facts.etcd.as_ref()?, facts.service()?);
+    let etcd = facts.etcd.as_ref()?;
+    let service = facts.service()?;
     let key = service.has_ca_key.then(|| format!("{}/{CA_KEY}", etcd.certificate_dir()));
     Some([ETCD_ENV_FILE, etcd.flags.get("trusted-ca-file")?].map(str::to_owned).into_iter().chain(key).collect())
 }
@@ -108,7 +109,8 @@ impl Action for Backup {
     }
 
     async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output<Outputs>> {
-        let (folder, draft) = (target.dir.join(&cx.job.run), target.dir.join(format!(".{}", cx.job.run)));
+        let folder = target.dir.join(&cx.job.run);
+        let draft = target.dir.join(format!(".{}", cx.job.run));
         if !folder.exists() {
             fill(cx, &draft).await.inspect_err(|_| drop(std::fs::remove_dir_all(&draft)))?;
             let moved = std::fs::rename(&draft, &folder).and_then(|()| sync_parent(&folder));

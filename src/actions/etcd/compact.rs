@@ -33,9 +33,10 @@ impl Action for Compact {
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<(), Outputs>> {
-        Ok(match self.only_if_full && !cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
-            true => Finding::settled("there is no NOSPACE alarm, so the API servers compact"),
-            false => Finding::Needed(Change::new("drop the history before the present revision"), ()),
+        Ok(if self.only_if_full && !cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
+            Finding::settled("there is no NOSPACE alarm, so the API servers compact")
+        } else {
+            Finding::Needed(Change::new("drop the history before the present revision"), ())
         })
     }
 

@@ -38,9 +38,11 @@ impl Action for Defrag {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<i64, Outputs>> {
         let host = cx.host()?;
         cx.wait(60, async || healthy(cx, &[], true).await).await?;
-        let (status, facts) = (cx.cluster.etcd(&host.name).await?.status().await?, cx.cluster.facts(&host.name).await?);
+        let status = cx.cluster.etcd(&host.name).await?.status().await?;
+        let facts = cx.cluster.facts(&host.name).await?;
         let free = cx.inspect(one_liner!(r#"free_kib "$ETCD_DATA""# for facts)).await?.ok("df")?;
-        let (free, used) = (free.trim().parse::<i64>().unwrap_or(0).saturating_mul(1024), status.db_bytes_in_use);
+        let free = free.trim().parse::<i64>().unwrap_or(0).saturating_mul(1024);
+        let used = status.db_bytes_in_use;
         require(free > used, || {
             format!("{} has {} of disk free, and the new file needs {}", host.name, mebibytes(free), mebibytes(used))
         })

@@ -26,26 +26,30 @@ impl Action for Disarm {
     type Memo = ();
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
-        Ok(match cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
-            true => Finding::Needed(Change::new("clear the NOSPACE alarm"), ()),
-            false => Finding::settled("there is no NOSPACE alarm"),
+        Ok(if cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
+            Finding::Needed(Change::new("clear the NOSPACE alarm"), ())
+        } else {
+            Finding::settled("there is no NOSPACE alarm")
         })
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let (membership, mut faults) = (cx.cluster.membership().await?, Vec::new());
+        let membership = cx.cluster.membership().await?;
+        let mut faults = Vec::new();
         for (host, status) in membership.healthy() {
             let facts = cx.cluster.facts(host).await?;
             let quota = facts.member(host)?.flags.get("quota-backend-bytes").and_then(|bytes| bytes.parse().ok());
             let quota = quota.filter(|quota| *quota != 0).unwrap_or(DEFAULT_QUOTA);
-            faults.extend((0..=status.db_bytes).contains(&quota).then(|| {
-                Fault::new(format!(
-                    "{host} holds {}, and its quota is {}",
-                    mebibytes(status.db_bytes),
-                    mebibytes(quota)
-                ))
-                .hint("delete what is not needed, or raise --quota-backend-bytes; then run this again")
-            }));
+            if (0..=status.db_bytes).contains(&quota) {
+                faults.push(
+                    Fault::new(format!(
+                        "{host} holds {}, and its quota is {}",
+                        mebibytes(status.db_bytes),
+                        mebibytes(quota)
+                    ))
+                    .hint("delete what is not needed, or raise --quota-backend-bytes; then run this again"),
+                );
+            }
         }
         Fault::all(faults)?;
         etcd_member::other_than(cx.cluster, &membership, None).await?.disarm(cx.permit, Alarm::NoSpace).await?;

@@ -18,7 +18,8 @@ use crate::shell::script;
 
 const DEFAULT_CLIENT_PORT: u16 = 2379;
 
-/// Blocks addresses from the client port of the host's etcd, across reboots, or lets hosts in again. It needs nft or iptables.
+/// Blocks addresses from the client port of the host's etcd, across reboots, or lets hosts in again.
+/// It needs nft or iptables.
 /// An API server that was off during a restore still has valid certificates, and would write to the restored cluster.
 #[derive(Deserialize, JsonSchema)]
 pub struct Fence {
@@ -94,8 +95,8 @@ impl Action for Fence {
     async fn apply(&self, cx: &Writer<'_>, addresses: &Addresses) -> Result<Output> {
         let follow_up = (!self.block.is_empty()).then(|| {
             format!(
-                "etcd's members turn away {}. add-control-plane, replace-master and quarantine-member lift that for their host; \
-                 before Kubespray adds one, run on each member: systemctl disable --now runbook-etcd-fence",
+                "etcd's members turn away {}. add-control-plane, replace-master and quarantine-member lift that for \
+                 their host; before Kubespray adds one, run on each member: systemctl disable --now runbook-etcd-fence",
                 describe(&addresses.after)
             )
         });

@@ -74,7 +74,8 @@ impl Health {
         };
         let window = tokio::time::sleep(election_timeout(cx, &membership).await?);
         let (hashes, ()) = futures::join!(self.compare_hashes(cx, &membership, revision), window);
-        let (before, now) = (leadership(&membership), leadership(&cx.cluster.membership().await?));
+        let before = leadership(&membership);
+        let now = leadership(&cx.cluster.membership().await?);
         let (leader, _) = now.filter(|now| Some(now) == before.as_ref()).ok_or_else(|| {
             Fault::new("etcd's leader is not stable").hint("look for a slow disk or a bad link between the members")
         })?;

@@ -83,7 +83,9 @@ impl Query for Outcasts {
         require(assessment.quorum == Quorum::Held, || "the cluster that would stay has no quorum".to_owned())
             .map_err(|fault| fault.hint("mend that first; `runbook status` says how"))?;
 
-        let (mut outcasts, mut lines, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+        let mut outcasts = Vec::new();
+        let mut lines = Vec::new();
+        let mut faults = Vec::new();
         for (host, probe) in survey.hosts.iter().filter(|(host, _)| self.hosts.contains(host)) {
             match (&probe.state, assessment.roles.get(host)) {
                 (Err(fault), _) => faults.push(fault.clone()),

@@ -51,12 +51,13 @@ pub fn output(exit: Exit) -> Output {
     {
         kubernetes::remember(&document.value());
     }
-    let trimmed = |text: &str| match text.contains('\0') && text.contains(char::REPLACEMENT_CHARACTER) {
-        true => {
+    let trimmed = |text: &str| {
+        if text.contains('\0') && text.contains(char::REPLACEMENT_CHARACTER) {
             let readable = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
             format!("{}{BINARY_MARK}", readable.trim_end_matches(|it| it != '\n'))
+        } else {
+            text.trim_end_matches(['\n', '\r']).to_owned()
         }
-        false => text.trim_end_matches(['\n', '\r']).to_owned(),
     };
     Output::default().with("rc", exit.rc).with("stdout", trimmed(&exit.stdout)).with("stderr", trimmed(&exit.stderr))
 }

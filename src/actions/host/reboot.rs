@@ -62,7 +62,9 @@ impl Action for Reboot {
     }
 
     async fn apply(&self, cx: &Writer<'_>, before: &String) -> Result<Output<Outputs>> {
-        let (host, limit, started) = (&cx.host()?.name, cx.timeout(900), Instant::now());
+        let host = &cx.host()?.name;
+        let limit = cx.timeout(900);
+        let started = Instant::now();
         // Here a lost link is the plan, and for longer than the engine would wait.
         let mut was_asked = false;
         loop {

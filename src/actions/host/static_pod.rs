@@ -15,7 +15,8 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::running::{self, Running};
 use crate::shell::{Script, one_liner, script};
 
-/// Stops, starts or restarts a static pod, and waits until its processes agree. It refuses while kubelet is not running.
+/// Stops, starts or restarts a static pod, and waits until its processes agree.
+/// It refuses while kubelet is not running.
 #[derive(Deserialize, JsonSchema)]
 pub struct StaticPod {
     /// The pod's name, which is also its manifest's without `.yaml`.

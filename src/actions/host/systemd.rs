@@ -63,8 +63,8 @@ impl Action for Unit {
         let has = |lines: &[&str]| shown.lines().any(|line| lines.contains(&line));
         require(!has(&["LoadState=not-found"]), || format!("there is no unit `{}`", self.name))
             .map_err(|fault| fault.hint("check its name"))?;
-        let (running, enabled) =
-            (!has(&["ActiveState=inactive", "ActiveState=failed"]), has(&["UnitFileState=enabled"]));
+        let running = !has(&["ActiveState=inactive", "ActiveState=failed"]);
+        let enabled = has(&["UnitFileState=enabled"]);
         let boot = match self.enabled {
             Some(true) if !enabled => Some(("enable", "disable")),
             Some(false) if enabled => Some(("disable", "enable")),

@@ -27,7 +27,8 @@ impl Query for WaitForPort {
     type Outputs = ();
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (host, address) = (cx.host()?, self.address.as_deref().unwrap_or("127.0.0.1"));
+        let host = cx.host()?;
+        let address = self.address.as_deref().unwrap_or("127.0.0.1");
         let state = |open: bool| format!("{address}:{} is {}", self.port, if open { "open" } else { "closed" });
         cx.wait(60, async || {
             let open = host.reach(address, self.port).await? == Reach::Open;

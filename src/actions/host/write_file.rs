@@ -41,7 +41,8 @@ pub struct Target {
 const LARGEST_DIFF: usize = 256 << 10;
 const READABLE_BY_OTHERS: u32 = 0o004;
 
-/// A mode's number in decimal, such as 420 for 0644, is all that is left of it in JSON. Read as octal, it makes no sense.
+/// A mode's number in decimal, such as 420 for 0644, is all that is left of it in JSON.
+/// Read as octal, it makes no sense.
 fn parse_mode(text: &str) -> Result<u32> {
     let wrong =
         |problem: &str| Fault::new(format!("`{text}` {problem}")).hint("write it in octal and in quotes, as \"0644\"");
@@ -133,7 +134,8 @@ impl Action for WriteFile {
         let present = Present::parse(rest);
         let mode = present.as_ref().filter(|_| self.mode.is_none()).map_or(new_mode, |present| present.mode);
 
-        let (mut change, mut parts) = (Change::default(), Vec::new());
+        let mut change = Change::default();
+        let mut parts = Vec::new();
         if present.as_ref().is_none_or(|present| present.sha256 != sha256(&self.content)) {
             parts.push(format!("write {}", self.path));
             change = change.diff(self.diff(present.as_ref(), mode));

@@ -28,9 +28,10 @@ impl<const CLOSED: bool> Action for Cordon<CLOSED> {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String>> {
         let node = cx.cluster.existing_node(&self.node).await?;
-        Ok(match is_cordoned(&node) == CLOSED {
-            true => Finding::settled(format!("{} is {}ed", node.name(), verb(CLOSED))),
-            false => Finding::Needed(Change::new(format!("{} {}", verb(CLOSED), node.name())), node.name().to_owned()),
+        Ok(if is_cordoned(&node) == CLOSED {
+            Finding::settled(format!("{} is {}ed", node.name(), verb(CLOSED)))
+        } else {
+            Finding::Needed(Change::new(format!("{} {}", verb(CLOSED), node.name())), node.name().to_owned())
         })
     }
 

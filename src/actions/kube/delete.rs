@@ -44,12 +44,13 @@ impl Action for Delete {
         let Some(object) = cx.cluster.get::<Value>(&path).await? else {
             return Ok(Finding::settled(format!("there is no {}", self.reference)));
         };
-        let (uid, cascades) = (object["metadata"]["uid"].clone(), CASCADING.iter().any(|kind| object["kind"] == *kind));
+        let uid = object["metadata"]["uid"].clone();
+        let cascades = CASCADING.iter().any(|kind| object["kind"] == *kind);
         Ok(match Edit::new(&path, Some(object), None).finding("delete", &self.reference) {
             Finding::Needed(mut change, edit) => {
-                change
-                    .notes
-                    .extend(cascades.then(|| "an undo brings back the object, but not what it held".to_owned()));
+                if cascades {
+                    change.notes.push("an undo brings back the object, but not what it held".to_owned());
+                }
                 Finding::Needed(change, DeletedObject { uid, cascades, edit })
             }
             Finding::Settled(output) => Finding::Settled(output),

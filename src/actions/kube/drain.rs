@@ -52,7 +52,12 @@ async fn eviction_version(cx: &Reader<'_>) -> Result<String> {
 /// Says whether the eviction was accepted; "not now" is no failure.
 async fn evict(cx: &Writer<'_>, pod: &Pod, api_version: &str) -> Result<bool> {
     let metadata = json!({"name": pod.metadata.name, "namespace": pod.metadata.namespace});
-    let eviction = json!({"apiVersion": api_version, "kind": "Eviction", "metadata": metadata, "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}}});
+    let eviction = json!({
+        "apiVersion": api_version,
+        "kind": "Eviction",
+        "metadata": metadata,
+        "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}},
+    });
     let reply = cx.write(&format!("{}/eviction", pod_path(pod)), Write::Create(&eviction)).await?;
     match reply.status {
         404 | 409 => Ok(true),

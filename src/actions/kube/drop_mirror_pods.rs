@@ -34,11 +34,10 @@ impl Action for DropMirrorPods {
             let mirrors = cx.cluster.pods_on(node.name()).await?.into_iter().filter(is_mirror);
             paths.extend(mirrors.map(|pod| pod_path(&pod)));
         }
-        Ok(match paths.is_empty() {
-            true => Finding::settled("no mirror pod is stale"),
-            false => {
-                Finding::Needed(Change::new(format!("delete the mirror pods of {}", text::list(&self.nodes))), paths)
-            }
+        Ok(if paths.is_empty() {
+            Finding::settled("no mirror pod is stale")
+        } else {
+            Finding::Needed(Change::new(format!("delete the mirror pods of {}", text::list(&self.nodes))), paths)
         })
     }
 

@@ -29,7 +29,8 @@ impl Eviction {
         let (pods, daemon_sets) =
             futures::try_join!(cx.cluster.pods_on(node), cx.cluster.list::<DaemonSet>("/apis/apps/v1/daemonsets"))?;
         let daemon_sets: Vec<String> = daemon_sets.iter().map(|set| qualified_name(&set.metadata)).collect();
-        let (mut evictable, mut faults) = (Vec::new(), Vec::new());
+        let mut evictable = Vec::new();
+        let mut faults = Vec::new();
         for pod in pods {
             match drain::judge(
                 &pod,

@@ -21,7 +21,8 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness::lease_renews;
 use crate::operations::output::{Finding, Output};
 
-/// Deletes a Node with its pods, its Leases and its entry in kubeadm's ClusterStatus, at once. Its kubelet must be stopped or its host off.
+/// Deletes a Node with its pods, its Leases and its entry in kubeadm's ClusterStatus, at once.
+/// Its kubelet must be stopped or its host off.
 #[derive(Deserialize, JsonSchema)]
 pub struct RemoveNode {
     /// An inventory host, or a Node's name.
@@ -86,7 +87,8 @@ impl Action for RemoveNode {
     }
 
     async fn apply(&self, cx: &Writer<'_>, removal: &Removal) -> Result<Output> {
-        let (name, at_once) = (&removal.name, json!({"gracePeriodSeconds": 0}));
+        let name = &removal.name;
+        let at_once = json!({"gracePeriodSeconds": 0});
         // The Node goes after this, as a second look finds nothing to do without it.
         cluster_status::remove(cx, name).await?;
         cx.delete(&node_path(name), &at_once).await?;

@@ -30,7 +30,8 @@ impl Reference {
             let groups = cluster.get::<APIGroupList>("/apis").await?.into_iter().flat_map(|list| list.groups);
             versions.extend(groups.filter_map(|group| Some(group.preferred_version?.group_version)));
         }
-        let (wanted, mut kinds) = (self.kind.to_lowercase(), Vec::new());
+        let wanted = self.kind.to_lowercase();
+        let mut kinds = Vec::new();
         let is_meant = |resource: &&APIResource| {
             resource.kind.to_lowercase() == wanted
                 || resource.name == wanted

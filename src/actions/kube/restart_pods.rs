@@ -13,7 +13,8 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::daemon_pods::{DaemonPod, DaemonSet};
 use crate::operations::output::{Finding, Output};
 
-/// Deletes a DaemonSet's pods all at once, and waits for their successors. Unlike a rollout, a dead node cannot stall this.
+/// Deletes a DaemonSet's pods all at once, and waits for their successors.
+/// Unlike a rollout, a dead node cannot stall this.
 #[derive(Deserialize, JsonSchema)]
 pub struct RestartPods {
     /// The DaemonSet's namespace.
@@ -39,11 +40,10 @@ impl Action for RestartPods {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<DaemonPod>>> {
         let old = self.daemon_set().pods(cx).await?;
-        Ok(match old.is_empty() {
-            true => Finding::settled(format!("{}/{} has no pods", self.namespace, self.daemon_set)),
-            false => {
-                Finding::Needed(Change::new(format!("restart the pods of {}/{}", self.namespace, self.daemon_set)), old)
-            }
+        Ok(if old.is_empty() {
+            Finding::settled(format!("{}/{} has no pods", self.namespace, self.daemon_set))
+        } else {
+            Finding::Needed(Change::new(format!("restart the pods of {}/{}", self.namespace, self.daemon_set)), old)
         })
     }
 

@@ -66,7 +66,8 @@ impl Action for Taint {
     type Memo = Before;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
-        let (wanted, node) = (taints::parse(&self.taint)?, cx.cluster.existing_node(&self.node).await?);
+        let wanted = taints::parse(&self.taint)?;
+        let node = cx.cluster.existing_node(&self.node).await?;
         let held = taints::of(&node).into_iter().find(|taint| same_slot(taint, &wanted));
         let is_present =
             held.as_ref().is_some_and(|held| held.value == wanted.value || self.remove && wanted.value.is_none());
@@ -84,10 +85,9 @@ impl Action for Taint {
             self.taint,
             node.name()
         ));
-        change.notes.extend(
-            (wanted.effect == "NoExecute")
-                .then(|| "putting this taint on, now or in a rollback, evicts pods".to_owned()),
-        );
+        if wanted.effect == "NoExecute" {
+            change.notes.push("putting this taint on, now or in a rollback, evicts pods".to_owned());
+        }
         Ok(Finding::Needed(change, Before { node: node.name().to_owned(), taint: held }))
     }
 

@@ -15,7 +15,8 @@ use crate::transport::kube::Write;
 
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
-/// Proves one API server: it stores an object of its own, reads it through the cluster, deletes it, and decrypts a Secret.
+/// Proves one API server: it stores an object of its own, reads it through the cluster, deletes it, and decrypts a
+/// Secret.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteTest {
     /// The host whose API server is tested; any ready one by default.
@@ -37,7 +38,8 @@ impl Action for WriteTest {
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         running::await_changed(cx, running::API_SERVER, self.via.as_deref()).await?;
         let name = format!("runbook-write-test-{}", cx.job.run);
-        let (path, object) = (format!("{CONFIG_MAPS}/{name}"), json!({"metadata": {"name": name}}));
+        let path = format!("{CONFIG_MAPS}/{name}");
+        let object = json!({"metadata": {"name": name}});
         let tested = cx.wait(120, async || {
             let server = match &self.via {
                 Some(host) => cx.cluster.api_on(host).await?,
@@ -51,7 +53,8 @@ impl Action for WriteTest {
             })?;
             server.get("/api/v1/secrets?limit=1").await?.ok().map(|_| server.host)
         });
-        let (tested, deleted) = (tested.await, cx.delete(&path, &json!({})).await);
+        let tested = tested.await;
+        let deleted = cx.delete(&path, &json!({})).await;
         tested.and_then(|host| {
             deleted.map(|()| Output::new(format!("the API server on {host} stores and serves objects")))
         })

@@ -19,7 +19,8 @@ use crate::operations::join::{pki, worker_proxy};
 use crate::operations::output::Output;
 
 /// Requires that a host is ready to join: blank, with the right programs, free ports, disk, a true clock
-/// and a way to and from the members, and with nothing that would keep it from equalling its peers. It reports all faults at once.
+/// and a way to and from the members, and with nothing that would keep it from equalling its peers.
+/// It reports all faults at once.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanJoin {
     /// The host that is to join.
@@ -134,7 +135,8 @@ impl CanJoin {
         predecessor: &str,
         roles: NodeRoles,
     ) -> Result<()> {
-        let (host, issuer) = (&self.host, Issuer::find(cx, &self.replacing).await?);
+        let host = &self.host;
+        let issuer = Issuer::find(cx, &self.replacing).await?;
         let mut faults = Vec::from_iter(alternative_names(host, joining, &[]).err());
         let mut refuse = |problem: String| {
             faults
@@ -144,7 +146,8 @@ impl CanJoin {
             refuse(format!("{predecessor} is a worker as well as a member, and {host} would only run etcd"));
         }
         if roles.etcd {
-            let (theirs, own) = (&issuer.facts.architecture, &cx.cluster.facts(host).await?.architecture);
+            let theirs = &issuer.facts.architecture;
+            let own = &cx.cluster.facts(host).await?.architecture;
             if theirs != own {
                 refuse(format!(
                     "{host} is {own}, so it cannot run the etcd programs of {}, which is {theirs}",

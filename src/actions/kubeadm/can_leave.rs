@@ -17,7 +17,8 @@ use crate::operations::liveness::lease_renews;
 use crate::operations::output::Output;
 use crate::operations::reset;
 
-/// Requires that a control plane is alive and reachable, blank, or provably dead: no peer reaches it and its Lease does not renew.
+/// Requires that a control plane is alive and reachable, blank, or provably dead: no peer reaches it and its Lease does
+/// not renew.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanLeave {
     /// The host that is to leave.
@@ -36,7 +37,8 @@ impl Query for CanLeave {
     type Outputs = ();
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (host, cluster) = (&self.host, cx.cluster);
+        let host = &self.host;
+        let cluster = cx.cluster;
         let (membership, node, identity) =
             futures::try_join!(cluster.membership(), cluster.node(host), cluster.identity(host))?;
         let entry = identity

@@ -17,8 +17,8 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that the control planes have nothing that a join cannot carry over from its donor: extra static pods, programs
-/// behind sockets, and flags, mounts or shared files in which they differ.
+/// Requires that the control planes have nothing that a join cannot carry over from its donor: extra static pods,
+/// programs behind sockets, and flags, mounts or shared files in which they differ.
 #[derive(Deserialize, JsonSchema)]
 pub struct Differences {
     /// The hosts that leave, which are the last choice as the donor.
@@ -32,7 +32,8 @@ pub struct Differences {
 /// All that can still be seen of a host that is dead or blank.
 async fn extra_mirror_pods(cx: &Reader<'_>, host: &str) -> Result<Vec<String>> {
     let Some(node) = cx.cluster.node(host).await? else { return Ok(Vec::new()) };
-    let (pods, suffix) = (cx.cluster.pods_on(node.name()).await?, format!("-{}", node.name()));
+    let pods = cx.cluster.pods_on(node.name()).await?;
+    let suffix = format!("-{}", node.name());
     let names = pods.iter().filter(|pod| pods::is_mirror(pod)).map(|pod| objects::name(&pod.metadata));
     Ok(names
         .map(|name| name.strip_suffix(&suffix).unwrap_or(name))
@@ -53,7 +54,8 @@ impl Query for Differences {
         let shared = manifests::shared_files(cx.cluster, &donor, &model).await?;
         let paths: Vec<&str> =
             shared.hashes.keys().filter(|path| !shared.hosts_own.contains(*path)).map(String::as_str).collect();
-        let (ca, mut follow_ups) = (cx.cluster.trusted_ca(&membership.api_hosts).await.unwrap_or_default(), Vec::new());
+        let ca = cx.cluster.trusted_ca(&membership.api_hosts).await.unwrap_or_default();
+        let mut follow_ups = Vec::new();
         for host in membership.api_hosts.iter().filter(|host| !self.replacing.contains(host)) {
             let facts = cx.cluster.facts(host).await?;
             if !ca::holds(&facts, &ca) {

@@ -72,7 +72,8 @@ impl Action for Join {
         let host = &cx.host()?.name;
         let (joining, membership) =
             futures::try_join!(JoiningNode::look(cx, host, &self.replacing), cx.cluster.membership())?;
-        let (facts, is_stacked) = (cx.cluster.facts(host).await?, membership.topology.is_stacked());
+        let facts = cx.cluster.facts(host).await?;
+        let is_stacked = membership.topology.is_stacked();
         if membership.api_hosts.contains(host) && cx.cluster.node(host).await?.is_some() {
             return Ok(Finding::settled(format!("{host} is a control plane")));
         }
@@ -169,7 +170,9 @@ impl Join {
 
 /// Sends the API server's certificate for an etcd service, and gives the script that puts it in place.
 async fn etcd_client(cx: &Writer<'_>, joining: &JoiningNode, others: &[String]) -> Result<Script> {
-    let (host, issuer, config) = (&cx.host()?.name, Issuer::find(cx, others).await?, cx.cluster.configuration().await?);
+    let host = &cx.host()?.name;
+    let issuer = Issuer::find(cx, others).await?;
+    let config = cx.cluster.configuration().await?;
     let archive = issuer.issue(cx, host, joining, CertificatePurpose::ApiServer).await?;
     let mut install = issuer.unpack(&StagingDir::send(cx, "node.tar", &archive).await?)?;
     // kubeadm's configuration names the first node's certificate for all, so Kubespray links that to each host's own.

@@ -14,8 +14,8 @@ use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Gives a blank host what a control-plane node has beyond a join: kubelet's unit and settings, CNI files, sysctls, kernel
-/// modules and the timer that renews certificates. A join does this too, but later, when a failure costs more.
+/// Gives a blank host what a control-plane node has beyond a join: kubelet's unit and settings, CNI files, sysctls,
+/// kernel modules and the timer that renews certificates. A join does this too, but later, when a failure costs more.
 #[derive(Deserialize, JsonSchema)]
 pub struct Prepare {
     /// The hosts that leave, which are the last choice as the peer to copy.

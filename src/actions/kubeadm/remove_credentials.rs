@@ -16,9 +16,11 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Deletes the cluster's keys and kubeconfigs from a host that has been reset, also from what runs have set aside there.
-/// A CA key or an encryption key that no remaining host has is kept. Copies of etcd's data are only named, with the command
-/// that deletes them. Of an unreachable host it says which credentials stay valid.
+/// Deletes the cluster's keys and kubeconfigs from a host that has been reset, also from what runs have set aside
+/// there.
+/// A CA key or an encryption key that no remaining host has is kept.
+/// Copies of etcd's data are only named, with the command that deletes them.
+/// Of an unreachable host it says which credentials stay valid.
 #[derive(Deserialize, JsonSchema)]
 pub struct RemoveCredentials {
     /// The host that has left.
@@ -40,12 +42,12 @@ impl RemoveCredentials {
         let held = if self.was_worker {
             "its kubelet's client certificate, with which it can register again until that expires"
         } else {
-            "the keys of the CAs, which can issue any certificate; sa.key, which signs service account tokens; admin.conf; \
-             its certificates for etcd; and etcd's data with every Secret"
+            "the keys of the CAs, which can issue any certificate; sa.key, which signs service account tokens; \
+             admin.conf; its certificates for etcd; and etcd's data with every Secret"
         };
         Output::new(format!("{host} is unreachable")).leaving([format!(
-            "Wipe the disk of {host}, or apply remove-node with -e node={host} if it comes back. Kubernetes cannot revoke \
-             a certificate, so what it held stays valid: {held}"
+            "Wipe the disk of {host}, or apply remove-node with -e node={host} if it comes back. Kubernetes cannot \
+             revoke a certificate, so what it held stays valid: {held}"
         )])
     }
 
@@ -79,7 +81,8 @@ impl RemoveCredentials {
         }
         if !held.data.is_empty() {
             found.follow_ups.push(format!(
-                "{host} keeps copies of etcd's data, which hold the Secrets. When you no longer need them, run there: rm -r {}",
+                "{host} keeps copies of etcd's data, which hold the Secrets. \
+                 When you no longer need them, run there: rm -r {}",
                 quote_all(&held.data)
             ));
         }

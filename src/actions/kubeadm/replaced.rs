@@ -47,9 +47,10 @@ impl Replaced {
         require((membership.member_on(new).is_some() || !roles.etcd) && (serves || !roles.api), || {
             format!("{new} is not a healthy control plane")
         })?;
-        let health = match roles.etcd {
-            true => format!("one of {} healthy voters", membership.voters()),
-            false => "a healthy control plane".to_owned(),
+        let health = if roles.etcd {
+            format!("one of {} healthy voters", membership.voters())
+        } else {
+            "a healthy control plane".to_owned()
         };
         let Some(old) = old else {
             return Ok(Output::new(format!("{new} is {health}")));

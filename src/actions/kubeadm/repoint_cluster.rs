@@ -64,9 +64,10 @@ impl Action for RepointCluster {
     type Memo = Vec<Rewrite>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Rewrite>, Outputs>> {
-        let (to, (donor, facts)) = (Address::parse(&self.to)?, cx.cluster.donor(&[]).await?);
-        let (mut change, mut edits) =
-            (Change::new(format!("bring the cluster's own settings up to date, with the endpoint {to}")), Vec::new());
+        let to = Address::parse(&self.to)?;
+        let (donor, facts) = cx.cluster.donor(&[]).await?;
+        let mut change = Change::new(format!("bring the cluster's own settings up to date, with the endpoint {to}"));
+        let mut edits = Vec::new();
         let urls = NewServerUrls::of(cx, &self.members, &[]).await?;
         let list_change = ServerListChange { drop: &self.from, add: &urls.client_urls };
         for (path, key) in
@@ -145,7 +146,8 @@ impl RepointCluster {
         if let Some(old) = silent_server(cx).await? {
             let summary = format!("{}; kube-proxy was not restarted, as {old} does not answer", restored.summary());
             let follow_up = format!(
-                "kube-proxy still uses {}. Once {old} answers, run: kubectl -n kube-system rollout restart ds/kube-proxy",
+                "kube-proxy still uses {}. Once {old} answers, run: \
+                 kubectl -n kube-system rollout restart ds/kube-proxy",
                 self.to
             );
             return Ok(Output::new(summary).leaving([follow_up]));

@@ -19,7 +19,8 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::running;
 use crate::shell::{Script, one_liner, script};
 
-/// Rewrites the server in a host's kubeconfigs, and restarts the kubelet, controller-manager or scheduler that reads one.
+/// Rewrites the server in a host's kubeconfigs, and restarts the kubelet, controller-manager or scheduler that reads
+/// one.
 #[derive(Deserialize, JsonSchema)]
 pub struct RepointHost {
     /// The endpoint to use.
@@ -113,11 +114,13 @@ impl Action for RepointHost {
     type Memo = Vec<Swap>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Swap>>> {
-        let (host, to) = (cx.host()?, Address::parse(&self.to)?);
+        let host = cx.host()?;
+        let to = Address::parse(&self.to)?;
         let files = host.sections(script!("scripts/kubeconfigs.sh")).await?;
         let redirect =
             Redirect { to: &to, from: &with_aliases(host, &self.from, files.iter().map(|(_, lines)| lines)).await? };
-        let (mut swaps, mut diffs) = (Vec::new(), Vec::new());
+        let mut swaps = Vec::new();
+        let mut diffs = Vec::new();
         for (path, before) in files.iter().flat_map(|(path, lines)| lines.split('\n').map(move |line| (path, line))) {
             let after = redirect.kubeconfig(before);
             if after != before {

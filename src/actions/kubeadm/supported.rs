@@ -12,8 +12,8 @@ use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that each reachable control plane, and each host that a parameter names, is blank or of a layout and version of
-/// kubeadm or Kubespray that the built-in runbooks know. It needs no API.
+/// Requires that each reachable control plane, and each host that a parameter names, is blank or of a layout and
+/// version of kubeadm or Kubespray that the built-in runbooks know. It needs no API.
 #[derive(Deserialize, JsonSchema)]
 pub struct Supported {}
 

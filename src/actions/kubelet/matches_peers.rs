@@ -45,7 +45,8 @@ async fn settings(cx: &Reader<'_>, server: &ApiServer, host: &str) -> Result<Set
     }
     let answer = reply.ok().and_then(|reply| reply.object::<Value>()).map_err(|fault| {
         fault.within(format!("the API server on {} does not reach kubelet on {host}", server.host)).hint(
-            "open port 10250 between them; with serverTLSBootstrap, find its request with `kubectl get csr`, and approve it",
+            "open port 10250 between them; with serverTLSBootstrap, find \
+             its request with `kubectl get csr`, and approve it",
         )
     })?;
     Ok(Settings { config: answer.and_then(|mut answer| Some(answer.get_mut("kubeletconfig")?.take())), version })
@@ -83,7 +84,8 @@ impl Query for MatchesPeers {
             return Ok(Output::new("the differences are accepted").leaving([format!("See to this: {problem}")]));
         }
         Err(Fault::new(problem).hint(format!(
-            "compare `systemctl cat {KUBELET_UNIT}` and the files that it names on both, make them alike, restart kubelet on {host}, and resume"
+            "compare `systemctl cat {KUBELET_UNIT}` and the files that it names on \
+             both, make them alike, restart kubelet on {host}, and resume"
         )))
     }
 }

@@ -24,8 +24,9 @@ const PROGRAMS: [&str; 4] = ["etcd", "etcdctl", "etcdutl", ETCDCTL_WRAPPER];
 /// It names its host's certificate.
 const ETCDCTL_WRAPPER: &str = "etcdctl.sh";
 
-/// Adds a blank host as a member where etcd is a systemd service: as a learner, and then a voter. It gets a healthy member's
-/// unit, programs and settings, and certificates from the existing CA. A join that fails is taken out again.
+/// Adds a blank host as a member where etcd is a systemd service: as a learner, and then a voter.
+/// It gets a healthy member's unit, programs and settings, and certificates from the existing CA.
+/// A join that fails is taken out again.
 #[derive(Deserialize, JsonSchema)]
 pub struct JoinEtcd {
     /// The new member's name.
@@ -92,7 +93,8 @@ impl Action for JoinEtcd {
         require_blank(host, &joining.preflight.leftovers)?;
         let settings = settings(&issuer, host, &self.name, &joining)?;
         let peer_url = etcd_service::flags(&settings).get("initial-advertise-peer-urls").unwrap_or_default().to_owned();
-        let (name, donor) = (&self.name, &issuer.host);
+        let name = &self.name;
+        let donor = &issuer.host;
         let change = Change {
             voters: Some(Voters { before: membership.voters(), after: membership.voters() + 1 }),
             ..Change::new(format!(
@@ -109,7 +111,8 @@ impl Action for JoinEtcd {
         // After a crash the newcomer may be a voter already.
         let others = [&self.replacing[..], std::slice::from_ref(host)].concat();
         let (joining, issuer) = futures::try_join!(JoiningNode::look(cx, host, &others), Issuer::find(cx, &others))?;
-        let (model, service) = (issuer.member()?, issuer.facts.service().cloned().unwrap_or_default());
+        let model = issuer.member()?;
+        let service = issuer.facts.service().cloned().unwrap_or_default();
         let certificates = issuer.issue(cx, host, &joining, CertificatePurpose::Member).await?;
         let unpack = issuer.unpack(&StagingDir::send(cx, "member.tar", &certificates).await?)?;
         let programs = self.send_programs(cx, &issuer, &service).await?;
@@ -119,7 +122,9 @@ impl Action for JoinEtcd {
         let initial_cluster = membership::initial_cluster(&membership, id, &self.name);
         let settings = etcd_service::joining(&settings(&issuer, host, &self.name, &joining)?, &initial_cluster);
         let unit = etcd_service::renamed(&service.unit, &model.name, &self.name);
-        let check = one_liner!(r#"[ ! -e "$ETCD_DATA/member" ] || fail_with "$ETCD_DATA already holds a member""# for issuer.facts);
+        let check = one_liner!(
+            r#"[ ! -e "$ETCD_DATA/member" ] || fail_with "$ETCD_DATA already holds a member""# for issuer.facts
+        );
         let start = script!("scripts/start-member.sh" for issuer.facts, UNIT_TEXT = unit).stdin(settings);
         cx.change("starting the learner", check.then(unpack).then(programs).then(start)).await?;
         StagingDir::clear(cx).await?;

@@ -52,9 +52,10 @@ impl Action for Joined {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
         let host = &cx.host()?.name;
         self.look(cx, host).await?;
-        Ok(match self.rebuilt && self.api_server {
-            true => Finding::Needed(Change::new("mark its Node as rebuilt"), ()),
-            false => Finding::settled(format!("{host} has joined")),
+        Ok(if self.rebuilt && self.api_server {
+            Finding::Needed(Change::new("mark its Node as rebuilt"), ())
+        } else {
+            Finding::settled(format!("{host} has joined"))
         })
     }
 

@@ -17,8 +17,9 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::local_file::rewrite;
 use crate::operations::output::{Finding, Output};
 
-/// On a Kubespray cluster, puts hosts that are out of it last in their groups, and pins the members' names. Left first and
-/// then rebuilt, such a host would get a CA of its own. If the file cannot be edited, the change is left for a person.
+/// On a Kubespray cluster, puts hosts that are out of it last in their groups, and pins the members' names.
+/// Left first and then rebuilt, such a host would get a CA of its own.
+/// If the file cannot be edited, the change is left for a person.
 #[derive(Deserialize, JsonSchema)]
 pub struct PutLast {
     /// The hosts that are out.
@@ -45,7 +46,8 @@ impl PutLast {
     }
 
     fn by_hand(&self, cx: &Reader<'_>, pins: &Names, why: &Fault) -> Output {
-        let (file, hosts) = (cx.cluster.fleet.inventory.path.display(), text::list(&self.hosts));
+        let file = cx.cluster.fleet.inventory.path.display();
+        let hosts = text::list(&self.hosts);
         let pins = edit::describe_pins(pins);
         let follow_up =
             format!("Edit {file} before Kubespray runs again: {pins}put {hosts} last in the groups ({why})");
@@ -63,7 +65,9 @@ impl Action for PutLast {
     type Memo = Names;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Names>> {
-        let (inventory, mut members, mut is_kubesprays) = (&cx.cluster.fleet.inventory, Names::new(), false);
+        let inventory = &cx.cluster.fleet.inventory;
+        let mut members = Names::new();
+        let mut is_kubesprays = false;
         for host in cx.cluster.control_hosts().into_iter().filter(|host| !self.hosts.contains(host)) {
             let Ok(facts) = cx.cluster.facts(&host).await else { continue };
             is_kubesprays |= facts.layout.is_kubespray();

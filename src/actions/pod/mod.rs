@@ -40,7 +40,8 @@ impl Named {
 }
 
 pub(super) fn verdict(pod: &Pod) -> Result<String> {
-    let (name, status) = (qualified_name(&pod.metadata), pod.status.clone().unwrap_or_default());
+    let name = qualified_name(&pod.metadata);
+    let status = pod.status.clone().unwrap_or_default();
     let node = node_of(pod).ok_or_else(|| Fault::new(format!("{name} has no node")))?;
     match (status.phase.as_deref().unwrap_or("Pending"), waiting_reason(pod)) {
         ("Running" | "Succeeded", None) => Ok(format!("{name} runs on {node}")),

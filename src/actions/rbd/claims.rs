@@ -34,7 +34,8 @@ impl Query for Claims {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let (storage, sets) =
             futures::try_join!(storage::read(cx.cluster), cx.cluster.list("/apis/apps/v1/statefulsets"))?;
-        let (claims, to_be_deleted) = (Vec::from_iter(rbd::awaited(&storage, &sets)), rbd::to_be_deleted(&storage));
+        let claims = Vec::from_iter(rbd::awaited(&storage, &sets));
+        let to_be_deleted = rbd::to_be_deleted(&storage);
         let mut summary = if claims.is_empty() { "none is Pending".to_owned() } else { text::list(&claims) };
         if !to_be_deleted.is_empty() {
             let loss = format!(

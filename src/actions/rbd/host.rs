@@ -71,9 +71,11 @@ async fn enter_pool(cx: &Reader<'_>, host: &str, class: &StorageClass) -> Result
     let broken =
         |why: String| Fault::new(format!("the StorageClass {} {why}", name(&class.metadata))).hint("mend that first");
     let required = |wanted: &str| parameter(wanted).ok_or_else(|| broken(format!("has no `{wanted}`")));
-    let (monitors, secret_name) = (required("monitors")?, required("adminSecretName")?);
+    let monitors = required("monitors")?;
+    let secret_name = required("adminSecretName")?;
     required("userSecretName")?;
-    let (pool, place) = (parameter("pool").unwrap_or("rbd"), parameter("adminSecretNamespace").unwrap_or("default"));
+    let pool = parameter("pool").unwrap_or("rbd");
+    let place = parameter("adminSecretNamespace").unwrap_or("default");
     let secret = cx
         .cluster
         .get::<Secret>(&format!("/api/v1/namespaces/{}/secrets/{}", escape(place), escape(secret_name)))
@@ -113,7 +115,8 @@ impl Query for ChooseHost {
     type Outputs = Outputs;
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
-        let (instances, storage) = (controller_manager::read_all(cx.cluster).await, storage::read(cx.cluster).await?);
+        let instances = controller_manager::read_all(cx.cluster).await;
+        let storage = storage::read(cx.cluster).await?;
         let classes: BTreeMap<&str, &StorageClass> =
             rbd::pending(&storage).into_values().map(|(_, class)| (name(&class.metadata), class)).collect();
         let mut faults = Vec::new();

@@ -27,9 +27,10 @@ impl Query for Fenced {
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         require_off(cx, &self.hosts, &self.peers).await?;
-        Ok(Output::new(match self.hosts.is_empty() {
-            true => "no host is declared off".to_owned(),
-            false => format!("no peer reaches {}", text::list(&self.hosts)),
+        Ok(Output::new(if self.hosts.is_empty() {
+            "no host is declared off".to_owned()
+        } else {
+            format!("no peer reaches {}", text::list(&self.hosts))
         }))
     }
 }

@@ -14,7 +14,8 @@ use crate::operations::etcd_member;
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Makes a stopped member of the old cluster one of the restored cluster: as a learner, with its data set aside, and then a voter.
+/// Makes a stopped member of the old cluster one of the restored cluster: as a learner, with its data set aside, and
+/// then a voter.
 #[derive(Deserialize, JsonSchema)]
 pub struct Rejoin {
     /// A host that is in the restored cluster already.
@@ -36,7 +37,8 @@ impl Action for Rejoin {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        let (host, seed) = (cx.host()?, &self.seed);
+        let host = cx.host()?;
+        let seed = &self.seed;
         let facts = cx.cluster.facts(&host.name).await?;
         let etcd = facts.member(&host.name)?;
         cx.wait(60, async || {

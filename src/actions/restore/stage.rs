@@ -57,7 +57,8 @@ impl Stage {
         let own = member::read(host, facts.etcd_dir()).await?;
         let own = own.ok_or_else(|| Fault::new(format!("{} has no etcd data", host.name)))?;
         for other in &self.others {
-            let (machine, facts) = (cx.cluster.fleet.host(other)?, cx.cluster.facts(other).await?);
+            let machine = cx.cluster.fleet.host(other)?;
+            let facts = cx.cluster.facts(other).await?;
             match member::read(&machine, facts.etcd_dir()).await {
                 Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
                 Ok(Some(theirs)) if theirs.cluster == own.cluster && theirs.revision > own.revision => {
@@ -71,7 +72,8 @@ impl Stage {
     }
 
     async fn fetch(&self, cx: &Writer<'_>, source: Source) -> Result<Option<Snapshot>> {
-        let (host, path) = (&cx.host()?.name, self.snapshot.as_deref().unwrap_or_default());
+        let host = &cx.host()?.name;
+        let path = self.snapshot.as_deref().unwrap_or_default();
         Ok(match source {
             Source::MembersFiles => None,
             Source::RunningMember => {
@@ -132,7 +134,8 @@ impl Action for Stage {
     async fn apply(&self, cx: &Writer<'_>, source: &Source) -> Result<Output<Outputs>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let (staging, mut summary) = (staging_dir(&cx.job.run, facts.etcd_dir()), String::new());
+        let staging = staging_dir(&cx.job.run, facts.etcd_dir());
+        let mut summary = String::new();
         if let Some(snapshot) = self.fetch(cx, *source).await? {
             upload(cx, host, &snapshot, &staging, "source.db").await?;
             summary = format!(", from {}", snapshot.path.display());
@@ -164,7 +167,8 @@ impl Action for Stage {
 
 impl Reversible for Stage {
     async fn undo(&self, cx: &Writer<'_>, _: &Source) -> Result<Output> {
-        let (host, facts) = (cx.host()?, cx.cluster.facts(&cx.host()?.name).await?);
+        let host = cx.host()?;
+        let facts = cx.cluster.facts(&cx.host()?.name).await?;
         // Not a job: that needs room on a disk which this very folder may have filled.
         let remove = one_liner!(r#"rm -rf "$STAGING""#, STAGING = staging_dir(&cx.job.run, facts.etcd_dir()));
         host.upload(cx.permit, remove, tokio::io::empty()).await?.ok("removing the staging folder")?;

@@ -13,7 +13,8 @@ use crate::operations::liveness;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, script};
 
-/// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped. The old data stays beside it.
+/// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped.
+/// The old data stays beside it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Swap {
     /// Hosts that are declared off. They are asked for once more.

@@ -25,8 +25,10 @@ impl Confd {
                 .hint("give the confd binary itself, not an archive or a web page")
         })?;
         if Processor::of_host(architecture) != Some(built_for) {
-            return Err(Fault::new(format!("{path} is built for {built_for}, and {host} is {architecture}"))
-                .hint("build it with CGO_ENABLED=0 and that host's GOARCH; for hosts of two kinds, take one kind at a time with -e host="));
+            return Err(Fault::new(format!("{path} is built for {built_for}, and {host} is {architecture}")).hint(
+                "build it with CGO_ENABLED=0 and that host's GOARCH; for hosts \
+                 of two kinds, take one kind at a time with -e host=",
+            ));
         }
         Ok(Self { sha256: sha256(&bytes), bytes })
     }

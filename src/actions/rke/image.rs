@@ -23,7 +23,8 @@ const LABEL: &str = "runbook.confd.sha256";
 pub struct Image {
     /// The image's name.
     name: String,
-    /// A confd on this machine, to lay over the image of a broken proxy. A proxy that works keeps its own image, under both names.
+    /// A confd on this machine, to lay over the image of a broken proxy.
+    /// A proxy that works keeps its own image, under both names.
     confd: Option<String>,
     /// The image is a ready one, to be pulled if the host lacks it.
     #[serde(default)]
@@ -48,13 +49,16 @@ impl Action for Image {
     type Memo = ImageSource;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<ImageSource>> {
-        let (host, name) = (cx.host()?, &self.name);
+        let host = cx.host()?;
+        let name = &self.name;
         let (proxy, present) = futures::try_join!(rke1::read_proxy(cx.cluster, host), inspect_image(cx, host, name))?;
         let container = proxy
             .container
             .as_ref()
             .ok_or_else(|| Fault::new("there is no container nginx-proxy").hint(ProxyProblem::NoContainer.advice()))?;
-        let (base, old, is_sound) = (container.image.clone(), container.image_name(), proxy.problem().is_none());
+        let base = container.image.clone();
+        let old = container.image_name();
+        let is_sound = proxy.problem().is_none();
         let needed = |summary: String, source| Ok(Finding::Needed(Change::new(summary), source));
         let taken = || {
             Err(Fault::new(format!("{} has another image named {name}", host.name))
@@ -110,7 +114,8 @@ impl Action for Image {
 impl Image {
     /// Gives its path on the host.
     async fn send(&self, cx: &Writer<'_>, architecture: &str, sha256: &str) -> Result<String> {
-        let (host, path) = (cx.host()?, self.confd.as_deref().unwrap_or_default());
+        let host = cx.host()?;
+        let path = self.confd.as_deref().unwrap_or_default();
         let confd = Confd::read_for(path, &host.name, architecture)?;
         require(confd.sha256 == sha256, || format!("{path} has changed since it was checked"))?;
         let script = script!("scripts/receive-confd.sh", RUN = cx.job.run, SHA256 = sha256).with_root(cx.root);
@@ -132,7 +137,8 @@ impl Reversible for Image {
         );
         change(cx, &format!("removing {}", self.name), script).await?;
         // To the script, a Docker that is down looks like one without the image.
-        let (host, name) = (cx.host()?, &self.name);
+        let host = cx.host()?;
+        let name = &self.name;
         let left = inspect_image(cx, host, name).await;
         let left = left.map_err(|fault| fault.hint("see that Docker runs there, then roll back again"))?;
         require(left.is_none(), || format!("{} still has {name}", host.name))

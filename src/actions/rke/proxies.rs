@@ -107,8 +107,8 @@ impl Query for Proxies {
             seen.iter().filter_map(|(host, proxy)| Some((host, proxy.as_ref().ok()?))).collect();
         let is_chosen = |host: &String| self.only.is_empty() || self.only.contains(host);
         let with = |problem| proxies.iter().filter(move |(_, proxy)| proxy.problem() == problem).map(|(host, _)| *host);
-        let (broken, sound): (Vec<_>, Vec<_>) =
-            (with(Some(ProxyProblem::WrongConfd)).filter(|host| is_chosen(host)).collect(), with(None).collect());
+        let broken: Vec<_> = with(Some(ProxyProblem::WrongConfd)).filter(|host| is_chosen(host)).collect();
+        let sound: Vec<_> = with(None).collect();
         let beyond_us =
             seen.iter().filter(|(host, _)| is_chosen(host) && !broken.contains(host)).filter_map(|(host, proxy)| {
                 match proxy {

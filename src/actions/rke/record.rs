@@ -17,7 +17,8 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::local_file;
 use crate::operations::output::{Finding, Output};
 
-/// Sets `system_images.nginx_proxy` in the cluster.yml that is the inventory, once every host that runs the proxy has that image.
+/// Sets `system_images.nginx_proxy` in the cluster.yml that is the inventory, once every host that runs the proxy has
+/// that image.
 /// Until then, or if the file cannot be edited, the change is left for a person.
 #[derive(Deserialize, JsonSchema)]
 pub struct Record {
@@ -53,8 +54,8 @@ impl Record {
 
     fn by_hand(&self, why: &Fault) -> Output {
         Output::new("cluster.yml is left as it is").leaving([format!(
-            "`rke up` would undo the repair. Once every host but the control planes has {0}, set system_images.nginx_proxy \
-             to it in cluster.yml ({1})",
+            "`rke up` would undo the repair. Once every host but the control planes has {0}, set \
+             system_images.nginx_proxy to it in cluster.yml ({1})",
             self.image, why.message
         )])
     }

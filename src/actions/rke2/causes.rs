@@ -38,7 +38,8 @@ impl Query for Causes {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let rke2 = rke2::read(cx.cluster).await;
         let results = machine(&rke2, &self.host).map(|_| rke2.check(Some(&self.host)))?;
-        let (mut stopped, mut passwords) = (BTreeMap::<String, Vec<String>>::new(), BTreeMap::new());
+        let mut stopped = BTreeMap::<String, Vec<String>>::new();
+        let mut passwords = BTreeMap::new();
         for (host, remedy) in results.causes.iter().filter_map(|cause| Some((cause.host.as_ref()?, &cause.remedy))) {
             match remedy {
                 Remedy::Start { unit } => stopped.entry(host.clone()).or_default().push(unit.to_string()),
@@ -57,7 +58,8 @@ impl Query for Causes {
                 "none of this is safe to mend from here"
             };
             let hint = format!(
-                "mend what is named above, if anything; else read the machine's page in Rancher, and {AGENT_LOGS} on {}",
+                "mend what is named above, if anything; else read the \
+                 machine's page in Rancher, and {AGENT_LOGS} on {}",
                 self.host
             );
             Fault::all(

@@ -40,7 +40,8 @@ impl Action for ForgetPassword {
         let Some(secret) = cx.cluster.get::<Value>(&path).await? else {
             return Ok(Finding::settled("no password is on record"));
         };
-        let (uid, hash) = (secret["metadata"]["uid"].clone(), secret["data"].clone());
+        let uid = secret["metadata"]["uid"].clone();
+        let hash = secret["data"].clone();
         let change = Change::new(format!(
             "delete the Secret kube-system/{}.node-password.rke2, so that this host may take that name",
             self.node

@@ -13,7 +13,8 @@ use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that a machine is a Ready Node, with nothing left that is safe to mend. With a `timeout` it waits, and names what holds it back.
+/// Requires that a machine is a Ready Node, with nothing left that is safe to mend.
+/// With a `timeout` it waits, and names what holds it back.
 #[derive(Deserialize, JsonSchema)]
 pub struct Joined {
     /// The machine.
@@ -23,7 +24,8 @@ pub struct Joined {
 impl Joined {
     async fn look(&self, cx: &Reader<'_>) -> Result<Output> {
         let rke2 = rke2::read(cx.cluster).await;
-        let (machine, results) = (machine(&rke2, &self.host)?, rke2.check(Some(&self.host)));
+        let machine = machine(&rke2, &self.host)?;
+        let results = rke2.check(Some(&self.host));
         if let Some(cause) = results.causes.iter().find(|cause| !matches!(cause.remedy, Remedy::Person(_))) {
             return Err(Fault::new(told(cause)).hint(match cause.remedy {
                 // It may show only now that the agent runs, which a rollback would stop again.

@@ -17,8 +17,8 @@ use crate::operations::output::Output;
 /// From this version on, a member corrects its database's list whenever it starts.
 const REPAIRING_ETCD: Version = Version::new(3, 5, 26);
 
-/// If an upgrade takes etcd from 3.5 to 3.6, requires that a control plane's database names the cluster's members and no
-/// others. 3.6 goes by that list, in which 3.5 may have left a removed member, or a voter as a learner.
+/// If an upgrade takes etcd from 3.5 to 3.6, requires that a control plane's database names the cluster's members and
+/// no others. 3.6 goes by that list, in which 3.5 may have left a removed member, or a voter as a learner.
 #[derive(Deserialize, JsonSchema)]
 pub struct EtcdMembers {
     /// The version of Kubernetes.
@@ -35,8 +35,8 @@ fn repair(image: &str) -> String {
     let repository = name.strip_suffix(&format!(":{tag}")).unwrap_or(name);
     let repairing = format!("{repository}:{}-0", REPAIRING_ETCD.to_string().trim_start_matches('v'));
     format!(
-        "etcd {REPAIRING_ETCD} or later repairs that when it starts: on one control plane at a time, pull {repairing}, run \
-         `sudo sed -i 's|{image}|{repairing}|' {MANIFESTS_DIR}/etcd.yaml`, and {then}"
+        "etcd {REPAIRING_ETCD} or later repairs that when it starts: on one control plane at a time, pull \
+         {repairing}, run `sudo sed -i 's|{image}|{repairing}|' {MANIFESTS_DIR}/etcd.yaml`, and {then}"
     )
 }
 

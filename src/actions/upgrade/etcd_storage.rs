@@ -15,8 +15,8 @@ use crate::shell::{one_liner, script};
 /// For the binaries and images, which arrive before the copy is made, and for what etcd writes meanwhile.
 const RESERVE_BYTES: i64 = 1 << 30;
 
-/// Requires that the manifest which kubeadm will write leads a control plane's etcd to the data that it uses now, and that
-/// there is space for the copy which kubeadm makes of it.
+/// Requires that the manifest which kubeadm will write leads a control plane's etcd to the data that it uses now, and
+/// that there is space for the copy which kubeadm makes of it.
 #[derive(Deserialize, JsonSchema)]
 pub struct EtcdStorage {
     /// Whether kubeadm gets patches, which may mount a separate write-ahead log again.

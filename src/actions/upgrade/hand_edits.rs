@@ -23,7 +23,8 @@ const NO_FITTING_KUBEADM: i32 = 44;
 
 const ACCEPT: &str = "add -e accept_lost_edits=true";
 
-/// Requires that a node's manifests and kubelet configuration hold nothing that kubeadm would drop when it writes them again.
+/// Requires that a node's manifests and kubelet configuration hold nothing that kubeadm would drop when it writes them
+/// again.
 /// It fails too if it cannot tell.
 #[derive(Deserialize, JsonSchema)]
 pub struct HandEdits {
@@ -119,7 +120,8 @@ impl Findings {
         let upgrade = Upgrade { target, config, api_server: &api.address, proxy_variables: &proxy_variables };
         let addons = Addons::read(cx.cluster).await?;
         let hint = format!(
-            "to keep kubeadm from that add-on, set `disabled: true` under `dns` or `proxy` in the ConfigMap kubeadm-config \
+            "to keep kubeadm from that add-on, set `disabled: true` under `dns` or `proxy` in the ConfigMap \
+             kubeadm-config \
              (for 1.32 or later); if you will make the edit again, your patches make it, or it may go, {ACCEPT}"
         );
         for edit in [addons.dns_edits(&upgrade), addons.proxy_edits(&upgrade)].concat() {
@@ -142,9 +144,10 @@ impl Findings {
 
     fn output(&self, host: &str) -> Output {
         let count = text::count(self.edits.len(), "hand edit");
-        let summary = match self.unseen.is_empty() {
-            true => format!("{host} has {count}"),
-            false => format!("not all of {host} could be checked; the rest has {count}"),
+        let summary = if self.unseen.is_empty() {
+            format!("{host} has {count}")
+        } else {
+            format!("not all of {host} could be checked; the rest has {count}")
         };
         let remake = |edit: &Fault| format!("Make this again, if it is needed and no patch has: {}", edit.message);
         let compare = |gap: &Fault| {

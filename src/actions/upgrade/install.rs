@@ -11,7 +11,8 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Installs the staged kubeadm, kubelet and kubectl over a node's own, and restarts kubelet. A package that was held stays so.
+/// Installs the staged kubeadm, kubelet and kubectl over a node's own, and restarts kubelet.
+/// A package that was held stays so.
 #[derive(Deserialize, JsonSchema)]
 pub struct Install {
     /// The release.

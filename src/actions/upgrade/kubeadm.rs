@@ -47,7 +47,9 @@ impl Action for Kubeadm {
         let patches = self.patches.as_ref().map(|folder| format!(", with the patches in {folder}")).unwrap_or_default();
         let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
         let mut change = Change::new(format!("kubeadm upgrade {verb}{patches}"));
-        change.notes.extend((self.first && !ignored.is_empty()).then(|| format!("without kubeadm's checks {ignored}")));
+        if self.first && !ignored.is_empty() {
+            change.notes.push(format!("without kubeadm's checks {ignored}"));
+        }
         Ok(Finding::Needed(change, (verb, ignored)))
     }
 

@@ -13,8 +13,8 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that kubeadm manages the cluster by itself, that every node is Ready and in the inventory, and that the policy on
-/// version skew allows a release.
+/// Requires that kubeadm manages the cluster by itself, that every node is Ready and in the inventory, and that the
+/// policy on version skew allows a release.
 #[derive(Deserialize, JsonSchema)]
 pub struct Path {
     /// The release, such as 1.34.3.
@@ -28,8 +28,10 @@ impl Query for Path {
     type Outputs = ();
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (target, (running, nodes)) = (Version::parse(&self.version)?, running(cx).await?);
-        let (mut faults, identities) = (running.objections(target), cx.cluster.identities(&cx.cluster.hosts()).await?);
+        let target = Version::parse(&self.version)?;
+        let (running, nodes) = running(cx).await?;
+        let mut faults = running.objections(target);
+        let identities = cx.cluster.identities(&cx.cluster.hosts()).await?;
         for node in &nodes {
             let problem = match identities.iter().find(|identity| identity.is(node)) {
                 None => "is not in the inventory",

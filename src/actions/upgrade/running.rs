@@ -18,7 +18,8 @@ fn known(what: &str, text: &str) -> Result<Version> {
 pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
     let (membership, nodes, config) =
         futures::try_join!(cx.cluster.membership(), cx.cluster.nodes(), cx.cluster.configuration())?;
-    let (mut running, mut members) = (Running::default(), Vec::new());
+    let mut running = Running::default();
+    let mut members = Vec::new();
     for host in &membership.api_hosts {
         cx.cluster.forget(host).await;
         let facts = cx.cluster.facts(host).await?;

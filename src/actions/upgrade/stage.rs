@@ -16,8 +16,8 @@ use crate::operations::kubeadm_config;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner, script};
 
-/// Brings a release's programs and images to a node, and checks that they run there. It installs nothing. From packages, it
-/// also points the Kubernetes project's repository at that minor version.
+/// Brings a release's programs and images to a node, and checks that they run there. It installs nothing.
+/// From packages, it also points the Kubernetes project's repository at that minor version.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
     /// The release.
@@ -94,7 +94,8 @@ impl Action for Stage {
     type Memo = Option<Source>;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
-        let (host, release) = (cx.host()?, Version::parse(&self.version)?);
+        let host = cx.host()?;
+        let release = Version::parse(&self.version)?;
         let Some(folder) = &self.binaries else {
             let found =
                 cx.inspect(one_liner!("package_manager; repository_versions")).await?.ok("looking for packages")?;
@@ -121,7 +122,8 @@ impl Action for Stage {
     }
 
     async fn apply(&self, cx: &Writer<'_>, source: &Self::Memo) -> Result<Output> {
-        let (host, release) = (&cx.host()?.name, Version::parse(&self.version)?);
+        let host = &cx.host()?.name;
+        let release = Version::parse(&self.version)?;
         let (facts, mut config) = futures::try_join!(cx.cluster.facts(host), cx.cluster.configuration())?;
         let version = release.to_string();
         let fetch = match source {

@@ -16,7 +16,9 @@ pub async fn with_aliases<'a>(
     let mut all = stale.to_vec();
     for name in kubeconfigs.into_iter().flat_map(repoint::servers).map(|server| server.host).collect::<BTreeSet<_>>() {
         let addresses = resolve(via, &name).await?;
-        all.extend((!addresses.is_empty() && addresses.iter().all(|address| stale.contains(address))).then_some(name));
+        if !addresses.is_empty() && addresses.iter().all(|address| stale.contains(address)) {
+            all.push(name);
+        }
     }
     Ok(all)
 }

@@ -83,7 +83,8 @@ pub async fn owners(cluster: &Cluster, via: &str, hosts: BTreeSet<&String>) -> R
 }
 
 pub async fn references_on(cluster: &Cluster, host: &str, facts: &HostFacts) -> Result<Vec<Reference>> {
-    let (machine, mut found) = (cluster.fleet.host(host)?, Vec::new());
+    let machine = cluster.fleet.host(host)?;
+    let mut found = Vec::new();
     for (path, lines) in machine.sections(script!("scripts/kubeconfig-servers.sh")).await?.iter() {
         found.extend(references(format!("{host}:{path}"), repoint::servers(lines), Use::Endpoint));
     }

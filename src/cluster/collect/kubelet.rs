@@ -9,6 +9,10 @@ use crate::shell::script;
 pub async fn read(cluster: &Cluster, host: &str) -> Result<Kubelet> {
     let facts = cluster.facts(host).await?;
     let flags = Flags::of_command(&facts.kubelet_command);
-    let script = script!("scripts/kubelet.sh" for facts, CONFIG_FLAG = flags.get("config"), KUBECONFIG_FLAG = flags.get("kubeconfig"));
+    let script = script!(
+        "scripts/kubelet.sh" for facts,
+        CONFIG_FLAG = flags.get("config"),
+        KUBECONFIG_FLAG = flags.get("kubeconfig")
+    );
     Ok(Kubelet::parse(&cluster.fleet.host(host)?.sections(script).await?, facts.clock()))
 }

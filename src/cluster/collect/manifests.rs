@@ -68,10 +68,11 @@ pub async fn shared_files(cluster: &Cluster, host: &str, manifests: &Manifests) 
     shared.hashes.extend(files::hashes(cluster, host, &[PATCHES_DIR]).await?);
     let is_stacked = cluster.facts(host).await?.layout.topology.is_stacked();
     let needed: Vec<&str> = PODS.into_iter().filter(|pod| is_stacked || *pod != "etcd").collect();
-    match needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {
-        true => Ok(shared),
-        false => Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", needed.join(", ")))
-            .hint(format!("put it back in {MANIFESTS_DIR} there"))),
+    if needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {
+        Ok(shared)
+    } else {
+        Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", needed.join(", ")))
+            .hint(format!("put it back in {MANIFESTS_DIR} there")))
     }
 }
 

@@ -57,7 +57,9 @@ pub async fn read(cluster: &Cluster) -> (Overview, Vec<Fault>) {
 
 /// Takes in hosts from any other group that the cluster knows as nodes. Says whether there were any.
 pub fn discover(cluster: &Cluster, nodes: &[k8s_openapi::api::core::v1::Node]) -> bool {
-    let (inventory, control, all) = (&cluster.fleet.inventory, cluster.control_hosts(), cluster.hosts());
+    let inventory = &cluster.fleet.inventory;
+    let control = cluster.control_hosts();
+    let all = cluster.hosts();
     let declared = |host: &String| Identity::declared(inventory, host).ok()?.find(nodes).ok().flatten();
     let claimed: Vec<&str> = control.iter().filter_map(declared).map(MatchesHost::name).collect();
     for host in inventory.hosts.keys().filter(|host| !control.contains(*host)) {

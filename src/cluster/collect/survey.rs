@@ -27,7 +27,8 @@ pub async fn read(cluster: &Cluster, purpose: Purpose) -> Result<Survey> {
     }
     confirm_leaders(cluster, &mut survey).await;
     survey.drop_ghosts();
-    let (control, listed): (_, Vec<Member>) = (cluster.control_hosts(), survey.members().cloned().collect());
+    let control = cluster.control_hosts();
+    let listed: Vec<Member> = survey.members().cloned().collect();
     for (host, probe) in &mut survey.hosts {
         probe.is_control = control.contains(host)
             || probe.state.as_ref().is_ok_and(|state| state.facts.etcd.is_some())

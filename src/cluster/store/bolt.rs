@@ -93,9 +93,12 @@ impl<S: Source> Database<S> {
 
     async fn page(&self, id: u64) -> Result<Vec<u8>> {
         let offset = id.saturating_mul(self.page_size);
-        let read = async |length: u64| match length <= LARGEST_NODE && offset.saturating_add(length) <= self.length() {
-            true => self.source.read(offset, length).await,
-            false => Err(damaged("a page lies beyond its end")),
+        let read = async |length: u64| {
+            if length <= LARGEST_NODE && offset.saturating_add(length) <= self.length() {
+                self.source.read(offset, length).await
+            } else {
+                Err(damaged("a page lies beyond its end"))
+            }
         };
         let first = read(self.page_size).await?;
         if number(&first, 0, 8)? != id {
@@ -113,7 +116,8 @@ impl<S: Source> Database<S> {
         order: Order,
         mut each: impl FnMut(&[u8], &[u8]) -> ControlFlow<()>,
     ) -> Result<()> {
-        let (mut pending, mut seen) = (vec![root], HashSet::new());
+        let mut pending = vec![root];
+        let mut seen = HashSet::new();
         while let Some(node) = pending.pop() {
             let page = match node {
                 Node::Page(id) if !seen.insert(id) => return Err(damaged("its pages form a loop")),
@@ -133,7 +137,8 @@ impl<S: Source> Database<S> {
                 }
                 LEAF => {
                     for at in elements {
-                        let (start, key) = (at as u64 + number(&page, at + 4, 4)?, number(&page, at + 8, 4)?);
+                        let start = at as u64 + number(&page, at + 4, 4)?;
+                        let key = number(&page, at + 8, 4)?;
                         let value = slice(&page, start + key, number(&page, at + 12, 4)?)?;
                         if each(slice(&page, start, key)?, value).is_break() {
                             return Ok(());
@@ -200,8 +205,8 @@ mod tests {
 
     #[test]
     fn keys_come_in_order_from_either_end() {
-        let (ascending, mut descending) =
-            (keys(SAMPLE, Order::Ascending).unwrap(), keys(SAMPLE, Order::Descending).unwrap());
+        let ascending = keys(SAMPLE, Order::Ascending).unwrap();
+        let mut descending = keys(SAMPLE, Order::Descending).unwrap();
         descending.reverse();
         assert!(ascending.len() > 4 && ascending.is_sorted() && ascending == descending);
     }

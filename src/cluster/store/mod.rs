@@ -35,7 +35,8 @@ fn leading_number(bytes: &[u8]) -> u64 {
 
 /// The members, the last applied index and the revision.
 pub async fn summarise(database: &Database<impl Source>) -> Result<Status> {
-    let (mut status, mut revision) = (Status::default(), 0);
+    let mut status = Status::default();
+    let mut revision = 0;
     let member = |_: &[u8], json: &[u8]| {
         status.members.extend(serde_json::from_slice(json).ok().map(|stored: StoredMember| Member {
             id: Id(stored.id),

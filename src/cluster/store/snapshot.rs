@@ -79,7 +79,9 @@ impl Source for LocalFile {
 /// etcd ends a snapshot with the SHA-256 of the rest. If that fits, gives the hash of the whole file.
 fn verify(mut snapshot: impl Read, length: u64) -> std::io::Result<Option<String>> {
     let Some(body) = length.checked_sub(32) else { return Ok(None) };
-    let (mut hash, mut buffer, mut trailer) = (digest::Context::new(&digest::SHA256), vec![0; 1 << 16], [0; 32]);
+    let mut hash = digest::Context::new(&digest::SHA256);
+    let mut buffer = vec![0; 1 << 16];
+    let mut trailer = [0; 32];
     let mut body = snapshot.by_ref().take(body);
     while let read @ 1.. = body.read(&mut buffer)? {
         hash.update(&buffer[..read]);
@@ -97,7 +99,8 @@ impl Snapshot {
         if !path.is_dir() {
             return Self::read(&path).await;
         }
-        let (record, mut snapshot) = (backup::Record::read(&path)?, Self::read(&path.join(backup::SNAPSHOT)).await?);
+        let record = backup::Record::read(&path)?;
+        let mut snapshot = Self::read(&path.join(backup::SNAPSHOT)).await?;
         if record.sha256 != snapshot.sha256 {
             return Err(Fault::new(format!("{} is not the file that this backup recorded", snapshot.path.display()))
                 .hint("take another backup; or, if you replaced the file on purpose, name the file itself"));

@@ -156,7 +156,9 @@ mod tests {
         assert_eq!(
             found.iter().map(|it| it.evidence.as_str()).collect::<Vec<_>>(),
             [
-                "the configmap cni/config names 10.0.0.1 in the key k8s-service-host; the port beside it must become 443 too, by hand",
+                "the configmap cni/config names 10.0.0.1 in the key \
+                 k8s-service-host; the port beside it must become 443 too, by \
+                 hand",
                 "the daemonset cni/agent names 10.0.0.1:6443 in the arguments of wait"
             ]
         );

@@ -92,9 +92,8 @@ fn report_of<'a>(identity: &'a Identity, reports: &'a BTreeMap<String, Result<St
 fn host_of<'a>(member: &Member, reference: Report<'a>, identities: &'a [Identity]) -> Option<&'a Identity> {
     // A running member's own word counts for more than a peer URL, which a restore by hand may have left wrong.
     let is_running_here = member.id == reference.status.member && !reference.status.is_from_files();
-    let is_candidate = |identity: &&Identity| match is_running_here {
-        true => identity.etcd_instance == reference.identity.etcd_instance,
-        false => identity.is(member),
+    let is_candidate = |identity: &&Identity| {
+        if is_running_here { identity.etcd_instance == reference.identity.etcd_instance } else { identity.is(member) }
     };
     let has_address = |identity: &Identity| member.addresses().iter().any(|address| identity.owns(address));
     // Of two inventory names for one machine, the member's own name wins.
@@ -104,7 +103,8 @@ fn host_of<'a>(member: &Member, reference: Report<'a>, identities: &'a [Identity
 }
 
 impl Membership {
-    /// Believes the largest group of hosts that agree, preferring one that holds Kubernetes data, and its live members' list.
+    /// Believes the largest group of hosts that agree, preferring one that holds Kubernetes data, and its live members'
+    /// list.
     pub fn judge(reports: BTreeMap<String, Result<Status>>, identities: &[Identity]) -> Result<Self> {
         let report_of = |identity| report_of(identity, &reports);
         let answers: Vec<Report<'_>> = identities.iter().filter_map(report_of).collect();
@@ -279,20 +279,33 @@ impl Membership {
     pub fn faults_of_members(&self, without: &[String]) -> Vec<Fault> {
         let mut faults = Vec::from_iter(self.require_no_rival().err());
         for entry in self.members.iter().filter(|entry| !entry.is_among(without)) {
-            let (label, id) = (entry.label(), entry.member.id);
+            let label = entry.label();
+            let id = entry.member.id;
             faults.extend(match &entry.status {
-                Err(_) if entry.host.is_none() => Some(Fault::new(format!("etcd has a stray member, {label}: no inventory host has its address or name"))
-                    .hint(format!("add its host to the inventory (set `ip` if it differs from `ansible_host`), or remove it: etcdctl member remove {id}"))),
-                Err(cause) => Some(Fault::new(format!("etcd on {label} is down: {}", cause.message))
-                    .hint(cause.hint.clone().unwrap_or("bring it back first".to_owned()))
-                    .kind(cause.kind)),
-                Ok(_) if entry.member.learner => Some(Fault::new(format!("{label} is still a learner")).hint("promote or remove it")),
-                Ok(_) if entry.is_misplaced => Some(split_brain(&format!("{label} has the peer URL {}, which is not that host's.", entry.member.peer_urls.join(",")))),
+                Err(_) if entry.host.is_none() => Some(
+                    Fault::new(format!("etcd has a stray member, {label}: no inventory host has its address or name"))
+                        .hint(format!(
+                            "add its host to the inventory (set `ip` if it differs from \
+                             `ansible_host`), or remove it: etcdctl member remove {id}"
+                        )),
+                ),
+                Err(cause) => Some(
+                    Fault::new(format!("etcd on {label} is down: {}", cause.message))
+                        .hint(cause.hint.clone().unwrap_or("bring it back first".to_owned()))
+                        .kind(cause.kind),
+                ),
+                Ok(_) if entry.member.learner => {
+                    Some(Fault::new(format!("{label} is still a learner")).hint("promote or remove it"))
+                }
+                Ok(_) if entry.is_misplaced => Some(split_brain(&format!(
+                    "{label} has the peer URL {}, which is not that host's.",
+                    entry.member.peer_urls.join(",")
+                ))),
                 Ok(_) => None,
             });
         }
-        let (voters, left) =
-            (self.voters(), self.healthy().filter(|(host, _)| !without.iter().any(|other| other == host)).count());
+        let voters = self.voters();
+        let left = self.healthy().filter(|(host, _)| !without.iter().any(|other| other == host)).count();
         if left < quorum(voters) {
             let besides = if without.is_empty() { String::new() } else { format!(" without {}", without.join(", ")) };
             faults.push(
@@ -355,7 +368,8 @@ pub mod tests {
         assert_eq!(messages(&membership, "cp1"), "");
         assert_eq!(
             messages(&membership, "cp3"),
-            "etcd on cp1 (member 1) is down: off\netcd has no quorum without cp3: 1 of 3 voters are healthy, and it needs 2\n"
+            "etcd on cp1 (member 1) is down: off\netcd has no quorum \
+             without cp3: 1 of 3 voters are healthy, and it needs 2\n"
         );
     }
 

@@ -228,7 +228,8 @@ fn role(membership: Option<&Membership>, host: &str, status: &Status, has_quorum
 }
 
 impl Survey {
-    /// The host and the run of a restore that has passed its swap and not its end. One that was overtaken does not count.
+    /// The host and the run of a restore that has passed its swap and not its end.
+    /// One that was overtaken does not count.
     pub fn unfinished_restore(&self, assessment: &QuorumAssessment) -> Option<(&String, &String)> {
         let current = self
             .states()

@@ -1,5 +1,5 @@
-//! How a member's database differs from the cluster's list of members. etcd 3.5 takes that list from its v2 store, and 3.6 from
-//! the database, so a difference that does no harm now becomes the truth with the upgrade.
+//! How a member's database differs from the cluster's list of members. etcd 3.5 takes that list from its v2 store, and
+//! 3.6 from the database, so a difference that does no harm now becomes the truth with the upgrade.
 
 use std::fmt;
 

@@ -7,7 +7,8 @@ use crate::formats::flags::Flags;
 use crate::layout::paths::{DEFAULT_ETCD_DIR, KUBEADM_PKI};
 use crate::model::Value;
 
-/// kubeadm gives these a value of its own, which is not known here or does not matter. `upgrade.etcd_storage` answers for `data-dir`.
+/// kubeadm gives these a value of its own, which is not known here or does not matter.
+/// `upgrade.etcd_storage` answers for `data-dir`.
 const ANY_VALUE: [&str; 6] = [
     "advertise-client-urls",
     "data-dir",

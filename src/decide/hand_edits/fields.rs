@@ -8,7 +8,8 @@ use crate::model::text::glob_matches;
 /// What lies under these may be a password or a token, so only its name is shown.
 const PRIVATE_LISTS: [&str; 2] = ["env[", "users["];
 
-/// One scalar, or one item of a list whose items have no names. An item that has a name stands in the path: `ports[dns].port`.
+/// One scalar, or one item of a list whose items have no names.
+/// An item that has a name stands in the path: `ports[dns].port`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub path: String,
@@ -82,8 +83,8 @@ pub struct Stock {
 }
 
 impl Stock {
-    /// Reads a table of `stock/`. `under PATH` sets what the next paths start with, `! PATH = VALUE` is a required field, and
-    /// `? PATH = VALUE` an optional one. Each `$name` is replaced.
+    /// Reads a table of `stock/`. `under PATH` sets what the next paths start with, `! PATH = VALUE` is a required
+    /// field, and `? PATH = VALUE` an optional one. Each `$name` is replaced.
     pub fn parse(table: &str, variables: &[(&str, &str)]) -> Self {
         let mut stock = Self::default();
         let mut parent = "";

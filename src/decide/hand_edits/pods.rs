@@ -9,8 +9,8 @@ use crate::model::{Value, yaml};
 /// What `features` compares, with allowance for each host's address and system directories.
 const FEATURES: [&str; 6] = [".command[", ".args[", ".image.", ".resources.", ".volumeMounts[", ".volumes["];
 
-/// The new side of each manifest in the output of `kubeadm upgrade diff`, given all of it as context. A manifest that would
-/// not change is left out. `None` if the output is not understood.
+/// The new side of each manifest in the output of `kubeadm upgrade diff`, given all of it as context.
+/// A manifest that would not change is left out. `None` if the output is not understood.
 pub fn generated(diff: &str) -> Option<Vec<Value>> {
     let pod = |hunk: &str| {
         let lines: Vec<&str> = hunk.lines().skip(1).filter_map(|line| line.strip_prefix(['+', ' '])).collect();

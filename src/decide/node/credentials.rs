@@ -9,8 +9,7 @@ use crate::layout::kubespray::ETCD_SSL_DIR;
 use crate::layout::paths::{CALICO_DIR, CNI_DIR, KUBELET_DIR, KUBERNETES_DIR};
 
 /// Whatever credential lies in these is the cluster's.
-const CLUSTER_DIRECTORIES: [&str; 5] =
-    [KUBERNETES_DIR, ETCD_SSL_DIR, CNI_DIR, CALICO_DIR, KUBELET_DIR];
+const CLUSTER_DIRECTORIES: [&str; 5] = [KUBERNETES_DIR, ETCD_SSL_DIR, CNI_DIR, CALICO_DIR, KUBELET_DIR];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -53,13 +52,15 @@ pub enum Verdict {
 }
 
 impl Credential {
-    /// Whether nothing could replace it: certificates can be issued again, but not a CA, and not what decrypts the data.
+    /// Whether nothing could replace it: certificates can be issued again, but not a CA, and not what decrypts the
+    /// data.
     fn is_irreplaceable(&self) -> bool {
         let is_root_key = ["ca.key", "ca-key.pem", "/sa.key"].iter().any(|end| self.original_path.ends_with(end));
         self.kind == Kind::EncryptionConfig || self.kind == Kind::Key && is_root_key
     }
 
-    /// `named` are the files that the control plane's flags name. `elsewhere` are the hashes of what the remaining hosts hold.
+    /// `named` are the files that the control plane's flags name.
+    /// `elsewhere` are the hashes of what the remaining hosts hold.
     pub fn verdict(&self, named: &[String], elsewhere: &BTreeSet<String>) -> Verdict {
         let is_in_cluster_directory =
             CLUSTER_DIRECTORIES.iter().any(|it| Path::new(&self.original_path).starts_with(it));

@@ -69,7 +69,9 @@ fn usable_runtimes(mut listening: Vec<String>, docker: Docker, donors: &str) -> 
         listening.clear();
     }
     // kubelet itself makes this socket, so a blank host does not show it.
-    listening.extend((docker == Docker::Running).then(|| DOCKERSHIM.to_owned()));
+    if docker == Docker::Running {
+        listening.push(DOCKERSHIM.to_owned());
+    }
     listening.sort_by_key(|socket| !donors.ends_with(socket.as_str()));
     listening
 }

@@ -49,7 +49,9 @@ pub fn declaration(host: &str, question: String) -> Declaration {
 /// Signs of life outweigh any declaration.
 pub fn objections(host: &str, seen: &LivenessEvidence, fenced: bool) -> Vec<Fault> {
     let mut faults = Vec::from_iter(seen.reached_by.first().map(|peer| still_reached(host, peer)));
-    faults.extend(seen.lease_renews.then(|| alive(host, "its kubelet still renews its Lease")));
+    if seen.lease_renews {
+        faults.push(alive(host, "its kubelet still renews its Lease"));
+    }
     if faults.is_empty() && !seen.stateful.is_empty() && !fenced {
         let held = text::list(&seen.stateful);
         let question = format!("{host} held {held}. If it is off and will stay off, type its name");

@@ -1,4 +1,5 @@
-//! Whether the process of a static pod is the one that its manifest describes. The old one answers until kubelet ends it.
+//! Whether the process of a static pod is the one that its manifest describes.
+//! The old one answers until kubelet ends it.
 
 use crate::formats::sections::Sections;
 use crate::model::fault::Fault;

@@ -40,8 +40,8 @@ mod tests {
 
     #[test]
     fn only_a_complaint_after_the_last_attempt_counts() {
-        let (attempt, refusal) =
-            ("level=info msg=\"Connecting to proxy\"", "level=error msg=\"Failed to connect to proxy. 400\"");
+        let attempt = "level=info msg=\"Connecting to proxy\"";
+        let refusal = "level=error msg=\"Failed to connect to proxy. 400\"";
         assert_eq!(
             complaint(&format!("{attempt}\n{refusal}\nlevel=error msg=\"Remotedialer proxy error\"")),
             Some(refusal)

@@ -69,8 +69,8 @@ impl SchedulingState {
         for other in self.pods.iter().filter(|other| other.metadata != pod.metadata) {
             node_of(other).into_iter().for_each(|node| residents.entry(node).or_default().push(other));
         }
-        let (neighbours, volumes) =
-            (neighbours::Rules::of(self, pod, &residents), volumes::Needs::of(&self.storage, pod));
+        let neighbours = neighbours::Rules::of(self, pod, &residents);
+        let volumes = volumes::Needs::of(&self.storage, pod);
         let verdict = |node: &Node| {
             let residents = residents.get(name(&node.metadata)).map_or(&[][..], Vec::as_slice);
             let others = [
@@ -156,7 +156,8 @@ impl Fit {
             .collect()
     }
 
-    /// The node from which the least must be taken: a worker, the fewest taints, and those that evict nothing if put back.
+    /// The node from which the least must be taken: a worker, the fewest taints, and those that evict nothing if put
+    /// back.
     pub fn smallest_change(&self) -> Option<&Verdict> {
         let is_fixable = |verdict: &&Verdict| {
             verdict.others.is_empty() && verdict.taints.iter().all(|taint| taints::protection(taint).is_none())
@@ -181,9 +182,13 @@ impl Fit {
         }
         let rest: usize = alike.values().skip(most_rows).map(Vec::len).sum();
         let mut out = text::table(&rows);
-        out.extend((rest > 0).then(|| format!("and {}\n", text::count(rest, "more node"))));
+        if rest > 0 {
+            out += &format!("and {}\n", text::count(rest, "more node"));
+        }
         out.extend(self.holds.iter().map(|hold| format!("On any node: {hold}.\n")));
-        out.extend((!self.unmodelled.is_empty()).then(|| format!("Not modelled: {}.\n", self.unmodelled.join("; "))));
+        if !self.unmodelled.is_empty() {
+            out += &format!("Not modelled: {}.\n", self.unmodelled.join("; "));
+        }
         out.trim_end().to_owned()
     }
 }

@@ -31,7 +31,8 @@ fn aversions(pod: &Pod) -> &[PodAffinityTerm] {
 
 /// Whether a term of `owner` is about `other`.
 fn means(scheduling: &SchedulingState, owner: &Pod, term: &PodAffinityTerm, other: &Pod) -> bool {
-    let (place, listed) = (namespace(&other.metadata), term.namespaces.as_deref().unwrap_or_default());
+    let place = namespace(&other.metadata);
+    let listed = term.namespaces.as_deref().unwrap_or_default();
     let is_in_scope = || match &term.namespace_selector {
         _ if listed.iter().any(|name| name == place) => true,
         Some(selector) => {
@@ -48,7 +49,8 @@ fn domain<'a>(node: &'a Node, key: &'a str) -> Option<Domain<'a>> {
 
 impl<'a> Rules<'a> {
     pub fn of(scheduling: &'a SchedulingState, pod: &'a Pod, residents: &HashMap<&str, Vec<&'a Pod>>) -> Self {
-        let (mut barred, mut welcoming) = (Vec::new(), Vec::new());
+        let mut barred = Vec::new();
+        let mut welcoming = Vec::new();
         let attracts = |other: &Pod| attractions(pod).iter().all(|term| means(scheduling, pod, term, other));
         for node in &scheduling.nodes {
             for resident in residents.get(name(&node.metadata)).into_iter().flatten().copied() {

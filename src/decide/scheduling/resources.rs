@@ -50,7 +50,8 @@ pub fn is_sidecar(container: &Container) -> bool {
 /// The most that the pod needs at one time. An init container runs beside the sidecars before it.
 fn requests(pod: &PodSpec) -> Amounts {
     let of = |resources: &Option<ResourceRequirements>| amounts(resources.as_ref().and_then(|it| it.requests.as_ref()));
-    let (mut lasting, mut peak) = (Amounts::new(), Amounts::new());
+    let mut lasting = Amounts::new();
+    let mut peak = Amounts::new();
     for container in pod.init_containers.iter().flatten() {
         let mut now = of(&container.resources);
         merge(&mut now, &lasting, i128::saturating_add);

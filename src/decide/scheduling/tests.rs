@@ -9,7 +9,8 @@ pub fn object<T: serde::de::DeserializeOwned>(text: &str) -> T {
 
 pub fn node(name: &str, taints: &[&str]) -> Node {
     let mut node: Node = object(&format!(
-        "{{metadata: {{name: {name}, labels: {{host: {name}}}}}, spec: {{}}, status: {{allocatable: {{pods: '9', cpu: '1'}}}}}}"
+        "{{metadata: {{name: {name}, labels: {{host: {name}}}}}, spec: \
+         {{}}, status: {{allocatable: {{pods: '9', cpu: '1'}}}}}}"
     ));
     node.spec.as_mut().unwrap().taints = Some(taints.iter().map(|taint| taints::parse(taint).unwrap()).collect());
     node
@@ -65,7 +66,9 @@ fn the_smallest_change_is_proposed_and_never_a_protected_or_useless_one() {
             .smallest_change()
             .map(|verdict| verdict.node.clone())
     };
-    let (two, evicting, mild) = (&["a:NoSchedule", "b:NoSchedule"][..], &["a:NoExecute"][..], &["a:NoSchedule"][..]);
+    let two = &["a:NoSchedule", "b:NoSchedule"][..];
+    let evicting = &["a:NoExecute"][..];
+    let mild = &["a:NoSchedule"][..];
     assert_eq!(proposed(&[("a", two), ("b", evicting), ("c", mild)], INGRESS).unwrap(), "c");
     assert_eq!(proposed(&[("a", two), ("w1", mild)], INGRESS).unwrap(), "a");
     assert_eq!(
@@ -82,7 +85,9 @@ fn the_smallest_change_is_proposed_and_never_a_protected_or_useless_one() {
 #[test]
 fn an_init_container_counts_alone_but_beside_the_sidecars_before_it() {
     let cpu = |amount: &str, more: &str| format!("{{name: c, resources: {{requests: {{cpu: {amount}}}}}{more}}}");
-    let (sidecar, init, main) = (cpu("300m", ", restartPolicy: Always"), cpu("800m", ""), cpu("500m", ""));
+    let sidecar = cpu("300m", ", restartPolicy: Always");
+    let init = cpu("800m", "");
+    let main = cpu("500m", "");
     let with =
         |first, second| reasons(&incident(), &format!("initContainers: [{first}, {second}], containers: [{main}]"));
     assert_eq!(with(&init, &sidecar), [""; 0]);
@@ -107,7 +112,8 @@ fn pods_attract_and_repel() {
 
 #[test]
 fn what_is_not_modelled_is_said() {
-    let spec = "schedulerName: own, topologySpreadConstraints: [{maxSkew: 1, topologyKey: z, whenUnsatisfiable: DoNotSchedule}]";
+    let spec = "schedulerName: own, topologySpreadConstraints: [{maxSkew: 1, \
+                topologyKey: z, whenUnsatisfiable: DoNotSchedule}]";
     assert!(
         incident()
             .fit(&pod("new", spec))

@@ -256,10 +256,14 @@ impl Locks {
         if self.take_over.is_some() || seen.iter().flatten().flatten().any(|seen| seen.holder.run == *run) {
             return Ok(());
         }
-        Err(Fault::new(format!("run {run} no longer holds its locks: it was taken over, or finished from a copy of its folder"))
-            .hint(format!(
-                "end it with `runbook abandon {run}`; only if nothing was done since and this journal is still true, add --take-over {run}"
-            )))
+        Err(Fault::new(format!(
+            "run {run} no longer holds its locks: it was taken \
+             over, or finished from a copy of its folder"
+        ))
+        .hint(format!(
+            "end it with `runbook abandon {run}`; only if nothing was done \
+             since and this journal is still true, add --take-over {run}"
+        )))
     }
 
     /// What the run has left on each of these hosts that answers.
@@ -292,7 +296,8 @@ impl Locks {
         Ok(())
     }
 
-    /// Leaves the name of a change that runs on no host, by which a copy of the run's folder is known to be out of date.
+    /// Leaves the name of a change that runs on no host, by which a copy of the run's folder is known to be out of
+    /// date.
     pub async fn note_change(&self, permit: &Permit, job: &JobId) {
         let sampled: Vec<String> = self.held.borrow().keys().take(SAMPLED_HOSTS).cloned().collect();
         let is_linked = |host: &&String| *host == LEASE || self.fleet.host(host).is_ok_and(|host| host.is_linked());

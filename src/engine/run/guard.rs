@@ -39,7 +39,8 @@ impl<W: Execute> Runner<'_, W> {
         self.lock(task.host.iter().cloned().collect(), None).await
     }
 
-    /// Waits for the invariants of this runbook, of those that use it and of those that were used. `steps` leads from the outermost `use` to the step itself.
+    /// Waits for the invariants of this runbook, of those that use it and of those that were used.
+    /// `steps` leads from the outermost `use` to the step itself.
     pub(super) async fn hold_invariants(&self, frame: &Frame, steps: &[&Step]) -> Flow {
         let finished_uses = self.finished_uses.borrow().clone();
         let enclosing = std::iter::successors(Some(frame), |frame| frame.parent.as_deref()).map(|frame| (frame, false));

@@ -184,7 +184,8 @@ impl<'a, W: Execute> Runner<'a, W> {
         if event.must_be_durable() { self.write(|journal| journal.sync()) } else { Ok(()) }
     }
 
-    /// Records the intent of a change. The tasks that are ready beside this one append theirs first, and all share one sync.
+    /// Records the intent of a change.
+    /// The tasks that are ready beside this one append theirs first, and all share one sync.
     async fn announce(&self, event: Event) -> Flow {
         self.append(&event)?;
         tokio::task::yield_now().await;

@@ -194,7 +194,8 @@ pub fn inputs(spec: &Value) -> Vec<&str> {
         .collect()
 }
 
-/// The paths that a configuration file names in turn, such as an admission plugin's settings or a webhook's certificates.
+/// The paths that a configuration file names in turn, such as an admission plugin's settings or a webhook's
+/// certificates.
 pub fn mentioned_in(path: &str, content: &str) -> Vec<String> {
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
     let words = content.split(|c: char| c.is_whitespace() || "\"',{}[]".contains(c)).filter(|word| !word.is_empty());
@@ -222,7 +223,8 @@ mod tests {
     }
 
     fn for_newcomer(pod: &str, flags: &[&str], address: &str) -> Value {
-        let (members, member_addresses) = (["b=https://10.0.0.2:2380".to_owned()], ["10.0.0.2".to_owned()]);
+        let members = ["b=https://10.0.0.2:2380".to_owned()];
+        let member_addresses = ["10.0.0.2".to_owned()];
         adapted(
             pod,
             &spec(flags),
@@ -261,8 +263,9 @@ mod tests {
         let made = for_newcomer("etcd", &etcd, "fd00::4");
         assert_eq!(
             words(&made).collect::<Vec<_>>().join(" "),
-            "--initial-advertise-peer-urls=https://[fd00::4]:2380 --listen-client-urls=https://127.0.0.1:2379,https://[fd00::4]:2379 \
-             --quota-backend-bytes=8 --name=n --initial-cluster=b=https://10.0.0.2:2380,n=https://[fd00::4]:2380 --initial-cluster-state=existing"
+            "--initial-advertise-peer-urls=https://[fd00::4]:2380 \
+--listen-client-urls=https://127.0.0.1:2379,https://[fd00::4]:2379 \
+--quota-backend-bytes=8 --name=n --initial-cluster=b=https://10.0.0.2:2380,n=https://[fd00::4]:2380 --initial-cluster-state=existing"
         );
         assert_eq!(settings(&made), settings(&spec(&etcd)));
     }

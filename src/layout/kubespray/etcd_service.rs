@@ -90,9 +90,12 @@ pub fn adapted(settings: &str, new_member: &NewMember<'_>) -> Result<String> {
 
 /// A unit or a wrapper in which the member's container has another name.
 pub fn renamed(text: &str, old: &str, new: &str) -> String {
-    let rename = |piece: &str| match piece.trim_end().trim_start_matches("--name=") == old {
-        true => piece.rsplit_once(old).map(|(start, end)| [start, new, end].concat()).unwrap_or_default(),
-        false => piece.to_owned(),
+    let rename = |piece: &str| {
+        if piece.trim_end().trim_start_matches("--name=") == old {
+            piece.rsplit_once(old).map(|(start, end)| [start, new, end].concat()).unwrap_or_default()
+        } else {
+            piece.to_owned()
+        }
     };
     text.split_inclusive(char::is_whitespace).map(rename).collect()
 }

@@ -24,8 +24,8 @@ fn pin(inventory: &Arc<Inventory>, host: &str) -> Option<String> {
     inventory.setting(host, &[MEMBER_NAME]).ok().flatten()
 }
 
-/// A name for each `new` host: its own pin if that is free, else the first that no member, no pin and no survivor's position
-/// uses, before or after the group has changed. Kubespray's join goes by position even where there is a pin.
+/// A name for each `new` host: its own pin if that is free, else the first that no member, no pin and no survivor's
+/// position uses, before or after the group has changed. Kubespray's join goes by position even where there is a pin.
 pub fn choose(inventory: &Arc<Inventory>, members: &Names, leaving: &[String], new: &[String]) -> Names {
     let stays = |(_, host): &(usize, String)| !leaving.contains(host) && !new.contains(host);
     let before: Vec<usize> = (1..).zip(inventory.etcd_hosts()).filter(stays).map(|(position, _)| position).collect();
@@ -54,7 +54,8 @@ mod tests {
     fn pinned(inventory: &str, old: &str, new: &str) -> String {
         let inventory = Inventory::parse("/nowhere/i.ini".as_ref(), inventory).unwrap();
         let members = (1..).zip(["a", "b", "c"]).map(|(at, host)| (host.to_owned(), name_at(at))).collect();
-        let (old, new) = ([old.to_owned()], [new.to_owned()]);
+        let old = [old.to_owned()];
+        let new = [new.to_owned()];
         let pins = pins(&inventory, &members, &old, &choose(&inventory, &members, &old, &new));
         pins.iter().map(|(host, name)| format!("{host}={name} ")).collect()
     }

@@ -11,11 +11,9 @@ pub fn secret_path(node: &str) -> String {
 /// Whether the password has this hash, `$1:SALT:LOG_N:R:P:KEY`. `None` for another format, or a cost beyond reason.
 pub fn matches(password: &str, hash: &str) -> Option<bool> {
     let ["$1", salt, log_n, r, p, key] = hash.trim().split(':').collect::<Vec<_>>()[..] else { return None };
-    let (log_n, r, p) = (
-        log_n.parse().ok().filter(|n| *n <= 17)?,
-        r.parse().ok().filter(|r| *r <= 8)?,
-        p.parse().ok().filter(|p| *p <= 4)?,
-    );
+    let log_n = log_n.parse().ok().filter(|n| *n <= 17)?;
+    let r = r.parse().ok().filter(|r| *r <= 8)?;
+    let p = p.parse().ok().filter(|p| *p <= 4)?;
     let key = BASE64_STANDARD_NO_PAD.decode(key).ok().filter(|key| key.len() <= 256)?;
     let mut derived = vec![0; key.len()];
     scrypt::scrypt(

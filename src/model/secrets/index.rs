@@ -16,7 +16,8 @@ const PREFIX_BYTES: usize = 64;
 #[derive(Default)]
 pub struct Index {
     secrets: IndexSet<String>,
-    /// Largest first. A batch is merged into the next once it is as large, so each pattern is compiled a few times only.
+    /// Largest first.
+    /// A batch is merged into the next once it is as large, so each pattern is compiled a few times only.
     batches: Vec<Batch>,
     pending: Vec<Pattern>,
 }

@@ -1,6 +1,7 @@
 //! Keeps secrets off screens and out of files.
 //!
-//! What a template makes from a secret is masked where it stands; see `traced`. This module finds secrets in other text.
+//! What a template makes from a secret is masked where it stands; see `traced`.
+//! This module finds secrets in other text.
 //! The list is process-wide on purpose: a secret learnt by one step must vanish from every sink, the log included.
 
 mod encodings;
@@ -76,7 +77,8 @@ pub fn never_mask(word: &str) {
     locked(&PUBLIC_WORDS).insert(word.to_owned());
 }
 
-/// A runbook's own text is no secret. Masking a part of one of its words would break that word, and give the secret away.
+/// A runbook's own text is no secret.
+/// Masking a part of one of its words would break that word, and give the secret away.
 pub fn never_mask_inside(text: &str) {
     let words = text.split(|it: char| !it.is_ascii() || !is_in_name(it as u8)).filter(|it| it.len() > MASKED_IN_OUTPUT);
     locked(&WRITTEN_WORDS).extend(words.map(|word| word.trim_end_matches('.').to_owned()));

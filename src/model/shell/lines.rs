@@ -3,7 +3,8 @@
 use super::scanner;
 use super::words::{self, SimpleCommand};
 
-/// `set -e` alone passes over a line such as `! grep x` or `a && b`. A function that returns the line's status does not.
+/// `set -e` alone passes over a line such as `! grep x` or `a && b`.
+/// A function that returns the line's status does not.
 const START: &str = "set -e; runbook_line() { return $?; }; ";
 const AFTER_LINE: &str = "runbook_line; ";
 

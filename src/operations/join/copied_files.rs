@@ -1,4 +1,5 @@
-//! What a join brings from its donor beyond the CAs and keys: its manifests, as kubeadm patches, and the files that they name.
+//! What a join brings from its donor beyond the CAs and keys: its manifests, as kubeadm patches, and the files that
+//! they name.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -42,8 +43,8 @@ impl CopiedFiles {
         let others = membership.members.iter().map(|entry| &entry.member);
         let others: Vec<_> = others.filter(|member| !member.addresses().iter().any(|other| other == address)).collect();
         let urls = others.iter().flat_map(|member| member.peer_urls.iter().map(|url| format!("{}={url}", member.name)));
-        let (members, member_addresses): (Vec<_>, Vec<_>) =
-            (urls.collect(), others.iter().flat_map(|member| member.addresses()).collect());
+        let members: Vec<_> = urls.collect();
+        let member_addresses: Vec<_> = others.iter().flat_map(|member| member.addresses()).collect();
         let look = one_liner!(
             r#"for path in $PATHS; do [ ! -e "$path" ] || echo "$path"; done"#,
             PATHS = manifest_patches::SYSTEM_FOLDERS.join(" ")
@@ -66,7 +67,8 @@ impl CopiedFiles {
 
         let mut install = Vec::new();
         for (pod, spec) in manifests.specs() {
-            // kubelet starts no pod whose mount of these types is missing. What is not brought is a log, and starts empty.
+            // kubelet starts no pod whose mount of these types is missing.
+            // What is not brought is a log, and starts empty.
             install.extend(manifest_patches::host_paths(&spec).filter_map(|(path, kind)| match kind {
                 "Directory" => Some(one_liner!(r#"mkdir -p "$DIRECTORY""#, DIRECTORY = path)),
                 "File" => Some(one_liner!(r#"[ -e "$FILE" ] || install -D -m 600 /dev/null "$FILE""#, FILE = path)),

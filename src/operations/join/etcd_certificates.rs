@@ -1,4 +1,5 @@
-//! A newcomer's certificates for etcd, under the names that Kubespray expects. A member issues them from the existing CA.
+//! A newcomer's certificates for etcd, under the names that Kubespray expects.
+//! A member issues them from the existing CA.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -49,7 +50,8 @@ impl Issuer {
         self.facts.member(&self.host)
     }
 
-    /// The names in its own certificate that are no host's, such as `etcd.kube-system.svc` and a load balancer's address.
+    /// The names in its own certificate that are no host's, such as `etcd.kube-system.svc` and a load balancer's
+    /// address.
     async fn shared_names(&self, cx: &Reader<'_>) -> Result<Vec<String>> {
         let path = self.member()?.flags.get("cert-file").unwrap_or_default();
         let pem = cx.cluster.fleet.host(&self.host)?.read(path).await?.unwrap_or_default();

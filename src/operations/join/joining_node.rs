@@ -180,7 +180,10 @@ impl JoiningNode {
     }
 
     fn discovery_kubeconfig(&self, endpoint: &Address, token: &str) -> String {
-        let cluster = json!({"server": endpoint.url(), "certificate-authority-data": BASE64_STANDARD.encode(&self.donor_facts.ca)});
+        let cluster = json!({
+            "server": endpoint.url(),
+            "certificate-authority-data": BASE64_STANDARD.encode(&self.donor_facts.ca),
+        });
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",

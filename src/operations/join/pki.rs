@@ -6,7 +6,8 @@ use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::shell::{Script, one_liner};
 
-/// What all control planes share. It goes from the donor's disk to the newcomer's through memory, never through the API.
+/// What all control planes share.
+/// It goes from the donor's disk to the newcomer's through memory, never through the API.
 const SHARED: [&str; 6] = ["ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key"];
 const SHARED_IF_STACKED: [&str; 2] = ["etcd/ca.crt", "etcd/ca.key"];
 
@@ -16,7 +17,8 @@ pub async fn shared_files(
     joining: &JoiningNode,
     is_stacked: bool,
 ) -> Result<Vec<(&'static str, String)>> {
-    let (donor, host) = (&joining.donor, cx.cluster.fleet.host(&joining.donor)?);
+    let donor = &joining.donor;
+    let host = cx.cluster.fleet.host(&joining.donor)?;
     let read = async |name: &'static str| {
         let path = format!("{}/{name}", joining.donor_facts.layout.pki_dir);
         let missing =
@@ -27,7 +29,8 @@ pub async fn shared_files(
     futures::future::try_join_all(names.map(read)).await
 }
 
-/// The script that starts every join. It also records the CNI's files, to which a DaemonSet adds one for the node's pod subnet.
+/// The script that starts every join.
+/// It also records the CNI's files, to which a DaemonSet adds one for the node's pod subnet.
 pub fn begin_join(donor: &HostFacts) -> Script {
     one_liner!(r#"record_directory "$CNI_CONFIG_DIR"; link_pki"# for donor)
 }

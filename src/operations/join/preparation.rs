@@ -149,8 +149,8 @@ impl Preparation {
         });
         if peer.files.contains_key(KUBESPRAY_KUBELET_ENV) {
             plan.follow_ups.push(format!(
-                "Run Kubespray's cluster.yml when there is time. It gives {host} the container runtime's registry mirrors and \
-                 the DNS settings, and updates a CNI that names etcd's members"
+                "Run Kubespray's cluster.yml when there is time. It gives {host} the container runtime's registry \
+                 mirrors and the DNS settings, and updates a CNI that names etcd's members"
             ));
         }
         Ok(Self { peer: peer_name.clone(), plan, brings_unit: peer.has_admins_unit() })

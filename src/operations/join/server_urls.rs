@@ -24,7 +24,8 @@ impl NewServerUrls {
                 Some(etcd) => (etcd.client.clone(), etcd.peer_url.clone()),
                 None => {
                     let (source, facts) = cx.cluster.source(&[]).await?;
-                    let (model, host) = (facts.member(&source)?, JoiningNode::look(cx, host, &[]).await?.reached_at);
+                    let model = facts.member(&source)?;
+                    let host = JoiningNode::look(cx, host, &[]).await?.reached_at;
                     let peer = Address { host: host.clone(), ..Address::parse(&model.peer_url)? };
                     (Address { host, port: model.client.port }, peer.url())
                 }

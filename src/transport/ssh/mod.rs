@@ -98,6 +98,7 @@ pub fn link_lost(cause: impl std::fmt::Display) -> Fault {
 
 pub fn no_tunnel(host: &str, address: &str, port: u16) -> Fault {
     Fault::new(format!("{host}: sshd does not allow a tunnel to {address}:{port}")).hint(
-        "set AllowTcpForwarding to yes or local in its sshd_config; check DisableForwarding, PermitOpen and the key's options",
+        "set AllowTcpForwarding to yes or local in its sshd_config; \
+         check DisableForwarding, PermitOpen and the key's options",
     )
 }

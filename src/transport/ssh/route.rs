@@ -15,7 +15,8 @@ use crate::model::text::expand_home;
 
 /// Ansible's.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A link that has broken is tried again and again, so one try can be short. An older kernel sends its third SYN after 3 s.
+/// A link that has broken is tried again and again, so one try can be short.
+/// An older kernel sends its third SYN after 3 s.
 const RECONNECT_TIMEOUT: Duration = Duration::from_millis(3500);
 const MOST_HOPS: usize = 8;
 const INVENTORY: &str = "the inventory";

@@ -35,7 +35,8 @@ pub async fn link_of(cluster: &Cluster, pod: &Pod) -> Result<Link> {
     }
     let status = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten()).next().cloned();
     let (state, last) = status.map(|status| (status.state, status.last_state)).unwrap_or_default();
-    let (state, has_ended_before) = (state.unwrap_or_default(), last.is_some_and(|last| last.terminated.is_some()));
+    let state = state.unwrap_or_default();
+    let has_ended_before = last.is_some_and(|last| last.terminated.is_some());
     if state.running.is_none() && state.terminated.is_none() && !has_ended_before {
         return Ok(Link::NotStarted(waiting_reason(pod).unwrap_or("kubelet has not taken it up".to_owned())));
     }

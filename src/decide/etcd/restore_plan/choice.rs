@@ -196,7 +196,8 @@ fn describe_members(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Strin
 }
 
 fn describe_source(assessment: &QuorumAssessment, restore: &Restore, snapshot: Option<&Snapshot>) -> [String; 2] {
-    let (seed, freshest) = (&restore.seed, assessment.intact().first().map(|(_, status)| status.revision));
+    let seed = &restore.seed;
+    let freshest = assessment.intact().first().map(|(_, status)| status.revision);
     let Some(snapshot) = snapshot else {
         if assessment.has_lone_misplaced_voter() {
             return [
@@ -210,7 +211,8 @@ fn describe_source(assessment: &QuorumAssessment, restore: &Restore, snapshot: O
             format!("may be lost: the last writes, if only {} had them", absent.unwrap_or("the others".to_owned())),
         ];
     };
-    let (revision, taken) = (snapshot.status.revision, snapshot.taken.map(|time| time.to_string()));
+    let revision = snapshot.status.revision;
+    let taken = snapshot.taken.map(|time| time.to_string());
     let known = freshest.filter(|freshest| *freshest > revision);
     [
         format!(

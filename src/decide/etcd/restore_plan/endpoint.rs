@@ -1,4 +1,5 @@
-//! The API endpoint after a restore. No API server can be asked, so it stays unless it leads only to hosts that are left out.
+//! The API endpoint after a restore.
+//! No API server can be asked, so it stays unless it leads only to hosts that are left out.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -210,10 +210,12 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
         EtcdTopology::External => (control_planes.is_empty(), "each host in reach"),
         EtcdTopology::Stacked => (state.facts.api.is_none(), seed.as_str()),
     };
-    faults.extend(lacks_api.then(|| {
-        Fault::new(format!("{who} has no kube-apiserver.yaml, or no usable admin.conf"))
-            .hint(format!("put the manifest in {DISABLED_MANIFESTS_DIR} there"))
-    }));
+    if lacks_api {
+        faults.push(
+            Fault::new(format!("{who} has no kube-apiserver.yaml, or no usable admin.conf"))
+                .hint(format!("put the manifest in {DISABLED_MANIFESTS_DIR} there")),
+        );
+    }
     Fault::all(faults)?;
 
     let seen = survey
@@ -249,7 +251,8 @@ fn belongs(state: &HostState, ca: &str) -> bool {
         || state.facts.ca.is_empty() && state.facts.api.is_none() && state.facts.service().is_some()
 }
 
-/// The API servers of these members, in their order, and then those that have no member of their own and use one of them.
+/// The API servers of these members, in their order, and then those that have no member of their own and use one of
+/// them.
 pub fn api_hosts(survey: &Survey, assessment: &QuorumAssessment, members: &[String]) -> Vec<String> {
     let ca = common_ca(survey, assessment);
     let participants: Vec<(&String, &HostState)> =
@@ -324,7 +327,8 @@ fn host_faults(host: &str, state: &HostState, needed_bytes: i64) -> Vec<Fault> {
     let mut faults = Vec::new();
     let mut refuse = |problem: String, hint: &str| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
     if let Some(free) = state.free_bytes.filter(|free| *free < needed_bytes) {
-        let (folder, needed) = (state.facts.etcd_dir(), (needed_bytes >> 20) + 1);
+        let folder = state.facts.etcd_dir();
+        let needed = (needed_bytes >> 20) + 1;
         refuse(
             format!("has {} MiB of disk free in {folder}, and the restore needs {needed} MiB", free >> 20),
             "free some space there, but leave `member` alone",

@@ -117,14 +117,12 @@ fn an_empty_store_is_neither_quorum_nor_a_source() {
     let seen = survey([wiped_first_node(), host_state(2, THREE, ALONE, 7), off()]);
     assert_eq!(plain(&seen, "cp3"), r#"restore on cp2, regrow ["cp1"], without ["cp3"]"#);
 
-    let (seen, backup) = (
-        survey([
-            wiped_first_node(),
-            host_state(2, THREE, Stopped, 0).map(|state| HostState { store: None, ..state }),
-            off(),
-        ]),
-        backup(),
-    );
+    let seen = survey([
+        wiped_first_node(),
+        host_state(2, THREE, Stopped, 0).map(|state| HostState { store: None, ..state }),
+        off(),
+    ]);
+    let backup = backup();
     let options = RestoreOptions { snapshot: Some(&backup), ..RestoreOptions::default() };
     assert_refused(plain(&seen, "cp3"), "no host in reach holds the cluster's data");
     assert_refused(outcome(&seen, options, "", ""), "cp3 is unreachable");

@@ -8,7 +8,7 @@ use crate::layout::paths::{CNI_CONFIG_DIR, CNI_PLUGIN_DIR};
 
 /// The CNI project's own plugins. Networks such as flannel count on them, and install only their own.
 const REFERENCE_PLUGINS: &str = "bandwidth bridge dhcp dummy firewall host-device host-local ipvlan loopback macvlan \
-    portmap ptp sbr static tap tuning vlan vrf";
+                                 portmap ptp sbr static tap tuning vlan vrf";
 
 fn files_of<'a>(setup: &'a NodeSetup, endings: &[&str]) -> Vec<&'a String> {
     let is_wanted = |path: &&String| path.starts_with(CNI_CONFIG_DIR) && endings.iter().any(|end| path.ends_with(end));
@@ -42,7 +42,8 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
         && configurations(seen.host).is_empty()
         && !is_filled(CNI_CONFIG_DIR)
     {
-        let (host, peer) = (seen.new.host, seen.peer_name);
+        let host = seen.new.host;
+        let peer = seen.peer_name;
         let fix = format!(
             "copy it with `ssh {peer} sudo cat {path} | ssh {host} sudo install -D /dev/stdin {path}`, \
              and give the copy a pod subnet of its own"

@@ -75,7 +75,8 @@ fn add_config(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags) {
 
 /// Gives the flags that the host's unit and files will hold, apart from kubeadm's.
 fn add_unit(plan: &mut SetupPlan, seen: &Comparison<'_>) -> Flags {
-    let (host, peer) = (seen.host, seen.peer);
+    let host = seen.host;
+    let peer = seen.peer;
     let unit = peer.unit.as_ref().filter(|_| peer.has_admins_unit());
     let has_drop_in =
         |setup: &NodeSetup, path: &str| setup.drop_ins.iter().any(|own| file_name(own) == file_name(path));
@@ -117,7 +118,8 @@ fn add_unit(plan: &mut SetupPlan, seen: &Comparison<'_>) -> Flags {
 
 /// `given` are the flags that the node gets from files. The join adds the rest.
 fn add_flags(plan: &mut SetupPlan, seen: &Comparison<'_>, peers: &Flags, given: &Flags) {
-    let (host, peer) = (seen.new.host, seen.peer_name);
+    let host = seen.new.host;
+    let peer = seen.peer_name;
     for (name, value) in peers.0.iter().filter(|(name, _)| !SET_BY_JOIN.contains(&name.as_str())) {
         match seen.new.value_of(name, value, seen.all_peers) {
             Some(own) if given.get(name).is_none() => drop(plan.kubelet_args.insert(name.clone(), own)),
@@ -125,7 +127,8 @@ fn add_flags(plan: &mut SetupPlan, seen: &Comparison<'_>, peers: &Flags, given: 
             // That is refused, since a Node's provider ID cannot be changed later.
             None if name == "provider-id" => {}
             None => plan.follow_ups.push(format!(
-                "Give the Node of {host} what it needs of --{name}={value}: kubelet on {peer} has that flag, which may be for that host alone"
+                "Give the Node of {host} what it needs of --{name}={value}: kubelet \
+                 on {peer} has that flag, which may be for that host alone"
             )),
         }
     }
@@ -150,7 +153,8 @@ fn require_own_parts(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags)
     if let Some(address) = flags.get("node-ip").into_iter().flat_map(|list| list.split(',')).find(|it| !has_own(it)) {
         let variable = if address.contains(':') { "ip6" } else { "ip" };
         let fix = format!(
-            "give it one, as with `ip address add ADDRESS/PREFIX dev INTERFACE`, and set `{variable}` for {host} in the inventory"
+            "give it one, as with `ip address add ADDRESS/PREFIX dev \
+             INTERFACE`, and set `{variable}` for {host} in the inventory"
         );
         plan.differs(seen, format!("it has no address in the network of {address}"), fix);
     }
@@ -170,7 +174,7 @@ fn require_own_parts(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags)
     {
         let fix = format!(
             "run this there: config=$(containerd config dump) && mkdir -p /etc/containerd && echo \"$config\" | \
-             sed 's/SystemdCgroup = {own}/SystemdCgroup = {wanted}/' > /etc/containerd/config.toml && systemctl restart containerd"
+  sed 's/SystemdCgroup = {own}/SystemdCgroup = {wanted}/' > /etc/containerd/config.toml && systemctl restart containerd"
         );
         plan.differs(seen, format!("its containerd has SystemdCgroup = {own}"), fix);
     }

@@ -109,8 +109,8 @@ impl NewNode<'_> {
         text.split_inclusive(is_separator).map(adapt).collect()
     }
 
-    /// A peer's KubeletConfiguration, with this node's own settings. Only known keys change: a host also holds addresses
-    /// that all share, such as that of the DNS cache.
+    /// A peer's KubeletConfiguration, with this node's own settings.
+    /// Only known keys change: a host also holds addresses that all share, such as that of the DNS cache.
     pub fn adapt_config(&self, text: &str) -> String {
         let adapt = |line: &str| {
             let Some((key, rest)) = line.split_once(':').filter(|(key, _)| OWN_SETTINGS.contains(&key.trim_end()))

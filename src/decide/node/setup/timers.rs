@@ -18,7 +18,8 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
             }
         } else if !is_enabled && (text.contains("etcd") || text.contains("kube")) {
             // What it does, and whether it may run on one more host, is not known here.
-            let (host, peer) = (seen.new.host, seen.peer_name);
+            let host = seen.new.host;
+            let peer = seen.peer_name;
             plan.follow_ups.push(format!("Install {name} on {host} if it needs it: {peer} has that timer"));
         }
     }

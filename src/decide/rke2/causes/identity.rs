@@ -31,9 +31,11 @@ pub fn is_mistakable(rke2: &Rke2, machine: &Machine) -> bool {
 
 pub fn duplicate_name(rke2: &Rke2) -> Vec<CheckResult> {
     let result = |(host, machine): (&String, &Machine)| {
-        let (name, other) = (&machine.node_name, namesake(rke2, machine)?);
+        let name = &machine.node_name;
+        let other = namesake(rke2, machine)?;
         let advice = format!(
-            "if that one is gone for good, `kubectl delete node {name}`; else give {host} another hostname, run {UNINSTALLERS} on it, and register it again"
+            "if that one is gone for good, `kubectl delete node {name}`; else give {host} \
+             another hostname, run {UNINSTALLERS} on it, and register it again"
         );
         Some(CheckResult::for_a_person(
             Some(host),

@@ -103,7 +103,8 @@ fn before_starting(rke2: &Rke2, unit: &str) -> String {
 }
 
 fn remedy(rke2: &Rke2, machine: &Machine, unit: &Unit) -> Option<(&'static str, Remedy)> {
-    let (name, person) = (unit.name, |advice: String| Remedy::Person(advice));
+    let name = unit.name;
+    let person = |advice: String| Remedy::Person(advice);
     let if_meant =
         |verbs: &str| person(format!("somebody switched it off; if it should run, `systemctl {verbs} {name}`"));
     let is_being_restored = rke2.machines.values().any(|machine| machine.has_reset_flag);
@@ -139,7 +140,9 @@ pub fn units(rke2: &Rke2) -> Vec<CheckResult> {
             machine.units.iter().filter_map(|unit| Some((unit, remedy(rke2, machine, unit)?)))
         {
             let mut evidence = format!("{} on {host} {state}.", unit.name);
-            evidence.extend((unit.state == UnitState::Crashing).then(|| format!("\n{}", unit.last_error)));
+            if unit.state == UnitState::Crashing {
+                evidence += &format!("\n{}", unit.last_error);
+            }
             results.push(CheckResult(Some(host.clone()), Ok((evidence, remedy))));
         }
     }

@@ -102,7 +102,9 @@ impl Rke2 {
         let mut results = CheckResults::default();
         for (check, words, rule) in RULES {
             let found: Vec<CheckResult> = rule(self).into_iter().filter(bears).collect();
-            results.ruled_out.extend(found.is_empty().then_some(words));
+            if found.is_empty() {
+                results.ruled_out.push(words);
+            }
             for CheckResult(host, result) in found {
                 match result {
                     Ok((evidence, remedy)) => results.causes.push(Cause { check, host, evidence, remedy }),

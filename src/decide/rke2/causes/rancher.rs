@@ -11,8 +11,12 @@ pub fn server_url(rke2: &Rke2) -> Vec<CheckResult> {
         results.extend(match answer {
             Ok(Answer::Silence(said)) => Some(CheckResult::for_a_person(
                 None,
-                format!("The cluster agent's CATTLE_SERVER is {}. From {host}, its /ping gives: {said}", agent.server.as_deref().unwrap_or_default()),
-                "make that address reachable from the nodes, or correct server-url in Rancher's settings and CATTLE_SERVER with it",
+                format!(
+                    "The cluster agent's CATTLE_SERVER is {}. From {host}, its /ping gives: {said}",
+                    agent.server.as_deref().unwrap_or_default()
+                ),
+                "make that address reachable from the nodes, or correct \
+                 server-url in Rancher's settings and CATTLE_SERVER with it",
             )),
             Err(fault) => Some(CheckResult::blind(None, fault)),
             Ok(Answer::Pong { .. }) => None,
@@ -23,12 +27,14 @@ pub fn server_url(rke2: &Rke2) -> Vec<CheckResult> {
             (Some((url, _)), Some(Ok(Answer::Silence(said)))) => Some(CheckResult::for_a_person(
                 Some(host),
                 format!("The system agent on {host} looks for Rancher at {url}. From there, its /ping gives: {said}"),
-                format!("let {host} reach that address, or correct server-url in Rancher and run the registration command on it again"),
+                format!("let {host} reach that address, or correct server-url in \
+                         Rancher and run the registration command on it again"),
             )),
             (_, Some(Err(fault))) => Some(CheckResult::blind(Some(host), fault)),
             (None, _) if machine.plan.is_none() && !rke2.has_joined(machine) && machine.cattle_id.is_some() => Some(CheckResult::for_a_person(
                 Some(host),
-                format!("{host} has a cattle-id and no connection file: its registration never got an answer from Rancher."),
+                format!("{host} has a cattle-id and no connection file: its \
+                         registration never got an answer from Rancher."),
                 "run the registration command on it again, and read what that says of the server URL and --ca-checksum",
             )),
             _ => None,
@@ -42,25 +48,36 @@ pub fn ca_checksum(rke2: &Rke2) -> Vec<CheckResult> {
     let mut results = Vec::from_iter(rke2.agent.as_ref().err().map(|fault| CheckResult::blind(None, fault)));
     if let Some(expected) = rke2.agent.iter().flatten().find_map(|agent| agent.checksum.as_ref()) {
         results.extend(match &rke2.agents_rancher {
-            Some((_, Ok(Answer::Pong { checksum: Some(served), .. }))) => (served != expected).then(|| CheckResult::for_a_person(
-                None,
-                format!("The cluster agent's CATTLE_CA_CHECKSUM is {expected}.\nRancher's /cacerts has the SHA-256 {served}."),
-                format!("if that CA is truly Rancher's: kubectl -n cattle-system set env deploy/cattle-cluster-agent CATTLE_CA_CHECKSUM={served}"),
-            )),
+            Some((_, Ok(Answer::Pong { checksum: Some(served), .. }))) => (served != expected).then(|| {
+                CheckResult::for_a_person(
+                    None,
+                    format!(
+                        "The cluster agent's CATTLE_CA_CHECKSUM is \
+                         {expected}.\nRancher's /cacerts has the SHA-256 \
+                         {served}."
+                    ),
+                    format!(
+                        "if that CA is truly Rancher's: kubectl -n cattle-system set env \
+                         deploy/cattle-cluster-agent CATTLE_CA_CHECKSUM={served}"
+                    ),
+                )
+            }),
             _ => Some(CheckResult::blind(None, &unanswered)),
         });
     }
     for (host, machine) in &rke2.machines {
         results.extend(match &machine.answer {
             None | Some(Ok(Answer::Pong { distrust: None, .. })) => None,
-            Some(Ok(Answer::Pong { .. })) if machines::skew(rke2, machine).is_some() => {
-                Some(CheckResult::blind(Some(host), &Fault::new(format!("no certificate can be judged by the clock of {host}"))))
-            }
+            Some(Ok(Answer::Pong { .. })) if machines::skew(rke2, machine).is_some() => Some(CheckResult::blind(
+                Some(host),
+                &Fault::new(format!("no certificate can be judged by the clock of {host}")),
+            )),
             Some(Ok(Answer::Pong { distrust: Some(said), checksum, .. })) => Some(CheckResult::for_a_person(
                 Some(host),
                 format!("Neither the CA that {host} was registered with nor its system's verifies Rancher: {said}"),
                 format!(
-                    "if Rancher's certificate is as it should be, run the registration command on {host} again with --ca-checksum {}",
+                    "if Rancher's certificate is as it should be, run the \
+                     registration command on {host} again with --ca-checksum {}",
                     checksum.as_deref().unwrap_or("SHA256")
                 ),
             )),

@@ -41,8 +41,9 @@ pub fn roles(rke2: &Rke2) -> Vec<CheckResult> {
         () => "No machine with a plan has the role etcd",
     };
     let evidence = format!("The agents on {names} run, reach Rancher and have been sent nothing.\n{lack}.");
-    let advice = "see that the inventory has every machine; compare their roles in Rancher, and register one with each of \
-                  --etcd, --controlplane and --worker that none has. Registering a machine again does not change its roles";
+    let advice = "see that the inventory has every machine; compare their roles in Rancher, and register one with \
+        each of \
+        --etcd, --controlplane and --worker that none has. Registering a machine again does not change its roles";
     vec![CheckResult::for_a_person(None, evidence, advice)]
 }
 

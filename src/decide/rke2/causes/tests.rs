@@ -27,7 +27,8 @@ fn remedies(stage: impl FnOnce(&mut Machine, &mut Machine)) -> Vec<(Check, bool)
     let mut server = machine("s", 1, Plan { is_etcd: true, is_control_plane: true, server: None });
     let mut worker = machine("w", 2, Plan::default());
     stage(&mut server, &mut worker);
-    let node = "{metadata: {name: s}, status: {addresses: [{type: InternalIP, address: 10.0.0.1}], conditions: [{type: Ready, status: 'True'}]}}";
+    let node = "{metadata: {name: s}, status: {addresses: [{type: InternalIP, \
+                address: 10.0.0.1}], conditions: [{type: Ready, status: 'True'}]}}";
     let rke2 = Rke2 {
         passwords: [("w".to_owned(), Ok(worker.password.is_none()))].into(),
         machines: [("s".to_owned(), server), ("w".to_owned(), worker)].into(),

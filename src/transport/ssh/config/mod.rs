@@ -203,8 +203,10 @@ impl Pass<'_> {
                 }
                 _ if !holds => return Ok(false),
                 _ => {
-                    return Err(Fault::new(format!("{}: `Match {word}` is not supported", line.origin))
-                        .hint("put `host` before it, to keep it from these hosts; or name another file with --ssh-common-args '-F FILE'"));
+                    return Err(Fault::new(format!("{}: `Match {word}` is not supported", line.origin)).hint(
+                        "put `host` before it, to keep it from these hosts; or \
+                         name another file with --ssh-common-args '-F FILE'",
+                    ));
                 }
             };
             holds &= is_met != word.starts_with('!');

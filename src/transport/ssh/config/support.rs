@@ -4,19 +4,21 @@ use super::Settings;
 use crate::model::fault::{Fault, Result};
 use crate::model::text::warn_once;
 
-const HONOURED: &str = "AddressFamily BatchMode BindAddress CertificateFile Ciphers ConnectTimeout GlobalKnownHostsFile \
-    HashKnownHosts HostKeyAlgorithms HostKeyAlias HostName IdentitiesOnly IdentityAgent IdentityFile IgnoreUnknown \
-    KbdInteractiveAuthentication KexAlgorithms MACs PasswordAuthentication Port PreferredAuthentications ProxyCommand \
+const HONOURED: &str = "AddressFamily BatchMode BindAddress CertificateFile Ciphers ConnectTimeout \
+    GlobalKnownHostsFile HashKnownHosts HostKeyAlgorithms HostKeyAlias HostName IdentitiesOnly IdentityAgent \
+    IdentityFile IgnoreUnknown KbdInteractiveAuthentication KexAlgorithms MACs PasswordAuthentication Port \
+    PreferredAuthentications ProxyCommand \
     ProxyJump PubkeyAuthentication RevokedHostKeys StrictHostKeyChecking Tag User UserKnownHostsFile";
 
 /// These change neither which machine is reached, nor whom it is trusted to be, nor what a command does there.
 /// Other ways of logging in are among them: a login that fails names the ways that the server offers.
 const HARMLESS: &str = "AddKeysToAgent Canonical*s CanonicalizeFallbackLocal CASignatureAlgorithms \
-    ChallengeResponseAuthentication ChannelTimeout CheckHostIP Cipher ClearAllForwardings Compression* ConnectionAttempts \
-    Control* EnableEscapeCommandline EnableSSHKeysign EscapeChar ExitOnForwardFailure FingerprintHash ForkAfterAuthentication \
-    ForwardX11* GatewayPorts GSSAPI* Hostbased* IPQoS KbdInteractiveDevices KeepAlive Log* NumberOfPasswordPrompts \
-    ObscureKeystrokeTiming PermitLocalCommand PermitRemoteOpen Protocol PubkeyAccepted* RekeyLimit RequestTTY RequiredRSASize \
-    *RSAAuthentication SendEnv ServerAlive* SessionType StdinNull StreamLocal* SyslogFacility TCPKeepAlive TunnelDevice \
+ ChallengeResponseAuthentication ChannelTimeout CheckHostIP Cipher ClearAllForwardings Compression* ConnectionAttempts \
+Control* EnableEscapeCommandline EnableSSHKeysign EscapeChar ExitOnForwardFailure FingerprintHash \
+    ForkAfterAuthentication ForwardX11* GatewayPorts GSSAPI* Hostbased* IPQoS KbdInteractiveDevices KeepAlive Log* \
+NumberOfPasswordPrompts ObscureKeystrokeTiming PermitLocalCommand PermitRemoteOpen Protocol PubkeyAccepted* \
+   RekeyLimit RequestTTY RequiredRSASize *RSAAuthentication SendEnv ServerAlive* SessionType StdinNull StreamLocal* \
+    SyslogFacility TCPKeepAlive TunnelDevice \
     UpdateHostKeys UseKeychain UseRoaming VersionAddendum VisualHostKey WarnWeakCrypto XAuthLocation";
 
 /// Going on without one of these could reach another machine, or trust the wrong one.
