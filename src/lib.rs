@@ -1,7 +1,6 @@
 //! Plans, runs, resumes and undoes the dangerous operations of a self-managed Kubernetes cluster.
 //!
-//! The interface is the `runbook` command. Each module imports only from those listed after it:
-//! `cli`, `report`, `engine`, `actions`, `cluster`, `transport` and `journal`, `spec`, `inventory`, `local`, `model`.
+//! The interface is the `runbook` command. docs/architecture.md describes the modules and their order.
 
 mod actions;
 mod cli;

@@ -10,6 +10,7 @@ use crate::inventory::edit;
 use crate::layout::kubespray::member_names::Names;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::local_file;
@@ -20,13 +21,13 @@ use crate::operations::output::{Finding, Output};
 #[derive(Deserialize, JsonSchema)]
 pub struct Replace {
     /// The host that leaves. With none, `new` joins the groups of its kind that list a peer.
-    old: Option<String>,
+    old: Option<HostName>,
     /// The host that takes its place; it may be the same. With none, `old` only leaves.
-    new: Option<String>,
+    new: Option<HostName>,
     /// The control planes, or the workers.
     /// A group of the site's own naming counts as the cluster's if it holds them all.
     #[serde(default)]
-    peers: Vec<String>,
+    peers: Vec<HostName>,
     /// `new` is a worker.
     #[serde(default)]
     as_worker: bool,
@@ -46,8 +47,8 @@ impl Replace {
     fn edit(&self, cx: &Reader<'_>) -> Result<(PathBuf, Document, String)> {
         let file = edit::File::of(&cx.cluster.fleet.inventory)?;
         let document = Document::read(file.path())?;
-        let is_other = |peer: &&String| ![self.new.as_ref(), self.old.as_ref()].contains(&Some(*peer));
-        let peers: Vec<String> = self.peers.iter().filter(is_other).cloned().collect();
+        let is_other = |peer: &&HostName| ![self.new.as_ref(), self.old.as_ref()].contains(&Some(*peer));
+        let peers: Vec<HostName> = self.peers.iter().filter(is_other).cloned().collect();
         let pinned = edit::pin_members(&file, &document.text, &self.pins)?;
         let edited = match (&self.old, &self.new) {
             (Some(old), Some(new)) => edit::replace_host(&file, &pinned, old, new, &peers)?,

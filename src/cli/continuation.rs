@@ -24,6 +24,7 @@ use crate::journal::event::{self, Continuation, Event};
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::shell::quote;
 use crate::report::progress::Progress;
 use crate::report::{ending, terminal};
@@ -190,7 +191,7 @@ impl<'a> ContinuedRun<'a> {
             let journalled: Vec<&str> = outputs.filter_map(|fields| fields.get(CLUSTER_ID)?.as_str()).collect();
             Fault::all(faults.into_iter().chain(now.is_same_cluster(&started_on, &journalled).err()))?;
         }
-        let reach = async |host: &String| cluster.fleet.host(host)?.reach_shell(false).await;
+        let reach = async |host: &String| cluster.fleet.host(&HostName::new(host))?.reach_shell(false).await;
         let reached = futures::future::join_all(hosts.iter().map(reach)).await;
         // With no way in at all, every step would fail and set off a rollback that cannot work either.
         if reached.iter().all(|result| result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unreachable)) {

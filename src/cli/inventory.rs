@@ -6,6 +6,7 @@ use super::exit::{Exit, Outcome};
 use super::inventories::Inventories;
 use super::options::OutputArgs;
 use crate::inventory::sources::View;
+use crate::model::name::HostName;
 use crate::model::to_value;
 use crate::report::inventory::{Explanation, listing, plain};
 use crate::report::terminal;
@@ -44,8 +45,9 @@ pub fn run(arguments: &Arguments) -> Outcome {
         (_, Some(host)) if arguments.explain => {
             let inventory = loader.load(&paths, View::Explaining(host))?;
             inventory.vars(host)?;
-            let route =
-                Fleet::new(inventory.clone(), Default::default(), None).host(host).map(|it| it.route.to_string());
+            let route = Fleet::new(inventory.clone(), Default::default(), None)
+                .host(&HostName::new(host))
+                .map(|it| it.route.to_string());
             match Explanation::new(&inventory, host, route) {
                 explanation if arguments.output.is_json() => terminal::json(&to_value(explanation), true),
                 explanation => terminal::out(&explanation.text()),

@@ -96,12 +96,8 @@ impl Invocation {
         let mut hosts: IndexSet<String> = IndexSet::new();
         // A plan that is refused or done has no steps, and another run at work may be the cause of either.
         if !engine::changes_nothing(runbook) && (!acting.is_empty() || !plan.refusals.is_empty() || plan.done) {
-            hosts.extend(
-                self.inventory
-                    .control_hosts()
-                    .into_iter()
-                    .chain(overview.into_iter().flat_map(|overview| overview.control_planes)),
-            );
+            let control_planes = overview.into_iter().flat_map(|overview| overview.control_planes);
+            hosts.extend(self.inventory.control_hosts().into_iter().chain(control_planes).map(|host| host.to_string()));
             hosts.sort();
             let tasks = acting
                 .iter()

@@ -8,6 +8,7 @@ use super::Cluster;
 use crate::formats::address::Address;
 use crate::formats::objects::escape;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::transport::kube::{ApiServer, Reply, Write};
 use crate::transport::kubeconfig::Kubeconfig;
 use crate::transport::tls::Dialer;
@@ -26,7 +27,7 @@ struct Page<T> {
 
 impl Cluster {
     /// From `via` to an API server, with `via`'s credentials. The address itself must be in the certificate.
-    pub async fn api_dialer(&self, via: &str, to: Option<&Address>) -> Result<Dialer> {
+    pub async fn api_dialer(&self, via: &HostName, to: Option<&Address>) -> Result<Dialer> {
         let facts = self.facts(via).await?;
         let (own, credentials) = facts
             .admin_access
@@ -36,12 +37,12 @@ impl Cluster {
         Dialer::new(self.fleet.host(via)?, (&address.host, address.port), name, credentials, "http/1.1")
     }
 
-    pub async fn api_on(&self, host: &str) -> Result<ApiServer> {
+    pub async fn api_on(&self, host: &HostName) -> Result<ApiServer> {
         self.api_dialer(host, None).await.map(ApiServer::new)
     }
 
     /// Whichever API server answers behind a host's own proxy.
-    pub async fn api_behind(&self, host: &str, port: u16) -> Result<ApiServer> {
+    pub async fn api_behind(&self, host: &HostName, port: u16) -> Result<ApiServer> {
         let credentials = self.donor(&[]).await?.1.api.as_ref().map(|api| api.credentials.clone()).unwrap_or_default();
         Dialer::new(self.fleet.host(host)?, ("127.0.0.1", port), SERVICE_NAME, &credentials, "http/1.1")
             .map(ApiServer::new)

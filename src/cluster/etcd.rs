@@ -15,11 +15,12 @@ use crate::layout::kubeadm;
 use crate::model::etcd::Member;
 use crate::model::fault::{Fault, Result};
 use crate::model::locked;
+use crate::model::name::HostName;
 use crate::transport::etcd::Etcd;
 use crate::transport::tls::Dialer;
 
 impl Cluster {
-    pub async fn etcd(&self, host: &str) -> Result<Etcd> {
+    pub async fn etcd(&self, host: &HostName) -> Result<Etcd> {
         if let Some(client) = locked(&self.etcd_clients).get(host) {
             return Ok(client.clone());
         }
@@ -37,7 +38,7 @@ impl Cluster {
     pub async fn membership(&self) -> Result<Membership> {
         let hosts = self.control_hosts();
         let all = self.hosts();
-        let report = async |host: &String| (host.clone(), async { self.etcd(host).await?.status().await }.await);
+        let report = async |host: &HostName| (host.clone(), async { self.etcd(host).await?.status().await }.await);
         let (reports, facts) =
             futures::join!(join_all(hosts.iter().map(report)), join_all(all.iter().map(|host| self.facts(host))));
         let mut reports = BTreeMap::from_iter(reports);
@@ -70,16 +71,16 @@ impl Cluster {
         let control = self.control_hosts();
         let strays = members.iter().filter(|member| !known.iter().any(|identity| identity.is(*member)));
         let owner = |member: &Member| {
-            let mut others = inventory.hosts.keys().filter(|host| !control.contains(*host));
-            others.find(|host| Identity::declared(inventory, host).is_ok_and(|identity| identity.is(member))).cloned()
+            let mut others = inventory.hosts.keys().map(HostName::new).filter(|host| !control.contains(host));
+            others.find(|host| Identity::declared(inventory, host).is_ok_and(|identity| identity.is(member)))
         };
-        let found: Vec<String> = strays.filter_map(owner).collect();
+        let found: Vec<HostName> = strays.filter_map(owner).collect();
         self.include(found.clone());
         !found.is_empty()
     }
 
     /// A healthy member's host to read etcd's data from: the donor, if it has one.
-    pub async fn source(&self, without: &[String]) -> Result<(String, Arc<HostFacts>)> {
+    pub async fn source(&self, without: &[HostName]) -> Result<(HostName, Arc<HostFacts>)> {
         let membership = self.membership().await?;
         let (donor, _) = self.donor_among(&membership, without).await?;
         let members = self.staying(membership.healthy_hosts(), without);

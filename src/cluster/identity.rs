@@ -6,12 +6,13 @@ use std::time::Duration;
 use crate::decide::node::identity::Identity;
 use crate::formats::address::is_loopback;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::transport::fleet::Fleet;
 use crate::transport::ssh::route::Way;
 
 impl Identity {
     /// The same, with the name that SSH dials looked up: a dead host cannot be asked for its address.
-    pub async fn resolved(fleet: &Fleet, host: &str) -> Result<Self> {
+    pub async fn resolved(fleet: &Fleet, host: &HostName) -> Result<Self> {
         let mut identity = Self::declared(&fleet.inventory, host)?;
         let route = fleet.host(host)?.route.clone();
         if route.address.parse::<IpAddr>().is_err() {

@@ -21,33 +21,34 @@ use crate::decide::node::identity::Identity;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::locked;
+use crate::model::name::HostName;
 use crate::transport::etcd::Etcd;
 use crate::transport::fleet::Fleet;
 use crate::transport::kube::ApiServer;
 
-type Cached<T> = Mutex<HashMap<String, Arc<OnceCell<T>>>>;
+type Cached<T> = Mutex<HashMap<HostName, Arc<OnceCell<T>>>>;
 
 /// A view of the live cluster through its hosts.
 pub struct Cluster {
     pub fleet: Arc<Fleet>,
     /// The hosts that the runbook's parameters name. They are the last choice as a way in.
-    targets: BTreeSet<String>,
+    targets: BTreeSet<HostName>,
     /// Hosts outside the cluster's groups that turned out to be nodes.
-    discovered: Mutex<BTreeSet<String>>,
+    discovered: Mutex<BTreeSet<HostName>>,
     facts: Cached<Result<Arc<HostFacts>>>,
     identities: Cached<Identity>,
-    etcd_clients: Mutex<HashMap<String, Etcd>>,
+    etcd_clients: Mutex<HashMap<HostName, Etcd>>,
     api_server: tokio::sync::Mutex<Option<ApiServer>>,
     /// Held by whoever restarts an API server where nothing else keeps such restarts apart.
     pub api_restart: tokio::sync::Mutex<()>,
     /// Unset during a plan. Checks look more closely at what has changed since.
     pub run_started: OnceLock<jiff::Timestamp>,
     /// The hosts that the operator declares off.
-    pub fenced: BTreeSet<String>,
+    pub fenced: BTreeSet<HostName>,
 }
 
 impl Cluster {
-    pub fn new(fleet: Arc<Fleet>, targets: BTreeSet<String>) -> Self {
+    pub fn new(fleet: Arc<Fleet>, targets: BTreeSet<HostName>) -> Self {
         Self {
             fleet,
             targets,
@@ -63,12 +64,12 @@ impl Cluster {
     }
 
     /// Every host that may be a node, by name, so that the inventory's order decides nothing.
-    pub fn hosts(&self) -> BTreeSet<String> {
+    pub fn hosts(&self) -> BTreeSet<HostName> {
         self.fleet.inventory.cluster_hosts().into_iter().chain(self.control_hosts()).collect()
     }
 
     /// Every host that may run etcd or an API server.
-    pub fn control_hosts(&self) -> BTreeSet<String> {
+    pub fn control_hosts(&self) -> BTreeSet<HostName> {
         let inventory = &self.fleet.inventory;
         let listed = Some(inventory.control_hosts())
             .filter(|hosts| !hosts.is_empty())
@@ -77,12 +78,12 @@ impl Cluster {
     }
 
     /// Counts these hosts among the control planes, whatever their groups.
-    pub fn include(&self, hosts: impl IntoIterator<Item = String>) {
+    pub fn include(&self, hosts: impl IntoIterator<Item = HostName>) {
         locked(&self.discovered).extend(hosts);
     }
 
     /// A host's facts, read once.
-    pub async fn facts(&self, host: &str) -> Result<Arc<HostFacts>> {
+    pub async fn facts(&self, host: &HostName) -> Result<Arc<HostFacts>> {
         let cell = locked(&self.facts).entry(host.to_owned()).or_default().clone();
         let read = cell.get_or_try_init(|| async {
             let machine = self.fleet.host(host)?;
@@ -99,16 +100,16 @@ impl Cluster {
     }
 
     /// Those of these hosts whose facts can be read, with those facts.
-    pub async fn reachable(&self, hosts: BTreeSet<String>) -> Vec<(String, Arc<HostFacts>)> {
+    pub async fn reachable(&self, hosts: BTreeSet<HostName>) -> Vec<(HostName, Arc<HostFacts>)> {
         let all = join_all(hosts.iter().map(|host| self.facts(host))).await;
         hosts.into_iter().zip(all).filter_map(|(host, facts)| Some((host, facts.ok()?))).collect()
     }
 
     /// Drops what is known of a host that has just been changed.
-    pub async fn forget(&self, host: &str) {
+    pub async fn forget(&self, host: &HostName) {
         locked(&self.facts).remove(host);
         locked(&self.etcd_clients).remove(host);
-        self.api_server.lock().await.take_if(|server| server.host == host);
+        self.api_server.lock().await.take_if(|server| server.host == *host);
     }
 
     /// Drops what is known of every host.
@@ -118,12 +119,12 @@ impl Cluster {
         }
     }
 
-    async fn declared_identity(&self, host: &str) -> Result<Identity> {
+    async fn declared_identity(&self, host: &HostName) -> Result<Identity> {
         let cell = locked(&self.identities).entry(host.to_owned()).or_default().clone();
         cell.get_or_try_init(|| Identity::resolved(&self.fleet, host)).await.cloned()
     }
 
-    pub async fn identity(&self, host: &str) -> Result<Identity> {
+    pub async fn identity(&self, host: &HostName) -> Result<Identity> {
         let declared = self.declared_identity(host).await?;
         Ok(match self.facts(host).await {
             Ok(facts) => declared.with_facts(&facts),
@@ -131,18 +132,18 @@ impl Cluster {
         })
     }
 
-    pub async fn identities(&self, hosts: &BTreeSet<String>) -> Result<Vec<Identity>> {
+    pub async fn identities(&self, hosts: &BTreeSet<HostName>) -> Result<Vec<Identity>> {
         join_all(hosts.iter().map(|host| self.identity(host))).await.into_iter().collect()
     }
 
     /// These hosts by preference, and without some, unless that leaves none.
-    pub fn staying(&self, hosts: Vec<String>, without: &[String]) -> Vec<String> {
+    pub fn staying(&self, hosts: Vec<HostName>, without: &[HostName]) -> Vec<HostName> {
         let (leaving, staying): (Vec<_>, Vec<_>) = hosts.into_iter().partition(|host| without.contains(host));
         self.by_preference(if staying.is_empty() { leaving } else { staying })
     }
 
-    fn by_preference(&self, hosts: impl IntoIterator<Item = String>) -> Vec<String> {
-        let mut hosts: Vec<String> = hosts.into_iter().collect();
+    fn by_preference(&self, hosts: impl IntoIterator<Item = HostName>) -> Vec<HostName> {
+        let mut hosts: Vec<HostName> = hosts.into_iter().collect();
         hosts.sort_by_key(|host| (self.targets.contains(host), host.clone()));
         hosts
     }

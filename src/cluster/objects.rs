@@ -9,6 +9,7 @@ use crate::formats::objects::escape;
 use crate::formats::version::Version;
 use crate::layout::kubeadm::config_maps::KUBEADM_CONFIG;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::NodeName;
 use crate::model::{Value, yaml};
 
 impl Cluster {
@@ -19,9 +20,9 @@ impl Cluster {
     /// The Node of an inventory host, or else the Node of that name.
     pub async fn node(&self, host_or_node: &str) -> Result<Option<Node>> {
         if !self.fleet.inventory.hosts.contains_key(host_or_node) {
-            return self.get(&node_path(host_or_node)).await;
+            return self.get(&node_path(&host_or_node.into())).await;
         }
-        Ok(self.identity(host_or_node).await?.find(&self.nodes().await?)?.cloned())
+        Ok(self.identity(&host_or_node.into()).await?.find(&self.nodes().await?)?.cloned())
     }
 
     pub async fn existing_node(&self, host_or_node: &str) -> Result<Node> {
@@ -31,7 +32,7 @@ impl Cluster {
         }
     }
 
-    pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>> {
+    pub async fn pods_on(&self, node: &NodeName) -> Result<Vec<Pod>> {
         self.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", escape(node))).await
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Cluster;
 use crate::formats::address::Reach;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 /// etcd's peer and client ports, the API server's, kubelet's and sshd's.
 const PORTS: [u16; 5] = [2380, 2379, 6443, 10250, 22];
@@ -12,9 +13,9 @@ const PORTS: [u16; 5] = [2380, 2379, 6443, 10250, 22];
 /// Each peer that gets an answer, with the address and port that gave it.
 pub async fn reached_by(
     cluster: &Cluster,
-    peers: &[String],
+    peers: &[HostName],
     addresses: &BTreeSet<String>,
-) -> Result<Vec<(String, String)>> {
+) -> Result<Vec<(HostName, String)>> {
     let attempts = peers.iter().flat_map(|peer| {
         addresses.iter().flat_map(|address| PORTS.iter().map(move |port| (address, *port))).map(move |to| (peer, to))
     });

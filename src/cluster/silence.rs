@@ -13,6 +13,7 @@ use crate::formats::leases::{self, NODE_LEASES};
 use crate::formats::objects::escape;
 use crate::layout::facts::host::HostFacts;
 use crate::model::locked;
+use crate::model::name::HostName;
 use crate::transport::host::Host;
 
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
@@ -37,7 +38,7 @@ impl Cluster {
     }
 
     /// The control planes whose facts are at hand. Asking for any other's could wait on the silent host itself.
-    fn witnesses(&self) -> Vec<(String, Arc<HostFacts>)> {
+    fn witnesses(&self) -> Vec<(HostName, Arc<HostFacts>)> {
         let control = self.control_hosts();
         let facts = locked(&self.facts);
         let known = control.into_iter().filter_map(|host| Some((facts.get(&host)?.get()?.clone().ok()?, host)));
@@ -47,10 +48,10 @@ impl Cluster {
             .collect()
     }
 
-    async fn is_gone(&self, host: &str) -> Option<bool> {
+    async fn is_gone(&self, host: &HostName) -> Option<bool> {
         let identity = self.declared_identity(host).await.ok()?;
         let witnesses = self.witnesses();
-        let peers: Vec<String> = witnesses.iter().map(|(peer, _)| peer.clone()).collect();
+        let peers: Vec<HostName> = witnesses.iter().map(|(peer, _)| peer.clone()).collect();
         if peers.is_empty() || identity.addresses.is_empty() {
             return None;
         }

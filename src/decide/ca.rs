@@ -3,6 +3,7 @@
 use crate::formats::certificate::key_pins;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Fault;
+use crate::model::name::HostName;
 
 /// Of the CAs that the holders of the cluster's data know, the pin of the one that most kubelets verify the API
 /// against.
@@ -23,7 +24,7 @@ pub fn holds(facts: &HostFacts, pin: &str) -> bool {
     key_pins(&facts.ca).iter().any(|own| own == pin)
 }
 
-pub fn foreign(host: &str, facts: &HostFacts) -> Fault {
+pub fn foreign(host: &HostName, facts: &HostFacts) -> Fault {
     Fault::new(format!("{}/ca.crt on {host} is not the CA that the cluster's kubelets trust", facts.layout.pki_dir))
         .hint("put the cluster's ca.crt and ca.key back there, from another control plane or a backup")
 }

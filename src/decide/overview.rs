@@ -16,6 +16,7 @@ use crate::layout::facts::host::HostFacts;
 use crate::model::Fields;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::{HostName, NodeName};
 
 /// The field in which a step gives the ID of the etcd cluster that its run makes, or sides with.
 pub const CLUSTER_ID: &str = "cluster_id";
@@ -33,31 +34,31 @@ pub struct Overview {
     /// The kubeconfig's server, if that is the way to the API.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
-    pub leader: Option<String>,
+    pub leader: Option<HostName>,
     pub members: Vec<MemberOverview>,
     /// The hosts of the API servers, dead ones too.
-    pub control_planes: Vec<String>,
+    pub control_planes: Vec<HostName>,
     /// The hosts that are nodes.
-    pub nodes: Vec<String>,
+    pub nodes: Vec<HostName>,
     /// Those of them that are reachable, with a running kubelet that does not call them unready, and no foreign CA.
-    pub working_nodes: Vec<String>,
+    pub working_nodes: Vec<HostName>,
     /// The hosts of the API servers and of etcd's members, with etcd's leader last.
-    pub leader_last: Vec<String>,
+    pub leader_last: Vec<HostName>,
     /// The other nodes.
-    pub workers: Vec<String>,
-    pub unreachable: Vec<String>,
+    pub workers: Vec<HostName>,
+    pub unreachable: Vec<HostName>,
     /// The Nodes that no host of the inventory is.
-    pub unlisted: Vec<String>,
+    pub unlisted: Vec<NodeName>,
     /// The hosts whose etcd turns away API servers from before a restore.
-    pub fencing: Vec<String>,
-    pub hosts: BTreeMap<String, HostOverview>,
+    pub fencing: Vec<HostName>,
+    pub hosts: BTreeMap<HostName, HostOverview>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MemberOverview {
     pub id: Id,
     pub name: String,
-    pub host: Option<String>,
+    pub host: Option<HostName>,
     pub learner: bool,
     pub healthy: bool,
 }
@@ -67,7 +68,7 @@ pub struct HostOverview {
     pub reachable: bool,
     /// Whether it holds a kubelet's credentials.
     pub joined: bool,
-    pub node: Option<String>,
+    pub node: Option<NodeName>,
     /// The address of its API server.
     pub api: Option<String>,
     /// The Node's own word; `None` if its kubelet is silent.
@@ -76,7 +77,7 @@ pub struct HostOverview {
 
 /// One host, as it was seen.
 pub struct ObservedHost<'a> {
-    pub host: String,
+    pub host: HostName,
     /// `None` if it is unreachable.
     pub facts: Option<Arc<HostFacts>>,
     pub node: Option<&'a Node>,
@@ -89,7 +90,7 @@ impl ObservedHost<'_> {
             reachable: facts.is_some(),
             joined: facts.is_some_and(HostFacts::has_joined),
             api: facts.and_then(|facts| Some(facts.api.as_ref()?.address.to_string())),
-            node: self.node.map(|node| node.name().to_owned()),
+            node: self.node.map(nodes::name_of),
             ready: self.node.and_then(nodes::is_ready),
         }
     }
@@ -139,7 +140,7 @@ impl Overview {
             nodes: those(&|seen| seen.node.is_some() || nodes.is_none() && seen.summary().joined),
             working_nodes: those(&|seen| seen.is_working(ca.as_deref())),
             fencing: those(&|seen| seen.facts.as_ref().is_some_and(|facts| !facts.etcd_fence.is_empty())),
-            unlisted: unlisted.map(str::to_owned).collect(),
+            unlisted: unlisted.map(NodeName::new).collect(),
             hosts: hosts.iter().map(|seen| (seen.host.clone(), seen.summary())).collect(),
             ca,
             ..Self::default()
@@ -161,7 +162,7 @@ impl Overview {
         let member = |member: &MemberOverview| {
             let marks = [(member.learner, ", learner"), (!member.healthy, ", down")]
                 .map(|(is, mark)| if is { mark } else { "" });
-            format!("{} ({}{})", member.host.as_ref().unwrap_or(&member.name), member.id, marks.concat())
+            format!("{} ({}{})", member.host.as_deref().unwrap_or(&member.name), member.id, marks.concat())
         };
         let facts = [
             ("etcd cluster", self.id.map(String::from)),
@@ -214,7 +215,7 @@ mod tests {
     fn overview(is_api_up: bool) -> Overview {
         let nodes = [1, 2, 3, 4].map(|n| node(n, true));
         let host = |n: u64, ca: Option<&str>| ObservedHost {
-            host: format!("cp{n}"),
+            host: HostName::new(format!("cp{n}")),
             facts: ca.map(|ca| Arc::new(HostFacts { ca: ca.into(), kubelet_is_active: true, ..facts(n, "3.5.16-0") })),
             node: is_api_up.then(|| &nodes[n as usize - 1]),
         };

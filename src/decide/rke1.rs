@@ -4,6 +4,7 @@ use crate::formats::address::API_PORT;
 use crate::formats::docker_container::Container;
 use crate::formats::executable::Processor;
 use crate::layout::rke1::CONFD;
+use crate::model::name::HostName;
 use crate::model::text;
 
 /// The proxy on one host.
@@ -43,7 +44,7 @@ impl NginxProxy {
     }
 
     /// From the symptom to the cause, a link a line.
-    pub fn chain(&self, host: &str) -> String {
+    pub fn chain(&self, host: &HostName) -> String {
         let mut links = Vec::from_iter((self.has_node == Some(false)).then(|| format!("{host} has no Node.")));
         let port = if self.is_listening { "Something listens" } else { "Nothing listens" };
         links.push(format!("{port} on 127.0.0.1:{API_PORT} of {host}, where its kubelet looks for the API."));

@@ -7,12 +7,13 @@ use crate::layout::facts::api::ApiFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::EVENTS_ENV_FILE;
 use crate::model::fault::Fault;
+use crate::model::name::HostName;
 
 pub const KUBERNETES: RangeInclusive<Version> = Version::minor(1, 20)..=Version::minor(1, 37);
 pub const ETCD: RangeInclusive<Version> = Version::minor(3, 4)..=Version::minor(3, 6);
 
 /// What these hosts run that is outside the table. An image whose tag names no version is let through.
-pub fn unsupported(hosts: &[(&str, &HostFacts)]) -> Vec<Fault> {
+pub fn unsupported(hosts: &[(&HostName, &HostFacts)]) -> Vec<Fault> {
     // Beside members that we know, an API server without one uses those, or is a host that someone has been mending.
     let knows_members = hosts.iter().any(|(_, facts)| facts.etcd.is_some());
     let mut faults = Vec::new();
@@ -33,7 +34,7 @@ pub fn unsupported(hosts: &[(&str, &HostFacts)]) -> Vec<Fault> {
     faults
 }
 
-fn outside(host: &str, program: &str, version: &str, range: &RangeInclusive<Version>) -> Option<Fault> {
+fn outside(host: &HostName, program: &str, version: &str, range: &RangeInclusive<Version>) -> Option<Fault> {
     let version = Version::find_minor(version).filter(|version| !range.contains(version))?;
     let next = if version < *range.start() { "do this by hand, then upgrade" } else { "use a newer runbook" };
     let known = format!("{} to {}", range.start(), range.end());
@@ -47,7 +48,7 @@ mod tests {
 
     #[test]
     fn a_release_outside_the_table_is_named() {
-        let message = |image, range| outside("cp1", "it", tag(image), range).map(|fault| fault.message);
+        let message = |image, range| outside(&"cp1".into(), "it", tag(image), range).map(|fault| fault.message);
         for image in ["r:5000/api:v1.20.0", "api:v1.37.2_vendor.1@sha256:1.1", "r:5000/api", "api:latest"] {
             assert_eq!(message(image, &KUBERNETES), None, "{image}");
         }

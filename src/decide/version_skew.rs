@@ -6,6 +6,7 @@ use super::supported::KUBERNETES;
 use crate::formats::version::Version;
 use crate::model::Value;
 use crate::model::fault::Fault;
+use crate::model::name::{HostName, NodeName};
 
 /// Up to this, etcd 3.5 can leave a promoted member a learner in its files, and 3.6 then does not start.
 const LAST_UNSAFE_ETCD: Version = Version::new(3, 5, 19);
@@ -26,14 +27,20 @@ pub fn brings_next_etcd(target: Version, pinned: Option<Version>) -> bool {
 /// What runs now, by host or Node.
 #[derive(Default)]
 pub struct Running {
-    pub api_servers: BTreeMap<String, Version>,
-    pub kubelets: BTreeMap<String, Version>,
+    pub api_servers: BTreeMap<HostName, Version>,
+    pub kubelets: BTreeMap<NodeName, Version>,
     /// The oldest member.
     pub etcd: Option<Version>,
     pub pinned_etcd: Option<Version>,
 }
 
 impl Running {
+    /// Each API server's version by its host's name, and each kubelet's by its Node's.
+    pub fn versions(&self) -> impl Iterator<Item = (&str, &Version)> {
+        let api_servers = self.api_servers.iter().map(|(host, version)| (host.as_str(), version));
+        api_servers.chain(self.kubelets.iter().map(|(node, version)| (node.as_str(), version)))
+    }
+
     pub fn objections(&self, target: Version) -> Vec<Fault> {
         let minor = target.minor;
         let mut faults = Vec::new();
@@ -43,7 +50,7 @@ impl Running {
                 Fault::new(format!("{target} is not supported")).hint(format!("choose one of {oldest} to {newest}")),
             ];
         }
-        if let Some((host, now)) = self.api_servers.iter().chain(&self.kubelets).find(|(_, now)| **now > target) {
+        if let Some((host, now)) = self.versions().find(|(_, now)| **now > target) {
             faults.push(
                 Fault::new(format!("{host} runs {now}, which is newer than {target}"))
                     .hint("there is no downgrade; name that release or a later one"),
@@ -94,9 +101,14 @@ mod tests {
             ("v1.33.4", "v1.33.4", "3.5.16-0", "1.34.3", "etcd 3.6"),
             ("v1.37.0", "v1.37.0", "3.6.4", "1.38.0", "not supported"),
         ] {
-            let one = |text| [("h".to_owned(), release(text))].into();
+            let one = |text| [("h".into(), release(text))].into();
             let etcd = Some(release(etcd));
-            let running = Running { api_servers: one(api), kubelets: one(kubelet), etcd, pinned_etcd: None };
+            let running = Running {
+                api_servers: one(api),
+                kubelets: [("h".into(), release(kubelet))].into(),
+                etcd,
+                pinned_etcd: None,
+            };
             let said: Vec<String> =
                 running.objections(Version::parse(target).unwrap()).into_iter().map(|it| it.message).collect();
             assert!(

@@ -7,13 +7,14 @@ use crate::decide::etcd::split::{Remedy, Split};
 use crate::decide::etcd::survey::Survey;
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::model::fault::Fault;
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::quorum;
 
 const RESTORE: &str = "restore-etcd-quorum";
 
 pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
-    let intact: Vec<&str> = assessment.intact().into_iter().map(|(host, _)| host).collect();
+    let intact: Vec<&HostName> = assessment.intact().into_iter().map(|(host, _)| host).collect();
     let names = text::list(&intact);
     let voters = assessment.voters();
     let counts = format!("{} of {voters} voters, and {} are needed", intact.len(), quorum(voters));
@@ -33,8 +34,9 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             Next::Status,
         ),
         Quorum::Startable => {
-            let is_stopped =
-                |host: &&str| survey.state(host).is_some_and(|state| state.etcd_process == EtcdProcessState::Stopped);
+            let is_stopped = |host: &&HostName| {
+                survey.state(host).is_some_and(|state| state.etcd_process == EtcdProcessState::Stopped)
+            };
             let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
             let evidence = format!(
                 "etcd does not run on {stopped}. The data is there for {counts}, so starting them loses nothing.\n\
@@ -43,13 +45,13 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             (Condition::StoppedIntact, evidence, Next::Apply(RESTORE, Vec::new()))
         }
         Quorum::Lost => {
-            let is_member = |host: &str| {
+            let is_member = |host: &HostName| {
                 assessment.membership.is_none()
                     || survey.has_external_etcd()
                     || assessment.members().any(|entry| entry.is_at(Some(host)))
             };
             let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());
-            let absent: Vec<&str> = absent.map(|(host, _)| host.as_str()).filter(|host| is_member(host)).collect();
+            let absent: Vec<&HostName> = absent.map(|(host, _)| host).filter(|host| is_member(host)).collect();
             let mut evidence = if intact.is_empty() {
                 "No host in reach holds the cluster's data.".to_owned()
             } else {
@@ -60,9 +62,9 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             if !absent.is_empty() {
                 evidence += &format!(
                     "\nBringing {} back loses nothing. If that cannot be done, make sure that each stays off.",
-                    absent.join(" or ")
+                    text::join(&absent, " or ")
                 );
-                params.push(format!("fenced={}", absent.join(",")));
+                params.push(format!("fenced={}", text::join(&absent, ",")));
             }
             (Condition::QuorumLost, evidence, Next::Apply(RESTORE, params))
         }
@@ -71,12 +73,12 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     if Split::find(survey, assessment).is_some_and(|split| *split.remedy() != Remedy::RegainQuorum) {
         return Vec::new();
     }
-    let rivals: Vec<&str> =
-        assessment.roles.iter().filter(|(_, role)| **role == DataRole::Rival).map(|(host, _)| host.as_str()).collect();
+    let rivals: Vec<&HostName> =
+        assessment.roles.iter().filter(|(_, role)| **role == DataRole::Rival).map(|(host, _)| host).collect();
     if let Next::Apply(_, params) = &mut next
         && !rivals.is_empty()
     {
-        params.push(format!("damaged={}", rivals.join(",")));
+        params.push(format!("damaged={}", text::join(&rivals, ",")));
     }
     vec![Finding { condition, evidence, next }]
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::{Condition, Finding, Next};
 use crate::decide::rke1::{NginxProxy, ProxyProblem};
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 
-pub fn check(proxies: &BTreeMap<String, Result<NginxProxy>>) -> Vec<Finding> {
-    let finding = |(host, proxy): (&String, &Result<NginxProxy>)| {
+pub fn check(proxies: &BTreeMap<HostName, Result<NginxProxy>>) -> Vec<Finding> {
+    let finding = |(host, proxy): (&HostName, &Result<NginxProxy>)| {
         let proxy = proxy.as_ref().ok()?;
         let mut evidence = proxy.chain(host);
         let problem = proxy.problem()?;

@@ -4,6 +4,7 @@ use super::{Condition, Finding, Next};
 use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
 use crate::decide::etcd::split::{Misplaced, Remedy, Split};
 use crate::decide::etcd::survey::Survey;
+use crate::model::name::HostName;
 use crate::model::shell::quote;
 use crate::model::text;
 
@@ -66,7 +67,7 @@ fn next(split: &Split, remedy: &Remedy) -> Next {
     }
 }
 
-fn params(lists: [(&str, &[String]); 2]) -> Vec<String> {
+fn params(lists: [(&str, &[HostName]); 2]) -> Vec<String> {
     let given = lists.into_iter().filter(|(_, hosts)| !hosts.is_empty());
     given.map(|(name, hosts)| format!("{name}={}", hosts.join(","))).collect()
 }

@@ -9,6 +9,7 @@ use crate::decide::etcd::quorum::QuorumAssessment;
 use crate::decide::etcd::survey::Survey;
 use crate::formats::address::Address;
 use crate::layout::paths::MANIFESTS_DIR;
+use crate::model::name::HostName;
 use crate::model::text;
 
 const RUNBOOK: &str = "repoint-endpoint";
@@ -17,7 +18,7 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
     // A list rightly names a server that is only down.
     let is_of_a_server = |address: &String| {
         triage.is_none_or(|(survey, assessment)| {
-            let serves = |host: &String| {
+            let serves = |host: &HostName| {
                 assessment.members().any(|entry| entry.is_at(Some(host)))
                     || survey.state(host).is_some_and(|state| state.facts.api.is_some())
             };
@@ -57,7 +58,7 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
     findings
 }
 
-fn at_a_control_plane(seen: String, host: &str) -> Finding {
+fn at_a_control_plane(seen: String, host: &HostName) -> Finding {
     Finding {
         condition: Condition::ApiDown,
         evidence: format!("{seen}\nThat is the address of the control plane {host}, which is reachable."),

@@ -103,8 +103,8 @@ fn two_inventory_names_for_one_machine_are_no_split_brain() {
     let up = |n| host_state(n, THREE, WITH_QUORUM, 5);
     let mut seen = survey([up(1), up(2), up(3)]);
     let mut alias = seen.hosts["cp1"].clone();
-    alias.identity.host = "first".to_owned();
-    seen.hosts.insert("first".to_owned(), alias);
+    alias.identity.host = "first".into();
+    seen.hosts.insert("first".into(), alias);
     assert_eq!(verdict(&seen), (QuorumHeld, String::new()));
 }
 

@@ -3,9 +3,10 @@
 use super::{Condition, Finding, Next};
 use crate::decide::etcd::quorum::QuorumAssessment;
 use crate::decide::etcd::survey::Survey;
+use crate::model::name::HostName;
 
 pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
-    let finding = |(host, run): (&String, &String)| Finding {
+    let finding = |(host, run): (&HostName, &String)| Finding {
         condition: Condition::RestoreUnfinished,
         evidence: format!(
             "Restore {run} has swapped its data in on {host}, and is still going or has stopped part-way.\n\

@@ -10,6 +10,7 @@ use crate::actions::catalogue;
 use crate::journal::event::Unwind;
 use crate::journal::state::RunState;
 use crate::model::fault::{FENCED, Fault, Result};
+use crate::model::name::HostName;
 use crate::model::request::{Request, TaskId};
 use crate::model::shell::quote;
 use crate::model::text;
@@ -43,7 +44,7 @@ pub fn require_current(state: &RunState, traces: &[(&String, HostRecords)]) -> R
 pub async fn require_records(reader: &LiveReader, state: &RunState) -> Result<()> {
     let in_doubt = state.changes().filter(|(_, task, intent)| task.is_in_doubt() && intent.request.action == RUN);
     let check = async |(task, request): (&TaskId, &Request)| {
-        let host = reader.cluster.fleet.host(task.host.as_ref()?).ok()?;
+        let host = reader.cluster.fleet.host(&HostName::new(task.host.as_ref()?)).ok()?;
         let traces =
             HostRecords::read(&host, &state.start.run, request.sudo.unwrap_or(host.sudo_by_default())).await.ok()?;
         let step = quote(&task.step);

@@ -15,6 +15,7 @@ use crate::cluster::Cluster;
 use crate::journal::event::Intent;
 use crate::journal::state::Unverified;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::request::{Request, TaskId};
 use crate::model::work::{Change, Finding, Output};
 use crate::model::{Value, text};
@@ -72,11 +73,22 @@ fn require_complete<'w, 'a>(cx: &'w Writer<'a>) -> Result<&'w Writer<'a>> {
 impl LiveReader {
     fn context<'a>(&'a self, task: &TaskId, request: &'a Request, say: &'a dyn Fn(&str)) -> Result<Reader<'a>> {
         let scope = scope_of(request);
-        let host =
-            task.host.as_ref().filter(|_| scope.needs_hosts()).map(|host| self.cluster.fleet.host(host)).transpose()?;
+        let host = task
+            .host
+            .as_ref()
+            .filter(|_| scope.needs_hosts())
+            .map(|host| self.cluster.fleet.host(&HostName::new(host)))
+            .transpose()?;
         let root =
             request.sudo.unwrap_or(scope != Scope::Host || host.as_ref().is_some_and(|host| host.sudo_by_default()));
-        Ok(Reader { cluster: &self.cluster, host, step_host: task.host.clone(), request, root, say })
+        Ok(Reader {
+            cluster: &self.cluster,
+            host,
+            step_host: task.host.as_deref().map(HostName::new),
+            request,
+            root,
+            say,
+        })
     }
 
     /// Repeats a call while its link is broken. Every call is safe to repeat.

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use crate::inventory::Inventory;
 use crate::model::Fields;
 use crate::model::fault::{FENCED, Fault, Result};
+use crate::model::name::HostName;
 use crate::model::secrets::sources::{self, Source};
 use crate::model::traced::Traced;
 use crate::spec::Runbook;
@@ -117,18 +118,18 @@ fn inherited(name: &str, param: &Param, inventory: &Arc<Inventory>) -> Result<Tr
 }
 
 /// The hosts that parameters name, but for those that are declared off.
-pub fn targets(runbook: &Runbook, params: &Params) -> std::collections::BTreeSet<String> {
+pub fn targets(runbook: &Runbook, params: &Params) -> std::collections::BTreeSet<HostName> {
     let names_hosts =
         |name: &String| runbook.params.get(name).is_some_and(|it| matches!(it.kind, Kind::Host | Kind::Hosts));
     params.iter().filter(|(name, _)| names_hosts(name) && *name != FENCED).flat_map(|(_, it)| hosts_in(it)).collect()
 }
 
 /// The hosts that the operator declares off.
-pub fn fenced(params: &Params) -> std::collections::BTreeSet<String> {
+pub fn fenced(params: &Params) -> std::collections::BTreeSet<HostName> {
     params.get(FENCED).into_iter().flat_map(hosts_in).collect()
 }
 
-fn hosts_in(param: &Traced) -> Vec<String> {
+fn hosts_in(param: &Traced) -> Vec<HostName> {
     let hosts = param.value.as_array().map_or(std::slice::from_ref(&param.value), Vec::as_slice);
-    hosts.iter().filter_map(|host| host.as_str().map(str::to_owned)).collect()
+    hosts.iter().filter_map(|host| host.as_str().map(HostName::new)).collect()
 }

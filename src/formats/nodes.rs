@@ -1,5 +1,6 @@
 //! Nodes.
 
+use crate::model::name::NodeName;
 use k8s_openapi::api::core::v1::{Node, NodeSystemInfo};
 
 use super::objects::escape;
@@ -10,7 +11,11 @@ pub fn is_cordoned(node: &Node) -> bool {
 
 pub const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
-pub fn node_path(node: &str) -> String {
+pub fn name_of(node: &Node) -> NodeName {
+    NodeName::new(super::objects::name(&node.metadata))
+}
+
+pub fn node_path(node: &NodeName) -> String {
     format!("/api/v1/nodes/{}", escape(node))
 }
 

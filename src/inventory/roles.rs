@@ -1,5 +1,6 @@
 //! The group names that say what a host does in a cluster.
 
+use crate::model::name::HostName;
 use indexmap::IndexSet;
 
 use super::Inventory;
@@ -50,25 +51,29 @@ pub(super) fn implied_children(group: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Inventory {
+    fn hosts_of(&self, group: &str) -> Vec<HostName> {
+        self.members(group).into_iter().map(HostName::new).collect()
+    }
+
     /// The hosts that the inventory calls control planes or etcd members. Only the live cluster knows if they are.
-    pub fn control_hosts(&self) -> IndexSet<String> {
-        CONTROL.iter().flat_map(|group| self.members(group)).collect()
+    pub fn control_hosts(&self) -> IndexSet<HostName> {
+        CONTROL.iter().flat_map(|group| self.hosts_of(group)).collect()
     }
 
     /// In the order that gives Kubespray's members their names.
-    pub fn etcd_hosts(&self) -> Vec<String> {
-        self.members(ETCD)
+    pub fn etcd_hosts(&self) -> Vec<HostName> {
+        self.hosts_of(ETCD)
     }
 
-    pub fn api_hosts(&self) -> IndexSet<String> {
-        CONTROL.iter().filter(|group| **group != ETCD).flat_map(|group| self.members(group)).collect()
+    pub fn api_hosts(&self) -> IndexSet<HostName> {
+        CONTROL.iter().filter(|group| **group != ETCD).flat_map(|group| self.hosts_of(group)).collect()
     }
 
     /// The hosts of the cluster's groups; all hosts, if no group is recognised as the control plane.
-    pub fn cluster_hosts(&self) -> IndexSet<String> {
+    pub fn cluster_hosts(&self) -> IndexSet<HostName> {
         match self.control_hosts() {
-            none if none.is_empty() => self.hosts.keys().filter(|host| *host != BASTION).cloned().collect(),
-            control => control.into_iter().chain(OTHERS.iter().flat_map(|group| self.members(group))).collect(),
+            none if none.is_empty() => self.hosts.keys().filter(|host| *host != BASTION).map(HostName::new).collect(),
+            control => control.into_iter().chain(OTHERS.iter().flat_map(|group| self.hosts_of(group))).collect(),
         }
     }
 

@@ -7,6 +7,7 @@ use super::sources::Sources;
 use super::{Inventory, edit};
 use crate::model::Value;
 use crate::model::document::Document;
+use crate::model::name::HostName;
 
 fn file(name: &str, text: &str) -> edit::File {
     edit::File::among(Sources::of(Path::new("/nowhere").join(name), text), &Inventory::none()).unwrap()
@@ -17,7 +18,7 @@ fn ini(text: &str) -> Arc<Inventory> {
 }
 
 fn swapped(name: &str, text: &str, old: &str, new: &str) -> Result<String, String> {
-    edit::replace_host(&file(name, text), text, old, new, &["b".to_owned()]).map_err(|fault| fault.message)
+    edit::replace_host(&file(name, text), text, old, new, &["b".into()]).map_err(|fault| fault.message)
 }
 
 #[test]
@@ -145,7 +146,7 @@ fn a_layout_that_cannot_be_edited_is_left_alone() {
 
 #[test]
 fn an_added_control_plane_joins_only_the_control_groups_that_lack_it() {
-    let add = |text| edit::add_host(&file("i.ini", text), text, "n", &["a".to_owned()], false).unwrap();
+    let add = |text| edit::add_host(&file("i.ini", text), text, "n", &["a".into()], false).unwrap();
     let added = "[kube_control_plane]\na\nn\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n";
     assert_eq!(add("[kube_control_plane]\na\n[etcd]\nn\na\n[kube_node]\na\n[spare]\nn ip=1\n"), added);
     assert_eq!(add(added), added);
@@ -154,7 +155,7 @@ fn an_added_control_plane_joins_only_the_control_groups_that_lack_it() {
 #[test]
 fn a_worker_joins_only_the_workers_and_a_removed_host_is_retired() {
     let text = "[kube_control_plane]\nc\n[kube_node]\nc\na\n[kube_node:children]\ngpu\n[gpu]\nb ip=2\n[spare]\nn\n";
-    let added = edit::add_host(&file("i.ini", text), text, "n", &["a", "b"].map(str::to_owned), true);
+    let added = edit::add_host(&file("i.ini", text), text, "n", &["a", "b"].map(HostName::new), true);
     assert_eq!(added.unwrap(), text.replace("\na\n", "\na\nn\n"));
     assert_eq!(
         edit::remove_host(&file("i.ini", text), text, "b").unwrap(),
@@ -167,7 +168,7 @@ fn a_worker_joins_only_the_workers_and_a_removed_host_is_retired() {
 
 #[test]
 fn members_are_pinned_where_their_hosts_are_defined_or_not_at_all() {
-    let names = [("a", "etcd4"), ("b", "etcd2")].map(|(host, name)| (host.to_owned(), name.to_owned())).into();
+    let names = [("a", "etcd4"), ("b", "etcd2")].map(|(host, name)| (HostName::new(host), name.to_owned())).into();
     let pinned = |name, text| edit::pin_members(&file(name, text), text, &names);
     for (file, before, after) in [
         (

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::kubespray::{DISABLED_ETCD_ENV_FILE, ETCD_ENV_FILE};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::shell::{Script, script};
 
@@ -71,7 +72,7 @@ pub struct Installation {
 #[derive(Default)]
 pub struct Installations {
     /// `None` for a host with no marker, such as a blank one.
-    pub hosts: BTreeMap<String, Result<Option<Installation>>>,
+    pub hosts: BTreeMap<HostName, Result<Option<Installation>>>,
     /// Whether a host was left out for being slow.
     pub is_partial: bool,
 }
@@ -146,7 +147,7 @@ impl Installation {
 }
 
 impl Installations {
-    pub fn found(&self) -> impl Iterator<Item = (&String, Installation)> {
+    pub fn found(&self) -> impl Iterator<Item = (&HostName, Installation)> {
         self.hosts.iter().filter_map(|(host, seen)| Some((host, *seen.as_ref().ok()?.as_ref()?)))
     }
 
@@ -216,8 +217,11 @@ mod tests {
 
     fn seen(hosts: &[&str]) -> Installations {
         let host = |(paths, n): (&&str, u32)| match *paths {
-            OFF => (format!("h{n}"), Err(Fault::new("it is off"))),
-            _ => (format!("h{n}"), Ok(Installation::detect(&Vec::from_iter(paths.lines().map(str::to_owned))))),
+            OFF => (HostName::new(format!("h{n}")), Err(Fault::new("it is off"))),
+            _ => (
+                HostName::new(format!("h{n}")),
+                Ok(Installation::detect(&Vec::from_iter(paths.lines().map(str::to_owned)))),
+            ),
         };
         Installations { hosts: hosts.iter().zip(1..).map(host).collect(), is_partial: false }
     }

@@ -22,6 +22,10 @@ pub fn list<S: AsRef<str>>(items: &[S]) -> String {
     list_some(items, 12)
 }
 
+pub fn join<S: AsRef<str>>(items: &[S], separator: &str) -> String {
+    items.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(separator)
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

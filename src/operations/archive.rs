@@ -3,10 +3,11 @@
 use super::context::Reader;
 use crate::formats::sections::from_base64;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::shell::script;
 
 /// A tar archive of these files or folders of a host, with links followed. It passes through memory only.
-pub async fn pack(cx: &Reader<'_>, host: &str, paths: &[String]) -> Result<Vec<u8>> {
+pub async fn pack(cx: &Reader<'_>, host: &HostName, paths: &[String]) -> Result<Vec<u8>> {
     let script = script!("scripts/pack.sh", PATHS = paths.join("\n"));
     let (sections, exit) = cx.cluster.fleet.host(host)?.try_sections(script).await?;
     let archive = from_base64(sections.text("archive"));

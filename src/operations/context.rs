@@ -9,6 +9,7 @@ use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::request::Request;
 use crate::shell::Script;
 use crate::transport::Permit;
@@ -24,7 +25,7 @@ pub struct Reader<'a> {
     /// Set only for an action that works on a host.
     pub host: Option<Arc<Host>>,
     /// The one of the step's `hosts` that this task is for, whatever the action.
-    pub step_host: Option<String>,
+    pub step_host: Option<HostName>,
     pub request: &'a Request,
     /// Whether commands on the host run as root.
     pub root: bool,

@@ -9,6 +9,7 @@ use super::context::{Reader, Writer, require};
 use crate::formats::objects::escape;
 use crate::formats::pods::pod_path;
 use crate::model::fault::Result;
+use crate::model::name::NodeName;
 use crate::model::text;
 
 pub struct DaemonSet<'a> {
@@ -21,7 +22,7 @@ pub struct DaemonSet<'a> {
 pub struct DaemonPod {
     path: String,
     uid: Option<String>,
-    pub node: String,
+    pub node: NodeName,
     /// They change when a container starts again in the same pod.
     #[serde(default)]
     containers: Vec<String>,
@@ -38,7 +39,7 @@ impl DaemonPod {
         Self {
             path: pod_path(pod),
             uid: pod.metadata.uid.clone(),
-            node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()).unwrap_or_default(),
+            node: pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref().map(NodeName::new)).unwrap_or_default(),
             containers: containers.filter_map(|container| container.container_id.clone()).collect(),
             created: pod.metadata.creation_timestamp.as_ref().map(|time| time.0),
             is_ready: pod.metadata.deletion_timestamp.is_none()
@@ -67,7 +68,7 @@ impl DaemonSet<'_> {
     }
 
     /// Requires a ready pod on each of these nodes that is none of `deleted`.
-    pub async fn require_ready(&self, cx: &Reader<'_>, nodes: &[&String], deleted: &[DaemonPod]) -> Result<()> {
+    pub async fn require_ready(&self, cx: &Reader<'_>, nodes: &[&NodeName], deleted: &[DaemonPod]) -> Result<()> {
         let mut pods = self.pods(cx).await?;
         pods.retain(|pod| pod.is_ready && deleted.iter().all(|old| old.uid != pod.uid));
         let late: Vec<_> = nodes.iter().filter(|node| pods.iter().all(|pod| pod.node != ***node)).collect();

@@ -5,11 +5,12 @@ use std::path::Path;
 use super::context::Writer;
 use crate::formats::snapshot::Snapshot as Saved;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::shell::script;
 use crate::transport::host::Host;
 
 /// Saves what a member holds, quorum or not. The file gets its name only once it is verified.
-pub async fn download(cx: &Writer<'_>, host: &str, path: &Path) -> Result<Saved> {
+pub async fn download(cx: &Writer<'_>, host: &HostName, path: &Path) -> Result<Saved> {
     let draft = path.with_extension("partial");
     let fault = |error| Fault::io("write", path, &error);
     let saved = async {

@@ -8,6 +8,7 @@ use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::api_version::KubeadmApiVersion;
 use crate::model::Value;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 
 /// The cluster's own configuration, or with the API down what a control plane's files tell of it.
 pub async fn of_cluster(cx: &Reader<'_>, facts: &HostFacts) -> Value {
@@ -23,7 +24,7 @@ pub async fn of_cluster(cx: &Reader<'_>, facts: &HostFacts) -> Value {
 }
 
 /// The file's text for one host.
-pub async fn for_host(cx: &Reader<'_>, host: &str, cluster: &Value) -> Result<String> {
+pub async fn for_host(cx: &Reader<'_>, host: &HostName, cluster: &Value) -> Result<String> {
     let facts = cx.cluster.facts(host).await?;
     // A worker has no such address, and nothing that runs there uses it.
     let address = facts.api.as_ref().map_or("192.0.2.1", |api| &api.address.host);

@@ -8,6 +8,7 @@ use crate::cluster::peers;
 use crate::formats::leases::{self, LEASE_SLACK, NODE_LEASES};
 use crate::formats::objects::escape;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 /// Watches the Lease until it is renewed, or until a renewal is overdue.
 pub async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
@@ -30,8 +31,8 @@ pub async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
     .await
 }
 
-pub async fn require_off(cx: &Reader<'_>, hosts: &[String], peers: &[String]) -> Result<()> {
-    let ask = async |host: &String| {
+pub async fn require_off(cx: &Reader<'_>, hosts: &[HostName], peers: &[HostName]) -> Result<()> {
+    let ask = async |host: &HostName| {
         let reached = peers::reached_by(cx.cluster, peers, &cx.cluster.identity(host).await?.addresses).await?;
         Ok::<_, Fault>(reached.first().map(|(peer, at)| {
             Fault::new(format!("{host} is declared off, but {peer} reaches {at}"))

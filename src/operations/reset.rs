@@ -3,6 +3,7 @@
 use super::context::{Reader, Writer, require};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::shell::{Script, one_liner, script};
 
 #[derive(Clone, Copy)]
@@ -12,7 +13,7 @@ pub enum ResetPart {
 }
 
 /// Data on a disk of its own is copied, not renamed, when it is set aside.
-pub async fn require_room(cx: &Reader<'_>, host: &str, facts: &HostFacts) -> Result<()> {
+pub async fn require_room(cx: &Reader<'_>, host: &HostName, facts: &HostFacts) -> Result<()> {
     let told = cx.cluster.fleet.host(host)?.inspect(script!("scripts/missing-room.sh" for facts)).await?;
     let missing_kib = told.stdout.trim().parse::<i64>().unwrap_or(0);
     require(missing_kib <= 0, || {

@@ -11,6 +11,7 @@ use crate::decide::node::kubelet::{Kubelet, KubeletState};
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::layout::paths::{KUBELET_UNIT, MANIFESTS_DIR};
 use crate::model::fault::{FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::shell::one_liner;
 
@@ -37,14 +38,14 @@ pub async fn pods_among(cx: &Reader<'_>, pods: &[&str]) -> Result<Vec<String>> {
     Ok(found.lines().map(str::to_owned).collect())
 }
 
-async fn require_quorum(cx: &Reader<'_>, host: &str) -> Result<()> {
+async fn require_quorum(cx: &Reader<'_>, host: &HostName) -> Result<()> {
     let etcd = cx.cluster.etcd(host).await?;
     // Without a leader, the read would take its whole deadline.
     require(etcd.status().await?.leader.is_some(), || format!("etcd on {host} has no leader"))?;
     etcd.prove_quorum().await.map(drop)
 }
 
-async fn require_api(cx: &Reader<'_>, host: &str) -> Result<()> {
+async fn require_api(cx: &Reader<'_>, host: &HostName) -> Result<()> {
     cx.cluster.api_on(host).await?.ready().await
 }
 
@@ -110,13 +111,13 @@ impl Running {
 
 /// Waits until this pod runs as its manifest says on each control-plane node where the run has changed or restarted it.
 /// `only` names the one node to look at. Gives the nodes with such a change.
-pub async fn await_changed(cx: &Reader<'_>, pod: &str, only: Option<&str>) -> Result<Vec<String>> {
+pub async fn await_changed(cx: &Reader<'_>, pod: &str, only: Option<&HostName>) -> Result<Vec<HostName>> {
     if cx.cluster.run_started.get().is_none() {
         return Ok(Vec::new());
     }
     let hosts = only.map_or_else(|| cx.cluster.control_hosts(), |host| [host.to_owned()].into());
     let hosts = cx.cluster.reachable(hosts).await;
-    let look = async |host: &String| {
+    let look = async |host: &HostName| {
         let Some(changed) = static_pod::read_if_changed(cx.cluster, host, pod).await? else { return Ok(None) };
         static_pod::require_current(cx.cluster, host, pod, &changed).await.map(|()| Some(host.clone()))
     };
@@ -125,7 +126,7 @@ pub async fn await_changed(cx: &Reader<'_>, pod: &str, only: Option<&str>) -> Re
 }
 
 /// Requires something of the host's kubelet. One that is starting gets a moment.
-pub async fn require_kubelet(cx: &Reader<'_>, requirement: fn(&Kubelet, &str) -> Result<()>) -> Result<()> {
+pub async fn require_kubelet(cx: &Reader<'_>, requirement: fn(&Kubelet, &HostName) -> Result<()>) -> Result<()> {
     let host = &cx.host()?.name;
     // The inner result is a failure that waiting cannot fix.
     let settled = cx.wait(20, async || {

@@ -9,6 +9,7 @@ use crate::decide::etcd::split::{Side, Split};
 use crate::decide::etcd::survey::{ProbeResult, Survey};
 use crate::diagnose::{self, Condition, Finding};
 use crate::model::etcd::Id;
+use crate::model::name::HostName;
 use crate::model::text::table;
 
 #[derive(Serialize)]
@@ -21,7 +22,7 @@ pub struct Status {
 
 #[derive(Default, Serialize)]
 struct Row {
-    host: String,
+    host: HostName,
     ssh: &'static str,
     etcd: Option<&'static str>,
     /// What its data is to the cluster, unless it is simply a member's.
@@ -52,7 +53,7 @@ fn etcd_state(state: &HostState) -> Option<&'static str> {
 }
 
 /// Between rivals, the table takes the side that the printed command keeps.
-fn role<'a>(host: &str, assessment: &'a QuorumAssessment, sides: &[Side]) -> Option<&'a DataRole> {
+fn role<'a>(host: &HostName, assessment: &'a QuorumAssessment, sides: &[Side]) -> Option<&'a DataRole> {
     match sides.iter().position(|side| side.hosts.iter().any(|other| other == host)) {
         Some(0) => Some(&DataRole::Member),
         Some(_) => Some(&DataRole::Rival),
@@ -60,7 +61,7 @@ fn role<'a>(host: &str, assessment: &'a QuorumAssessment, sides: &[Side]) -> Opt
     }
 }
 
-fn row(host: &str, probe: &ProbeResult, assessment: &QuorumAssessment, sides: &[Side]) -> Row {
+fn row(host: &HostName, probe: &ProbeResult, assessment: &QuorumAssessment, sides: &[Side]) -> Row {
     let member = assessment.members().find(|entry| entry.is_at(Some(host))).map(|entry| entry.member.id);
     let Ok(state) = &probe.state else {
         let ssh = if probe.is_unreachable() { "unreachable" } else { "refused" };
@@ -111,7 +112,7 @@ impl Status {
                 row.etcd.map(|state| state.to_owned() + &row.data.map(|data| format!(", {data}")).unwrap_or_default());
             let expires = row.certificate.as_ref().map(|certificate| certificate.expires.strftime("%F"));
             let numbers = [cell(row.member), cell(row.index), cell(row.revision)];
-            let host = row.host.clone();
+            let host = row.host.to_string();
             [host, row.ssh.to_owned(), cell(etcd)]
                 .into_iter()
                 .chain(numbers)

@@ -1,5 +1,7 @@
 //! Values as scripts read them.
 
+use crate::model::name::{HostName, NodeName};
+
 pub trait Input {
     fn text(&self) -> String;
 }
@@ -34,4 +36,4 @@ macro_rules! as_displayed {
     )*};
 }
 
-as_displayed!(str, String, u16, i32, i64, u64, usize, f64);
+as_displayed!(str, String, HostName, NodeName, u16, i32, i64, u64, usize, f64);

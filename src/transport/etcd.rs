@@ -9,6 +9,7 @@ use super::Permit;
 use super::tls::{Dialer, root_cause};
 use crate::model::etcd::{Alarm, Id, Member, Status};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 const SLOW_DEADLINE: Duration = Duration::from_secs(20);
@@ -16,7 +17,7 @@ const SLOW_DEADLINE: Duration = Duration::from_secs(20);
 #[derive(Clone)]
 pub struct Etcd {
     client: Client,
-    host: String,
+    host: HostName,
     data_key: String,
 }
 

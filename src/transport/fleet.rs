@@ -10,13 +10,14 @@ use super::ssh::route::{Route, Way};
 use crate::inventory::Inventory;
 use crate::model::fault::Result;
 use crate::model::locked;
+use crate::model::name::HostName;
 
 pub struct Fleet {
     pub inventory: Arc<Inventory>,
     /// The way to the API where no host offers one.
     pub kubeconfig: Option<Kubeconfig>,
     pub ssh: Arc<ssh::Client>,
-    hosts: Mutex<HashMap<String, Arc<Host>>>,
+    hosts: Mutex<HashMap<HostName, Arc<Host>>>,
 }
 
 impl Fleet {
@@ -24,7 +25,7 @@ impl Fleet {
         Self { inventory, kubeconfig, ssh: Arc::new(ssh::Client::new(options)), hosts: Mutex::default() }
     }
 
-    pub fn host(&self, name: &str) -> Result<Arc<Host>> {
+    pub fn host(&self, name: &HostName) -> Result<Arc<Host>> {
         let mut hosts = locked(&self.hosts);
         if let Some(host) = hosts.get(name) {
             return Ok(host.clone());
@@ -39,7 +40,7 @@ impl Fleet {
     /// Whether some host is reached through a jump host of this name.
     pub fn jumps_through(&self, name: &str) -> bool {
         let before = |route: &Arc<Route>| if let Way::Jump(hop) = &route.way { Some(hop.clone()) } else { None };
-        let hosts = self.inventory.hosts.keys().filter_map(|host| self.host(host).ok());
+        let hosts = self.inventory.hosts.keys().filter_map(|host| self.host(&HostName::new(host)).ok());
         hosts.flat_map(|host| std::iter::successors(before(&host.route), before)).any(|hop| hop.name == name)
     }
 

@@ -18,6 +18,7 @@ use crate::inventory::connection::Connection;
 use crate::model::digest::sha256;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::shell::{quote, with_variables};
 use crate::model::{locked, text};
 
@@ -101,7 +102,7 @@ enum LinkState {
 }
 
 pub struct Host {
-    pub name: String,
+    pub name: HostName,
     pub connection: Connection,
     pub route: Arc<Route>,
     pub lock_watch: LockWatch,
@@ -118,7 +119,7 @@ impl Host {
         let link = tokio::sync::Mutex::new(LinkState::Untried);
         let busy = Semaphore::new(BUSY_SHELLS);
         Self {
-            name: route.name.clone(),
+            name: HostName::new(&route.name),
             connection,
             route: Arc::new(route),
             lock_watch: LockWatch::default(),
@@ -144,7 +145,7 @@ impl Host {
             LinkState::Untried => false,
         };
         self.breaks.fetch_add(usize::from(had_worked), Ordering::Relaxed);
-        tracing::debug!(host = self.name, "connecting");
+        tracing::debug!(host = %self.name, "connecting");
         let made = async {
             let session = Arc::new(self.client.connect(&self.route).await?);
             let shell = Shell::start(&session, Elevation::None, SHELL_PROGRAM).await;
@@ -277,7 +278,7 @@ impl Host {
 
     /// Runs a command that, by its author's word, changes nothing.
     pub async fn probe(&self, command: &Command) -> Result<Exit> {
-        tracing::trace!(host = self.name, script = command.script, "probing");
+        tracing::trace!(host = %self.name, script = command.script, "probing");
         let code = command.with_input(&format!("eval {}", quote(&command.script)))?;
         self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout).await?.ok_or_else(|| timed_out(command))
     }

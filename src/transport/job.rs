@@ -56,7 +56,7 @@ impl Host {
 
     /// Starts the command, or joins it if it was started before, and gives its result.
     pub async fn run_job(&self, _: &Permit, id: &JobId, command: &Command) -> Result<Exit> {
-        tracing::debug!(host = self.name, job = id.name, "running");
+        tracing::debug!(host = %self.name, job = id.name, "running");
         let launch = command.with_input(&format!(
             "export RUNBOOK_FUNCTIONS RUNBOOK_JOB=\"$job\" RUNBOOK_SCRIPT={}; \
              exec setsid sh -c 'eval \"$RUNBOOK_FUNCTIONS\"; job_body'",

@@ -11,6 +11,7 @@ use super::Permit;
 use super::tls::{Dialer, root_cause};
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 
@@ -76,7 +77,7 @@ impl Reply {
 #[derive(Clone)]
 pub struct ApiServer {
     client: kube::Client,
-    pub host: String,
+    pub host: HostName,
 }
 
 impl ApiServer {
@@ -88,11 +89,11 @@ impl ApiServer {
     }
 
     pub(super) fn direct(client: kube::Client, host: &str) -> Self {
-        Self { client, host: host.to_owned() }
+        Self { client, host: host.into() }
     }
 
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Reply> {
-        tracing::debug!(host = self.host, "{method} {path}");
+        tracing::debug!(host = %self.host, "{method} {path}");
         let fault = |cause: Fault| cause.within(format!("the API server on {}", self.host));
         let request = http::Request::builder()
             .method(method)

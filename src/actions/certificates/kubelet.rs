@@ -12,6 +12,7 @@ use crate::formats::certificate;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::paths::{KUBELET_CLIENT_CERTIFICATE, KUBELET_KUBECONFIG, KUBELET_SERVING_CERTIFICATE};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::secrets;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -27,7 +28,7 @@ const SOON_SECONDS: f64 = 30.0 * 86400.0;
 #[derive(Deserialize, JsonSchema)]
 pub struct Kubelet {
     /// A control plane, which signs it.
-    issuer: String,
+    issuer: HostName,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -59,7 +60,7 @@ impl Kubelet {
 }
 
 /// By its Node or, with the API down, as kubelet works it out.
-async fn node_name(cx: &Reader<'_>, host: &str) -> Result<String> {
+async fn node_name(cx: &Reader<'_>, host: &HostName) -> Result<String> {
     if let Ok(Some(node)) = cx.cluster.node(host).await {
         return Ok(node.name().to_owned());
     }

@@ -10,6 +10,7 @@ use crate::decide::ca;
 use crate::decide::node::kubelet::ClientCertificate;
 use crate::formats::certificate;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::shell::one_liner;
@@ -25,11 +26,11 @@ pub struct Renewable {}
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// A control-plane node that can sign certificates.
-    issuer: String,
+    issuer: HostName,
     /// The control-plane nodes that answer.
-    control_planes: Vec<String>,
+    control_planes: Vec<HostName>,
     /// All nodes that answer.
-    nodes: Vec<String>,
+    nodes: Vec<HostName>,
     /// Whether a certificate of the control plane has expired.
     expired: bool,
 }
@@ -47,7 +48,7 @@ impl Query for Renewable {
         let mut follow_ups: Vec<String> =
             silent.iter().map(|host| format!("Run this again once {host} answers")).collect();
         hosts.retain(|(_, facts)| facts.has_joined());
-        let control_planes: Vec<String> =
+        let control_planes: Vec<HostName> =
             hosts.iter().filter(|(_, it)| it.api.is_some()).map(|(host, _)| host.clone()).collect();
         let none = || Fault::new("no control plane answers").hint("check the inventory, and bring one back");
         let issuer = cx.cluster.facts(control_planes.first().ok_or_else(none)?).await?;

@@ -11,6 +11,7 @@ use crate::decide::node::assignment::{Assignment, ClusterState, JoinRequest};
 use crate::inventory::edit::{self, MEMBER_NAME};
 use crate::model::document::Document;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -19,10 +20,10 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct AssignRoles {
     /// The hosts that join.
-    new: Vec<String>,
+    new: Vec<HostName>,
     /// The hosts that they replace, in the same order, if any.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
     /// Kubespray is to join them, once the old hosts have left.
     #[serde(default)]
     by_kubespray: bool,
@@ -68,7 +69,7 @@ impl AssignRoles {
         let path = &cx.cluster.fleet.inventory.path;
         let trial = |file: edit::File| {
             let pinned = edit::pin_members(&file, &Document::read(file.path())?.text, &assignment.pins)?;
-            let swap = |text: String, (old, new): (&String, &String)| {
+            let swap = |text: String, (old, new): (&HostName, &HostName)| {
                 edit::replace_host(&file, &text, old, new, &assignment.peers)
             };
             self.replacing.iter().zip(&self.new).try_fold(pinned, swap)

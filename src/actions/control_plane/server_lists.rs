@@ -12,6 +12,7 @@ use crate::layout::kubespray::local_proxy::LocalProxy;
 use crate::layout::kubespray::member_names::Names;
 use crate::layout::kubespray::{ETCD_ENV_FILE, etcd_service};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::server_urls::NewServerUrls;
@@ -35,7 +36,7 @@ pub struct ServerLists {
     members: Names,
     /// The hosts of the API servers to add.
     #[serde(default)]
-    api_servers: Vec<String>,
+    api_servers: Vec<HostName>,
     /// The cluster is stopped, so nothing can be proved ready.
     #[serde(default)]
     stopped: bool,
@@ -113,7 +114,7 @@ impl ServerLists {
         ServerListChange { drop: &self.drop, add }
     }
 
-    fn etcd_servers(&self, host: &str, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
+    fn etcd_servers(&self, host: &HostName, facts: &HostFacts, add: &[String]) -> Result<Option<(Edit, String)>> {
         let Some(api) = &facts.api else { return Ok(None) };
         let listed = api.flags.get(ETCD_SERVERS).unwrap_or_default();
         let is_own_member_only = facts.layout.topology.is_stacked() && !listed.contains(',');
@@ -166,7 +167,7 @@ impl ServerLists {
     }
 }
 
-async fn other_api_hosts(cx: &Reader<'_>) -> Result<Vec<String>> {
+async fn other_api_hosts(cx: &Reader<'_>) -> Result<Vec<HostName>> {
     let host = &cx.host()?.name;
     Ok(cx.cluster.membership().await?.api_hosts.into_iter().filter(|other| other != host).collect())
 }
@@ -260,7 +261,7 @@ mod tests {
         for kind in [HostKind::KubeadmWithExternalEtcd, HostKind::Kubespray] {
             let rig = Rig::new(kind);
             let facts = rig.facts();
-            let servers = action.etcd_servers("host", &facts, &["https://10.0.0.4:2379".into()]).unwrap();
+            let servers = action.etcd_servers(&"host".into(), &facts, &["https://10.0.0.4:2379".into()]).unwrap();
             let peers = action.initial_cluster(&facts, &["etcd4=https://10.0.0.4:2380".into()]);
             let edits: Vec<Edit> = peers.into_iter().chain(servers).map(|(edit, _)| edit).collect();
             assert_eq!(edits.len(), if kind == HostKind::Kubespray { 2 } else { 1 });

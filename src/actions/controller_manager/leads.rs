@@ -9,6 +9,7 @@ use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::POD;
 use crate::formats::leases::SYSTEM_LEASES;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 
@@ -16,7 +17,7 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct Leads {
     /// The host that it must run on; any by default.
-    host: Option<String>,
+    host: Option<HostName>,
 }
 
 impl Query for Leads {

@@ -8,6 +8,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::controller_manager;
 use crate::decide::controller_manager::{POD, PROGRAM, UNIT};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -29,7 +30,7 @@ pub struct Unit {
 }
 
 impl OnHost {
-    fn output(&self, host: &str) -> Output {
+    fn output(&self, host: &HostName) -> Output {
         let follow_up = format!(
             "The only controller-manager is {UNIT} on {host}. Bring the static pods back before you upgrade, renew \
         certificates or replace a control plane, or if {host} fails: roll this run back, or apply it again without keep"

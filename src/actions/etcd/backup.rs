@@ -18,6 +18,7 @@ use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::to_value;
 use crate::model::work::{Change, Effect};
 use crate::operations::archive::pack;
@@ -69,7 +70,7 @@ fn service_files(facts: &HostFacts) -> Option<Vec<String>> {
 }
 
 /// A healthy member, and one with the key of an etcd service's CA if any has it.
-async fn key_keeper(cx: &Reader<'_>) -> Result<(String, Arc<HostFacts>)> {
+async fn key_keeper(cx: &Reader<'_>) -> Result<(HostName, Arc<HostFacts>)> {
     for host in cx.cluster.membership().await?.healthy_hosts() {
         let facts = cx.cluster.facts(&host).await?;
         if facts.service().is_some_and(|service| service.has_ca_key) {

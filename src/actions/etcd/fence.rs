@@ -10,6 +10,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -29,7 +30,7 @@ pub struct Fence {
     block: Vec<IpAddr>,
     /// The hosts to let in again. If the step runs on one of them, that gets the others' fence.
     #[serde(default)]
-    allow: Vec<String>,
+    allow: Vec<HostName>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Query, Scope};
 use crate::decide::etcd::membership::Membership;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::etcd_health::healthy;
 use crate::operations::output::Output;
@@ -23,10 +24,10 @@ const LONGEST_ELECTION_MILLIS: u64 = 50_000;
 pub struct Health {
     /// Hosts whose members may be down, and must not be needed for quorum.
     #[serde(default)]
-    without: Vec<String>,
+    without: Vec<HostName>,
     /// The same, unless `etcd.order` would add their successors first; all members must be healthy then.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
     /// How many voters there must be.
     voters: Option<usize>,
     /// Also compare every member's hash of its keys at one revision.
@@ -40,7 +41,7 @@ pub struct Health {
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// The leader's host.
-    leader: String,
+    leader: HostName,
     /// How many voters there are.
     voters: usize,
     /// A revision that every member has reached.

@@ -8,6 +8,7 @@ use crate::decide::etcd::membership::Membership;
 use crate::decide::etcd::removal::{self, RemovalCheck};
 use crate::model::etcd::Id;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_health::require_healthy;
@@ -19,7 +20,7 @@ use crate::operations::output::{Finding, Output};
 #[derive(Deserialize, JsonSchema)]
 pub struct Remove {
     /// The host whose member goes.
-    host: String,
+    host: HostName,
 }
 
 #[derive(Serialize, JsonSchema)]

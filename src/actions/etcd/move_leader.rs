@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::{Action, Scope};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -13,7 +14,7 @@ use crate::operations::output::{Finding, Output};
 #[derive(Deserialize, JsonSchema)]
 pub struct MoveLeader {
     /// The hosts that must not lead.
-    away_from: Vec<String>,
+    away_from: Vec<HostName>,
 }
 
 impl Action for MoveLeader {
@@ -44,11 +45,11 @@ impl Action for MoveLeader {
             }
             let heir = membership
                 .healthy()
-                .filter(|(host, _)| !self.away_from.iter().any(|other| other == host))
+                .filter(|(host, _)| !self.away_from.contains(host))
                 .max_by_key(|(_, status)| status.raft_index);
             let (host, heir) = heir.ok_or_else(|| Fault::new("no other voter is healthy"))?;
             cx.cluster
-                .etcd(leader.host.as_deref().unwrap_or_default())
+                .etcd(&leader.host.clone().unwrap_or_default())
                 .await?
                 .move_leader(cx.permit, heir.member)
                 .await?;

@@ -10,6 +10,7 @@ use crate::decide::etcd::membership::split_brain;
 use crate::decide::etcd::quorum::DataRole;
 use crate::decide::etcd::split::Split;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -19,7 +20,7 @@ use crate::operations::output::Output;
 pub struct OneCluster {
     /// Hosts that this run resets. Their members may have been removed already.
     #[serde(default)]
-    leaving: Vec<String>,
+    leaving: Vec<HostName>,
     /// Pass while a certificate has expired, as the runbooks that end a split brain need valid ones.
     #[serde(default)]
     unless_expired: bool,
@@ -33,7 +34,7 @@ impl Query for OneCluster {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let mut reachable = cx.cluster.reachable(cx.cluster.hosts()).await;
         reachable.retain(|(_, facts)| facts.etcd.is_some());
-        let hosts: Vec<&String> = reachable.iter().map(|(host, _)| host).collect();
+        let hosts: Vec<&HostName> = reachable.iter().map(|(host, _)| host).collect();
         if hosts.is_empty() {
             return Ok(Output::new("no reachable host has an etcd of kubeadm or Kubespray, so none was compared"));
         }

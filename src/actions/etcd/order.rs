@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::{Query, Scope};
 use crate::decide::node::replacement_order::ReplacementOrder;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
@@ -13,9 +14,9 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct Order {
     /// The hosts that leave.
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
     /// Their successors, in the same order.
-    by: Vec<String>,
+    by: Vec<HostName>,
 }
 
 impl Query for Order {

@@ -12,6 +12,7 @@ use crate::decide::etcd::survey::Survey;
 use crate::decide::node::identity::MatchesHost;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::operations::reset::require_room;
@@ -20,17 +21,17 @@ use crate::operations::reset::require_room;
 #[derive(Deserialize, JsonSchema)]
 pub struct Outcasts {
     /// The hosts to put out.
-    hosts: Vec<String>,
+    hosts: Vec<HostName>,
     /// A host of the cluster that stays, where two hold Kubernetes data and no restore has chosen between them.
-    keep: Option<String>,
+    keep: Option<HostName>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// Those of `outcasts` that the cluster still counts as members.
-    listed: Vec<String>,
+    listed: Vec<HostName>,
     /// The hosts that are not blank.
-    outcasts: Vec<String>,
+    outcasts: Vec<HostName>,
     /// The ID of the etcd cluster that stays.
     cluster_id: Option<Id>,
 }
@@ -44,7 +45,7 @@ fn has_missed_a_restore(survey: &Survey, assessment: &QuorumAssessment, state: &
 
 impl Outcasts {
     /// The hosts that are not on `keep`'s side.
-    fn ruled_out(&self, survey: &Survey) -> Result<Vec<String>> {
+    fn ruled_out(&self, survey: &Survey) -> Result<Vec<HostName>> {
         let Some(keep) = &self.keep else { return Ok(Vec::new()) };
         require(survey.state(keep).and_then(HostState::status).is_some(), || {
             format!("{keep} has no etcd data in reach")
@@ -53,12 +54,12 @@ impl Outcasts {
         let dissenting = survey.dissenting_from(keep);
         // The later steps would have no way to tell a side that goes on running from the one that stays.
         let assessment = survey.assess(&dissenting)?;
-        let goes_on = |host: &&String| {
+        let goes_on = |host: &&HostName| {
             !self.hosts.contains(host)
                 && assessment.roles.get(*host) == Some(&DataRole::Distrusted)
                 && survey.state(host).is_some_and(HostState::has_quorum)
         };
-        let unnamed: Vec<String> = dissenting.iter().filter(goes_on).cloned().collect();
+        let unnamed: Vec<HostName> = dissenting.iter().filter(goes_on).cloned().collect();
         require(unnamed.is_empty(), || format!("{} would go on taking writes apart from {keep}", unnamed.join(", ")))
             .map_err(|fault| fault.hint(format!("use -e host={}", [&self.hosts[..], &unnamed].concat().join(","))))?;
         Ok(dissenting)
@@ -114,8 +115,8 @@ impl Query for Outcasts {
             }
         }
         Fault::all(faults)?;
-        let staying: Vec<&str> = assessment.intact().into_iter().map(|(host, _)| host).collect();
-        lines.push(format!("the cluster on {} has quorum, and stays", staying.join(", ")));
+        let staying: Vec<&HostName> = assessment.intact().into_iter().map(|(host, _)| host).collect();
+        lines.push(format!("the cluster on {} has quorum, and stays", crate::model::text::list(&staying)));
         let listed = outcasts.iter().filter(|host| assessment.members().any(|entry| entry.is_at(Some(host))));
         let mut follow_ups = Vec::new();
         if assessment.members().any(|entry| entry.is_misplaced) {
@@ -125,8 +126,8 @@ impl Query for Outcasts {
         follow_ups.extend(outcasts.iter().map(|host| format!("Add {host} again with add-control-plane -e new={host}")));
         Ok(Output::new(lines.join("\n"))
             .with(Outputs {
-                listed: listed.map(|host| host.to_string()).collect(),
-                outcasts: outcasts.iter().map(|host| host.to_string()).collect(),
+                listed: listed.map(|host| (*host).clone()).collect(),
+                outcasts: outcasts.iter().map(|host| (*host).clone()).collect(),
                 cluster_id: assessment.membership.as_ref().map(|membership| membership.cluster),
             })
             .leaving(follow_ups))

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::shell::quote_all;
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Effect};
@@ -19,7 +20,7 @@ use crate::shell::script;
 pub struct Snapshot {
     /// Hosts that are the source only if there is no other.
     #[serde(default)]
-    without: Vec<String>,
+    without: Vec<HostName>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -27,7 +28,7 @@ pub struct Outputs {
     /// The snapshot on this machine.
     path: String,
     /// The host that keeps a copy.
-    host: String,
+    host: HostName,
     /// The copy on that host.
     host_path: String,
     /// The snapshot's hash.
@@ -40,7 +41,7 @@ const LEAST_SPARE_BYTES: i64 = 512 << 20;
 
 /// The member's host that keeps the copy.
 struct Keeper {
-    host: String,
+    host: HostName,
     /// The directories of earlier runs' snapshots, oldest first.
     earlier: Vec<String>,
 }

@@ -9,6 +9,7 @@ use crate::actions::{Action, Scope};
 use crate::formats::address::Address;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -37,7 +38,7 @@ async fn boot_id(cx: &Reader<'_>) -> Result<String> {
 }
 
 /// Said of a control plane that is itself the address at which the nodes look for the API.
-async fn endpoint_warning(cx: &Reader<'_>, host: &str) -> Option<String> {
+async fn endpoint_warning(cx: &Reader<'_>, host: &HostName) -> Option<String> {
     let own = cx.cluster.facts(host).await.ok()?.api.as_ref()?.address.clone();
     let config = cx.cluster.configuration().await.ok()?;
     let endpoint = config["controlPlaneEndpoint"].as_str().and_then(|text| Address::parse(text).ok());

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Query, Scope};
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 use crate::operations::running::{self, API_SERVER};
@@ -15,17 +16,17 @@ use crate::transport::kube::ApiServer;
 #[derive(Deserialize, JsonSchema)]
 pub struct ApiReady {
     /// The host whose server must be ready. By default it is the step's host, if that has one; else any will do.
-    host: Option<String>,
+    host: Option<HostName>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// The host whose API server has answered.
-    host: String,
+    host: HostName,
 }
 
 impl ApiReady {
-    async fn chosen_host(&self, cx: &Reader<'_>) -> Option<String> {
+    async fn chosen_host(&self, cx: &Reader<'_>) -> Option<HostName> {
         match (&self.host, &cx.step_host) {
             (Some(host), _) => Some(host.clone()),
             (None, Some(host)) if cx.cluster.facts(host).await.is_ok_and(|it| it.api.is_some()) => Some(host.clone()),
@@ -34,7 +35,7 @@ impl ApiReady {
     }
 }
 
-async fn require_ready(cx: &Reader<'_>, server: ApiServer) -> Result<String> {
+async fn require_ready(cx: &Reader<'_>, server: ApiServer) -> Result<HostName> {
     let ready = server.ready().await;
     if ready.is_err() {
         cx.cluster.forget(&server.host).await;
@@ -49,7 +50,7 @@ impl Query for ApiReady {
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let chosen = self.chosen_host(cx).await;
-        for host in running::await_changed(cx, API_SERVER, chosen.as_deref()).await? {
+        for host in running::await_changed(cx, API_SERVER, chosen.as_ref()).await? {
             cx.wait(120, async || require_ready(cx, cx.cluster.api_on(&host).await?).await).await?;
         }
         let look = async || match &chosen {

@@ -12,6 +12,7 @@ use crate::formats::nodes::{self, is_cordoned};
 use crate::formats::objects::qualified_name;
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::NodeName;
 use crate::model::work::{Change, Effect};
 use crate::model::{Value, text};
 use crate::operations::context::{Reader, Writer, require};
@@ -37,7 +38,7 @@ pub struct Outputs {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Before {
-    node: String,
+    node: NodeName,
     cordoned: bool,
     pods: Vec<String>,
 }
@@ -79,8 +80,8 @@ impl Action for Drain {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before, Outputs>> {
         let node = cx.cluster.existing_node(&self.eviction.node).await?;
-        let pods = self.eviction.evictable(cx, node.name()).await?;
-        let before = Before { node: node.name().to_owned(), cordoned: is_cordoned(&node), pods: names(&pods) };
+        let pods = self.eviction.evictable(cx, &nodes::name_of(&node)).await?;
+        let before = Before { node: nodes::name_of(&node), cordoned: is_cordoned(&node), pods: names(&pods) };
         if before.cordoned && pods.is_empty() {
             return Ok(Finding::Settled(
                 Output::new(format!("{} is drained", before.node))

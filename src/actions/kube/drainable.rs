@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::eviction::{Eviction, budget_warnings, names};
 use crate::actions::{Query, Scope};
-use crate::decide::node::identity::MatchesHost;
+use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::operations::context::Reader;
@@ -33,7 +33,8 @@ impl Query for Drainable {
     type Outputs = Outputs;
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
-        let pods = self.eviction.evictable(cx, cx.cluster.existing_node(&self.eviction.node).await?.name()).await?;
+        let pods =
+            self.eviction.evictable(cx, &nodes::name_of(&cx.cluster.existing_node(&self.eviction.node).await?)).await?;
         let held = if self.within_budgets { budget_warnings(cx, &pods).await? } else { Vec::new() };
         Fault::all(held.into_iter().map(|warning| Fault::new(warning).hint("add replicas or relax the budget first")))?;
         Ok(Output::new(format!("{} to evict", text::count(pods.len(), "pod"))).with(Outputs { pods: names(&pods) }))

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::actions::{Action, Scope};
-use crate::decide::node::identity::MatchesHost;
+use crate::formats::nodes;
 use crate::formats::pods::{is_mirror, pod_path};
 use crate::model::fault::Result;
 use crate::model::text;
@@ -31,7 +31,7 @@ impl Action for DropMirrorPods {
         let mut paths = Vec::new();
         for host in &self.nodes {
             let Some(node) = cx.cluster.node(host).await? else { continue };
-            let mirrors = cx.cluster.pods_on(node.name()).await?.into_iter().filter(is_mirror);
+            let mirrors = cx.cluster.pods_on(&nodes::name_of(&node)).await?.into_iter().filter(is_mirror);
             paths.extend(mirrors.map(|pod| pod_path(&pod)));
         }
         Ok(if paths.is_empty() {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::decide::drain::{self, DrainOptions, Verdict};
 use crate::formats::objects::qualified_name;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::NodeName;
 use crate::operations::context::Reader;
 
 #[derive(Deserialize, JsonSchema)]
@@ -25,7 +26,7 @@ pub struct Eviction {
 
 impl Eviction {
     /// One pod that may not go keeps them all.
-    pub async fn evictable(&self, cx: &Reader<'_>, node: &str) -> Result<Vec<Pod>> {
+    pub async fn evictable(&self, cx: &Reader<'_>, node: &NodeName) -> Result<Vec<Pod>> {
         let (pods, daemon_sets) =
             futures::try_join!(cx.cluster.pods_on(node), cx.cluster.list::<DaemonSet>("/apis/apps/v1/daemonsets"))?;
         let daemon_sets: Vec<String> = daemon_sets.iter().map(|set| qualified_name(&set.metadata)).collect();

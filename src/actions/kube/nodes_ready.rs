@@ -12,6 +12,7 @@ use crate::formats::version::Version;
 use crate::formats::{nodes, objects};
 use crate::layout::paths::KUBELET_LOG;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
@@ -20,7 +21,7 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct NodesReady {
     /// The hosts that must be; every node by default. Others that are not Ready are listed for a person.
-    hosts: Option<Vec<String>>,
+    hosts: Option<Vec<HostName>>,
     /// The boot that they must report.
     boot_id: Option<String>,
     /// The release of kubelet that they must report.

@@ -10,10 +10,11 @@ use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::liveness::{self, LivenessEvidence};
 use crate::formats::leases::{NODE_LEASES, SYSTEM_LEASES};
-use crate::formats::nodes::node_path;
+use crate::formats::nodes::{self, node_path};
 use crate::formats::objects::{self, escape};
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::{HostName, NodeName};
 use crate::model::text;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::cluster_status;
@@ -29,12 +30,12 @@ pub struct RemoveNode {
     node: String,
     /// Hosts that the operator declares off. An unreachable one with StatefulSet pods or volumes must be among them.
     #[serde(default)]
-    fenced: Vec<String>,
+    fenced: Vec<HostName>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Removal {
-    name: String,
+    name: NodeName,
     /// Labels and taints that people gave it, which a join does not bring back.
     markings: Vec<String>,
 }
@@ -66,24 +67,25 @@ impl Action for RemoveNode {
             return Ok(Finding::settled(format!("{} has no Node", self.node)));
         };
         // A run can be resumed long after its preconditions were checked.
-        if cx.cluster.facts(&self.node).await.is_err_and(|fault| fault.kind == FaultKind::Unreachable) {
-            let stateful = liveness::stateful_workloads(&node, &cx.cluster.pods_on(node.name()).await?);
+        let host = HostName::new(&self.node);
+        if cx.cluster.facts(&host).await.is_err_and(|fault| fault.kind == FaultKind::Unreachable) {
+            let stateful = liveness::stateful_workloads(&node, &cx.cluster.pods_on(&nodes::name_of(&node)).await?);
             let seen = LivenessEvidence {
                 stateful,
                 lease_renews: lease_renews(cx, Some(node.name())).await?,
                 ..LivenessEvidence::default()
             };
-            Fault::all(liveness::objections(&self.node, &seen, self.fenced.contains(&self.node)))?;
+            Fault::all(liveness::objections(&host, &seen, self.fenced.contains(&host)))?;
         }
         let mut change = Change::new(format!("delete the Node {}, its pods and its Leases", node.name()));
-        if let Some(removal) = cluster_status::plan_removal(cx, node.name()).await? {
+        if let Some(removal) = cluster_status::plan_removal(cx, &nodes::name_of(&node)).await? {
             change.diffs.push(Diff::new(
                 "ConfigMap kube-system/kubeadm-config, ClusterStatus",
                 &removal.before,
                 &removal.after,
             ));
         }
-        Ok(Finding::Needed(change, Removal { name: node.name().to_owned(), markings: markings(&node) }))
+        Ok(Finding::Needed(change, Removal { name: nodes::name_of(&node), markings: markings(&node) }))
     }
 
     async fn apply(&self, cx: &Writer<'_>, removal: &Removal) -> Result<Output> {

@@ -7,6 +7,7 @@ use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::model::fault::Result;
+use crate::model::name::{HostName, NodeName};
 use crate::model::text;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -22,7 +23,7 @@ pub struct RestartPods {
     /// Its name. If there is no such DaemonSet, there is nothing to do.
     daemon_set: String,
     /// The hosts on which a new pod must become ready; all that had one by default.
-    wait_on: Option<Vec<String>>,
+    wait_on: Option<Vec<HostName>>,
 }
 
 impl RestartPods {
@@ -59,7 +60,7 @@ impl Action for RestartPods {
             }
             None => all.iter().filter(|node| nodes::is_ready(node).is_some()).map(MatchesHost::name).collect(),
         };
-        let awaited: Vec<&String> =
+        let awaited: Vec<&NodeName> =
             old.iter().map(|pod| &pod.node).filter(|node| chosen.contains(&node.as_str())).collect();
         cx.wait(180, async || self.daemon_set().require_ready(cx, &awaited, old).await).await?;
         Ok(Output::new(format!("restarted {}", text::count(old.len(), "pod"))))

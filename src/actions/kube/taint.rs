@@ -8,8 +8,9 @@ use serde_json::json;
 use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::scheduling::taints;
-use crate::formats::nodes::node_path;
+use crate::formats::nodes::{self, node_path};
 use crate::model::fault::Result;
+use crate::model::name::NodeName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
@@ -29,14 +30,14 @@ pub struct Taint {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Before {
-    node: String,
+    node: NodeName,
     #[schemars(with = "Option<serde_json::Value>")]
     taint: Option<core::Taint>,
 }
 
 impl Taint {
     /// Replaces whatever has this key and effect. The list is written whole, so a rival's write means trying again.
-    async fn set(&self, cx: &Writer<'_>, node: &str, wanted: Option<core::Taint>) -> Result<()> {
+    async fn set(&self, cx: &Writer<'_>, node: &NodeName, wanted: Option<core::Taint>) -> Result<()> {
         let slot = taints::parse(&self.taint)?;
         cx.wait(30, async || {
             let current = cx.cluster.existing_node(node).await?;
@@ -88,7 +89,7 @@ impl Action for Taint {
         if wanted.effect == "NoExecute" {
             change.notes.push("putting this taint on, now or in a rollback, evicts pods".to_owned());
         }
-        Ok(Finding::Needed(change, Before { node: node.name().to_owned(), taint: held }))
+        Ok(Finding::Needed(change, Before { node: nodes::name_of(&node), taint: held }))
     }
 
     async fn apply(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {

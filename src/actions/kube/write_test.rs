@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::actions::{Action, Scope};
 use crate::model::Value;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
@@ -20,7 +21,7 @@ const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteTest {
     /// The host whose API server is tested; any ready one by default.
-    via: Option<String>,
+    via: Option<HostName>,
 }
 
 impl Action for WriteTest {
@@ -36,7 +37,7 @@ impl Action for WriteTest {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        running::await_changed(cx, running::API_SERVER, self.via.as_deref()).await?;
+        running::await_changed(cx, running::API_SERVER, self.via.as_ref()).await?;
         let name = format!("runbook-write-test-{}", cx.job.run);
         let path = format!("{CONFIG_MAPS}/{name}");
         let object = json!({"metadata": {"name": name}});

@@ -11,6 +11,7 @@ use crate::formats::address::Reach;
 use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubeadm::config_maps;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names};
 use crate::operations::join::joining_node::JoiningNode;
@@ -24,13 +25,13 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct CanJoin {
     /// The host that is to join.
-    host: String,
+    host: HostName,
     /// The hosts that leave, and whose names and addresses are then free.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
     /// Their successors, in the same order. The host takes over the duties of the one at its position.
     #[serde(default)]
-    by: Vec<String>,
+    by: Vec<HostName>,
     /// Kubespray is to install the programs and to join it.
     #[serde(default)]
     by_kubespray: bool,
@@ -108,13 +109,13 @@ impl CanJoin {
         &self,
         cx: &Reader<'_>,
         joining: &JoiningNode,
-        peer: &str,
+        peer: &HostName,
         roles: NodeRoles,
     ) -> Result<Vec<Fault>> {
         let host = &self.host;
         let facts = cx.cluster.facts(peer).await?;
         let mut problems = Vec::new();
-        for needed in join_cluster_checks::needed_ports(&facts, peer == joining.donor, roles, &joining.address) {
+        for needed in join_cluster_checks::needed_ports(&facts, *peer == joining.donor, roles, &joining.address) {
             if cx.cluster.fleet.host(host)?.reach(&needed.host, needed.port).await? != Reach::Open {
                 problems.push(format!("{host} cannot reach {peer} at {needed}"));
             }
@@ -132,7 +133,7 @@ impl CanJoin {
         &self,
         cx: &Reader<'_>,
         joining: &JoiningNode,
-        predecessor: &str,
+        predecessor: &HostName,
         roles: NodeRoles,
     ) -> Result<()> {
         let host = &self.host;

@@ -12,6 +12,7 @@ use crate::decide::node::liveness::{self, LivenessEvidence};
 use crate::formats::nodes;
 use crate::layout::etcd::EtcdTopology;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::liveness::lease_renews;
 use crate::operations::output::Output;
@@ -22,10 +23,10 @@ use crate::operations::reset;
 #[derive(Deserialize, JsonSchema)]
 pub struct CanLeave {
     /// The host that is to leave.
-    host: String,
+    host: HostName,
     /// Hosts that the operator declares off. A dead node with StatefulSet pods or volumes must be among them.
     #[serde(default)]
-    fenced: Vec<String>,
+    fenced: Vec<HostName>,
     /// Take any node, and not only a control plane.
     #[serde(default)]
     may_be_worker: bool,
@@ -95,7 +96,7 @@ impl Query for CanLeave {
             lease_renews(cx, node.as_ref().map(MatchesHost::name))
         )?;
         if let (Some(node), None) = (&node, &facts) {
-            seen.stateful = liveness::stateful_workloads(node, &cluster.pods_on(node.name()).await?);
+            seen.stateful = liveness::stateful_workloads(node, &cluster.pods_on(&nodes::name_of(&node)).await?);
         }
         Fault::all(liveness::objections(host, &seen, self.fenced.contains(host)))?;
         let state = if facts.is_some() { "runs no kubelet of this cluster" } else { "is dead: no peer reaches it" };

@@ -9,6 +9,7 @@ use crate::decide::endpoint::dependents::Dependent;
 use crate::decide::endpoint::mention::Move;
 use crate::formats::address::Address;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -25,9 +26,9 @@ pub struct Dependents {
     from: Vec<String>,
     /// Hosts that join again in this run, so that their addresses stay good.
     #[serde(default)]
-    returning: Vec<String>,
+    returning: Vec<HostName>,
     /// The host of `to`, if it has yet to join.
-    awaits: Option<String>,
+    awaits: Option<HostName>,
     /// Leave what is found to a person instead of refusing.
     #[serde(default)]
     accept: bool,

@@ -10,9 +10,11 @@ use crate::cluster::collect::{files, manifests};
 use crate::decide::ca;
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::roles::NodeRoles;
+use crate::formats::nodes;
 use crate::formats::{objects, pods};
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -23,16 +25,16 @@ use crate::operations::output::Output;
 pub struct Differences {
     /// The hosts that leave, which are the last choice as the donor.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
     /// List the differences for a person instead of failing.
     #[serde(default)]
     accept: bool,
 }
 
 /// All that can still be seen of a host that is dead or blank.
-async fn extra_mirror_pods(cx: &Reader<'_>, host: &str) -> Result<Vec<String>> {
+async fn extra_mirror_pods(cx: &Reader<'_>, host: &HostName) -> Result<Vec<String>> {
     let Some(node) = cx.cluster.node(host).await? else { return Ok(Vec::new()) };
-    let pods = cx.cluster.pods_on(node.name()).await?;
+    let pods = cx.cluster.pods_on(&nodes::name_of(&node)).await?;
     let suffix = format!("-{}", node.name());
     let names = pods.iter().filter(|pod| pods::is_mirror(pod)).map(|pod| objects::name(&pod.metadata));
     Ok(names
@@ -62,7 +64,7 @@ impl Query for Differences {
                 follow_ups.push(format!("Mend {host}: {}", ca::foreign(host, &facts).message));
             }
         }
-        let mut found = BTreeMap::<String, Vec<String>>::new();
+        let mut found = BTreeMap::<String, Vec<HostName>>::new();
         for socket in &shared.sockets {
             found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
         }

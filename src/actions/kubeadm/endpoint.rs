@@ -14,6 +14,7 @@ use crate::formats::address::Address;
 use crate::formats::nodes;
 use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::join::joining_node::JoiningNode;
@@ -23,12 +24,12 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct Endpoint {
     /// The hosts that leave.
-    without: Vec<String>,
+    without: Vec<HostName>,
     /// The endpoint to use. By default the present one stays, unless it is a control plane that leaves or is gone.
     prefer: Option<String>,
     /// Hosts that will have joined by then. One is taken if it is asked for, or if no host survives.
     #[serde(default)]
-    successors: Vec<String>,
+    successors: Vec<HostName>,
     /// Other addresses that the run gives up. One of a reachable control plane is refused without `prefer`.
     #[serde(default)]
     giving_up: Vec<String>,
@@ -43,13 +44,13 @@ pub struct Outputs {
     /// The names and addresses that clients must no longer use.
     stale: BTreeSet<String>,
     /// The new host that has the address, if it has yet to join.
-    awaits: Option<String>,
+    awaits: Option<HostName>,
 }
 
 struct Choice {
     address: Address,
     reason: String,
-    awaits: Option<String>,
+    awaits: Option<HostName>,
 }
 
 impl Query for Endpoint {
@@ -129,7 +130,7 @@ impl Endpoint {
         cx: &Reader<'_>,
         trial: &Trial<'_>,
         current: Option<&Address>,
-        survivors: &[String],
+        survivors: &[HostName],
     ) -> Result<Choice> {
         let mut coming = Vec::new();
         for host in &self.successors {
@@ -158,8 +159,8 @@ impl Endpoint {
         &self,
         cx: &Reader<'_>,
         trial: &Trial<'_>,
-        survivors: &[String],
-        coming: Vec<(Address, String)>,
+        survivors: &[HostName],
+        coming: Vec<(Address, HostName)>,
         why: &str,
     ) -> Result<Choice> {
         for host in survivors.iter().filter(|host| !self.without.contains(host)) {
@@ -192,7 +193,7 @@ impl Endpoint {
     }
 }
 
-async fn as_asked(trial: &Trial<'_>, address: Address, coming: Vec<(Address, String)>) -> Result<Choice> {
+async fn as_asked(trial: &Trial<'_>, address: Address, coming: Vec<(Address, HostName)>) -> Result<Choice> {
     let awaits = coming.into_iter().find(|(future, _)| *future == address).map(|(_, host)| host);
     if awaits.is_none()
         && let Some(objection) = trial.objection(&address, true).await?

@@ -12,6 +12,7 @@ use crate::decide::etcd::membership::Membership;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
 use crate::model::fault::{FaultKind, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::transport::kube::ApiServer;
 use crate::transport::tls::Dialer;
@@ -21,7 +22,7 @@ const HANDSHAKES: usize = 12;
 
 pub struct Trial<'a> {
     cx: &'a Reader<'a>,
-    donor: String,
+    donor: HostName,
     control_planes: Vec<ControlPlane>,
     /// The leaving hosts, for messages.
     pub old: String,
@@ -38,7 +39,12 @@ pub enum Objection {
 }
 
 impl<'a> Trial<'a> {
-    pub async fn new(cx: &'a Reader<'a>, without: &[String], membership: &Membership, nodes: &[Node]) -> Result<Self> {
+    pub async fn new(
+        cx: &'a Reader<'a>,
+        without: &[HostName],
+        membership: &Membership,
+        nodes: &[Node],
+    ) -> Result<Self> {
         let cluster = cx.cluster;
         let ((donor, _), control_planes) = futures::try_join!(cluster.donor(without), control_planes::read(cluster))?;
         let mut own = BTreeSet::new();

@@ -9,6 +9,7 @@ use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::certificate_for;
 use crate::model::fault::{FaultKind, Result};
+use crate::model::name::{HostName, NodeName};
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::copied_files::CopiedFiles;
@@ -34,7 +35,7 @@ const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 pub struct Join {
     /// The hosts that leave, which are the last choice as the donor.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
     /// Leave out the taint that keeps workloads off a control plane.
     #[serde(default)]
     runs_workloads: bool,
@@ -43,7 +44,7 @@ pub struct Join {
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// The Node's name.
-    node: String,
+    node: NodeName,
     /// What kubeadm has printed.
     stdout: String,
 }
@@ -51,7 +52,7 @@ pub struct Outputs {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct JoinState {
     token_id: String,
-    name: String,
+    name: NodeName,
     address: String,
     #[serde(rename = "dowry")]
     copied_files: CopiedFiles,
@@ -169,7 +170,7 @@ impl Join {
 }
 
 /// Sends the API server's certificate for an etcd service, and gives the script that puts it in place.
-async fn etcd_client(cx: &Writer<'_>, joining: &JoiningNode, others: &[String]) -> Result<Script> {
+async fn etcd_client(cx: &Writer<'_>, joining: &JoiningNode, others: &[HostName]) -> Result<Script> {
     let host = &cx.host()?.name;
     let issuer = Issuer::find(cx, others).await?;
     let config = cx.cluster.configuration().await?;

@@ -9,6 +9,7 @@ use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::local_proxy::PROXY_FILES;
 use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::Result;
+use crate::model::name::{HostName, NodeName};
 use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
@@ -31,7 +32,7 @@ pub struct JoinWorker {}
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// The Node's name.
-    node: String,
+    node: NodeName,
     /// What kubeadm has printed.
     stdout: String,
 }
@@ -39,10 +40,10 @@ pub struct Outputs {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct JoinState {
     token_id: String,
-    name: String,
+    name: NodeName,
     address: String,
     /// The worker whose proxy it gets, and the paths of that.
-    model: Option<(String, Vec<String>)>,
+    model: Option<(HostName, Vec<String>)>,
 }
 
 impl JoinState {

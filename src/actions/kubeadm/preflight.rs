@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
@@ -18,7 +19,7 @@ use crate::shell::one_liner;
 pub struct Preflight {
     /// The hosts that leave, which are the last choice as the donor.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
 }
 
 impl Action for Preflight {

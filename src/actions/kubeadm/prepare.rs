@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
@@ -20,7 +21,7 @@ use crate::shell::one_liner;
 pub struct Prepare {
     /// The hosts that leave, which are the last choice as the peer to copy.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
 }
 
 impl Prepare {

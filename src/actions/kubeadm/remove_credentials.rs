@@ -9,6 +9,7 @@ use crate::actions::{Action, Scope};
 use crate::cluster::collect::{credentials, manifests};
 use crate::decide::node::credentials::Verdict;
 use crate::model::fault::{FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::shell::{quote, quote_all};
 use crate::model::text;
 use crate::model::work::{Change, Effect};
@@ -24,7 +25,7 @@ use crate::shell::one_liner;
 #[derive(Deserialize, JsonSchema)]
 pub struct RemoveCredentials {
     /// The host that has left.
-    host: String,
+    host: HostName,
     /// It was a worker, and so never had the CAs' keys.
     #[serde(default)]
     was_worker: bool,

@@ -9,6 +9,7 @@ use crate::decide::node::roles::NodeRoles;
 use crate::formats::nodes;
 use crate::inventory::edit::RETIRED;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::join::node_object::REBUILT;
 use crate::operations::output::Output;
@@ -18,9 +19,9 @@ use crate::operations::output::Output;
 pub struct Replaced {
     /// The hosts that were to leave, if any.
     #[serde(default)]
-    old: Vec<String>,
+    old: Vec<HostName>,
     /// The hosts that were to take their places. One that took its own must carry the mark of a rebuild on its Node.
-    new: Vec<String>,
+    new: Vec<HostName>,
 }
 
 impl Query for Replaced {
@@ -39,7 +40,7 @@ impl Query for Replaced {
 }
 
 impl Replaced {
-    async fn pair(cx: &Reader<'_>, old: Option<&String>, new: &String) -> Result<Output> {
+    async fn pair(cx: &Reader<'_>, old: Option<&HostName>, new: &HostName) -> Result<Output> {
         let (membership, new_node) = futures::try_join!(cx.cluster.membership(), cx.cluster.node(new))?;
         Fault::all(membership.faults(&[]))?;
         let roles = NodeRoles::of(new, cx.cluster.node(new).await?.as_ref(), &membership, &cx.cluster.fleet.inventory);
@@ -62,7 +63,8 @@ impl Replaced {
         }
         // Without this, swapping old and new would count as done.
         let inventory = &cx.cluster.fleet.inventory;
-        let was_a_node = inventory.cluster_hosts().contains(old) || inventory.members(RETIRED).contains(old);
+        let was_a_node =
+            inventory.cluster_hosts().contains(old) || inventory.members(RETIRED).contains(&old.to_string());
         require(was_a_node, || format!("{old} was never in the cluster"))?;
         let old_node = cx.cluster.node(old).await?;
         require(membership.member_on(old).is_none() && old_node.is_none(), || {

@@ -17,6 +17,7 @@ use crate::formats::server_lists::ServerListChange;
 use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY, KUBEADM_CONFIG};
 use crate::layout::kubespray::member_names::Names;
 use crate::model::fault::{FaultKind, Result};
+use crate::model::name::NodeName;
 use crate::model::work::{Change, Diff, Effect};
 use crate::model::{Value, text};
 use crate::operations::context::{Reader, Writer};
@@ -134,12 +135,12 @@ impl RepointCluster {
     async fn restart_proxies(&self, cx: &Writer<'_>, before: &[DaemonPod], restored: Output) -> Result<Output> {
         let now = PROXY.pods(cx).await?;
         let newer: Vec<DaemonPod> = now.iter().filter(|pod| pod.is_newer_than(before)).cloned().collect();
-        let was_ready = |node: &String| before.iter().any(|pod| pod.node == *node && pod.is_ready);
-        let is_ready = |node: &String| now.iter().any(|pod| pod.node == *node && pod.is_ready);
+        let was_ready = |node: &NodeName| before.iter().any(|pod| pod.node == *node && pod.is_ready);
+        let is_ready = |node: &NodeName| now.iter().any(|pod| pod.node == *node && pod.is_ready);
         // A pod that the run deleted may have no successor yet.
         let interrupted = before.iter().map(|pod| &pod.node).filter(|node| was_ready(node) && !is_ready(node));
         let restarted = newer.iter().map(|pod| &pod.node).filter(|node| was_ready(node) || is_ready(node));
-        let awaited: BTreeSet<&String> = interrupted.chain(restarted).collect();
+        let awaited: BTreeSet<&NodeName> = interrupted.chain(restarted).collect();
         if newer.is_empty() && awaited.is_empty() {
             return Ok(restored);
         }
@@ -158,7 +159,7 @@ impl RepointCluster {
         let are_ready = cx.wait(180, async || {
             let nodes = cx.cluster.nodes().await?;
             let reports =
-                |name: &&String| nodes.iter().any(|node| node.name() == *name && nodes::is_ready(node).is_some());
+                |name: &&NodeName| nodes.iter().any(|node| **name == node.name() && nodes::is_ready(node).is_some());
             PROXY.require_ready(cx, &awaited.iter().copied().filter(reports).collect::<Vec<_>>(), &newer).await
         });
         let hint =

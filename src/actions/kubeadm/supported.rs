@@ -27,7 +27,7 @@ impl Query for Supported {
             installations::read(cx.cluster, cx.cluster.control_hosts(), Duration::MAX),
             cx.cluster.reachable(cx.cluster.control_hosts())
         );
-        let hosts: Vec<_> = reachable.iter().map(|(host, facts)| (host.as_str(), &**facts)).collect();
+        let hosts: Vec<_> = reachable.iter().map(|(host, facts)| (host, &**facts)).collect();
         Fault::all(supported::unsupported(&hosts).into_iter().chain(installations.require_only_kubeadm().err()))?;
         Ok(Output::new("no reachable host is of an unknown release or layout"))
     }

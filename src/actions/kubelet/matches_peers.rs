@@ -9,6 +9,7 @@ use crate::decide::node::setup::configz;
 use crate::formats::nodes::{self, node_path};
 use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::{Value, text};
 use crate::operations::context::Reader;
 use crate::operations::join::preparation::{self, NodeRole};
@@ -24,7 +25,7 @@ const DISABLED: u16 = 405;
 pub struct MatchesPeers {
     /// Hosts that have left, or that have just joined, and so are no peers.
     #[serde(default)]
-    without: Vec<String>,
+    without: Vec<HostName>,
     /// List the differences for a person instead of failing.
     #[serde(default)]
     accept: bool,
@@ -36,10 +37,10 @@ struct Settings {
     version: String,
 }
 
-async fn settings(cx: &Reader<'_>, server: &ApiServer, host: &str) -> Result<Settings> {
+async fn settings(cx: &Reader<'_>, server: &ApiServer, host: &HostName) -> Result<Settings> {
     let node = cx.cluster.existing_node(host).await?;
     let version = nodes::info(&node).kubelet_version;
-    let reply = server.get(&format!("{}/proxy/configz", node_path(node.name()))).await?;
+    let reply = server.get(&format!("{}/proxy/configz", node_path(&nodes::name_of(&node)))).await?;
     if reply.status == DISABLED {
         return Ok(Settings { config: None, version });
     }

@@ -9,6 +9,7 @@ use crate::decide::etcd::membership;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member;
@@ -33,7 +34,7 @@ pub struct JoinEtcd {
     name: String,
     /// The hosts that leave, which are the last choice as the donor.
     #[serde(default)]
-    replacing: Vec<String>,
+    replacing: Vec<HostName>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -60,7 +61,7 @@ impl JoinEtcd {
                     etcd_service::renamed(wrapper, &issuer.member()?.name, &self.name).into_bytes()
                 }
                 _ if path.ends_with(ETCDCTL_WRAPPER) => {
-                    let certificate = |host: &str| format!("/admin-{host}");
+                    let certificate = |host: &HostName| format!("/admin-{host}");
                     let text = donor.read(path).await?.unwrap_or_default();
                     text.replace(&certificate(&issuer.host), &certificate(&cx.host()?.name)).into_bytes()
                 }

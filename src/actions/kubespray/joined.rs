@@ -7,6 +7,7 @@ use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::join::node_object::mark_rebuilt;
@@ -25,7 +26,7 @@ pub struct Joined {
 }
 
 impl Joined {
-    async fn look(&self, cx: &Reader<'_>, host: &String) -> Result<()> {
+    async fn look(&self, cx: &Reader<'_>, host: &HostName) -> Result<()> {
         cx.cluster.forget_all().await;
         if cx.cluster.is_foreign(host).await? {
             return Err(Fault::new(format!("{host} holds another CA, so Kubespray has made it a cluster of its own"))
@@ -61,7 +62,7 @@ impl Action for Joined {
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let host = &cx.host()?.name;
-        mark_rebuilt(cx, cx.cluster.existing_node(host).await?.name()).await?;
+        mark_rebuilt(cx, &nodes::name_of(&cx.cluster.existing_node(host).await?)).await?;
         Ok(Output::new(format!("{host} has joined")))
     }
 }

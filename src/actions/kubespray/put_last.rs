@@ -11,6 +11,7 @@ use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::layout::kubespray::member_names::{self, Names};
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -23,7 +24,7 @@ use crate::operations::output::{Finding, Output};
 #[derive(Deserialize, JsonSchema)]
 pub struct PutLast {
     /// The hosts that are out.
-    hosts: Vec<String>,
+    hosts: Vec<HostName>,
     /// Only print the change.
     #[serde(default)]
     print_only: bool,
@@ -40,7 +41,7 @@ impl PutLast {
     }
 
     /// The host that becomes first in `etcd`, if it lacks the CA's key.
-    async fn keyless_first(&self, cx: &Reader<'_>) -> Option<String> {
+    async fn keyless_first(&self, cx: &Reader<'_>) -> Option<HostName> {
         let first = cx.cluster.fleet.inventory.etcd_hosts().into_iter().find(|host| !self.hosts.contains(host))?;
         (!cx.cluster.facts(&first).await.ok()?.service()?.has_ca_key).then_some(first)
     }

@@ -13,6 +13,7 @@ use crate::decide::controller_manager::{Instance, UNIT_PATH};
 use crate::decide::rbd;
 use crate::formats::objects::{escape, name};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::{secrets, text};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -22,26 +23,26 @@ use crate::shell::script;
 #[derive(Deserialize, JsonSchema)]
 pub struct ChooseHost {
     /// The one to take.
-    prefer: Option<String>,
+    prefer: Option<HostName>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// The chosen host.
-    host: String,
+    host: HostName,
     /// The other working control-plane nodes.
-    others: Vec<String>,
+    others: Vec<HostName>,
 }
 
 impl ChooseHost {
-    fn candidates<'a>(&self, instances: &'a BTreeMap<String, Instance>) -> Result<Vec<&'a String>> {
+    fn candidates<'a>(&self, instances: &'a BTreeMap<HostName, Instance>) -> Result<Vec<&'a HostName>> {
         let all = Vec::from_iter(instances.keys());
         let kept = instances.iter().find(|(_, instance)| instance.has_unit).map(|(host, _)| host);
         if let Some((kept, _)) = kept.zip(self.prefer.as_ref()).filter(|(kept, preferred)| kept != preferred) {
             return Err(Fault::new(format!("the controller-manager already runs on the host {kept}"))
                 .hint("name that host, or none"));
         }
-        let allowed: Vec<&String> =
+        let allowed: Vec<&HostName> =
             all.iter().copied().filter(|host| kept.or(self.prefer.as_ref()).is_none_or(|one| one == *host)).collect();
         match allowed.iter().copied().filter(|host| instances[*host].has_rbd).collect::<Vec<_>>() {
             _ if all.is_empty() => Err(Fault::new(
@@ -58,7 +59,7 @@ impl ChooseHost {
     }
 }
 
-async fn enter_pool(cx: &Reader<'_>, host: &str, class: &StorageClass) -> Result<String> {
+async fn enter_pool(cx: &Reader<'_>, host: &HostName, class: &StorageClass) -> Result<String> {
     // The provisioner ignores the case of these names.
     let parameter = |wanted: &str| {
         class

@@ -19,6 +19,7 @@ use crate::decide::etcd::survey::Survey;
 use crate::formats::address::Address;
 use crate::formats::snapshot::Snapshot;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 
@@ -32,10 +33,10 @@ pub struct Choose {
     discard_live_data: bool,
     /// Hosts that the operator declares off.
     #[serde(default)]
-    fenced: Vec<String>,
+    fenced: Vec<HostName>,
     /// Reachable hosts whose data must not be used.
     #[serde(default)]
-    damaged: Vec<String>,
+    damaged: Vec<HostName>,
     /// An unfinished restore that is to be made again, from the member that it had made.
     redo: Option<String>,
     /// The API endpoint from now on; by default the present one, unless it is a host that is left out.

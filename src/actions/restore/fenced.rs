@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::liveness::require_off;
@@ -14,9 +15,9 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct Fenced {
     /// The hosts that are declared off.
-    hosts: Vec<String>,
+    hosts: Vec<HostName>,
     /// The hosts to ask.
-    peers: Vec<String>,
+    peers: Vec<HostName>,
 }
 
 impl Query for Fenced {

@@ -1,5 +1,7 @@
 //! The steps of restoring etcd.
 
+use crate::model::name::HostName;
+
 pub mod choose;
 pub mod fenced;
 pub mod finish;
@@ -18,6 +20,6 @@ fn kept_dir(run: &str, data_dir: &str) -> String {
     format!("{data_dir}/member.before-{run}")
 }
 
-fn delete_later(host: &str, kept: &str) -> String {
+fn delete_later(host: &HostName, kept: &str) -> String {
     format!("Delete {kept} on {host} once you trust the restored cluster: it is the data from before")
 }

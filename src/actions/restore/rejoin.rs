@@ -8,6 +8,7 @@ use crate::actions::{Action, Scope};
 use crate::cluster::store::member;
 use crate::decide::etcd::membership;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_member;
@@ -19,7 +20,7 @@ use crate::shell::script;
 #[derive(Deserialize, JsonSchema)]
 pub struct Rejoin {
     /// A host that is in the restored cluster already.
-    seed: String,
+    seed: HostName,
 }
 
 impl Action for Rejoin {

@@ -10,6 +10,7 @@ use crate::formats::snapshot::Snapshot;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_snapshot::{download, upload};
@@ -31,7 +32,7 @@ pub struct Stage {
     if_beyond: Option<i64>,
     /// With `if_beyond`: other stopped members, which must not have overtaken it.
     #[serde(default)]
-    others: Vec<String>,
+    others: Vec<HostName>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -7,6 +7,7 @@ use super::{delete_later, kept_dir, staging_dir};
 use crate::actions::{Action, Reversible, Scope};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness;
@@ -19,7 +20,7 @@ use crate::shell::{Script, script};
 pub struct Swap {
     /// Hosts that are declared off. They are asked for once more.
     #[serde(default)]
-    fenced: Vec<String>,
+    fenced: Vec<HostName>,
     /// How many voters the old cluster had, for the plan.
     voters: Option<usize>,
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::formats::executable::Processor;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 const LARGEST: u64 = 256 << 20;
 
@@ -15,7 +16,7 @@ pub struct Confd {
 }
 
 impl Confd {
-    pub fn read_for(path: &str, host: &str, architecture: &str) -> Result<Self> {
+    pub fn read_for(path: &str, host: &HostName, architecture: &str) -> Result<Self> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
             .and_then(|file| file.take(LARGEST).read_to_end(&mut bytes))

@@ -12,6 +12,7 @@ use crate::decide::rke1::{NginxProxy, ProxyProblem};
 use crate::formats::address::{API_PORT, Reach};
 use crate::formats::{certificate, version};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
@@ -24,7 +25,7 @@ const SUFFIX: &str = "-confd";
 pub struct Proxies {
     /// The hosts to mend; all that need it by default.
     #[serde(default)]
-    only: Vec<String>,
+    only: Vec<HostName>,
     /// A right confd, on this machine.
     confd: Option<String>,
     /// With `confd`, the name for the new image. Without, an image that has a right one.
@@ -36,9 +37,9 @@ pub struct Outputs {
     /// The image that all are to have; null if there is nothing to do.
     image: Option<String>,
     /// The hosts to fix.
-    broken: Vec<String>,
+    broken: Vec<HostName>,
     /// The hosts whose proxy works.
-    sound: Vec<String>,
+    sound: Vec<HostName>,
 }
 
 /// `name` under a tag of its own: RKE compares names, so a mended image under the old one would go unnoticed.
@@ -49,8 +50,8 @@ fn successor(name: &str) -> String {
 
 impl Proxies {
     /// A repair that was begun on other hosts has chosen the name already.
-    fn image(&self, proxies: &BTreeMap<&String, &NginxProxy>, broken: &[&String]) -> Result<Option<String>> {
-        let in_use = |host: &&String| Some(proxies[*host].container.as_ref()?.image_name());
+    fn image(&self, proxies: &BTreeMap<&HostName, &NginxProxy>, broken: &[&HostName]) -> Result<Option<String>> {
+        let in_use = |host: &&HostName| Some(proxies[*host].container.as_ref()?.image_name());
         let earlier = proxies.keys().filter_map(in_use).find(|name| name.ends_with(SUFFIX)).map(str::to_owned);
         let name = self.image.clone().or(earlier).or(broken.iter().find_map(in_use).map(successor));
         let is_plain = |name: &str| {
@@ -68,7 +69,7 @@ impl Proxies {
         }
     }
 
-    async fn check_means(&self, cx: &Reader<'_>, host: &str, proxy: &NginxProxy) -> Result<()> {
+    async fn check_means(&self, cx: &Reader<'_>, host: &HostName, proxy: &NginxProxy) -> Result<()> {
         match (&self.confd, &self.image) {
             (Some(path), _) => drop(Confd::read_for(path, host, &proxy.architecture)?),
             (None, Some(_)) => {}
@@ -103,9 +104,9 @@ impl Query for Proxies {
             Some(proxy) => proxy.clone().err(),
             None => Some(Fault::unknown("host with a proxy", host, seen.keys())),
         }))?;
-        let proxies: BTreeMap<&String, &NginxProxy> =
+        let proxies: BTreeMap<&HostName, &NginxProxy> =
             seen.iter().filter_map(|(host, proxy)| Some((host, proxy.as_ref().ok()?))).collect();
-        let is_chosen = |host: &String| self.only.is_empty() || self.only.contains(host);
+        let is_chosen = |host: &HostName| self.only.is_empty() || self.only.contains(host);
         let with = |problem| proxies.iter().filter(move |(_, proxy)| proxy.problem() == problem).map(|(host, _)| *host);
         let broken: Vec<_> = with(Some(ProxyProblem::WrongConfd)).filter(|host| is_chosen(host)).collect();
         let sound: Vec<_> = with(None).collect();

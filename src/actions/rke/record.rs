@@ -10,6 +10,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::inventory::edit::set_proxy_image;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::shell::quote;
 use crate::model::text;
 use crate::model::work::{Change, Diff, Effect};
@@ -26,22 +27,22 @@ pub struct Record {
     image: String,
     /// The hosts that will have it by then.
     #[serde(default)]
-    given_to: Vec<String>,
+    given_to: Vec<HostName>,
 }
 
 impl Record {
-    async fn edit(&self, cx: &Reader<'_>, trusted: &[String]) -> Result<(Document, String)> {
+    async fn edit(&self, cx: &Reader<'_>, trusted: &[HostName]) -> Result<(Document, String)> {
         let inventory = &cx.cluster.fleet.inventory;
         if !inventory.is_rke {
             return Err(Fault::new("the inventory is not cluster.yml"));
         }
-        let lacks = async |host: &String| {
+        let lacks = async |host: &HostName| {
             let image = async { inspect_image(cx, &*cx.cluster.fleet.host(host)?, &self.image).await }.await;
             (!matches!(image, Ok(Some(_)))).then(|| host.clone())
         };
-        let asked =
-            inventory.hosts.keys().filter(|host| inventory.should_run_rke_proxy(host) && !trusted.contains(host));
-        let lacking: Vec<String> = futures::future::join_all(asked.map(lacks)).await.into_iter().flatten().collect();
+        let hosts: Vec<HostName> = inventory.hosts.keys().map(HostName::new).collect();
+        let asked = hosts.iter().filter(|host| inventory.should_run_rke_proxy(host) && !trusted.contains(host));
+        let lacking: Vec<HostName> = futures::future::join_all(asked.map(lacks)).await.into_iter().flatten().collect();
         if !lacking.is_empty() {
             return Err(Fault::new(format!(
                 "it is not seen on {}; apply this runbook again when they can take it",

@@ -11,6 +11,7 @@ use crate::cluster::collect::rke2;
 use crate::decide::rke2::causes::Remedy;
 use crate::layout::rke2::AGENT_LOGS;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::{HostName, NodeName};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
@@ -18,15 +19,15 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct Causes {
     /// The machine.
-    host: String,
+    host: HostName,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// The units to start, by host.
-    stopped: BTreeMap<String, Vec<String>>,
+    stopped: BTreeMap<HostName, Vec<String>>,
     /// The Nodes whose password is stale, by host.
-    stale_passwords: BTreeMap<String, String>,
+    stale_passwords: BTreeMap<HostName, NodeName>,
 }
 
 impl Query for Causes {
@@ -38,7 +39,7 @@ impl Query for Causes {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let rke2 = rke2::read(cx.cluster).await;
         let results = machine(&rke2, &self.host).map(|_| rke2.check(Some(&self.host)))?;
-        let mut stopped = BTreeMap::<String, Vec<String>>::new();
+        let mut stopped = BTreeMap::<HostName, Vec<String>>::new();
         let mut passwords = BTreeMap::new();
         for (host, remedy) in results.causes.iter().filter_map(|cause| Some((cause.host.as_ref()?, &cause.remedy))) {
             match remedy {

@@ -8,6 +8,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::layout::rke2::password::secret_path;
 use crate::model::Value;
 use crate::model::fault::Result;
+use crate::model::name::NodeName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::object_edit::Edit;
@@ -17,7 +18,7 @@ use crate::operations::output::{Finding, Output};
 #[derive(Deserialize, JsonSchema)]
 pub struct ForgetPassword {
     /// The Node's name.
-    node: String,
+    node: NodeName,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ use crate::decide::rke2::causes::Remedy;
 use crate::decide::rke2::machine::UnitState;
 use crate::layout::rke2::SERVER;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
@@ -18,7 +19,7 @@ use crate::operations::output::Output;
 #[derive(Deserialize, JsonSchema)]
 pub struct Joined {
     /// The machine.
-    host: String,
+    host: HostName,
 }
 
 impl Joined {

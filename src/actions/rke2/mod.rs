@@ -9,8 +9,9 @@ use crate::decide::rke2::causes::{Cause, CheckResults, Remedy};
 use crate::decide::rke2::machine::Machine;
 use crate::layout::rke2::RANCHER_DIR;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
-fn machine<'a>(rke2: &'a Rke2, host: &str) -> Result<&'a Machine> {
+fn machine<'a>(rke2: &'a Rke2, host: &HostName) -> Result<&'a Machine> {
     let never = || {
         Fault::new(format!("{host} has nothing of Rancher's or RKE2's under {RANCHER_DIR}"))
             .hint("run Rancher's registration command on it")

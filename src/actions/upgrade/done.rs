@@ -28,8 +28,8 @@ impl Query for Done {
         let target = Version::parse(&self.version)?;
         cx.wait(0, async || {
             let ((running, _), config) = futures::try_join!(running(cx), cx.cluster.configuration())?;
-            let all = running.api_servers.iter().chain(&running.kubelets);
-            let behind: indexmap::IndexSet<&String> =
+            let all = running.versions();
+            let behind: indexmap::IndexSet<&str> =
                 all.filter(|(_, now)| **now != target).map(|(host, _)| host).collect();
             require(behind.is_empty(), || format!("not on {target}: {}", text::list(&Vec::from_iter(behind))))?;
             require(config["kubernetesVersion"].as_str().and_then(Version::find) == Some(target), || {

@@ -7,6 +7,7 @@ use crate::actions::{Query, Scope};
 use crate::decide::hand_edits::storage::{Location, Storage};
 use crate::layout::paths::KUBEADM_BACKUPS_DIR;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text::mebibytes;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -35,14 +36,14 @@ async fn stays(cx: &Reader<'_>, location: &Location) -> Result<bool> {
     Ok(cx.inspect(look).await?.rc == 0)
 }
 
-fn would_move(host: &str, what: &str, location: &Location) -> Fault {
+fn would_move(host: &HostName, what: &str, location: &Location) -> Fault {
     let nowhere = "a directory that no hostPath volume holds";
     let now = location.now.as_deref().unwrap_or(nowhere);
     let after = location.after.as_deref().unwrap_or(nowhere);
     Fault::new(format!("on {host}, etcd keeps its {what} in {now}, and kubeadm would start it on {after}"))
 }
 
-fn data_hint(host: &str, data: &Location) -> String {
+fn data_hint(host: &HostName, data: &Location) -> String {
     let edit = "`kubectl -n kube-system edit configmap kubeadm-config`";
     match (&data.now, &data.after) {
         (Some(now), Some(after)) => format!(

@@ -14,6 +14,7 @@ use crate::formats::version::{self, Version};
 use crate::layout::kubeadm::config_maps;
 use crate::layout::paths::{KUBEADM_BACKUPS_DIR, KUBELET_CONFIG};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::{Value, text, yaml};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -46,7 +47,7 @@ struct Findings {
 }
 
 impl Findings {
-    fn add_on_host(&mut self, host: &str, edits: Vec<String>) {
+    fn add_on_host(&mut self, host: &HostName, edits: Vec<String>) {
         let hint = format!(
             "put it in the ConfigMap kubeadm-config or kubelet-config; if your patches make it, or it may go, {ACCEPT}"
         );
@@ -142,7 +143,7 @@ impl Findings {
         edits.chain(unseen).collect()
     }
 
-    fn output(&self, host: &str) -> Output {
+    fn output(&self, host: &HostName) -> Output {
         let count = text::count(self.edits.len(), "hand edit");
         let summary = if self.unseen.is_empty() {
             format!("{host} has {count}")

@@ -1,7 +1,7 @@
 //! Lists the control-plane nodes with all their addresses.
 
 use crate::cluster::Cluster;
-use crate::decide::endpoint::owner::ControlPlane;
+use crate::decide::endpoint::owner::{ControlPlane, Owner};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::model::fault::{FaultKind, Result};
@@ -33,11 +33,12 @@ pub async fn read(cluster: &Cluster) -> Result<Vec<ControlPlane>> {
             Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault.clone()),
             Err(fault) => fault.kind == FaultKind::Unreachable,
         };
-        found.push(ControlPlane { name: identity.host, addresses, is_gone });
+        let owner = if is_gone { Owner::Gone } else { Owner::Reachable(identity.host) };
+        found.push(ControlPlane { owner, addresses });
     }
     for node in nodes.iter().filter(|node| nodes::is_control_plane(node) && nodes::is_ready(node).is_none()) {
         let addresses = node.addresses().into_iter().collect();
-        found.push(ControlPlane { name: node.name().to_owned(), addresses, is_gone: true });
+        found.push(ControlPlane { owner: Owner::Gone, addresses });
     }
     Ok(found)
 }

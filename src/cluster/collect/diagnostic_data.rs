@@ -22,6 +22,7 @@ use crate::formats::manifest::Definition;
 use crate::formats::version::Version;
 use crate::layout::distribution::Distribution;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(7);
 const TIMEOUT: Duration = Duration::from_secs(45);
@@ -46,25 +47,25 @@ impl From<Fault> for Gap {
 
 pub struct DiagnosticData {
     /// The hosts that do not let us in.
-    pub closed: BTreeMap<String, Fault>,
+    pub closed: BTreeMap<HostName, Fault>,
     /// The hosts of a layout that no check knows, beside those of one that is known.
-    pub unsupported: BTreeMap<String, Fault>,
+    pub unsupported: BTreeMap<HostName, Fault>,
     pub api: Result<(), Gap>,
     pub is_through_kubeconfig: bool,
     pub etcd: Checked<(Survey, QuorumAssessment)>,
     pub endpoints: Checked<Endpoints>,
-    pub manifests: Checked<BTreeMap<String, Result<Vec<Definition>>>>,
+    pub manifests: Checked<BTreeMap<HostName, Result<Vec<Definition>>>>,
     pub scheduling: Result<SchedulingState, Gap>,
     /// Looked into only if a claim waits for it.
     pub rbd: Checked<Provisioner>,
-    pub proxies: Checked<BTreeMap<String, Result<NginxProxy>>>,
+    pub proxies: Checked<BTreeMap<HostName, Result<NginxProxy>>>,
     pub rke2: Checked<Rke2>,
 }
 
 pub struct Provisioner {
     pub version: Version,
     pub failures: Vec<Event>,
-    pub instances: BTreeMap<String, Instance>,
+    pub instances: BTreeMap<HostName, Instance>,
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -148,9 +149,10 @@ pub async fn provisioner(cluster: &Cluster) -> Result<Provisioner> {
     Ok(Provisioner { version, failures, instances: controller_manager::read_all(cluster).await })
 }
 
-pub async fn definitions(cluster: &Cluster) -> BTreeMap<String, Result<Vec<Definition>>> {
-    let read =
-        async |host: String| (host.clone(), async { manifests::definitions(&*cluster.fleet.host(&host)?).await }.await);
+pub async fn definitions(cluster: &Cluster) -> BTreeMap<HostName, Result<Vec<Definition>>> {
+    let read = async |host: HostName| {
+        (host.clone(), async { manifests::definitions(&*cluster.fleet.host(&host)?).await }.await)
+    };
     join_all(cluster.hosts().into_iter().map(read)).await.into_iter().collect()
 }
 

@@ -18,6 +18,7 @@ use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY};
 use crate::layout::kubespray::local_proxy;
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::shell::script;
 
 /// Some load balancers are out of their own backends' reach, so workers are asked too.
@@ -44,7 +45,7 @@ pub async fn read(cluster: &Cluster) -> Result<Endpoints> {
     ];
     let shared =
         shared.into_iter().flat_map(|(name, servers)| references(format!("ConfigMap {name}"), servers, Use::Endpoint));
-    let witnesses: Vec<&String> = nodes.iter().map(|(host, _)| host).take(WITNESSES).collect();
+    let witnesses: Vec<&HostName> = nodes.iter().map(|(host, _)| host).take(WITNESSES).collect();
     let own = nodes
         .iter()
         .map(async |(host, facts)| silent_among(cluster, references_on(cluster, host, facts).await?, &[host]).await);
@@ -57,7 +58,7 @@ pub async fn read(cluster: &Cluster) -> Result<Endpoints> {
 }
 
 /// Workers first.
-pub async fn working_nodes(cluster: &Cluster) -> Vec<(String, Arc<HostFacts>)> {
+pub async fn working_nodes(cluster: &Cluster) -> Vec<(HostName, Arc<HostFacts>)> {
     let mut nodes = cluster.reachable(cluster.hosts()).await;
     nodes.retain(|(_, facts)| facts.has_joined() && facts.kubelet_is_active);
     nodes.sort_by_key(|(_, facts)| facts.api.is_some());
@@ -65,11 +66,11 @@ pub async fn working_nodes(cluster: &Cluster) -> Vec<(String, Arc<HostFacts>)> {
 }
 
 /// The nodes to ask whether an endpoint answers.
-pub async fn witnesses(cluster: &Cluster) -> Vec<String> {
+pub async fn witnesses(cluster: &Cluster) -> Vec<HostName> {
     working_nodes(cluster).await.into_iter().map(|(host, _)| host).take(WITNESSES).collect()
 }
 
-pub async fn owners(cluster: &Cluster, via: &str, hosts: BTreeSet<&String>) -> Result<BTreeMap<String, Owner>> {
+pub async fn owners(cluster: &Cluster, via: &HostName, hosts: BTreeSet<&String>) -> Result<BTreeMap<String, Owner>> {
     let mut owners = BTreeMap::new();
     if hosts.is_empty() {
         return Ok(owners);
@@ -82,7 +83,7 @@ pub async fn owners(cluster: &Cluster, via: &str, hosts: BTreeSet<&String>) -> R
     Ok(owners)
 }
 
-pub async fn references_on(cluster: &Cluster, host: &str, facts: &HostFacts) -> Result<Vec<Reference>> {
+pub async fn references_on(cluster: &Cluster, host: &HostName, facts: &HostFacts) -> Result<Vec<Reference>> {
     let machine = cluster.fleet.host(host)?;
     let mut found = Vec::new();
     for (path, lines) in machine.sections(script!("scripts/kubeconfig-servers.sh")).await?.iter() {
@@ -101,7 +102,7 @@ pub async fn references_on(cluster: &Cluster, host: &str, facts: &HostFacts) -> 
 pub async fn silent_among(
     cluster: &Cluster,
     mut references: Vec<Reference>,
-    askers: &[&String],
+    askers: &[&HostName],
 ) -> Result<Vec<Reference>> {
     let is_silent = async |(address, port): (String, u16)| {
         let asked = askers.iter().map(async |host| cluster.fleet.host(host)?.reach(&address, port).await);

@@ -5,10 +5,15 @@ use std::collections::BTreeMap;
 use crate::cluster::Cluster;
 use crate::layout::paths::PATCHES_DIR;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::shell::script;
 
 /// The hash and the first text of each of these files that the host has.
-pub async fn contents(cluster: &Cluster, host: &str, paths: &[&str]) -> Result<BTreeMap<String, (String, String)>> {
+pub async fn contents(
+    cluster: &Cluster,
+    host: &HostName,
+    paths: &[&str],
+) -> Result<BTreeMap<String, (String, String)>> {
     let script = script!("scripts/files.sh", PATHS = paths.join("\n"), DIRECTORY = PATCHES_DIR);
     let split = |(path, text): (&str, &str)| {
         let (hash, content) = text.split_once('\n').unwrap_or((text, ""));
@@ -18,6 +23,6 @@ pub async fn contents(cluster: &Cluster, host: &str, paths: &[&str]) -> Result<B
 }
 
 /// The hash of each of these files that the host has.
-pub async fn hashes(cluster: &Cluster, host: &str, paths: &[&str]) -> Result<BTreeMap<String, String>> {
+pub async fn hashes(cluster: &Cluster, host: &HostName, paths: &[&str]) -> Result<BTreeMap<String, String>> {
     Ok(contents(cluster, host, paths).await?.into_iter().map(|(path, (hash, _))| (path, hash)).collect())
 }

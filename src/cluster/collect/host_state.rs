@@ -13,6 +13,7 @@ use crate::formats::certificate;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::Status;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::shell::{one_liner, script};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub enum Purpose {
 /// Just under the client's own deadline, which tells silence from a refusal.
 const SILENCE: Duration = Duration::from_millis(2800);
 
-pub async fn read(cluster: &Cluster, host: &str, facts: Arc<HostFacts>, purpose: Purpose) -> Result<HostState> {
+pub async fn read(cluster: &Cluster, host: &HostName, facts: Arc<HostFacts>, purpose: Purpose) -> Result<HostState> {
     let machine = cluster.fleet.host(host)?;
     let of_member = |flag| facts.etcd.as_ref().and_then(|etcd| etcd.flags.get(flag));
     let script = script!(
@@ -80,7 +81,7 @@ pub async fn read(cluster: &Cluster, host: &str, facts: Arc<HostFacts>, purpose:
 }
 
 /// The member's status, and whether it proves quorum. `None` if it is silent.
-pub async fn ask_etcd(cluster: &Cluster, host: &str) -> Option<Result<(Status, bool)>> {
+pub async fn ask_etcd(cluster: &Cluster, host: &HostName) -> Option<Result<(Status, bool)>> {
     let asked = tokio::time::timeout(SILENCE, async { cluster.etcd(host).await?.status().await }).await.ok()?;
     let Ok(status) = &asked else { return asked.err().map(Err) };
     let has_quorum = status.leader.is_some() && async { cluster.etcd(host).await?.prove_quorum().await }.await.is_ok();
@@ -90,7 +91,7 @@ pub async fn ask_etcd(cluster: &Cluster, host: &str) -> Option<Result<(Status, b
 /// A process that is starting or crashing refuses too. Only one that goes on listening is hidden from us.
 pub async fn explain_refusal(
     cluster: &Cluster,
-    host: &str,
+    host: &HostName,
     facts: &HostFacts,
     refusal: Fault,
 ) -> Result<EtcdProcessState> {

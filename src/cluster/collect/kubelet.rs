@@ -4,9 +4,10 @@ use crate::cluster::Cluster;
 use crate::decide::node::kubelet::Kubelet;
 use crate::formats::flags::Flags;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::shell::script;
 
-pub async fn read(cluster: &Cluster, host: &str) -> Result<Kubelet> {
+pub async fn read(cluster: &Cluster, host: &HostName) -> Result<Kubelet> {
     let facts = cluster.facts(host).await?;
     let flags = Flags::of_command(&facts.kubelet_command);
     let script = script!(

@@ -11,6 +11,7 @@ use crate::layout::kubeadm::{PODS, manifest_patches};
 use crate::layout::paths::{MANIFESTS_DIR, PATCHES_DIR};
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::shell::script;
 use crate::transport::host::Host;
 
@@ -21,7 +22,7 @@ async fn read_files(host: &Host) -> Result<Sections> {
     host.sections(script!("scripts/manifests.sh")).await
 }
 
-pub async fn read(cluster: &Cluster, host: &str) -> Result<Manifests> {
+pub async fn read(cluster: &Cluster, host: &HostName) -> Result<Manifests> {
     let mut manifests = Manifests::default();
     for (path, text) in read_files(&*cluster.fleet.host(host)?).await?.iter() {
         let name = path.rsplit('/').next().unwrap_or(path);
@@ -34,7 +35,7 @@ pub async fn read(cluster: &Cluster, host: &str) -> Result<Manifests> {
 }
 
 /// The files that the host's manifests refer to and that a join does not bring, and the patches kept for upgrades.
-pub async fn shared_files(cluster: &Cluster, host: &str, manifests: &Manifests) -> Result<SharedFiles> {
+pub async fn shared_files(cluster: &Cluster, host: &HostName, manifests: &Manifests) -> Result<SharedFiles> {
     let mut shared = SharedFiles::default();
     for (pod, spec) in manifests.specs() {
         let mut wanted: Vec<String> = manifest_patches::inputs(&spec).into_iter().map(str::to_owned).collect();

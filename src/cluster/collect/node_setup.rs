@@ -5,10 +5,11 @@ use crate::decide::node::setup::host_setup::NodeSetup;
 use crate::decide::node::setup::{kernel, kubelet, kubelet_flags};
 use crate::formats::flags::Flags;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::shell::script;
 
 /// With `peer`, it also looks for all that this has.
-pub async fn read(cluster: &Cluster, host: &str, peer: Option<&NodeSetup>) -> Result<NodeSetup> {
+pub async fn read(cluster: &Cluster, host: &HostName, peer: Option<&NodeSetup>) -> Result<NodeSetup> {
     let facts = cluster.facts(host).await?;
     let mut paths = kubelet_flags::named_paths(&Flags::of_command(&facts.kubelet_command));
     let mut sysctls: Vec<&str> = kernel::REQUIRED_SYSCTLS.to_vec();

@@ -7,6 +7,7 @@ use crate::decide::node::identity::{Identity, MatchesHost};
 use crate::decide::overview::{ObservedHost, Overview};
 use crate::formats::{certificate, nodes};
 use crate::model::fault::{Fault, FaultKind};
+use crate::model::name::HostName;
 
 /// Looks at every host. The faults are those of hosts that answer but do not let us in.
 pub async fn read(cluster: &Cluster) -> (Overview, Vec<Fault>) {
@@ -60,13 +61,13 @@ pub fn discover(cluster: &Cluster, nodes: &[k8s_openapi::api::core::v1::Node]) -
     let inventory = &cluster.fleet.inventory;
     let control = cluster.control_hosts();
     let all = cluster.hosts();
-    let declared = |host: &String| Identity::declared(inventory, host).ok()?.find(nodes).ok().flatten();
+    let declared = |host: &HostName| Identity::declared(inventory, host).ok()?.find(nodes).ok().flatten();
     let claimed: Vec<&str> = control.iter().filter_map(declared).map(MatchesHost::name).collect();
-    for host in inventory.hosts.keys().filter(|host| !control.contains(*host)) {
-        if declared(host).is_some_and(|node| {
-            !claimed.contains(&node.name()) && (nodes::is_control_plane(node) || !all.contains(host))
+    for host in inventory.hosts.keys().map(HostName::new).filter(|host| !control.contains(host)) {
+        if declared(&host).is_some_and(|node| {
+            !claimed.contains(&node.name()) && (nodes::is_control_plane(node) || !all.contains(&host))
         }) {
-            cluster.include([host.clone()]);
+            cluster.include([host]);
         }
     }
     cluster.control_hosts() != control

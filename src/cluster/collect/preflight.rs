@@ -5,9 +5,15 @@ use crate::cluster::Cluster;
 use crate::decide::node::join_checks::PreflightFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::shell::script;
 
-pub async fn read(cluster: &Cluster, host: &str, donor_host: &str, donor: &HostFacts) -> Result<PreflightFacts> {
+pub async fn read(
+    cluster: &Cluster,
+    host: &HostName,
+    donor_host: &HostName,
+    donor: &HostFacts,
+) -> Result<PreflightFacts> {
     let facts = cluster.facts(host).await?;
     let shared = manifests::shared_files(cluster, donor_host, &manifests::read(cluster, donor_host).await?).await?;
     let peer = donor.etcd.iter().map(|etcd| &etcd.client).chain(donor.api.iter().map(|api| &api.address)).next();

@@ -14,6 +14,7 @@ use crate::formats::sections::from_base64;
 use crate::layout::distribution::{Distribution, Installation};
 use crate::layout::rke1::proxy_script;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::shell::Script;
 use crate::transport::host::Host;
 
@@ -50,9 +51,9 @@ pub async fn read_proxy(cluster: &Cluster, host: &Host) -> Result<NginxProxy> {
 }
 
 /// Each host that runs the proxy, or should. Without cluster.yml, a host that cannot be asked may be one.
-pub async fn read_proxies(cluster: &Cluster) -> BTreeMap<String, Result<NginxProxy>> {
+pub async fn read_proxies(cluster: &Cluster) -> BTreeMap<HostName, Result<NginxProxy>> {
     let inventory = &cluster.fleet.inventory;
-    let look = async |(host, installation): (String, Result<Option<Installation>>)| {
+    let look = async |(host, installation): (HostName, Result<Option<Installation>>)| {
         if inventory.is_rke && !inventory.should_run_rke_proxy(&host)
             || installation.as_ref().is_ok_and(|found| found.is_none_or(|it| it.distribution != Distribution::Rke1))
         {
@@ -64,7 +65,7 @@ pub async fn read_proxies(cluster: &Cluster) -> BTreeMap<String, Result<NginxPro
     let nodes = async { if cluster.fleet.kubeconfig.is_some() { cluster.nodes().await.ok() } else { None } };
     let installations = installations::read(cluster, cluster.hosts(), std::time::Duration::MAX).await;
     let (proxies, nodes) = futures::join!(join_all(installations.hosts.into_iter().map(look)), nodes);
-    let with_node = |(host, proxy): (String, Result<NginxProxy>)| {
+    let with_node = |(host, proxy): (HostName, Result<NginxProxy>)| {
         let identity = Identity::declared(inventory, &host).ok();
         let has_node = nodes.as_ref().zip(identity).map(|(nodes, identity)| nodes.iter().any(|node| identity.is(node)));
         (host, proxy.map(|proxy| NginxProxy { has_node, ..proxy }))

@@ -4,10 +4,11 @@ use super::kubelet;
 use crate::cluster::Cluster;
 use crate::decide::node::static_pod::{ChangedPod, Verdict};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::shell::script;
 
 /// `None` unless its manifest has changed since the run started.
-pub async fn read_if_changed(cluster: &Cluster, host: &str, pod: &str) -> Result<Option<ChangedPod>> {
+pub async fn read_if_changed(cluster: &Cluster, host: &HostName, pod: &str) -> Result<Option<ChangedPod>> {
     let Some(started) = cluster.run_started.get() else { return Ok(None) };
     let max_age = jiff::Timestamp::now().duration_since(*started).as_secs_f64();
     let facts = cluster.facts(host).await?;
@@ -16,7 +17,7 @@ pub async fn read_if_changed(cluster: &Cluster, host: &str, pod: &str) -> Result
 }
 
 /// Requires that the pod runs as its manifest now says.
-pub async fn require_current(cluster: &Cluster, host: &str, pod: &str, changed: &ChangedPod) -> Result<()> {
+pub async fn require_current(cluster: &Cluster, host: &HostName, pod: &str, changed: &ChangedPod) -> Result<()> {
     if let Some(error) = &changed.syntax_error {
         return Err(error.clone().within(format!("the manifest of {pod} on {host} is not valid YAML")));
     }

@@ -10,6 +10,7 @@ use crate::decide::etcd::survey::{ProbeResult, Survey};
 use crate::decide::node::identity::Identity;
 use crate::model::etcd::Member;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 
 /// Looks at every host afresh.
 pub async fn read(cluster: &Cluster, purpose: Purpose) -> Result<Survey> {
@@ -56,13 +57,13 @@ pub async fn ask_peers(cluster: &Cluster, survey: &mut Survey) {
     let witnesses = survey.witnesses();
     let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());
     let ask =
-        async |host: &String| (host.clone(), peers::reached_by(cluster, &witnesses, &survey.addresses(host)).await);
+        async |host: &HostName| (host.clone(), peers::reached_by(cluster, &witnesses, &survey.addresses(host)).await);
     for (host, answer) in join_all(absent.map(|(host, _)| ask(host))).await {
         survey.hosts.entry(host).and_modify(|probe| probe.reached_by = answer);
     }
 }
 
-pub async fn probe_host(cluster: &Cluster, host: &str, purpose: Purpose) -> Result<ProbeResult> {
+pub async fn probe_host(cluster: &Cluster, host: &HostName, purpose: Purpose) -> Result<ProbeResult> {
     let deadline = if let Purpose::Triage { deadline } = purpose { Some(deadline) } else { None };
     let silent = || Fault::new(format!("{host} does not answer in time")).kind(FaultKind::Unreachable);
     let (identity, facts) = futures::join!(cluster.declared_identity(host), by(deadline, cluster.facts(host)));

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 pub const FORMAT: u32 = 1;
 pub const SNAPSHOT: &str = "snapshot.db";
@@ -19,7 +20,7 @@ pub const RECORD: &str = "backup.json";
 pub struct Record {
     pub format: u32,
     pub taken: jiff::Timestamp,
-    pub host: String,
+    pub host: HostName,
     /// The hash of the CA's public key, which tells one cluster's backups from another's.
     pub ca: String,
     pub etcd_version: String,

@@ -1,11 +1,12 @@
 //! Whose address an endpoint is, which decides whether it may be given up without the operator's word.
 
+use crate::model::name::HostName;
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owner {
     /// A control plane that answers SSH, whatever the state of its API server.
-    Reachable(String),
+    Reachable(HostName),
     /// A control plane that is unreachable or blank.
     Gone,
     /// A load balancer, a floating address, or a host of which the cluster has no record left.
@@ -13,10 +14,10 @@ pub enum Owner {
 }
 
 pub struct ControlPlane {
-    pub name: String,
+    /// `Reachable` or `Gone`.
+    pub owner: Owner,
     /// Its names too. A floating address that it merely holds is not among them.
     pub addresses: BTreeSet<String>,
-    pub is_gone: bool,
 }
 
 impl Owner {
@@ -25,11 +26,8 @@ impl Owner {
         let owns = |it: &&ControlPlane| {
             it.addresses.contains(host) || !resolved.is_empty() && resolved.is_subset(&it.addresses)
         };
-        match control_planes.iter().filter(owns).min_by_key(|it| it.is_gone) {
-            Some(it) if it.is_gone => Self::Gone,
-            Some(it) => Self::Reachable(it.name.clone()),
-            None => Self::Unknown,
-        }
+        let found = control_planes.iter().filter(owns).min_by_key(|it| it.owner == Self::Gone);
+        found.map_or(Self::Unknown, |it| it.owner.clone())
     }
 }
 
@@ -43,8 +41,10 @@ mod tests {
 
     #[test]
     fn only_the_address_of_a_control_plane_that_is_gone_counts_as_gone() {
-        let plane =
-            |name: &str, addresses, is_gone| ControlPlane { name: name.into(), addresses: set(addresses), is_gone };
+        let plane = |name: &str, addresses, is_gone| ControlPlane {
+            owner: if is_gone { Owner::Gone } else { Owner::Reachable(name.into()) },
+            addresses: set(addresses),
+        };
         // The Node of cp2 is not Ready, though its host answers.
         let planes =
             [plane("cp1", "cp1 10.0.0.1", true), plane("cp2", "10.0.0.2", true), plane("cp2", "cp2 10.0.0.2", false)];

@@ -11,6 +11,7 @@ use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::member_names::is_positional;
 use crate::model::etcd::{Alarm, Id, Member, Status};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::quorum;
 
@@ -31,11 +32,11 @@ pub struct Membership {
     pub cluster: Id,
     pub members: Vec<MemberState>,
     /// The hosts on which an etcd answers that is not part of this cluster.
-    pub outsiders: Vec<String>,
+    pub outsiders: Vec<HostName>,
     /// Those of them that hold Kubernetes data and have a leader, and so take writes of their own.
-    pub rivals: Vec<String>,
+    pub rivals: Vec<HostName>,
     /// The reachable hosts whose API server, ready or not, uses a healthy member.
-    pub api_hosts: Vec<String>,
+    pub api_hosts: Vec<HostName>,
     /// How the healthy members run.
     pub deployment: EtcdDeployment,
     pub topology: EtcdTopology,
@@ -45,7 +46,7 @@ pub struct Membership {
 pub struct MemberState {
     pub member: Member,
     /// `None` for a stray: a member that no inventory host accounts for.
-    pub host: Option<String>,
+    pub host: Option<HostName>,
     pub status: Result<Status>,
     /// Whether its host runs it under a peer URL that does not lead there.
     pub is_misplaced: bool,
@@ -67,15 +68,15 @@ impl MatchesHost for Member {
 
 impl MemberState {
     pub fn label(&self) -> String {
-        format!("{} (member {})", self.host.as_ref().unwrap_or(&self.member.peer_urls.join(",")), self.member.id)
+        format!("{} (member {})", self.host.as_deref().unwrap_or(&self.member.peer_urls.join(",")), self.member.id)
     }
 
-    pub fn is_among(&self, hosts: &[String]) -> bool {
+    pub fn is_among(&self, hosts: &[HostName]) -> bool {
         self.host.as_ref().is_some_and(|host| hosts.contains(host))
     }
 
-    pub fn is_at(&self, host: Option<&str>) -> bool {
-        host.is_some() && self.host.as_deref() == host
+    pub fn is_at(&self, host: Option<&HostName>) -> bool {
+        host.is_some() && self.host.as_ref() == host
     }
 }
 
@@ -84,7 +85,7 @@ pub fn split_brain(evidence: &str) -> Fault {
         .hint("`runbook status` prints the command that ends it, with quarantine-member or restore-etcd-quorum")
 }
 
-fn report_of<'a>(identity: &'a Identity, reports: &'a BTreeMap<String, Result<Status>>) -> Option<Report<'a>> {
+fn report_of<'a>(identity: &'a Identity, reports: &'a BTreeMap<HostName, Result<Status>>) -> Option<Report<'a>> {
     Some(Report { identity, status: reports.get(&identity.host)?.as_ref().ok()? })
 }
 
@@ -97,7 +98,7 @@ fn host_of<'a>(member: &Member, reference: Report<'a>, identities: &'a [Identity
     };
     let has_address = |identity: &Identity| member.addresses().iter().any(|address| identity.owns(address));
     // Of two inventory names for one machine, the member's own name wins.
-    let rank = |identity: &&Identity| (!has_address(identity), identity.host != member.name);
+    let rank = |identity: &&Identity| (!has_address(identity), identity.host != member.name.as_str());
     let holder = Some(reference.identity).filter(|_| member.id == reference.status.member);
     identities.iter().filter(is_candidate).min_by_key(rank).or(holder)
 }
@@ -105,7 +106,7 @@ fn host_of<'a>(member: &Member, reference: Report<'a>, identities: &'a [Identity
 impl Membership {
     /// Believes the largest group of hosts that agree, preferring one that holds Kubernetes data, and its live members'
     /// list.
-    pub fn judge(reports: BTreeMap<String, Result<Status>>, identities: &[Identity]) -> Result<Self> {
+    pub fn judge(reports: BTreeMap<HostName, Result<Status>>, identities: &[Identity]) -> Result<Self> {
         let report_of = |identity| report_of(identity, &reports);
         let answers: Vec<Report<'_>> = identities.iter().filter_map(report_of).collect();
         let weight = |report: &Report<'_>| {
@@ -164,25 +165,25 @@ impl Membership {
     }
 
     /// A host that shares no CA with the members is of another cluster, and takes none of this one's writes.
-    pub fn drop_foreign_rivals(&mut self, reachable: &BTreeMap<&String, &HostFacts>) {
+    pub fn drop_foreign_rivals(&mut self, reachable: &BTreeMap<&HostName, &HostFacts>) {
         if self.rivals.is_empty() {
             return;
         }
-        let pins = |host: &String| {
+        let pins = |host: &HostName| {
             reachable.get(host).map(|facts| key_pins(&(facts.ca_bundle() + &facts.kubelet_ca))).unwrap_or_default()
         };
         let ours: Vec<String> = self.healthy_hosts().iter().flat_map(pins).collect();
         self.rivals.retain(|host| pins(host).iter().any(|pin| ours.contains(pin)));
     }
 
-    pub fn find_api_hosts(&mut self, reachable: &BTreeMap<&String, &HostFacts>) {
+    pub fn find_api_hosts(&mut self, reachable: &BTreeMap<&HostName, &HostFacts>) {
         let healthy = self.healthy_hosts();
         let members: Vec<_> = healthy.iter().filter_map(|host| reachable.get(host)?.etcd.as_ref()).collect();
         if members.iter().any(|member| member.deployment == EtcdDeployment::Systemd) {
             self.deployment = EtcdDeployment::Systemd;
         }
         self.topology = self.deployment.topology();
-        let serves = |(host, facts): &(&&String, &&HostFacts)| {
+        let serves = |(host, facts): &(&&HostName, &&HostFacts)| {
             let Some(api) = facts.api.as_ref().filter(|_| !self.outsiders.contains(host)) else { return false };
             healthy.contains(host)
                 || !self.topology.is_stacked()
@@ -191,12 +192,12 @@ impl Membership {
         self.api_hosts = reachable.iter().filter(serves).map(|(host, _)| (*host).clone()).collect();
     }
 
-    pub fn member_on(&self, host: &str) -> Option<&MemberState> {
+    pub fn member_on(&self, host: &HostName) -> Option<&MemberState> {
         self.members.iter().find(|entry| entry.is_at(Some(host)))
     }
 
     /// The hosts of all members, healthy or not.
-    pub fn hosts(&self) -> impl Iterator<Item = &String> {
+    pub fn hosts(&self) -> impl Iterator<Item = &HostName> {
         self.members.iter().filter_map(|entry| entry.host.as_ref())
     }
 
@@ -205,14 +206,14 @@ impl Membership {
     }
 
     /// The voters that answer, with their hosts.
-    pub fn healthy(&self) -> impl Iterator<Item = (&str, &Status)> {
+    pub fn healthy(&self) -> impl Iterator<Item = (&HostName, &Status)> {
         self.members
             .iter()
             .filter(|entry| !entry.member.learner)
-            .filter_map(|entry| Some((entry.host.as_deref()?, entry.status.as_ref().ok()?)))
+            .filter_map(|entry| Some((entry.host.as_ref()?, entry.status.as_ref().ok()?)))
     }
 
-    pub fn healthy_hosts(&self) -> Vec<String> {
+    pub fn healthy_hosts(&self) -> Vec<HostName> {
         self.healthy().map(|(host, _)| host.to_owned()).collect()
     }
 
@@ -231,7 +232,7 @@ impl Membership {
     }
 
     /// etcd adds no member while one is down. Else successors come first where removing would leave too little.
-    pub fn grows_first(&self, leaving: &[String]) -> bool {
+    pub fn grows_first(&self, leaving: &[HostName]) -> bool {
         let healthy = self.healthy_hosts();
         let takes_a_needed_voter = healthy.len() <= 2 && leaving.iter().any(|host| healthy.contains(host));
         let takes_the_last_api = !self.api_hosts.is_empty() && self.api_hosts.iter().all(|host| leaving.contains(host));
@@ -241,7 +242,7 @@ impl Membership {
     }
 
     /// Whether each of these hosts runs a healthy voter at its own address, and all follow one leader.
-    pub fn is_one_cluster_on(&self, hosts: &[&String]) -> bool {
+    pub fn is_one_cluster_on(&self, hosts: &[&HostName]) -> bool {
         let healthy = self.healthy_hosts();
         hosts.iter().all(|host| healthy.contains(host))
             && self.members.iter().all(|entry| !entry.is_misplaced)
@@ -265,7 +266,7 @@ impl Membership {
     }
 
     /// All that is wrong, apart from the members on `without`, which must not be needed for quorum.
-    pub fn faults(&self, without: &[String]) -> Vec<Fault> {
+    pub fn faults(&self, without: &[HostName]) -> Vec<Fault> {
         let alarms = self.alarms().into_iter().map(|alarm| {
             Fault::new(format!("etcd has the alarm {alarm}")).hint(match alarm {
                 Alarm::NoSpace => "clear it with the runbook etcd-defrag",
@@ -276,7 +277,7 @@ impl Membership {
     }
 
     /// The same without the alarms.
-    pub fn faults_of_members(&self, without: &[String]) -> Vec<Fault> {
+    pub fn faults_of_members(&self, without: &[HostName]) -> Vec<Fault> {
         let mut faults = Vec::from_iter(self.require_no_rival().err());
         for entry in self.members.iter().filter(|entry| !entry.is_among(without)) {
             let label = entry.label();
@@ -305,7 +306,7 @@ impl Membership {
             });
         }
         let voters = self.voters();
-        let left = self.healthy().filter(|(host, _)| !without.iter().any(|other| other == host)).count();
+        let left = self.healthy().filter(|(host, _)| !without.contains(host)).count();
         if left < quorum(voters) {
             let besides = if without.is_empty() { String::new() } else { format!(" without {}", without.join(", ")) };
             faults.push(
@@ -359,7 +360,7 @@ pub mod tests {
     }
 
     fn messages(membership: &Membership, without: &str) -> String {
-        membership.faults(&[without.to_owned()]).iter().map(|fault| fault.message.clone() + "\n").collect()
+        membership.faults(&[without.into()]).iter().map(|fault| fault.message.clone() + "\n").collect()
     }
 
     #[test]
@@ -378,7 +379,7 @@ pub mod tests {
         let grows = |up: &[bool], leaving: &[&str]| {
             let all: Vec<u64> = (1..=up.len() as u64).collect();
             let report = |(up, n): (&bool, &u64)| if *up { status(*n, &all) } else { Err(Fault::new("off")) };
-            let leaving: Vec<String> = leaving.iter().map(|host| (*host).to_owned()).collect();
+            let leaving: Vec<HostName> = leaving.iter().map(|host| (*host).into()).collect();
             judge(up.iter().zip(&all).map(report).collect()).grows_first(&leaving)
         };
         assert!(grows(&[true], &["cp1"]) && grows(&[true; 2], &["cp2"]) && grows(&[true; 3], &["cp1", "cp2"]));
@@ -391,13 +392,13 @@ pub mod tests {
     fn a_wiped_first_node_under_the_same_cluster_id_is_never_believed() {
         let wiped = status(1, &[1]).map(|status| Status { holds_kubernetes: false, raft_index: 99, ..status });
         let membership = judge(vec![wiped, status(2, &[1, 2, 3]), Err(Fault::new("off"))]);
-        assert_eq!((membership.voters(), membership.healthy_hosts()), (3, vec!["cp2".to_owned()]));
+        assert_eq!((membership.voters(), membership.healthy_hosts()), (3, vec!["cp2".into()]));
     }
 
     #[test]
     fn a_member_without_a_host_is_a_stray_and_not_taken_for_removed() {
         let membership = judge(vec![Err(Fault::new("off")), status(2, &[7, 2, 3]), status(3, &[7, 2, 3])]);
-        assert!(membership.member_on("cp1").is_none());
+        assert!(membership.member_on(&"cp1".into()).is_none());
         assert!(messages(&membership, "cp1").contains("stray member, https://10.0.0.7:2380 (member 7)"));
     }
 }

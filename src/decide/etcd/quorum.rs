@@ -11,6 +11,7 @@ use crate::decide::node::liveness;
 use crate::formats::restore_marker::RestoreMarker;
 use crate::model::etcd::Status;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::work::quorum;
 
 /// What a host's data is to the cluster.
@@ -47,7 +48,7 @@ pub struct QuorumAssessment {
     /// `None` if no host in sight holds the cluster's data.
     pub membership: Option<Membership>,
     /// For each host with data.
-    pub roles: BTreeMap<String, DataRole>,
+    pub roles: BTreeMap<HostName, DataRole>,
     pub quorum: Quorum,
 }
 
@@ -71,7 +72,7 @@ impl QuorumAssessment {
     }
 
     /// The voters that have their data, freshest first.
-    pub fn intact(&self) -> Vec<(&str, &Status)> {
+    pub fn intact(&self) -> Vec<(&HostName, &Status)> {
         let mut intact: Vec<_> = self.membership.iter().flat_map(Membership::healthy).collect();
         intact.sort_by_key(|(_, status)| std::cmp::Reverse((status.raft_index, status.revision)));
         intact
@@ -89,7 +90,7 @@ impl QuorumAssessment {
 
 impl Survey {
     /// The hosts whose data is not of one cluster with `kept`'s.
-    pub fn dissenting_from(&self, kept: &str) -> Vec<String> {
+    pub fn dissenting_from(&self, kept: &HostName) -> Vec<HostName> {
         let Some(own) = self.report(kept) else { return Vec::new() };
         let agreeing: Vec<Report<'_>> =
             self.hosts.keys().filter_map(|host| self.report(host)).filter(|it| own.agrees_with(*it)).collect();
@@ -99,9 +100,9 @@ impl Survey {
         };
         // Of two copies of another member, the one at the listed address is the real one.
         let is_spare_copy = |report: Report<'_>| {
-            report.identity.host != kept && agreeing.iter().any(|it| report.is_copy_of(*it) && is_listed_here(*it))
+            report.identity.host != *kept && agreeing.iter().any(|it| report.is_copy_of(*it) && is_listed_here(*it))
         };
-        let dissents = |host: &&String| {
+        let dissents = |host: &&HostName| {
             self.report(host).is_some_and(|report| !own.agrees_with(report) || is_spare_copy(report))
                 || self.follow_two_leaders(kept, host)
         };
@@ -109,12 +110,12 @@ impl Survey {
     }
 
     /// Each has proved a quorum, so they cannot be of one cluster, whatever their member lists say.
-    pub fn follow_two_leaders(&self, one: &str, other: &str) -> bool {
+    pub fn follow_two_leaders(&self, one: &HostName, other: &HostName) -> bool {
         let leader = |host| self.state(host).filter(|state| state.has_quorum())?.status()?.leader;
         leader(one).zip(leader(other)).is_some_and(|(one, other)| one != other)
     }
 
-    fn ruled_out(&self, host: &String, state: &HostState, distrusted: &[String]) -> Option<DataRole> {
+    fn ruled_out(&self, host: &HostName, state: &HostState, distrusted: &[HostName]) -> Option<DataRole> {
         let status = match state.store.as_ref()? {
             Ok(status) => status,
             Err(fault) => return Some(DataRole::Unreadable(fault.clone())),
@@ -131,12 +132,12 @@ impl Survey {
         self.members().any(|member| member.id == status.member && member.learner)
     }
 
-    pub fn assess(&self, distrusted: &[String]) -> Result<QuorumAssessment> {
-        let mut roles: BTreeMap<String, DataRole> = self
+    pub fn assess(&self, distrusted: &[HostName]) -> Result<QuorumAssessment> {
+        let mut roles: BTreeMap<HostName, DataRole> = self
             .states()
             .filter_map(|(host, state)| Some((host.clone(), self.ruled_out(host, state, distrusted)?)))
             .collect();
-        let report = |host: &String| match (&self.hosts[host].state, roles.get(host)) {
+        let report = |host: &HostName| match (&self.hosts[host].state, roles.get(host)) {
             (Err(fault), _) => Err(fault.clone()),
             (_, Some(role)) => Err(Fault::new(format!("its etcd {}", role.describe()))),
             (Ok(state), None) => state.status().cloned().ok_or_else(|| Fault::new("it has no etcd data")),
@@ -149,8 +150,8 @@ impl Survey {
             let has_quorum = self.state(host).is_some_and(HostState::has_quorum);
             roles.entry(host.clone()).or_insert_with(|| role(membership.as_ref(), host, status, has_quorum));
         }
-        let members: Vec<String> = membership.iter().flat_map(Membership::healthy_hosts).collect();
-        let dissenters = |host: &String| members.iter().filter(|other| self.follow_two_leaders(host, other)).count();
+        let members: Vec<HostName> = membership.iter().flat_map(Membership::healthy_hosts).collect();
+        let dissenters = |host: &HostName| members.iter().filter(|other| self.follow_two_leaders(host, other)).count();
         let with_quorum = members.iter().filter(|host| self.state(host).is_some_and(HostState::has_quorum));
         if let Some(believed) = with_quorum.min_by_key(|host| dissenters(host)) {
             for host in members.iter().filter(|host| self.follow_two_leaders(believed, host)) {
@@ -214,7 +215,7 @@ impl Survey {
     }
 }
 
-fn role(membership: Option<&Membership>, host: &str, status: &Status, has_quorum: bool) -> DataRole {
+fn role(membership: Option<&Membership>, host: &HostName, status: &Status, has_quorum: bool) -> DataRole {
     let Some(membership) = membership else { return DataRole::Rival };
     let own = membership.members.iter().find(|entry| entry.member.id == status.member);
     let is_behind = membership.healthy().any(|(_, other)| other.raft_index > status.raft_index);
@@ -230,7 +231,7 @@ fn role(membership: Option<&Membership>, host: &str, status: &Status, has_quorum
 impl Survey {
     /// The host and the run of a restore that has passed its swap and not its end.
     /// One that was overtaken does not count.
-    pub fn unfinished_restore(&self, assessment: &QuorumAssessment) -> Option<(&String, &String)> {
+    pub fn unfinished_restore(&self, assessment: &QuorumAssessment) -> Option<(&HostName, &String)> {
         let current = self
             .states()
             .filter(|(host, _)| matches!(assessment.roles.get(*host), Some(DataRole::Member | DataRole::Rival)));

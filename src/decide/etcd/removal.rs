@@ -2,6 +2,7 @@
 
 use super::membership::{MemberState, Membership};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::work::Voters;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub enum RemovalCheck {
 }
 
 impl RemovalCheck {
-    pub fn of(membership: &Membership, host: &str) -> Self {
+    pub fn of(membership: &Membership, host: &HostName) -> Self {
         let adds_margin = membership.member_on(host).is_some_and(|entry| entry.status.is_err() || entry.member.learner);
         if adds_margin { Self::Quorum } else { Self::AllHealthy }
     }
@@ -25,7 +26,10 @@ pub fn voters_without(membership: &Membership, leaving: &MemberState) -> Result<
     let before = membership.voters();
     let after = before - usize::from(!leaving.member.learner);
     if after == 0 {
-        return Err(Fault::new(format!("{} is the only voter", leaving.host.as_ref().unwrap_or(&leaving.member.name))));
+        return Err(Fault::new(format!(
+            "{} is the only voter",
+            leaving.host.as_deref().unwrap_or(&leaving.member.name)
+        )));
     }
     Ok(Voters { before, after })
 }
@@ -41,7 +45,7 @@ mod tests {
         let mut membership = membership(&[false, false, true, true, true, true]);
         membership.members[5].member.learner = true;
         for (host, check) in [("cp1", Quorum), ("cp3", AllHealthy), ("cp6", Quorum), ("no-member", AllHealthy)] {
-            assert_eq!(RemovalCheck::of(&membership, host), check, "{host}");
+            assert_eq!(RemovalCheck::of(&membership, &host.into()), check, "{host}");
         }
     }
 

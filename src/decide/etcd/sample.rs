@@ -19,6 +19,7 @@ use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::{Id, Status};
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 
 pub const CA: &str = include_str!("../../../tests/fixtures/v1/ca.crt");
 pub const FOREIGN_CA: &str = include_str!("../../../tests/fixtures/foreign-ca.crt");
@@ -128,8 +129,8 @@ pub fn survey<const N: usize>(states: [Result<HostState>; N]) -> Survey {
     survey
 }
 
-pub fn names(list: &str) -> Vec<String> {
-    list.split_terminator(',').map(str::to_owned).collect()
+pub fn names(list: &str) -> Vec<HostName> {
+    list.split_terminator(',').map(HostName::new).collect()
 }
 
 /// A stacked cluster with a member on cp1, cp2 and so on, each of which is up or not. The last that is up leads.
@@ -138,7 +139,7 @@ pub fn membership(is_up: &[bool]) -> Membership {
     let state = |(is_up, n): (&bool, u64)| {
         let status = Status { cluster: Id(9), member: Id(n), leader, holds_kubernetes: true, ..Status::default() };
         let status = if *is_up { Ok(status) } else { Err(Fault::new("it is off")) };
-        MemberState { member: member(n), host: Some(format!("cp{n}")), status, is_misplaced: false }
+        MemberState { member: member(n), host: Some(HostName::new(format!("cp{n}"))), status, is_misplaced: false }
     };
     let mut membership = Membership {
         cluster: Id(9),

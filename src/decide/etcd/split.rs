@@ -7,18 +7,19 @@ use super::host_state::HostState;
 use super::quorum::{DataRole, Quorum, QuorumAssessment};
 use super::survey::Survey;
 use crate::model::etcd::Id;
+use crate::model::name::HostName;
 use crate::model::text;
 
 pub struct Split {
     /// The hosts that run an etcd which is not the cluster's, or would on their next start.
-    pub outsiders: Vec<(String, DataRole)>,
+    pub outsiders: Vec<(HostName, DataRole)>,
     /// The histories that hold Kubernetes data. The one to keep, unless the operator knows better, comes first.
     pub sides: Vec<Side>,
     pub misplaced: Vec<Misplaced>,
 }
 
 pub struct Side {
-    pub hosts: Vec<String>,
+    pub hosts: Vec<HostName>,
     pub revision: i64,
     pub takes_writes: bool,
     /// Whether one of its API servers is the cluster's endpoint, and so gets the clients' writes.
@@ -29,7 +30,7 @@ pub struct Side {
 
 /// A member whose peer URL does not lead to its host.
 pub struct Misplaced {
-    pub host: String,
+    pub host: HostName,
     pub member: Id,
     pub listed: String,
     /// What the host's settings advertise.
@@ -40,13 +41,13 @@ pub struct Misplaced {
 pub enum Remedy {
     /// `keep` is needed where another side holds Kubernetes data.
     Quarantine {
-        hosts: Vec<String>,
-        keep: Option<String>,
+        hosts: Vec<HostName>,
+        keep: Option<HostName>,
     },
     /// No member can join one that is misplaced, so it is made again from its own data.
     Restore {
-        damaged: Vec<String>,
-        fenced: Vec<String>,
+        damaged: Vec<HostName>,
+        fenced: Vec<HostName>,
     },
     UpdatePeerUrls,
     RegainQuorum,
@@ -90,9 +91,9 @@ impl Split {
     }
 
     fn shared_ids(&self, survey: &Survey) -> Vec<String> {
-        let mut hosts_by_id = BTreeMap::<Id, Vec<&String>>::new();
+        let mut hosts_by_id = BTreeMap::<Id, Vec<&HostName>>::new();
         for side in &self.sides {
-            let ids: BTreeMap<Id, &String> =
+            let ids: BTreeMap<Id, &HostName> =
                 side.hosts.iter().filter_map(|host| Some((survey.report(host)?.status.member, host))).collect();
             for (id, host) in ids {
                 hosts_by_id.entry(id).or_default().push(host);
@@ -104,11 +105,11 @@ impl Split {
 }
 
 /// Without settings, a host's data is inert.
-fn can_run(survey: &Survey, host: &str) -> bool {
+fn can_run(survey: &Survey, host: &HostName) -> bool {
     survey.state(host).is_some_and(|state| state.facts.etcd.is_some())
 }
 
-fn outsiders(survey: &Survey, assessment: &QuorumAssessment) -> Vec<(String, DataRole)> {
+fn outsiders(survey: &Survey, assessment: &QuorumAssessment) -> Vec<(HostName, DataRole)> {
     let is_outside = |role: &DataRole| match role {
         DataRole::Superseded(_) | DataRole::Removed | DataRole::Rival => true,
         // An empty store beside no data at all is a loss, not a split.
@@ -134,7 +135,7 @@ fn sides(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Side> {
     let with_role = |wanted: DataRole| assessment.roles.iter().filter(move |(_, role)| **role == wanted);
     let members = with_role(DataRole::Member).map(|(host, _)| host);
     let rivals = with_role(DataRole::Rival).map(|(host, _)| host).filter(|host| can_run(survey, host));
-    let holders: Vec<&String> = members.chain(rivals).collect();
+    let holders: Vec<&HostName> = members.chain(rivals).collect();
     let outsiders = outsiders(survey, assessment);
     let mut sides: Vec<Side> = Vec::new();
     for &host in &holders {
@@ -144,10 +145,10 @@ fn sides(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Side> {
             continue;
         }
         let dissenting = survey.dissenting_from(host);
-        let (own, others): (Vec<String>, Vec<String>) =
+        let (own, others): (Vec<HostName>, Vec<HostName>) =
             holders.iter().map(|host| (*host).clone()).partition(|host| !dissenting.contains(host));
         let keep = if others.is_empty() { None } else { Some(host.clone()) };
-        let mut leaving: Vec<String> = outsiders.iter().map(|(host, _)| host.clone()).chain(others).collect();
+        let mut leaving: Vec<HostName> = outsiders.iter().map(|(host, _)| host.clone()).chain(others).collect();
         leaving.retain(|host| !own.contains(host) && can_run(survey, host));
         leaving.sort();
         leaving.dedup();
@@ -169,7 +170,7 @@ fn sides(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Side> {
 }
 
 /// Goes by the standing that the runbook will find once the dissenting hosts are ruled out.
-fn remedy(survey: &Survey, dissenting: Vec<String>, leaving: Vec<String>, keep: Option<String>) -> Remedy {
+fn remedy(survey: &Survey, dissenting: Vec<HostName>, leaving: Vec<HostName>, keep: Option<HostName>) -> Remedy {
     match survey.assess(&dissenting) {
         Ok(assessment) if assessment.has_lone_misplaced_voter() => {
             let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());

@@ -8,13 +8,14 @@ use crate::decide::node::identity::{Identity, MatchesHost};
 use crate::formats::restore_marker::RestoreMarker;
 use crate::model::etcd::{Id, Member, Status};
 use crate::model::fault::{FaultKind, Result};
+use crate::model::name::HostName;
 
 /// More witnesses than this add only time.
 const WITNESSES: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct Survey {
-    pub hosts: BTreeMap<String, ProbeResult>,
+    pub hosts: BTreeMap<HostName, ProbeResult>,
 }
 
 #[derive(Clone)]
@@ -24,7 +25,7 @@ pub struct ProbeResult {
     pub is_control: bool,
     pub state: Result<HostState>,
     /// For an unreachable host: the peers that still reach it, and where.
-    pub reached_by: Result<Vec<(String, String)>>,
+    pub reached_by: Result<Vec<(HostName, String)>>,
 }
 
 impl ProbeResult {
@@ -34,19 +35,19 @@ impl ProbeResult {
 }
 
 impl Survey {
-    pub fn states(&self) -> impl Iterator<Item = (&String, &HostState)> {
+    pub fn states(&self) -> impl Iterator<Item = (&HostName, &HostState)> {
         self.hosts.iter().filter_map(|(host, probe)| Some((host, probe.state.as_ref().ok()?)))
     }
 
-    pub fn state(&self, host: &str) -> Option<&HostState> {
+    pub fn state(&self, host: &HostName) -> Option<&HostState> {
         self.hosts.get(host)?.state.as_ref().ok()
     }
 
-    pub fn stores(&self) -> impl Iterator<Item = (&String, &Status)> {
+    pub fn stores(&self) -> impl Iterator<Item = (&HostName, &Status)> {
         self.states().filter_map(|(host, state)| Some((host, state.status()?)))
     }
 
-    pub fn report(&self, host: &str) -> Option<Report<'_>> {
+    pub fn report(&self, host: &HostName) -> Option<Report<'_>> {
         Some(Report { identity: &self.hosts.get(host)?.identity, status: self.state(host)?.status()? })
     }
 
@@ -90,14 +91,14 @@ impl Survey {
     }
 
     /// The host's addresses, by the inventory and by any member list.
-    pub fn addresses(&self, host: &str) -> BTreeSet<String> {
+    pub fn addresses(&self, host: &HostName) -> BTreeSet<String> {
         let Some(ProbeResult { identity, .. }) = self.hosts.get(host) else { return BTreeSet::new() };
         let listed = self.stores().filter_map(|(_, status)| identity.find(&status.members).ok()?);
         listed.flat_map(MatchesHost::addresses).chain(identity.addresses.clone()).collect()
     }
 
     /// The reachable control planes that are asked about the others.
-    pub fn witnesses(&self) -> Vec<String> {
+    pub fn witnesses(&self) -> Vec<HostName> {
         let reachable = self.hosts.iter().filter(|(_, probe)| probe.is_control && probe.state.is_ok());
         reachable.map(|(host, _)| host.clone()).take(WITNESSES).collect()
     }

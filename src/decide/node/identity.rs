@@ -11,10 +11,11 @@ use crate::formats::objects::name;
 use crate::inventory::Inventory;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
-    pub host: String,
+    pub host: HostName,
     pub names: BTreeSet<String>,
     /// From the inventory.
     pub addresses: BTreeSet<String>,
@@ -38,9 +39,9 @@ pub trait MatchesHost {
 
 impl Identity {
     /// What the inventory alone says.
-    pub fn declared(inventory: &Arc<Inventory>, host: &str) -> Result<Self> {
+    pub fn declared(inventory: &Arc<Inventory>, host: &HostName) -> Result<Self> {
         let mut identity = Self { host: host.to_owned(), ..Self::default() };
-        let mut words = vec![host.to_owned(), inventory.connection(host)?.address];
+        let mut words = vec![host.to_string(), inventory.connection(host)?.address];
         // These are often templates over facts that only Ansible gathers.
         words.extend(
             ["ip", "access_ip", "kube_override_hostname"]

@@ -11,6 +11,7 @@ use crate::layout::kubespray::local_proxy::proxy_manifests;
 use crate::layout::paths::KUBELET_UNIT;
 use crate::layout::runtime::DOCKERSHIM;
 use crate::model::fault::Fault;
+use crate::model::name::HostName;
 use crate::model::text;
 
 /// For clients, peers and metrics.
@@ -122,7 +123,7 @@ impl PreflightFacts {
         }
     }
 
-    pub fn faults(&self, host: &str, needs: &Requirements) -> Vec<Fault> {
+    pub fn faults(&self, host: &HostName, needs: &Requirements) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut refuse =
             |problem: String, hint: String| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
@@ -232,7 +233,7 @@ mod tests {
             has_address: true,
             ..PreflightFacts::default()
         };
-        assert_eq!(fit.faults("n", &needs), []);
+        assert_eq!(fit.faults(&"n".into(), &needs), []);
         let unfit = PreflightFacts {
             kubeadm: Some(Version::minor(1, 33)),
             clock_skew: -60.0,
@@ -241,7 +242,7 @@ mod tests {
             listening: [22, 6443].into(),
             ..fit
         };
-        let messages: Vec<String> = unfit.faults("n", &needs).into_iter().map(|fault| fault.message).collect();
+        let messages: Vec<String> = unfit.faults(&"n".into(), &needs).into_iter().map(|fault| fault.message).collect();
         assert_eq!(
             messages,
             [

@@ -13,6 +13,7 @@ use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::{HostName, NodeName};
 
 pub const PEER_PORT: u16 = 2380;
 
@@ -32,7 +33,7 @@ pub fn etcd_faults(
     config: &Value,
     version: Version,
     roles: NodeRoles,
-    replacing: &[String],
+    replacing: &[HostName],
 ) -> Vec<Fault> {
     let mut faults = Vec::new();
     let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version::minor(1, 29));
@@ -55,8 +56,8 @@ pub fn etcd_faults(
 }
 
 /// `host` would join under this name and address.
-pub fn require_no_clash(host: &str, name: &str, address: &String, nodes: &[Node]) -> Result<()> {
-    let Some(node) = nodes.iter().find(|node| node.name() == name || node.addresses().contains(address)) else {
+pub fn require_no_clash(host: &HostName, name: &NodeName, address: &String, nodes: &[Node]) -> Result<()> {
+    let Some(node) = nodes.iter().find(|node| *name == node.name() || node.addresses().contains(address)) else {
         return Ok(());
     };
     let hint = "give it a host name and address of its own; for a host rebuilt in place, use remove-node first, \
@@ -66,7 +67,7 @@ pub fn require_no_clash(host: &str, name: &str, address: &String, nodes: &[Node]
 }
 
 /// The hosts that will run etcd or an API server while the new one joins.
-pub fn peers(membership: &Membership, host: &str, replacing: &[String]) -> BTreeSet<String> {
+pub fn peers(membership: &Membership, host: &HostName, replacing: &[HostName]) -> BTreeSet<HostName> {
     let mut peers = BTreeSet::from_iter(membership.healthy_hosts().into_iter().chain(membership.api_hosts.clone()));
     let grows_first = membership.grows_first(replacing);
     peers.retain(|peer| peer != host && (grows_first || !replacing.contains(peer)));
@@ -138,7 +139,7 @@ mod tests {
             [("cp1", "10.0.0.4", false), ("cp4", "10.0.0.1", false), ("cp4", "10.0.0.10", true)]
         {
             assert_eq!(
-                require_no_clash("new", name, &address.into(), &[node(1, true)]).is_ok(),
+                require_no_clash(&"new".into(), &name.into(), &address.into(), &[node(1, true)]).is_ok(),
                 is_free,
                 "{name} {address}"
             );
@@ -147,13 +148,13 @@ mod tests {
 
     #[test]
     fn an_old_host_is_a_peer_only_if_it_leaves_after_the_join() {
-        assert_eq!(Vec::from_iter(peers(&membership(&[true; 3]), "cp4", &names("cp1"))), ["cp2", "cp3"]);
-        assert_eq!(Vec::from_iter(peers(&membership(&[true; 2]), "cp4", &names("cp1"))), ["cp1", "cp2"]);
+        assert_eq!(Vec::from_iter(peers(&membership(&[true; 3]), &"cp4".into(), &names("cp1"))), ["cp2", "cp3"]);
+        assert_eq!(Vec::from_iter(peers(&membership(&[true; 2]), &"cp4".into(), &names("cp1"))), ["cp1", "cp2"]);
     }
 
     #[test]
     fn each_role_needs_its_own_ports() {
-        let peer = HostFacts { etcd_fence: names("10.0.0.9"), ..facts(2, "3.5.16-0") };
+        let peer = HostFacts { etcd_fence: vec!["10.0.0.9".into()], ..facts(2, "3.5.16-0") };
         let cases: [(NodeRoles, bool, &str, &[u16]); 6] = [
             (NodeRoles::BOTH, false, "10.0.0.4", &[2379, 2380, 6443]),
             (NodeRoles::BOTH, false, "10.0.0.9", &[2380, 6443]),

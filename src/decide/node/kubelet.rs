@@ -4,6 +4,7 @@ use crate::formats::certificate;
 use crate::formats::sections::Sections;
 use crate::layout::paths::{KUBELET_LOG, KUBELET_UNIT};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KubeletState {
@@ -72,7 +73,7 @@ impl Kubelet {
     }
 
     /// Requires that it would start a static pod now.
-    pub fn require_up(&self, host: &str) -> Result<()> {
+    pub fn require_up(&self, host: &HostName) -> Result<()> {
         if self.state != KubeletState::Up {
             return Err(self.is_not_up(host));
         }
@@ -83,7 +84,7 @@ impl Kubelet {
     }
 
     /// Requires that it would be up after a start or a restart.
-    pub fn require_can_start(&self, host: &str) -> Result<()> {
+    pub fn require_can_start(&self, host: &HostName) -> Result<()> {
         let cannot = |why: String| Fault::new(format!("kubelet on {host} could not start again: {why}"));
         let renew = "apply renew-certificates, which issues a new one";
         match &self.certificate {
@@ -107,7 +108,7 @@ impl Kubelet {
         }
     }
 
-    fn is_not_up(&self, host: &str) -> Fault {
+    fn is_not_up(&self, host: &HostName) -> Fault {
         let mut message = format!("kubelet is not running on {host}, so no static pod would start again there");
         if self.state == KubeletState::NotUp && !self.last_error.is_empty() {
             message += &format!("; its last error: {}", self.last_error);
@@ -116,7 +117,7 @@ impl Kubelet {
     }
 }
 
-fn runtime_is_down(host: &str) -> Fault {
+fn runtime_is_down(host: &HostName) -> Fault {
     Fault::new(format!("the container runtime is not running on {host}, so no static pod would start again there"))
         .hint("start it first")
 }
@@ -155,8 +156,8 @@ mod tests {
             (Kubelet { runtime_is_down: true, runtime_is_enabled: true, ..kubelet(Up, Usable) }, false, true),
         ];
         for (kubelet, is_up, can_start) in cases {
-            assert_eq!(kubelet.require_up("h").is_ok(), is_up, "{kubelet:?}");
-            assert_eq!(kubelet.require_can_start("h").is_ok(), can_start, "{kubelet:?}");
+            assert_eq!(kubelet.require_up(&"h".into()).is_ok(), is_up, "{kubelet:?}");
+            assert_eq!(kubelet.require_can_start(&"h".into()).is_ok(), can_start, "{kubelet:?}");
         }
     }
 }

@@ -4,13 +4,14 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 
 use crate::formats::objects::qualified_name;
 use crate::model::fault::{Declaration, FENCED, Fault};
+use crate::model::name::HostName;
 use crate::model::text;
 
 /// What was seen of a host that is unreachable from here.
 #[derive(Debug, Default)]
 pub struct LivenessEvidence {
     /// Peers, with the address and port at which each still reaches it.
-    pub reached_by: Vec<(String, String)>,
+    pub reached_by: Vec<(HostName, String)>,
     pub lease_renews: bool,
     /// What would be run twice, or mounted twice, if it were still alive.
     pub stateful: Vec<String>,
@@ -33,21 +34,21 @@ pub fn stateful_workloads(node: &Node, pods: &[Pod]) -> Vec<String> {
     pods.chain(attached.map(|volume| format!("volume {}", volume.name))).collect()
 }
 
-fn alive(host: &str, evidence: &str) -> Fault {
+fn alive(host: &HostName, evidence: &str) -> Fault {
     Fault::new(format!("{host} is unreachable from here but not dead: {evidence}"))
         .hint("mend SSH access to it, or power it off")
 }
 
-pub fn still_reached(host: &str, (peer, at): &(String, String)) -> Fault {
+pub fn still_reached(host: &HostName, (peer, at): &(HostName, String)) -> Fault {
     alive(host, &format!("{peer} still reaches {at}"))
 }
 
-pub fn declaration(host: &str, question: String) -> Declaration {
-    Declaration { param: FENCED.to_owned(), host: host.to_owned(), question }
+pub fn declaration(host: &HostName, question: String) -> Declaration {
+    Declaration { param: FENCED.to_owned(), host: host.to_string(), question }
 }
 
 /// Signs of life outweigh any declaration.
-pub fn objections(host: &str, seen: &LivenessEvidence, fenced: bool) -> Vec<Fault> {
+pub fn objections(host: &HostName, seen: &LivenessEvidence, fenced: bool) -> Vec<Fault> {
     let mut faults = Vec::from_iter(seen.reached_by.first().map(|peer| still_reached(host, peer)));
     if seen.lease_renews {
         faults.push(alive(host, "its kubelet still renews its Lease"));
@@ -71,10 +72,10 @@ mod tests {
     #[test]
     fn fencing_is_needed_only_for_state_and_never_outweighs_a_sign_of_life() {
         let stateful = || LivenessEvidence { stateful: vec!["pod a/db-0".into()], ..LivenessEvidence::default() };
-        assert!(objections("cp1", &LivenessEvidence::default(), false).is_empty());
-        assert!(objections("cp1", &stateful(), false)[0].waived_by.is_some());
-        assert!(objections("cp1", &stateful(), true).is_empty());
-        let renewing = objections("cp1", &LivenessEvidence { lease_renews: true, ..stateful() }, true);
+        assert!(objections(&"cp1".into(), &LivenessEvidence::default(), false).is_empty());
+        assert!(objections(&"cp1".into(), &stateful(), false)[0].waived_by.is_some());
+        assert!(objections(&"cp1".into(), &stateful(), true).is_empty());
+        let renewing = objections(&"cp1".into(), &LivenessEvidence { lease_renews: true, ..stateful() }, true);
         assert!(renewing[0].message.contains("Lease") && renewing[0].waived_by.is_none());
     }
 }

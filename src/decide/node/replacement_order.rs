@@ -6,23 +6,24 @@ use serde::Serialize;
 
 use crate::decide::etcd::membership::Membership;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ReplacementOrder {
     /// Whether the new hosts join before the old ones leave.
     pub grows_first: bool,
     /// The old hosts, with those that are down first.
-    pub leaving: Vec<String>,
+    pub leaving: Vec<HostName>,
     /// How many other members there are.
     pub staying: usize,
     /// The old host of each new one.
-    pub predecessors: IndexMap<String, String>,
+    pub predecessors: IndexMap<HostName, HostName>,
 }
 
 impl ReplacementOrder {
     /// Each new host replaces the old one at its position.
-    pub fn decide(membership: &Membership, old: &[String], new: &[String]) -> Result<Self> {
-        let predecessors: IndexMap<String, String> = new.iter().cloned().zip(old.iter().cloned()).collect();
+    pub fn decide(membership: &Membership, old: &[HostName], new: &[HostName]) -> Result<Self> {
+        let predecessors: IndexMap<HostName, HostName> = new.iter().cloned().zip(old.iter().cloned()).collect();
         let misplaced = predecessors.iter().filter(|(host, predecessor)| host != predecessor && old.contains(host));
         Fault::all(misplaced.map(|(host, predecessor)| {
             Fault::new(format!("{host} is among the old hosts, and would take the place of {predecessor}"))

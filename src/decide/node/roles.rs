@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::Node;
 use crate::decide::etcd::membership::Membership;
 use crate::formats::nodes;
 use crate::inventory::Inventory;
+use crate::model::name::HostName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeRoles {
@@ -17,7 +18,7 @@ impl NodeRoles {
     pub const WORKER: Self = Self { etcd: false, api: false };
 
     /// By the live cluster or the inventory's groups. A host that neither knows is to be like the control-plane nodes.
-    pub fn of(host: &str, node: Option<&Node>, membership: &Membership, inventory: &Inventory) -> Self {
+    pub fn of(host: &HostName, node: Option<&Node>, membership: &Membership, inventory: &Inventory) -> Self {
         if membership.topology.is_stacked() {
             return Self::BOTH;
         }
@@ -51,7 +52,11 @@ mod tests {
             (&together, "spare", None, (true, true)),
         ];
         for (membership, host, node, (etcd, api)) in cases {
-            assert_eq!(NodeRoles::of(host, node.as_ref(), membership, &inventory), NodeRoles { etcd, api }, "{host}");
+            assert_eq!(
+                NodeRoles::of(&host.into(), node.as_ref(), membership, &inventory),
+                NodeRoles { etcd, api },
+                "{host}"
+            );
         }
     }
 }

@@ -6,11 +6,12 @@ use crate::formats::kubeconfig::Kubeconfig;
 use crate::formats::sections::Sections;
 use crate::layout::rke2::{AGENT, PLAN, SERVER, SYSTEM_AGENT};
 use crate::model::fault::Result;
+use crate::model::name::NodeName;
 use crate::model::{Fields, Value, secrets, yaml};
 
 #[derive(Clone, Default)]
 pub struct Machine {
-    pub node_name: String,
+    pub node_name: NodeName,
     pub addresses: Vec<String>,
     pub cattle_id: Option<String>,
     /// Where its system agent looks for Rancher, and the CA that it trusts there.
@@ -96,7 +97,7 @@ impl Machine {
         let suffix = word("node-id").filter(|_| config["with-node-id"] == true).map(|id| format!("-{id}"));
         let name = config["node-name"].as_str().unwrap_or(text("hostname"));
         Self {
-            node_name: name.to_lowercase() + &suffix.unwrap_or_default(),
+            node_name: NodeName::new(name.to_lowercase() + &suffix.unwrap_or_default()),
             addresses: text("addresses").lines().filter(|address| !is_loopback(address)).map(str::to_owned).collect(),
             cattle_id: word("cattle-id"),
             registration: agent.server().map(|url| (url.to_owned(), agent.ca())),

@@ -13,6 +13,7 @@ use super::node::identity::MatchesHost;
 use crate::formats::address::{API_PORT, Address};
 use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use cluster_agent::ClusterAgent;
 use machine::Machine;
 use rancher::Answer;
@@ -21,21 +22,21 @@ const SUPERVISOR_PORT: u16 = 9345;
 
 #[derive(Clone)]
 pub struct Rke2 {
-    pub machines: BTreeMap<String, Machine>,
+    pub machines: BTreeMap<HostName, Machine>,
     /// Hosts that may be machines too.
-    pub unseen: BTreeMap<String, Fault>,
+    pub unseen: BTreeMap<HostName, Fault>,
     pub nodes: Result<Vec<Node>>,
     pub agent: Result<Option<ClusterAgent>>,
     /// What a server gets from the cluster agent's Rancher.
-    pub agents_rancher: Option<(String, Result<Answer>)>,
+    pub agents_rancher: Option<(HostName, Result<Answer>)>,
     /// For each machine that waits: whether the cluster would take its node password.
-    pub passwords: BTreeMap<String, Result<bool>>,
+    pub passwords: BTreeMap<HostName, Result<bool>>,
 }
 
 impl Rke2 {
     /// The Node that has the machine's name, whoever's it is.
     pub fn namesake(&self, machine: &Machine) -> Option<&Node> {
-        self.nodes.iter().flatten().find(|node| node.name() == machine.node_name)
+        self.nodes.iter().flatten().find(|node| machine.node_name == node.name())
     }
 
     pub fn owns(machine: &Machine, node: &Node) -> bool {

@@ -20,6 +20,7 @@ use super::world::Closing;
 use crate::cluster::Cluster;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::name::HostName;
 use crate::model::{text, to_value};
 use crate::transport::Permit;
 use crate::transport::fleet::Fleet;
@@ -151,7 +152,7 @@ impl Locks {
     }
 
     async fn call_host(&self, host: &str, call: Call<'_>) -> Result<Option<LockStatus>> {
-        let host = self.fleet.host(host)?;
+        let host = self.fleet.host(&HostName::new(host))?;
         let (function, job, closing) = match call {
             Call::Show => ("show_lock", "", String::new()),
             Call::Take(_) => ("take_lock", "", String::new()),
@@ -274,7 +275,7 @@ impl Locks {
                 let job = holder.filter(|holder| holder.run == self.me.run).and_then(|holder| holder.job);
                 return vec![(name, HostRecords { jobs: job.map(|job| [job].into()), ..HostRecords::default() })];
             }
-            let Ok(host) = self.fleet.host(name) else { return Vec::new() };
+            let Ok(host) = self.fleet.host(&HostName::new(name)) else { return Vec::new() };
             // Root and the user each keep their own.
             let rights = if self.needs_root || host.sudo_by_default() { &[true, false][..] } else { &[false] };
             let traces = join_all(rights.iter().map(|as_root| HostRecords::read(&host, &self.me.run, *as_root))).await;
@@ -285,7 +286,7 @@ impl Locks {
 
     pub async fn take(&self, permit: &Permit, hosts: &[String], cluster: &Cluster) -> Result<()> {
         let taken = self.on_all(hosts, Call::Take(permit), |seen| seen.holder.session == self.me.session).await?;
-        for host in taken.iter().filter_map(|host| self.fleet.host(host).ok()) {
+        for host in taken.iter().filter_map(|host| self.fleet.host(&HostName::new(host)).ok()) {
             host.lock_watch.session.get_or_init(|| self.me.session.clone());
         }
         self.held.borrow_mut().extend(taken.into_iter().map(|host| (host, Rc::default())));
@@ -300,13 +301,15 @@ impl Locks {
     /// date.
     pub async fn note_change(&self, permit: &Permit, job: &JobId) {
         let sampled: Vec<String> = self.held.borrow().keys().take(SAMPLED_HOSTS).cloned().collect();
-        let is_linked = |host: &&String| *host == LEASE || self.fleet.host(host).is_ok_and(|host| host.is_linked());
+        let is_linked = |host: &&String| {
+            *host == LEASE || self.fleet.host(&HostName::new(*host)).is_ok_and(|host| host.is_linked())
+        };
         join_all(sampled.iter().filter(is_linked).map(|host| self.call(host, Call::NoteChange(permit, job)))).await;
     }
 
     /// Who holds a lock that we have taken, by the freshest word of its host.
     async fn recent(&self, host: &str, last: &LastAnswer) -> Result<Option<LockStatus>> {
-        let reported = self.fleet.host(host).ok().and_then(|host| host.lock_watch.latest());
+        let reported = self.fleet.host(&HostName::new(host)).ok().and_then(|host| host.lock_watch.latest());
         if reported.is_some_and(|report| report.is_ours && report.at.elapsed() < CACHED_FOR) {
             return Ok(Some(LockStatus { holder: self.me.clone(), age: 0, is_connected: true }));
         }

@@ -5,9 +5,10 @@ use indexmap::IndexMap;
 use super::{File, MEMBER_NAME, ini, yaml};
 use crate::inventory::Format;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 /// The file's text with each of these hosts given its name.
-pub fn pin_members(file: &File, text: &str, names: &IndexMap<String, String>) -> Result<String> {
+pub fn pin_members(file: &File, text: &str, names: &IndexMap<HostName, String>) -> Result<String> {
     let refusal = || Fault::new(format!("{MEMBER_NAME} cannot be set safely in it"));
     let before = std::sync::Arc::new(file.read(text)?);
     let mut edited = text.to_owned();
@@ -20,7 +21,7 @@ pub fn pin_members(file: &File, text: &str, names: &IndexMap<String, String>) ->
             Format::Ini => ini::set(&edited, host, MEMBER_NAME, name),
             Format::Yaml => yaml::set(&edited, host, MEMBER_NAME, name).map_err(|_| refusal())?,
         };
-        wanted.hosts[host].insert(MEMBER_NAME.to_owned(), name.as_str().into());
+        wanted.hosts[host.as_str()].insert(MEMBER_NAME.to_owned(), name.as_str().into());
     }
     match file.read(&edited) {
         Ok(after) if after == wanted => Ok(edited),
@@ -29,6 +30,6 @@ pub fn pin_members(file: &File, text: &str, names: &IndexMap<String, String>) ->
 }
 
 /// The same as a part of a sentence, for a person to follow.
-pub fn describe_pins(names: &IndexMap<String, String>) -> String {
+pub fn describe_pins(names: &IndexMap<HostName, String>) -> String {
     names.iter().map(|(host, name)| format!("set {MEMBER_NAME}={name} on {host}, ")).collect()
 }

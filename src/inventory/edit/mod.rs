@@ -12,6 +12,7 @@ pub use rke::set_proxy_image;
 
 use super::{Format, Inventory};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 
 /// Keeps a replaced host's address and variables, outside the cluster's groups.
 pub const RETIRED: &str = "retired";
@@ -29,11 +30,12 @@ struct Swap<'a> {
 /// The file's text with `new` last in the cluster's groups of `old`, and `old` out of them.
 ///
 /// A group with a name of the site's own counts as the cluster's if it also holds all the `peers`.
-pub fn replace_host(file: &File, text: &str, old: &str, new: &str, peers: &[String]) -> Result<String> {
+pub fn replace_host(file: &File, text: &str, old: &str, new: &str, peers: &[HostName]) -> Result<String> {
     let before = file.read(text)?;
     before.vars(old).and(before.vars(new))?;
     let cluster_groups = before.cluster_groups();
-    let holds_peers = |group: &str| !peers.is_empty() && peers.iter().all(|peer| before.members(group).contains(peer));
+    let holds_peers =
+        |group: &str| !peers.is_empty() && peers.iter().all(|peer| before.members(group).contains(&peer.to_string()));
     let groups = (before.groups.iter())
         .filter(|(name, group)| group.hosts.contains(old) && !matches!(name.as_str(), "all" | "ungrouped" | RETIRED))
         .map(|(name, _)| name.as_str())
@@ -42,14 +44,14 @@ pub fn replace_host(file: &File, text: &str, old: &str, new: &str, peers: &[Stri
 }
 
 /// The file's text with `new` last in each group of its kind that lists one of the `peers` and not yet `new`.
-pub fn add_host(file: &File, text: &str, new: &str, peers: &[String], as_worker: bool) -> Result<String> {
+pub fn add_host(file: &File, text: &str, new: &str, peers: &[HostName], as_worker: bool) -> Result<String> {
     let before = file.read(text)?;
     before.vars(new)?;
     let control_groups = before.control_groups();
     let cluster_groups = before.cluster_groups();
     let is_its_kind = |name: &str| cluster_groups.contains(name) && control_groups.contains(name) != as_worker;
     let mut groups: Vec<&str> = (before.groups.iter())
-        .filter(|(name, group)| is_its_kind(name) && peers.iter().any(|peer| group.hosts.contains(peer)))
+        .filter(|(name, group)| is_its_kind(name) && peers.iter().any(|peer| group.hosts.contains(peer.as_str())))
         .map(|(name, _)| name.as_str())
         .collect();
     groups.retain(|name| !before.members(name).iter().any(|host| host == new));

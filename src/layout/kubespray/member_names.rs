@@ -7,9 +7,10 @@ use indexmap::IndexMap;
 
 use crate::inventory::Inventory;
 use crate::inventory::edit::MEMBER_NAME;
+use crate::model::name::HostName;
 
 /// Members' names by host.
-pub type Names = IndexMap<String, String>;
+pub type Names = IndexMap<HostName, String>;
 
 fn name_at(position: usize) -> String {
     format!("etcd{position}")
@@ -20,21 +21,28 @@ pub fn is_positional(name: &str) -> bool {
     name.strip_prefix("etcd").is_some_and(|number| number.parse::<usize>().is_ok())
 }
 
-fn pin(inventory: &Arc<Inventory>, host: &str) -> Option<String> {
+fn pin(inventory: &Arc<Inventory>, host: &HostName) -> Option<String> {
     inventory.setting(host, &[MEMBER_NAME]).ok().flatten()
 }
 
 /// A name for each `new` host: its own pin if that is free, else the first that no member, no pin and no survivor's
 /// position uses, before or after the group has changed. Kubespray's join goes by position even where there is a pin.
-pub fn choose(inventory: &Arc<Inventory>, members: &Names, leaving: &[String], new: &[String]) -> Names {
-    let stays = |(_, host): &(usize, String)| !leaving.contains(host) && !new.contains(host);
+pub fn choose(inventory: &Arc<Inventory>, members: &Names, leaving: &[HostName], new: &[HostName]) -> Names {
+    let stays = |(_, host): &(usize, HostName)| !leaving.contains(host) && !new.contains(host);
     let before: Vec<usize> = (1..).zip(inventory.etcd_hosts()).filter(stays).map(|(position, _)| position).collect();
     let positions: BTreeSet<String> = (1..=before.len()).chain(before).map(name_at).collect();
     let mut chosen = Names::new();
     for host in new {
         let mut taken = positions.clone();
         taken.extend(members.iter().chain(&chosen).filter(|(other, _)| *other != host).map(|(_, name)| name.clone()));
-        taken.extend(inventory.hosts.keys().filter(|other| *other != host).filter_map(|other| pin(inventory, other)));
+        taken.extend(
+            inventory
+                .hosts
+                .keys()
+                .map(HostName::new)
+                .filter(|other| other != host)
+                .filter_map(|other| pin(inventory, &other)),
+        );
         let mut candidates = pin(inventory, host).into_iter().chain((1..=taken.len() + 1).map(name_at));
         chosen.insert(host.clone(), candidates.find(|name| !taken.contains(name)).unwrap_or_default());
     }
@@ -42,7 +50,7 @@ pub fn choose(inventory: &Arc<Inventory>, members: &Names, leaving: &[String], n
 }
 
 /// What the inventory must say before its order changes: the names of the members that stay, and the `chosen` ones.
-pub fn pins(inventory: &Arc<Inventory>, members: &Names, leaving: &[String], chosen: &Names) -> Names {
+pub fn pins(inventory: &Arc<Inventory>, members: &Names, leaving: &[HostName], chosen: &Names) -> Names {
     let unpinned = members.iter().filter(|(host, _)| !leaving.contains(host) && pin(inventory, host).is_none());
     unpinned.chain(chosen).map(|(host, name)| (host.clone(), name.clone())).collect()
 }
@@ -53,9 +61,9 @@ mod tests {
 
     fn pinned(inventory: &str, old: &str, new: &str) -> String {
         let inventory = Inventory::parse("/nowhere/i.ini".as_ref(), inventory).unwrap();
-        let members = (1..).zip(["a", "b", "c"]).map(|(at, host)| (host.to_owned(), name_at(at))).collect();
-        let old = [old.to_owned()];
-        let new = [new.to_owned()];
+        let members = (1..).zip(["a", "b", "c"]).map(|(at, host)| (host.into(), name_at(at))).collect();
+        let old = [old.into()];
+        let new = [new.into()];
         let pins = pins(&inventory, &members, &old, &choose(&inventory, &members, &old, &new));
         pins.iter().map(|(host, name)| format!("{host}={name} ")).collect()
     }

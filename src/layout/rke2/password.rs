@@ -3,8 +3,9 @@
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use crate::formats::objects::escape;
+use crate::model::name::NodeName;
 
-pub fn secret_path(node: &str) -> String {
+pub fn secret_path(node: &NodeName) -> String {
     format!("/api/v1/namespaces/kube-system/secrets/{}.node-password.rke2", escape(node))
 }
 

@@ -11,6 +11,7 @@ use crate::cluster::collect::{files, manifests};
 use crate::decide::node::identity::MatchesHost;
 use crate::layout::kubeadm::manifest_patches::{self, NewNodeSettings};
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::operations::archive::pack;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner};
@@ -24,7 +25,7 @@ pub struct CopiedFiles {
 }
 
 impl CopiedFiles {
-    pub async fn look(cx: &Reader<'_>, host: &str, donor: &str) -> Result<Self> {
+    pub async fn look(cx: &Reader<'_>, host: &HostName, donor: &HostName) -> Result<Self> {
         let shared = manifests::shared_files(cx.cluster, donor, &manifests::read(cx.cluster, donor).await?).await?;
         let present =
             files::contents(cx.cluster, host, &shared.hashes.keys().map(String::as_str).collect::<Vec<_>>()).await?;

@@ -12,6 +12,7 @@ use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::etcd_service::{self, CA_KEY, NewMember};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::shell::{Script, one_liner, script};
 
@@ -20,7 +21,7 @@ const DAYS: &str = "36500";
 
 /// A healthy member with the CA's key.
 pub struct Issuer {
-    pub host: String,
+    pub host: HostName,
     pub facts: Arc<HostFacts>,
 }
 
@@ -32,7 +33,7 @@ pub enum CertificatePurpose {
 }
 
 impl Issuer {
-    pub async fn find(cx: &Reader<'_>, replacing: &[String]) -> Result<Self> {
+    pub async fn find(cx: &Reader<'_>, replacing: &[HostName]) -> Result<Self> {
         for host in cx.cluster.staying(cx.cluster.membership().await?.healthy_hosts(), replacing) {
             let facts = cx.cluster.facts(&host).await?;
             let has_openssl = one_liner!("has_command openssl");
@@ -56,8 +57,11 @@ impl Issuer {
         let path = self.member()?.flags.get("cert-file").unwrap_or_default();
         let pem = cx.cluster.fleet.host(&self.host)?.read(path).await?.unwrap_or_default();
         let inventory = &cx.cluster.fleet.inventory;
-        let hosts: Vec<Identity> =
-            inventory.hosts.keys().filter_map(|host| Identity::declared(inventory, host).ok()).collect();
+        let hosts: Vec<Identity> = inventory
+            .hosts
+            .keys()
+            .filter_map(|host| Identity::declared(inventory, &HostName::new(host)).ok())
+            .collect();
         let mut names = certificate::alternative_names(&pem);
         names.retain(|name| {
             is_plain(name) && hosts.iter().all(|host| !host.names.contains(name) && !host.addresses.contains(name))
@@ -69,7 +73,7 @@ impl Issuer {
     pub async fn issue(
         &self,
         cx: &Reader<'_>,
-        host: &str,
+        host: &HostName,
         joining: &JoiningNode,
         purpose: CertificatePurpose,
     ) -> Result<Vec<u8>> {
@@ -123,7 +127,7 @@ fn is_plain(word: &str) -> bool {
         || !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-pub fn alternative_names(host: &str, joining: &JoiningNode, shared: &[String]) -> Result<String> {
+pub fn alternative_names(host: &HostName, joining: &JoiningNode, shared: &[String]) -> Result<String> {
     let mut words = BTreeSet::from(["localhost", "127.0.0.1", "::1", host, &joining.address, &joining.reached_at]);
     words.extend(shared.iter().map(String::as_str));
     let entry = |word: &str| match word.parse::<std::net::IpAddr>() {
@@ -136,7 +140,7 @@ pub fn alternative_names(host: &str, joining: &JoiningNode, shared: &[String]) -
 }
 
 /// The donor's settings, made the newcomer's.
-pub fn settings(issuer: &Issuer, host: &str, name: &str, joining: &JoiningNode) -> Result<String> {
+pub fn settings(issuer: &Issuer, host: &HostName, name: &str, joining: &JoiningNode) -> Result<String> {
     let new_member = NewMember { host, name, listens_on: &joining.address, reached_at: &joining.reached_at };
     etcd_service::adapted(&issuer.member()?.settings, &new_member).map_err(|fault| fault.within(&issuer.host))
 }

@@ -16,6 +16,7 @@ use crate::layout::kubeadm::api_version::KubeadmApiVersion;
 use crate::layout::runtime::DOCKERSHIM;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::{HostName, NodeName};
 use crate::model::{Value, text};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer, require};
@@ -33,7 +34,7 @@ pub enum Extra<'a> {
 const ANONYMOUS_BINDING: &str =
     "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-public/rolebindings/kubeadm:bootstrap-signer-clusterinfo";
 
-pub fn require_blank(host: &str, leftovers: &[String]) -> Result<()> {
+pub fn require_blank(host: &HostName, leftovers: &[String]) -> Result<()> {
     require(leftovers.is_empty(), || format!("{host} is not blank: {}", text::list_some(leftovers, 5)))
         .map_err(|fault| fault.hint("reset it first"))
 }
@@ -60,29 +61,29 @@ impl JoinConfig {
 }
 
 pub struct JoiningNode {
-    pub name: String,
+    pub name: NodeName,
     pub address: String,
     /// Kubespray's `access_ip`, where that differs from its own address.
     pub reached_at: String,
     pub api_port: u16,
     pub preflight: PreflightFacts,
-    pub donor: String,
+    pub donor: HostName,
     pub donor_facts: Arc<HostFacts>,
 }
 
 impl JoiningNode {
-    pub async fn look(cx: &Reader<'_>, host: &str, replacing: &[String]) -> Result<Self> {
+    pub async fn look(cx: &Reader<'_>, host: &HostName, replacing: &[HostName]) -> Result<Self> {
         let (facts, (donor, donor_facts)) = futures::try_join!(cx.cluster.facts(host), cx.cluster.donor(replacing))?;
         let preflight = preflight::read(cx.cluster, host, &donor, &donor_facts).await?;
         // Kubespray names each Node as the inventory does, and would rename one that has joined under its host name.
         let follows_inventory = donor_facts.kubelet_flags.get("hostname-override") == Some(&donor.to_lowercase());
         let given = cx.cluster.fleet.inventory.setting(host, &["kube_override_hostname"]).ok().flatten();
-        let name = given.unwrap_or(if follows_inventory { host.to_owned() } else { facts.hostname.clone() });
+        let name = given.unwrap_or(if follows_inventory { host.to_string() } else { facts.hostname.clone() });
         let api_port = donor_facts.api.as_ref().map_or(API_PORT, |api| api.address.port);
         let address = preflight.address.clone().unwrap_or_default();
         let access_ip = cx.cluster.fleet.inventory.setting(host, &["access_ip"]).ok().flatten();
         Ok(Self {
-            name: name.to_lowercase(),
+            name: NodeName::new(name.to_lowercase()),
             reached_at: access_ip.unwrap_or(address.clone()),
             address,
             api_port,

@@ -5,13 +5,14 @@ use serde_json::json;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::node_path;
 use crate::model::fault::Result;
+use crate::model::name::NodeName;
 use crate::operations::cluster_status;
 use crate::operations::context::Writer;
 use crate::transport::kube::{PatchKind, Write};
 
 /// Takes back what a failed join has registered, and never touches a namesake.
-pub async fn forget_node(cx: &Writer<'_>, name: &str, address: &String) -> Result<()> {
-    let node = cx.cluster.nodes().await?.into_iter().find(|node| node.name() == name);
+pub async fn forget_node(cx: &Writer<'_>, name: &NodeName, address: &String) -> Result<()> {
+    let node = cx.cluster.nodes().await?.into_iter().find(|node| *name == node.name());
     if node.as_ref().is_some_and(|node| !node.addresses().contains(address)) {
         return Ok(());
     }
@@ -25,7 +26,7 @@ pub async fn forget_node(cx: &Writer<'_>, name: &str, address: &String) -> Resul
 /// Marks a Node that took the place of one of the same name, so that a second run can tell it from the original.
 pub const REBUILT: &str = "runbook/rebuilt-by";
 
-pub async fn mark_rebuilt(cx: &Writer<'_>, node: &str) -> Result<()> {
+pub async fn mark_rebuilt(cx: &Writer<'_>, node: &NodeName) -> Result<()> {
     let mark = json!({"metadata": {"annotations": {REBUILT: cx.job.run}}});
     cx.write(&node_path(node), Write::Patch(PatchKind::Merge, &mark)).await?.ok().map(drop)
 }

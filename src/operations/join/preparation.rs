@@ -17,6 +17,7 @@ use crate::layout::kubeadm::config_maps::kubelet_config_path;
 use crate::layout::kubespray::KUBESPRAY_KUBELET_ENV;
 use crate::model;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner};
 
@@ -38,10 +39,10 @@ impl NodeRole {
 /// A first worker takes after the control-plane nodes.
 pub async fn peers(
     cx: &Reader<'_>,
-    host: &str,
+    host: &HostName,
     role: NodeRole,
-    leaving: &[String],
-) -> Result<Vec<(String, Arc<HostFacts>)>> {
+    leaving: &[HostName],
+) -> Result<Vec<(HostName, Arc<HostFacts>)>> {
     let others = [leaving, &[host.to_owned()]].concat();
     let (donor, donor_facts) = cx.cluster.donor(&others).await?;
     let mut nodes = cx.cluster.reachable(cx.cluster.hosts()).await;
@@ -51,7 +52,7 @@ pub async fn peers(
             && !facts.kubelet_command.is_empty()
             && facts.kubelet_ca == donor_facts.kubelet_ca
     });
-    let is_worker = |(_, facts): &(String, Arc<HostFacts>)| facts.api.is_none();
+    let is_worker = |(_, facts): &(HostName, Arc<HostFacts>)| facts.api.is_none();
     let wants_workers = role == NodeRole::Worker && nodes.iter().any(is_worker);
     nodes.retain(|node| is_worker(node) == wants_workers);
     if nodes.iter().any(|(other, _)| !leaving.contains(other)) {
@@ -69,7 +70,7 @@ pub async fn peers(
 
 /// The new host's address of each family in which the peer's kubelet has one: from the inventory, or else the one from
 /// which it reaches the peer.
-async fn addresses(cx: &Reader<'_>, host: &str, joining: &JoiningNode, peer: &Flags) -> Result<Vec<String>> {
+async fn addresses(cx: &Reader<'_>, host: &HostName, joining: &JoiningNode, peer: &Flags) -> Result<Vec<String>> {
     let facts = cx.cluster.facts(host).await?;
     let mut addresses = vec![joining.address.clone()];
     for theirs in peer.get("node-ip").unwrap_or_default().split(',').filter(|it| it.parse::<std::net::IpAddr>().is_ok())
@@ -95,7 +96,7 @@ async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
 }
 
 pub struct Preparation {
-    pub peer: String,
+    pub peer: HostName,
     pub plan: SetupPlan,
     /// Whether kubelet's unit is among what it gets.
     pub brings_unit: bool,
@@ -104,10 +105,10 @@ pub struct Preparation {
 impl Preparation {
     pub async fn look(
         cx: &Reader<'_>,
-        host: &str,
+        host: &HostName,
         joining: &JoiningNode,
         role: NodeRole,
-        leaving: &[String],
+        leaving: &[HostName],
     ) -> Result<Self> {
         let peers = peers(cx, host, role, leaving).await?;
         let all_peers: Vec<Flags> = peers.iter().map(|(_, facts)| Flags::of_command(&facts.kubelet_command)).collect();

@@ -4,6 +4,7 @@ use super::joining_node::JoiningNode;
 use crate::formats::address::Address;
 use crate::layout::kubespray::member_names::Names;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::operations::context::Reader;
 
 /// Each as the lists of servers write it.
@@ -17,7 +18,7 @@ pub struct NewServerUrls {
 
 impl NewServerUrls {
     /// `members` gives the members' names by host.
-    pub async fn of(cx: &Reader<'_>, members: &Names, api_servers: &[String]) -> Result<Self> {
+    pub async fn of(cx: &Reader<'_>, members: &Names, api_servers: &[HostName]) -> Result<Self> {
         let mut urls = Self::default();
         for (host, name) in members {
             let (client, peer_url) = match &cx.cluster.facts(host).await?.etcd {

@@ -6,14 +6,15 @@ use crate::cluster::collect::files;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::local_proxy::PROXY_FILES;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::operations::context::Reader;
 
 /// On Kubespray, a worker to copy.
-pub async fn model(cx: &Reader<'_>, host: &str, donor: &HostFacts) -> Result<Option<(String, Vec<String>)>> {
+pub async fn model(cx: &Reader<'_>, host: &HostName, donor: &HostFacts) -> Result<Option<(HostName, Vec<String>)>> {
     if !donor.layout.is_kubespray() {
         return Ok(None);
     }
-    let is_worker = |(other, facts): &(String, Arc<HostFacts>)| {
+    let is_worker = |(other, facts): &(HostName, Arc<HostFacts>)| {
         other != host && facts.api.is_none() && facts.kubelet_is_active && facts.kubelet_ca == donor.kubelet_ca
     };
     let (worker, _) = cx.cluster.reachable(cx.cluster.hosts()).await.into_iter().find(is_worker).ok_or_else(|| {

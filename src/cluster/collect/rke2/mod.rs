@@ -15,13 +15,14 @@ use crate::formats::address::Address;
 use crate::layout::distribution::{Distribution, Installation};
 use crate::layout::rke2::{machine_script, password, rancher_script};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::transport::host::Host;
 
 /// Looks at every machine afresh, with the API up or down.
 pub async fn read(cluster: &Cluster) -> Rke2 {
     let installations = installations::read(cluster, cluster.hosts(), std::time::Duration::MAX).await;
     let known = installations.require_known();
-    let look = async |(host, installation): (String, Result<Option<Installation>>)| {
+    let look = async |(host, installation): (HostName, Result<Option<Installation>>)| {
         let read = async {
             let Some(installation) = installation? else { return Ok(None) };
             match installation.distribution {
@@ -67,7 +68,7 @@ pub async fn read(cluster: &Cluster) -> Rke2 {
     rke2
 }
 
-pub async fn read_machine(cluster: &Cluster, host: &str) -> Result<Machine> {
+pub async fn read_machine(cluster: &Cluster, host: &HostName) -> Result<Machine> {
     let host = cluster.fleet.host(host)?;
     let mut machine = Machine::parse(&host.sections(machine_script()).await?, local_clock());
     if let Some((url, ca)) = &machine.registration {
@@ -76,7 +77,7 @@ pub async fn read_machine(cluster: &Cluster, host: &str) -> Result<Machine> {
     Ok(machine)
 }
 
-pub async fn ask_for_agent(cluster: &Cluster, rke2: &Rke2) -> Option<(String, Result<Answer>)> {
+pub async fn ask_for_agent(cluster: &Cluster, rke2: &Rke2) -> Option<(HostName, Result<Answer>)> {
     let url = rke2.agent.as_ref().ok()?.as_ref()?.server.as_ref()?;
     let (host, _) = rke2.machines.iter().find(|(_, machine)| machine.is_server())?;
     Some((host.clone(), async { ask(&*cluster.fleet.host(host)?, url, "").await }.await))

@@ -14,6 +14,7 @@ use crate::decide::etcd::survey::Survey;
 use crate::formats::certificate::key_pins;
 use crate::formats::snapshot::Snapshot;
 use crate::model::etcd::Id;
+use crate::model::name::HostName;
 use crate::model::text;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -25,22 +26,22 @@ pub struct Choice {
     /// How many voters the old cluster has.
     pub voters: usize,
     /// The host on which the restored cluster starts.
-    pub seed: String,
+    pub seed: HostName,
     /// The hosts that are added to it.
-    pub others: Vec<String>,
+    pub others: Vec<HostName>,
     /// The hosts of all members afterwards.
-    pub members: Vec<String>,
+    pub members: Vec<HostName>,
     /// The old members' hosts that take no part.
-    pub left_out: Vec<String>,
+    pub left_out: Vec<HostName>,
     /// The hosts whose API servers come back.
-    pub control_planes: Vec<String>,
+    pub control_planes: Vec<HostName>,
     /// `control_planes` and `members`. The first of them starts before the other members are added.
     #[serde(rename = "team")]
-    pub participants: Vec<String>,
+    pub participants: Vec<HostName>,
     /// The other nodes that have a running kubelet.
-    pub workers: Vec<String>,
+    pub workers: Vec<HostName>,
     /// Those of all these hosts that run a kubelet.
-    pub nodes: Vec<String>,
+    pub nodes: Vec<HostName>,
     /// The snapshot's path, if one is the source.
     pub snapshot: Option<String>,
     /// The snapshot's hash.
@@ -68,9 +69,9 @@ pub struct ExplainedChoice {
     pub follow_ups: Vec<String>,
 }
 
-pub fn start(survey: &Survey, assessment: &QuorumAssessment, members: Vec<String>) -> ExplainedChoice {
+pub fn start(survey: &Survey, assessment: &QuorumAssessment, members: Vec<HostName>) -> ExplainedChoice {
     let listed = assessment.members().filter_map(|entry| entry.host.clone());
-    let left_out: Vec<String> = listed.filter(|host| !members.contains(host)).collect();
+    let left_out: Vec<HostName> = listed.filter(|host| !members.contains(host)).collect();
     let follow_ups =
         left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
     let mut lines =
@@ -124,7 +125,7 @@ pub fn restore(
             }
         }
     }
-    let members: Vec<String> = std::iter::once(&restore.seed).chain(&restore.others).cloned().collect();
+    let members: Vec<HostName> = std::iter::once(&restore.seed).chain(&restore.others).cloned().collect();
     let participants = participants(&restore.control_planes, &members);
     let choice = Choice {
         fence: fence(survey, &restore.left_out),
@@ -153,7 +154,7 @@ pub fn restore(
 }
 
 fn left_out_follow_ups(survey: &Survey, restore: &Restore) -> Vec<String> {
-    let of_host = |host: &String| match survey.state(host) {
+    let of_host = |host: &HostName| match survey.state(host) {
         None => format!("Keep {host} off until it is rebuilt; if it comes back, run quarantine-member -e host={host}"),
         Some(_) => format!("{host} has no etcd manifest, and is no member any more"),
     };
@@ -165,16 +166,16 @@ fn left_out_follow_ups(survey: &Survey, restore: &Restore) -> Vec<String> {
     follow_ups
 }
 
-fn participants(control_planes: &[String], members: &[String]) -> Vec<String> {
-    IndexSet::<&String>::from_iter(control_planes.iter().chain(members)).into_iter().cloned().collect()
+fn participants(control_planes: &[HostName], members: &[HostName]) -> Vec<HostName> {
+    IndexSet::<&HostName>::from_iter(control_planes.iter().chain(members)).into_iter().cloned().collect()
 }
 
-fn with_kubelet(survey: &Survey, hosts: &[String]) -> Vec<String> {
+fn with_kubelet(survey: &Survey, hosts: &[HostName]) -> Vec<HostName> {
     hosts.iter().filter(|host| survey.state(host).is_some_and(|state| state.facts.has_joined())).cloned().collect()
 }
 
 /// An API server that uses only its own member cannot reach the restored one, and needs no fence.
-fn fence(survey: &Survey, left_out: &[String]) -> BTreeSet<String> {
+fn fence(survey: &Survey, left_out: &[HostName]) -> BTreeSet<String> {
     if !survey.states().any(|(_, state)| state.facts.lists_etcd_members()) {
         return BTreeSet::new();
     }
@@ -185,7 +186,7 @@ fn fence(survey: &Survey, left_out: &[String]) -> BTreeSet<String> {
 
 /// The candidates side by side.
 fn describe_members(survey: &Survey, assessment: &QuorumAssessment) -> Vec<String> {
-    let line = |(host, role): (&String, &DataRole)| {
+    let line = |(host, role): (&HostName, &DataRole)| {
         let state = survey.state(host)?;
         let process = if state.etcd_process == EtcdProcessState::Stopped { "stopped" } else { "running" };
         let numbers =

@@ -8,11 +8,12 @@ use crate::formats::address::Address;
 use crate::formats::certificate;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 
 /// What the first control-plane node of the restored cluster knows.
 pub struct EndpointEvidence<'a> {
-    pub host: &'a str,
+    pub host: &'a HostName,
     pub facts: &'a HostFacts,
     /// Its API server's certificate.
     pub certificate: &'a str,
@@ -30,11 +31,11 @@ pub struct EndpointChoice {
 
 pub fn choose(
     survey: &Survey,
-    left_out: &[String],
+    left_out: &[HostName],
     requested: Option<Address>,
     evidence: &EndpointEvidence<'_>,
 ) -> Result<EndpointChoice> {
-    let names = |host: &String| survey.hosts[host].identity.names.clone().into_iter().chain(survey.addresses(host));
+    let names = |host: &HostName| survey.hosts[host].identity.names.clone().into_iter().chain(survey.addresses(host));
     let mut stale: BTreeSet<String> = left_out.iter().flat_map(names).collect();
     let is_gone = |address: &Address| {
         let resolved = evidence.resolved.get(&address.host);
@@ -84,7 +85,9 @@ mod tests {
         let survey = survey([off(), host_state(2, &[1, 2, 3], ALONE, 50), off()]);
         let resolved = [("dead.example", "10.0.0.1,10.0.0.3"), ("mixed.example", "10.0.0.1,10.0.0.2")];
         let resolved =
-            BTreeMap::from(resolved.map(|(name, addresses)| (name.to_owned(), BTreeSet::from_iter(names(addresses)))));
+            BTreeMap::from(resolved.map(|(name, addresses)| {
+                (name.to_owned(), BTreeSet::from_iter(addresses.split(',').map(str::to_owned)))
+            }));
         let cases = [
             ("10.0.0.2", None, "10.0.0.2:6443; "),
             ("10.0.0.1", None, "10.0.0.2:6443; Point kubeconfigs"),
@@ -102,7 +105,8 @@ mod tests {
         ];
         for (current, requested, expected) in cases {
             let facts = HostFacts { endpoint: Address::parse(current).ok(), ..facts(2, "3.5.16-0") };
-            let evidence = EndpointEvidence { host: "cp2", facts: &facts, certificate: "", resolved: resolved.clone() };
+            let evidence =
+                EndpointEvidence { host: &"cp2".into(), facts: &facts, certificate: "", resolved: resolved.clone() };
             let requested = requested.map(|text| Address::parse(text).unwrap());
             let outcome = match choose(&survey, &names("cp1,cp3"), requested, &evidence) {
                 Ok(chosen) => format!("{}; {}", chosen.address, chosen.follow_up.unwrap_or_default()),

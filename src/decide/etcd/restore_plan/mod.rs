@@ -19,6 +19,7 @@ use crate::layout::kubespray::DISABLED_ETCD_ENV_FILE;
 use crate::layout::paths::DISABLED_MANIFESTS_DIR;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::text;
 
 /// More writes than a cluster makes between any backup and its restore.
@@ -30,8 +31,8 @@ const LOG_BYTES: i64 = 160 << 20;
 pub struct RestoreOptions<'a> {
     pub snapshot: Option<&'a Snapshot>,
     pub discard_live_data: bool,
-    pub fenced: &'a [String],
-    pub damaged: &'a [String],
+    pub fenced: &'a [HostName],
+    pub damaged: &'a [HostName],
     /// The unfinished restore that is to be made again.
     pub redo: Option<&'a str>,
 }
@@ -39,20 +40,20 @@ pub struct RestoreOptions<'a> {
 #[derive(Debug)]
 pub enum RecoveryPlan {
     /// These hosts have a majority's data between them.
-    Start(Vec<String>),
+    Start(Vec<HostName>),
     Restore(Restore),
 }
 
 #[derive(Debug)]
 pub struct Restore {
     /// Where the restored cluster starts; without a snapshot, also the source of its data.
-    pub seed: String,
+    pub seed: HostName,
     /// The other hosts that it grows over.
-    pub others: Vec<String>,
+    pub others: Vec<HostName>,
     /// The hosts whose API servers come back, and the first of which starts before etcd has regrown.
-    pub control_planes: Vec<String>,
+    pub control_planes: Vec<HostName>,
     /// The members' hosts that take no part: declared off, or blank.
-    pub left_out: Vec<String>,
+    pub left_out: Vec<HostName>,
     /// Whether there is live data to save first.
     pub has_quorum: bool,
     pub ca: String,
@@ -86,7 +87,7 @@ pub fn decide(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOp
         Fault::new(format!("the etcd on {host} {}, so the cluster's history is in doubt", role.describe()))
             .hint("compare the hosts with `runbook status`, and rule out one side with -e damaged=HOSTS")
     }))?;
-    let intact: Vec<String> = assessment.intact().into_iter().map(|(host, _)| host.to_owned()).collect();
+    let intact: Vec<HostName> = assessment.intact().into_iter().map(|(host, _)| host.to_owned()).collect();
     match &assessment.quorum {
         Quorum::Unknown(fault) => Err(fault.clone()),
         _ if is_redone || is_remade => restore(survey, assessment, options).map(RecoveryPlan::Restore),
@@ -131,7 +132,7 @@ fn is_redone(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOpt
     }
 }
 
-fn without_manifest(host: &str) -> Fault {
+fn without_manifest(host: &HostName) -> Fault {
     Fault::new(format!("{host} has etcd data, but no etcd.yaml or etcd.env")).hint(format!(
         "put it in {DISABLED_MANIFESTS_DIR} or at {DISABLED_ETCD_ENV_FILE} there, from where this run starts it"
     ))
@@ -141,14 +142,14 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
     Fault::all(survey.blind_spots(assessment))?;
     let ca = common_ca(survey, assessment);
     // Its API server would not come back from the restart.
-    let is_mistaken = |(host, state): &(&String, &HostState)| {
+    let is_mistaken = |(host, state): &(&HostName, &HostState)| {
         assessment.roles.get(*host) == Some(&DataRole::Member) && !belongs(state, &ca)
     };
     Fault::all(survey.states().filter(is_mistaken).map(|(host, state)| ca::foreign(host, &state.facts)))?;
-    let takes_part = |(host, state): &(&String, &HostState)| {
+    let takes_part = |(host, state): &(&HostName, &HostState)| {
         state.facts.etcd.is_some() && belongs(state, &ca) && assessment.roles.get(*host) != Some(&DataRole::Removed)
     };
-    let mut participants: Vec<(&String, &HostState)> = survey.states().filter(takes_part).collect();
+    let mut participants: Vec<(&HostName, &HostState)> = survey.states().filter(takes_part).collect();
     let freshest = assessment.intact().first().copied();
     // Of two inventory names for one machine, the one with the seat stays.
     participants.sort_by_key(|(host, state)| {
@@ -170,7 +171,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
     let knows_members = assessment.membership.is_some()
         && survey.unfinished_restore(assessment).is_none()
         && !assessment.has_lone_misplaced_voter();
-    let left_out: Vec<String> = (survey.hosts.iter())
+    let left_out: Vec<HostName> = (survey.hosts.iter())
         .filter(|(host, probe)| {
             let is_absent = probe.is_control && probe.is_unreachable();
             assessment.members().any(|entry| entry.is_at(Some(host)))
@@ -183,7 +184,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
 
     let mut faults = fencing_faults(survey, &left_out, options.fenced);
     // It may have been in use since, and a restore would stop it and set its data aside.
-    let is_working_outcast = |(host, state): &&(&String, &HostState)| {
+    let is_working_outcast = |(host, state): &&(&HostName, &HostState)| {
         matches!(assessment.roles.get(*host), Some(DataRole::Superseded(_)))
             && state.has_quorum()
             && !options.damaged.contains(host)
@@ -224,7 +225,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
         .chain(survey.restore_markers().map(|marker| marker.revision));
     // A round number, so that a saved plan does not drift with every write.
     let revision = (seen.fold(source.revision, i64::max) / REVISION_STEP + 2).saturating_mul(REVISION_STEP);
-    let mut others: Vec<String> = participants.iter().skip(1).map(|(host, _)| (*host).clone()).collect();
+    let mut others: Vec<HostName> = participants.iter().skip(1).map(|(host, _)| (*host).clone()).collect();
     others.sort();
     Ok(Restore {
         seed: seed.clone(),
@@ -253,9 +254,9 @@ fn belongs(state: &HostState, ca: &str) -> bool {
 
 /// The API servers of these members, in their order, and then those that have no member of their own and use one of
 /// them.
-pub fn api_hosts(survey: &Survey, assessment: &QuorumAssessment, members: &[String]) -> Vec<String> {
+pub fn api_hosts(survey: &Survey, assessment: &QuorumAssessment, members: &[HostName]) -> Vec<HostName> {
     let ca = common_ca(survey, assessment);
-    let participants: Vec<(&String, &HostState)> =
+    let participants: Vec<(&HostName, &HostState)> =
         members.iter().filter_map(|host| Some((host, survey.state(host)?))).collect();
     let services = participants.iter().filter_map(|(_, state)| state.facts.service_member());
     let clients: Vec<_> = services.map(|etcd| &etcd.client).collect();
@@ -289,19 +290,18 @@ fn common_ca(survey: &Survey, assessment: &QuorumAssessment) -> String {
     ca::cluster_ca(&holders, &survey.states().map(|(_, state)| &*state.facts).collect::<Vec<_>>()).unwrap_or_default()
 }
 
-fn fencing_faults(survey: &Survey, left_out: &[String], fenced: &[String]) -> Vec<Fault> {
+fn fencing_faults(survey: &Survey, left_out: &[HostName], fenced: &[HostName]) -> Vec<Fault> {
     let answering = fenced.iter().filter(|host| survey.state(host).is_some()).map(|host| {
         Fault::new(format!("{host} is declared off, but lets us in"))
             .hint("take it out of `fenced`; if its data is not to be used, name it in -e damaged=")
     });
-    let absent: Vec<&str> =
-        left_out.iter().filter(|host| survey.hosts[*host].is_unreachable()).map(String::as_str).collect();
-    let undeclared = absent.iter().filter(|host| !fenced.iter().any(|other| other == *host)).map(|host| {
+    let absent: Vec<&HostName> = left_out.iter().filter(|host| survey.hosts[*host].is_unreachable()).collect();
+    let undeclared = absent.iter().filter(|host| !fenced.contains(host)).map(|host| {
         let question = format!("If {host} is off and will stay off, type its name");
         Fault::new(format!("the member {host} is unreachable, and could form a second cluster if it came back"))
             .hint(format!(
                 "bringing it back loses nothing; else make sure that it stays off, and add -e fenced={}",
-                absent.join(",")
+                crate::model::text::join(&absent, ",")
             ))
             .waived_by(liveness::declaration(host, question))
     });
@@ -323,7 +323,7 @@ fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
     Some(Fault::new(format!("the snapshot {} {why}", snapshot.path.display())).hint("take one of this cluster"))
 }
 
-fn host_faults(host: &str, state: &HostState, needed_bytes: i64) -> Vec<Fault> {
+fn host_faults(host: &HostName, state: &HostState, needed_bytes: i64) -> Vec<Fault> {
     let mut faults = Vec::new();
     let mut refuse = |problem: String, hint: &str| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
     if let Some(free) = state.free_bytes.filter(|free| *free < needed_bytes) {

@@ -187,7 +187,7 @@ fn members_that_were_restored_by_hand_are_made_one_cluster_once_a_side_is_chosen
 fn a_host_that_could_not_finish_is_refused_at_the_start() {
     let unfit = host_state(2, THREE, ALONE, 1).map(|state| HostState {
         free_bytes: Some(1 << 20),
-        twins: names("etcd.bak"),
+        twins: vec!["etcd.bak".into()],
         ..state
     });
     let course = plain(&survey([off(), unfit, off()]), "cp1,cp3");

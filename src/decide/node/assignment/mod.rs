@@ -21,15 +21,16 @@ use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::layout::kubespray::member_names::{self, Names};
 use crate::layout::kubespray::{ETCD_SSL_DIR, KUBESPRAY_PKI};
 use crate::model::fault::{Fault, Result};
+use crate::model::name::HostName;
 use crate::model::shell::quote;
 use crate::model::text;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Assignment {
     /// The new hosts that will run an API server.
-    pub api_servers: Vec<String>,
+    pub api_servers: Vec<HostName>,
     /// Those of them that will run workloads too.
-    pub untainted: Vec<String>,
+    pub untainted: Vec<HostName>,
     /// The names of the new etcd members, by host.
     pub members: Names,
     /// Those of them that run as a service, which kubeadm does not add.
@@ -37,10 +38,10 @@ pub struct Assignment {
     /// The member names that `inventory.replace` must write down, by host.
     pub pins: Names,
     /// The hosts whose groups `inventory.replace` gives to a new host.
-    pub peers: Vec<String>,
+    pub peers: Vec<HostName>,
     /// The hosts for `control_plane.server_lists`.
     #[serde(rename = "listers")]
-    pub hosts_with_server_lists: Vec<String>,
+    pub hosts_with_server_lists: Vec<HostName>,
     /// The address in the control-plane nodes' kubeconfigs, if it is a loopback address.
     pub loopback: Option<String>,
     /// The command that has Kubespray join the new hosts.
@@ -49,9 +50,9 @@ pub struct Assignment {
 
 #[derive(Clone, Copy)]
 pub struct JoinRequest<'a> {
-    pub new: &'a [String],
+    pub new: &'a [HostName],
     /// The hosts that they replace, in the same order, if any.
-    pub replacing: &'a [String],
+    pub replacing: &'a [HostName],
     pub by_kubespray: bool,
 }
 
@@ -60,10 +61,10 @@ pub struct ClusterState<'a> {
     pub membership: &'a Membership,
     pub inventory: &'a Arc<Inventory>,
     /// By host; `None` for one that is unreachable.
-    pub facts: IndexMap<String, Option<Arc<HostFacts>>>,
+    pub facts: IndexMap<HostName, Option<Arc<HostFacts>>>,
     /// By host, for the donor and each host that joins or leaves.
-    pub nodes: BTreeMap<String, Node>,
-    pub donor: &'a str,
+    pub nodes: BTreeMap<HostName, Node>,
+    pub donor: &'a HostName,
     pub donor_facts: &'a HostFacts,
 }
 
@@ -91,7 +92,7 @@ impl Assignment {
         Ok(assignment)
     }
 
-    fn add(&mut self, host: &str, predecessor: &str, state: &ClusterState<'_>) {
+    fn add(&mut self, host: &HostName, predecessor: &HostName, state: &ClusterState<'_>) {
         let node = state.nodes.get(predecessor);
         let roles = NodeRoles::of(predecessor, node, state.membership, state.inventory);
         // Where control-plane nodes run workloads, as in small clusters, kubeadm's taint would strand those.
@@ -102,20 +103,20 @@ impl Assignment {
             self.api_servers.push(host.to_owned());
         }
         if roles.etcd {
-            self.members.insert(host.to_owned(), host.to_owned());
+            self.members.insert(host.to_owned(), host.to_string());
         }
     }
 
     fn name_services(&mut self, request: JoinRequest<'_>, state: &ClusterState<'_>) {
         let named = |entry: &MemberState| Some((entry.host.clone()?, entry.member.name.clone()));
         let present = state.membership.members.iter().filter_map(named).collect();
-        let new: Vec<String> = self.members.keys().cloned().collect();
+        let new: Vec<HostName> = self.members.keys().cloned().collect();
         self.members = member_names::choose(state.inventory, &present, request.replacing, &new);
         self.pins = member_names::pins(state.inventory, &present, request.replacing, &self.members);
         self.services = self.members.clone();
     }
 
-    pub fn describe(&self, host: &String) -> String {
+    pub fn describe(&self, host: &HostName) -> String {
         let api = self.api_servers.contains(host).then(|| "an API server".to_owned());
         let stacked = self.members.contains_key(host).then(|| "stacked etcd".to_owned());
         let etcd = self.services.get(host).map(|name| format!("the etcd service {name}")).or(stacked);
@@ -124,7 +125,7 @@ impl Assignment {
 }
 
 impl ClusterState<'_> {
-    fn facts_of(&self, host: &str) -> Option<&HostFacts> {
+    fn facts_of(&self, host: &HostName) -> Option<&HostFacts> {
         self.facts.get(host)?.as_deref()
     }
 }
@@ -161,7 +162,7 @@ fn require_first_member_has_ca(request: JoinRequest<'_>, state: &ClusterState<'_
 }
 
 /// Where roles can differ, a host that the inventory has placed is put in no further group.
-fn inventory_peers(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Vec<String> {
+fn inventory_peers(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Vec<HostName> {
     let placed = state.inventory.control_hosts();
     let is_placed = request.replacing.is_empty() && request.new.iter().all(|host| placed.contains(host));
     let mut peers = match state.membership.topology {
@@ -174,7 +175,7 @@ fn inventory_peers(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Vec<St
 }
 
 /// If any host has a list, a new or unreachable one may too. The step that skips an unreachable host names it.
-fn hosts_with_server_lists(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Vec<String> {
+fn hosts_with_server_lists(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Vec<HostName> {
     if !state.facts.values().flatten().any(|facts| facts.has_server_list()) {
         return Vec::new();
     }

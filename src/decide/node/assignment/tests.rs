@@ -3,6 +3,7 @@ use std::sync::Arc;
 use super::*;
 use crate::decide::etcd::sample::{external_membership, facts, inventory, membership, names, node};
 use crate::layout::tests::recorded;
+use crate::model::name::HostName;
 
 const INVENTORY: &str = "cp4\n[kube_control_plane]\ncp1\ncp2\ncp3\n[etcd]\ncp1\ncp2\ncp3\n";
 
@@ -35,8 +36,8 @@ impl Case {
             membership: &self.membership,
             inventory: &inventory(INVENTORY),
             facts: names("cp1,cp2,cp3").into_iter().zip([None, reachable.clone(), reachable]).collect(),
-            nodes: (1..=3).map(|n| (format!("cp{n}"), node(n, self.is_tainted))).collect(),
-            donor: "cp2",
+            nodes: (1..=3).map(|n| (HostName::new(format!("cp{n}")), node(n, self.is_tainted))).collect(),
+            donor: &"cp2".into(),
             donor_facts: &self.facts,
         };
         let request = JoinRequest { new: &names("cp4"), replacing: &names(self.old), by_kubespray: self.by_kubespray };

@@ -7,6 +7,7 @@ use super::configz::OWN_SETTINGS;
 use crate::formats::address::is_anywhere;
 use crate::formats::flags::Flags;
 use crate::layout::kubeadm::manifest_patches::is_provided;
+use crate::model::name::HostName;
 
 /// kubeadm or the unit sets these for each node.
 pub const SET_BY_JOIN: [&str; 7] = [
@@ -31,7 +32,7 @@ const RESOLVERS: [&str; 2] = ["/etc/resolv.conf", "/run/systemd/resolve/resolv.c
 #[derive(Clone, Copy)]
 pub struct NewNode<'a> {
     /// Its name in the inventory.
-    pub host: &'a str,
+    pub host: &'a HostName,
     pub name: &'a str,
     /// At most one of each family.
     pub addresses: &'a [String],

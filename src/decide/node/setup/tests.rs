@@ -84,7 +84,7 @@ fn blank() -> Case {
 fn plan(peer: &NodeSetup, case: Case) -> SetupPlan {
     SetupPlan::new(&Comparison {
         new: NewNode {
-            host: "cp4",
+            host: &"cp4".into(),
             name: "cp4",
             addresses: &strings(case.addresses),
             own_flags: &Flags::of_text(case.host.text("/etc/default/kubelet").unwrap_or_default()),

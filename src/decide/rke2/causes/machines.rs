@@ -8,6 +8,7 @@ use crate::formats::address::{Address, Reach};
 use crate::layout::rke2::{DATABASE_DIR, SERVER, SYSTEM_AGENT};
 use crate::model::duration::HumanDuration;
 use crate::model::fault::Fault;
+use crate::model::name::HostName;
 
 const MOST_SECONDS_OFF: f64 = 60.0;
 
@@ -74,7 +75,7 @@ pub fn skew(rke2: &Rke2, machine: &Machine) -> Option<String> {
 }
 
 pub fn clock(rke2: &Rke2) -> Vec<CheckResult> {
-    let result = |(host, machine): (&String, &Machine)| {
+    let result = |(host, machine): (&HostName, &Machine)| {
         let evidence =
             format!("The clock of {host} is {}, so new certificates may not be valid there.", skew(rke2, machine)?);
         Some(CheckResult::for_a_person(

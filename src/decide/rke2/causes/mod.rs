@@ -9,6 +9,7 @@ pub mod tests;
 
 use super::Rke2;
 use crate::model::fault::Fault;
+use crate::model::name::{HostName, NodeName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub enum Check {
@@ -52,7 +53,7 @@ const RULES: [(Check, &str, Rule); 10] = [
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Remedy {
     Start { unit: &'static str },
-    ForgetPassword { node: String },
+    ForgetPassword { node: NodeName },
     Person(String),
 }
 
@@ -60,20 +61,20 @@ pub enum Remedy {
 pub struct Cause {
     pub check: Check,
     /// `None` if it is the whole cluster's.
-    pub host: Option<String>,
+    pub host: Option<HostName>,
     pub evidence: String,
     pub remedy: Remedy,
 }
 
 /// What a rule has to say of a host, or of the cluster: evidence and its remedy, or why it cannot tell.
-pub struct CheckResult(Option<String>, Result<(String, Remedy), Fault>);
+pub struct CheckResult(Option<HostName>, Result<(String, Remedy), Fault>);
 
 impl CheckResult {
-    fn for_a_person(host: Option<&String>, evidence: String, advice: impl Into<String>) -> Self {
+    fn for_a_person(host: Option<&HostName>, evidence: String, advice: impl Into<String>) -> Self {
         Self(host.cloned(), Ok((evidence, Remedy::Person(advice.into()))))
     }
 
-    fn blind(host: Option<&String>, why: &Fault) -> Self {
+    fn blind(host: Option<&HostName>, why: &Fault) -> Self {
         Self(host.cloned(), Err(why.clone()))
     }
 }

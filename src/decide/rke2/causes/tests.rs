@@ -10,7 +10,7 @@ use crate::layout::rke2::SYSTEM_AGENT;
 fn machine(name: &str, last: u8, plan: Plan) -> Machine {
     let unit = |name| Unit { name, state: UnitState::Running, is_enabled: true, last_error: String::new() };
     Machine {
-        node_name: name.to_owned(),
+        node_name: name.into(),
         addresses: vec![format!("10.0.0.{last}")],
         cattle_id: Some(name.to_owned()),
         registration: Some(Default::default()),
@@ -30,8 +30,8 @@ fn remedies(stage: impl FnOnce(&mut Machine, &mut Machine)) -> Vec<(Check, bool)
     let node = "{metadata: {name: s}, status: {addresses: [{type: InternalIP, \
                 address: 10.0.0.1}], conditions: [{type: Ready, status: 'True'}]}}";
     let rke2 = Rke2 {
-        passwords: [("w".to_owned(), Ok(worker.password.is_none()))].into(),
-        machines: [("s".to_owned(), server), ("w".to_owned(), worker)].into(),
+        passwords: [("w".into(), Ok(worker.password.is_none()))].into(),
+        machines: [("s".into(), server), ("w".into(), worker)].into(),
         unseen: Default::default(),
         nodes: Ok(vec![object(node)]),
         agent: Ok(Some(ClusterAgent { pods: vec![("p".to_owned(), Ok(Link::Connected))], ..ClusterAgent::default() })),
