@@ -34,7 +34,8 @@ pub struct Replace {
     /// The `etcd_member_name` to give each of these hosts first, as Kubespray otherwise names members by position.
     #[serde(default)]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
-    pins: Names,
+    #[serde(rename = "pins")]
+    etcd_member_names: Names,
     /// Fail if the file cannot be edited.
     #[serde(default)]
     required: bool,
@@ -49,7 +50,7 @@ impl Replace {
         let document = Document::read(file.path())?;
         let is_other = |peer: &&HostName| ![self.new.as_ref(), self.old.as_ref()].contains(&Some(*peer));
         let peers: Vec<HostName> = self.peers.iter().filter(is_other).cloned().collect();
-        let pinned = edit::pin_members(&file, &document.text, &self.pins)?;
+        let pinned = edit::set_member_names(&file, &document.text, &self.etcd_member_names)?;
         let edited = match (&self.old, &self.new) {
             (Some(old), Some(new)) => edit::replace_host(&file, &pinned, old, new, &peers)?,
             (None, Some(new)) => edit::add_host(&file, &pinned, new, &peers, self.as_worker)?,
@@ -72,7 +73,12 @@ impl Replace {
 
     fn by_hand(&self, path: &Path, fault: &Fault) -> Result<Output> {
         let last = self.new.as_ref().map(|new| format!(", with {new} last in each group")).unwrap_or_default();
-        let edit = format!("{} by hand: {}{}{last}", path.display(), edit::describe_pins(&self.pins), self.summary());
+        let edit = format!(
+            "{} by hand: {}{}{last}",
+            path.display(),
+            edit::describe_member_names(&self.etcd_member_names),
+            self.summary()
+        );
         if self.required {
             Err(Fault::new(format!("the inventory cannot be updated: {fault}")).hint(format!("edit {edit}")))
         } else {

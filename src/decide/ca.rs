@@ -43,12 +43,12 @@ mod tests {
         for (ours, theirs) in [(CA, FOREIGN_CA), (FOREIGN_CA, CA)] {
             let good = host(ours, ours);
             let overwritten = host(theirs, ours);
-            let stranger = host(theirs, theirs);
+            let foreign = host(theirs, theirs);
             let expected = key_pins(ours).pop();
             assert_eq!(cluster_ca(&[&overwritten, &good], &[&overwritten, &good]), expected);
             assert_eq!(cluster_ca(&[&overwritten], &[&overwritten]), expected);
-            assert_eq!(cluster_ca(&[&stranger, &good], &[&stranger, &good, &good]), expected);
-            assert_eq!(cluster_ca(&[&good], &[&good, &stranger, &stranger]), expected, "another cluster's workers");
+            assert_eq!(cluster_ca(&[&foreign, &good], &[&foreign, &good, &good]), expected);
+            assert_eq!(cluster_ca(&[&good], &[&good, &foreign, &foreign]), expected, "another cluster's workers");
         }
         assert_eq!(cluster_ca(&[], &[&host(CA, CA)]), None);
     }

@@ -14,9 +14,9 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     // Without quorum, every member and API server is down for that one reason.
     findings.extend(assessment.members().filter(|_| is_held).filter_map(|entry| member(survey, assessment, entry)));
     for (host, probe) in &survey.hosts {
-        let has_seat = assessment.members().any(|entry| entry.is_at(Some(host)));
+        let is_member = assessment.members().any(|entry| entry.is_at(Some(host)));
         match &probe.state {
-            Err(fault) if !probe.is_control || is_held && !has_seat => findings.push(Finding {
+            Err(fault) if !probe.is_control || is_held && !is_member => findings.push(Finding {
                 condition: Condition::HostOutOfReach,
                 evidence: fault.message.clone(),
                 next: Next::Person(if probe.is_control && probe.is_unreachable() {
@@ -25,7 +25,7 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
                     fault.hint.clone().unwrap_or("look at that host".to_owned())
                 }),
             }),
-            Ok(state) if is_held && (state.has_quorum() && has_seat || state.facts.etcd.is_none()) => {
+            Ok(state) if is_held && (state.has_quorum() && is_member || state.facts.etcd.is_none()) => {
                 findings.extend(state.api.clone().and_then(Result::err).map(|fault| Finding {
                     condition: Condition::ApiDown,
                     evidence: fault.message,

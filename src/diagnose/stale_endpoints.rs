@@ -37,8 +37,8 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
         stale.entry((reference.usage, shown)).or_insert((&reference.address, Vec::new())).1.push(&reference.place);
     }
     let mut findings = Vec::new();
-    for ((usage, shown), (address, places)) in stale {
-        let seen = format!("No server answers at {shown}. It stands in: {}.", text::list_some(&places, 8));
+    for ((usage, shown), (address, locations)) in stale {
+        let seen = format!("No server answers at {shown}. It stands in: {}.", text::list_some(&locations, 8));
         if let Some(Owner::Reachable(host)) = endpoints.owners.get(&address.host) {
             let state = triage.and_then(|(survey, _)| survey.state(host));
             // An API server that was asked and is not ready has a finding already.

@@ -169,7 +169,7 @@ fn a_worker_joins_only_the_workers_and_a_removed_host_is_retired() {
 #[test]
 fn members_are_pinned_where_their_hosts_are_defined_or_not_at_all() {
     let names = [("a", "etcd4"), ("b", "etcd2")].map(|(host, name)| (HostName::new(host), name.to_owned())).into();
-    let pinned = |name, text| edit::pin_members(&file(name, text), text, &names);
+    let pinned = |name, text| edit::set_member_names(&file(name, text), text, &names);
     for (file, before, after) in [
         (
             "i.ini",

@@ -12,8 +12,8 @@ impl Lab {
     }
 
     /// `way_in` is `-i FILE` or `--kubeconfig FILE`.
-    pub fn diagnose(&self, way_in: [&str; 2]) -> Value {
-        let ran = self.runbook(&["diagnose", way_in[0], way_in[1], "--output", "json"]);
+    pub fn diagnose(&self, connection: [&str; 2]) -> Value {
+        let ran = self.runbook(&["diagnose", connection[0], connection[1], "--output", "json"]);
         let report = ran.json();
         let lacks_an_answer = report["not_checked"].as_array().unwrap().iter().any(|gap| gap["tried"] == true);
         ran.exits(match conditions(&report)[..] {
@@ -26,16 +26,16 @@ impl Lab {
 
     /// Waits until the diagnosis is of exactly these conditions, and gives the first finding.
     #[track_caller]
-    pub fn await_findings(&self, way_in: [&str; 2], expected: &[&str]) -> Value {
-        self.await_evidence(way_in, expected, "")
+    pub fn await_findings(&self, connection: [&str; 2], expected: &[&str]) -> Value {
+        self.await_evidence(connection, expected, "")
     }
 
     /// The same, until its evidence holds these words too.
     #[track_caller]
-    pub fn await_evidence(&self, way_in: [&str; 2], expected: &[&str], words: &str) -> Value {
+    pub fn await_evidence(&self, connection: [&str; 2], expected: &[&str], words: &str) -> Value {
         let started = std::time::Instant::now();
         loop {
-            let report = self.diagnose(way_in);
+            let report = self.diagnose(connection);
             let first = &report["findings"][0];
             if conditions(&report) == expected && first["evidence"].as_str().unwrap_or_default().contains(words) {
                 return first.clone();
@@ -67,9 +67,9 @@ pub fn conditions(report: &Value) -> Vec<&str> {
 /// On the profile `small`, which is left as it was.
 pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
     let (inventory, hosts) = (cluster.inventory(), ["cp1", "w1", "w2"]);
-    let way_in = ["-i", &inventory];
+    let connection = ["-i", &inventory];
     let before = state_of("cp1", &hosts, &inventory);
-    let healthy = cluster.diagnose(way_in);
+    let healthy = cluster.diagnose(connection);
     assert_eq!((conditions(&healthy), &healthy["not_checked"]), (vec![], &serde_json::json!([])), "{healthy:#}");
     assert_eq!(state_of("cp1", &hosts, &inventory), before);
 
@@ -77,7 +77,7 @@ pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
         "w1",
         "systemctl stop kubelet; mkdir -p /etc/kubernetes/manifests; cd /etc/kubernetes/manifests; for f in a.yaml a.yaml.bak .a.swp; do echo '{kind: Pod, metadata: {name: a}}' > $f; done",
     );
-    let twin = cluster.await_findings(way_in, &["duplicate_manifest"]);
+    let twin = cluster.await_findings(connection, &["duplicate_manifest"]);
     assert!(
         twin["advice"].as_str().unwrap().ends_with(": mv -i /etc/kubernetes/manifests/a.yaml.bak /root/"),
         "{twin}"
@@ -86,7 +86,7 @@ pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
 
     let stray = etcdctl("cp1", &format!("member add ghost --learner --peer-urls=https://{}:2380", address("e9")));
     let id = format!("{:x}", stray["member"]["ID"].as_u64().unwrap());
-    assert!(cluster.await_findings(way_in, &["stray_member"])["advice"].as_str().unwrap().ends_with(&id));
+    assert!(cluster.await_findings(connection, &["stray_member"])["advice"].as_str().unwrap().ends_with(&id));
     assert_eq!(cluster.status().json()["findings"][0]["condition"], "member_down");
     lab(&["etcd", "cp1", "member", "remove", &id]).exits(0);
 
@@ -98,8 +98,11 @@ pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
             "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl -n kube-public get cm cluster-info -o yaml | sed s/{live}/{gone}/ | kubectl replace -f -"
         ),
     );
-    let stale =
-        cluster.await_evidence(way_in, &["stale_endpoint"], "ConfigMap cluster-info, w2:/etc/kubernetes/kubelet.conf");
+    let stale = cluster.await_evidence(
+        connection,
+        &["stale_endpoint"],
+        "ConfigMap cluster-info, w2:/etc/kubernetes/kubelet.conf",
+    );
     cluster.obey(&stale, &[]).exits(0);
     assert_eq!(state_of("cp1", &hosts, &inventory), before);
     assert_nodes_work(&["cp1"], &["w1", "w2"]);
@@ -180,10 +183,10 @@ fn slow_with_the_api_down_diagnose_says_why_and_what_it_could_not_check() {
 fn slow_on_kubespray_a_healthy_cluster_gives_no_finding_and_a_stale_list_is_mended() {
     let cluster = Lab::up("kubespray");
     let (inventory, gone) = (cluster.inventory(), address("cp9"));
-    let way_in = ["-i", &inventory];
-    assert_eq!(conditions(&cluster.diagnose(way_in)), [""; 0]);
+    let connection = ["-i", &inventory];
+    assert_eq!(conditions(&cluster.diagnose(connection)), [""; 0]);
     sh("w1", &format!("sed -i '0,/server .*:6443;/s//&\\n    server {gone}:6443;/' /etc/nginx/nginx.conf"));
-    let stale = cluster.await_evidence(way_in, &["stale_endpoint"], "w1:/etc/nginx/nginx.conf");
+    let stale = cluster.await_evidence(connection, &["stale_endpoint"], "w1:/etc/nginx/nginx.conf");
     cluster.obey(&stale, &[]).exits(0);
     assert!(!sh("w1", "cat /etc/nginx/nginx.conf").contains(&gone));
     cluster.roll_back_latest();

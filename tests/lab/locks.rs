@@ -38,7 +38,8 @@ fn users_exclude_each_other(cluster: &Lab) {
 fn ssh_and_kubeconfig_runs_exclude_each_other(cluster: &Lab) {
     let cordon = book(cluster, "cordon.yaml", "- kube.cordon: {node: w2}\n- pause: Wait\n- kube.cordon: {node: w1}");
     let (inventory, kubeconfig) = (cluster.inventory(), kubeconfig(cluster));
-    let apply = |way_in: [&str; 2]| -> Ran { cluster.runbook(&["apply", &cordon, "--yes", way_in[0], way_in[1]]) };
+    let apply =
+        |connection: [&str; 2]| -> Ran { cluster.runbook(&["apply", &cordon, "--yes", connection[0], connection[1]]) };
     let (over_ssh, by_kubeconfig) = (["-i", inventory.as_str()], ["--kubeconfig", kubeconfig.as_str()]);
     for (first, second) in [(over_ssh, by_kubeconfig), (by_kubeconfig, over_ssh)] {
         apply(first).exits(4);

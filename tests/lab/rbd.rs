@@ -79,7 +79,7 @@ fn set_key(key: &str) {
 fn slow_claims_that_wait_for_rbd_are_bound() {
     let cluster = Lab::up("ceph");
     let inventory = cluster.inventory();
-    let (way_in, apply) = (["-i", &inventory], |params: &[&str]| run(&mut cluster.apply(RUNBOOK, params)));
+    let (connection, apply) = (["-i", &inventory], |params: &[&str]| run(&mut cluster.apply(RUNBOOK, params)));
     let key = start_ceph();
     set_key(&key);
     create_class(&address("cp4"));
@@ -94,7 +94,7 @@ fn slow_claims_that_wait_for_rbd_are_bound() {
     );
     sh("cp1", "rm /usr/bin/rbd");
     let finding = cluster.await_evidence(
-        way_in,
+        connection,
         &["rbd_missing"],
         "failed to create rbd image: executable file not found in $PATH",
     );
@@ -124,7 +124,7 @@ fn slow_claims_that_wait_for_rbd_are_bound() {
     assert_eq!(managers(), before);
     assert_one_works();
     assert!(!done.all().contains(&key) && files(&cluster.state_dir()).iter().all(|(_, text)| !text.contains(&key)));
-    cluster.await_findings(way_in, &[]);
+    cluster.await_findings(connection, &[]);
     cluster.obey(&finding, &[]).exits(0).says(&["Nothing to do"]);
 
     let mut killed = Watched::start(&mut cluster.apply(RUNBOOK, &["keep=true", "host=cp3"]));

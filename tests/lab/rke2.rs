@@ -9,12 +9,12 @@ use crate::support::{Ran, eventually, files, run};
 const AGENT: &str = "-n cattle-system deploy/cattle-cluster-agent";
 const CONNECTION: &str = "/var/lib/rancher/agent/rancher2_connection_info.json";
 
-struct Site {
+struct Rke2Lab {
     lab: Lab,
     inventory: String,
 }
 
-impl Site {
+impl Rke2Lab {
     #[track_caller]
     fn finds(&self, conditions: &[&str], words: &str) -> Value {
         eprintln!("looking for {conditions:?}");
@@ -58,45 +58,45 @@ fn deploy_cluster_agent(server: &str, checksum: &str) {
     );
 }
 
-fn the_servers_side(site: &Site) {
-    site.is_for_a_person(&["rke2_roles"], "No machine has a plan");
+fn the_servers_side(rke2: &Rke2Lab) {
+    rke2.is_for_a_person(&["rke2_roles"], "No machine has a plan");
     sh("w3", "touch /opt/rancher/has-all-roles");
-    site.is_for_a_person(&["rke2_cluster_agent"], "There is no Deployment");
+    rke2.is_for_a_person(&["rke2_cluster_agent"], "There is no Deployment");
 
     kubectl("cp1", "taint node cp1 own:NoSchedule");
     deploy_cluster_agent(&format!("https://{}:8443", address("w3")), "f00d");
-    site.is_for_a_person(&["rke2_cluster_agent", "rke2_server_url", "pod_pending"], "taint own:NoSchedule");
+    rke2.is_for_a_person(&["rke2_cluster_agent", "rke2_server_url", "pod_pending"], "taint own:NoSchedule");
     kubectl("cp1", "taint node cp1 own-");
-    site.is_for_a_person(&["rke2_cluster_agent", "rke2_server_url"], ":8443/ping is not accessible");
+    rke2.is_for_a_person(&["rke2_cluster_agent", "rke2_server_url"], ":8443/ping is not accessible");
     kubectl("cp1", &format!("set env {AGENT} CATTLE_SERVER=https://{}", address("w3")));
-    site.is_for_a_person(&["rke2_cluster_agent", "rke2_ca_checksum"], "does not match given --ca-checksum");
+    rke2.is_for_a_person(&["rke2_cluster_agent", "rke2_ca_checksum"], "does not match given --ca-checksum");
 
     sh("w3", "touch /opt/rancher/strips-upgrades /opt/rancher/is-stuck");
-    let advice = site.lab.diagnose(["-i", &site.inventory])["findings"][1]["advice"].clone();
+    let advice = rke2.lab.diagnose(["-i", &rke2.inventory])["findings"][1]["advice"].clone();
     kubectl("cp1", advice.as_str().unwrap().split_once(": kubectl ").unwrap().1);
-    let finding = site.is_for_a_person(&["rke2_cluster_agent"], "Failed to connect to proxy");
+    let finding = rke2.is_for_a_person(&["rke2_cluster_agent"], "Failed to connect to proxy");
     assert!(finding["advice"].as_str().unwrap().contains("WebSocket"));
     sh("w3", "rm /opt/rancher/strips-upgrades");
 
     // Rancher now holds the workers back for a reason that no host shows.
-    site.finds(&["rke2_unexplained"; 2], "Ruled out: missing roles; cattle-cluster-agent");
-    site.fix().exits(3).says(&["no known cause is found", "duplicate cattle-id; node password; clock; stopped units"]);
+    rke2.finds(&["rke2_unexplained"; 2], "Ruled out: missing roles; cattle-cluster-agent");
+    rke2.fix().exits(3).says(&["no known cause is found", "duplicate cattle-id; node password; clock; stopped units"]);
     sh("w2", "systemctl stop rancher-system-agent");
     sh("w3", "rm /opt/rancher/is-stuck");
 }
 
-fn the_units(site: &Site) {
-    site.lab.obey(&site.finds(&["rke2_units"], "rancher-system-agent on w2 is stopped"), &[]).exits(0);
+fn the_units(rke2: &Rke2Lab) {
+    rke2.lab.obey(&rke2.finds(&["rke2_units"], "rancher-system-agent on w2 is stopped"), &[]).exits(0);
     assert!(is_ready("w2"));
-    site.finds(&[], "");
-    site.lab.roll_back_latest();
+    rke2.finds(&[], "");
+    rke2.lab.roll_back_latest();
     assert!(!is_active("w2", "rancher-system-agent"));
 
     sh("cp1", "systemctl stop rke2-server");
     leave();
-    site.finds(&["rke2_units"; 3], "rke2-server on cp1 is stopped");
-    the_stopped_server_is_left_to_a_person(&site.lab);
-    site.fix().exits(0).says(&["Nothing to do"]);
+    rke2.finds(&["rke2_units"; 3], "rke2-server on cp1 is stopped");
+    the_stopped_server_is_left_to_a_person(&rke2.lab);
+    rke2.fix().exits(0).says(&["Nothing to do"]);
 }
 
 /// With rke2-server stopped on cp1, as for a restore, and w2 out of the cluster.
@@ -116,10 +116,10 @@ fn leave() {
     kubectl("cp1", "delete node w2 --ignore-not-found");
 }
 
-fn the_machines_side(site: &Site) {
+fn the_machines_side(rke2: &Rke2Lab) {
     let staged = |fault: &str, repair: &str, conditions: &[&str], words: &str| {
         sh("w2", fault);
-        site.is_for_a_person(conditions, words);
+        rke2.is_for_a_person(conditions, words);
         sh("w2", repair);
     };
     let cut = |port: u16| format!("nft add rule ip cut out tcp dport {port} drop");
@@ -172,17 +172,17 @@ fn the_machines_side(site: &Site) {
     );
 }
 
-fn the_password(site: &Site) {
+fn the_password(rke2: &Rke2Lab) {
     let hash = || kubectl("cp1", "-n kube-system get secret w2.node-password.rke2 -o jsonpath={.data.hash}");
     let old = hash();
     sh("w2", "rm /etc/rancher/node/password; systemctl --no-block start rke2-agent");
-    let done = site.lab.obey(&site.finds(&["rke2_node_password"], "w2.node-password.rke2"), &[]).exits(0);
+    let done = rke2.lab.obey(&rke2.finds(&["rke2_node_password"], "w2.node-password.rke2"), &[]).exits(0);
     assert!(is_ready("w2") && hash() != old);
-    site.finds(&[], "");
-    site.lab.roll_back_latest();
+    rke2.finds(&[], "");
+    rke2.lab.roll_back_latest();
     assert_eq!(hash(), old);
 
-    let mut shown = files(&site.lab.state_dir());
+    let mut shown = files(&rke2.lab.state_dir());
     shown.retain(|(path, _)| !path.contains("/private/"));
     for secret in [&old, &sh("w2", "cat /etc/rancher/node/password"), "token-of-the-lab"] {
         assert!(!done.all().contains(secret) && shown.iter().all(|(_, text)| !text.contains(secret)), "{secret}");
@@ -194,11 +194,11 @@ fn the_password(site: &Site) {
 fn slow_each_cause_of_a_waiting_rke2_agent_is_told_apart() {
     let lab = Lab::up("small");
     crate::rke::stage("rke2");
-    let site = Site { inventory: lab.inventory(), lab };
-    the_servers_side(&site);
-    the_units(&site);
-    the_machines_side(&site);
-    the_password(&site);
+    let rke2 = Rke2Lab { inventory: lab.inventory(), lab };
+    the_servers_side(&rke2);
+    the_units(&rke2);
+    the_machines_side(&rke2);
+    the_password(&rke2);
 }
 
 #[test]

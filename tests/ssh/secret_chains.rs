@@ -103,13 +103,13 @@ steps: [{id: say, hosts: h1, stdin: '{{ text }}', run: 'tee {{ path }}', undo: {
     sandbox.runbook("report --out run.html").exits(0);
     shown += &(sandbox.runbook("audit show").all() + &sandbox.read("run.html") + &sandbox.read("plan.json"));
 
-    let places = [files(&sandbox.path("state")), vec![("the output".to_owned(), shown)]].concat();
+    let outputs = [files(&sandbox.path("state")), vec![("the output".to_owned(), shown)]].concat();
     for (chain, value) in chains.iter().zip(&seen) {
         assert!(value.len() >= 8, "{chain} gave `{value}`");
         let escaped = json!(value).to_string();
         let encoded = sandbox.sh(&format!("printf %s {} | base64 | head -1", shlex::try_quote(value).unwrap()));
         let forms = [value.as_str(), escaped.trim_matches('"'), &encoded, "uokka", "ombat", "umbat", "ilby", "ingo-88"];
-        for (place, text) in &places {
+        for (place, text) in &outputs {
             // Short words are in ciphertext by chance.
             let is_found = |form: &&&str| text.contains(**form) && (form.len() >= 8 || !place.contains("/private/"));
             assert_eq!(forms.iter().find(is_found), None, "of {chain}, in {place}");

@@ -68,7 +68,8 @@ impl AssignRoles {
     fn require_editable(&self, cx: &Reader<'_>, assignment: &Assignment) -> Result<()> {
         let path = &cx.cluster.fleet.inventory.path;
         let trial = |file: edit::File| {
-            let pinned = edit::pin_members(&file, &Document::read(file.path())?.text, &assignment.pins)?;
+            let pinned =
+                edit::set_member_names(&file, &Document::read(file.path())?.text, &assignment.etcd_member_names)?;
             let swap = |text: String, (old, new): (&HostName, &HostName)| {
                 edit::replace_host(&file, &text, old, new, &assignment.peers)
             };

@@ -51,7 +51,7 @@ impl Action for Apply {
         let (url, body) = self.request(&path);
         let after = cx.cluster.dry_run(&url, Write::Patch(PatchKind::Apply, &body)).await?.ok()?.object()?;
         Ok(match cx.cluster.get(&path).await? {
-            // The server's defaults for a new object, such as a Service's address, differ from one rehearsal to the
+            // The server's defaults for a new object, such as a Service's address, differ from one dry run to the
             // next.
             None => Edit::new(&path, None, Some(object)).finding("create", &reference),
             before => Edit::new(&path, before, after).finding("update", &reference),

@@ -29,7 +29,7 @@ pub struct CanJoin {
     /// The hosts that leave, and whose names and addresses are then free.
     #[serde(default)]
     replacing: Vec<HostName>,
-    /// Their successors, in the same order. The host takes over the duties of the one at its position.
+    /// Their successors, in the same order. The host takes over the roles of the one at its position.
     #[serde(default)]
     by: Vec<HostName>,
     /// Kubespray is to install the programs and to join it.

@@ -107,7 +107,7 @@ impl Action for Join {
 
     async fn apply(&self, cx: &Writer<'_>, state: &JoinState) -> Result<Output<Outputs>> {
         let host = &cx.host()?.name;
-        // After a crash the newcomer may look like a control plane already.
+        // After a crash the joining node may look like a control plane already.
         let others = [&self.replacing[..], std::slice::from_ref(host)].concat();
         let joining = JoiningNode::look(cx, host, &others).await?;
         let joining = JoiningNode { name: state.name.clone(), address: state.address.clone(), ..joining };

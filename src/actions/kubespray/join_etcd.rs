@@ -109,7 +109,7 @@ impl Action for JoinEtcd {
 
     async fn apply(&self, cx: &Writer<'_>, JoinState { peer_url, .. }: &JoinState) -> Result<Output> {
         let host = &cx.host()?.name;
-        // After a crash the newcomer may be a voter already.
+        // After a crash the joining node may be a voter already.
         let others = [&self.replacing[..], std::slice::from_ref(host)].concat();
         let (joining, issuer) = futures::try_join!(JoiningNode::look(cx, host, &others), Issuer::find(cx, &others))?;
         let model = issuer.member()?;

@@ -31,10 +31,10 @@ pub struct PutLast {
 }
 
 impl PutLast {
-    fn edit(&self, cx: &Reader<'_>, pins: &Names) -> Result<(PathBuf, Document, String)> {
+    fn edit(&self, cx: &Reader<'_>, etcd_member_names: &Names) -> Result<(PathBuf, Document, String)> {
         let file = edit::File::of(&cx.cluster.fleet.inventory)?;
         let document = Document::read(file.path())?;
-        let pinned = edit::pin_members(&file, &document.text, pins)?;
+        let pinned = edit::set_member_names(&file, &document.text, etcd_member_names)?;
         let edited =
             self.hosts.iter().try_fold(pinned, |text, host| edit::replace_host(&file, &text, host, host, &[]))?;
         Ok((file.path().to_owned(), document, edited))
@@ -46,12 +46,13 @@ impl PutLast {
         (!cx.cluster.facts(&first).await.ok()?.service()?.has_ca_key).then_some(first)
     }
 
-    fn by_hand(&self, cx: &Reader<'_>, pins: &Names, why: &Fault) -> Output {
+    fn by_hand(&self, cx: &Reader<'_>, etcd_member_names: &Names, why: &Fault) -> Output {
         let file = cx.cluster.fleet.inventory.path.display();
         let hosts = text::list(&self.hosts);
-        let pins = edit::describe_pins(pins);
-        let follow_up =
-            format!("Edit {file} before Kubespray runs again: {pins}put {hosts} last in the groups ({why})");
+        let etcd_member_names = edit::describe_member_names(etcd_member_names);
+        let follow_up = format!(
+            "Edit {file} before Kubespray runs again: {etcd_member_names}put {hosts} last in the groups ({why})"
+        );
         Output::new("the inventory is left as it is").leaving([follow_up])
     }
 }
@@ -80,26 +81,31 @@ impl Action for PutLast {
         let mut named = inventory.etcd_hosts();
         named.retain(|host| self.hosts.contains(host) && !members.is_empty());
         let chosen = member_names::choose(inventory, &members, &self.hosts, &named);
-        let pins = member_names::pins(inventory, &members, &self.hosts, &chosen);
-        Ok(match self.edit(cx, &pins) {
+        let etcd_member_names = member_names::to_write(inventory, &members, &self.hosts, &chosen);
+        Ok(match self.edit(cx, &etcd_member_names) {
             Ok((_, document, edited)) if edited == document.text => Finding::settled("the inventory needs no change"),
-            Ok(_) if self.print_only => Finding::Settled(self.by_hand(cx, &pins, &Fault::new("as you asked"))),
+            Ok(_) if self.print_only => {
+                Finding::Settled(self.by_hand(cx, &etcd_member_names, &Fault::new("as you asked")))
+            }
             Ok((path, document, edited)) => {
                 let diff = Diff::new(path.display().to_string(), &document.text, &edited);
-                Finding::Needed(Change::new(format!("put {} last", text::list(&self.hosts))).diff(diff), pins)
+                Finding::Needed(
+                    Change::new(format!("put {} last", text::list(&self.hosts))).diff(diff),
+                    etcd_member_names,
+                )
             }
-            Err(fault) => Finding::Settled(self.by_hand(cx, &pins, &fault)),
+            Err(fault) => Finding::Settled(self.by_hand(cx, &etcd_member_names, &fault)),
         })
     }
 
-    async fn apply(&self, cx: &Writer<'_>, pins: &Names) -> Result<Output> {
+    async fn apply(&self, cx: &Writer<'_>, etcd_member_names: &Names) -> Result<Output> {
         let keyless = self.keyless_first(cx).await;
         let write = |(path, document, edited): (PathBuf, Document, String)| {
             rewrite(&path, &document.encode(&edited)).and(Ok(path))
         };
-        let output = match self.edit(cx, pins).and_then(write) {
+        let output = match self.edit(cx, etcd_member_names).and_then(write) {
             Ok(path) => Output::new(format!("updated {}", path.display())),
-            Err(fault) => self.by_hand(cx, pins, &fault),
+            Err(fault) => self.by_hand(cx, etcd_member_names, &fault),
         };
         Ok(output
             .leaving(keyless.map(|host| format!("Put etcd's {CA_KEY} on {host}, or Kubespray will mint another CA"))))

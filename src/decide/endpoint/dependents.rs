@@ -92,11 +92,11 @@ pub fn find(objects: &[Object], change: &Move) -> Vec<Dependent> {
     };
     let mut dependents = Vec::new();
     for object in objects.iter().filter(|object| !object.is_rewritten()) {
-        let mut places = BTreeSet::new();
+        let mut locations = BTreeSet::new();
         let mut mentions = BTreeSet::new();
         for setting in object.settings() {
             for mention in change.mentions(setting.name, setting.text) {
-                places.insert(setting.place.clone());
+                locations.insert(setting.place.clone());
                 mentions.insert(mention);
             }
         }
@@ -109,7 +109,7 @@ pub fn find(objects: &[Object], change: &Move) -> Vec<Dependent> {
             object.metadata("namespace"),
             object.metadata("name"),
             text::list(&mentions.iter().map(|mention| &mention.old).collect::<Vec<_>>()),
-            text::list(&Vec::from_iter(places))
+            text::list(&Vec::from_iter(locations))
         );
         if mentions.iter().any(|mention| mention.needs_port) {
             evidence += &format!("; the port beside it must become {} too, by hand", change.to.port);

@@ -221,7 +221,7 @@ fn role(membership: Option<&Membership>, host: &HostName, status: &Status, has_q
     let is_behind = membership.healthy().any(|(_, other)| other.raft_index > status.raft_index);
     match own {
         Some(_) if membership.outsiders.iter().any(|outsider| outsider == host) => DataRole::Rival,
-        // Two inventory names for one machine share a seat.
+        // Two inventory names for one machine share a member.
         Some(entry) if entry.status.is_ok() || entry.is_at(Some(host)) && status.members.is_empty() => DataRole::Member,
         None if status.cluster == membership.cluster && is_behind && !has_quorum => DataRole::Removed,
         _ => DataRole::Rival,

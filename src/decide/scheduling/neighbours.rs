@@ -12,7 +12,7 @@ use crate::formats::objects::{name, namespace, qualified_name};
 type Domain<'a> = (&'a str, &'a str);
 
 pub struct Rules<'a> {
-    /// Each with a pod that the newcomer may not share it with.
+    /// Each with a pod that the new pod may not share it with.
     barred: Vec<(Domain<'a>, &'a Pod)>,
     wanted_keys: Vec<&'a str>,
     /// Where pods run that it wants to be near. `None` for the first of a group that wants only its own kind.

@@ -148,26 +148,26 @@ impl Case {
 
     /// A change starts only on top of all of its ancestors', and is undone only when no descendant's stands.
     fn assert_order(&self, world: &World) {
-        let mut standing = BTreeSet::new();
+        let mut applied = BTreeSet::new();
         for operation in world.history.borrow().iter() {
             match operation {
                 Operation::Did(name) => {
                     for ancestor in (0..self.shapes.len()).filter(|other| self.is_ancestor(*other, position(name))) {
                         assert!(!self.shapes[ancestor].fails, "{name:?} runs after a failed ancestor");
                         assert_eq!(
-                            standing.iter().filter(|other| position(other) == ancestor).count(),
+                            applied.iter().filter(|other| position(other) == ancestor).count(),
                             self.changes_of(ancestor),
                             "{name:?}"
                         );
                     }
-                    standing.insert(name.clone());
+                    applied.insert(name.clone());
                 }
                 Operation::Undid(name) => {
                     assert!(
-                        !standing.iter().any(|other| self.is_ancestor(position(name), position(other))),
+                        !applied.iter().any(|other| self.is_ancestor(position(name), position(other))),
                         "{name:?} is undone too early"
                     );
-                    standing.remove(name);
+                    applied.remove(name);
                 }
             }
         }

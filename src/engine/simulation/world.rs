@@ -25,7 +25,7 @@ pub enum Operation {
 #[derive(Default)]
 pub struct World {
     /// How often each change stands. Anything but 0 or 1 is a fault of the engine.
-    pub standing: RefCell<BTreeMap<Name, i32>>,
+    pub applied: RefCell<BTreeMap<Name, i32>>,
     pub history: RefCell<Vec<Operation>>,
     pub sticky: Cell<bool>,
     pub locked: RefCell<BTreeSet<String>>,
@@ -39,15 +39,15 @@ pub struct World {
 
 impl World {
     pub fn changes(&self) -> BTreeSet<Name> {
-        self.standing.borrow().iter().filter(|(_, count)| **count != 0).map(|(name, _)| name.clone()).collect()
+        self.applied.borrow().iter().filter(|(_, count)| **count != 0).map(|(name, _)| name.clone()).collect()
     }
 
     pub fn do_by_hand(&self, task: &TaskId) {
-        self.standing.borrow_mut().insert(name(task), 1);
+        self.applied.borrow_mut().insert(name(task), 1);
     }
 
     pub fn undo_by_hand(&self, step: &str) {
-        self.standing.borrow_mut().iter_mut().filter(|((own, _), _)| own == step).for_each(|(_, count)| *count = 0);
+        self.applied.borrow_mut().iter_mut().filter(|((own, _), _)| own == step).for_each(|(_, count)| *count = 0);
     }
 
     async fn job(
@@ -112,8 +112,8 @@ impl Execute for World {
 
     async fn apply(&self, task: &TaskId, attempt: u32, intent: &Intent) -> Result<Output> {
         self.job(task, attempt, &intent.request, |name, command| {
-            let mut standing = self.standing.borrow_mut();
-            let count = standing.entry(name.clone()).or_default();
+            let mut applied = self.applied.borrow_mut();
+            let count = applied.entry(name.clone()).or_default();
             assert_eq!(*count, 0, "{task} runs twice");
             *count += 1;
             self.unverified.borrow_mut().remove(&name);
@@ -145,7 +145,7 @@ impl Execute for World {
                 return 1;
             }
             assert_eq!(
-                self.standing.borrow_mut().insert(name.clone(), 0),
+                self.applied.borrow_mut().insert(name.clone(), 0),
                 Some(1),
                 "{task} is undone, but does not stand"
             );

@@ -8,7 +8,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 
 /// The file's text with each of these hosts given its name.
-pub fn pin_members(file: &File, text: &str, names: &IndexMap<HostName, String>) -> Result<String> {
+pub fn set_member_names(file: &File, text: &str, names: &IndexMap<HostName, String>) -> Result<String> {
     let refusal = || Fault::new(format!("{MEMBER_NAME} cannot be set safely in it"));
     let before = std::sync::Arc::new(file.read(text)?);
     let mut edited = text.to_owned();
@@ -30,6 +30,6 @@ pub fn pin_members(file: &File, text: &str, names: &IndexMap<HostName, String>) 
 }
 
 /// The same as a part of a sentence, for a person to follow.
-pub fn describe_pins(names: &IndexMap<HostName, String>) -> String {
+pub fn describe_member_names(names: &IndexMap<HostName, String>) -> String {
     names.iter().map(|(host, name)| format!("set {MEMBER_NAME}={name} on {host}, ")).collect()
 }

@@ -7,7 +7,7 @@ mod rke;
 mod yaml;
 
 pub use file::File;
-pub use member_names::{describe_pins, pin_members};
+pub use member_names::{describe_member_names, set_member_names};
 pub use rke::set_proxy_image;
 
 use super::{Format, Inventory};

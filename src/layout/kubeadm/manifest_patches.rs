@@ -57,7 +57,7 @@ const JOIN_PROVIDES: [&str; 19] = [
     "stopped-manifests/",
 ];
 
-/// Who the newcomer is, and whom it joins.
+/// Who the joining node is, and whom it joins.
 pub struct NewNodeSettings<'a> {
     /// Its name in the inventory.
     pub host: &'a str,
@@ -103,7 +103,7 @@ fn etcd_servers(value: &str, node: &NewNodeSettings<'_>) -> String {
     kept.chain(own.split(',')).collect::<indexmap::IndexSet<_>>().into_iter().collect::<Vec<_>>().join(",")
 }
 
-/// The pod's `spec` for the newcomer.
+/// The pod's `spec` for the joining node.
 pub fn adapted(pod: &str, spec: &Value, node: &NewNodeSettings<'_>) -> Value {
     let peer_url = words(spec).filter_map(flag).find(|(name, _)| *name == "initial-advertise-peer-urls");
     let own = format!("{}={}", node.name, moved(peer_url.map_or("", |(_, url)| url), node.address));
@@ -222,7 +222,7 @@ mod tests {
         json!({"containers": [{"command": flags, "image": "i", "livenessProbe": {"httpGet": {"host": "10.0.0.2"}}}]})
     }
 
-    fn for_newcomer(pod: &str, flags: &[&str], address: &str) -> Value {
+    fn for_joining_node(pod: &str, flags: &[&str], address: &str) -> Value {
         let members = ["b=https://10.0.0.2:2380".to_owned()];
         let member_addresses = ["10.0.0.2".to_owned()];
         adapted(
@@ -248,7 +248,7 @@ mod tests {
             "--service-account-issuer=https://10.0.0.2:6443",
             "--etcd-servers=https://10.0.0.1:2379,https://10.0.0.2:2379",
         ];
-        let made = for_newcomer("kube-apiserver", &api, "10.0.0.4");
+        let made = for_joining_node("kube-apiserver", &api, "10.0.0.4");
         let servers = "--etcd-servers=https://10.0.0.2:2379,https://10.0.0.4:2379";
         assert_eq!(words(&made).collect::<Vec<_>>(), ["--advertise-address=10.0.0.4", api[1], api[2], servers]);
         assert_eq!(made["containers"][0]["livenessProbe"]["httpGet"]["host"], "10.0.0.4");
@@ -260,7 +260,7 @@ mod tests {
             "--listen-client-urls=https://127.0.0.1:2379,https://10.0.0.2:2379",
             "--quota-backend-bytes=8",
         ];
-        let made = for_newcomer("etcd", &etcd, "fd00::4");
+        let made = for_joining_node("etcd", &etcd, "fd00::4");
         assert_eq!(
             words(&made).collect::<Vec<_>>().join(" "),
             "--initial-advertise-peer-urls=https://[fd00::4]:2380 \
@@ -271,7 +271,7 @@ mod tests {
     }
 
     #[test]
-    fn the_newcomers_own_ca_folders_are_mounted_too() {
+    fn the_joining_nodes_own_ca_directories_are_mounted_too() {
         let certs = json!({"name": "c", "hostPath": {"path": "/etc/ssl/certs"}});
         let donor = json!({"volumes": [certs], "containers": [{"volumeMounts": [{"name": "c", "readOnly": true}]}]});
         let made = with_system_folders(donor.clone(), &SYSTEM_FOLDERS[..2]);

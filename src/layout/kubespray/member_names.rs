@@ -50,7 +50,7 @@ pub fn choose(inventory: &Arc<Inventory>, members: &Names, leaving: &[HostName],
 }
 
 /// What the inventory must say before its order changes: the names of the members that stay, and the `chosen` ones.
-pub fn pins(inventory: &Arc<Inventory>, members: &Names, leaving: &[HostName], chosen: &Names) -> Names {
+pub fn to_write(inventory: &Arc<Inventory>, members: &Names, leaving: &[HostName], chosen: &Names) -> Names {
     let unpinned = members.iter().filter(|(host, _)| !leaving.contains(host) && pin(inventory, host).is_none());
     unpinned.chain(chosen).map(|(host, name)| (host.clone(), name.clone())).collect()
 }
@@ -64,8 +64,8 @@ mod tests {
         let members = (1..).zip(["a", "b", "c"]).map(|(at, host)| (host.into(), name_at(at))).collect();
         let old = [old.into()];
         let new = [new.into()];
-        let pins = pins(&inventory, &members, &old, &choose(&inventory, &members, &old, &new));
-        pins.iter().map(|(host, name)| format!("{host}={name} ")).collect()
+        let etcd_member_names = to_write(&inventory, &members, &old, &choose(&inventory, &members, &old, &new));
+        etcd_member_names.iter().map(|(host, name)| format!("{host}={name} ")).collect()
     }
 
     #[test]

@@ -18,7 +18,7 @@ use crate::shell::{Script, one_liner};
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CopiedFiles {
-    /// The files that the newcomer lacks, or has with other content.
+    /// The files that the joining node lacks, or has with other content.
     pub files: Vec<String>,
     /// Those of them that it has.
     replaced: Vec<String>,
@@ -40,7 +40,7 @@ impl CopiedFiles {
     pub async fn send(&self, cx: &Writer<'_>, joining: &JoiningNode) -> Result<Script> {
         let JoiningNode { donor, name, address, .. } = joining;
         let (manifests, membership) = futures::try_join!(manifests::read(cx.cluster, donor), cx.cluster.membership())?;
-        // After a crash the newcomer may be listed already.
+        // After a crash the joining node may be listed already.
         let others = membership.members.iter().map(|entry| &entry.member);
         let others: Vec<_> = others.filter(|member| !member.addresses().iter().any(|other| other == address)).collect();
         let urls = others.iter().flat_map(|member| member.peer_urls.iter().map(|url| format!("{}={url}", member.name)));

@@ -1,4 +1,4 @@
-//! A newcomer's certificates for etcd, under the names that Kubespray expects.
+//! A joining node's certificates for etcd, under the names that Kubespray expects.
 //! A member issues them from the existing CA.
 
 use std::collections::BTreeSet;
@@ -139,7 +139,7 @@ pub fn alternative_names(host: &HostName, joining: &JoiningNode, shared: &[Strin
     Ok(words.into_iter().map(entry).collect::<Result<Vec<_>>>()?.join(","))
 }
 
-/// The donor's settings, made the newcomer's.
+/// The donor's settings, made the joining node's.
 pub fn settings(issuer: &Issuer, host: &HostName, name: &str, joining: &JoiningNode) -> Result<String> {
     let new_member = NewMember { host, name, listens_on: &joining.address, reached_at: &joining.reached_at };
     etcd_service::adapted(&issuer.member()?.settings, &new_member).map_err(|fault| fault.within(&issuer.host))

@@ -7,7 +7,7 @@ use crate::operations::context::Reader;
 use crate::shell::{Script, one_liner};
 
 /// What all control planes share.
-/// It goes from the donor's disk to the newcomer's through memory, never through the API.
+/// It goes from the donor's disk to the joining node's through memory, never through the API.
 const SHARED: [&str; 6] = ["ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key"];
 const SHARED_IF_STACKED: [&str; 2] = ["etcd/ca.crt", "etcd/ca.key"];
 

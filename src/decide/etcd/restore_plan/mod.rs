@@ -151,7 +151,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
     };
     let mut participants: Vec<(&HostName, &HostState)> = survey.states().filter(takes_part).collect();
     let freshest = assessment.intact().first().copied();
-    // Of two inventory names for one machine, the one with the seat stays.
+    // Of two inventory names for one machine, the one that has the member stays.
     participants.sort_by_key(|(host, state)| {
         let is_source = options.snapshot.is_none() && freshest.is_some_and(|(source, _)| source == *host);
         (!is_source, assessment.members().all(|entry| !entry.is_at(Some(host))), !state.facts.is_endpoint())

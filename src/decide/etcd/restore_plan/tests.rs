@@ -35,8 +35,8 @@ fn plain(survey: &Survey, fenced: &str) -> String {
 }
 
 #[track_caller]
-fn assert_refused(course: String, words: &str) {
-    assert!(course.starts_with("refused") && course.contains(words), "{course}");
+fn assert_refused(told: String, words: &str) {
+    assert!(told.starts_with("refused") && told.contains(words), "{told}");
 }
 
 #[test]
@@ -190,8 +190,8 @@ fn a_host_that_could_not_finish_is_refused_at_the_start() {
         twins: vec!["etcd.bak".into()],
         ..state
     });
-    let course = plain(&survey([off(), unfit, off()]), "cp1,cp3");
-    assert!(course.contains("has 1 MiB of disk free") && course.contains("etcd.bak"), "{course}");
+    let told = plain(&survey([off(), unfit, off()]), "cp1,cp3");
+    assert!(told.contains("has 1 MiB of disk free") && told.contains("etcd.bak"), "{told}");
 }
 
 #[test]

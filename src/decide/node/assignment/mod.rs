@@ -36,7 +36,8 @@ pub struct Assignment {
     /// Those of them that run as a service, which kubeadm does not add.
     pub services: Names,
     /// The member names that `inventory.replace` must write down, by host.
-    pub pins: Names,
+    #[serde(rename = "pins")]
+    pub etcd_member_names: Names,
     /// The hosts whose groups `inventory.replace` gives to a new host.
     pub peers: Vec<HostName>,
     /// The hosts for `control_plane.server_lists`.
@@ -112,7 +113,7 @@ impl Assignment {
         let present = state.membership.members.iter().filter_map(named).collect();
         let new: Vec<HostName> = self.members.keys().cloned().collect();
         self.members = member_names::choose(state.inventory, &present, request.replacing, &new);
-        self.pins = member_names::pins(state.inventory, &present, request.replacing, &self.members);
+        self.etcd_member_names = member_names::to_write(state.inventory, &present, request.replacing, &self.members);
         self.services = self.members.clone();
     }
 

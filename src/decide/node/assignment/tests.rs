@@ -51,7 +51,9 @@ fn with_kubeadm_the_new_host_gets_stacked_etcd_and_the_taint_of_the_old_one() {
     assert_eq!(assignment.describe(&"cp4".into()), "cp4 will run an API server and stacked etcd");
     assert_eq!(assignment.peers, ["cp2", "cp3"]);
     assert!(
-        assignment.untainted.is_empty() && assignment.pins.is_empty() && assignment.hosts_with_server_lists.is_empty()
+        assignment.untainted.is_empty()
+            && assignment.etcd_member_names.is_empty()
+            && assignment.hosts_with_server_lists.is_empty()
     );
     assert_eq!(Case { is_tainted: false, ..Case::kubeadm() }.decide().unwrap().untainted, ["cp4"]);
 }
@@ -59,7 +61,7 @@ fn with_kubeadm_the_new_host_gets_stacked_etcd_and_the_taint_of_the_old_one() {
 #[test]
 fn with_kubespray_the_members_that_stay_keep_their_names_and_every_list_is_updated() {
     let assignment = Case::kubespray().decide().unwrap();
-    assert_eq!((&*assignment.pins["cp2"], &*assignment.pins["cp3"]), ("etcd2", "etcd3"));
+    assert_eq!((&*assignment.etcd_member_names["cp2"], &*assignment.etcd_member_names["cp3"]), ("etcd2", "etcd3"));
     assert!(!["etcd2", "etcd3"].contains(&&*assignment.services["cp4"]));
     assert_eq!(assignment.hosts_with_server_lists, ["cp2", "cp3", "cp4"]);
     assert_eq!(assignment.command, "ansible-playbook -i /site/hosts.ini --become cluster.yml");
