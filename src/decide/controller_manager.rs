@@ -117,10 +117,10 @@ mod tests {
         let expected = r#"Environment="NO_PROXY=a,$b"
 ExecStart=/opt/runbook/bin/kube-controller-manager \
   "--controllers=*,x" \
-                     "--ca=/srv/k/ca.crt" \
-                     "--n=a \"b\" 5%% $$c\x0a" \
-                     "--v" \
-                     "4"
+  "--ca=/srv/k/ca.crt" \
+  "--n=a \"b\" 5%% $$c\x0a" \
+  "--v" \
+  "4"
 "#;
         assert!(unit.contains(expected), "{unit}");
     }

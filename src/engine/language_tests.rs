@@ -274,7 +274,7 @@ fn validate_knows_the_fields_of_each_result_and_of_the_cluster() {
 - {id: health, etcd.health: {}}
 - {id: part, use: part.yaml, with: {known: a, late: b}}
 - {id: echo, hosts: h1, run: 'true', read_only: true}
-- {id: get, kube.get: {resource: pods}, until: 'found and result.objects and steps.get.found'}
+- {id: get, kube.get: {kind: Pod}, until: 'found and result.objects and steps.get.found'}
 - assert: {that: 'READ'}";
     let fault = |read: &str| faults(&steps.replace("READ", read)).concat();
     let good = [

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::kubespray::{DISABLED_ETCD_ENV_FILE, ETCD_ENV_FILE};
+use super::etcd::EtcdDeployment;
+use super::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::model::text;
@@ -33,8 +34,6 @@ const MARKERS: [(&str, Distribution); 19] = [
 ];
 
 pub const KUBESPRAY_CA: &str = "/etc/kubernetes/ssl/ca.crt";
-/// A host with kubeadm's files and one of these is Kubespray's.
-const KUBESPRAY_MARKERS: [&str; 3] = [KUBESPRAY_CA, ETCD_ENV_FILE, DISABLED_ETCD_ENV_FILE];
 
 /// The paths that tell a host's layout, with spaces between them.
 pub fn marker_paths() -> String {
@@ -117,7 +116,9 @@ impl Installation {
     pub fn detect(paths: &[String]) -> Option<Self> {
         let exists = |path: &str| paths.iter().any(|other| other == path);
         let (marker, mut distribution) = MARKERS.into_iter().find(|(marker, _)| exists(marker))?;
-        if distribution == Distribution::Kubeadm && KUBESPRAY_MARKERS.into_iter().any(exists) {
+        let only_runs_etcd =
+            EtcdDeployment::detect(exists) == Some(EtcdDeployment::Systemd) && !exists(KUBELET_KUBECONFIG);
+        if distribution == Distribution::Kubeadm && (exists(KUBESPRAY_CA) || only_runs_etcd) {
             distribution = Distribution::Kubespray;
         }
         Some(Self { distribution, marker })

@@ -23,6 +23,15 @@ fn the_script_tells_the_distribution_the_deployment_and_the_topology_apart() {
     }
 }
 
+#[test]
+fn etcds_environment_file_does_not_make_a_kubeadm_node_kubesprays() {
+    for kind in [HostKind::Kubeadm, HostKind::KubeadmWithExternalEtcd] {
+        let rig = Rig::new(kind);
+        rig.write("/etc/etcd.env", "ETCD_NAME=old\n");
+        assert_eq!(rig.facts().layout.distribution, Some(Kubeadm));
+    }
+}
+
 /// What `facts.sh` has printed on a host of the lab, with private keys left out.
 pub fn recorded(name: &str) -> HostFacts {
     let path = format!("{}/tests/fixtures/facts/{name}.txt", env!("CARGO_MANIFEST_DIR"));

@@ -36,5 +36,5 @@ pub async fn upload(cx: &Writer<'_>, host: &Host, snapshot: &Saved, directory: &
         let fault = Fault::new(format!("{} cannot keep the snapshot: {}", host.name, exit.stdout.trim()));
         return Err(fault.hint("free some space there"));
     }
-    Ok(exit.stdout)
+    Ok(exit.stdout.lines().last().unwrap_or_default().to_owned())
 }

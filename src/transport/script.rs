@@ -1,6 +1,7 @@
 //! Runs the product's own scripts on a host.
 
-use tokio::io::AsyncRead;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Permit;
 use super::host::{Command, Host};
@@ -65,7 +66,11 @@ impl Host {
     pub async fn upload(&self, _: &Permit, script: Script, source: impl AsyncRead + Unpin) -> Result<Exit> {
         let mark = random_word(16);
         let command = self.command(script, None);
-        let program = format!("(\n{}) 2>&1; printf '{mark}%s' $?", command.script);
+        // The script is the first line of the input. It must not start sooner, or what it prints could arrive with the
+        // start of its shell, and be lost. A login shell such as tcsh would not take it as an argument either.
+        let first_line = BASE64_STANDARD.encode(&command.script) + "\n";
+        let source = first_line.as_bytes().chain(source);
+        let program = format!(r#"read -r code; (eval "$(printf %s "$code" | base64 -d)") 2>&1; printf '{mark}%s' $?"#);
         let answer = self.dedicated(command.root, &program).await?.feed(source, OUTPUT_LIMIT).await?;
         let answer = String::from_utf8_lossy(&answer);
         let ended = answer.rsplit_once(&mark).and_then(|(stdout, rc)| Some((stdout, rc.parse().ok()?)));

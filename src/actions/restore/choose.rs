@@ -112,7 +112,7 @@ impl Choose {
         let machine = cx.cluster.fleet.host(host)?;
         let facts = cx.cluster.facts(host).await?;
         let mut resolved = BTreeMap::new();
-        for address in requested.iter().chain(&facts.endpoint) {
+        if let Some(address) = requested.as_ref().or(facts.endpoint.as_ref()) {
             resolved.insert(address.host.clone(), resolve(&machine, &address.host).await?);
         }
         let certificate = machine.read(&format!("{}/apiserver.crt", facts.layout.pki_dir)).await?.unwrap_or_default();

@@ -43,11 +43,12 @@ wanted_packages() (
 )
 
 # shellcheck disable=SC2086
+# shellcheck disable=SC2120
 install_packages() (
   export DEBIAN_FRONTEND=noninteractive
   packages=$(wanted_packages)
   if [ "$(package_manager)" = apt-get ]; then
-    apt-get install -y --allow-change-held-packages -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@" $packages
+    apt-get install -qy --allow-change-held-packages -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@" $packages
   else
     "$(package_manager)" install -y --disableexcludes=all "$@" $packages
   fi

@@ -13,4 +13,4 @@ replace_content "$directory/etcd-fence.sh" 644
 printf '%s\n' "$ADDRESSES" | replace_content "$directory/etcd-fence.addresses" 644
 printf %s "$UNIT_TEXT" | replace_content "/etc/systemd/system/$unit" 644
 systemctl daemon-reload
-systemctl -q enable --now "$unit" || { journalctl -q -u "$unit" -n 5 -o cat >&2 && exit 1; }
+systemctl -q enable --now "$unit" || { journalctl -q -u "$unit" -n 5 -o cat >&2 || :; exit 1; }

@@ -38,7 +38,7 @@ if [ -n "$REPLAY" ]; then
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
     --listen-peer-urls http://127.0.0.1:2380 > "$log" 2>&1 &
   until grep -q 'ready to serve client requests' "$log"; do
-    kill -s 0 $! 2> /dev/null || { tail -n 5 "$log" >&2 && exit 1; }
+    kill -s 0 $! 2> /dev/null || { tail -n 5 "$log" >&2 || :; exit 1; }
     sleep 0.1
   done
   kill $!

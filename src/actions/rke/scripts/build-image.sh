@@ -6,5 +6,5 @@ draft=$(docker commit --change "LABEL $LABEL" "$container")
 docker rm -v "$container" > /dev/null
 trap - EXIT
 rm -f "$FILE"
-try_confd "$draft" || { docker rmi "$draft" > /dev/null && exit 1; }
+try_confd "$draft" || { docker rmi "$draft" > /dev/null || :; exit 1; }
 docker tag "$draft" "$NAME"

@@ -9,7 +9,7 @@ done
 rm -rf "$directory" && mkdir -p "$directory/package" && cd "$directory/package" || exit
 if [ "$(package_manager)" = apt-get ]; then
   apt-get update -q || :
-  install_packages --quiet --download-only
+  install_packages --download-only
   apt-get download "$(wanted_packages | grep ^kubeadm=)"
   dpkg-deb -x kubeadm_*.deb .
 else

@@ -1,6 +1,7 @@
 if [ -z "$FROM_DIRECTORY" ]; then
   held=$(! has_command apt-mark || apt-mark showhold kubeadm kubelet kubectl)
-  install_packages --quiet
+  # shellcheck disable=SC2119 # It needs no further option.
+  install_packages
   echo "$held" | xargs -r apt-mark hold
 else
   for name in kubeadm kubelet kubectl; do

@@ -2,5 +2,6 @@
 for path in "$MANIFESTS_DIR"/*; do
   [ -f "$path" ] || continue
   print_section "$path"
-  head -c 100000 "$path"
+  # A stray file may be large, but the control plane's own manifests are needed whole.
+  case $path in */kube-*.yaml | */etcd.yaml) cat "$path" ;; *) head -c 100000 "$path" ;; esac
 done

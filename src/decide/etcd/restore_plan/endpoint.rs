@@ -17,7 +17,7 @@ pub struct EndpointEvidence<'a> {
     pub facts: &'a HostFacts,
     /// Its API server's certificate.
     pub certificate: &'a str,
-    /// The addresses of the names in the present endpoint and in the requested one.
+    /// The addresses of the name in the requested endpoint, or else in the present one.
     pub resolved: BTreeMap<String, BTreeSet<String>>,
 }
 
