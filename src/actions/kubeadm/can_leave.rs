@@ -96,7 +96,7 @@ impl Query for CanLeave {
             lease_renews(cx, node.as_ref().map(MatchesHost::name))
         )?;
         if let (Some(node), None) = (&node, &facts) {
-            seen.stateful = liveness::stateful_workloads(node, &cluster.pods_on(&nodes::name_of(&node)).await?);
+            seen.stateful = liveness::stateful_workloads(node, &cluster.pods_on(&nodes::name_of(node)).await?);
         }
         Fault::all(liveness::objections(host, &seen, self.fenced.contains(host)))?;
         let state = if facts.is_some() { "runs no kubelet of this cluster" } else { "is dead: no peer reaches it" };

@@ -39,7 +39,7 @@ pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
     running.pinned_etcd = version_skew::pinned_etcd(&config);
     for node in &nodes {
         let version = nodes::info(node).kubelet_version;
-        running.kubelets.insert(nodes::name_of(&node), known(&format!("the kubelet of {}", node.name()), &version)?);
+        running.kubelets.insert(nodes::name_of(node), known(&format!("the kubelet of {}", node.name()), &version)?);
     }
     Ok((running, nodes))
 }

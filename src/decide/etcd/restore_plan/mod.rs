@@ -97,7 +97,7 @@ pub fn decide(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOp
         }
         Quorum::Startable if options.snapshot.is_none() => {
             let bare = intact.iter().filter(|host| survey.state(host).is_some_and(|state| state.facts.etcd.is_none()));
-            Fault::all(bare.map(|host| without_manifest(host))).map(|()| RecoveryPlan::Start(intact))
+            Fault::all(bare.map(without_manifest)).map(|()| RecoveryPlan::Start(intact))
         }
         Quorum::Startable if !discards => {
             Err(Fault::new(format!("{} are stopped but intact, and starting them loses nothing", text::list(&intact)))
@@ -309,7 +309,7 @@ fn fencing_faults(survey: &Survey, left_out: &[HostName], fenced: &[HostName]) -
     let unmanaged = left_out
         .iter()
         .filter(|host| survey.state(host).is_some_and(|state| state.etcd_process != EtcdProcessState::Stopped));
-    answering.chain(undeclared).chain(unmanaged.map(|host| without_manifest(host))).collect()
+    answering.chain(undeclared).chain(unmanaged.map(without_manifest)).collect()
 }
 
 fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
