@@ -280,8 +280,8 @@ fn validate_knows_the_fields_of_each_result_and_of_the_cluster() {
     let good = [
         "steps.health.voters > 1 and steps.health.skipped",
         "steps.get.object.metadata.name",
-        "steps.echo.hosts.h1.stdout and steps.echo.hosts.keys() and steps.echo.hosts.h9 is defined",
-        "cluster.members[0].healthy and cluster.hosts.h2.ready and cluster.hosts.items() and cluster.keys()",
+        "steps.echo.hosts.h1.stdout and steps.echo.hosts.h9 is defined",
+        "cluster.members[0].healthy and cluster.hosts.h2.ready and (cluster.hosts | items)",
     ];
     for read in good {
         assert_eq!(fault(read), "", "{read}");
