@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::eviction::{Eviction, budget_warnings, names};
 use crate::actions::{Action, Reversible, Scope};
-use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::{self, is_cordoned};
 use crate::formats::objects::qualified_name;
 use crate::formats::pods::pod_path;

@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
-use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::setup::configz;
 use crate::formats::nodes::{self, node_path};
 use crate::layout::paths::KUBELET_UNIT;

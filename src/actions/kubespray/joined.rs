@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::{Action, Scope};
-use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
