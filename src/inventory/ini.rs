@@ -45,7 +45,7 @@ pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<
     let mut forward_references: IndexMap<&str, (Location, Vec<&str>)> = IndexMap::new();
     let text = text.replace("\r\n", "\n");
     for (index, line) in text.split(['\n', '\r']).enumerate().filter(|(_, line)| !is_blank(line)) {
-        let place = Location { file: file.into(), line: index + 1, column: 1 };
+        let place = Location::new(file, index + 1, 1);
         let at = |fault: Fault| fault.at(&place);
         if let Some(opened) = header(line).map_err(at)? {
             (group, section) = opened;

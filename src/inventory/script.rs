@@ -79,7 +79,7 @@ pub(super) fn run(path: &Path) -> Result<String> {
 pub(super) fn read(inventory: &mut Inventory, file: &str, text: &str) -> Result<()> {
     let Listing { meta, groups: listed } = serde_json::from_str(text).map_err(|error| bad(file, error))?;
     let mut hostvars = meta.map(|meta| meta.hostvars).unwrap_or_default();
-    let place = Location { file: file.into(), line: 1, column: 1 };
+    let place = Location::new(file, 1, 1);
     for (name, group) in groups(file, listed)? {
         inventory.group(&name);
         for host in &group.hosts {

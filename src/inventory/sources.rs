@@ -152,7 +152,10 @@ impl Sources {
             inventory.local.is_decrypting = source.kind == Kind::Encrypted;
             let known = inventory.hosts.len();
             let file = absolute(&source.path);
-            source.read_into(&mut inventory).map_err(|fault| {
+            source.read_into(&mut inventory).map_err(|mut fault| {
+                if !matches!(source.kind, Kind::Encrypted | Kind::Program) {
+                    fault = fault.quoting(&source.path.display().to_string(), &source.text);
+                }
                 if self.paths.contains(&source.path) {
                     fault
                 } else {
@@ -182,7 +185,7 @@ impl Source {
             Kind::Program => script::read(inventory, &file, text),
             Kind::HostList => text.split(',').map(str::trim).filter(|it| !it.is_empty()).try_for_each(|definition| {
                 let (hosts, port) = host_pattern::expand(definition)?;
-                let place = Location { file: file.as_str().into(), line: 1, column: 1 };
+                let place = Location::new(file.as_str(), 1, 1);
                 hosts.iter().try_for_each(|host| inventory.add_host("ungrouped", host, port, &Fields::new(), &place))
             }),
             _ if self.path.extension().is_some_and(|end| end == "toml") => {

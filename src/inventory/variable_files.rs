@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::sources::{DEEPEST_FOLDER, entries};
 use super::{Inventory, Owner, yaml};
 use crate::model::Fields;
-use crate::model::fault::Result;
+use crate::model::fault::{Fault, Result};
 
 const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
 
@@ -33,7 +33,9 @@ impl Folder {
         for file in found.map(|path| files(path, 0)).transpose()?.into_iter().flatten() {
             let opened = inventory.local.vault.open(&file)?;
             inventory.local.is_decrypting = opened.was_encrypted;
-            let document = yaml::Typed::parse(&file.display().to_string(), &opened.text)?;
+            let path = file.display().to_string();
+            let quoted = |fault: Fault| if opened.was_encrypted { fault } else { fault.quoting(&path, &opened.text) };
+            let document = yaml::Typed::parse(&path, &opened.text).map_err(quoted)?;
             for (name, value, place) in document.variables(&mut inventory.spellings, Some(&document.root))? {
                 inventory.record_setting(owner, name, &value, place);
                 vars.insert(name.to_owned(), value);

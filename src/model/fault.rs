@@ -13,6 +13,33 @@ pub struct Location {
     pub file: Arc<str>,
     pub line: usize,
     pub column: usize,
+    /// The whole file, if its lines may be quoted. A journal does not keep it.
+    #[serde(skip)]
+    pub source: SourceText,
+}
+
+#[derive(Clone, Default)]
+pub struct SourceText(pub Option<Arc<str>>);
+
+impl Location {
+    pub fn new(file: impl Into<Arc<str>>, line: usize, column: usize) -> Self {
+        Self { file: file.into(), line, column, source: SourceText::default() }
+    }
+}
+
+/// A location that was read from a journal equals the one that was written there.
+impl PartialEq for SourceText {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for SourceText {}
+
+impl fmt::Debug for SourceText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl fmt::Display for Location {
@@ -86,6 +113,14 @@ impl Fault {
     /// Sets the place, unless a more exact one is known.
     pub fn at(mut self, place: &Location) -> Self {
         self.place.get_or_insert_with(|| Box::new(place.clone()));
+        self
+    }
+
+    /// Lets the report quote the line of `text` that this fault is at.
+    pub fn quoting(mut self, file: &str, text: &str) -> Self {
+        if let Some(place) = self.place.as_mut().filter(|place| *place.file == *file) {
+            place.source = SourceText(Some(text.into()));
+        }
         self
     }
 

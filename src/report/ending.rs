@@ -47,7 +47,7 @@ fn command_line(next: &NextCommand, commands: &impl Fn(&str) -> String) -> Strin
     format!("{purpose} {command}\n")
 }
 
-fn steps_to_do(state: &RunState) -> impl Iterator<Item = String> {
+pub fn steps_to_do(state: &RunState) -> impl Iterator<Item = String> {
     state
         .start
         .plan

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod audit;
 pub mod diagnosis;
 pub mod ending;
+mod excerpt;
 pub mod graph;
 pub mod html;
 pub mod inventory;
@@ -21,21 +22,33 @@ pub mod terminal;
 use crate::model::fault::Fault;
 use crate::model::text::indent;
 
-/// Each fault with its place, and its hint below it.
+/// Finding a line takes a pass over its file.
+const MOST_EXCERPTS: usize = 20;
+
+/// Each fault with its location, and below it the source line and the hint.
 pub fn faults(label: &str, fault: &Fault) -> String {
-    let one = |fault: Fault| {
-        let text = indent(&fault.to_string(), "    ");
-        format!(
-            "{label}: {}{}",
-            text.trim_start(),
-            fault.hint.map(|hint| format!("  hint: {hint}\n")).unwrap_or_default()
-        )
-    };
-    fault.clone().into_list().into_iter().map(one).collect()
+    let mut out = String::new();
+    for (fault, count) in fault.clone().into_list().into_iter().zip(1..) {
+        out += &format!("{label}: {}", indent(&fault.to_string(), "    ").trim_start());
+        if count <= MOST_EXCERPTS {
+            out.extend(fault.place.as_deref().and_then(excerpt::of));
+        }
+        out.extend(fault.hint.map(|hint| format!("  hint: {hint}\n")));
+    }
+    out
 }
 
 pub fn seconds(millis: u64) -> String {
     format!("{}.{} s", millis / 1000, millis % 1000 / 100)
+}
+
+/// `0.4 s`, `2 min 5 s` or `3 h 10 min`.
+pub fn duration(millis: u64) -> String {
+    match millis / 1000 {
+        0..60 => seconds(millis),
+        whole @ 60..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        whole => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
+    }
 }
 
 fn bullets<S: AsRef<str>>(heading: &str, items: impl IntoIterator<Item = S>) -> String {

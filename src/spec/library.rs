@@ -129,7 +129,7 @@ impl Library {
         if let Some(known) = self.read.get(key) {
             return known.clone();
         }
-        let root = yaml::parse(key, self.sources.0.get(key)?).map_err(|fault| faults.push(fault)).ok();
+        let root = yaml::parse_quotable(key, self.sources.0.get(key)?).map_err(|fault| faults.push(fault)).ok();
         self.reading.push(key.to_owned());
         let runbook = root.and_then(|root| runbook::read(&root, self, faults)).map(Arc::new);
         self.reading.pop();

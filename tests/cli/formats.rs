@@ -36,9 +36,13 @@ fn a_version_1_run_becomes_a_page_with_its_graph_diffs_and_failures() {
     runbook(&format!("report --out {} {STATE}", path.display())).exits(0);
     let page = std::fs::read_to_string(path).unwrap();
     assert!(page.starts_with("<!doctype html>\n<html"));
-    for part in
-        ["The journal is intact.", "<ins>| +motd", "<td>undo of fragile on h1", "<g class=\"failed\">", "&quot;"]
-    {
+    for part in [
+        "The journal is intact.",
+        "<ins>| +motd",
+        "Undo: fragile <small>fragile on h1",
+        "<g class=\"failed\">",
+        "&quot;",
+    ] {
         assert!(page.contains(part), "{part} is not in {page}");
     }
 }

@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StructureSty
 
 use super::Value;
 use super::document::require_no_stray_byte;
-use super::fault::{Fault, Location, Result};
+use super::fault::{Fault, Location, Result, SourceText};
 
 const DEEPEST: usize = 64;
 /// Counts what aliases expand to, which stops a small file from filling memory. A long text counts as several.
@@ -164,8 +164,18 @@ fn has_pasted_space(word: &str) -> bool {
 
 /// Parses a file that holds one document.
 pub fn parse(file: &str, source: &str) -> Result<Node> {
+    parse_with(file, source, &SourceText::default())
+}
+
+/// The same for a file whose lines may be quoted in errors.
+pub fn parse_quotable(file: &str, source: &str) -> Result<Node> {
+    parse_with(file, source, &SourceText(Some(source.into())))
+}
+
+fn parse_with(file: &str, source: &str, quotable: &SourceText) -> Result<Node> {
     let file: Arc<str> = file.into();
-    let place = |line, column: usize| Location { file: file.clone(), line, column: column + 1 };
+    let place =
+        |line, column: usize| Location { file: file.clone(), line, column: column + 1, source: quotable.clone() };
     let mut open = Vec::<Open>::new();
     let mut anchors = HashMap::<usize, Node>::new();
     let mut nodes = 0;

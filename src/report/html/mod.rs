@@ -3,15 +3,17 @@
 //! Text is redacted here, before it is cut or split into lines. The template escapes it.
 
 mod drawing;
+mod summary;
 mod timeline;
 
 use drawing::Drawing;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
+use summary::Summary;
 use timeline::Timeline;
 
+use super::audit;
 use super::terminal::safe;
-use super::{audit, bullets, ending, faults, plan};
 use crate::journal::chain::{Chain, Record};
 use crate::journal::event::Event;
 use crate::journal::state::RunState;
@@ -23,7 +25,9 @@ struct Page {
     title: String,
     css: &'static str,
     integrity: String,
-    overview: Vec<String>,
+    runbook: String,
+    is_damaged: bool,
+    summary: Summary,
     graph: Drawing,
     timeline: Option<Timeline>,
     log: Vec<LogEntry>,
@@ -39,7 +43,7 @@ struct LogEntry {
 
 pub fn page(chain: &Chain, state: &RunState, status: &str) -> Result<String> {
     let start = &state.start;
-    let timeline = Timeline::of(&chain.records);
+    let timeline = Timeline::of(&chain.records, state.point_of_no_return());
     let bars = timeline.as_ref().map_or(&[][..], |timeline| &timeline.bars);
     let integrity = match &chain.damage {
         Some(damage) => format!("The journal is DAMAGED: {damage}."),
@@ -49,7 +53,9 @@ pub fn page(chain: &Chain, state: &RunState, status: &str) -> Result<String> {
         title: safe(&format!("{}: {status} (run {})", start.plan.runbook, start.run)),
         css: include_str!("report.css"),
         integrity: safe(&integrity),
-        overview: lines(safe(&overview(chain, state)).trim_start()),
+        runbook: safe(&start.plan.runbook),
+        is_damaged: chain.damage.is_some(),
+        summary: Summary::of(&chain.records, state, status),
         graph: Drawing::of(&start.plan, bars),
         timeline,
         log: chain.records.iter().filter_map(LogEntry::of).collect(),
@@ -60,18 +66,6 @@ pub fn page(chain: &Chain, state: &RunState, status: &str) -> Result<String> {
     environment
         .render_str(include_str!("report.html"), template::context(page))
         .map_err(|error| Fault::new(format!("cannot render the report: {error}")))
-}
-
-fn overview(chain: &Chain, state: &RunState) -> String {
-    let mut text = format!("{}\n", plan::assignments(&state.start.plan.params));
-    let last_end = chain.records.iter().map(|record| &record.event).rfind(|it| matches!(it, Event::RunEnded { .. }));
-    if let Some(Event::RunEnded { fault: Some(fault), .. }) = last_end {
-        text += &faults("error", fault);
-    }
-    text += &bullets("Changes that stand:", ending::changes(state));
-    text += &bullets("Not undone:", &state.not_undone);
-    text += &bullets("Left for a person:", state.outstanding());
-    text
 }
 
 impl LogEntry {
