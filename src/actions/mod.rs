@@ -7,6 +7,8 @@ pub mod certificates;
 pub mod control_plane;
 pub mod controller_manager;
 pub mod etcd;
+#[cfg(test)]
+mod example;
 pub mod host;
 pub mod inventory;
 pub mod kube;

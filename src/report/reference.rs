@@ -67,8 +67,11 @@ fn action(entry: &Entry) -> String {
         let required = if argument.required { ", required" } else { "" };
         format!("| `{}` | {}{required} | {} |\n", argument.name, type_name(argument), prose(argument.schema))
     };
-    let output_row =
-        |output: &Argument<'_>| format!("| `{}` | {} | {} |\n", output.name, type_name(output), prose(output.schema));
+    let output_row = |output: &Argument<'_>| {
+        let may_be_null = output.schema["type"].as_array().is_some_and(|types| types.contains(&"null".into()));
+        let null = if may_be_null { " or null" } else { "" };
+        format!("| `{}` | {}{null} | {} |\n", output.name, type_name(output), prose(output.schema))
+    };
     let argument_rows: String = arguments(&entry.schema).iter().map(argument_row).collect();
     let output_rows: String = arguments(&(entry.outputs)()).iter().map(output_row).collect();
     heading + &table("Argument", &argument_rows) + &table("Output", &output_rows)

@@ -14,11 +14,11 @@ const MOCKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/rig");
 const MARK: &str = "rig-mark";
 pub const ASIDE: &str = "/var/lib/runbook/aside/run/task";
 
-/// Prints the units, the processes, and each file with its mode and checksum.
+/// Prints the units, the processes, and each file with its mode and its checksum or a link's target.
 /// Run logs and empty directories are left out.
 const STATE: &str = r#"ls /run/units; cat /proc/[0-9]*/comm 2> /dev/null | sed 's/^/process /'
 find /etc /var/lib /root -path /etc/alternatives -prune -o -path /var/lib/runbook/aside -prune -o ! -type d -print |
-  while read -r path; do echo "$path $(stat -c %a "$path") $(cksum < "$path")"; done"#;
+  while read -r path; do echo "$path $(stat -c %a "$path") $(readlink "$path" || cksum < "$path")"; done"#;
 
 /// The kinds of host that hold a control plane or a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

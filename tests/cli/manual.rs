@@ -54,3 +54,9 @@ fn the_guides_examples_are_valid() {
         runbook(&format!("validate {}", path.display())).exits(0);
     }
 }
+
+#[test]
+fn the_example_of_an_action_is_the_one_that_is_compiled_and_tested() {
+    let read = |path: &str| std::fs::read_to_string(project(path)).unwrap();
+    assert!(read("docs/architecture.md").contains(&read("src/actions/example.rs")));
+}
