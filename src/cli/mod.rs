@@ -26,11 +26,12 @@ mod session;
 mod ssh_prompts;
 mod status;
 mod stored_run;
+mod usage;
 mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::model::fault::Fault;
@@ -90,7 +91,13 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
+    let Cli { command, globals } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => match usage::explain(&error, Cli::command()) {
+            Some(fault) => return ExitCode::from(Failure::from(fault).report() as u8),
+            None => error.exit(),
+        },
+    };
     let level = ["runbook=warn", "runbook=debug", "runbook=trace"][usize::from(globals.verbose.min(2))];
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(level))

@@ -73,6 +73,21 @@ fn parse<'a>(file: &Path, text: &'a str) -> Result<HashMap<(&'a str, String), St
     Ok(values)
 }
 
+/// The setting by which Ansible would find an inventory without `-i`, and its paths.
+pub fn default_inventory() -> Option<(String, Vec<PathBuf>)> {
+    let paths = |list: &str, directory: &Path| -> Option<Vec<PathBuf>> {
+        let entries = list.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+        Some(entries.map(|entry| directory.join(expand_home(entry))).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+    };
+    if let Some(paths) = std::env::var("ANSIBLE_INVENTORY").ok().and_then(|list| paths(&list, Path::new(""))) {
+        return Some(("$ANSIBLE_INVENTORY".to_owned(), paths));
+    }
+    let file = find()?;
+    let text = Document::read(&file).ok()?.text;
+    let list = parse(&file, &text).ok()?.remove(&("defaults", "inventory".to_owned()))?;
+    Some((format!("`inventory` in {}", file.display()), paths(&list, file.parent()?)?))
+}
+
 impl Defaults {
     pub fn load() -> Result<Self> {
         let path = find().unwrap_or_default();
