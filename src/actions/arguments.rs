@@ -7,6 +7,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::template::is_template;
 use crate::model::yaml::Node;
 use crate::model::{Fields, Value, text};
+use crate::spec::ansible;
 
 /// One argument of an action, read from the JSON Schema of its type.
 pub struct Argument<'a> {
@@ -73,10 +74,11 @@ pub fn check(action: &str, schema: &Value, args: &Node) -> Vec<Fault> {
     for (key, value) in &entries {
         let name = key.text().unwrap_or_default();
         match known.iter().find(|argument| argument.name == name) {
-            None => faults.push(
-                Fault::unknown(&format!("argument of {action}"), name, known.iter().map(|known| known.name))
-                    .at(&key.place),
-            ),
+            None => {
+                let fault = Fault::unknown(&format!("argument of {action}"), name, known.iter().map(|it| it.name));
+                let hint = ansible::argument_hint(action, name).map(str::to_owned).or(fault.hint.clone());
+                faults.push(Fault { hint, ..fault }.at(&key.place));
+            }
             Some(_) if value.is_null() || value.text().is_some_and(is_template) => {}
             Some(argument) => faults.extend(argument.convert(&value.value()).err().map(|fault| fault.at(&value.place))),
         }

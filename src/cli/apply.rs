@@ -75,7 +75,7 @@ pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
 
 async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
     let saved = arguments.plan.as_deref().map(SavedPlan::load).transpose()?;
-    let mut invocation = load(arguments, saved.as_ref())?;
+    let mut invocation = load(arguments, saved.as_ref(), globals)?;
     let folder = RunFolder::fresh(&globals.state_dir());
     let connected = Connected::new(
         &invocation.setup(),
@@ -123,11 +123,11 @@ fn typed_part(plan: &Plan) -> Plan {
     typed
 }
 
-fn load(arguments: &Arguments, saved: Option<&SavedPlan>) -> Outcome<Invocation> {
+fn load(arguments: &Arguments, saved: Option<&SavedPlan>, globals: &Globals) -> Outcome<Invocation> {
     let reference = arguments.runbook.clone().or(saved.map(|saved| saved.runbook.clone())).unwrap_or_default();
     let loader = arguments.inventories.loader(saved.map_or(&[], |saved| &saved.vault_files))?;
     let paths = arguments.inventories.paths_or(saved.map(SavedPlan::inventories).unwrap_or_default());
-    let invocation = Invocation::open(&reference, loader.load(&paths, View::Run));
+    let invocation = Invocation::open(&reference, loader.load(&paths, View::Run), globals);
     let typed = invocation
         .as_ref()
         .ok()

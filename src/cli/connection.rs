@@ -17,6 +17,7 @@ use crate::model::secrets;
 use crate::model::shell::quote;
 use crate::transport::fleet::Fleet;
 use crate::transport::kubeconfig::{Kubeconfig, Source};
+use crate::transport::local::Workspace;
 use crate::transport::ssh;
 
 #[derive(Args, Clone)]
@@ -88,7 +89,7 @@ fn host_key(text: &str) -> Result<(String, String), String> {
 
 impl ConnectionArgs {
     /// Nothing is connected to until it is first used.
-    pub fn fleet(&self, inventory: &Arc<Inventory>) -> Result<Arc<Fleet>> {
+    pub fn fleet(&self, inventory: &Arc<Inventory>, workspace: Option<&Workspace>) -> Result<Arc<Fleet>> {
         let kubeconfig = match self.kubeconfig.clone() {
             Some(path) => Some(Kubeconfig::load(&Source { path, context: self.context.clone() })?),
             None => inventory.rke_kubeconfig().and_then(|path| {
@@ -97,7 +98,8 @@ impl ConnectionArgs {
                 loaded.ok()
             }),
         };
-        let fleet = Fleet::new(inventory.clone(), self.ssh()?, kubeconfig);
+        let mut fleet = Fleet::new(inventory.clone(), self.ssh()?, kubeconfig);
+        fleet.workspace = workspace.cloned();
         let unknown_hosts =
             self.accept_host_key.iter().filter_map(|(host, _)| Some((host, inventory.vars(host).err()?)));
         Fault::all(unknown_hosts.filter(|(host, _)| !fleet.jumps_through(host)).map(|(_, fault)| fault))?;

@@ -15,11 +15,11 @@ use super::session::{self, Connected};
 use super::stored_run::StoredRun;
 use super::{prompt, ssh_prompts};
 use crate::decide::overview::{CLUSTER_ID, Overview};
-use crate::engine::Frame;
 use crate::engine::continuation::{self, LaterWork};
 use crate::engine::lock::Purpose;
 use crate::engine::params::Params;
 use crate::engine::run::{Opening, Runner};
+use crate::engine::{Frame, localhost};
 use crate::journal::event::{self, Continuation, Event};
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
@@ -166,6 +166,9 @@ impl<'a> ContinuedRun<'a> {
     /// Looks at the world before the journal is trusted. Gives what a rollback would overwrite.
     pub async fn inspect(&self) -> Result<Vec<LaterWork>> {
         let Connected { reader, locks, progress, .. } = &self.connected;
+        if let Some(workspace) = &self.stored.inputs.workspace {
+            localhost::require_same_machine(workspace, &self.stored.inventory, &self.decided, self.rolls_back)?;
+        }
         let inspect = async || {
             let hosts = self.hosts();
             self.require_same_cluster(&hosts).await?;
@@ -192,7 +195,8 @@ impl<'a> ContinuedRun<'a> {
             Fault::all(faults.into_iter().chain(now.is_same_cluster(&started_on, &journalled).err()))?;
         }
         let reach = async |host: &String| cluster.fleet.host(&HostName::new(host))?.reach_shell(false).await;
-        let reached = futures::future::join_all(hosts.iter().map(reach)).await;
+        let remote = hosts.iter().filter(|host| !cluster.fleet.inventory.is_local(host));
+        let reached = futures::future::join_all(remote.map(reach)).await;
         // With no way in at all, every step would fail and set off a rollback that cannot work either.
         if reached.iter().all(|result| result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unreachable)) {
             Fault::all(reached.into_iter().filter_map(Result::err))?;

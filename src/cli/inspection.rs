@@ -25,7 +25,7 @@ impl InspectionArgs {
     /// Nothing is connected to until it is first used.
     pub fn cluster(&self) -> Result<Cluster> {
         let inventory = self.inventories.load()?;
-        Ok(Cluster::new(self.connection.fleet(&inventory)?, Default::default()))
+        Ok(Cluster::new(self.connection.fleet(&inventory, None)?, Default::default()))
     }
 
     /// The flags that another command needs to reach the same cluster.

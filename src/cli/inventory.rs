@@ -45,9 +45,12 @@ pub fn run(arguments: &Arguments) -> Outcome {
         (_, Some(host)) if arguments.explain => {
             let inventory = loader.load(&paths, View::Explaining(host))?;
             inventory.vars(host)?;
-            let route = Fleet::new(inventory.clone(), Default::default(), None)
-                .host(&HostName::new(host))
-                .map(|it| it.route.to_string());
+            let route = if inventory.is_local(host) {
+                Ok("this machine, without SSH".to_owned())
+            } else {
+                let host = Fleet::new(inventory.clone(), Default::default(), None).host(&HostName::new(host));
+                host.map(|host| host.route().map(ToString::to_string).unwrap_or_default())
+            };
             match Explanation::new(&inventory, host, route) {
                 explanation if arguments.output.is_json() => terminal::json(&to_value(explanation), true),
                 explanation => terminal::out(&explanation.text()),

@@ -131,7 +131,7 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command, globals: &Globals) -> Outcome {
     match command {
         Command::Apply(arguments) => apply::run(arguments, globals).await,
-        Command::Plan(arguments) => plan::run(arguments).await,
+        Command::Plan(arguments) => plan::run(arguments, globals).await,
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Resume(arguments) => resume::run(arguments, globals).await,
         Command::Rollback(arguments) => rollback::run(arguments, globals).await,

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use super::connection::Access;
 use super::exit::{Exit, Failure, Outcome};
 use super::inventories::Inventories;
-use super::options;
+use super::options::{self, Globals};
 use super::parameters::Parameters;
 use super::prepare::Invocation;
 use super::session::Connected;
@@ -50,8 +50,8 @@ pub enum Format {
     Dot,
 }
 
-pub async fn run(arguments: Arguments) -> Outcome {
-    let invocation = Invocation::open(&arguments.runbook, arguments.inventories.load())?;
+pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
+    let invocation = Invocation::open(&arguments.runbook, arguments.inventories.load(), globals)?;
     arguments.out.iter().try_for_each(|path| options::require_replaceable(path, "{\n  \"format\":", "a saved plan"))?;
     let given = arguments.parameters.read(&invocation.checked.runbook, &invocation.inventory.local.vault)?;
     let invocation = invocation.with_params(given)?;

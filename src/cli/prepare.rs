@@ -1,10 +1,12 @@
 //! From the command line to a plan, for `plan` and `apply`.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::options::Globals;
 use super::session::{Connected, Setup};
 use super::{prompt, ssh_prompts};
 use crate::engine::check::{self, Checked};
@@ -16,12 +18,14 @@ use crate::model::fault::{Fault, Result};
 use crate::model::plan::{Forecast, Plan};
 use crate::model::{Value, to_value};
 use crate::spec::Runbook;
+use crate::transport::local::Workspace;
 
 /// All that is known before any connection.
 pub struct Invocation {
     pub checked: Checked,
     pub inventory: Arc<Inventory>,
     pub params: Params,
+    workspace: Workspace,
     /// What the operator typed at prompts, for the audit log.
     pub answers: Vec<String>,
 }
@@ -55,11 +59,15 @@ pub fn bind(
 
 impl Invocation {
     /// Reads the runbook, and names its faults with the inventory's. The parameters are still to be bound.
-    pub fn open(reference: &str, inventory: Result<Arc<Inventory>>) -> Result<Self> {
+    pub fn open(reference: &str, inventory: Result<Arc<Inventory>>, globals: &Globals) -> Result<Self> {
         let checked =
             check::open(&crate::model::text::expand_home(reference).to_string_lossy(), inventory.as_ref().ok());
         Fault::all([checked.as_ref().err(), inventory.as_ref().err()].into_iter().flatten().cloned())?;
-        Ok(Self { checked: checked?, inventory: inventory?, params: Params::new(), answers: Vec::new() })
+        let checked = checked?;
+        let directory: PathBuf =
+            std::env::current_dir().unwrap_or_default().join(checked.sources.directory()).components().collect();
+        let workspace = Workspace::here(&directory, &globals.state_dir());
+        Ok(Self { checked, workspace, inventory: inventory?, params: Params::new(), answers: Vec::new() })
     }
 
     pub fn with_params(mut self, given: Params) -> Result<Self> {
@@ -69,11 +77,12 @@ impl Invocation {
 
     pub fn setup(&self) -> Setup<'_> {
         let Checked { runbook, sources } = &self.checked;
-        Setup { runbook, sources, inventory: &self.inventory, params: &self.params }
+        Setup { runbook, sources, inventory: &self.inventory, params: &self.params, workspace: Some(&self.workspace) }
     }
 
     pub fn inputs(&self) -> Inputs {
-        Inputs::new(&self.checked.runbook, &self.checked.sources, &self.inventory, &self.params)
+        let inputs = Inputs::new(&self.checked.runbook, &self.checked.sources, &self.inventory, &self.params);
+        Inputs { workspace: Some(self.workspace.clone()), ..inputs }
     }
 
     pub async fn plan(&self, connected: &Connected) -> Planned {
@@ -104,7 +113,10 @@ impl Invocation {
                 .flat_map(|step| &step.tasks)
                 .filter(|task| !matches!(task.forecast, Forecast::Skipped { .. }));
             hosts.extend(tasks.filter_map(|task| task.host.clone()));
-            if hosts.is_empty() && connected.reader.cluster.fleet.kubeconfig.is_some() {
+            // A lock on this machine keeps no other operator out.
+            if hosts.iter().all(|host| self.inventory.is_local(host))
+                && connected.reader.cluster.fleet.kubeconfig.is_some()
+            {
                 hosts.insert(engine::lock::LEASE.to_owned());
             }
         }

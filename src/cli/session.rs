@@ -36,6 +36,7 @@ use crate::report::{ending, faults, terminal};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
 use crate::transport::Permit;
+use crate::transport::local::Workspace;
 
 pub struct Connected {
     pub reader: LiveReader,
@@ -66,6 +67,8 @@ pub struct Setup<'a> {
     pub sources: &'a Sources,
     pub inventory: &'a Arc<Inventory>,
     pub params: &'a Params,
+    /// A run that an earlier release has started has none, and no local steps either.
+    pub workspace: Option<&'a Workspace>,
 }
 
 /// Shows each record once it is written.
@@ -88,7 +91,7 @@ impl Connected {
         progress: Arc<Progress>,
     ) -> Result<Self> {
         let Setup { runbook, inventory, params, .. } = *setup;
-        let fleet = access.connection.fleet(inventory)?;
+        let fleet = access.connection.fleet(inventory, setup.workspace)?;
         let Session { operator, machine, .. } = details(Vec::new(), Vec::new());
         let me = Holder {
             run: run.map_or("", |(id, _)| id).to_owned(),

@@ -14,9 +14,11 @@ use crate::engine::params::{self, Params};
 use crate::inventory::Inventory;
 use crate::inventory::sources::View;
 use crate::journal::state::RunState;
+use crate::local::file::read_verbatim;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::sources::{self, Source};
+use crate::model::text::expand_home;
 use crate::model::traced::Traced;
 use crate::model::{Fields, Value};
 use crate::report::terminal;
@@ -58,20 +60,28 @@ impl StoredRun {
     }
 
     pub fn setup<'a>(&'a self, params: &'a Params) -> Setup<'a> {
-        Setup { runbook: &self.runbook, sources: &self.inputs.sources, inventory: &self.inventory, params }
+        Setup {
+            runbook: &self.runbook,
+            sources: &self.inputs.sources,
+            inventory: &self.inventory,
+            params,
+            workspace: self.inputs.workspace.as_ref(),
+        }
     }
 
     fn changed_files(&self, state: &RunState, current: Option<&Inventory>) -> Vec<String> {
         let started_in = std::path::Path::new(&state.start.session.directory);
         let sources = &self.inputs.sources;
-        let is_edited = |(file, text): &(&String, &String)| {
-            Document::read(&started_in.join(file)).is_ok_and(|now| now.text != **text)
+        let is_edited =
+            |(file, text): &(&str, &str)| Document::read(&started_in.join(file)).is_ok_and(|now| now.text != *text);
+        let is_edited_file = |(file, text): &(&str, &str)| {
+            read_verbatim(&started_in.join(expand_home(file))).is_ok_and(|now| now != *text)
         };
         let as_stored =
             |inventory: &Inventory| Inputs::new(&self.runbook, sources, inventory, &Params::new()).inventory.hosts;
         let moved = current.filter(|now| as_stored(now) != as_stored(&self.inputs.inventory));
-        let edited = sources.0.iter().filter(is_edited).map(|(file, _)| file.clone());
-        edited.chain(moved.map(|now| now.path.display().to_string())).collect()
+        let edited = sources.runbooks().filter(is_edited).chain(sources.files().filter(is_edited_file));
+        edited.map(|(file, _)| file.to_owned()).chain(moved.map(|now| now.path.display().to_string())).collect()
     }
 
     /// The parameters as the run last had them, without the secret ones.

@@ -14,7 +14,7 @@ impl Identity {
     /// The same, with the name that SSH dials looked up: a dead host cannot be asked for its address.
     pub async fn resolved(fleet: &Fleet, host: &HostName) -> Result<Self> {
         let mut identity = Self::declared(&fleet.inventory, host)?;
-        let route = fleet.host(host)?.route.clone();
+        let Some(route) = fleet.host(host)?.route().cloned() else { return Ok(identity) };
         if route.address.parse::<IpAddr>().is_err() {
             identity.names.extend(Some(route.address.to_lowercase()).filter(|name| !is_loopback(name)));
             // Behind a jump host, the name may mean another machine than it does here.

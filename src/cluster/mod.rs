@@ -48,7 +48,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(fleet: Arc<Fleet>, targets: BTreeSet<HostName>) -> Self {
+    pub fn new(fleet: Arc<Fleet>, mut targets: BTreeSet<HostName>) -> Self {
+        targets.retain(|host| !fleet.inventory.is_local(host));
         Self {
             fleet,
             targets,

@@ -22,13 +22,13 @@ impl Cluster {
     /// Never ends: it runs beside the first connection to the host.
     pub fn give_up_if_gone<'a>(&'a self, host: &'a Host) -> LocalBoxFuture<'a, Infallible> {
         let watch = async move {
-            loop {
+            while let Some(route) = host.route() {
                 tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
-                if host.route.has_answered.get().is_some() {
+                if route.has_answered.get().is_some() {
                     break;
                 }
                 if self.is_gone(&host.name).await == Some(true) {
-                    host.route.give_up.notify_one();
+                    route.give_up.notify_one();
                     break;
                 }
             }

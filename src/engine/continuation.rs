@@ -44,7 +44,7 @@ pub fn require_current(state: &RunState, traces: &[(&String, HostRecords)]) -> R
 pub async fn require_records(reader: &LiveReader, state: &RunState) -> Result<()> {
     let in_doubt = state.changes().filter(|(_, task, intent)| task.is_in_doubt() && intent.request.action == RUN);
     let check = async |(task, request): (&TaskId, &Request)| {
-        let host = reader.cluster.fleet.host(&HostName::new(task.host.as_ref()?)).ok()?;
+        let host = reader.cluster.fleet.step_host(&HostName::new(task.host.as_ref()?)).ok()?;
         let traces =
             HostRecords::read(&host, &state.start.run, request.sudo.unwrap_or(host.sudo_by_default())).await.ok()?;
         let step = quote(&task.step);

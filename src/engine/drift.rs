@@ -60,12 +60,11 @@ fn masked_drift(owner: impl std::fmt::Display) -> String {
 
 fn hashes(inputs: &Inputs) -> BTreeMap<String, String> {
     let file_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
-    let runbooks = inputs
-        .sources
-        .0
-        .iter()
-        .enumerate()
-        .map(|(index, (file, text))| (format!("the runbook {} ({})", file_name(file), index + 1), sha256(text)));
+    let of_source = |kind: &str, index: usize, (path, text): (&str, &str)| {
+        (format!("the {kind} {} ({})", file_name(path), index + 1), sha256(text))
+    };
+    let runbooks = inputs.sources.runbooks().enumerate().map(|(index, source)| of_source("runbook", index, source));
+    let files = inputs.sources.files().enumerate().map(|(index, source)| of_source("file", index, source));
     let hosts = inputs
         .inventory
         .hosts
@@ -76,7 +75,7 @@ fn hashes(inputs: &Inputs) -> BTreeMap<String, String> {
         .groups
         .iter()
         .map(|(name, group)| (format!("the inventory's group {name}"), sha256(to_value(group).to_string())));
-    runbooks.chain(hosts).chain(groups).collect()
+    runbooks.chain(files).chain(hosts).chain(groups).collect()
 }
 
 fn drift(what: String) -> Fault {

@@ -16,6 +16,7 @@ use crate::model::{Fields, Value, secrets, template, to_value};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
 use crate::transport::kubeconfig;
+use crate::transport::local::Workspace;
 
 const FORMAT: u32 = 1;
 const FILE: &str = "inputs.json";
@@ -32,6 +33,8 @@ pub struct Inputs {
     /// The secret parameters that did not have their default, and so must be given again.
     pub withheld_params: BTreeSet<String>,
     pub login: Login,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<Workspace>,
 }
 
 /// How the run got into its hosts. A command's result is found again only by the same user with the same rights.
@@ -137,6 +140,7 @@ impl Inputs {
             withheld_vars,
             withheld_params,
             login: Login::default(),
+            workspace: None,
         }
     }
 

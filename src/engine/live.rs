@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use futures::future::LocalBoxFuture;
 
 use super::interrupt::Interrupt;
+use super::localhost;
 use super::lock::Locks;
 use super::world::{Closing, Execute, Inspect, Settlement};
-use crate::actions::host::command;
+use crate::actions::host::{command, user};
 use crate::actions::{Scope, catalogue};
 use crate::cluster::Cluster;
 use crate::journal::event::Intent;
@@ -77,7 +78,10 @@ impl LiveReader {
             .host
             .as_ref()
             .filter(|_| scope.needs_hosts())
-            .map(|host| self.cluster.fleet.host(&HostName::new(host)))
+            .map(|host| {
+                localhost::require_allowed(&self.cluster.fleet.inventory, &request.action, host)?;
+                self.cluster.fleet.step_host(&HostName::new(host))
+            })
             .transpose()?;
         let root =
             request.sudo.unwrap_or(scope != Scope::Host || host.as_ref().is_some_and(|host| host.sudo_by_default()));
@@ -158,10 +162,11 @@ impl Inspect for LiveReader {
 
     async fn inspect(&self, task: &TaskId, request: &Request) -> Result<Finding> {
         if request.action == RUN {
-            return Ok(Finding::Needed(
-                Change::new(format!("run: {}", request.args.as_str().unwrap_or_default().trim_end())),
-                Value::Null,
-            ));
+            if request.become_user.is_some() {
+                self.with_reader(task, request, user::require_known).await?;
+            }
+            let command = request.args.as_str().unwrap_or_default().trim_end();
+            return Ok(Finding::Needed(Change::new(format!("run: {}{command}", request.user_label())), Value::Null));
         }
         Ok(match self.with_reader(task, request, async |cx| (entry_of(request)?.inspect)(cx).await).await? {
             Finding::Needed(change, memo) => Finding::Needed(request.mask_change(change), memo),

@@ -8,6 +8,7 @@ mod frame;
 pub mod inputs;
 pub mod interrupt;
 pub mod live;
+pub mod localhost;
 pub mod lock;
 mod observe;
 pub mod params;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::frame::{Frame, Slot};
 use super::params::{self, Params};
-use super::step_host;
+use super::{localhost, step_host};
 use crate::actions::host::command::BINARY_MARK;
 use crate::model::Value;
 use crate::model::duration::HumanDuration;
@@ -17,7 +17,7 @@ use crate::model::template::{self, Context};
 use crate::model::traced::Traced;
 use crate::model::work::Output;
 use crate::model::yaml::Node;
-use crate::spec::{Call, RUN, Runbook, Step, Work};
+use crate::spec::{Call, ContentFile, RUN, Runbook, Step, Work};
 use crate::transport::ssh::shell::{OUTPUT_LIMIT, cut_mark};
 
 /// The argument of `assert` that is a bare expression.
@@ -54,6 +54,38 @@ pub fn whole_number(node: &Node, scope: &Context, least: usize) -> Result<usize>
     number.ok_or_else(|| {
         Fault::new(format!("`{word}` is not a whole number from {least} up")).hint("give a count").at(&node.place)
     })
+}
+
+/// How many of a step's hosts `serial` takes at a time. As in Ansible, a percentage is rounded down, but not to 0.
+pub fn batch_size(node: &Node, scope: &Context, hosts: usize) -> Result<usize> {
+    let rendered = render(node, scope)?;
+    let word = as_text(&rendered.value);
+    let Some(number) = word.strip_suffix('%') else { return whole_number(node, scope, 1) };
+    match number.trim().parse::<usize>() {
+        Ok(percent @ 1..=100) => Ok((hosts * percent / 100).max(1)),
+        _ => Err(Fault::new(format!("`{}` is not a whole percentage from 1% to 100%", as_text(rendered.shown())))
+            .hint("write a count, or a percentage such as 50%")
+            .at(&node.place)),
+    }
+}
+
+/// The name that `become_user` gives. It shows in the host's process list, so it cannot be a secret.
+pub fn user_name(node: &Node, scope: &Context) -> Result<String> {
+    let rendered = render(node, scope)?;
+    let name = as_text(&rendered.value);
+    if rendered.is_secret() {
+        return Err(Fault::new("`become_user` cannot be a secret, since process lists show it")
+            .hint("move the name out of the vault, or give its parameter `secret: false`")
+            .at(&node.place));
+    }
+    let has_odd_character = name.contains(|it: char| !it.is_alphanumeric() && !"._-@$\\".contains(it));
+    // An empty name is all digits too.
+    if has_odd_character || name.starts_with('-') || name.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(Fault::new(format!("`{name}` is not a user's name"))
+            .hint("give `become_user` a name such as `postgres`, not an id")
+            .at(&node.place));
+    }
+    Ok(name)
 }
 
 /// Each host's slots in turn; a step without hosts has one such list.
@@ -97,18 +129,20 @@ impl Frame {
 
     pub fn targets(&self, step: &Step) -> Result<Targets> {
         let scope = self.scope(&Slot::default());
+        let hosts = step
+            .hosts
+            .as_ref()
+            .map(|node| self.hosts(node, &scope, step.allow_empty).map_err(|fault| fault.at(&node.place)))
+            .transpose()?;
+        let count = hosts.as_ref().map_or(1, Vec::len);
         Ok(Targets {
-            hosts: step
-                .hosts
-                .as_ref()
-                .map(|node| self.hosts(node, &scope, step.allow_empty).map_err(|fault| fault.at(&node.place)))
-                .transpose()?,
+            hosts,
             items: step
                 .for_each
                 .as_ref()
                 .map(|node| items(node, &scope).map_err(|fault| fault.at(&node.place)))
                 .transpose()?,
-            serial: step.serial.as_ref().map(|node| whole_number(node, &scope, 1)).transpose()?,
+            serial: step.serial.as_ref().map(|node| batch_size(node, &scope, count)).transpose()?,
         })
     }
 
@@ -126,11 +160,7 @@ impl Frame {
         // A list that has rendered down to its exclusions means no host, not all the others.
         let emptied = is_list && terms.iter().all(|term| term.is_empty() || term.starts_with(['!', '&']));
         let pattern = if emptied { String::new() } else { terms.join(",") };
-        Fault::all(if allow_empty {
-            self.inventory.unknown_exclusions(&pattern)
-        } else {
-            self.inventory.unknown_names(&pattern)
-        })?;
+        Fault::all(self.inventory.unknown_in_step(&pattern, allow_empty))?;
         match self.inventory.select(&pattern)? {
             none if none.is_empty() && !allow_empty => {
                 Err(Fault::new(format!("`hosts: {}` matches no host", terms.join(",")))
@@ -159,7 +189,18 @@ impl Frame {
         Ok((self.request(&work.call, slot)?, undo.transpose()?))
     }
 
+    /// An undo has its step's user, unless it names another or has `become: false`.
+    pub fn become_user(&self, inherited: Option<&Call>, call: &Call, slot: &Slot) -> Result<Option<String>> {
+        let inherited = inherited.and_then(|step| step.become_user.as_ref()).filter(|_| call.sudo != Some(false));
+        call.become_user.as_ref().or(inherited).map(|node| user_name(node, &self.scope(slot))).transpose()
+    }
+
     fn request_after(&self, inherited: Option<&Call>, call: &Call, slot: &Slot) -> Result<Request> {
+        if let Some(host) = slot.id.host.as_ref().filter(|host| self.inventory.is_local(host))
+            && step_host::omitted(call).is_some()
+        {
+            localhost::require_allowed(&self.inventory, &call.action, host).map_err(|fault| fault.at(&call.place))?;
+        }
         let scope = self.scope(slot);
         let args = arguments_of(call, slot, &scope)?;
         secrets::kubernetes::remember(&args.value);
@@ -185,6 +226,7 @@ impl Frame {
         let request = Request {
             action: call.action.clone(),
             sudo: call.sudo.or(inherited.and_then(|inherited| inherited.sudo)),
+            become_user: self.become_user(inherited, call, slot)?,
             env: env_as(|it| &it.value),
             stdin: stdin.as_ref().map(|stdin| as_text(&stdin.value)),
             timeout: timeout.transpose()?,
@@ -201,7 +243,8 @@ impl Frame {
         let whole = request.unmasked();
         let nodes =
             || inherited.into_iter().chain([call]).flat_map(|it| it.env.iter().chain(&it.stdin).chain([&it.args]));
-        let written = || nodes().flat_map(Node::scalars).chain(self.runbook.vars.templates());
+        let file = call.file.as_ref().map(|file| &file.text);
+        let written = || nodes().flat_map(Node::scalars).chain(file).chain(self.runbook.vars.templates());
         let is_written = |text: &str| written().filter_map(Node::text).any(|it| it.contains(text));
         let came_in = |text: &str| whole.contains(text) && !is_written(text);
         if [&cut_mark(OUTPUT_LIMIT), BINARY_MARK, "\u{fffd}"].into_iter().any(came_in) {
@@ -287,7 +330,16 @@ fn arguments_of(call: &Call, slot: &Slot, scope: &Context) -> Result<Traced> {
         ))
     };
     let arguments = step_host::completed(call, slot.id.host.is_some());
-    arguments.entries().unwrap_or_default().into_iter().map(argument).collect()
+    let content = call.file.iter().map(|file| Ok(("content".to_owned(), content_of(file, scope)?)));
+    arguments.entries().unwrap_or_default().into_iter().map(argument).chain(content).collect()
+}
+
+fn content_of(file: &ContentFile, scope: &Context) -> Result<Traced> {
+    let text = file.text.text().unwrap_or_default();
+    if !file.is_template {
+        return Ok(Value::from(text).into());
+    }
+    template::file::render(&file.path, text, scope).map_err(|fault| fault.at(&file.text.place))
 }
 
 fn items(node: &Node, scope: &Context) -> Result<Vec<Traced>> {

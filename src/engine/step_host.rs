@@ -16,10 +16,14 @@ pub fn argument(action: &Entry) -> Option<&str> {
     required.find(|argument| matches!(argument.name, "host" | "node")).map(|argument| argument.name)
 }
 
+/// The argument that the step's host stands in for, if the call leaves it out.
+pub fn omitted(call: &Call) -> Option<&'static str> {
+    catalogue::find(&call.action).and_then(argument).filter(|name| call.args.get(name).is_none())
+}
+
 /// The call's arguments, as if the step's host were written among them.
 pub fn completed(call: &Call, has_hosts: bool) -> Cow<'_, Node> {
-    let name = catalogue::find(&call.action).and_then(argument);
-    let Some(name) = name.filter(|name| has_hosts && call.args.get(name).is_none()) else {
+    let Some(name) = omitted(call).filter(|_| has_hosts) else {
         return Cow::Borrowed(&call.args);
     };
     let Some(written) = call.args.entries() else { return Cow::Borrowed(&call.args) };

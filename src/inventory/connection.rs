@@ -46,12 +46,24 @@ impl Inventory {
         Ok(None)
     }
 
+    pub(super) fn sudo_password(self: &Arc<Self>, host: &str) -> Result<Option<String>> {
+        self.setting(host, &["ansible_become_password", "ansible_become_pass", "ansible_sudo_pass"])
+    }
+
+    /// Fails for a local host, which is how all that reads the cluster keeps away from it.
     pub fn connection(self: &Arc<Self>, host: &str) -> Result<Connection> {
+        if self.is_local(host) {
+            return Err(Fault::new(format!("`{host}` is this machine, and no host of the cluster"))
+                .hint("name a host that the inventory reaches over SSH"));
+        }
         let setting = |names: &[&str]| self.setting(host, names);
         let bad = |name: &str, value: &str, wanted: &str| {
             Fault::new(format!("{host}: {name} is `{value}`"))
                 .hint(format!("set it to {wanted} in {}", self.path.display()))
         };
+        if setting(&["ansible_connection"])?.is_some_and(|kind| kind.ends_with("local")) {
+            return Err(bad("ansible_connection", "local", "`ssh`, by which every host of the cluster is reached,"));
+        }
         for (name, supported) in [
             ("ansible_connection", &["ssh", "smart", "paramiko", "ansible.builtin.ssh"][..]),
             ("ansible_become_method", &["sudo", "ansible.builtin.sudo"]),
@@ -113,7 +125,7 @@ impl Inventory {
             key_passphrase: setting(&["ansible_ssh_private_key_passphrase", "ansible_private_key_passphrase"])?,
             password: setting(&["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"])?,
             sudo: flag(&["ansible_become"], &defaults.sudo)?.unwrap_or(false),
-            sudo_password: setting(&["ansible_become_password", "ansible_become_pass", "ansible_sudo_pass"])?,
+            sudo_password: self.sudo_password(host)?,
             timeout: match word(&["ansible_ssh_timeout", "ansible_timeout"])? {
                 Some(it) => {
                     Some(it.parse::<HumanDuration>().map_err(|_| bad("ansible_timeout", &it, "a number of seconds"))?.0)

@@ -59,7 +59,7 @@ impl Inventory {
     }
 
     fn read(self: &Arc<Self>, host: Option<&str>, name: &str, reader: Reader) -> Result<Option<Traced>> {
-        let vars = host.map_or(Ok(self.shared_vars()), |host| self.vars(host).map(Some))?;
+        let vars = host.map_or(Ok(self.shared_vars()), |host| self.vars_of_step_host(host).map(Some))?;
         let Some(written) = vars.and_then(|vars| vars.get(name)) else { return Ok(None) };
         let variable = Variable { host: host.map(str::to_owned), name: name.to_owned(), reader };
         if let Some(known) = locked(&self.local.rendered.0).get(&variable) {
@@ -116,10 +116,10 @@ struct Hosts(Arc<Inventory>, Reader);
 
 impl Object for Hosts {
     fn get_value(self: &Arc<Self>, key: &Context) -> Option<Context> {
-        let (host, _) = self.0.hosts.get_key_value(key.as_str()?)?;
+        let host = key.as_str().filter(|host| self.0.hosts.contains_key(*host) || self.0.is_implicit(host))?;
         Some(Context::from_object(Vars {
             inventory: self.0.clone(),
-            host: Some(host.clone()),
+            host: Some(host.to_owned()),
             in_inventory: false,
             reader: self.1,
         }))

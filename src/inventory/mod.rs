@@ -8,6 +8,7 @@ mod host_pattern;
 pub mod hostvars;
 mod ini;
 mod literal;
+mod localhost;
 mod pattern;
 pub mod precedence;
 mod rke;

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::Inventory;
 use crate::model::fault::{Fault, Result};
 
-/// Ansible matches these even where they are not defined. A run still needs them in the inventory.
+/// Ansible matches these even where they are not defined. A step can have only `localhost` that way.
 const IMPLICIT_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
 impl Inventory {
@@ -32,9 +32,11 @@ impl Inventory {
         self.unknown_among(self.terms(pattern))
     }
 
-    /// The same, for the pattern's exclusions alone.
-    pub fn unknown_exclusions(&self, pattern: &str) -> Vec<Fault> {
-        self.unknown_among(self.terms(pattern).into_iter().filter(|term| term.starts_with('!')).collect())
+    /// The same for a step, which may name the implicit `localhost`. With `allow_empty` only exclusions count.
+    pub fn unknown_in_step(&self, pattern: &str, allow_empty: bool) -> Vec<Fault> {
+        let mut terms = self.terms(pattern);
+        terms.retain(|term| !self.is_implicit(term.trim_start_matches('!')) && (!allow_empty || term.starts_with('!')));
+        self.unknown_among(terms)
     }
 
     fn unknown_among(&self, terms: Vec<&str>) -> Vec<Fault> {

@@ -72,7 +72,9 @@ impl Inventory {
     /// The hosts of the cluster's groups; all hosts, if no group is recognised as the control plane.
     pub fn cluster_hosts(&self) -> IndexSet<HostName> {
         match self.control_hosts() {
-            none if none.is_empty() => self.hosts.keys().filter(|host| *host != BASTION).map(HostName::new).collect(),
+            none if none.is_empty() => {
+                self.hosts.keys().filter(|host| *host != BASTION && !self.is_local(host)).map(HostName::new).collect()
+            }
             control => control.into_iter().chain(OTHERS.iter().flat_map(|group| self.hosts_of(group))).collect(),
         }
     }

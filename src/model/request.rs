@@ -35,6 +35,8 @@ pub struct Request {
     pub args: Value,
     #[serde(rename = "become", skip_serializing_if = "Option::is_none")]
     pub sudo: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub become_user: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +67,7 @@ impl Request {
     /// Whether both do the same, whatever their time limits.
     pub fn does_the_same_as(&self, other: &Self) -> bool {
         (&self.args, &self.env, &self.stdin) == (&other.args, &other.env, &other.stdin)
+            && self.become_user == other.become_user
     }
 
     fn secrets(&self) -> impl Iterator<Item = &String> {
@@ -113,6 +116,11 @@ impl Request {
         output.outstanding.rewrite(&mask);
     }
 
+    /// What stands before a command that has a `become_user`.
+    pub fn user_label(&self) -> String {
+        self.become_user.as_ref().map(|user| format!("(as {user}) ")).unwrap_or_default()
+    }
+
     /// Its values as one text, secrets and all.
     pub fn unmasked(&self) -> String {
         let env = self.env.iter().map(|(name, value)| format!("{name}={} ", super::shell::quote(value)));
@@ -121,7 +129,7 @@ impl Request {
             args => format!("{} {args}", self.action),
         };
         let stdin = self.stdin.iter().map(|stdin| format!(" <<< {}", Value::from(stdin.as_str())));
-        env.chain([call]).chain(stdin).collect()
+        std::iter::once(self.user_label()).chain(env).chain([call]).chain(stdin).collect()
     }
 }
 

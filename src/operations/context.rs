@@ -109,9 +109,13 @@ impl<'a> std::ops::Deref for Writer<'a> {
 impl Writer<'_> {
     /// Runs this try's one job on the step's host, and gives its output. The script may set files aside.
     pub async fn change(&self, doing: &str, script: Script) -> Result<String> {
+        self.run_job(&self.command(script)?).await?.ok(doing)
+    }
+
+    /// The script as this task's job.
+    pub fn command(&self, script: Script) -> Result<Command> {
         let task = format!("{}/{}", self.job.run, self.task);
-        let command = self.host()?.command(self.for_step(script), Some(&task));
-        self.run_job(&command).await?.ok(doing)
+        Ok(self.host()?.command(self.for_step(script), Some(&task)))
     }
 
     /// Whatever the job does, the host's facts are read again afterwards.

@@ -20,6 +20,7 @@ fn shape(shape: Shape) -> Value {
         Shape::Flag => json!({"enum": [true, false, "yes", "no"]}),
         Shape::Words(words) => json!({"enum": words}),
         Shape::TextOrList => json!({"type": ["string", "array"]}),
+        Shape::Conditions => json!({"anyOf": [{"type": SCALAR}, {"type": "array", "items": {"type": SCALAR}}]}),
         Shape::Mapping => json!({"type": "object"}),
         Shape::Any => json!({}),
         Shape::Params => json!({"type": "object", "additionalProperties": object(&[keys::PARAM], Fields::new())}),

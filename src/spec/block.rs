@@ -7,7 +7,7 @@ use crate::model::yaml::Node;
 pub(super) const BLOCK: &str = "block";
 
 /// Keys that an Ansible user may well try on a block, each with what to do instead.
-const REFUSED: [(&str, &str); 5] = [
+const REFUSED: [(&str, &str); 7] = [
     (
         "serial",
         "to take each host through all the steps in turn, move them into a runbook and `use` it with `hosts` and \
@@ -15,6 +15,8 @@ const REFUSED: [(&str, &str); 5] = [
     ),
     ("for_each", "move the steps into a runbook, and `use` it with `for_each`"),
     ("id", "give ids to its steps; to wait for the block, name its last step in `needs`"),
+    ("become", "put it on each step that needs it"),
+    ("become_user", "put it on each step that needs it"),
     ("rescue", "give each step an `undo`, which runs after a failure"),
     ("always", "put those steps after the block, and give each step an `undo` for a failure"),
 ];
@@ -35,7 +37,7 @@ impl Shared {
             hosts: reader.node("hosts").or(self.hosts.as_ref()).cloned(),
             allow_empty: reader.flag("allow_empty").unwrap_or(self.allow_empty),
             allow_unreachable: reader.flag("allow_unreachable").unwrap_or(self.allow_unreachable),
-            when: self.when.iter().chain(reader.scalar("when")).cloned().collect(),
+            when: self.when.iter().cloned().chain(reader.conditions("when")).collect(),
         }
     }
 }
@@ -74,7 +76,7 @@ fn read(node: &Node, outer: &Shared, are_steps: bool, faults: &mut Vec<Fault>) -
     for (key, hint) in REFUSED {
         reader.refuse(key, format!("a block cannot have `{key}`"), hint);
     }
-    reader.reject_other_keys("key of a block");
+    reader.reject_other_step_keys("key of a block");
     let mut entries = flatten(nodes.unwrap_or_default(), &shared, are_steps, reader.faults);
     if let Some(first) = entries.first_mut().filter(|_| needs.is_some()) {
         if first.needs.is_some() || first.node.get("needs").is_some() {

@@ -7,6 +7,7 @@ pub enum Shape {
     Flag,
     Words(&'static [&'static str]),
     TextOrList,
+    Conditions,
     Mapping,
     Any,
     Params,
@@ -18,7 +19,7 @@ pub enum Shape {
 
 pub type Keys = &'static [(&'static str, Shape, &'static str)];
 
-use Shape::{Any, Flag, Mapping, Text, TextOrList, Words};
+use Shape::{Any, Conditions, Flag, Mapping, Text, TextOrList, Words};
 
 pub const RUNBOOK: Keys = &[
     ("version", Text, "The format's version: 1."),
@@ -53,6 +54,7 @@ pub const PARAM: Keys = &[
 pub const CALL: Keys = &[
     ("run", Text, "A shell command. Values reach it as text."),
     ("become", Flag, "Run it through sudo."),
+    ("become_user", Text, "Run a command or `file.write` as this user. It implies `become`."),
     ("timeout", Text, "Ends a command's process group, or an action's wait."),
     ("env", Mapping, "The command's environment."),
     ("stdin", Text, "The command's input."),
@@ -63,10 +65,10 @@ pub const CALL: Keys = &[
 pub const CHECK: Keys = &[
     ("id", Text, "Its name in templates and `needs`."),
     ("name", Text, "Its name for people."),
-    ("hosts", TextOrList, "An Ansible pattern, or a list of them."),
+    ("hosts", TextOrList, "An Ansible pattern, or a list of them. `localhost` is this machine."),
     ("allow_empty", Flag, "Matching no host is no failure."),
     ("allow_unreachable", Flag, "Skip a host that does not answer."),
-    ("when", Text, "A boolean expression, for each host and item."),
+    ("when", Conditions, "A boolean expression, for each host and item. Of a list, all must hold."),
     ("for_each", TextOrList, "A list; binds `item`, in sequence."),
     ("until", Text, "Repeat until this expression holds."),
     ("retries", Text, "How often to repeat at most."),
@@ -78,7 +80,7 @@ pub const INVARIANT: Keys = &[("after", Text, "The step after which it starts to
 /// What a step has besides a check's.
 pub const STEP: Keys = &[
     ("needs", TextOrList, "The steps that it waits for; by default the one above."),
-    ("serial", Text, "How many hosts at a time."),
+    ("serial", Text, "How many hosts at a time: a count, or a percentage such as 50%."),
     ("suspends", TextOrList, "Invariants that do not hold it back."),
     ("undo", Shape::Undo, "The command that reverses this one, even if it is half done."),
     ("irreversible", Flag, "It cannot be undone: this is a point of no return."),
@@ -95,7 +97,7 @@ pub const BLOCK: &str = super::block::BLOCK;
 /// What a block has besides that list.
 pub const BLOCK_OF_CHECKS: Keys = &[
     ("name", Text, "What it is for, to those who read the file."),
-    ("when", Text, "A condition that each of its steps has besides its own."),
+    ("when", Conditions, "The conditions that each of its steps has besides its own."),
     ("hosts", TextOrList, "The hosts of those of its steps that name none."),
     ("allow_empty", Flag, "The default for its steps: matching no host is no failure."),
     ("allow_unreachable", Flag, "The default for its steps: skip a host that does not answer."),

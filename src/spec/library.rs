@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::step::Resolver;
 use super::{Runbook, runbook};
+use crate::local::file::read_verbatim;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::text::expand_home;
 use crate::model::yaml::{self, Node};
 
 macro_rules! compiled_in {
@@ -53,6 +55,8 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "parts/upgrade-kubelet"
 ];
 pub const BUILT_IN_PREFIX: &str = "built-in:";
+/// Marks a file that a step copies or renders.
+const FILE_PREFIX: &str = "file:";
 const DEEPEST_USE: usize = 16;
 
 /// The built-in runbooks that an operator runs.
@@ -63,6 +67,37 @@ pub fn built_in_names() -> impl Iterator<Item = &'static str> {
 /// The text of a runbook and of all that it uses. The first file is the runbook itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sources(pub IndexMap<String, String>);
+
+impl Sources {
+    /// Each runbook's path and text.
+    pub fn runbooks(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter(|(key, _)| !key.starts_with(FILE_PREFIX)).map(|(key, text)| (&**key, &**text))
+    }
+
+    /// The same for the files that steps copy or render.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(key, text)| Some((key.strip_prefix(FILE_PREFIX)?, &**text)))
+    }
+
+    /// The directory of the runbook itself. That of a built-in one is the working directory.
+    pub fn directory(&self) -> &Path {
+        let main = self.0.keys().next().filter(|key| !key.starts_with(BUILT_IN_PREFIX));
+        main.and_then(|key| Path::new(key).parent()).unwrap_or(Path::new(""))
+    }
+}
+
+/// A run keeps these files in the clear, and its directory is meant to be passed on.
+fn require_no_secret(path: &Path, text: &str) -> Result<()> {
+    let what = if text.starts_with("$ANSIBLE_VAULT;") {
+        "is encrypted with Ansible Vault"
+    } else if text.lines().any(|line| line.contains("-----BEGIN ") && line.contains("PRIVATE KEY-----")) {
+        "holds a private key"
+    } else {
+        return Ok(());
+    };
+    Err(Fault::new(format!("{} {what}, and a run keeps a plain copy of such files", path.display()))
+        .hint("put the secret in a `secret` parameter or a vaulted variable, and use that in `content` or a template"))
+}
 
 pub struct Library {
     actions: Vec<&'static str>,
@@ -141,6 +176,24 @@ impl Library {
 impl Resolver for Library {
     fn actions(&self) -> &[&'static str] {
         &self.actions
+    }
+
+    fn file(&mut self, path: &str) -> Result<String> {
+        let directory = self.reading.last().and_then(|runbook| Path::new(runbook).parent());
+        // `~` stays in the key, so that the run's copy is found under any other home.
+        let path = directory.filter(|_| !path.starts_with("~/")).unwrap_or(Path::new("")).join(path);
+        let key = format!("{FILE_PREFIX}{}", path.display());
+        if let Some(text) = self.sources.0.get(&key) {
+            return Ok(text.clone());
+        }
+        if self.sealed {
+            return Err(Fault::new(format!("the run has no copy of {}", path.display()))
+                .hint("use the release that started the run"));
+        }
+        let text = read_verbatim(&expand_home(&path.to_string_lossy()))?;
+        require_no_secret(&path, &text)?;
+        self.sources.0.insert(key, text.clone());
+        Ok(text)
     }
 
     fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {

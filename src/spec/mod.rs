@@ -1,6 +1,8 @@
 //! Runbook files. Arguments stay as spanned YAML, which the engine checks against the actions.
 
+pub mod ansible;
 mod block;
+mod content;
 pub mod graph;
 pub mod keys;
 pub mod library;
@@ -82,15 +84,37 @@ pub struct Call {
     pub action: String,
     pub place: Location,
     pub args: Node,
+    /// Where `file.write` takes its text from, if not from `content`.
+    pub file: Option<ContentFile>,
+    /// Always true with a `become_user`.
     pub sudo: Option<bool>,
+    pub become_user: Option<Node>,
     pub env: Option<Node>,
     pub stdin: Option<Node>,
     pub timeout: Option<Node>,
     pub secret: bool,
 }
 
+/// A file that was read with the runbook.
+#[derive(Debug)]
+pub struct ContentFile {
+    /// As the runbook spells it.
+    pub path: String,
+    /// Its place is that of the path in the runbook.
+    pub text: Node,
+    pub is_template: bool,
+}
+
 /// The action that runs a shell command.
 pub const RUN: &str = "run";
+pub const WRITE_FILE: &str = "file.write";
+
+impl Call {
+    /// The text of its file, if that is to be rendered.
+    pub fn template(&self) -> Option<&Node> {
+        self.file.as_ref().filter(|file| file.is_template).map(|file| &file.text)
+    }
+}
 
 impl Runbook {
     /// Whether a template's dotted name stands for a secret.

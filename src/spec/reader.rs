@@ -1,5 +1,6 @@
 //! Reads one YAML mapping key by key, collecting every fault instead of stopping at the first.
 
+use super::ansible;
 use crate::model::fault::{Fault, Location};
 use crate::model::text;
 use crate::model::yaml::{Content, Node};
@@ -87,6 +88,17 @@ impl<'a, 'f> Reader<'a, 'f> {
         }
     }
 
+    /// One condition, or a list of them.
+    pub fn conditions(&mut self, key: &str) -> Vec<Node> {
+        let Some(node) = self.node(key) else { return Vec::new() };
+        let mut conditions = if let Content::List(items) = &node.content { items.clone() } else { vec![node.clone()] };
+        for other in conditions.extract_if(.., |item| item.text().is_none() || item.is_null()) {
+            let hint = "write a bare expression, in quotes if it holds `: `";
+            self.fault(&other.place, format!("`{key}` takes a condition, or a list of them"), hint);
+        }
+        conditions
+    }
+
     /// Reports this key, if it is there, in words of its own instead of as an unknown one.
     pub fn refuse(&mut self, key: &str, message: String, hint: &str) {
         if let Some(position) = self.entries.iter().position(|(name, _)| name.text() == Some(key)) {
@@ -97,11 +109,26 @@ impl<'a, 'f> Reader<'a, 'f> {
 
     /// Reports the keys that nobody asked for, and says whether there were any.
     pub fn reject_other_keys(&mut self, what: &str) -> bool {
+        self.reject_with_hints(what, |_| None)
+    }
+
+    /// The same for a step or a part of one, where a key may be one of an Ansible task.
+    pub fn reject_other_step_keys(&mut self, what: &str) -> bool {
+        self.reject_with_hints(what, ansible::step_hint)
+    }
+
+    /// The same, where `hint_for` knows better than the nearest spelling.
+    pub fn reject_with_hints(&mut self, what: &str, hint_for: fn(&str) -> Option<&'static str>) -> bool {
         let unknown = self.entries.iter().filter(|(key, _)| !self.asked.iter().any(|asked| key.text() == Some(asked)));
         let before = self.faults.len();
-        self.faults.extend(
-            unknown.map(|(key, _)| Fault::unknown(what, key.text().unwrap_or_default(), &self.asked).at(&key.place)),
-        );
+        for (key, _) in unknown {
+            let name = key.text().unwrap_or_default();
+            let fault = Fault::unknown(what, name, &self.asked).at(&key.place);
+            self.faults.push(match hint_for(name) {
+                Some(hint) => fault.hint(hint),
+                None => fault,
+            });
+        }
         self.faults.len() > before
     }
 }

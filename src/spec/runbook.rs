@@ -4,19 +4,23 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::Runbook;
 use super::block::{self, Shared};
 use super::graph::Graph;
 use super::params::Param;
 use super::reader::Reader;
 use super::step::{self, Resolver, Role};
 use super::vars::Vars;
+use super::{Runbook, ansible};
 use crate::model::fault::Fault;
 use crate::model::yaml::Node;
 
 const VERSION: &str = "1";
 
 pub(super) fn read(root: &Node, resolver: &mut impl Resolver, faults: &mut Vec<Fault>) -> Option<Runbook> {
+    if let Some(fault) = ansible::playbook_fault(root) {
+        faults.push(fault);
+        return None;
+    }
     let mut reader = Reader::new(root, "a runbook", faults)?;
     match reader.scalar("version") {
         Some(version) if version.text() == Some(VERSION) => {}
@@ -59,7 +63,7 @@ pub(super) fn read(root: &Node, resolver: &mut impl Resolver, faults: &mut Vec<F
         reader.fault(&outputs.place, "`outputs` must be a mapping", "write `name: \"{{ steps.ID.stdout }}\"` for each");
     }
     let if_abandoned = reader.scalar("if_abandoned").cloned();
-    if !reader.reject_other_keys("key") && !reader.keys().contains(&"steps") {
+    if !reader.reject_with_hints("key", ansible::top_level_hint) && !reader.keys().contains(&"steps") {
         reader.fault(&root.place, "the runbook has no steps", "list them under `steps:`");
     }
     // With a step missing, the graph would only repeat its fault as unknown names.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::block::{BLOCK, Entry, Shared};
 use super::reader::Reader;
-use super::{Body, Call, RUN, Runbook, Step, Work};
-use crate::model::fault::Fault;
+use super::{Body, Call, RUN, Runbook, Step, WRITE_FILE, Work, content};
+use crate::model::fault::{Fault, Result};
 use crate::model::yaml::Node;
 
 /// What a step may name.
@@ -14,6 +14,9 @@ pub(super) trait Resolver {
 
     /// The runbook that a `use` refers to.
     fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>>;
+
+    /// The text of a file that the runbook names.
+    fn file(&mut self, path: &str) -> Result<String>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,9 +87,9 @@ fn read_body(reader: &mut Reader, is_step: bool, resolver: &mut impl Resolver) -
         }
         message.map(|message| Body::Pause { message })
     } else {
-        read_work(reader, is_step, resolver.actions()).map(|work| Body::Work(Box::new(work)))
+        read_work(reader, is_step, resolver).map(|work| Body::Work(Box::new(work)))
     };
-    if !reader.reject_other_keys("key or action")
+    if !reader.reject_other_step_keys("key or action")
         && body.is_none()
         && !keys.iter().any(|key| matches!(*key, "use" | "pause"))
     {
@@ -95,7 +98,7 @@ fn read_body(reader: &mut Reader, is_step: bool, resolver: &mut impl Resolver) -
     body
 }
 
-fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Work> {
+fn read_work(reader: &mut Reader, is_step: bool, resolver: &mut impl Resolver) -> Option<Work> {
     let until = reader.scalar("until").cloned();
     let retries = reader.scalar("retries").cloned();
     let read_only = reader.flag("read_only").unwrap_or(!is_step);
@@ -109,7 +112,7 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
     let undo = undo_node.and_then(|node| {
         let mut reader = Reader::new(node, "`undo`, as in `undo: {run: ...}`,", reader.faults)?;
         let call = read_call(&mut reader, &[RUN]);
-        if !reader.reject_other_keys("key") && call.is_none() {
+        if !reader.reject_other_step_keys("key") && call.is_none() {
             reader.fault(&node.place, "`undo` has no command", "write `undo: {run: ...}`");
         }
         call
@@ -120,7 +123,10 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
         reader.entry("use");
         reader.entry("pause");
     }
-    let call = read_call(reader, actions)?;
+    let mut call = read_call(reader, resolver.actions())?;
+    if call.action == WRITE_FILE {
+        call.file = content::read(reader, &call.args, |path| resolver.file(path));
+    }
     let marks = [undo_node.is_some(), read_only, irreversible].iter().filter(|mark| **mark).count();
     if call.action == RUN && marks != 1 {
         let hint = "give it exactly one of `undo: {run: ...}`, `read_only: true` and `irreversible: true`";
@@ -138,6 +144,7 @@ fn read_work(reader: &mut Reader, is_step: bool, actions: &[&str]) -> Option<Wor
 
 fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {
     let sudo = reader.flag("become");
+    let become_user = reader.scalar("become_user").cloned();
     let timeout = reader.scalar("timeout").cloned();
     let env = reader.node("env").cloned();
     let stdin = reader.scalar("stdin").cloned();
@@ -158,5 +165,23 @@ fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {
     for extra in [&env, &stdin].into_iter().flatten().filter(|_| action != RUN) {
         reader.fault(&extra.place, "`env` and `stdin` belong to `run`", "remove it");
     }
-    Some(Call { action, place: key.place.clone(), args: (*args).clone(), sudo, env, stdin, timeout, secret })
+    if let Some(user) = &become_user {
+        if sudo == Some(false) {
+            reader.fault(&user.place, "`become_user` contradicts `become: false`", "remove one of the two");
+        } else if action != RUN && action != WRITE_FILE {
+            reader.fault(&user.place, "`become_user` belongs to `run` and `file.write`", "remove it");
+        }
+    }
+    Some(Call {
+        action,
+        place: key.place.clone(),
+        args: (*args).clone(),
+        file: None,
+        sudo: sudo.or(become_user.is_some().then_some(true)),
+        become_user,
+        env,
+        stdin,
+        timeout,
+        secret,
+    })
 }

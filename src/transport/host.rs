@@ -9,6 +9,7 @@ use russh::client::Msg;
 use russh::{ChannelOpenFailure, ChannelStream};
 use tokio::sync::Semaphore;
 
+use super::local::{self, Workspace};
 use super::lock_watch::LockWatch;
 use super::ssh::route::Route;
 use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell, StartError};
@@ -85,13 +86,26 @@ impl Exit {
     }
 }
 
+/// Where a host's shells run.
+enum Target {
+    Ssh(Arc<Route>),
+    Local(Workspace),
+}
+
 struct Link {
-    session: Arc<SshSession>,
+    /// `None` on this machine.
+    session: Option<Arc<SshSession>>,
     /// Further connections, for an sshd that allows few sessions on each.
     more: Mutex<Vec<Arc<SshSession>>>,
     idle: Mutex<Vec<Shell>>,
     /// Whether the account is root without sudo.
     is_root: bool,
+}
+
+impl Link {
+    fn is_closed(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.is_closed())
+    }
 }
 
 enum LinkState {
@@ -104,8 +118,8 @@ enum LinkState {
 pub struct Host {
     pub name: HostName,
     pub connection: Connection,
-    pub route: Arc<Route>,
     pub lock_watch: LockWatch,
+    target: Target,
     client: Arc<ssh::Client>,
     link: tokio::sync::Mutex<LinkState>,
     busy: Semaphore,
@@ -116,12 +130,26 @@ pub struct Host {
 
 impl Host {
     pub(super) fn new(connection: Connection, route: Route, client: Arc<ssh::Client>) -> Self {
+        Self::at(HostName::new(&route.name), Target::Ssh(Arc::new(route)), connection, client)
+    }
+
+    pub(super) fn local(
+        name: HostName,
+        connection: Connection,
+        workspace: Workspace,
+        client: Arc<ssh::Client>,
+    ) -> Self {
+        let connection = Connection { state_dir: Some(workspace.state_dir.clone()), ..connection };
+        Self::at(name, Target::Local(workspace), connection, client)
+    }
+
+    fn at(name: HostName, target: Target, connection: Connection, client: Arc<ssh::Client>) -> Self {
         let link = tokio::sync::Mutex::new(LinkState::Untried);
         let busy = Semaphore::new(BUSY_SHELLS);
         Self {
-            name: HostName::new(&route.name),
+            name,
             connection,
-            route: Arc::new(route),
+            target,
             lock_watch: LockWatch::default(),
             client,
             link,
@@ -131,15 +159,24 @@ impl Host {
         }
     }
 
-    /// Whether commands run as root unless their step says otherwise.
+    /// `None` for this machine.
+    pub fn route(&self) -> Option<&Arc<Route>> {
+        if let Target::Ssh(route) = &self.target { Some(route) } else { None }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.route().is_none()
+    }
+
+    /// Whether commands run as root unless their step says otherwise. `-b` is meant for the cluster's hosts.
     pub fn sudo_by_default(&self) -> bool {
-        self.connection.sudo || self.client.options.sudo
+        !self.is_local() && (self.connection.sudo || self.client.options.sudo)
     }
 
     async fn link(&self) -> Result<Arc<Link>> {
         let mut state = self.link.lock().await;
         let had_worked = match &*state {
-            LinkState::Made(link) if !link.session.is_closed() => return Ok(link.clone()),
+            LinkState::Made(link) if !link.is_closed() => return Ok(link.clone()),
             LinkState::Refused(fault) => return Err(fault.clone()),
             LinkState::Made(_) => true,
             LinkState::Untried => false,
@@ -147,8 +184,14 @@ impl Host {
         self.breaks.fetch_add(usize::from(had_worked), Ordering::Relaxed);
         tracing::debug!(host = %self.name, "connecting");
         let made = async {
-            let session = Arc::new(self.client.connect(&self.route).await?);
-            let shell = Shell::start(&session, Elevation::None, SHELL_PROGRAM).await;
+            let mut session = None;
+            let shell = match &self.target {
+                Target::Ssh(route) => {
+                    let session = session.insert(Arc::new(self.client.connect(route).await?));
+                    Shell::start(session, Elevation::None, SHELL_PROGRAM).await
+                }
+                Target::Local(workspace) => Shell::start_local(workspace, Elevation::None, SHELL_PROGRAM).await,
+            };
             let shell = shell.map_err(|error| error.into_fault().within(&self.name))?;
             Ok::<_, Fault>(Arc::new(Link {
                 session,
@@ -182,7 +225,7 @@ impl Host {
     /// `None` if it never had a link, or is making one now.
     pub(super) fn link_is_open(&self) -> Option<bool> {
         match &*self.link.try_lock().ok()? {
-            LinkState::Made(link) => Some(!link.session.is_closed()),
+            LinkState::Made(link) => Some(!link.is_closed()),
             LinkState::Untried | LinkState::Refused(_) => None,
         }
     }
@@ -227,14 +270,18 @@ impl Host {
     }
 
     async fn start_on_any(&self, link: &Link, elevation: Elevation<'_>, program: &str) -> Result<Shell, StartError> {
+        let route = match &self.target {
+            Target::Ssh(route) => route,
+            Target::Local(workspace) => return Shell::start_local(workspace, elevation, program).await,
+        };
         let more = locked(&link.more).clone();
-        for session in std::iter::once(&link.session).chain(more.iter().filter(|session| !session.is_closed())) {
+        for session in link.session.iter().chain(more.iter().filter(|session| !session.is_closed())) {
             match Shell::start(session, elevation, program).await {
                 Err(StartError::NoSession) => {}
                 started => return started,
             }
         }
-        let session = Arc::new(self.client.connect(&self.route).await.map_err(|it| it.kind(FaultKind::LinkLost))?);
+        let session = Arc::new(self.client.connect(route).await.map_err(|it| it.kind(FaultKind::LinkLost))?);
         let shell = Shell::start(&session, elevation, program).await;
         if matches!(shell, Ok(_) | Err(StartError::NoSession)) {
             locked(&link.more).push(session);
@@ -300,7 +347,9 @@ impl Host {
 
     /// A TCP connection from this host.
     pub async fn tunnel(&self, address: &str, port: u16) -> Result<ChannelStream<Msg>> {
-        match self.link().await?.session.channel_open_direct_tcpip(address, port.into(), "127.0.0.1", 0).await {
+        let link = self.link().await?;
+        let session = link.session.as_ref().ok_or_else(|| ssh::no_tunnel(&self.name, address, port))?;
+        match session.channel_open_direct_tcpip(address, port.into(), "127.0.0.1", 0).await {
             Ok(channel) => Ok(channel.into_stream()),
             Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
                 Err(Fault::new(format!("{} cannot connect to {address}:{port}", self.name))
@@ -313,8 +362,14 @@ impl Host {
 
     pub async fn reach(&self, address: &str, port: u16) -> Result<Reach> {
         self.link().await?;
-        match tokio::time::timeout(Duration::from_millis(1500), self.tunnel(address, port)).await {
-            Ok(Ok(_)) => Ok(Reach::Open),
+        let connect = async {
+            match self.target {
+                Target::Ssh(_) => self.tunnel(address, port).await.map(drop),
+                Target::Local(_) => local::connect(address, port).await,
+            }
+        };
+        match tokio::time::timeout(Duration::from_millis(1500), connect).await {
+            Ok(Ok(())) => Ok(Reach::Open),
             Ok(Err(fault)) if fault.kind == FaultKind::Unreachable => Ok(Reach::Closed),
             Ok(Err(fault)) => Err(fault),
             Err(_) => Ok(Reach::Silent),

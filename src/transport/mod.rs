@@ -6,6 +6,7 @@ pub mod host;
 pub mod job;
 pub mod kube;
 pub mod kubeconfig;
+pub mod local;
 mod lock_watch;
 mod script;
 pub mod ssh;

@@ -24,9 +24,15 @@ impl Host {
 
     fn command_with_mark(&self, script: Script, task: Option<&str>, mark: &str) -> Command {
         let shared = [SHELL_INPUTS, &[("MARK", mark)]].concat();
+        let root = script.root.unwrap_or(true);
+        let mut find_state = self.state_dir();
+        if root && self.is_local() {
+            // The directories that root makes would shut the operator's own steps out.
+            find_state += "state=$state/root\n";
+        }
         Command {
-            script: script.compose(&shared, &Directories { find_state: &self.state_dir(), task }),
-            root: script.root.unwrap_or(true),
+            script: script.compose(&shared, &Directories { find_state: &find_state, task }),
+            root,
             env: script.env,
             stdin: script.stdin,
             timeout: script.timeout.or(Some(DEFAULT_TIMEOUT)),

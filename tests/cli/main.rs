@@ -1,5 +1,6 @@
 //! What needs no host: bad input, the catalogue, the docs and the stored formats.
 
+mod ansible;
 mod architecture;
 mod bad_input;
 mod editor;

@@ -12,11 +12,13 @@ mod inventories;
 mod jumps;
 mod layouts;
 mod limits;
+mod localhost;
 mod lock;
 mod plans;
 mod recovery;
 mod secret_chains;
 mod secrets;
+mod steps;
 #[path = "../support/mod.rs"]
 mod support;
 mod values;

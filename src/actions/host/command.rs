@@ -1,5 +1,6 @@
 //! `run`: a shell command. What it does to the world is its author's word.
 
+use super::user;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::{self, kubernetes};
@@ -17,7 +18,14 @@ pub const BINARY_MARK: &str = "[binary output cut]";
 fn of(cx: &Reader<'_>, prepare: fn(&str) -> String) -> Command {
     let request = cx.request;
     let script = prepare(request.args.as_str().unwrap_or_default());
-    Command { script, root: cx.root, env: request.env.clone(), stdin: request.stdin.clone(), timeout: request.timeout }
+    let command = Command {
+        script,
+        root: cx.root,
+        env: request.env.clone(),
+        stdin: request.stdin.clone(),
+        timeout: request.timeout,
+    };
+    user::wrap(cx, command)
 }
 
 /// Finds out before the first change whether the host's `sh` has an option that not every one has.
@@ -32,6 +40,7 @@ pub async fn require_shell_options(cx: &Reader<'_>) -> Result<()> {
 }
 
 pub async fn read(cx: &Reader<'_>) -> Result<Output> {
+    user::require_known(cx).await?;
     let command = of(cx, shell::stop_at_first_failure).timeout(cx.request.timeout.unwrap_or(READ_ONLY_TIMEOUT));
     cx.host()?.probe(&command).await.map(output)
 }

@@ -6,6 +6,7 @@ pub mod reboot;
 pub mod set_aside;
 pub mod static_pod;
 pub mod systemd;
+pub mod user;
 pub mod wait;
 pub mod write_file;
 

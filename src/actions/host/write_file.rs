@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::file::{require_absolute, undone};
+use super::user;
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
@@ -12,15 +13,23 @@ use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::operations::running::Running;
-use crate::shell::{Script, script};
+use crate::shell::{Script, one_liner, script};
+use crate::transport::host::Command;
+use crate::transport::ssh::shell::Exit;
 
 /// Writes a text file whole or not at all. The old one is kept on the host.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteFile {
     /// An absolute path, in a folder that exists.
     path: String,
-    /// The whole text.
+    /// The whole text. Give exactly one of this, `src` and `template`.
+    // The engine fills it in from either of those.
+    #[schemars(with = "Option<String>")]
     content: String,
+    /// A text file to copy as it is, relative to the runbook's directory.
+    src: Option<String>,
+    /// A Jinja file to render for each host, relative to the runbook's directory.
+    template: Option<String>,
     /// In octal. An existing file keeps its mode; a new one gets 0644, or 0600 if it holds a secret.
     mode: Option<String>,
     /// `user` or `user:group`.
@@ -87,7 +96,39 @@ impl Present {
     }
 }
 
+/// Looks with the rights of the step's `become_user`, if it has one.
+async fn inspect_as_user(cx: &Reader<'_>, script: Script) -> Result<Exit> {
+    let host = cx.host()?;
+    host.probe(&user::wrap(cx, host.command(cx.for_step(script), None))).await
+}
+
+async fn require_writable(cx: &Reader<'_>, path: &str, user: &str) -> Result<()> {
+    if inspect_as_user(cx, one_liner!(r#"[ -w "$(dirname "$FILE")" ]"#, FILE = path)).await?.rc == 0 {
+        return Ok(());
+    }
+    Err(Fault::new(format!("{user} may not write in the directory of {path}"))
+        .hint(format!("to write it as root, replace `become_user` with `become: true`, and set `owner: {user}`")))
+}
+
 impl WriteFile {
+    /// Root keeps the old file, since the user may have no directory for it. The user writes the new one.
+    fn command_as_user(&self, cx: &Writer<'_>, target: &Target, mode: Option<u32>) -> Result<Command> {
+        let keep = cx.command(one_liner!(
+            r#"[ -z "$EXISTED" ] || copy_aside "$FILE""#,
+            FILE = target.path,
+            EXISTED = target.existed
+        ))?;
+        let mode = mode.map(|mode| format!("{mode:o}"));
+        let write = one_liner!(
+            r#"replace_content "$FILE" "$MODE" "$OWNER""#,
+            FILE = target.path,
+            MODE = mode,
+            OWNER = self.owner
+        );
+        let write = user::wrap(cx, cx.command(write.stdin(&self.content))?);
+        Ok(Command { script: keep.script + &write.script, ..write })
+    }
+
     fn new_mode(&self, cx: &Reader<'_>) -> Result<u32> {
         let is_traced =
             cx.request.masked.as_ref().is_some_and(|masked| masked.args["content"] != cx.request.args["content"]);
@@ -129,7 +170,8 @@ impl Action for WriteFile {
         require_absolute(&self.path)?;
         let new_mode = self.new_mode(cx)?;
         let look = script!("scripts/read-file.sh", FILE = self.path, BYTES = LARGEST_DIFF + 1);
-        let seen = cx.inspect(look).await?.ok(&format!("reading {}", self.path))?;
+        user::require_known(cx).await?;
+        let seen = inspect_as_user(cx, look).await?.ok(&format!("reading {}", self.path))?;
         let (path, rest) = seen.split_once('\n').unwrap_or_default();
         let present = Present::parse(rest);
         let mode = present.as_ref().filter(|_| self.mode.is_none()).map_or(new_mode, |present| present.mode);
@@ -137,7 +179,8 @@ impl Action for WriteFile {
         let mut change = Change::default();
         let mut parts = Vec::new();
         if present.as_ref().is_none_or(|present| present.sha256 != sha256(&self.content)) {
-            parts.push(format!("write {}", self.path));
+            let origin = self.src.as_ref().or(self.template.as_ref()).map(|file| format!(" from {file}"));
+            parts.push(format!("write {}{}", self.path, origin.unwrap_or_default()));
             change = change.diff(self.diff(present.as_ref(), mode));
         }
         if present.as_ref().map_or(self.mode.is_some() || mode != 0o644, |present| present.mode != mode) {
@@ -151,6 +194,10 @@ impl Action for WriteFile {
         if parts.is_empty() {
             return Ok(Finding::settled(format!("{} is as wanted", self.path)));
         }
+        if let Some(user) = user::of(cx) {
+            require_writable(cx, path, user).await?;
+            change.notes.push(format!("it is written as {user}"));
+        }
         let running = Running::of_manifest(cx, path).await?;
         let target = Target { running, path: path.to_owned(), existed: present.is_some() };
         Ok(Finding::Needed(Change { summary: parts.join("; "), ..change }, target))
@@ -159,7 +206,11 @@ impl Action for WriteFile {
     async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output> {
         let keeps_mode = target.existed && self.mode.is_none();
         let mode = if keeps_mode { None } else { Some(self.new_mode(cx)?) };
-        cx.change(&format!("writing {}", self.path), self.script(target, mode)).await?;
+        let command = match user::of(cx) {
+            Some(_) => self.command_as_user(cx, target, mode)?,
+            None => cx.command(self.script(target, mode))?,
+        };
+        cx.run_job(&command).await?.ok(&format!("writing {}", self.path))?;
         Ok(Output::new(format!("wrote {}", self.path)))
     }
 }
@@ -189,7 +240,14 @@ mod tests {
     fn write(existed: bool) -> (Rig, WriteFile, Target) {
         let rig = Rig::blank();
         rig.write(if existed { PATH } else { "/etc/site/other" }, "old");
-        let action = WriteFile { path: PATH.into(), content: "new $HOME".into(), mode: None, owner: None };
+        let action = WriteFile {
+            path: PATH.into(),
+            content: "new $HOME".into(),
+            src: None,
+            template: None,
+            mode: None,
+            owner: None,
+        };
         (rig, action, Target { path: PATH.into(), existed, running: None })
     }
 

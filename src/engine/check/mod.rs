@@ -51,7 +51,7 @@ fn finish(loaded: Loaded, found: Vec<Fault>) -> Result<Checked> {
     faults.retain(|fault| seen.insert((fault.to_string(), fault.hint.clone())));
     Fault::all(faults)?;
     let runbook = loaded.runbook.ok_or_else(|| Fault::new("the runbook cannot be read"))?;
-    loaded.sources.0.values().for_each(|text| secrets::never_mask_inside(text));
+    loaded.sources.runbooks().for_each(|(_, text)| secrets::never_mask_inside(text));
     never_mask_ids(&runbook);
     Ok(Checked { runbook, sources: loaded.sources })
 }
@@ -129,13 +129,11 @@ impl Checker<'_> {
     }
 
     fn step(&mut self, step: &Step, invariants: &[&Step]) {
-        let counts = [(step.serial.as_ref(), 1), (step.work().and_then(|work| work.retries.as_ref()), 0)];
-        for (node, least) in counts {
-            if let Some(node) = literal(node)
-                && let Err(fault) = resolve::whole_number(node, &Context::UNDEFINED, least)
-            {
-                self.faults.push(fault);
-            }
+        if let Some(serial) = literal(step.serial.as_ref()) {
+            self.faults.extend(resolve::batch_size(serial, &Context::UNDEFINED, 1).err());
+        }
+        if let Some(retries) = literal(step.work().and_then(|work| work.retries.as_ref())) {
+            self.faults.extend(resolve::whole_number(retries, &Context::UNDEFINED, 0).err());
         }
         let known: Vec<&str> =
             invariants.iter().flat_map(|it| it.name.iter().filter_map(Node::text).chain([it.id.as_str()])).collect();
@@ -178,6 +176,9 @@ impl Checker<'_> {
             && let Err(fault) = HumanDuration::from_value(&timeout.value())
         {
             self.faults.push(fault.at(&timeout.place));
+        }
+        if let Some(user) = literal(call.become_user.as_ref()) {
+            self.faults.extend(resolve::user_name(user, &Context::UNDEFINED).err());
         }
         let Some(env) = &call.env else { return };
         let Some(entries) = env.entries() else {

@@ -56,6 +56,7 @@ pub(super) fn templates(step: &Step) -> Vec<(&Node, Syntax, Phase)> {
                 roots.extend(
                     [&call.env, &call.stdin, &call.timeout].map(|node| (node.as_ref(), Syntax::Text, Phase::Task)),
                 );
+                roots.extend([call.become_user.as_ref(), call.template()].map(|it| (it, Syntax::Text, Phase::Task)));
             }
         }
     }
@@ -153,7 +154,8 @@ impl Usage<'_> {
             ("steps", [_, Some("hosts"), Some(host), ..]) | ("cluster", [Some("hosts"), Some(host), ..]) => *host,
             _ => return None,
         };
-        (!inventory.hosts.contains_key(host)).then(|| Fault::unknown("host", host, inventory.hosts.keys()))
+        let is_known = inventory.hosts.contains_key(host) || lookup.root == "steps" && inventory.is_implicit(host);
+        (!is_known).then(|| Fault::unknown("host", host, inventory.hosts.keys()))
     }
 
     fn fault(&self, path: &str, syntax: Syntax, phase: Phase) -> Option<Fault> {

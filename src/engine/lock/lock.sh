@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # The lock is one file, $lock: the run's id on its first line, the holder as JSON on its second.
 # Beside it, $lock.live names the sshd process of the holder's connection, which ends when the holder does.
+# On the operator's own machine it names the holder itself, $local_process.
 
 # Sets $its_run and $its_holder, with built-ins alone: this runs before every change.
 read_lock() {
@@ -21,6 +22,10 @@ holder_is_connected() {
 }
 
 note_connection() {
+  if [ -n "$local_process" ]; then
+    job_identify "$local_process" && write_new "$lock.live" "$local_process $job_identity"
+    return
+  fi
   pid=$$
   while [ "$pid" -gt 1 ] && read -r stat 2> /dev/null < "/proc/$pid/stat"; do
     case $stat in

@@ -24,7 +24,7 @@ use crate::model::name::HostName;
 use crate::model::{text, to_value};
 use crate::transport::Permit;
 use crate::transport::fleet::Fleet;
-use crate::transport::host::Command;
+use crate::transport::host::{Command, Host};
 use crate::transport::job::{self, JobId};
 
 /// How many of the first-locked hosts are asked before each change. A takeover always starts with those.
@@ -113,6 +113,17 @@ impl Locks {
         self.take_over.as_deref() == Some(run)
     }
 
+    /// This machine's lock is in the operator's own directory, so it never needs sudo.
+    fn locks_as_root(&self, host: &Host) -> bool {
+        !host.is_local() && (self.needs_root || host.sudo_by_default())
+    }
+
+    /// Whether this host's answer says anything of other operators' runs. This machine's does only if it is alone.
+    fn is_witness<'a>(&self, host: &str, mut among: impl Iterator<Item = &'a String>) -> bool {
+        let inventory = &self.fleet.inventory;
+        !inventory.is_local(host) || among.all(|other| inventory.is_local(other))
+    }
+
     fn may_replace(&self, holder: &Holder) -> bool {
         holder.run == self.me.run || self.is_taking_over(&holder.run)
     }
@@ -152,7 +163,7 @@ impl Locks {
     }
 
     async fn call_host(&self, host: &str, call: Call<'_>) -> Result<Option<LockStatus>> {
-        let host = self.fleet.host(&HostName::new(host))?;
+        let host = self.fleet.step_host(&HostName::new(host))?;
         let (function, job, closing) = match call {
             Call::Show => ("show_lock", "", String::new()),
             Call::Take(_) => ("take_lock", "", String::new()),
@@ -160,7 +171,9 @@ impl Locks {
             Call::Release(_, closing) => ("release_lock", "", traces::history_line(closing)),
         };
         let holder = to_value(&self.me).to_string();
+        let process = if host.is_local() { std::process::id().to_string() } else { String::new() };
         let variables = [
+            ("local_process", process.as_str()),
             ("run", self.me.run.as_str()),
             ("session", &self.me.session),
             ("folder", &self.me.folder),
@@ -171,7 +184,7 @@ impl Locks {
             ("closing", &closing),
         ];
         let script = [&host.state_dir(), job::FIND_LOCK, job::FUNCTIONS, include_str!("lock.sh"), function].concat();
-        let command = Command::script(&script, &variables).with_root(self.needs_root || host.sudo_by_default());
+        let command = Command::script(&script, &variables).with_root(self.locks_as_root(&host));
         let shown = host.probe(&command).await?.ok(&format!("{}: the lock", host.name));
         let shown = shown.map_err(|fault| {
             fault.hint("free some space there, or point `runbook_host_dir` at a folder that can be written")
@@ -253,7 +266,8 @@ impl Locks {
     /// Locks that are gone mean that somebody else has gone on, and that this journal is out of date.
     pub async fn check_still_ours(&self, hosts: &[String]) -> Result<()> {
         let run = &self.me.run;
-        let seen = self.call_each(hosts, Call::Show).await;
+        let witnesses: Vec<String> = hosts.iter().filter(|host| self.is_witness(host, hosts.iter())).cloned().collect();
+        let seen = self.call_each(&witnesses, Call::Show).await;
         if self.take_over.is_some() || seen.iter().flatten().flatten().any(|seen| seen.holder.run == *run) {
             return Ok(());
         }
@@ -275,9 +289,9 @@ impl Locks {
                 let job = holder.filter(|holder| holder.run == self.me.run).and_then(|holder| holder.job);
                 return vec![(name, HostRecords { jobs: job.map(|job| [job].into()), ..HostRecords::default() })];
             }
-            let Ok(host) = self.fleet.host(&HostName::new(name)) else { return Vec::new() };
+            let Ok(host) = self.fleet.step_host(&HostName::new(name)) else { return Vec::new() };
             // Root and the user each keep their own.
-            let rights = if self.needs_root || host.sudo_by_default() { &[true, false][..] } else { &[false] };
+            let rights = if self.locks_as_root(&host) { &[true, false][..] } else { &[false] };
             let traces = join_all(rights.iter().map(|as_root| HostRecords::read(&host, &self.me.run, *as_root))).await;
             traces.into_iter().flatten().map(|traces| (name, traces)).collect()
         };
@@ -286,7 +300,7 @@ impl Locks {
 
     pub async fn take(&self, permit: &Permit, hosts: &[String], cluster: &Cluster) -> Result<()> {
         let taken = self.on_all(hosts, Call::Take(permit), |seen| seen.holder.session == self.me.session).await?;
-        for host in taken.iter().filter_map(|host| self.fleet.host(&HostName::new(host)).ok()) {
+        for host in taken.iter().filter_map(|host| self.fleet.step_host(&HostName::new(host)).ok()) {
             host.lock_watch.session.get_or_init(|| self.me.session.clone());
         }
         self.held.borrow_mut().extend(taken.into_iter().map(|host| (host, Rc::default())));
@@ -302,14 +316,14 @@ impl Locks {
     pub async fn note_change(&self, permit: &Permit, job: &JobId) {
         let sampled: Vec<String> = self.held.borrow().keys().take(SAMPLED_HOSTS).cloned().collect();
         let is_linked = |host: &&String| {
-            *host == LEASE || self.fleet.host(&HostName::new(*host)).is_ok_and(|host| host.is_linked())
+            *host == LEASE || self.fleet.step_host(&HostName::new(*host)).is_ok_and(|host| host.is_linked())
         };
         join_all(sampled.iter().filter(is_linked).map(|host| self.call(host, Call::NoteChange(permit, job)))).await;
     }
 
     /// Who holds a lock that we have taken, by the freshest word of its host.
     async fn recent(&self, host: &str, last: &LastAnswer) -> Result<Option<LockStatus>> {
-        let reported = self.fleet.host(&HostName::new(host)).ok().and_then(|host| host.lock_watch.latest());
+        let reported = self.fleet.step_host(&HostName::new(host)).ok().and_then(|host| host.lock_watch.latest());
         if reported.is_some_and(|report| report.is_ours && report.at.elapsed() < CACHED_FOR) {
             return Ok(Some(LockStatus { holder: self.me.clone(), age: 0, is_connected: true }));
         }
@@ -345,7 +359,9 @@ impl Locks {
                 Fault::new(format!("the lock on {host} was {how}")).hint("agree with the other operator who goes on")
             );
         }
-        if answers.iter().any(Result::is_ok) { Ok(()) } else { Fault::all(answers.into_iter().filter_map(Result::err)) }
+        let is_confirmed =
+            asked.keys().zip(&answers).any(|(host, answer)| answer.is_ok() && self.is_witness(host, asked.keys()));
+        if is_confirmed { Ok(()) } else { Fault::all(answers.into_iter().filter_map(Result::err)) }
     }
 
     /// Gives the hosts that may still be locked.

@@ -56,10 +56,12 @@ impl<W: Inspect> Planner<'_, W> {
         after_change: bool,
     ) -> TaskForecast {
         let render = || {
-            Ok((
-                frame.request(&work.call, slot)?,
-                work.undo.as_ref().map(|undo| frame.request(undo, slot)).transpose()?,
-            ))
+            // An undo is shown with its user, but without the variables that its step's line shows already.
+            let undo = work.undo.as_ref().map(|undo| {
+                let become_user = frame.become_user(Some(&work.call), undo, slot)?;
+                frame.request(undo, slot).map(|request| Request { become_user, ..request })
+            });
+            Ok((frame.request(&work.call, slot)?, undo.transpose()?))
         };
         let rendered = frame.if_known(render);
         if let Some((mut task, result)) = self.unless_skipped(frame, step, slot) {

@@ -1,6 +1,7 @@
 //! Jinja templates, rendered strictly and only once.
 
 mod command;
+pub mod file;
 pub mod lookup;
 mod outline;
 pub mod truth;

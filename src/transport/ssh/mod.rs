@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod auth;
+mod channel;
 mod config;
 mod connect;
 mod host_key;

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use russh::client::Msg;
-use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
+use russh::ChannelMsg;
 
+use super::channel::{Channel, OwnedChannel};
 use super::{SshSession, link_lost};
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
 use crate::model::text;
+use crate::transport::local::{Process, Workspace};
 
 /// How much of each output stream is kept.
 pub const OUTPUT_LIMIT: usize = 1 << 20;
@@ -55,7 +56,7 @@ impl StartError {
 }
 
 pub struct Shell {
-    channel: OwnedChannel,
+    channel: Channel,
     mark: String,
     pub is_root: bool,
     /// Killing this group ends the shell and whatever it is running.
@@ -75,30 +76,38 @@ impl Shell {
                 "check that `ssh HOST sh -c true` works without asking anything, and ForceCommand in its sshd_config",
             )
         };
-        let launch = Self::launch(OwnedChannel { from, to: Arc::new(to) }, elevation, program);
+        let channel = OwnedChannel { from, to: Arc::new(to) };
+        let launch = async {
+            let mark = random_word(20);
+            channel.to.exec(true, command_line(&mark, elevation, program)).await.map_err(link_lost)?;
+            Self::await_start(Channel::Ssh(channel), mark, elevation).await
+        };
         tokio::time::timeout(START_TIMEOUT, launch).await.map_err(stuck)?
     }
 
-    async fn launch(mut channel: OwnedChannel, elevation: Elevation<'_>, program: &str) -> Result<Self, StartError> {
+    /// The same on this machine.
+    pub async fn start_local(
+        workspace: &Workspace,
+        elevation: Elevation<'_>,
+        program: &str,
+    ) -> Result<Self, StartError> {
         let mark = random_word(20);
-        // The mark is split here so that a login script which echoes the command does not show it.
-        let (head, tail) = mark.split_at(10);
-        let announce =
-            format!("read -r s </proc/$$/stat; set -- ${{s##*) }}; echo; echo {head}\"\"{tail} $(id -u) $3; {program}");
-        let mut command = format!("sh -c {}", quote(&announce));
-        let mut password = None;
-        if let Elevation::Sudo { password: given } = elevation {
-            let flags = if given.is_some() { format!("-S -p {PASSWORD_PROMPT}") } else { "-n".to_owned() };
-            let script = format!("echo {head}\"\"{tail} >&2; exec sudo -H {flags} -- {command}");
-            command = format!("sh -c {}", quote(&script));
-            password = given;
-        }
-        channel.to.exec(true, command).await.map_err(link_lost)?;
+        let process = Process::spawn(workspace, &command_line(&mark, elevation, program))?;
+        let stuck = |_| Fault::new("the shell did not start in 30 s").hint("check that `sudo true` works here");
+        let launch = Self::await_start(Channel::Local(Box::new(process)), mark, elevation);
+        tokio::time::timeout(START_TIMEOUT, launch).await.map_err(stuck)?
+    }
+
+    async fn await_start(mut channel: Channel, mark: String, elevation: Elevation<'_>) -> Result<Self, StartError> {
+        let mut password = match elevation {
+            Elevation::Sudo { password } => password,
+            Elevation::None => None,
+        };
         let mut stdout = String::new();
         let mut stderr = String::new();
         let mut answered = 0;
         while stdout.len() + stderr.len() <= OUTPUT_LIMIT {
-            match channel.from.wait().await {
+            match channel.wait().await {
                 Some(ChannelMsg::Data { data }) => stdout += &String::from_utf8_lossy(&data),
                 Some(ChannelMsg::ExtendedData { data, .. }) => stderr += &String::from_utf8_lossy(&data),
                 Some(ChannelMsg::Eof | ChannelMsg::Failure) => break,
@@ -121,7 +130,7 @@ impl Shell {
                     let hint = "check `ansible_become_password`, or type it with -K";
                     return Err(StartError::Sudo(Fault::new("sudo rejected the password").hint(hint)));
                 };
-                channel.to.data_bytes(format!("{password}\n")).await.map_err(link_lost)?;
+                channel.send(format!("{password}\n")).await?;
             }
         }
         if let Some((_, sudo_stderr)) = stderr.split_once(&mark) {
@@ -138,11 +147,11 @@ impl Shell {
         let mark = &self.mark;
         // The braces make the shell read all of it first, so a request that is cut short never runs.
         let request = format!("{{ {script}\nprintf '{mark}%03d' $?; printf '{mark}000' >&2; }}\n");
-        self.channel.to.data_bytes(request).await.map_err(link_lost)?;
+        self.channel.send(request).await?;
         let mut stdout = Capture::new(mark, limit);
         let mut stderr = Capture::new(mark, limit);
         loop {
-            match self.channel.from.wait().await {
+            match self.channel.wait().await {
                 Some(ChannelMsg::Data { data }) => stdout.push(&data),
                 Some(ChannelMsg::ExtendedData { data, .. }) => stderr.push(&data),
                 Some(ChannelMsg::Eof | ChannelMsg::Close) | None => return Err(link_lost("the remote shell ended")),
@@ -156,7 +165,9 @@ impl Shell {
 
     /// Sends all of `source` to the program, and gives what it prints, up to about `limit` bytes.
     pub async fn feed(mut self, source: impl tokio::io::AsyncRead + Unpin, limit: usize) -> Result<Vec<u8>> {
-        let OwnedChannel { from, to } = &mut self.channel;
+        let Channel::Ssh(OwnedChannel { from, to }) = &mut self.channel else {
+            return Err(Fault::new("a transfer needs SSH").hint("name a host that is reached over SSH"));
+        };
         let send = async {
             // A program that gives up early says why; that matters more than the broken pipe.
             let _ = to.data(source).await.and(to.eof().await);
@@ -181,6 +192,19 @@ impl Shell {
     }
 }
 
+/// Prints `mark` with the user's id and the process group, and then runs `program`.
+fn command_line(mark: &str, elevation: Elevation<'_>, program: &str) -> String {
+    // The mark is split here so that a login script which echoes the command does not show it.
+    let (head, tail) = mark.split_at(10);
+    let announce =
+        format!("read -r s </proc/$$/stat; set -- ${{s##*) }}; echo; echo {head}\"\"{tail} $(id -u) $3; {program}");
+    let command = format!("sh -c {}", quote(&announce));
+    let Elevation::Sudo { password } = elevation else { return command };
+    let flags = if password.is_some() { format!("-S -p {PASSWORD_PROMPT}") } else { "-n".to_owned() };
+    let script = format!("echo {head}\"\"{tail} >&2; exec sudo -H {flags} -- {command}");
+    format!("sh -c {}", quote(&script))
+}
+
 /// sudo-rs wraps the prompt that it is given, and PAM may put its own in that place.
 fn is_prompt(stderr: &str) -> bool {
     let unfinished = stderr.rsplit('\n').next().unwrap_or_default().trim_end();
@@ -198,21 +222,6 @@ fn sudo_refusal(stderr: &str) -> Fault {
         _ if stderr.contains("not found") => "install sudo, or log in as root",
         _ => "allow this user to run any command with sudo; give its password with -K or `ansible_become_password`",
     })
-}
-
-/// A channel that is closed when dropped. Left open, it would use up one of sshd's sessions for good.
-struct OwnedChannel {
-    from: ChannelReadHalf,
-    to: Arc<ChannelWriteHalf<Msg>>,
-}
-
-impl Drop for OwnedChannel {
-    fn drop(&mut self) {
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let to = self.to.clone();
-            runtime.spawn(async move { to.close().await });
-        }
-    }
 }
 
 pub fn cut_mark(limit: usize) -> String {
