@@ -79,9 +79,9 @@ impl ServerListChange<'_> {
         edited
     }
 
-    /// `etcd.external.endpoints` in kubeadm's ClusterConfiguration. It stays as it is if the editor refuses it.
-    pub fn external_endpoints(&self, config: &str) -> String {
-        self.edit_list(config, &Path::of(&["etcd", "external", "endpoints"])).unwrap_or_else(|_| config.to_owned())
+    /// `etcd.external.endpoints` in kubeadm's ClusterConfiguration.
+    pub fn external_endpoints(&self, config: &str) -> Result<String> {
+        self.edit_list(config, &Path::of(&["etcd", "external", "endpoints"]))
     }
 
     /// New items follow the last, and the list is never emptied.
@@ -157,9 +157,11 @@ mod tests {
         };
         let before = config("    - https://10.0.0.1:2379\n    - https://10.0.0.2:2379\n");
         assert_eq!(
-            edit(|it| it.external_endpoints(&before), &["https://10.0.0.4:2379"]),
+            edit(|it| it.external_endpoints(&before).unwrap(), &["https://10.0.0.4:2379"]),
             config("    - https://10.0.0.2:2379\n    - https://10.0.0.4:2379\n")
         );
-        assert_eq!(edit(|it| it.external_endpoints("etcd:\n  local: {}\n"), &["u"]), "etcd:\n  local: {}\n");
+        assert_eq!(edit(|it| it.external_endpoints("etcd:\n  local: {}\n").unwrap(), &["u"]), "etcd:\n  local: {}\n");
+        let flow = "etcd:\n  external:\n    endpoints: ['https://10.0.0.1:2379', 'https://10.0.0.2:2379']\n";
+        assert!(ServerListChange { drop: &["10.0.0.1".to_owned()], add: &[] }.external_endpoints(flow).is_err());
     }
 }

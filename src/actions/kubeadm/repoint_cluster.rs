@@ -78,18 +78,22 @@ impl Action for RepointCluster {
             let Some(before) = map["data"][key].as_str() else { continue };
             let from = dns::with_aliases(&*cx.cluster.fleet.host(&donor)?, &self.from, [before]).await?;
             let redirect = Redirect { to: &to, from: &from };
-            let after = match path {
+            let edited = match path {
                 CLUSTER_INFO => redirect.cluster_info(before, &facts.ca),
-                KUBEADM_CONFIG => list_change.external_endpoints(&redirect.cluster_configuration(before)),
+                KUBEADM_CONFIG => {
+                    redirect.cluster_configuration(before).and_then(|text| list_change.external_endpoints(&text))
+                }
                 _ => redirect.kubeconfig(before),
             };
+            let name = |field: &str| map["metadata"][field].as_str().unwrap_or_default();
+            let target = format!("ConfigMap {}/{}, {key}", name("namespace"), name("name"));
+            let after = edited.map_err(|fault| {
+                fault
+                    .within(&target)
+                    .hint("write it as block YAML, without `{}` or `[]`, with `kubectl edit configmap`")
+            })?;
             if after != before {
-                let name = |field: &str| map["metadata"][field].as_str().unwrap_or_default();
-                change.diffs.push(Diff::new(
-                    format!("ConfigMap {}/{}, {key}", name("namespace"), name("name")),
-                    before,
-                    &after,
-                ));
+                change.diffs.push(Diff::new(target, before, &after));
                 edits.push(Rewrite {
                     edit: Edit::new(path, Some(json!({"data": {key: before}})), Some(json!({"data": {key: after}}))),
                     readers: if path == KUBE_PROXY { PROXY.pods(cx).await? } else { Vec::new() },

@@ -117,12 +117,15 @@ impl Action for RepointHost {
         let host = cx.host()?;
         let to = Address::parse(&self.to)?;
         let files = host.sections(script!("scripts/kubeconfigs.sh")).await?;
-        let redirect =
-            Redirect { to: &to, from: &with_aliases(host, &self.from, files.iter().map(|(_, lines)| lines)).await? };
+        let redirect = Redirect {
+            to: &to,
+            from: &with_aliases(host, &self.from, files.iter().flat_map(|(_, lines)| lines.lines())).await?,
+        };
         let mut swaps = Vec::new();
         let mut diffs = Vec::new();
         for (path, before) in files.iter().flat_map(|(path, lines)| lines.split('\n').map(move |line| (path, line))) {
-            let after = redirect.kubeconfig(before);
+            let after =
+                redirect.kubeconfig(before).map_err(|fault| fault.within(path).hint("change its server by hand"))?;
             if after != before {
                 diffs.push(Diff { target: path.to_owned(), unified: format!("-{before}\n+{after}\n"), hidden: None });
                 let reader_ran = reader_runs(cx, path).await?;

@@ -87,7 +87,11 @@ pub async fn references_on(cluster: &Cluster, host: &HostName, facts: &HostFacts
     let machine = cluster.fleet.host(host)?;
     let mut found = Vec::new();
     for (path, lines) in machine.sections(script!("scripts/kubeconfig-servers.sh")).await?.iter() {
-        found.extend(references(format!("{host}:{path}"), repoint::servers(lines), Use::Endpoint));
+        found.extend(references(
+            format!("{host}:{path}"),
+            lines.lines().flat_map(repoint::servers).collect(),
+            Use::Endpoint,
+        ));
     }
 
     let members = facts.api.iter().flat_map(|api| api.etcd_servers()).collect();
