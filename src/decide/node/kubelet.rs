@@ -102,7 +102,7 @@ impl Kubelet {
             KubeletState::NoUnit => Err(cannot("its unit is missing or masked".to_owned())
                 .hint(format!("install it, or run `systemctl unmask {KUBELET_UNIT}` on {host}"))),
             KubeletState::NotUp => Err(self.is_not_up(host)),
-            // The socket of kubelet's own Docker shim is there only while kubelet runs.
+            // kubelet's unit may start an enabled runtime.
             _ if self.runtime_is_down && !self.runtime_is_enabled => Err(runtime_is_down(host)),
             KubeletState::Up | KubeletState::Stopped => Ok(()),
         }

@@ -4,7 +4,12 @@ systemctl show -p LoadState -p ActiveState "$KUBELET_UNIT" 2> /dev/null || :
 ! kubelet_is_up || print_section up
 print_section error
 kubelet_error
-[ -z "$RUNTIME_SOCKET" ] || socket_is_open "$RUNTIME_SOCKET" || print_section runtime-down
+if [ "$RUNTIME" = docker ]; then
+  # Docker's shim renames its socket once it listens, so the kernel never lists that path.
+  timeout 20 docker version > /dev/null 2>&1 || print_section runtime-down
+elif [ -n "$RUNTIME_SOCKET" ]; then
+  socket_is_open "$RUNTIME_SOCKET" || print_section runtime-down
+fi
 for unit in containerd crio docker; do
   ! systemctl -q is-enabled "$unit" 2> /dev/null || print_section runtime-enabled
 done
