@@ -91,7 +91,7 @@ impl StoredRun {
 
     /// Adds the secret parameters that were not typed, by asking for them. A default must not stand in for one.
     pub fn with_secrets(&self, mut typed: Params) -> Result<Params> {
-        self.inputs.require_secret_vars(&self.inventory)?;
+        self.inputs.require_secret_vars(&self.runbook, &self.inventory)?;
         let is_inherited = |name: &String| self.inventory.shared_vars().is_some_and(|vars| vars.contains_key(name));
         for name in self.inputs.withheld_params.iter().filter(|name| !is_inherited(name)) {
             if !typed.contains_key(name) {

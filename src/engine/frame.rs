@@ -111,10 +111,14 @@ impl Frame {
     }
 
     pub fn scope(&self, slot: &Slot) -> Context {
-        vars::scope(&self.runbook.vars, self.names(slot))
+        vars::scope(&self.runbook.vars, self.names(slot), self.host_variables(slot))
     }
 
-    /// The scope without the vars.
+    fn host_variables(&self, slot: &Slot) -> Option<Context> {
+        self.inventory.host_context(slot.id.host.as_deref()?)
+    }
+
+    /// The scope without the vars and the host's variables.
     fn names(&self, slot: &Slot) -> Context {
         let steps = Context::from_object(Steps { results: self.results.clone(), host: slot.id.host.clone() });
         let host = slot.id.host.iter().map(|host| ("inventory_hostname", Context::from(host.as_str())));
@@ -130,13 +134,16 @@ impl Frame {
     /// What `until` sees: the scope, and the try's own result as `result`, as bare fields and as `steps.ID`.
     pub fn scope_after(&self, step: &Step, slot: &Slot, output: &Output) -> Context {
         let names = self.names(slot);
-        let result = Traced::from_iter(output.traced_fields()).context();
+        let fields = Traced::from_iter(output.traced_fields()).context();
+        // For `result is succeeded`.
+        let has_failed = output.fields.get("rc").is_some_and(|rc| *rc != 0);
+        let result = merge_maps([Context::from_pairs([("failed", has_failed)]), fields.clone()]);
         let steps = merge_maps([
             names.get_attr("steps").unwrap_or_default(),
             Context::from_pairs([(step.id.as_str(), result.clone())]),
         ]);
-        let names = merge_maps([names, result.clone(), Context::from_pairs([("result", result), ("steps", steps)])]);
-        vars::scope(&self.runbook.vars, names)
+        let names = merge_maps([names, fields, Context::from_pairs([("result", result), ("steps", steps)])]);
+        vars::scope(&self.runbook.vars, names, self.host_variables(slot))
     }
 
     /// Makes a finished step's results visible to later ones.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::check;
 use super::params::{self, Params};
 use crate::inventory::Inventory;
 use crate::inventory::vault::{PasswordFile, Vault};
@@ -145,9 +146,11 @@ impl Inputs {
     }
 
     /// Fails if a runbook reads a secret variable that `inventory` does not have.
-    pub fn require_secret_vars(&self, inventory: &Inventory) -> Result<()> {
+    pub fn require_secret_vars(&self, runbook: &Runbook, inventory: &Inventory) -> Result<()> {
+        let bare = check::bare_variables(runbook);
         let is_read = |name: &&String| {
-            self.sources.0.values().any(|text| text.contains("hostvars") && text.contains(name.as_str()))
+            bare.contains(*name)
+                || self.sources.0.values().any(|text| text.contains("hostvars") && text.contains(name.as_str()))
         };
         let lacking = self
             .withheld_vars

@@ -21,12 +21,14 @@ const PART: &str = "version: 1\nname: part\nparams: {known: {}, late: {}}\nsteps
 - {id: b, hosts: h1, run: 'echo {{ late | default(1) }}', irreversible: true}
 - {id: c, kubeadm.endpoint: {without: [], prefer: '{{ known }}'}}";
 
-fn open(body: &str) -> Result<Rc<Frame>> {
+const INVENTORY: &str = "h1 size=1 only=x namespace=n on=True db_password=osprey-91 bad='{{ nope }}'\nh2 size=2";
+
+pub(super) fn open(body: &str) -> Result<Rc<Frame>> {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("main.yaml");
     std::fs::write(&path, format!("version: 1\nname: main\n{body}")).unwrap();
     std::fs::write(directory.path().join("part.yaml"), PART).unwrap();
-    let inventory = Inventory::parse("/nowhere/i.ini".as_ref(), "h1 size=1\nh2 size=2").unwrap();
+    let inventory = Inventory::parse("/nowhere/i.ini".as_ref(), INVENTORY).unwrap();
     let runbook = check::open(path.to_str().unwrap(), Some(&inventory))?.runbook;
     let given = Fields::from_iter(runbook.params.keys().map(|name| (name.clone(), format!("value-of-{name}").into())));
     let params = params::bind(&runbook, &params::from_fields(&given), &inventory, Origin::Operator)?;
@@ -34,7 +36,7 @@ fn open(body: &str) -> Result<Rc<Frame>> {
 }
 
 /// Each fault as `LINE: message; hint`. The body starts on line 3.
-fn faults(body: &str) -> Vec<String> {
+pub(super) fn faults(body: &str) -> Vec<String> {
     let line = |fault: Fault| format!("{}: {}; {}", fault.place.unwrap().line, fault.message, fault.hint.unwrap());
     open(body).err().map(Fault::into_list).unwrap_or_default().into_iter().map(line).collect()
 }
@@ -43,7 +45,7 @@ fn slot_on(host: &str) -> Slot {
     Slot { id: TaskId { host: Some(host.to_owned()), ..TaskId::default() }, item: None }
 }
 
-fn first_request(frame: &Frame, host: &str) -> Result<Request> {
+pub(super) fn first_request(frame: &Frame, host: &str) -> Result<Request> {
     frame.request(&frame.runbook.steps[0].work().unwrap().call, &slot_on(host))
 }
 
@@ -65,7 +67,7 @@ impl Inspect for Obliging {
     fn say(&self, _: &TaskId, _: &str) {}
 }
 
-fn planned(body: &str) -> Plan {
+pub(super) fn planned(body: &str) -> Plan {
     futures::executor::block_on(plan::plan(&Obliging, &open(body).unwrap(), Vec::new()))
 }
 

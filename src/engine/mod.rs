@@ -22,6 +22,8 @@ pub mod world;
 #[cfg(test)]
 mod language_tests;
 #[cfg(test)]
+mod language_variable_tests;
+#[cfg(test)]
 mod simulation;
 
 pub use frame::Frame;

@@ -12,12 +12,12 @@ use crate::model::traced::Traced;
 use crate::model::yaml::Node;
 use crate::spec::vars::{DEEPEST, Vars, too_deep};
 
-/// `names`, and the vars beside them.
-pub fn scope(vars: &Arc<Vars>, names: Context) -> Context {
+/// `names`, the vars beside them, and the host's variables below both.
+pub fn scope(vars: &Arc<Vars>, names: Context, host: Option<Context>) -> Context {
     if vars.is_empty() {
-        return names;
+        return template::with_host(names, host);
     }
-    Context::from_object(Scope { vars: vars.clone(), names, depth: 0, rendered: Arc::default() })
+    Scope { vars: vars.clone(), names, host, depth: 0, rendered: Arc::default() }.context()
 }
 
 /// It wraps the other names, because a merged mapping would take a var's fault for an undefined name.
@@ -25,12 +25,18 @@ pub fn scope(vars: &Arc<Vars>, names: Context) -> Context {
 struct Scope {
     vars: Arc<Vars>,
     names: Context,
+    host: Option<Context>,
     depth: usize,
     /// Without it, vars that each read the next one twice would take exponential time.
     rendered: Arc<Mutex<HashMap<String, Traced>>>,
 }
 
 impl Scope {
+    fn context(self) -> Context {
+        let host = self.host.clone();
+        template::with_host(Context::from_object(self), host)
+    }
+
     fn value_of(&self, name: &str, var: &Node) -> Result<Traced> {
         if let Some(known) = locked(&self.rendered).get(name) {
             return Ok(known.clone());
@@ -39,7 +45,7 @@ impl Scope {
         if self.depth >= DEEPEST {
             return Err(too_deep(name).at(&var.place));
         }
-        let inner = Context::from_object(Self { depth: self.depth + 1, ..self.clone() });
+        let inner = Self { depth: self.depth + 1, ..self.clone() }.context();
         let value = template::render(&var.value(), &inner).map_err(|fault| fault.at(&var.place))?;
         locked(&self.rendered).insert(name.to_owned(), value.clone());
         Ok(value)
@@ -60,6 +66,7 @@ impl Object for Scope {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.names.try_iter().into_iter().flatten().collect())
+        let names = self.names.try_iter().into_iter().flatten();
+        Enumerator::Values(names.chain(self.vars.names().map(Context::from)).collect())
     }
 }

@@ -1,13 +1,14 @@
 //! Variables as they are used: decrypted and rendered one at a time, so that one which is never used cannot fail.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object};
 
 use super::yaml::{UNSAFE, VAULTED};
-use super::{Inventory, filters};
+use super::{Inventory, lookups};
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::sources::{self, Source};
 use crate::model::template::{self, Context};
@@ -15,6 +16,17 @@ use crate::model::traced::Traced;
 use crate::model::{Value, locked};
 
 const DEEPEST_REFERENCE: usize = 16;
+
+/// The variables that every host has.
+pub const MAGIC_NAMES: [&str; 7] = [
+    "ansible_host",
+    "group_names",
+    "inventory_dir",
+    "inventory_file",
+    "inventory_hostname",
+    "inventory_hostname_short",
+    "playbook_dir",
+];
 
 thread_local! {
     /// The hosts' variables that are being rendered, outermost first.
@@ -95,13 +107,23 @@ impl Inventory {
                 .iter()
                 .map(|(key, it)| Ok((key.clone(), self.resolve(variable, it, scope)?.named(key))))
                 .collect(),
-            _ => template::render_in(&filters::ANSIBLE, value, scope),
+            _ => template::render_variable(&lookups::ENVIRONMENT, value, scope),
         }
     }
 
     /// `hostvars`, for a runbook's template.
     pub fn hostvars(self: &Arc<Self>) -> Context {
         Context::from_object(Hosts(self.clone(), Reader::Runbook))
+    }
+
+    /// One host's variables, for a runbook's template.
+    pub fn host_context(self: &Arc<Self>, host: &str) -> Option<Context> {
+        Arc::new(Hosts(self.clone(), Reader::Runbook)).get_value(&host.into())
+    }
+
+    /// The name of each variable that some host has.
+    pub fn variable_names(&self) -> BTreeSet<&str> {
+        self.hosts.values().flat_map(|vars| vars.keys()).map(String::as_str).chain(MAGIC_NAMES).collect()
     }
 
     /// `groups`, for a template.

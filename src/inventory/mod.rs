@@ -1,14 +1,15 @@
 //! Ansible inventories: hosts, groups and their variables.
 
 pub mod ansible_cfg;
+#[cfg(test)]
+mod ansible_tests;
 pub mod connection;
 pub mod edit;
-mod filters;
 mod host_pattern;
 pub mod hostvars;
 mod ini;
-mod literal;
 mod localhost;
+mod lookups;
 mod pattern;
 pub mod precedence;
 mod rke;

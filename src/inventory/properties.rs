@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::sources::Sources;
-use super::{Inventory, edit, literal};
+use super::{Inventory, edit};
+use crate::model::literal;
 use crate::model::{Value, seeded};
 
 /// Text made of the pieces that mean something to a reader, which random characters rarely hit.

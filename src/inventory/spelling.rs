@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::literal;
-use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::yaml::{Content, Node};
+use crate::model::{Value, literal};
 
 /// How such numbers were written, by variable and number.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -36,7 +36,7 @@ fn ini_values_are_python_literals() {
 fn strings_and_times_come_out_as_in_python() {
     let inventory = ini("h\n[all:vars]\na='x' \"y\"\nb=r'\\t'\nc='\\x41\\u00e9'\nd='open");
     assert_eq!(Value::from(inventory.hosts["h"].clone()), json!({"a": "xy", "b": "\\t", "c": "Aé", "d": "'open"}));
-    let times = ["2024-01-02T03:04:05Z", "2024-1-2 3:04:05.10 -5", "2024-01-02"].map(super::literal::yaml_1_1);
+    let times = ["2024-01-02T03:04:05Z", "2024-1-2 3:04:05.10 -5", "2024-01-02"].map(crate::model::literal::yaml_1_1);
     assert_eq!(times, ["2024-01-02T03:04:05+00:00", "2024-01-02T03:04:05.100000-05:00", "2024-01-02"]);
 }
 

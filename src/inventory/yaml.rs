@@ -3,8 +3,9 @@
 use indexmap::IndexMap;
 
 use super::spelling::Spellings;
-use super::{Inventory, Owner, host_pattern, literal, rke, script};
+use super::{Inventory, Owner, host_pattern, rke, script};
 use crate::model::fault::{Fault, Location, Result};
+use crate::model::literal;
 use crate::model::yaml::{self, Content, Node, Tag};
 use crate::model::{Fields, Value, template};
 

@@ -5,6 +5,7 @@ pub mod document;
 pub mod duration;
 pub mod etcd;
 pub mod fault;
+pub mod literal;
 pub mod name;
 pub mod plan;
 pub mod request;

@@ -83,8 +83,8 @@ impl Vars {
         self.0.values().flat_map(Node::scalars)
     }
 
-    fn lookups(&self, template: &Node, syntax: Syntax) -> Result<Vec<Lookup>> {
-        template::lookups_among(template.text().unwrap_or_default(), syntax, &|name| self.0.contains_key(name))
+    fn lookups(template: &Node, syntax: Syntax) -> Result<Vec<Lookup>> {
+        template::lookups(template.text().unwrap_or_default(), syntax)
     }
 
     /// Refuses cycles, and chains that are too long to render.
@@ -92,7 +92,7 @@ impl Vars {
         let mut graph = DiGraph::<(), ()>::new();
         let nodes: Vec<NodeIndex> = self.names().map(|_| graph.add_node(())).collect();
         for (position, node) in self.0.values().enumerate() {
-            let lookups = node.scalars().into_iter().flat_map(|it| self.lookups(it, Syntax::Text).unwrap_or_default());
+            let lookups = node.scalars().into_iter().flat_map(|it| Self::lookups(it, Syntax::Text).unwrap_or_default());
             for other in lookups.filter_map(|lookup| self.0.get_index_of(&lookup.root)) {
                 graph.update_edge(nodes[position], nodes[other], ());
             }
@@ -125,7 +125,7 @@ impl Vars {
 
     /// All that a template reads, through any vars. Fails if the template itself is faulty.
     pub fn reads(&self, template: &Node, syntax: Syntax) -> Result<Vec<Read<'_>>> {
-        let own = self.lookups(template, syntax)?.into_iter().rev();
+        let own = Self::lookups(template, syntax)?.into_iter().rev();
         let mut open: Vec<Read> = own.map(|lookup| Read { lookup, syntax, var: None }).collect();
         let mut followed = HashSet::new();
         let mut reads = Vec::new();
@@ -149,7 +149,7 @@ impl Vars {
         let mut reads = Vec::new();
         for template in var.scalars() {
             let is_taken = taken.iter().any(|it| std::ptr::eq(*it, template));
-            for mut lookup in self.lookups(template, Syntax::Text).unwrap_or_default() {
+            for mut lookup in Self::lookups(template, Syntax::Text).unwrap_or_default() {
                 lookup.is_conditional |= used.lookup.is_conditional;
                 // With `a: "{{ b }}"`, reading `a.c` is reading `b.c`.
                 if std::ptr::eq(part, template) && is_all_of(template, &lookup) && !further_keys.is_empty() {

@@ -62,6 +62,17 @@ fn faults_in_a_runbook_name_file_line_and_remedy() {
 }
 
 #[test]
+fn validate_without_an_inventory_names_what_it_cannot_check() {
+    let directory = tempfile::TempDir::new().unwrap();
+    let path = directory.path().join("b.yaml");
+    let step = "{hosts: all, run: 'echo {{ app_port }} {{ ansible_host }}', read_only: true}";
+    std::fs::write(&path, format!("version: 1\nname: b\nsteps: [{step}]")).unwrap();
+    let validate = |flags: &str| crate::runbook(&format!("validate {} {flags}", path.display()));
+    validate("").exits(0).says(&["is valid", "variables of its hosts: app_port; add -i"]);
+    validate("-i h1,").exits(2).says(&["b.yaml:3:", "unknown name `app_port`", "no host has such a variable"]);
+}
+
+#[test]
 fn faults_in_parameters_name_the_parameter() {
     for (arguments, words) in [
         ("replace-master.yaml -e new=cp4", &["missing parameter `old`", "-e old=HOST"][..]),

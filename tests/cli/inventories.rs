@@ -94,7 +94,7 @@ fn a_template_is_rendered_only_where_it_is_used() {
         (
             "group_vars/all.yml",
             "short: '{{ inventory_hostname_short }}-{{ next }}'\nnext: '{{ n + 1 }}'\nbroken: '{{ fact.address }}'\nloop: '{{ [loop] }}'\n\
-             far: \"{{ hostvars[groups.web[1]].ansible_host.split('.')[0] | regex_replace('(9)', 'x\\\\\\\\1') }}\"\nkept: !unsafe '{{ n }}'\n\
+             far: \"{{ hostvars[groups.web[1]].ansible_host.split('.')[0] | regex_replace('(9)', 'x\\\\1') }}\"\nkept: !unsafe '{{ n }}'\n\
              home: \"{{ lookup('env', 'HOME') | basename == inventory_dir | basename and ('yes' | bool) }}\"",
         ),
     ]);

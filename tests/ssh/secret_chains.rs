@@ -8,17 +8,22 @@ use serde_json::{Value, json};
 use crate::harness::Sandbox;
 use crate::support::files;
 
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 11] = [
     "word",
     "hostvars[groups.web[0]].vaulted",
     "hostvars.h1.service_token",
     "hostvars.h1.database.password",
     "hostvars.h1.derived",
     "steps.mint.stdout",
+    "vaulted",
+    "service_token",
+    "database.get('password')",
+    "(database | dict2items | last).value",
+    "('h1' | extract(hostvars, 'derived'))",
 ];
 
 /// Each takes text and gives text.
-const FILTERS: [&str; 14] = [
+const FILTERS: [&str; 31] = [
     " | upper",
     " | lower",
     " | title",
@@ -33,12 +38,32 @@ const FILTERS: [&str; 14] = [
     " | pprint",
     " | default('x') | trim('z')",
     " | list | unique | join",
+    " | b64encode",
+    " | b64encode | b64decode",
+    " | hash('sha256')",
+    " | checksum",
+    " | quote",
+    " | regex_replace('(.)(.)', '\\g<2>\\g<1>')",
+    " | regex_search('(?s).+')",
+    " | regex_findall('.') | join(':')",
+    " | regex_escape",
+    " | to_json",
+    " | to_nice_json | from_json",
+    " | to_yaml | from_yaml",
+    " | list | product('x' | list) | flatten | join",
+    " | list | union(['+', '=']) | difference(['q']) | join",
+    " | splitext | join('~') | mandatory",
+    " | list | zip(range(999)) | map('first') | map('basename') | join",
+    " | urlencode",
 ];
 
 /// `@` is the expression.
-const TEMPLATES: [&str; 5] = [
+const TEMPLATES: [&str; 8] = [
     "{{ @ }}",
     "{{ (@)[1:] }}",
+    "{{ (@).upper().split('-') | join('+') }}",
+    "{{ true | ternary(@, '') }}",
+    "{{ ({} | combine({'a': @})).values() | first }}",
     "{% set kept = @ %}{{ kept }}",
     "{% for part in [@] %}{{ part }}{% endfor %}",
     "{% if true %}{{ '' ~ (@) }}{% endif %}",
@@ -62,7 +87,7 @@ fn sink(number: usize, value: &str) -> Value {
         1 => json!({"hosts": "h1", "stdin": value, "run": keep, "undo": undo}),
         2 => json!({"hosts": "h1", "name": value, "file.write": {"path": path, "content": value}}),
         3 => json!({"hosts": "h1", "for_each": [value], "stdin": "{{ item }}", "run": keep, "undo": undo}),
-        _ => json!({"use": "inner.yaml", "with": {"text": value, "path": path}}),
+        _ => json!({"hosts": "h1", "use": "inner.yaml", "with": {"text": value, "path": path}}),
     }
 }
 

@@ -95,12 +95,30 @@ fn an_empty_value_deletes_nothing_and_no_value_reaches_a_second_shell() {
 
 #[test]
 #[ignore = "needs sshd: make test"]
+fn a_resumed_run_reads_bare_names_as_the_plan_did() {
+    let sandbox = Sandbox::new();
+    let inventory = sandbox.read("inventory.ini");
+    sandbox.add_variables("motto=a; $(b)\napi_token=Wombat_41");
+    let command = "echo {{ motto }} {{ motto | quote }} $TOKEN >> @/log";
+    let step = format!("{{hosts: h1, env: {{TOKEN: '{{{{ api_token }}}}'}}, run: '{command}', irreversible: true}}");
+    sandbox.book(&format!("steps:\n- pause: Wait\n- {step}")).apply("").exits(4);
+
+    sandbox.write("inventory.ini", &inventory);
+    sandbox.runbook("resume --yes").says(&["does not keep the secret variable `api_token`"]);
+    sandbox.add_variables("motto=changed\napi_token=Wombat_41");
+    sandbox.runbook("resume --yes").exits(0);
+    assert_eq!(sandbox.log().trim(), "a; $(b) a; $(b) Wombat_41");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
 fn a_faulty_template_is_found_before_the_first_change() {
     let sandbox = Sandbox::new();
     sandbox.add_variables("port=1");
     for (keys, code, words) in [
-        ("run: \"echo {{ steps.one.stdout.split('.')[0] }}\"", 2, "unknown method `split`"),
-        ("run: ':', when: steps.one.stdout is match('v')", 2, "unknown test `match`"),
+        ("run: \"echo {{ steps.one.stdout.splt('.')[0] }}\"", 2, "unknown method `splt`"),
+        ("run: ':', when: steps.one.stdout is mach('v')", 2, "unknown test `mach`"),
+        ("run: 'echo {{ prot }}', when: steps.one.changed", 2, "did you mean `port`?"),
         (
             "run: \"echo {{ steps.one.stdout }} {{ hostvars[inventory_hostname]['prot'] }}\"",
             3,

@@ -66,7 +66,11 @@ fn walk(schema: &Value, owner: String, keys: &[&str]) -> Result<()> {
         Some(_) if *key == ANY_KEY => Ok(()),
         Some(fields) => match fields.get(*key) {
             Some(field) => walk(field, owner, rest),
-            None => Err(Fault::unknown(&format!("field of {owner}"), key, fields.keys())),
+            None => {
+                let fault = Fault::unknown(&format!("field of {owner}"), key, fields.keys());
+                let whole = key.strip_suffix("_lines").filter(|whole| fields.contains_key(*whole));
+                Err(Fault { hint: whole.map(|whole| format!("write `{whole}.splitlines()`")).or(fault.hint), ..fault })
+            }
         },
         None => match schema.get("items").or(schema.get("additionalProperties")) {
             Some(element) => walk(element, owner, rest),

@@ -1,6 +1,7 @@
 //! Everything that can be found wrong with a runbook without connecting to anything.
 
 mod fields;
+mod host_variables;
 mod templates;
 mod variables;
 
@@ -20,7 +21,7 @@ use crate::model::{Value, secrets, shell};
 use crate::spec::library::{Library, Loaded, Sources};
 use crate::spec::{Body, Call, Runbook, Step};
 
-pub use templates::{reads, value_reads};
+pub use templates::{bare_variables, reads, value_reads};
 pub use variables::Variables;
 
 pub struct Checked {

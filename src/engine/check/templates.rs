@@ -1,11 +1,12 @@
 //! Checks that each template parses, and reads only names that will be there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::fields;
+use super::{fields, host_variables};
 use crate::engine::resolve::ASSERTION;
 use crate::inventory::Inventory;
 use crate::model::fault::Fault;
+use crate::model::secrets::names;
 use crate::model::template::lookup::{ANY_KEY, Key, Lookup};
 use crate::model::template::{self, Syntax};
 use crate::model::yaml::Node;
@@ -80,10 +81,35 @@ fn template_reads(runbook: &Runbook, node: &Node, syntax: Syntax, name: &str) ->
     runbook.vars.reads(node, syntax).unwrap_or_default().iter().any(|read| read.lookup.root == name)
 }
 
+/// The bare names that the step tests with `is defined` or `default`, and so may read where they are undefined.
+pub(super) fn optional_names(runbook: &Runbook, step: &Step) -> BTreeSet<String> {
+    let reads =
+        templates(step).into_iter().flat_map(|(node, syntax, _)| runbook.vars.reads(node, syntax).unwrap_or_default());
+    reads.filter(|read| read.lookup.is_tested).map(|read| read.lookup.root).collect()
+}
+
+/// The host's variables that a runbook, or one that it uses, reads by their bare names.
+pub fn bare_variables(runbook: &Runbook) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for step in runbook.checks().chain(&runbook.steps) {
+        for (node, syntax, phase) in templates(step) {
+            let tried = Some(step).filter(|_| phase == Phase::Until);
+            let roots = runbook.vars.reads(node, syntax).unwrap_or_default().into_iter().map(|read| read.lookup.root);
+            names.extend(roots.filter(|name| host_variables::is_left_to_host(runbook, tried, name)));
+        }
+        if let Body::Use { runbook: used, .. } = &step.body {
+            names.extend(bare_variables(used));
+        }
+    }
+    names
+}
+
 /// Where a template stands.
 struct Usage<'a> {
     runbook: &'a Runbook,
     inventory: Option<&'a Inventory>,
+    /// The names of the inventory's variables.
+    variables: Option<&'a BTreeSet<&'a str>>,
     step: Option<&'a Step>,
     sees_step: &'a dyn Fn(usize) -> bool,
 }
@@ -95,8 +121,10 @@ pub(super) fn faults(runbook: &Runbook, inventory: Option<&Inventory>) -> Vec<Fa
             faults.push(fault.at(&node.place));
         }
     }
+    let variables = inventory.map(Inventory::variable_names);
+    let variables = variables.as_ref();
     let mut visit = |step: &Step, sees_step: &dyn Fn(usize) -> bool| {
-        let usage = Usage { runbook, inventory, step: Some(step), sees_step };
+        let usage = Usage { runbook, inventory, variables, step: Some(step), sees_step };
         faults.extend(templates(step).into_iter().flat_map(|(node, syntax, phase)| usage.faults(node, syntax, phase)));
     };
     for check in runbook.checks() {
@@ -106,7 +134,7 @@ pub(super) fn faults(runbook: &Runbook, inventory: Option<&Inventory>) -> Vec<Fa
     for (position, step) in runbook.steps.iter().enumerate() {
         visit(step, &|other| runbook.graph.is_ancestor(other, position));
     }
-    let usage = Usage { runbook, inventory, step: None, sees_step: &|_| true };
+    let usage = Usage { runbook, inventory, variables, step: None, sees_step: &|_| true };
     faults.extend(
         runbook
             .outputs
@@ -197,10 +225,13 @@ impl Usage<'_> {
             [name, ..] if let Some(step) = tried.filter(|step| fields::outputs(step).contains_key(name)) => {
                 fields::check_try(step, &parts).err()
             }
-            [name, ..] => {
-                let own = runbook.params.keys().map(String::as_str).chain(runbook.vars.names());
-                Some(Fault::unknown("name", name, own.chain(BUILT_IN_NAMES)))
+            [name, ..] if let Some(step) = self.step.filter(|it| it.hosts.is_some() && phase != Phase::BeforeTasks) => {
+                let is_optional = optional_names(runbook, step).contains(name);
+                let is_exposed = syntax == Syntax::Command && parts.last().is_some_and(|last| names::is_password(last));
+                host_variables::fault(runbook, self.variables, name, is_optional)
+                    .or_else(|| is_exposed.then(|| template::secret_in_command(&format!("`{path}`"))))
             }
+            [name, ..] => Some(host_variables::without_host(runbook, self.variables, name)),
             [] => None,
         }
     }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::templates::templates;
+use super::host_variables::is_left_to_host;
+use super::templates::{Phase, optional_names, templates};
 use crate::engine::frame::{Frame, Slot};
 use crate::model::fault::{Fault, Location, Result};
 use crate::model::template::lookup::{Key, Lookup};
-use crate::model::template::{self, Context, Syntax};
+use crate::model::template::{self, Syntax};
 use crate::model::traced;
 use crate::spec::{Body, Runbook, Step};
 
@@ -17,6 +18,7 @@ struct Read<'a> {
     lookup: Lookup,
     syntax: Syntax,
     place: &'a Location,
+    is_host_variable: bool,
 }
 
 impl<'a> Variables<'a> {
@@ -24,9 +26,11 @@ impl<'a> Variables<'a> {
         let mut reads = Vec::new();
         // A name that cannot be rendered is shown as written.
         let is_name = |node| step.name.as_ref().is_some_and(|name| std::ptr::eq(name, node));
-        for (node, syntax, _) in templates(step).into_iter().filter(|(node, ..)| !is_name(*node)) {
+        for (node, syntax, phase) in templates(step).into_iter().filter(|(node, ..)| !is_name(*node)) {
             for read in runbook.vars.reads(node, syntax).unwrap_or_default() {
-                reads.push(Read { lookup: read.lookup, syntax: read.syntax, place: &node.place });
+                let tried = Some(step).filter(|_| phase == Phase::Until);
+                let is_host_variable = is_left_to_host(runbook, tried, &read.lookup.root);
+                reads.push(Read { lookup: read.lookup, syntax: read.syntax, place: &node.place, is_host_variable });
             }
         }
         let tested = reads.iter().filter(|read| read.lookup.is_tested);
@@ -35,6 +39,8 @@ impl<'a> Variables<'a> {
         let is_tested =
             |it: &Lookup| it.is_tested || it.keys.iter().filter_map(Key::name).any(|name| tested.contains(name));
         reads.retain(|read| read.lookup.root != "steps" && !is_tested(&read.lookup));
+        let optional = optional_names(runbook, step);
+        reads.retain(|read| !(read.is_host_variable && optional.contains(&read.lookup.root)));
         Self(reads)
     }
 
@@ -51,9 +57,9 @@ impl<'a> Variables<'a> {
     pub fn require_defined(&self, frame: &Frame, slot: &Slot) -> Result<()> {
         let scope = frame.scope(slot);
         // `until` has names of its own, which are not there yet.
-        let is_sure =
-            |it: &Lookup| !it.is_conditional && scope.get_attr(&it.root).is_ok_and(|root| !root.is_undefined());
-        Fault::all(self.0.iter().filter(|read| is_sure(&read.lookup)).filter_map(|read| {
+        let has_root = |it: &Lookup| scope.get_attr(&it.root).is_ok_and(|root| !root.is_undefined());
+        let is_sure = |read: &&Read| !read.lookup.is_conditional && (read.is_host_variable || has_root(&read.lookup));
+        Fault::all(self.0.iter().filter(is_sure).filter_map(|read| {
             let (value, trace) = traced::trace(true, || read.lookup.resolve(&scope));
             let is_exposed = trace.has_read && read.syntax == Syntax::Command;
             let fault = match value {
@@ -67,19 +73,16 @@ impl<'a> Variables<'a> {
 
     /// For any other: a host's variable that no host has is a mistake, whatever is decided later.
     pub fn require_known(&self, frame: &Frame) -> Result<()> {
-        let inventory = &frame.inventory;
-        let hostvars = frame.inventory.hostvars();
-        let is_known = |name: &str| {
-            let has_it =
-                |host: &String| hostvars.get_item(&Context::from(host.as_str())).and_then(|vars| vars.get_attr(name));
-            inventory.hosts.values().any(|vars| vars.contains_key(name))
-                || inventory.hosts.keys().next().is_none_or(|host| has_it(host).is_ok_and(|it| !it.is_undefined()))
-        };
+        let known = frame.inventory.variable_names();
         Fault::all(self.0.iter().filter(|read| read.lookup.root == "hostvars").filter_map(|read| {
-            let name = read.lookup.keys.get(1)?.name().filter(|name| !is_known(name))?;
-            let known: BTreeSet<&String> = inventory.hosts.values().flat_map(|vars| vars.keys()).collect();
+            let name = read
+                .lookup
+                .keys
+                .get(1)?
+                .name()
+                .filter(|name| !known.contains(name) && !frame.inventory.hosts.is_empty())?;
             Some(
-                Fault { message: format!("no host has the variable `{name}`"), ..Fault::unknown("", name, known) }
+                Fault { message: format!("no host has the variable `{name}`"), ..Fault::unknown("", name, &known) }
                     .at(read.place),
             )
         }))

@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use minijinja::value::ValueKind;
 use regex::Regex;
 
-use super::{Context, Raw, SHELL_ENVIRONMENT, Syntax, as_text, is_template, pattern, raise, write_out};
+use super::ansible::Quoted;
+use super::{Context, Raw, Rules, SHELL_ENVIRONMENT, Syntax, as_text, is_template, pattern, raise, write_out};
 use crate::model::fault::{Fault, Result};
 use crate::model::{locked, shell, traced};
 
@@ -51,7 +52,7 @@ pub fn render_command(source: &str, context: &Context) -> Result<String> {
         locked(&collected).push(words);
         Ok(output.write_str(&shell::HOLE.to_string())?)
     });
-    let outline = write_out(&environment, source, Syntax::Command, context)?;
+    let outline = write_out(&environment, Rules::Runbook, source, Syntax::Command, context)?;
     if outline.is_secret() {
         return Err(secret_in_command(&format!("a value in `{}`", source.trim())));
     }
@@ -71,7 +72,7 @@ fn as_word(value: &Context) -> Result<String, minijinja::Error> {
         let hint = "give it a value, skip the step with `when`, or write `{{ value or '' }}` if it may be empty";
         return Err(raise(Fault::new("a value in this command is null").hint(hint)));
     }
-    as_text(value)
+    value.downcast_object_ref().map_or_else(|| as_text(value), |Quoted(text)| Ok(text.clone()))
 }
 
 pub fn secret_in_command(what: &str) -> Fault {

@@ -1,19 +1,28 @@
 //! Jinja templates, rendered strictly and only once.
 
+mod ansible;
+mod callees;
 mod command;
 pub mod file;
 pub mod lookup;
 mod outline;
+mod rewrite;
+mod scope;
 pub mod truth;
+mod variable;
 
 use std::sync::{Arc, LazyLock};
 
+use ansible::Quoted;
+use ansible::names::{self, Kind};
 pub use command::{render_command, secret_in_command};
 use lookup::Lookup;
 use minijinja::value::{Object, ObjectRepr, Serde, ValueKind};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use outline::Outline;
 use regex::Regex;
+pub use scope::with_host;
+pub use variable::{render_variable, variable_environment};
 
 use super::fault::{Fault, Result};
 use super::traced::{self, Traced};
@@ -27,25 +36,43 @@ const FUEL: u64 = 5_000_000;
 
 const LONGEST_RESULT: usize = 16 << 20;
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| truth::strict(text_environment()));
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| truth::strict(environment("{#", "#}")));
 /// Shell code uses `${#name}`, so commands get comment marks that nobody types.
-static SHELL_ENVIRONMENT: LazyLock<Environment<'static>> =
-    LazyLock::new(|| truth::strict(environment("{#-#-", "-#-#}")));
+static SHELL_ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = truth::strict(environment("{#-#-", "-#-#}"));
+    // A list becomes words here.
+    environment.add_filter(rewrite::AS_TEXT, |value: Context| match value.kind() {
+        ValueKind::Seq | ValueKind::Iterable => Ok(value),
+        _ => require_same_text(value),
+    });
+    for name in ["quote", "ansible.builtin.quote"] {
+        environment.add_filter(name, |value: &Context| Quoted::of(value).map(Context::from_object));
+    }
+    environment
+});
 
-pub fn text_environment() -> Environment<'static> {
-    environment("{#", "#}")
+/// Whose template it is. A runbook's refuses more, and writes `true` and JSON where Python has its own forms.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rules {
+    Runbook,
+    Inventory,
 }
 
 fn environment(comment_start: &'static str, comment_end: &'static str) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    // For its report of a fault, the engine would read each name again.
+    environment.set_debug(false);
     environment.set_fuel(Some(FUEL));
     let mut syntax = minijinja::syntax::SyntaxConfig::builder();
     if let Ok(syntax) = syntax.keep_trailing_newline(true).comment_delimiters(comment_start, comment_end).build() {
         environment.set_syntax(syntax);
     }
     environment.add_filter("raw", raw);
-    environment.add_filter(truth::AS_CONDITION, |value: Context| value);
+    environment.add_filter(rewrite::AS_TEXT, require_same_text);
+    // It would stand in for a variable of that name.
+    environment.remove_global("debug");
+    ansible::add_to(&mut environment);
     environment.set_formatter(|output, _, value| {
         let text = as_text(value)?;
         traced::note_written(&text);
@@ -56,6 +83,18 @@ fn environment(comment_start: &'static str, comment_end: &'static str) -> Enviro
 
 fn raw(value: Context) -> Result<Context, minijinja::Error> {
     Ok(if value.is_none() { value } else { Context::from_object(Raw(as_text(&value)?)) })
+}
+
+/// Refuses a value that Ansible would write into text in another way.
+fn require_same_text(value: Context) -> Result<Context, minijinja::Error> {
+    let (problem, hint) = match value.kind() {
+        ValueKind::Bool => ("True where a runbook writes true", "add `| lower` for true, or `| string` for True"),
+        ValueKind::Seq | ValueKind::Iterable | ValueKind::Map => {
+            ("a list or a mapping in Python's form", "add `| to_json` or `| join(',')`, or `| string` for that form")
+        }
+        _ => return Ok(value),
+    };
+    Err(raise(Fault::new(format!("Ansible writes {problem}")).hint(hint)))
 }
 
 /// A fault of ours, on its way through the template engine.
@@ -96,6 +135,10 @@ fn holds_undefined(value: &Context) -> bool {
     match value.kind() {
         ValueKind::Seq => items().any(|item| holds_undefined(&item)),
         ValueKind::Map => items().any(|key| value.get_item(&key).is_ok_and(|item| holds_undefined(&item))),
+        // A function, such as `namespace`, where a variable of that name was meant.
+        ValueKind::Plain => {
+            value.downcast_object_ref::<Raw>().is_none() && value.downcast_object_ref::<Quoted>().is_none()
+        }
         _ => value.is_undefined(),
     }
 }
@@ -130,11 +173,6 @@ pub fn roots(source: &str) -> Vec<String> {
 
 /// What `source` reads of its context. Fails on bad syntax, and on a value where a shell cannot keep it as text.
 pub fn lookups(source: &str, syntax: Syntax) -> Result<Vec<Lookup>> {
-    lookups_among(source, syntax, &|_| false)
-}
-
-/// The same, where the context has names that hide Jinja's own, such as `namespace`.
-pub fn lookups_among(source: &str, syntax: Syntax, is_defined: &dyn Fn(&str) -> bool) -> Result<Vec<Lookup>> {
     let environment = syntax.environment();
     let roots = match syntax {
         Syntax::Expression if source.trim_start().starts_with("{{") => {
@@ -149,12 +187,14 @@ pub fn lookups_among(source: &str, syntax: Syntax, is_defined: &dyn Fn(&str) -> 
             .hint("fix the Jinja syntax; put text that only looks like a template in {% raw %}...{% endraw %}")
     })?;
     let outline = Outline::of(source, syntax);
-    outline.require_known_callees()?;
+    let is_builtin = |name: &str| environment.globals().any(|(global, _)| global == name);
+    let unknown = outline.functions.iter().filter(|name| roots.contains(*name) && !is_builtin(name));
+    Fault::all(unknown.map(|name| names::unknown_function(name)))?;
+    callees::check(source, syntax, &outline)?;
     if syntax == Syntax::Command {
         command::check(source)?;
     }
-    let is_builtin = |name: &str| !is_defined(name) && environment.globals().any(|(global, _)| global == name);
-    Ok(outline.lookups.into_iter().filter(|it| roots.contains(&it.root) && !is_builtin(&it.root)).collect())
+    Ok(outline.lookups.into_iter().filter(|it| roots.contains(&it.root)).collect())
 }
 
 fn pattern(fixed: &str) -> Regex {
@@ -168,13 +208,14 @@ fn keeps_values(source: &str) -> bool {
 }
 
 pub fn evaluate(expression: &str, context: &Context) -> Result<Traced> {
-    evaluate_in(&ENVIRONMENT, expression, context)
+    let code = rewrite::rewritten(expression, Syntax::Expression, Rules::Runbook, true, context)?;
+    evaluate_in(&ENVIRONMENT, expression, &code, context)
 }
 
-fn evaluate_in(environment: &Environment, expression: &str, context: &Context) -> Result<Traced> {
-    let guarded = truth::guarded(expression, Syntax::Expression);
+/// `code` is the expression as rewritten.
+fn evaluate_in(environment: &Environment, expression: &str, code: &str, context: &Context) -> Result<Traced> {
     let (result, trace) = traced::trace(true, || {
-        let value = environment.compile_expression(&guarded)?.eval(context.clone())?;
+        let value = environment.compile_expression(code)?.eval(scope::with_functions(environment, code, context))?;
         if let Some(traced) = value.downcast_object_ref::<Traced>() {
             return Ok(traced.clone());
         }
@@ -200,35 +241,51 @@ pub fn condition(expression: &str, context: &Context) -> Result<bool> {
 
 /// Renders every string in `value`. A lone `{{ x }}` keeps the type of `x`.
 pub fn render(value: &Value, context: &Context) -> Result<Traced> {
-    render_in(&ENVIRONMENT, value, context)
+    render_in(&ENVIRONMENT, Rules::Runbook, value, context)
 }
 
-pub fn render_in(environment: &Environment, value: &Value, context: &Context) -> Result<Traced> {
+fn between_braces(source: &str) -> Option<&str> {
+    source.trim_end_matches('\n').strip_prefix("{{")?.strip_suffix("}}")
+}
+
+fn render_in(environment: &Environment<'static>, rules: Rules, value: &Value, context: &Context) -> Result<Traced> {
+    let inner = |item| render_in(environment, rules, item, context);
     match value {
         Value::String(source) if is_template(source) => {
-            let inner = source.trim_end_matches('\n').strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
-            let lone = inner.filter(|inner| {
+            let lone = between_braces(source).filter(|inner| {
                 !is_template(inner) && !inner.starts_with(['-', '+']) && ENVIRONMENT.compile_expression(inner).is_ok()
             });
-            let Some(expression) = lone else { return write_out(environment, source, Syntax::Text, context) };
-            let result = evaluate_in(environment, expression, context)?;
+            let Some(expression) = lone else {
+                return match rules {
+                    Rules::Runbook => write_out(environment, rules, source, Syntax::Text, context),
+                    Rules::Inventory => variable::write_variable(environment, source, context),
+                };
+            };
+            let code = rewrite::rewritten(source, Syntax::Text, rules, true, context)?;
+            let result = evaluate_in(environment, expression, between_braces(&code).unwrap_or(expression), context)?;
             Ok(match result.value.as_str() {
                 Some(text) if source.ends_with('\n') => result.converted(format!("{text}\n").into()),
                 _ => result,
             })
         }
-        Value::Array(items) => items.iter().map(|item| render_in(environment, item, context)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, item)| Ok((key.clone(), render_in(environment, item, context)?))).collect()
-        }
+        Value::Array(items) => items.iter().map(inner).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, item)| Ok((key.clone(), inner(item)?))).collect(),
         other => Ok(other.clone().into()),
     }
 }
 
-fn write_out(environment: &Environment, source: &str, syntax: Syntax, context: &Context) -> Result<Traced> {
-    let guarded = truth::guarded(source, syntax);
+fn write_out(
+    environment: &Environment,
+    rules: Rules,
+    source: &str,
+    syntax: Syntax,
+    context: &Context,
+) -> Result<Traced> {
+    let code = rewrite::rewritten(source, syntax, rules, false, context)?;
     let keeps_values = keeps_values(source);
-    let (text, trace) = traced::trace(keeps_values, || environment.render_str(&guarded, context.clone()));
+    let (text, trace) = traced::trace(keeps_values, || {
+        environment.render_str(&code, scope::with_functions(environment, source, context))
+    });
     let text = text.and_then(|text| if text.len() > LONGEST_RESULT { Err(too_long()) } else { Ok(text) });
     let text = text.map_err(|error| explain(&error, source, syntax, context, trace.has_read))?;
     Ok(if trace.written.is_empty() {
@@ -250,6 +307,13 @@ fn explain(error: &minijinja::Error, source: &str, syntax: Syntax, context: &Con
     if error.kind() == ErrorKind::OutOfFuel {
         return Fault::new(format!("`{}` takes more than {FUEL} steps", source.trim()))
             .hint("make its loops shorter, or what it builds smaller");
+    }
+    if matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownMethod) {
+        let callees = Outline::of(source, syntax).callees;
+        let is_unknown = |(kind, name): &&(Kind, String)| !callees::exists(*kind, name);
+        if let Some((kind, name)) = callees.iter().find(is_unknown) {
+            return kind.unknown(name).within(format!("`{}`", source.trim()));
+        }
     }
     if error.kind() == ErrorKind::UndefinedError {
         let lookups = lookups(source, syntax).unwrap_or_default();

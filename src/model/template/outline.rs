@@ -1,25 +1,46 @@
 //! What a template reads, calls and tests, from its syntax tree.
 
-use minijinja::ErrorKind;
+use std::ops::Range;
+
 use minijinja::machinery::ast::{BinOpKind, CallArg, Expr, Stmt, UnaryOpKind};
 use minijinja::machinery::{parse, parse_expr};
 
+use super::Syntax;
+use super::ansible::names::{Kind, short, takes_a_pattern};
 use super::lookup::{Key, Lookup};
-use super::{ENVIRONMENT, Syntax};
-use crate::model::fault::{Fault, Result};
 
 #[derive(Default)]
 pub struct Outline {
     pub lookups: Vec<Lookup>,
     /// Where each operand ends that is taken as true or false.
     pub condition_ends: Vec<usize>,
-    callees: Vec<Callee>,
+    /// Each `a` in `a.b is defined` or `a.b | default`, which may be undefined itself.
+    pub optional_parents: Vec<Range<usize>>,
+    pub callees: Vec<(Kind, String)>,
+    pub functions: Vec<String>,
+    /// The regular expressions that are constants.
+    pub patterns: Vec<String>,
+    pub outputs: Vec<Output>,
+    literals: Vec<Literal>,
 }
 
-enum Callee {
-    Filter(String),
-    Test(String),
-    Method(String),
+/// One `{{ }}`.
+pub struct Output {
+    pub end: usize,
+    pub roots: Vec<String>,
+    pub literals: Vec<Literal>,
+    /// It has one of Ansible's filters or tests, or a method.
+    pub uses_ansible: bool,
+    /// It has a `quote`, and ends in neither that nor `raw`.
+    pub quotes_a_part: bool,
+}
+
+/// Text in quotes.
+pub struct Literal {
+    pub range: Range<usize>,
+    pub value: String,
+    /// It is an argument of a filter or test for regular expressions.
+    pub is_pattern: bool,
 }
 
 /// How an expression is used.
@@ -28,11 +49,12 @@ struct Use {
     is_conditional: bool,
     is_tested: bool,
     is_condition: bool,
+    is_pattern: bool,
 }
 
 impl Use {
     fn operand(self) -> Self {
-        Self { is_conditional: self.is_conditional, ..Self::default() }
+        Self { is_conditional: self.is_conditional, is_pattern: self.is_pattern, ..Self::default() }
     }
 
     fn condition(self) -> Self {
@@ -60,44 +82,28 @@ impl Outline {
         outline
     }
 
-    /// The engine looks these up only when it gets there, which may be past the point of no return.
-    pub fn require_known_callees(&self) -> Result<()> {
-        let fails = |trial: String, kind: ErrorKind| {
-            let result = ENVIRONMENT.compile_expression_owned(trial).and_then(|code| code.eval(()));
-            result.is_err_and(|error| error.kind() == kind)
-        };
-        let holds =
-            |name: &str, test: &str| ENVIRONMENT.empty_state().perform_test(test, &[name.into()]).unwrap_or(false);
-        Fault::all(self.callees.iter().filter_map(|callee| {
-            match callee {
-                Callee::Filter(name) if !holds(name, "filter") => Some(
-                    Fault::new(format!("unknown filter `{name}`"))
-                        .hint("use one of MiniJinja's built-in filters, or `raw`; values in `run` need no `quote`"),
-                ),
-                Callee::Test(name) if !holds(name, "test") => Some(
-                    Fault::new(format!("unknown test `{name}`"))
-                        .hint("use one of MiniJinja's built-in tests, or a field such as `steps.ID.changed`"),
-                ),
-                Callee::Method(name)
-                    if ["''", "[]", "{}"]
-                        .iter()
-                        .all(|on| fails(format!("{on}.{name}()"), ErrorKind::UnknownMethod)) =>
-                {
-                    Some(
-                        Fault::new(format!("unknown method `{name}`"))
-                            .hint("use a filter, such as `| split('.')`, `| trim` or `| items`"),
-                    )
-                }
-                _ => None,
-            }
-        }))
+    fn output(&mut self, expression: &Expr<'_>, used: Use) {
+        let lookups_before = self.lookups.len();
+        let callees_before = self.callees.len();
+        self.literals.clear();
+        self.expression(expression, used);
+        let callees = &self.callees[callees_before..];
+        let quotes = callees.iter().filter(|(_, name)| short(name) == "quote").count();
+        let last_filter = if let Expr::Filter(it) = expression { short(it.name) } else { "" };
+        self.outputs.push(Output {
+            end: expression.span().end_offset as usize,
+            roots: self.lookups[lookups_before..].iter().map(|lookup| lookup.root.clone()).collect(),
+            literals: std::mem::take(&mut self.literals),
+            uses_ansible: callees.iter().any(|(kind, name)| kind.is_added(name)),
+            quotes_a_part: last_filter != "raw" && quotes > usize::from(last_filter == "quote"),
+        });
     }
 
     fn statements(&mut self, statements: &[Stmt<'_>], used: Use) {
         for statement in statements {
             match statement {
                 Stmt::Template(it) => self.statements(&it.children, used),
-                Stmt::EmitExpr(it) => self.expression(&it.expr, used),
+                Stmt::EmitExpr(it) => self.output(&it.expr, used),
                 Stmt::IfCond(it) => {
                     self.expression(&it.expr, used.condition());
                     self.statements(&it.true_body, used.branch());
@@ -156,7 +162,11 @@ impl Outline {
                 let lookup = self.lookup(expression, used);
                 self.lookups.extend(lookup);
             }
-            Expr::Const(_) => {}
+            Expr::Const(it) => self.literals.extend(it.value.as_str().map(|value| Literal {
+                range: it.span().start_offset as usize..it.span().end_offset as usize,
+                value: value.to_owned(),
+                is_pattern: used.is_pattern,
+            })),
             Expr::Slice(it) => {
                 self.expressions([&it.expr].into_iter().chain(&it.start).chain(&it.stop).chain(&it.step), operand)
             }
@@ -175,16 +185,23 @@ impl Outline {
                 self.expressions([&it.true_expr].into_iter().chain(&it.false_expr), used.branch());
             }
             Expr::Filter(it) => {
-                let is_default = matches!(it.name, "default" | "d");
-                self.callees.push(Callee::Filter(it.name.to_owned()));
-                self.callees.extend(named_callee(it.name, &it.args));
-                self.expressions(&it.expr, if is_default { used.tested() } else { operand });
-                self.arguments(&it.args, if is_default { operand.branch() } else { operand });
+                let (subject, arguments) = match short(it.name) {
+                    "default" | "d" => (used.tested(), operand.branch()),
+                    "ternary" => (used.condition(), operand.branch()),
+                    _ => (operand, operand),
+                };
+                self.optional_parents.extend(it.expr.iter().filter(|_| subject.is_tested).flat_map(optional_parents));
+                self.expressions(&it.expr, subject);
+                self.apply(Kind::Filter, it.name, &it.args, arguments);
             }
             Expr::Test(it) => {
-                self.callees.push(Callee::Test(it.name.to_owned()));
-                self.expression(&it.expr, used.tested());
-                self.arguments(&it.args, operand);
+                let asks_if_defined = matches!(it.name, "defined" | "undefined");
+                self.optional_parents.extend(optional_parents(&it.expr).into_iter().filter(|_| asks_if_defined));
+                // Jinja's other tests take an undefined value too, but that must not hide a mistyped name.
+                let takes_undefined =
+                    asks_if_defined || !matches!(it.expr, Expr::Var(_)) && !Kind::Test.is_added(it.name);
+                self.expression(&it.expr, if takes_undefined { used.tested() } else { operand });
+                self.apply(Kind::Test, it.name, &it.args, operand);
             }
             Expr::Call(it) => self.call(&it.expr, &it.args, operand),
             // A list may hold an undefined value, for `select('defined')` to drop.
@@ -192,6 +209,27 @@ impl Outline {
             Expr::Tuple(it) => self.expressions(&it.items, operand.branch()),
             Expr::Map(it) => self.expressions(it.keys.iter().chain(&it.values), operand.branch()),
         }
+    }
+
+    /// A filter or a test, without its subject.
+    fn apply(&mut self, kind: Kind, name: &str, arguments: &[CallArg<'_>], used: Use) {
+        self.callees.push((kind, name.to_owned()));
+        // A filter such as `map('upper')` is given another by name.
+        let inner = match (kind, name) {
+            (Kind::Filter, "map") => Some((Kind::Filter, 0)),
+            (Kind::Filter, "select" | "reject") => Some((Kind::Test, 0)),
+            (Kind::Filter, "selectattr" | "rejectattr") => Some((Kind::Test, 1)),
+            _ => None,
+        };
+        if let Some((inner_kind, at)) = inner
+            && let Some(inner_name) = constant_text(arguments.get(at))
+        {
+            self.arguments(&arguments[..at], used);
+            return self.apply(inner_kind, &inner_name, &arguments[at + 1..], used);
+        }
+        let is_pattern = takes_a_pattern(name);
+        self.patterns.extend(constant_text(arguments.first()).filter(|_| is_pattern));
+        self.arguments(arguments, Use { is_pattern, ..used });
     }
 
     /// `None` if it starts from something that is computed.
@@ -226,9 +264,10 @@ impl Outline {
         match callee {
             Expr::GetAttr(it) if matches!(&it.expr, Expr::Var(receiver) if receiver.id == "loop") => {}
             Expr::GetAttr(it) => {
-                self.callees.push(Callee::Method(it.name.to_owned()));
+                self.callees.push((Kind::Method, it.name.to_owned()));
                 self.expression(&it.expr, used);
             }
+            Expr::Var(it) => self.functions.push(it.id.to_owned()),
             function => self.expression(function, used),
         }
         self.arguments(arguments, used);
@@ -242,16 +281,29 @@ impl Outline {
     }
 }
 
-/// The filter or test that a filter such as `map('upper')` is given by name.
-fn named_callee(filter: &str, arguments: &[CallArg<'_>]) -> Option<Callee> {
-    let name = |at: usize| match arguments.get(at)? {
-        CallArg::Pos(name) => name.as_const()?.as_str().map(str::to_owned),
-        _ => None,
+fn constant_text(argument: Option<&CallArg<'_>>) -> Option<String> {
+    let CallArg::Pos(argument) = argument? else { return None };
+    argument.as_const()?.as_str().map(str::to_owned)
+}
+
+/// For `a.b.c`, the places of `a` and `a.b`.
+fn optional_parents(expression: &Expr<'_>) -> Vec<Range<usize>> {
+    let mut ends = Vec::new();
+    let mut parent = expression;
+    let root = loop {
+        parent = match parent {
+            Expr::GetAttr(it) => &it.expr,
+            Expr::GetItem(it) => &it.expr,
+            Expr::Var(root) => break root,
+            _ => return Vec::new(),
+        };
+        ends.push(parent.span().end_offset as usize);
     };
-    match filter {
-        "map" => name(0).map(Callee::Filter),
-        "select" | "reject" => name(0).map(Callee::Test),
-        "selectattr" | "rejectattr" => name(1).map(Callee::Test),
-        _ => None,
-    }
+    // A step, a host or a field of the cluster that does not exist is a mistake, whatever follows it.
+    let required = match root.id {
+        "steps" | "cluster" => ends.len(),
+        "hostvars" => 2,
+        _ => 0,
+    };
+    ends.into_iter().rev().skip(required).map(|end| root.span().start_offset as usize..end).collect()
 }

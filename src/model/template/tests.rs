@@ -66,17 +66,93 @@ fn text_that_says_false_is_never_silently_true() {
 #[test]
 fn unknown_filters_tests_and_methods_are_found_without_rendering() {
     for (source, unknown) in [
-        ("{{ a.b.split('.')[0] }}", "method `split`"),
-        ("{% if a is match('x') %}{% endif %}", "test `match`"),
-        ("{{ a is not changed }}", "test `changed`"),
-        ("{{ a | map('extract', b) }}", "filter `extract`"),
-        ("{{ a | selectattr('b', 'search', 'c') }}", "test `search`"),
+        ("{{ a.b.splt('.')[0] }}", "method `splt`"),
+        ("{% if a is mach('x') %}{% endif %}", "test `mach`"),
+        ("{{ a is not exists }}", "test `exists`"),
+        ("{{ a | map('extrac', b) }}", "filter `extrac`"),
+        ("{{ a | selectattr('b', 'serch', 'c') }}", "test `serch`"),
+        ("{{ lookup('env', 'HOME') }}", "function `lookup`"),
         ("{% filter nope %}x{% endfilter %}", "filter `nope`"),
     ] {
         assert_eq!(names(source, Syntax::Text).unwrap_err().message, format!("unknown {unknown}"));
     }
     let read = names("{% for x in a[b].c | select('==', 1) %}{{ loop.cycle(x.y, d['e']) }}{% endfor %}", Syntax::Text);
     assert_eq!(Vec::from_iter(read.unwrap()), ["a.*.c", "b", "d.e"]);
+}
+
+#[test]
+fn an_unknown_name_gets_the_nearest_one_or_what_to_do_instead() {
+    for (source, hint) in [
+        ("{{ a | regexp_replace('b') }}", "did you mean `regex_replace`?"),
+        ("{{ a | ansible.builtin.lenght }}", "did you mean `length`?"),
+        ("{{ a is defnied }}", "did you mean `defined`?"),
+        ("{{ a.startwith('b') }}", "did you mean `startswith`?"),
+        ("{{ a | changed }}", "it is a test; write `is changed`"),
+    ] {
+        assert_eq!(names(source, Syntax::Text).unwrap_err().hint.unwrap(), hint);
+    }
+}
+
+#[test]
+fn each_listed_name_exists_and_is_in_the_manual() {
+    let manual = include_str!("../../../docs/templates.md");
+    for kind in [Kind::Filter, Kind::Test, Kind::Method] {
+        for name in kind.all() {
+            assert!(callees::exists(kind, name), "{name}");
+            assert!(manual.contains(&format!("`{name}`")), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_constant_pattern_is_found_without_rendering() {
+    for source in ["{{ a | regex_search('(?<=v)1') }}", "{{ a | select('match', '(') }}", r"{{ a is match('(b)\1') }}"]
+    {
+        assert!(names(source, Syntax::Text).unwrap_err().message.contains("regular expression"), "{source}");
+    }
+}
+
+#[test]
+fn a_command_quotes_a_value_once() {
+    let command =
+        "x {{ evil | quote }} {{ nil | quote }} {{ list | map('quote') | join(' ') | raw }} {{ evil.split(';') }}";
+    assert!(names(command, Syntax::Command).is_ok());
+    assert_eq!(render_command(command, &scope()).unwrap(), "x '{{ n }}; rm' '' 'a b' c '{{ n }}' ' rm'");
+    let twice = names("x {{ list | map('quote') | join(' ') }}", Syntax::Command);
+    assert!(twice.unwrap_err().message.contains("quoted again"));
+}
+
+#[test]
+fn rewriting_keeps_the_meaning_of_parentheses_and_white_space_control() {
+    for (source, expected) in [
+        ("é {{- (deep).a.b | default('x') | basename -}} !", "éx!"),
+        ("{{ ((deep.a).b is defined) | ternary(1, 2) }}{{ (no | basename) }}", "2No"),
+        ("{{ deep[deep.a.b | default('key')] | default(0) }}.", "1."),
+        ("{{ 'a' if not deep.a.b | default(false) else 'b' | basename }}.", "a."),
+    ] {
+        assert_eq!(render(&json!(source), &scope()).unwrap().value, expected, "{source}");
+    }
+}
+
+#[test]
+fn no_filter_test_or_method_panics_or_quotes_a_secret() {
+    let scope = Traced::from_iter([("pw".to_owned(), Traced::secret(json!("(osprey-91\\é")))]).context();
+    let values = ["pw", "''", "-1", "10 ** 18", "none", "[pw, [1]]", "{'a': pw}", "absent"];
+    for (kind, mark) in [(Kind::Filter, " | "), (Kind::Test, " is "), (Kind::Method, ".")] {
+        for name in kind.all().into_iter().filter(|name| kind.is_added(name) || ["indent", "join"].contains(name)) {
+            let calls = values.map(|it| [it.to_owned(), format!("pw, {it}"), format!("'é*', {it}")]).concat();
+            for (subject, arguments) in
+                values.iter().flat_map(|it| calls.iter().map(move |call| (it, call.as_str())).chain([(it, "")]))
+            {
+                let source = format!("({subject}){mark}{name}({arguments})");
+                let shown = match evaluate(&source, &scope) {
+                    Ok(result) => result.shown().to_string(),
+                    Err(fault) => format!("{fault} {}", fault.hint.as_ref().unwrap()),
+                };
+                assert!(!shown.contains("osprey"), "{source}: {shown}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, State, filters};
 
-use super::outline::Outline;
-use super::{Context, Syntax, raise};
+use super::{Context, raise};
 use crate::model::fault::Fault;
 
 /// The filter that is put after each operand of a condition, and the test that `select` uses if it is given none.
@@ -74,16 +73,4 @@ pub(super) fn strict(mut environment: Environment<'static>) -> Environment<'stat
     environment.add_filter("selectattr", selectattr);
     environment.add_filter("rejectattr", rejectattr);
     environment
-}
-
-/// The source, with the filter after each operand of a condition.
-pub(super) fn guarded(source: &str, syntax: Syntax) -> Cow<'_, str> {
-    if !["not", "and", "or", "if"].iter().any(|word| source.contains(word)) {
-        return source.into();
-    }
-    let mut ends = Outline::of(source, syntax).condition_ends;
-    let mut guarded = source.to_owned();
-    ends.sort_unstable();
-    ends.iter().rev().for_each(|end| guarded.insert_str(*end, &format!("|{AS_CONDITION} ")));
-    guarded.into()
 }

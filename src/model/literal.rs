@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::model::{Fields, Value};
 
 /// A Python literal's value, or the text itself if it is none.
-pub(super) fn python(text: &str) -> Value {
+pub fn python(text: &str) -> Value {
     let mut reader = Python { rest: text, depth: 0 };
     match reader.sequence(None) {
         Some((mut items, false)) if items.len() == 1 => items.remove(0),
@@ -128,7 +128,7 @@ impl Python<'_> {
 }
 
 /// An unquoted YAML 1.1 scalar's value.
-pub(super) fn yaml_1_1(text: &str) -> Value {
+pub fn yaml_1_1(text: &str) -> Value {
     match text {
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => return true.into(),
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => return false.into(),
