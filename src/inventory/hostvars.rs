@@ -123,7 +123,13 @@ impl Inventory {
 
     /// The name of each variable that some host has.
     pub fn variable_names(&self) -> BTreeSet<&str> {
-        self.hosts.values().flat_map(|vars| vars.keys()).map(String::as_str).chain(MAGIC_NAMES).collect()
+        self.hosts
+            .values()
+            .chain(self.shared_vars())
+            .flat_map(|vars| vars.keys())
+            .map(String::as_str)
+            .chain(MAGIC_NAMES)
+            .collect()
     }
 
     /// `groups`, for a template.
@@ -200,7 +206,8 @@ impl Object for Vars {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        let vars = self.host.as_ref().map_or(self.inventory.shared_vars(), |host| self.inventory.hosts.get(host));
+        let vars =
+            self.host.as_ref().map_or(self.inventory.shared_vars(), |host| self.inventory.vars_of_step_host(host).ok());
         Enumerator::Values(vars.into_iter().flatten().map(|(name, _)| Context::from(name.as_str())).collect())
     }
 }

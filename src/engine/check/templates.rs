@@ -57,7 +57,8 @@ pub(super) fn templates(step: &Step) -> Vec<(&Node, Syntax, Phase)> {
                 roots.extend(
                     [&call.env, &call.stdin, &call.timeout].map(|node| (node.as_ref(), Syntax::Text, Phase::Task)),
                 );
-                roots.extend([call.become_user.as_ref(), call.template()].map(|it| (it, Syntax::Text, Phase::Task)));
+                roots.push((call.become_user.as_ref(), Syntax::Text, Phase::Task));
+                roots.push((call.template(), Syntax::File, Phase::Task));
             }
         }
     }

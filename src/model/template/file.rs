@@ -4,16 +4,21 @@ use std::sync::LazyLock;
 
 use minijinja::Environment;
 
-use super::{Context, ENVIRONMENT, Syntax, write_out};
+use super::{Context, ENVIRONMENT, Rules, Syntax, as_python_text, write_out};
 use crate::model::fault::{Fault, Result};
-use crate::model::traced::Traced;
+use crate::model::traced::{self, Traced};
 
-/// As in Ansible's `template` module, the line end after a `{% ... %}` tag is dropped.
-static FILE_ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+/// As in Ansible's `template` module, the line end after a `{% ... %}` tag is dropped, and values have Python's form.
+pub(super) static FILE_ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = ENVIRONMENT.clone();
     if let Ok(syntax) = environment.syntax().to_builder().trim_blocks(true).build() {
         environment.set_syntax(syntax);
     }
+    environment.set_formatter(|output, _, value| {
+        let text = as_python_text(value)?;
+        traced::note_written(&text);
+        Ok(output.write_str(&text)?)
+    });
     environment
 });
 
@@ -25,7 +30,7 @@ pub fn check_syntax(path: &str, source: &str) -> Result<()> {
 }
 
 pub fn render(path: &str, source: &str, context: &Context) -> Result<Traced> {
-    write_out(&FILE_ENVIRONMENT, source, Syntax::Text, context).map_err(|fault| {
+    write_out(&FILE_ENVIRONMENT, Rules::Runbook, source, Syntax::File, context).map_err(|fault| {
         // A short template is quoted in its faults. A file is named instead.
         let message = fault.message.replace(&format!("`{}`", source.trim()), "the template");
         Fault { message, ..fault }.within(path)

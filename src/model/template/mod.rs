@@ -130,6 +130,13 @@ fn as_text(value: &Context) -> Result<String, minijinja::Error> {
     })
 }
 
+fn as_python_text(value: &Context) -> Result<String, minijinja::Error> {
+    if holds_undefined(value) {
+        return Err(ErrorKind::UndefinedError.into());
+    }
+    Ok(if value.is_none() { String::new() } else { value.to_string() })
+}
+
 fn holds_undefined(value: &Context) -> bool {
     let items = || value.try_iter().into_iter().flatten();
     match value.kind() {
@@ -155,13 +162,19 @@ pub fn is_template(text: &str) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Text,
+    /// Text from a file of its own.
+    File,
     Command,
     Expression,
 }
 
 impl Syntax {
     fn environment(self) -> &'static Environment<'static> {
-        if self == Self::Command { &SHELL_ENVIRONMENT } else { &ENVIRONMENT }
+        match self {
+            Self::Command => &SHELL_ENVIRONMENT,
+            Self::File => &file::FILE_ENVIRONMENT,
+            Self::Text | Self::Expression => &ENVIRONMENT,
+        }
     }
 }
 

@@ -21,7 +21,11 @@ pub(super) fn rewritten(
     is_lone: bool,
     context: &Context,
 ) -> Result<String> {
-    let outline = Outline::of(source, syntax);
+    let mut outline = Outline::of(source, syntax);
+    // In a file, Ansible reads a backslash as Jinja does, and a runbook writes a value as Ansible does.
+    if syntax == Syntax::File {
+        outline.outputs.clear();
+    }
     let mut openings = Vec::new();
     let mut closings = Vec::new();
     for parent in &outline.optional_parents {

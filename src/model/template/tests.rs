@@ -156,6 +156,13 @@ fn no_filter_test_or_method_panics_or_quotes_a_secret() {
 }
 
 #[test]
+fn a_file_has_jinjas_escapes_and_pythons_forms() {
+    let source = r"{{ list | map('regex_replace', '(\\w)$', '<\\1>') | join('\n') }} {{ on }} {{ evil.split(';') }}";
+    assert!(names(source, Syntax::File).is_ok());
+    assert_eq!(file::render("a.j2", source, &scope()).unwrap().value, "a <b>\n<c> True ['{{ n }}', ' rm']");
+}
+
+#[test]
 fn null_is_an_error_in_a_command() {
     for command in ["rm {{ nil }}", "rm {{ ['a', nil] }}", "{{ nil | raw }}"] {
         assert!(render_command(command, &scope()).unwrap_err().message.contains("null"), "{command}");

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use minijinja::Environment;
 use minijinja::value::Kwargs;
 
-use super::{Context, Rules, Syntax, environment, holds_undefined, render_in, truth, write_out};
+use super::{Context, Rules, Syntax, as_python_text, environment, holds_undefined, render_in, truth, write_out};
 use crate::model::fault::Result;
 use crate::model::traced::{self, Traced};
 use crate::model::{Value, locked, to_value};
@@ -42,10 +42,7 @@ pub(super) fn write_variable(environment: &Environment<'static>, source: &str, c
     let collected = values.clone();
     let mut environment = environment.clone();
     environment.set_formatter(move |output, _, value| {
-        if holds_undefined(value) {
-            return Err(minijinja::ErrorKind::UndefinedError.into());
-        }
-        let text = if value.is_none() { String::new() } else { value.to_string() };
+        let text = as_python_text(value)?;
         traced::note_written(&text);
         output.write_str(&text)?;
         locked(&collected).push((to_value(value), text));
