@@ -83,6 +83,7 @@ fn a_plan_finds_a_name_that_one_host_lacks_in_a_step_that_waits() {
     let fault = &refusals("only")[0];
     assert!(fault.message.contains("h2") && fault.message.contains("`only` is undefined"), "{fault}");
     assert_eq!(refusals("only | default(1)"), []);
+    assert!(refusals("on")[0].message.contains("`on`: Ansible writes True"));
 }
 
 #[test]

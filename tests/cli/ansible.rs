@@ -94,7 +94,7 @@ fn validate_checks_conditions_percentages_and_users() {
     let step = |keys: &str| validate(&folder, &format!("steps: [{{hosts: a, run: id, read_only: true, {keys}}}]"));
     step("when: [true, 1 < 2], serial: 50%, become_user: www-data").exits(0);
     for (keys, fault) in [
-        ("when: [true, nope]", "`nope`"),
+        ("when: [true, steps.nope]", "`nope`"),
         ("when: [{a: b}]", "a condition, or a list of them"),
         ("serial: 0%", "from 1% to 100%"),
         ("serial: 101%", "from 1% to 100%"),
@@ -102,7 +102,7 @@ fn validate_checks_conditions_percentages_and_users() {
         ("become_user: a, become: false", "contradicts"),
         ("become_user: 'a b'", "not a user's name"),
         ("become_user: 1000", "not a user's name"),
-        ("become_user: '{{ nope }}'", "`nope`"),
+        ("become_user: '{{ steps.nope }}'", "`nope`"),
     ] {
         step(keys).exits(2).says(&[fault]);
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::harness::Sandbox;
 use crate::support::files;
 
+/// `HOST.` stands before a variable that is read by its bare name.
 const SOURCES: [&str; 11] = [
     "word",
     "hostvars[groups.web[0]].vaulted",
@@ -15,10 +16,10 @@ const SOURCES: [&str; 11] = [
     "hostvars.h1.database.password",
     "hostvars.h1.derived",
     "steps.mint.stdout",
-    "vaulted",
-    "service_token",
-    "database.get('password')",
-    "(database | dict2items | last).value",
+    "HOST.vaulted",
+    "HOST.service_token",
+    "HOST.database.get('password')",
+    "(HOST.database | dict2items | last).value",
     "('h1' | extract(hostvars, 'derived'))",
 ];
 
@@ -32,7 +33,7 @@ const FILTERS: [&str; 31] = [
     " | replace('e', '3')",
     " | list | join('.')",
     " | list | sort | join",
-    " | list | batch(5) | map('join') | join('\\n') | indent(2)",
+    " | list | batch(5) | map('join') | join('\n') | indent(2)",
     " | split('-') | reverse | join('_')",
     " | escape | string",
     " | pprint",
@@ -78,12 +79,15 @@ fn chain() -> impl Strategy<Value = String> {
 
 /// A step that leaves the value in `seen/N`. A command also prints it, as it is and in base64.
 fn sink(number: usize, value: &str) -> Value {
+    // `for_each` has no host.
+    let value = value.replace("HOST.", if number % 5 == 3 { "hostvars.h1." } else { "" });
     let path = format!("@/seen/{number}");
     let keep = format!("tee {path}; echo; base64 {path}; cat {path} >&2");
     let undo = json!({"run": format!("cat {path} > /dev/null")});
+    // `echo` would change a value's backslashes, and a value that a command changes cannot be followed.
     let print = format!("printf %s \"$V\" | {keep}");
     match number % 5 {
-        0 => json!({"hosts": "h1", "env": {"V": value}, "run": print, "undo": {"run": "echo \"$V\""}}),
+        0 => json!({"hosts": "h1", "env": {"V": value}, "run": print, "undo": {"run": "printf %s \"$V\""}}),
         1 => json!({"hosts": "h1", "stdin": value, "run": keep, "undo": undo}),
         2 => json!({"hosts": "h1", "name": value, "file.write": {"path": path, "content": value}}),
         3 => json!({"hosts": "h1", "for_each": [value], "stdin": "{{ item }}", "run": keep, "undo": undo}),

@@ -65,6 +65,9 @@ impl<'a> Variables<'a> {
             let fault = match value {
                 Err(fault) => fault,
                 Ok(_) if is_exposed => template::secret_in_command(&format!("`{}`", read.lookup)),
+                Ok(Some(value)) if read.is_host_variable && read.lookup.is_written => {
+                    template::require_same_text(&value, read.syntax).err()?.within(format!("`{}`", read.lookup))
+                }
                 Ok(_) => return None,
             };
             Some(fault.at(read.place))

@@ -15,6 +15,8 @@ pub struct Lookup {
     pub is_conditional: bool,
     /// It is the subject of a test or of `default`, which take an undefined value.
     pub is_tested: bool,
+    /// It is all of a `{{ }}` whose value is turned into text.
+    pub is_written: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -7,6 +7,7 @@ pub mod file;
 pub mod lookup;
 mod outline;
 mod rewrite;
+mod same_text;
 mod scope;
 pub mod truth;
 mod variable;
@@ -21,6 +22,8 @@ use minijinja::value::{Object, ObjectRepr, Serde, ValueKind};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use outline::Outline;
 use regex::Regex;
+use same_text::as_same_text;
+pub use same_text::require_same_text;
 pub use scope::with_host;
 pub use variable::{render_variable, variable_environment};
 
@@ -40,11 +43,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| truth::str
 /// Shell code uses `${#name}`, so commands get comment marks that nobody types.
 static SHELL_ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = truth::strict(environment("{#-#-", "-#-#}"));
-    // A list becomes words here.
-    environment.add_filter(rewrite::AS_TEXT, |value: Context| match value.kind() {
-        ValueKind::Seq | ValueKind::Iterable => Ok(value),
-        _ => require_same_text(value),
-    });
+    environment.add_filter(rewrite::AS_TEXT, as_same_text(Syntax::Command));
     for name in ["quote", "ansible.builtin.quote"] {
         environment.add_filter(name, |value: &Context| Quoted::of(value).map(Context::from_object));
     }
@@ -69,7 +68,7 @@ fn environment(comment_start: &'static str, comment_end: &'static str) -> Enviro
         environment.set_syntax(syntax);
     }
     environment.add_filter("raw", raw);
-    environment.add_filter(rewrite::AS_TEXT, require_same_text);
+    environment.add_filter(rewrite::AS_TEXT, as_same_text(Syntax::Text));
     // It would stand in for a variable of that name.
     environment.remove_global("debug");
     ansible::add_to(&mut environment);
@@ -83,18 +82,6 @@ fn environment(comment_start: &'static str, comment_end: &'static str) -> Enviro
 
 fn raw(value: Context) -> Result<Context, minijinja::Error> {
     Ok(if value.is_none() { value } else { Context::from_object(Raw(as_text(&value)?)) })
-}
-
-/// Refuses a value that Ansible would write into text in another way.
-fn require_same_text(value: Context) -> Result<Context, minijinja::Error> {
-    let (problem, hint) = match value.kind() {
-        ValueKind::Bool => ("True where a runbook writes true", "add `| lower` for true, or `| string` for True"),
-        ValueKind::Seq | ValueKind::Iterable | ValueKind::Map => {
-            ("a list or a mapping in Python's form", "add `| to_json` or `| join(',')`, or `| string` for that form")
-        }
-        _ => return Ok(value),
-    };
-    Err(raise(Fault::new(format!("Ansible writes {problem}")).hint(hint)))
 }
 
 /// A fault of ours, on its way through the template engine.
@@ -207,7 +194,9 @@ pub fn lookups(source: &str, syntax: Syntax) -> Result<Vec<Lookup>> {
     if syntax == Syntax::Command {
         command::check(source)?;
     }
-    Ok(outline.lookups.into_iter().filter(|it| roots.contains(&it.root)).collect())
+    let keeps_type = syntax == Syntax::Text && lone_expression(source).is_some();
+    let lookups = outline.lookups.into_iter().filter(|it| roots.contains(&it.root));
+    Ok(lookups.map(|it| Lookup { is_written: it.is_written && !keeps_type, ..it }).collect())
 }
 
 fn pattern(fixed: &str) -> Regex {
@@ -261,14 +250,17 @@ fn between_braces(source: &str) -> Option<&str> {
     source.trim_end_matches('\n').strip_prefix("{{")?.strip_suffix("}}")
 }
 
+fn lone_expression(source: &str) -> Option<&str> {
+    between_braces(source).filter(|inner| {
+        !is_template(inner) && !inner.starts_with(['-', '+']) && ENVIRONMENT.compile_expression(inner).is_ok()
+    })
+}
+
 fn render_in(environment: &Environment<'static>, rules: Rules, value: &Value, context: &Context) -> Result<Traced> {
     let inner = |item| render_in(environment, rules, item, context);
     match value {
         Value::String(source) if is_template(source) => {
-            let lone = between_braces(source).filter(|inner| {
-                !is_template(inner) && !inner.starts_with(['-', '+']) && ENVIRONMENT.compile_expression(inner).is_ok()
-            });
-            let Some(expression) = lone else {
+            let Some(expression) = lone_expression(source) else {
                 return match rules {
                     Rules::Runbook => write_out(environment, rules, source, Syntax::Text, context),
                     Rules::Inventory => variable::write_variable(environment, source, context),
@@ -338,7 +330,18 @@ fn explain(error: &minijinja::Error, source: &str, syntax: Syntax, context: &Con
     }
     let detail = error.detail().filter(|_| !has_read_secret).map(|detail| format!(": {detail}")).unwrap_or_default();
     Fault::new(format!("cannot render `{}`: {}{detail}", source.trim(), error.kind()))
-        .hint("check the names and filters in it")
+        .hint(remedy(error.detail().unwrap_or_default()))
+}
+
+/// For what Jinja accepts, and this engine does not.
+fn remedy(detail: &str) -> &'static str {
+    if detail.contains("invalid float literal") {
+        "add `| trim` before it, or give a value for text that is no number, as in `| int(0)`"
+    } else if detail.contains("% operator on unsupported types string") {
+        "use the filter `format`, as in `'%s:%d' | format(host, port)`"
+    } else {
+        "check the names and filters in it"
+    }
 }
 
 #[cfg(test)]

@@ -86,7 +86,8 @@ impl Outline {
         let lookups_before = self.lookups.len();
         let callees_before = self.callees.len();
         self.literals.clear();
-        self.expression(expression, used);
+        let whole = self.lookup(expression, used);
+        self.lookups.extend(whole.map(|lookup| Lookup { is_written: true, ..lookup }));
         let callees = &self.callees[callees_before..];
         let quotes = callees.iter().filter(|(_, name)| short(name) == "quote").count();
         let last_filter = if let Expr::Filter(it) = expression { short(it.name) } else { "" };
@@ -237,7 +238,13 @@ impl Outline {
         let (parent, key) = match expression {
             Expr::Var(it) => {
                 let Use { is_conditional, is_tested, .. } = used;
-                return Some(Lookup { root: it.id.to_owned(), keys: Vec::new(), is_conditional, is_tested });
+                return Some(Lookup {
+                    root: it.id.to_owned(),
+                    keys: Vec::new(),
+                    is_conditional,
+                    is_tested,
+                    is_written: false,
+                });
             }
             Expr::GetAttr(it) => (&it.expr, Key::Constant(it.name.into())),
             Expr::GetItem(it) => (&it.expr, self.key(&it.subscript_expr, used.operand())),

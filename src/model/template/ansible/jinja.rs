@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use minijinja::value::{Kwargs, Object, ObjectRepr, Rest, StringInput, ValueKind, ValueOrKwargs, from_args};
-use minijinja::{Environment, Error, ErrorKind, State, filters};
+use minijinja::{Environment, Error, ErrorKind, State, filters, functions};
 
 use super::BUILTIN;
 use crate::model::fault::Fault;
@@ -29,6 +29,7 @@ pub fn add_to(environment: &mut Environment<'static>) {
     add("indent".to_owned(), indent);
     environment.add_filter("map", map);
     environment.add_filter("join", join);
+    environment.add_function("dict", dict);
 }
 
 /// An argument by its position or by its name. It may be null or undefined.
@@ -127,6 +128,22 @@ fn map(state: &mut State, list: Context, arguments: Arguments) -> Result<Vec<Con
         mapped.push(result);
     }
     Ok(mapped)
+}
+
+/// MiniJinja's does not take a list of pairs.
+fn dict(state: &State, arguments: Arguments) -> Filtered {
+    let arguments = arguments.into_values();
+    let (start, keywords): (Option<Context>, Kwargs) = from_args(&arguments)?;
+    let is_list = |value: &&Context| matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable);
+    let Some(list) = start.as_ref().filter(is_list) else { return functions::dict(start, keywords) };
+    let mut pairs = Vec::new();
+    for pair in filters::list(state, list.clone())?.try_iter()? {
+        if pair.len() != Some(2) {
+            return Err(raise(Fault::new("`dict` was given an item that is no pair").hint("make pairs with `zip`")));
+        }
+        pairs.push((pair.get_item_by_index(0)?, pair.get_item_by_index(1)?));
+    }
+    functions::dict(Some(Context::from_pairs(pairs)), keywords)
 }
 
 /// MiniJinja's takes an undefined item as empty text.
