@@ -84,10 +84,9 @@ fn sink(number: usize, value: &str) -> Value {
     let path = format!("@/seen/{number}");
     let keep = format!("tee {path}; echo; base64 {path}; cat {path} >&2");
     let undo = json!({"run": format!("cat {path} > /dev/null")});
-    // `echo` would change a value's backslashes, and a value that a command changes cannot be followed.
     let print = format!("printf %s \"$V\" | {keep}");
     match number % 5 {
-        0 => json!({"hosts": "h1", "env": {"V": value}, "run": print, "undo": {"run": "printf %s \"$V\""}}),
+        0 => json!({"hosts": "h1", "env": {"V": value}, "run": print, "undo": {"run": "echo \"$V\""}}),
         1 => json!({"hosts": "h1", "stdin": value, "run": keep, "undo": undo}),
         2 => json!({"hosts": "h1", "name": value, "file.write": {"path": path, "content": value}}),
         3 => json!({"hosts": "h1", "for_each": [value], "stdin": "{{ item }}", "run": keep, "undo": undo}),

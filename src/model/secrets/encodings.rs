@@ -1,7 +1,10 @@
 //! The forms in which a secret commonly comes back from a command.
 
+use std::sync::LazyLock;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::bytes::{Captures, Regex};
 
 use crate::model::Value;
 
@@ -27,6 +30,7 @@ fn encodings(secret: &str) -> Vec<String> {
         in_json(secret),
         in_json(&in_json(secret)),
         secret.replace('\'', r"'\''"),
+        as_echoed(secret),
         hex::encode(secret),
         utf8_percent_encode(secret, ESCAPED_IN_URL).to_string(),
         utf8_percent_encode(secret, ESCAPED_IN_PATH).to_string(),
@@ -40,6 +44,26 @@ fn encodings(secret: &str) -> Vec<String> {
     forms
 }
 
+/// What `echo "$SECRET"` prints where `sh` is dash, which reads backslashes as escapes and stops at `\c`.
+fn as_echoed(secret: &str) -> String {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)\\(c.*|[\\abefnrtv]|0?[0-7]{1,3})").expect("the pattern is valid"));
+    let echoed = ESCAPE.replace_all(secret.as_bytes(), |found: &Captures<'_>| match &found[1] {
+        [b'c', ..] => Vec::new(),
+        b"\\" => vec![b'\\'],
+        b"a" => vec![0x07],
+        b"b" => vec![0x08],
+        b"e" => vec![0x1b],
+        b"f" => vec![0x0c],
+        b"n" => vec![b'\n'],
+        b"r" => vec![b'\r'],
+        b"t" => vec![b'\t'],
+        b"v" => vec![0x0b],
+        octal => vec![octal.iter().fold(0, |byte: u8, digit| byte.wrapping_mul(8).wrapping_add(digit - b'0'))],
+    });
+    String::from_utf8_lossy(&echoed).trim().to_owned()
+}
+
 fn in_json(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
@@ -51,4 +75,18 @@ fn inside_base64(alphabet: &impl Engine, secret: &str, offset: usize) -> String 
     let first = (offset * 8).div_ceil(6);
     let end = (offset + secret.len()) * 8 / 6;
     encoded.get(first..end).unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_with_backslashes_is_known_as_dash_echoes_it() {
+        for secret in [r"pass\\word\tone", r"a\nb\q\0101\101\7x\e\0", r"first\csecond", r"end\\cut\", r"\377bytes"] {
+            let echo = std::process::Command::new("dash").args(["-c", r#"echo "$0""#, secret]).output().unwrap();
+            let echoed = String::from_utf8_lossy(&echo.stdout).trim().to_owned();
+            assert!(forms(secret).contains(&echoed), "{secret} gives {echoed:?}");
+        }
+    }
 }
