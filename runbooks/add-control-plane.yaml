@@ -1,14 +1,15 @@
 version: 1
 name: add-control-plane
 description: >-
-  Add a blank host as a control plane of a kubeadm or Kubespray cluster.
-  It may be one that a restore left out, once it is rebuilt or quarantined.
+  Add a blank host to a kubeadm or Kubespray cluster as a control-plane node. A host that a restore left out can be
+  added once it has been rebuilt or quarantined.
 
 params:
-  new: {type: host, explicit: true, description: The blank host to add}
+  new: {type: host, explicit: true, description: "The blank host to add. It must be in the inventory, in any group"}
   accept_differences: {type: bool, explicit: true, default: false,
-                       description: Go ahead although the new node will lack something that another has}
-  update_inventory: {type: bool, default: true, description: Write the change to the inventory; false only prints it}
+                       description: Continue even if the new node will be missing something that its peers have}
+  update_inventory: {type: bool, default: true,
+                     description: "Write the change to the inventory file. If false, only print the change"}
 
 vars:
   places: "{{ steps.places }}"
@@ -16,23 +17,23 @@ vars:
   old_node: "{{ new if has_old_node else none }}"
 
 done_when:
-  - name: The host is a control plane
+  - name: The host is already a control-plane node
     kubeadm.replaced: {new: "{{ new }}"}
 
 preconditions:
-  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
   - name: etcd is healthy, with a stable leader
     etcd.health: {}
-  - name: The cluster has an endpoint
+  - name: The cluster has a controlPlaneEndpoint
     assert:
       that: cluster.endpoint is not none
-      message: kubeadm-config names no controlPlaneEndpoint
-      hint: "set one there, such as a control plane's address"
-  - name: No other machine runs under its old Node
+      message: kubeadm-config has no controlPlaneEndpoint
+      hint: "set controlPlaneEndpoint in that ConfigMap, for example to a control-plane node's address"
+  - name: No other machine uses the host's old Node
     when: has_old_node
     kubeadm.can_leave: {host: "{{ new }}"}
-  - name: The new host is ready
+  - name: The new host is ready to join
     kubeadm.can_join: {host: "{{ new }}", replacing: "{{ old_node }}", accept_differences: "{{ accept_differences }}"}
 
 invariants:
@@ -41,15 +42,15 @@ invariants:
 
 steps:
   - id: places
-    name: Choose its duties
+    name: Choose the new node's roles
     control_plane.places: {new: ["{{ new }}"]}
 
   - id: differences
-    name: Look for what a join cannot carry over
+    name: Check for settings that a join cannot copy
     kubeadm.differences: {accept: "{{ accept_differences }}"}
 
   - id: snapshot
-    name: Back up etcd
+    name: Save an etcd snapshot
     etcd.snapshot: {}
 
   - id: prepare
@@ -58,42 +59,42 @@ steps:
     with: {new: ["{{ new }}"], places: "{{ places }}"}
 
   - id: preflight
-    name: Run the join's preflight checks while there is still a way back
+    name: Run kubeadm's preflight checks for the join
     hosts: "{{ places.api_servers }}"
     allow_empty: true
     kubeadm.preflight: {}
 
   - id: remove_node
-    name: Delete the Node that {{ new }} had before
+    name: Delete the host's old Node object
     when: has_old_node
     kube.remove_node: {node: "{{ new }}"}
 
   - id: admit
-    name: Admit {{ new }}
+    name: Join {{ new }} to the cluster
     use: parts/admit-control-plane
     with: {new: "{{ new }}", leaving: "{{ [new] if has_old_node else [] }}", places: "{{ places }}"}
 
   - id: inventory
-    name: Update the inventory
+    name: Add the new node to the inventory's groups
     inventory.replace:
       old: "{{ old_node }}"
       new: "{{ new }}"
       peers: "{{ places.peers }}"
       pins: "{{ places.pins }}"
       print_only: "{{ not update_inventory }}"
-    irreversible: true # It must go on matching the cluster.
+    irreversible: true # The inventory must keep matching the cluster.
 
   - id: introduce
-    name: Introduce it to the others
+    name: Add the new node to the server lists
     use: parts/introduce-control-planes
     with: {places: "{{ places }}", endpoint: "{{ cluster.endpoint }}", accept_differences: "{{ accept_differences }}"}
 
   - id: prove_etcd
-    name: Prove that all voters hold the same data
+    name: Verify that all etcd voters have the same data
     etcd.health: {voters: "{{ cluster.members | length + places.members | length }}", equal_hashes: true}
     timeout: 1m
 
   - id: prove_nodes
-    name: Prove that the nodes are Ready
+    name: Verify that the nodes are Ready
     needs: [introduce]
     kube.nodes_ready: {hosts: "{{ cluster.working_nodes + places.api_servers }}"}

@@ -1,22 +1,24 @@
 version: 1
 name: controller-manager-on-host
 description: >-
-  Bind claims that are Pending because the controller-manager's image has no rbd: run it on a control plane's host
-  until they are Bound, then bring its static pods back. For Kubernetes up to 1.30; later releases need ceph-csi.
+  Bind PVCs that are Pending because the controller-manager's image has no rbd binary. The controller-manager runs
+  directly on a control-plane node until the PVCs are Bound, then returns to its static pods. For Kubernetes up to 1.30;
+  later versions need ceph-csi.
 
 params:
   host: {type: host, default: null,
-         description: "The control plane to run it on; by default the first that has rbd and reaches Ceph"}
+         description: "The control-plane node to run the controller-manager on. By default, the first one that has rbd
+                       and reaches Ceph"}
   keep: {type: bool, explicit: true, default: false,
-         description: "Leave it on the host, until a rollback or an apply without keep"}
+         description: "Leave the controller-manager on the host until you roll back, or apply again without `keep`"}
   delete_released: {type: bool, explicit: true, default: false,
-                    description: Go ahead although the images of released volumes will be deleted}
-  timeout: {type: duration, default: 10m, description: How long the claims may take}
+                    description: Continue even though the Ceph images of released volumes will be deleted}
+  timeout: {type: duration, default: 10m, description: How long to wait for the PVCs to be Bound}
 
 done_when:
-  - {name: It is not to stay on a host, assert: {that: not keep}}
-  - {name: No claim waits for rbd, rbd.bound: {}}
-  - name: No host runs it, or has its static pod stopped
+  - {name: The keep parameter is not set, assert: {that: not keep}}
+  - {name: No PVC is waiting for rbd, rbd.bound: {}}
+  - name: The controller-manager runs only as static pods
     hosts: "{{ cluster.control_planes }}"
     allow_unreachable: true
     become: true
@@ -25,16 +27,16 @@ done_when:
       -a ! -e /etc/kubernetes/stopped-manifests/kube-controller-manager.yaml
 
 preconditions:
-  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
-  - {name: The rbd provisioner is there, rbd.supported: {}}
+  - {name: The in-tree rbd provisioner is available, rbd.supported: {}}
 
 invariants:
   - kube.api_ready: {}
 
 steps:
   - id: claims
-    name: List the claims to wait for
+    name: List the PVCs that are waiting for rbd
     rbd.claims: {delete_released: "{{ delete_released }}"}
 
   - id: choose
@@ -42,11 +44,11 @@ steps:
     rbd.host: {prefer: "{{ host }}"}
 
   - id: to_host
-    name: Run the controller-manager there
+    name: Run the controller-manager as a systemd unit
     hosts: "{{ steps.choose.host }}"
     controller_manager.on_host: {to_stay: "{{ keep }}"}
 
-  # Only the leader provisions.
+  # Only the leader provisions volumes.
   - id: stand_down
     name: Stop the other controller-managers
     hosts: "{{ steps.choose.others }}"
@@ -54,28 +56,28 @@ steps:
     static_pod: {name: kube-controller-manager, state: stopped}
 
   - id: leader
-    name: Wait until it leads
+    name: Wait until the host's controller-manager is leader
     controller_manager.leads: {host: "{{ steps.choose.host }}"}
 
   - id: bound
-    name: Wait until the claims are Bound
+    name: Wait until the PVCs are Bound
     rbd.bound: {claims: "{{ steps.claims.claims }}"}
     timeout: "{{ timeout }}"
 
-  # The others first, so that one is ready to lead when the unit stops.
+  # The other pods start first, so that one can become leader when the unit stops.
   - id: stand_up
-    name: Bring the other static pods back
+    name: Start the other controller-manager pods again
     when: not keep
     hosts: "{{ steps.choose.others }}"
     allow_empty: true
     controller_manager.in_pod: {}
 
   - id: to_pod
-    name: Bring its own static pod back
+    name: Move the controller-manager back into its static pod
     when: not keep
     hosts: "{{ steps.choose.host }}"
     controller_manager.in_pod: {}
 
   - id: prove
-    name: Prove that a controller-manager leads
+    name: Verify that a controller-manager is leader
     controller_manager.leads: {}

@@ -1,15 +1,17 @@
 version: 1
 name: fix-rke-nginx-proxy
 description: >-
-  Fix RKE1 hosts that never register because the confd in their nginx-proxy container is of the wrong architecture.
-  Give RKE's cluster.yml with -i. Tested with real Docker, nginx and kubelet,
-  and with stand-ins for RKE, rke-tools and confd.
+  Fix RKE1 hosts that never register because the confd in their nginx-proxy container is built for the wrong
+  architecture. Pass RKE's cluster.yml with -i.
 
 params:
-  confd: {type: path, default: null, description: "A static confd for the hosts' architecture, on this machine"}
+  confd: {type: path, default: null,
+          description: "A static confd binary on this machine, built for the hosts' architecture. Give `confd`, `image`
+                        or both"}
   image: {type: string, default: null,
-          description: "An image with a right confd; with confd, the name for the image that is built"}
-  host: {type: hosts, default: [], description: "The hosts to fix; by default all that need it"}
+          description: "Without `confd`, an image that has a working confd, pulled where it is missing. With `confd`,
+                        the name of the image to build, by default the old name plus `-confd`"}
+  host: {type: hosts, default: [], description: "The hosts to fix. By default, all that need the fix"}
 
 vars:
   new_image: "{{ steps.find.image }}"
@@ -17,12 +19,12 @@ vars:
 
 steps:
   - id: find
-    name: Follow the silent port to its cause
+    name: Find the hosts whose nginx-proxy has the wrong confd
     rke.proxies: {only: "{{ host }}", confd: "{{ confd }}", image: "{{ image }}"}
 
-  # cluster.yml has one name for all hosts, so those that work need the new name too.
+  # cluster.yml sets one image name for all hosts, so the working hosts need the new name too.
   - id: image
-    name: Give each proxy's host a working image under the new name
+    name: Build, pull or tag a working nginx-proxy image
     when: new_image is not none
     hosts: "{{ proxy_hosts }}"
     allow_empty: true
@@ -35,14 +37,14 @@ steps:
     allow_empty: true
     block:
       - id: container
-        name: Make the container again
+        name: Recreate the nginx-proxy container
         rke.proxy_container: {image: "{{ new_image }}"}
 
       - id: prove
-        name: Prove that the API answers through it
+        name: Verify that the API answers through nginx-proxy
         rke.proxy_serves: {}
 
   - id: record
-    name: Make the repair last
+    name: Set the new nginx-proxy image in cluster.yml
     when: new_image is not none
     rke.record_image: {image: "{{ new_image }}", given_to: "{{ proxy_hosts }}"}

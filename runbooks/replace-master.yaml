@@ -1,28 +1,33 @@
 version: 1
 name: replace-master
 description: >-
-  Replace control-plane nodes of a kubeadm or Kubespray cluster, the first one included.
-  An old node may be alive or dead. Give the same host as old and new if it was rebuilt in place.
+  Replace control-plane nodes of a kubeadm or Kubespray cluster, including the first one. An old node may be alive or
+  dead. If a host was rebuilt in place, give it as both old and new.
 
 params:
-  old: {type: hosts, by_name: true, explicit: true, description: "The control plane to replace, or several"}
-  new: {type: hosts, by_name: true, explicit: true, description: "The blank host that takes its place, or one for each"}
+  old: {type: hosts, by_name: true, explicit: true,
+        description: "The control-plane nodes to replace, separated by commas"}
+  new: {type: hosts, by_name: true, explicit: true,
+        description: "One blank host for each host in `old`, in the same order. They may be in any inventory group"}
   fenced: {type: hosts, by_name: true, explicit: true, default: [],
-           description: "Old hosts, to declare them off; needed for one that is dead and held state"}
+           description: "Old hosts that you confirm are off and will stay off. Needed for an unreachable node that had
+                         StatefulSet pods, PVCs or attached volumes"}
   endpoint: {type: string, default: null,
-             description: "The API endpoint from now on; by default the present one if it works without the old node,
-                           else a survivor"}
+             description: "The API endpoint to use afterwards, as `HOST[:PORT]`. By default, the current one if it works
+                           without the old node, otherwise a remaining control-plane node"}
   join: {type: enum, values: [kubeadm, kubespray], default: kubeadm,
-         description: "Who joins the new host; kubespray stops for you to run cluster.yml"}
+         description: "The tool that joins the new host. With `kubespray`, the run pauses for you to run cluster.yml"}
   accept_differences: {type: bool, explicit: true, default: false,
-                       description: Go ahead although the new node will lack something that another has}
+                       description: Continue even if the new node will be missing something that its peers have}
   accept_stale_references: {type: bool, explicit: true, default: false,
-                            description: Go ahead although a workload or ConfigMap names the old endpoint}
-  update_inventory: {type: bool, default: true, description: Write the change to the inventory; false only prints it}
-  force: {type: bool, explicit: true, default: false, description: Also evict pods that no controller would start again}
+                            description: Continue even if a workload or ConfigMap still uses the old API endpoint}
+  update_inventory: {type: bool, default: true,
+                     description: "Write the change to the inventory file. If false, only print the change"}
+  force: {type: bool, explicit: true, default: false,
+          description: "Also evict pods that no controller would recreate, as `kubectl drain --force` does"}
   delete_emptydir_data: {type: bool, explicit: true, default: false,
-                         description: Also evict pods whose emptyDir data is lost}
-  drain_timeout: {type: duration, default: 2m, description: How long evictions may take}
+                         description: "Also evict pods that have emptyDir volumes, whose data is lost"}
+  drain_timeout: {type: duration, default: 2m, description: How long to wait for a node's pods to be evicted}
 
 vars:
   choice: "{{ steps.choose }}"
@@ -35,35 +40,35 @@ vars:
   final_nodes: "{{ cluster.working_nodes | reject('in', old) | list + places.api_servers }}"
 
 done_when:
-  - name: The node is replaced
+  - name: The node is already replaced
     kubeadm.replaced: {old: "{{ old }}", new: "{{ new }}"}
 
 preconditions:
-  - name: The release and layout are supported
+  - name: The version and layout are supported
     kubeadm.supported: {}
   - name: etcd has no split brain
     etcd.one_cluster: {leaving: "{{ old }}"}
-  - name: Each old node has a successor
+  - name: Each old node has a replacement
     assert:
       that: old | length == new | length
-      message: old and new differ in length
+      message: old and new list different numbers of hosts
       hint: name one new host for each old one
-  - name: Kubespray will get a safe inventory
+  - name: The inventory will be updated for Kubespray
     when: by_kubespray
     assert:
       that: update_inventory
-      message: join=kubespray needs the inventory changed
-      hint: leave update_inventory out
+      message: join=kubespray must update the inventory, but update_inventory is false
+      hint: remove -e update_inventory=false
   - name: etcd has a stable leader, and keeps its quorum
     etcd.health: {replacing: "{{ old }}"}
-  - name: The old node is reachable, or provably dead
+  - name: The old node is reachable, or confirmed dead
     hosts: "{{ old }}"
     kubeadm.can_leave: {fenced: "{{ fenced }}"}
   - name: The old node can be drained
     hosts: "{{ old }}"
     when: cluster.hosts[inventory_hostname].joined and inventory_hostname in cluster.nodes
     kube.drainable: {force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}"}
-  - name: The new host is ready
+  - name: The new host is ready to join
     hosts: "{{ new }}"
     kubeadm.can_join:
       replacing: "{{ old }}"
@@ -77,7 +82,7 @@ invariants:
 
 steps:
   - id: choose
-    name: Choose the order, the new hosts' roles and the endpoint
+    name: Choose the order, the roles and the API endpoint
     use: parts/choose-replacement
     with:
       old: "{{ old }}"
@@ -88,7 +93,7 @@ steps:
       accept_stale_references: "{{ accept_stale_references }}"
 
   - id: snapshot
-    name: Back up etcd
+    name: Save an etcd snapshot
     etcd.snapshot: {without: "{{ old }}"}
 
   - id: prepare
@@ -97,7 +102,7 @@ steps:
     with: {new: "{{ new }}", leaving: "{{ old }}", places: "{{ places }}", by_kubespray: "{{ by_kubespray }}"}
 
   - id: add_first
-    name: Admit the new node first, if etcd cannot spare the old one
+    name: Join the new node before removing the old one
     when: choice.adds_first
     use: parts/add-before-removing
     with: {choice: "{{ choice }}", update_inventory: "{{ update_inventory }}"}
@@ -114,14 +119,14 @@ steps:
       members: "{{ places.members if choice.adds_first else {} }}"
 
   - id: preflight
-    name: Run the join's preflight checks while there is still a way back
+    name: Run kubeadm's preflight checks for the join
     when: joins_last
     hosts: "{{ places.api_servers }}"
     allow_empty: true
     kubeadm.preflight: {replacing: "{{ old }}"}
 
   - id: retire
-    name: Drain the old node, remove it from etcd and the inventory, and reset it
+    name: Drain, remove and reset the old node
     use: parts/retire-control-planes
     with:
       choice: "{{ choice }}"
@@ -132,12 +137,12 @@ steps:
       update_inventory: "{{ update_inventory }}"
 
   - id: restart_proxy
-    name: Restart kube-proxy on the new endpoint
+    name: Restart kube-proxy to use the new endpoint
     when: steps.clients.repoint_cluster.kube_proxy
     kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: "{{ final_nodes }}"}
 
   - id: admit
-    name: Admit the new node
+    name: Join the new node
     needs: [retire]
     when: joins_last
     hosts: "{{ new }}"
@@ -152,18 +157,18 @@ steps:
     with: {choice: "{{ choice }}"}
 
   - id: introduce
-    name: Introduce the new node to the others
+    name: Add the new node to the server lists
     use: parts/introduce-control-planes
     with: {places: "{{ places }}", endpoint: "{{ choice.endpoint }}", gone: "{{ choice.stale }}",
            leaving: "{{ old }}", accept_differences: "{{ accept_differences }}"}
 
   - id: prove_etcd
-    name: Prove that all voters hold the same data
+    name: Verify that all etcd voters have the same data
     etcd.health: {voters: "{{ choice.final_voters }}", equal_hashes: true}
     timeout: 1m
 
   - id: prove_nodes
-    name: Prove that the nodes are Ready
+    name: Verify that the nodes are Ready
     needs: [introduce, restart_proxy]
     kube.nodes_ready: {hosts: "{{ final_nodes }}"}
 
@@ -173,8 +178,8 @@ steps:
     allow_empty: true
     kubeadm.remove_credentials: {}
 
-# Once the old node is out of etcd and the inventory, it is the new host that a second run must replace.
+# Once the old node is out of etcd and the inventory, a second run must replace the new host instead.
 if_abandoned: |
   {% set to_replace = new if 'retire/inventory' in finished else old %}
-  If {{ new | join(', ') }} is lost, add another blank host to the inventory, and put its name in the place of HOST:
+  If {{ new | join(', ') }} is lost, add another blank host to the inventory, and run this with its name as HOST:
     {{ apply }} -e old={{ to_replace | join(',') }} -e new=HOST

@@ -1,22 +1,27 @@
 version: 1
 name: repoint-endpoint
 description: >-
-  Take addresses at which no server is left out of a kubeadm or Kubespray cluster's settings, and correct the CA
-  in cluster-info. It changes no membership.
+  Remove a dead API server's address from the kubeconfigs and ConfigMaps of a kubeadm or Kubespray cluster, and fix the
+  CA in cluster-info. No node or etcd member is added or removed.
 
 params:
-  from: {type: string, explicit: true, default: null, description: "An endpoint to give up, as HOST:PORT"}
+  from: {type: string, explicit: true, default: null,
+         description: "The dead API endpoint to stop using, as `HOST:PORT`"}
   drop: {type: string, explicit: true, default: null,
-         description: "An address to take out of --etcd-servers and the workers' proxies"}
+         description: "An address or `HOST:PORT` to remove from `--etcd-servers` and the workers' API proxies. It also
+                       stops being used as an endpoint"}
   endpoint: {type: string, default: null,
-             description: "The API endpoint from now on; needed to leave a load balancer or a reachable control plane"}
+             description: "The API endpoint to use afterwards, as `HOST[:PORT]`. It must answer and be in the API
+                           server's certificate. By default, the current one if it works, otherwise another
+                           control-plane node. Needed to move away from a load balancer or a reachable control-plane
+                           node"}
 
 vars:
   given_up: "{{ [from, drop] | select | list }}"
   stale: "{{ steps.endpoint.stale + given_up }}"
 
 preconditions:
-  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
 
 invariants:
@@ -25,12 +30,12 @@ invariants:
 
 steps:
   - id: endpoint
-    name: Choose an endpoint that works
+    name: Choose an API endpoint that works
     kubeadm.endpoint: {without: [], prefer: "{{ endpoint }}", giving_up: "{{ given_up }}"}
 
-  # This run takes no server away, so what it finds is no reason to stop.
+  # This run removes no server, so stale references are only listed.
   - id: dependents
-    name: List the workloads and ConfigMaps that name the old endpoint
+    name: List workloads and ConfigMaps using the old endpoint
     kubeadm.dependents: {to: "{{ steps.endpoint.address }}", from: "{{ stale }}", accept: true}
 
   - id: clients
@@ -44,10 +49,10 @@ steps:
       drop: "{{ drop }}"
 
   - id: restart_proxy
-    name: Restart kube-proxy on the new endpoint
+    name: Restart kube-proxy to use the new endpoint
     when: steps.clients.repoint_cluster.kube_proxy
     kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: "{{ cluster.working_nodes }}"}
 
   - id: prove
-    name: Prove that the nodes are Ready
+    name: Verify that the nodes are Ready
     kube.nodes_ready: {hosts: "{{ cluster.working_nodes }}"}

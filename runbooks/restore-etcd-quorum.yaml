@@ -1,24 +1,28 @@
 version: 1
 name: restore-etcd-quorum
 description: >-
-  Give etcd its quorum back, with the Kubernetes API down. Members that are only stopped are started.
-  Otherwise the cluster is restored from its freshest survivor, or from a snapshot, and regrown.
+  Restore etcd's quorum, even with the Kubernetes API down. If the members are only stopped, they are started. Otherwise
+  etcd is restored from the most up-to-date survivor or from a snapshot, and the other members are re-added.
 
 params:
   fenced: {type: hosts, by_name: true, explicit: true, default: [],
-           description: "The unreachable members, to declare that they are off and stay off"}
+           description: "Every unreachable member, to confirm that it is off and will stay off"}
   snapshot: {type: path, explicit: true, default: null,
-             description: A snapshot file or a backup's folder to restore in place of a survivor}
+             description: "A snapshot file, or one backup directory from etcd-backup, on this machine. By default, the
+                           most up-to-date surviving member is restored"}
   discard_live_data: {type: bool, explicit: true, default: false,
-                      description: "Restore the snapshot even though the cluster works, or could"}
+                      description: "Restore `snapshot` even if the cluster works or could be started. Newer data is
+                                    discarded"}
   damaged: {type: hosts, by_name: true, explicit: true, default: [],
-            description: Reachable members whose data must not be used}
+            description: "Reachable members whose data must not be used, such as one that will not start"}
   redo: {type: string, explicit: true, default: null,
-         description: "An unfinished restore to make again, if its run folder is lost"}
+         description: "The run ID of an unfinished restore to repeat, if its run directory is lost"}
   endpoint: {type: string, default: null,
-             description: "The API endpoint from now on; by default the present one, unless its host is gone"}
+             description: "The API endpoint to use afterwards, as `HOST[:PORT]`. By default, the current one, unless its
+                           host is gone"}
   update_inventory: {type: bool, default: true,
-    description: "On Kubespray, put the hosts that are out last in the inventory; false only prints that"}
+                     description: "On Kubespray, move the hosts that the restore leaves out to the end of their
+                                   inventory groups. If false, only print the change"}
 
 vars:
   choice: "{{ steps.choose }}"
@@ -28,12 +32,12 @@ vars:
   pods_but_etcd: [kube-apiserver, kube-controller-manager, kube-scheduler]
 
 preconditions:
-  - name: The release and layout are supported
+  - name: The version and layout are supported
     kubeadm.supported: {}
 
 steps:
   - id: choose
-    name: Choose between starting and restoring
+    name: Decide whether to start etcd or restore it
     restore.choose:
       snapshot: "{{ snapshot }}"
       discard_live_data: "{{ discard_live_data }}"
@@ -42,22 +46,22 @@ steps:
       redo: "{{ redo }}"
       endpoint: "{{ endpoint }}"
 
-  - name: Restore etcd as one member
+  - name: Restore etcd as a single member
     when: choice.restores
     block:
       - id: kubelets
-        name: Check that the kubelets could start the control planes again
+        name: Check that kubelet can restart the control plane
         hosts: "{{ choice.team | select('in', choice.nodes) | list }}"
         allow_empty: true
         kubelet.can_start: {}
 
       - id: save
-        name: Save the live data
+        name: Save a snapshot of the live etcd data
         when: choice.has_quorum
         etcd.snapshot: {}
 
       - id: stage
-        name: Prove the restore in staging
+        name: Restore into a staging directory and verify it
         hosts: "{{ choice.seed }}"
         restore.stage: {snapshot: "{{ choice.snapshot }}", sha256: "{{ choice.sha256 }}", bump: "{{ choice.bump }}"}
 
@@ -66,18 +70,18 @@ steps:
         restore.fenced: {hosts: "{{ fenced }}", peers: "{{ choice.members }}"}
 
       - id: fence
-        name: Keep their API servers away from the restored etcd
+        name: Block the fenced hosts from etcd's client port
         hosts: "{{ choice.members if choice.fence else [] }}"
         allow_empty: true
         etcd.fence: {block: "{{ choice.fence }}"}
 
       - id: stop
-        name: Stop the control planes
+        name: Stop kubelet, etcd and the control-plane pods
         hosts: "{{ choice.team }}"
         control_plane.stop: {}
 
       - id: restage
-        name: Stage again if the survivor has moved on
+        name: Restore again if the survivor has newer writes
         when: not snapshot
         hosts: "{{ choice.seed }}"
         restore.stage:
@@ -86,12 +90,12 @@ steps:
           bump: "{{ choice.bump }}"
 
       - id: swap
-        name: Swap the restored data in
+        name: Replace etcd's data with the restored data
         hosts: "{{ choice.seed }}"
         restore.swap: {fenced: "{{ fenced }}", voters: "{{ choice.voters }}"}
 
       - id: seed
-        name: Start the restored etcd, without the hosts that are gone
+        name: Start the restored etcd without the lost hosts
         use: parts/start-restored-etcd
         with: {choice: "{{ choice }}", staged: "{{ steps.stage }}"}
 
@@ -101,7 +105,7 @@ steps:
     control_plane.start: {pods: "{{ pods_but_etcd if choice.restores else none }}"}
 
   - id: api
-    name: Wait for the API
+    name: Wait for the Kubernetes API
     kube.api_ready: {}
     timeout: 3m
 
@@ -112,17 +116,17 @@ steps:
     with: {choice: "{{ choice }}", staged: "{{ steps.stage }}"}
 
   - id: rebuild
-    name: Bring the other members and control planes back
+    name: Re-add the other members and control-plane nodes
     when: choice.restores
     use: parts/finish-restore
     with: {choice: "{{ choice }}", has_swapped: "{{ has_swapped }}", update_inventory: "{{ update_inventory }}"}
 
   - id: prove
-    name: Prove that the cluster works
+    name: Verify that the cluster works
     use: parts/prove-recovery
     with: {choice: "{{ choice }}"}
 
   - id: snapshot
-    name: Back up the restored cluster
+    name: Save a snapshot of the restored etcd
     when: has_swapped
     etcd.snapshot: {}

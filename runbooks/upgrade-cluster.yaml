@@ -1,40 +1,46 @@
 version: 1
 name: upgrade-cluster
 description: >-
-  Upgrade a kubeadm cluster by at most one minor version, from its packages or from a folder.
-  The way back ends when kubeadm starts on the first control plane.
+  Upgrade a kubeadm cluster by at most one minor version, from packages or from a directory of binaries. A rollback is
+  possible until kubeadm starts on the first control-plane node.
 
 params:
-  version: {type: string, explicit: true, description: "The release to go to, such as 1.34.3"}
+  version: {type: string, explicit: true, description: "The full Kubernetes version to upgrade to, such as 1.34.3"}
   binaries: {type: path, default: null,
-             description: "A folder here with kubeadm, kubelet, kubectl and images/*.tar; by default packages are used"}
-  patches: {type: string, default: null, description: "A folder of kubeadm's patches on the nodes"}
-  backup_dir: {type: path, default: ~/etcd-backups, description: Where the backup goes}
-  batch: {type: int, default: 1, description: How many workers go at once}
+             description: "A directory on this machine with `kubeadm`, `kubelet`, `images/*.tar` and optionally
+                           `kubectl`. A subdirectory named after a node's `uname -m` takes precedence. By default,
+                           packages are used"}
+  patches: {type: string, default: null, description: "A directory of kubeadm patches, which must exist on every node"}
+  backup_dir: {type: path, default: ~/etcd-backups,
+               description: The directory for the etcd backup. No older backup is deleted}
+  batch: {type: int, default: 1, description: How many workers to upgrade at once}
   accept_lost_edits: {type: bool, explicit: true, default: false,
-                      description: "Go ahead although kubeadm will drop hand edits, or they cannot be seen"}
+                      description: "Continue even if kubeadm will overwrite manual edits, or the run cannot check for
+                                    them. Changes made by your patches count as edits too"}
   ignore_checks: {type: string, explicit: true, default: null,
-                  description: "kubeadm's preflight checks to pass over, with commas"}
-  force: {type: bool, explicit: true, default: false, description: Also evict pods that no controller would start again}
+                  description: "kubeadm preflight checks to skip, separated by commas. The CoreDNS checks are always
+                                skipped in a cluster without CoreDNS"}
+  force: {type: bool, explicit: true, default: false,
+          description: "Also evict pods that no controller would recreate, as `kubectl drain --force` does"}
   delete_emptydir_data: {type: bool, explicit: true, default: false,
-                         description: Also evict pods whose emptyDir data is lost}
-  drain_timeout: {type: duration, default: 5m, description: How long a node's evictions may take}
+                         description: "Also evict pods that have emptyDir volumes, whose data is lost"}
+  drain_timeout: {type: duration, default: 5m, description: How long to wait for a node's pods to be evicted}
 
 done_when:
-  - {name: The cluster runs that release, upgrade.done: {version: "{{ version }}"}}
+  - {name: The cluster already runs this version, upgrade.done: {version: "{{ version }}"}}
 
 preconditions:
-  - {name: The release and layout are supported, kubeadm.supported: {}}
+  - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
-  - {name: The version skew allows it, upgrade.path: {version: "{{ version }}"}}
+  - {name: The version skew policy allows the upgrade, upgrade.path: {version: "{{ version }}"}}
   - {name: "etcd is healthy, with a stable leader", etcd.health: {}}
-  - name: etcd keeps its data, and kubeadm's copy of it fits
+  - name: etcd keeps its data directory, with room for a copy
     hosts: "{{ cluster.leader_last }}"
     upgrade.etcd_storage: {patched: "{{ patches is not none }}"}
-  - name: No zombie member would come back with etcd 3.6
+  - name: No removed member would come back with etcd 3.6
     hosts: "{{ cluster.leader_last }}"
     upgrade.etcd_members: {version: "{{ version }}"}
-  - name: Every node can be drained, and no disruption budget is used up
+  - name: Every node can be drained within disruption budgets
     hosts: "{{ cluster.nodes }}"
     kube.drainable: {force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}", within_budgets: true}
   - name: Every node has the patches
@@ -50,14 +56,14 @@ preconditions:
       test ! -e /etc/systemd/system/runbook-controller-manager.service
       || ! echo "apply controller-manager-on-host first, to bring it back"
 
-# Quorum is not enough: the next restart must be able to spare a member.
+# Quorum is not enough: etcd must also survive the next member's restart.
 invariants:
   - etcd.health: {}
   - kube.api_ready: {}
 
 steps:
   - id: hand_edits
-    name: Look for hand edits that kubeadm would drop
+    name: Check for manual edits that kubeadm would overwrite
     hosts: "{{ cluster.nodes }}"
     upgrade.hand_edits:
       version: "{{ version }}"
@@ -65,7 +71,7 @@ steps:
       addons: "{{ inventory_hostname == cluster.leader_last[-1] }}"
 
   - id: stage
-    name: Bring the programs and images to every node
+    name: Stage the new binaries and images on every node
     hosts: "{{ cluster.nodes }}"
     upgrade.stage:
       version: "{{ version }}"
@@ -77,9 +83,9 @@ steps:
     name: Back up etcd and the PKI
     etcd.backup: {dir: "{{ backup_dir }}"}
 
-  # All of them first, as no kubelet may be newer than an API server.
+  # All API servers are upgraded first, because no kubelet may be newer than an API server.
   - id: control_planes
-    name: Upgrade the control planes one at a time
+    name: Upgrade the control-plane nodes, one at a time
     hosts: "{{ cluster.leader_last }}"
     serial: 1
     use: parts/upgrade-control-plane
@@ -90,7 +96,7 @@ steps:
       ignore_checks: "{{ ignore_checks }}"
 
   - id: their_kubelets
-    name: Upgrade their kubelets one at a time
+    name: Upgrade the control-plane kubelets, one at a time
     hosts: "{{ cluster.leader_last }}"
     serial: 1
     use: parts/upgrade-kubelet
@@ -119,15 +125,15 @@ steps:
       drain_timeout: "{{ drain_timeout }}"
 
   - id: prove_release
-    name: Prove that all run the new release
+    name: Verify the version of every API server and kubelet
     upgrade.done: {version: "{{ version }}"}
     timeout: 1m
 
   - id: prove_etcd
-    name: Prove that all voters hold the same data
+    name: Verify that all etcd voters have the same data
     etcd.health: {equal_hashes: true}
     timeout: 2m
 
   - id: prove_leaders
-    name: Prove that the controller-manager and the scheduler work
+    name: Verify that controller-manager and scheduler work
     kube.leaders_renew: {}

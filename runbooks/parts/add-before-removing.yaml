@@ -1,25 +1,25 @@
 version: 1
 name: add-before-removing
-description: Join the successors while the old control planes still run.
+description: Join the replacements while the old control-plane nodes are still running.
 
 params:
-  choice: {type: data, description: What parts/choose-replacement gave}
-  update_inventory: {type: bool, description: Write the change to the inventory; false only prints it}
+  choice: {type: data, description: The outputs of parts/choose-replacement}
+  update_inventory: {type: bool, description: "Write the change to the inventory file. If false, only print the change"}
 
 steps:
   - id: open
-    name: Give the join an endpoint and the right CA
+    name: Set the endpoint and CA that the join will use
     kubeadm.repoint_cluster: {to: "{{ cluster.endpoint or cluster.hosts[choice.old[0]].api }}", from: []}
 
   - id: grow
-    name: Admit the new node first
+    name: Join the new node first
     hosts: "{{ choice.new }}"
     serial: 1
     use: admit-control-plane
     with: {new: "{{ inventory_hostname }}", leaving: "{{ choice.old }}", places: "{{ choice.places }}"}
 
   - id: grow_inventory
-    name: Update the inventory
+    name: Replace the old node in the inventory
     for_each: choice.new
     inventory.replace:
       old: "{{ choice.predecessors[item] }}"
@@ -28,4 +28,4 @@ steps:
       pins: "{{ choice.places.pins }}"
       required: "{{ choice.by_kubespray }}"
       print_only: "{{ not update_inventory }}"
-    irreversible: true # It must go on matching the cluster.
+    irreversible: true # The inventory must keep matching the cluster.

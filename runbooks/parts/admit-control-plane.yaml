@@ -1,21 +1,21 @@
 version: 1
 name: admit-control-plane
-description: Join a blank host with the duties that were chosen for it.
+description: Join a blank host in the roles that were chosen for it.
 
 params:
   new: {type: host, description: The blank host}
-  leaving: {type: hosts, default: [], description: The hosts that leave}
-  places: {type: data, description: What control_plane.places gave}
+  leaving: {type: hosts, default: [], description: The hosts being removed}
+  places: {type: data, description: The outputs of control_plane.places}
 
 steps:
   - id: member
-    name: Add {{ new }} to etcd, as a service
+    name: Start etcd as a service and add it as a member
     when: new in places.services
     hosts: "{{ new }}"
     kubespray.join_etcd: {name: "{{ places.services[new] }}", replacing: "{{ leaving }}"}
 
   - id: join
-    name: Join {{ new }} as a control plane
+    name: Join {{ new }} as a control-plane node
     when: new in places.api_servers
     hosts: "{{ new }}"
     kubeadm.join: {replacing: "{{ leaving }}", runs_workloads: "{{ new in places.untainted }}"}

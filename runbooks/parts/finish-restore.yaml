@@ -1,11 +1,11 @@
 version: 1
 name: finish-restore
-description: Grow a restored cluster of one member back to all the hosts that are left.
+description: Re-add the remaining hosts to an etcd cluster that was restored as a single member.
 
 params:
-  choice: {type: data, description: What restore.choose gave}
+  choice: {type: data, description: The outputs of restore.choose}
   has_swapped: {type: bool, description: Whether this run has put the restored data in place}
-  update_inventory: {type: bool, description: Write the change to the inventory; false only prints it}
+  update_inventory: {type: bool, description: "Write the change to the inventory file. If false, only print the change"}
 
 steps:
   - when: has_swapped
@@ -16,18 +16,18 @@ steps:
         irreversible: true # The old endpoint is gone.
 
       - id: mirror_pods
-        name: Forget the static pods of the hosts that are gone
+        name: Delete the lost hosts' mirror pods
         kube.drop_mirror_pods: {nodes: "{{ choice.left_out }}"}
 
   - id: regrow
-    name: Regrow etcd, one learner at a time
+    name: Re-add the other etcd members, one at a time
     hosts: "{{ choice.others }}"
     allow_empty: true
     serial: 1
     restore.rejoin: {seed: "{{ choice.seed }}"}
 
   - id: start_others
-    name: Start the other control planes
+    name: Start the control plane on the other nodes
     hosts: "{{ choice.team[1:] }}"
     allow_empty: true
     control_plane.start: {}
@@ -44,5 +44,5 @@ steps:
         restore.finish: {}
 
       - id: inventory
-        name: Keep the inventory safe for Kubespray
+        name: List the lost hosts last in Kubespray's inventory
         kubespray.put_last: {hosts: "{{ choice.left_out }}", print_only: "{{ not update_inventory }}"}

@@ -1,18 +1,19 @@
 version: 1
 name: introduce-control-planes
-description: Enter hosts that have joined in every list of servers, and prove their API servers.
+description: Add newly joined hosts to every server list, and verify their API servers.
 
 params:
-  places: {type: data, description: What control_plane.places gave}
+  places: {type: data, description: The outputs of control_plane.places}
   endpoint: {type: string, description: The cluster's endpoint}
-  gone: {type: data, default: [], description: The names and addresses of the hosts that have left}
-  leaving: {type: hosts, default: [], description: The hosts that have left}
-  accept_differences: {type: bool, default: false, description: Only list the settings in which a new kubelet differs}
+  gone: {type: data, default: [], description: The names and addresses of the hosts that were removed}
+  leaving: {type: hosts, default: [], description: The hosts that were removed}
+  accept_differences: {type: bool, default: false,
+                       description: Continue even if a new kubelet's settings differ from its peers'}
 
-# The first four are never undone, as they must go on matching the cluster.
+# The first four steps are never undone, because what they write must keep matching the cluster.
 steps:
   - id: lists
-    name: Roll the API servers and the workers' proxies, one at a time
+    name: Add the new node to --etcd-servers and API proxies
     hosts: "{{ places.listers }}"
     serial: 1
     allow_empty: true
@@ -24,13 +25,13 @@ steps:
     irreversible: true
 
   - id: configuration
-    name: List the new members in kubeadm-config
+    name: Add the new etcd member to kubeadm-config
     when: places.services | length > 0
     kubeadm.repoint_cluster: {to: "{{ endpoint }}", from: "{{ gone }}", members: "{{ places.services }}"}
     irreversible: true
 
   - id: loopback
-    name: Point the new kubeconfigs at their own host, like the others
+    name: Point the new node's kubeconfigs at localhost
     when: places.loopback is not none
     hosts: "{{ places.api_servers }}"
     allow_empty: true
@@ -38,7 +39,7 @@ steps:
     irreversible: true
 
   - id: allow_lists
-    name: Add them to the kubelets' allow-lists
+    name: Add the new node to the kubelets' allow-lists
     when: places.api_servers | length > 0
     hosts: "{{ (cluster.working_nodes | reject('in', leaving) | list + places.api_servers) | unique | list }}"
     allow_empty: true
@@ -47,12 +48,12 @@ steps:
     irreversible: true
 
   - id: prove_write
-    name: Prove a write through each new API server
+    name: Verify a write through each new API server
     for_each: places.api_servers
     kube.write_test: {via: "{{ item }}"}
 
   - id: prove_kubelet
-    name: Prove that each new kubelet has its peers' settings
+    name: Verify that the new kubelet has its peers' settings
     hosts: "{{ places.api_servers }}"
     allow_empty: true
     kubelet.matches_peers: {without: "{{ places.api_servers }}", accept: "{{ accept_differences }}"}

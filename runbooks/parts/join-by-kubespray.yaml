@@ -1,17 +1,17 @@
 version: 1
 name: join-by-kubespray
-description: Wait while the operator runs Kubespray's cluster.yml, and check the result.
+description: Wait while you run Kubespray's cluster.yml, and check the result.
 
 params:
-  choice: {type: data, description: What parts/choose-replacement gave}
+  choice: {type: data, description: The outputs of parts/choose-replacement}
 
 steps:
   - id: provision
-    name: Let Kubespray provision the new host
-    pause: "Run this in your Kubespray checkout, to its end: {{ choice.places.command }}"
+    name: Wait for you to run Kubespray's cluster.yml
+    pause: "Run this in your Kubespray checkout and wait for it to finish: {{ choice.places.command }}"
 
   - id: joined
-    name: Check what Kubespray has made
+    name: Verify that Kubespray joined the new node
     hosts: "{{ choice.new }}"
     kubespray.joined:
       member: "{{ inventory_hostname in choice.places.members }}"

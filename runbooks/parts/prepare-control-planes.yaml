@@ -1,23 +1,23 @@
 version: 1
 name: prepare-control-planes
-description: Get blank hosts and the cluster ready for their joins, with changes that can be undone.
+description: Prepare blank hosts and the cluster for a join. Every change can be undone.
 
 params:
   new: {type: hosts, description: The blank hosts}
-  leaving: {type: hosts, default: [], description: The hosts that leave}
-  places: {type: data, description: What control_plane.places gave}
-  by_kubespray: {type: bool, default: false, description: Kubespray is to set the hosts up}
+  leaving: {type: hosts, default: [], description: The hosts being removed}
+  places: {type: data, description: The outputs of control_plane.places}
+  by_kubespray: {type: bool, default: false, description: Whether Kubespray sets up the new hosts}
 
 steps:
   - id: setup
-    name: Set it up like its peers
+    name: Copy kubelet, CNI and kernel settings from a peer
     when: not by_kubespray
     hosts: "{{ places.api_servers }}"
     allow_empty: true
     kubeadm.prepare: {replacing: "{{ leaving }}"}
 
   - id: fence
-    name: Let it through the fence that a restore has left
+    name: Unblock the new node in etcd's firewall
     hosts: "{{ (cluster.fencing + new) | unique | list if cluster.fencing else [] }}"
     allow_empty: true
     etcd.fence: {allow: "{{ new }}"}

@@ -1,6 +1,6 @@
 version: 1
 name: reboot-host
-description: Drain one host, reboot it, and wait until it does all that it did before.
+description: Drain one host, reboot it, and wait until it is healthy again.
 
 params:
   host: {type: host}
@@ -23,7 +23,7 @@ steps:
     timeout: "{{ drain_timeout }}"
 
   - id: command
-    name: Run the command
+    name: Run your command before the reboot
     when: command is not none
     hosts: "{{ host }}"
     run: "{{ command | raw }}"
@@ -31,7 +31,7 @@ steps:
     irreversible: true
 
   - id: move_leader
-    name: Move etcd's leadership away
+    name: Move etcd leadership off {{ host }}
     when: host in cluster.leader_last and cluster.members | length > 1
     etcd.move_leader: {away_from: ["{{ host }}"]}
 
@@ -42,31 +42,31 @@ steps:
     timeout: "{{ timeout }}"
 
   - id: etcd
-    name: Wait for etcd
+    name: Wait until etcd is healthy
     when: host in cluster.leader_last
     etcd.health: {}
     timeout: "{{ timeout }}"
 
   - id: api
-    name: Wait for its API server
+    name: Wait for the API server on {{ host }}
     when: host in cluster.control_planes
     kube.api_ready: {host: "{{ host }}"}
     timeout: "{{ timeout }}"
 
   - id: ready
-    name: Wait until it is Ready in its new boot
+    name: Wait until {{ host }} is Ready after the reboot
     when: is_node
     kube.nodes_ready: {hosts: ["{{ host }}"], boot_id: "{{ steps.reboot.boot_id }}"}
     timeout: "{{ timeout }}"
 
   - id: uncordon
-    name: Uncordon it, unless it was cordoned before
+    name: Uncordon {{ host }} unless it was cordoned before
     when: is_node and not steps.drain.was_cordoned
     kube.uncordon: {node: "{{ host }}"}
-    irreversible: true # A rollback must not cordon a node that is well.
+    irreversible: true # A rollback must not cordon a healthy node.
 
   - id: gate
-    name: Wait for the gate
+    name: Wait until your gate command succeeds
     when: gate is not none
     hosts: "{{ gate_host }}"
     run: "{{ gate | raw }}"

@@ -3,8 +3,8 @@ name: reconnect-workers
 description: Point the workers at a restored cluster, and restart their kubelets.
 
 params:
-  choice: {type: data, description: What restore.choose gave}
-  staged: {type: data, description: What restore.stage gave}
+  choice: {type: data, description: The outputs of restore.choose}
+  staged: {type: data, description: The outputs of restore.stage}
 
 steps:
   - hosts: "{{ choice.workers }}"
@@ -16,16 +16,16 @@ steps:
         kubeadm.repoint_host: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}"}
 
       - id: proxies
-        name: Drop the hosts that are gone from their proxies
+        name: Remove the lost hosts from the workers' API proxies
         control_plane.server_lists: {drop: "{{ choice.stale }}"}
         irreversible: true
 
       - id: restart_kubelets
-        name: Restart their kubelets
+        name: Restart the workers' kubelets
         systemd.unit: {name: kubelet, state: restarted}
 
       - id: supersede_workers
-        name: Give them the note too
+        name: Record the restore on the workers
         restore.supersede:
           new: "{{ staged.cluster_id }}"
           ca: "{{ choice.anchor }}"

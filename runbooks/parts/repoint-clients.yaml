@@ -1,15 +1,16 @@
 version: 1
 name: repoint-clients
-description: Take old API addresses out of the cluster's ConfigMaps, the nodes' kubeconfigs and the lists of servers.
+description: Remove old API addresses from the cluster's ConfigMaps, the nodes' kubeconfigs and the server lists.
 
 params:
-  to: {type: string, description: The endpoint from now on}
-  from: {type: data, description: The names and addresses that it replaces}
+  to: {type: string, description: The new API endpoint}
+  from: {type: data, description: The names and addresses that the new endpoint replaces}
   nodes: {type: data, description: The hosts whose kubeconfigs are repointed}
-  list_hosts: {type: data, description: "The hosts whose lists of servers, such as --etcd-servers, are updated"}
-  drop: {type: data, default: null, description: "What leaves those lists, if not all of `from`"}
-  api_servers: {type: data, default: null, description: The API servers that enter those lists}
-  members: {type: data, default: null, description: The etcd members that enter those lists}
+  list_hosts: {type: data, description: "The hosts whose server lists, such as --etcd-servers, are updated"}
+  drop: {type: data, default: null,
+         description: "The addresses to remove from the server lists. By default, all of `from`"}
+  api_servers: {type: data, default: null, description: The API servers to add to the server lists}
+  members: {type: data, default: null, description: The etcd members to add to the server lists}
 
 steps:
   - id: repoint_cluster
@@ -23,7 +24,7 @@ steps:
     kubeadm.repoint_host: {to: "{{ to }}", from: "{{ from }}"}
 
   - id: lists
-    name: Update the lists of servers, one host at a time
+    name: Update --etcd-servers and the workers' API proxies
     hosts: "{{ list_hosts }}"
     serial: 1
     allow_empty: true
@@ -33,6 +34,6 @@ steps:
       api_servers: "{{ api_servers }}"
       members: "{{ members }}"
 
-# The caller restarts kube-proxy, at the moment that suits it.
+# The caller restarts kube-proxy, because the right moment differs between runbooks.
 outputs:
   repoint_cluster: "{{ steps.repoint_cluster }}"

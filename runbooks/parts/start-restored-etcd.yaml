@@ -3,15 +3,15 @@ name: start-restored-etcd
 description: Make the stopped control planes forget the old cluster, and start etcd on the restored data.
 
 params:
-  choice: {type: data, description: What restore.choose gave}
-  staged: {type: data, description: What restore.stage gave}
+  choice: {type: data, description: The outputs of restore.choose}
+  staged: {type: data, description: The outputs of restore.stage}
 
 steps:
   - hosts: "{{ choice.team }}"
     allow_unreachable: true
     block:
       - id: supersede
-        name: Note that the old cluster is superseded
+        name: Record that the old etcd cluster is superseded
         restore.supersede:
           new: "{{ staged.cluster_id }}"
           ca: "{{ choice.anchor }}"
@@ -19,11 +19,11 @@ steps:
           old_members: "{{ choice.old_members }}"
 
       - id: lists
-        name: Drop the hosts that are gone from --etcd-servers
+        name: Remove the lost hosts from --etcd-servers
         control_plane.server_lists: {drop: "{{ choice.stale }}", stopped: true}
 
       - id: repoint_members
-        name: Drop them from the control planes' kubeconfigs
+        name: Repoint the control-plane nodes' kubeconfigs
         kubeadm.repoint_host: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}"}
 
   - id: start_etcd

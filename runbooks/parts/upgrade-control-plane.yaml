@@ -1,6 +1,6 @@
 version: 1
 name: upgrade-control-plane
-description: Have kubeadm replace one control plane's pods.
+description: Upgrade one node's control-plane pods with kubeadm.
 
 params:
   host: {type: host}
@@ -10,12 +10,12 @@ params:
 
 steps:
   - id: move_leader
-    name: Move etcd's leadership away
+    name: Move etcd leadership off {{ host }}
     when: cluster.members | length > 1
     etcd.move_leader: {away_from: ["{{ host }}"]}
 
   - id: kubeadm
-    name: Upgrade {{ host }}
+    name: Upgrade the control plane with kubeadm
     hosts: "{{ host }}"
     upgrade.kubeadm:
       version: "{{ version }}"
@@ -24,11 +24,11 @@ steps:
       ignore_checks: "{{ ignore_checks }}"
 
   - id: etcd
-    name: Wait for etcd
+    name: Wait until etcd is healthy
     etcd.health: {}
     timeout: 3m
 
   - id: api
-    name: Wait for its API server
+    name: Wait for the API server on {{ host }}
     kube.api_ready: {host: "{{ host }}"}
     timeout: 3m

@@ -1,6 +1,6 @@
 version: 1
 name: upgrade-kubelet
-description: Drain one node, and put the staged kubelet in the place of its own.
+description: Drain one node, and replace its kubelet with the staged version.
 
 params:
   host: {type: host}
@@ -18,18 +18,18 @@ steps:
     timeout: "{{ drain_timeout }}"
 
   - id: kubeadm
-    name: Write its kubelet's configuration
+    name: Upgrade the kubelet configuration with kubeadm
     when: host in cluster.workers
     hosts: "{{ host }}"
     upgrade.kubeadm: {version: "{{ version }}", patches: "{{ patches }}"}
 
   - id: install
-    name: Install the programs, and restart kubelet
+    name: Install the new binaries and restart kubelet
     hosts: "{{ host }}"
     upgrade.install: {version: "{{ version }}", from_folder: "{{ from_folder }}"}
 
   - id: ready
-    name: Wait until it is Ready on the new release
+    name: Wait until {{ host }} is Ready on the new version
     kube.nodes_ready: {hosts: ["{{ host }}"], kubelet: "{{ version }}"}
     timeout: 5m
 
@@ -37,17 +37,17 @@ steps:
   - when: host not in cluster.workers
     block:
       - id: etcd
-        name: Wait for etcd
+        name: Wait until etcd is healthy
         etcd.health: {}
         timeout: 3m
 
       - id: api
-        name: Wait for its API server
+        name: Wait for the API server on {{ host }}
         kube.api_ready: {host: "{{ host }}"}
         timeout: 3m
 
   - id: uncordon
-    name: Uncordon it, unless it was cordoned before
+    name: Uncordon {{ host }} unless it was cordoned before
     when: not steps.drain.was_cordoned
     kube.uncordon: {node: "{{ host }}"}
-    irreversible: true # A rollback must not cordon a node that is well.
+    irreversible: true # A rollback must not cordon a healthy node.
