@@ -26,7 +26,7 @@ pub fn holds(facts: &HostFacts, pin: &str) -> bool {
 
 pub fn foreign(host: &HostName, facts: &HostFacts) -> Fault {
     Fault::new(format!("{}/ca.crt on {host} is not the CA that the cluster's kubelets trust", facts.layout.pki_dir))
-        .hint("put the cluster's ca.crt and ca.key back there, from another control plane or a backup")
+        .hint("restore the cluster's ca.crt and ca.key to that directory, from another control-plane node or a backup")
 }
 
 #[cfg(test)]

@@ -50,7 +50,7 @@ impl Instance {
     pub fn unit(&self) -> Result<String> {
         let cannot = |why: &str| {
             Fault::new(format!("the controller-manager's manifest {why}"))
-                .hint("write it as kubeadm does, then try again")
+                .hint("rewrite the manifest in the form that kubeadm generates, then try again")
         };
         let container = manifest::container(&self.manifest).unwrap_or_default();
         let list = |key: &str| container[key].as_array().cloned().unwrap_or_default();
@@ -59,10 +59,10 @@ impl Instance {
         let (_, arguments) = words
             .split_first()
             .filter(|(program, _)| program.rsplit('/').next() == Some(POD))
-            .ok_or_else(|| cannot("does not start kube-controller-manager itself"))?;
+            .ok_or_else(|| cannot("does not run kube-controller-manager directly"))?;
         let mut variables = list("env");
         if words.iter().any(|word| word.contains("$(")) || variables.iter().any(|it| !it["valueFrom"].is_null()) {
-            return Err(cannot("has values that only kubelet can work out"));
+            return Err(cannot("uses `$(...)` or `valueFrom`, which only kubelet can resolve"));
         }
         variables.retain(|variable| variable["name"] != "PATH");
         let on_host = |word: &str| {

@@ -40,7 +40,7 @@ pub fn judge(pod: &Pod, daemon_sets: &[String], options: DrainOptions) -> Verdic
         () if has_scratch && !options.delete_emptydir_data => {
             Verdict::Refuse("its emptyDir data would be lost", "delete_emptydir_data")
         }
-        () if controller.is_none() && !options.force => Verdict::Refuse("no controller would start it again", "force"),
+        () if controller.is_none() && !options.force => Verdict::Refuse("no controller would recreate it", "force"),
         () => Verdict::Evict,
     }
 }

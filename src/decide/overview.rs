@@ -28,28 +28,28 @@ pub struct Overview {
     pub id: Option<Id>,
     /// The hash of the CA's public key.
     pub ca: Option<String>,
-    /// `None`, like `endpoint` and each host's `node`, while the API is down.
+    /// The Kubernetes version. Null while the API is down, as are `endpoint` and each host's `node`.
     pub version: Option<String>,
     pub endpoint: Option<String>,
-    /// The kubeconfig's server, if that is the way to the API.
+    /// The kubeconfig's server, if the API is reached through a kubeconfig.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
     pub leader: Option<HostName>,
     pub members: Vec<MemberOverview>,
-    /// The hosts of the API servers, dead ones too.
+    /// The control-plane nodes, including those that are down.
     pub control_planes: Vec<HostName>,
     /// The hosts that are nodes.
     pub nodes: Vec<HostName>,
-    /// Those of them that are reachable, with a running kubelet that does not call them unready, and no foreign CA.
+    /// The nodes that are reachable, run kubelet, do not report NotReady, and do not have another cluster's CA.
     pub working_nodes: Vec<HostName>,
     /// The hosts of the API servers and of etcd's members, with etcd's leader last.
     pub leader_last: Vec<HostName>,
     /// The other nodes.
     pub workers: Vec<HostName>,
     pub unreachable: Vec<HostName>,
-    /// The Nodes that no host of the inventory is.
+    /// The Nodes that match no host in the inventory.
     pub unlisted: Vec<NodeName>,
-    /// The hosts whose etcd turns away API servers from before a restore.
+    /// The hosts whose etcd blocks connections from API servers that were left out of a restore.
     pub fencing: Vec<HostName>,
     pub hosts: BTreeMap<HostName, HostOverview>,
 }
@@ -66,12 +66,12 @@ pub struct MemberOverview {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HostOverview {
     pub reachable: bool,
-    /// Whether it holds a kubelet's credentials.
+    /// Whether the host has kubelet credentials.
     pub joined: bool,
     pub node: Option<NodeName>,
     /// The address of its API server.
     pub api: Option<String>,
-    /// The Node's own word; `None` if its kubelet is silent.
+    /// The Node's Ready condition; null if its kubelet is not reporting.
     pub ready: Option<bool>,
 }
 
@@ -193,12 +193,15 @@ impl Overview {
                 (then, Some(now)) if then == now || journalled.contains(&now.as_str()) => None,
                 (then, Some(now)) => Some(
                     Fault::new(format!("this is another cluster: its {what} is {now}, and the run started on {then}"))
-                        .hint("check where the inventory's or the kubeconfig's addresses lead from this machine"),
+                        .hint(
+                            "check that the addresses in the inventory or kubeconfig reach the right cluster from this \
+                             machine",
+                        ),
                 ),
                 (_, None) if self.ca.is_some() => None,
                 (_, None) => Some(
                     Fault::new(format!("the cluster's {what} cannot be read, so this may be another cluster"))
-                        .hint("make a healthy control plane reachable, then try again"),
+                        .hint("make a healthy control-plane node reachable, then try again"),
                 ),
             }
         }))

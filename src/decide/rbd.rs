@@ -13,7 +13,7 @@ use crate::formats::version::Version;
 
 const PROVISIONER: &str = "kubernetes.io/rbd";
 pub const REMOVED_IN: Version = Version::minor(1, 31);
-pub const USE_CSI: &str = "install ceph-csi, and make the claims again with a class of rbd.csi.ceph.com";
+pub const USE_CSI: &str = "install ceph-csi, and recreate the PVCs with a StorageClass that uses rbd.csi.ceph.com";
 /// More than any StatefulSet has, and few enough to hold their names.
 const MOST_REPLICAS: i32 = 10_000;
 

@@ -47,7 +47,7 @@ impl NginxProxy {
     pub fn chain(&self, host: &HostName) -> String {
         let mut links = Vec::from_iter((self.has_node == Some(false)).then(|| format!("{host} has no Node.")));
         let port = if self.is_listening { "Something listens" } else { "Nothing listens" };
-        links.push(format!("{port} on 127.0.0.1:{API_PORT} of {host}, where its kubelet looks for the API."));
+        links.push(format!("{port} on 127.0.0.1:{API_PORT} of {host}, where its kubelet connects to the API."));
         links.push(match &self.container {
             Some(it) => format!("The container nginx-proxy ({}) is {}.", it.image_name(), it.state.status),
             None => "There is no container nginx-proxy.".to_owned(),
@@ -68,12 +68,12 @@ impl ProxyProblem {
     pub fn advice(self) -> &'static str {
         match self {
             Self::WrongConfd => {
-                "add -e confd=FILE, a static confd built for that host, or -e image=NAME with a right one in it"
+                "add -e confd=FILE, a static confd built for that host, or -e image=NAME with the right confd in it"
             }
-            Self::NoContainer => "run `rke up`, which makes the container",
+            Self::NoContainer => "run `rke up`, which creates the container",
             Self::Unexplained => {
-                "confd's architecture is not the cause; read `docker logs \
-                 nginx-proxy`, then `docker restart nginx-proxy`"
+                "confd's architecture is not the cause; read `docker logs nginx-proxy`, then run `docker restart \
+                 nginx-proxy`"
             }
         }
     }

@@ -27,8 +27,11 @@ pub fn unsupported(hosts: &[(&HostName, &HostFacts)]) -> Vec<Fault> {
             faults.push(facts.no_etcd(host));
         } else if !knows_members && facts.api.as_ref().is_some_and(ApiFacts::has_external_etcd) {
             let fault =
-                Fault::new(format!("the API server on {host} uses an external etcd, and no member is in reach"));
-            faults.push(fault.hint("list its hosts in the group `etcd`; it must be set up as Kubespray does it"));
+                Fault::new(format!("the API server on {host} uses an external etcd, and no etcd member is reachable"));
+            faults.push(fault.hint(
+                "list the etcd hosts in the group `etcd`; only an external etcd set up the way Kubespray does is \
+                 supported",
+            ));
         }
     }
     faults
@@ -36,7 +39,8 @@ pub fn unsupported(hosts: &[(&HostName, &HostFacts)]) -> Vec<Fault> {
 
 fn outside(host: &HostName, program: &str, version: &str, range: &RangeInclusive<Version>) -> Option<Fault> {
     let version = Version::find_minor(version).filter(|version| !range.contains(version))?;
-    let next = if version < *range.start() { "do this by hand, then upgrade" } else { "use a newer runbook" };
+    let next =
+        if version < *range.start() { "do this by hand, then upgrade" } else { "use a newer version of runbook" };
     let known = format!("{} to {}", range.start(), range.end());
     Some(Fault::new(format!("{host} runs {program} {version}, and only {known} is supported")).hint(next))
 }

@@ -53,31 +53,37 @@ impl Running {
         if let Some((host, now)) = self.versions().find(|(_, now)| **now > target) {
             faults.push(
                 Fault::new(format!("{host} runs {now}, which is newer than {target}"))
-                    .hint("there is no downgrade; name that release or a later one"),
+                    .hint("downgrades are not supported; choose that version or a later one"),
             );
         }
         if let Some((host, now)) = self.api_servers.iter().find(|(_, now)| now.minor + 1 < minor) {
             let next = Version::minor(now.major, now.minor + 1);
             faults.push(
                 Fault::new(format!("{host} runs {now}, and {target} skips a minor version"))
-                    .hint(format!("upgrade to a release of {next} first")),
+                    .hint(format!("upgrade to {next} first")),
             );
         }
         let may_trail = |now: &Version| if *now < Version::minor(1, 25) { 2 } else { 3 };
         for (node, now) in self.kubelets.iter().filter(|(_, now)| now.minor + may_trail(now) < minor) {
             faults.push(
-                Fault::new(format!("the kubelet of {node} runs {now}, too old for an API server of {target}"))
-                    .hint("run this with the control plane's present release first, to bring the kubelets up to it"),
+                Fault::new(format!("the kubelet of {node} runs {now}, too old for an API server of {target}")).hint(
+                    "first run this upgrade with the control plane's current version, to bring the kubelets up to that \
+                     version",
+                ),
             );
         }
         if let Some(etcd) = self.etcd.filter(|etcd| *etcd <= LAST_UNSAFE_ETCD)
             && brings_next_etcd(target, self.pinned_etcd)
         {
             let hint = match self.pinned_etcd {
-                Some(_) => "make etcd.local.imageTag in the ConfigMap kubeadm-config the latest 3.5 for this upgrade",
-                None => "upgrade to the latest patch of the present minor version first",
+                Some(_) => {
+                    "for this upgrade, set etcd.local.imageTag to the latest 3.5 version: kubectl -n kube-system edit \
+                     cm kubeadm-config"
+                }
+                None => "upgrade to the latest patch of the current minor version first",
             };
-            let message = format!("{target} brings etcd {NEXT_ETCD}, which etcd {etcd} cannot be upgraded to safely");
+            let message =
+                format!("{target} installs etcd {NEXT_ETCD}, and etcd {etcd} cannot be upgraded to it safely");
             faults.push(Fault::new(message).hint(hint));
         }
         faults

@@ -15,7 +15,7 @@ pub fn check(seen: &DiagnosticData) -> Vec<Finding> {
     let finding = |condition, fault: &Fault| Finding {
         condition,
         evidence: fault.message.clone(),
-        next: Next::Person(fault.hint.clone().unwrap_or("fix that, then look again".to_owned())),
+        next: Next::Person(fault.hint.clone().unwrap_or("fix that, then check again".to_owned())),
     };
     let is_surveyed = matches!(seen.etcd, Some(Ok(_)));
     let of_survey = seen.etcd.iter().filter_map(silence);

@@ -17,15 +17,21 @@ pub fn check(survey: &Survey, _: &QuorumAssessment) -> Vec<Finding> {
         let Some(first) = state.expiring(days).next() else { continue };
         let paths: Vec<&str> = state.expiring(days).map(|certificate| certificate.path.as_str()).collect();
         let next = if paths.iter().any(|path| path.ends_with("ca.crt") || path.ends_with("/ca.pem")) {
-            Next::Person("rotate that CA by hand; kubeadm does not renew one".to_owned())
+            Next::Person("rotate that CA by hand; kubeadm does not renew CAs".to_owned())
         } else if paths.iter().any(|path| path.contains("/etcd/") && path.ends_with(".pem")) {
             Next::Person(
-                "renew etcd's certificates with Kubespray: cluster.yml with -e force_etcd_cert_refresh=true".to_owned(),
+                "renew etcd's certificates with Kubespray: ansible-playbook -i INVENTORY --become cluster.yml -e \
+                 force_etcd_cert_refresh=true"
+                    .to_owned(),
             )
         } else {
             Next::Apply("renew-certificates", Vec::new())
         };
-        let evidence = format!("On {host}, from {}: {}.", first.expires, text::list_some(&paths, 3));
+        let evidence = format!(
+            "On {host}, the earliest expiry is {}. Affected certificates: {}.",
+            first.expires,
+            text::list_some(&paths, 3)
+        );
         findings.push(Finding { condition, evidence, next });
     }
     findings

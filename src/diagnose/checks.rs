@@ -72,7 +72,7 @@ pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     let triage = at_hand(&seen.etcd).and_then(Result::ok);
     diagnosis.run(ETCD, at_hand(&seen.etcd), |(survey, assessment)| super::all_of_a_survey(survey, assessment));
     if seen.etcd.is_none() {
-        diagnosis.miss(ETCD, &Gap::NotOffered("those rules know only kubeadm's and Kubespray's layouts".to_owned()));
+        diagnosis.miss(ETCD, &Gap::NotOffered("these checks support only kubeadm and Kubespray clusters".to_owned()));
     }
     diagnosis.findings.extend(access::check(seen));
     diagnosis.run("stale endpoints", at_hand(&seen.endpoints), |endpoints| stale_endpoints::check(endpoints, triage));
@@ -82,7 +82,7 @@ pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     let of_rbd =
         storage.ok().zip(provisioner.ok().flatten()).map(|(storage, it)| rbd::check(storage, it)).unwrap_or_default();
     diagnosis.run("Pending pods", Some(scheduling), |scheduling| pending_pods::check(scheduling, !of_rbd.is_empty()));
-    diagnosis.run("claims that wait for rbd", Some(storage), |_| of_rbd);
+    diagnosis.run("PVCs waiting for rbd", Some(storage), |_| of_rbd);
     diagnosis.run("RKE's nginx-proxy", at_hand(&seen.proxies), rke_proxy::check);
     let results = at_hand(&seen.rke2).map(|rke2| rke2.map(|rke2| (rke2, rke2.check(None))));
     let of_rke2 = results.as_ref().map(|results| results.as_ref().map_err(|gap| *gap));

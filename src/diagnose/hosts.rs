@@ -20,9 +20,12 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
                 condition: Condition::HostOutOfReach,
                 evidence: fault.message.clone(),
                 next: Next::Person(if probe.is_control && probe.is_unreachable() {
-                    "it is no member: rebuild it for add-control-plane, or take it out of the inventory".to_owned()
+                    format!(
+                        "the host is not an etcd member; remove it from the inventory, or rebuild it and run: runbook \
+                         apply add-control-plane -i INVENTORY -e new={host}"
+                    )
                 } else {
-                    fault.hint.clone().unwrap_or("look at that host".to_owned())
+                    fault.hint.clone().unwrap_or("check that host".to_owned())
                 }),
             }),
             Ok(state) if is_held && (state.has_quorum() && is_member || state.facts.etcd.is_none()) => {
@@ -41,16 +44,20 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
 fn member(survey: &Survey, assessment: &QuorumAssessment, entry: &MemberState) -> Option<Finding> {
     let down = |evidence: String, next| Some(Finding { condition: Condition::MemberDown, evidence, next });
     let label = entry.label();
+    let id = entry.member.id;
     let person = |words: String| Next::Person(words);
     let (host, probe) = survey.hosts.get_key_value(entry.host.as_ref()?)?;
     let is_dead = probe.is_unreachable() && probe.reached_by.as_ref().is_ok_and(Vec::is_empty);
     let state = match &probe.state {
         Err(_) if is_dead => {
             let next = Next::Apply("replace-master", vec![format!("old={host}"), "new=HOST".to_owned()]);
-            return down(format!("{label} answers neither us nor its peers. Bring it back, or replace it."), next);
+            return down(
+                format!("{label} is unreachable from here and from its peers. Bring it back, or replace it."),
+                next,
+            );
         }
         Err(fault) => {
-            let next = person(fault.hint.clone().unwrap_or("mend SSH access to it".to_owned()));
+            let next = person(fault.hint.clone().unwrap_or("fix SSH access to it".to_owned()));
             return Some(Finding { condition: Condition::HostOutOfReach, evidence: fault.message.clone(), next });
         }
         Ok(state) => state,
@@ -58,22 +65,25 @@ fn member(survey: &Survey, assessment: &QuorumAssessment, entry: &MemberState) -
     let log = person(match state.facts.layout.etcd {
         Some(EtcdDeployment::Systemd) => format!("read {} on {host}", EtcdDeployment::Systemd.log()),
         Some(EtcdDeployment::StaticPod) | None => {
-            format!("see that kubelet runs on {host}, and read etcd's log under /var/log/pods there")
+            format!("check that kubelet is running on {host}, and read etcd's log under /var/log/pods there")
         }
     });
     match (assessment.roles.get(host), &state.etcd_process) {
-        (Some(DataRole::Member), _) if entry.member.learner => {
-            down(format!("{label} is still a learner."), person("promote or remove it".to_owned()))
-        }
+        (Some(DataRole::Member), _) if entry.member.learner => down(
+            format!("{label} is still a learner."),
+            person(format!(
+                "promote it with `etcdctl member promote {id}`, or remove it with `etcdctl member remove {id}`"
+            )),
+        ),
         (Some(DataRole::Member), EtcdProcessState::Serving { has_quorum: true }) => None,
-        (_, EtcdProcessState::Unseen(fault)) => down(format!("{label} cannot be asked: {}", fault.message), log),
+        (_, EtcdProcessState::Unseen(fault)) => down(format!("{label} cannot be queried: {}", fault.message), log),
         (Some(DataRole::Member), EtcdProcessState::Stopped) => {
             down(format!("{label} is stopped, with its data intact."), log)
         }
-        (Some(DataRole::Member), _) => down(format!("{label} runs, but is not in touch with the leader."), log),
+        (Some(DataRole::Member), _) => down(format!("{label} is running, but has no contact with the leader."), log),
         (None, _) if state.facts.is_blank() => {
             let next = Next::Apply("replace-master", vec![format!("old={host}"), format!("new={host}")]);
-            down(format!("{label} is still listed, and its host is blank."), next)
+            down(format!("{label} is still in etcd's member list, but its host is blank."), next)
         }
         (None | Some(DataRole::Unreadable(_)), _) => {
             let next = Next::Apply("quarantine-member", vec![format!("host={host}")]);

@@ -44,11 +44,15 @@ fn finding(scheduling: &SchedulingState, pod: &Pod, siblings: usize) -> Finding 
             Next::ApplyToApi("unblock-pending-pod", values.map(|(name, value)| format!("{name}={value}")).to_vec())
         }
         None if fit.open_nodes().is_empty() => Next::Person(
-            "removing a taint cannot help; mend one node's reasons, add a node, or change the pod".to_owned(),
+            "removing a taint cannot help; fix the problems listed for one node, add a node, or change the pod"
+                .to_owned(),
         ),
-        None => Next::Person(
-            "nothing that is modelled stands in its way; read its events, and see that the scheduler runs".to_owned(),
-        ),
+        None => Next::Person(format!(
+            "none of the checked constraints blocks the pod; check that the scheduler is running, and read the pod's \
+             events: kubectl -n {} describe pod {}",
+            namespace(&pod.metadata),
+            name(&pod.metadata)
+        )),
     };
     let others =
         if siblings > 0 { format!(", nor for {} like it", text::count(siblings, "pod")) } else { String::new() };

@@ -23,14 +23,17 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
         Quorum::Unknown(fault) => {
             let blind = |fault: Fault| Finding {
                 condition: Condition::CannotSee,
-                next: Next::Person(fault.hint.unwrap_or("mend that, then look again".to_owned())),
+                next: Next::Person(fault.hint.unwrap_or("fix that, then check again".to_owned())),
                 evidence: fault.message,
             };
             return fault.clone().into_list().into_iter().map(blind).collect();
         }
         Quorum::Election => (
             Condition::Election,
-            format!("A majority runs and has no leader yet. If this lasts a minute, check port 2380 between {names}."),
+            format!(
+                "A majority of members are running but have no leader yet. If this lasts a minute, check port 2380 \
+                 between {names}."
+            ),
             Next::Status,
         ),
         Quorum::Startable => {
@@ -39,8 +42,9 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             };
             let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
             let evidence = format!(
-                "etcd does not run on {stopped}. The data is there for {counts}, so starting them loses nothing.\n\
-                 If one will not start, read its log (`journalctl -u {ETCD_UNIT}`, or under /var/log/pods), and rule it out with -e damaged=HOST."
+                "etcd is not running on {stopped}. The data is intact on {counts}, so starting them loses nothing.\n\
+                 If one will not start, read its log (`journalctl -u {ETCD_UNIT}`, or under /var/log/pods), and \
+                 exclude it with -e damaged=HOST."
             );
             (Condition::StoppedIntact, evidence, Next::Apply(RESTORE, Vec::new()))
         }
@@ -53,11 +57,11 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());
             let absent: Vec<&HostName> = absent.map(|(host, _)| host).filter(|host| is_member(host)).collect();
             let mut evidence = if intact.is_empty() {
-                "No host in reach holds the cluster's data.".to_owned()
+                "No reachable host has the cluster's data.".to_owned()
             } else {
                 format!("The data is on {names}: {counts}.")
             };
-            evidence += " Pods that are running mostly go on running.";
+            evidence += " Most running pods keep running.";
             let mut params = Vec::from_iter(intact.is_empty().then(|| "snapshot=FILE".to_owned()));
             if !absent.is_empty() {
                 evidence += &format!(

@@ -28,13 +28,13 @@ pub fn check(storage: &Storage, provisioner: &Provisioner) -> Vec<Finding> {
             ),
             true => (
                 Condition::RbdMissing,
-                format!("{}\nThe controller-manager's image has no rbd.", said.trim()),
+                format!("{}\nThe controller-manager's image has no rbd binary.", said.trim()),
                 remedy(provisioner),
             ),
             false => (
                 Condition::RbdFailing,
                 said.to_owned(),
-                Next::Person("mend the StorageClass, its Secret or Ceph, as that event says".to_owned()),
+                Next::Person("fix the StorageClass, its Secret or Ceph, as that event says".to_owned()),
             ),
         };
         Finding { condition, evidence: format!("Pending: {}.\n{cause}", text::list(&claims)), next }
@@ -45,10 +45,14 @@ pub fn check(storage: &Storage, provisioner: &Provisioner) -> Vec<Finding> {
 fn remedy(provisioner: &Provisioner) -> Next {
     const RUNBOOK: &str = "controller-manager-on-host";
     match &provisioner.instances {
-        none if none.is_empty() => {
-            Next::Person(format!("apply {RUNBOOK}.yaml with an inventory of kubeadm's control planes, or {USE_CSI}"))
-        }
+        none if none.is_empty() => Next::Person(format!(
+            "run `runbook apply {RUNBOOK}.yaml -i INVENTORY` with an inventory of the kubeadm control-plane nodes, or \
+             {USE_CSI}"
+        )),
         all if all.values().any(|instance| instance.has_rbd) => Next::Apply(RUNBOOK, Vec::new()),
-        _ => Next::Person(format!("no control plane has rbd: install ceph-common on one, then apply {RUNBOOK}.yaml")),
+        _ => Next::Person(format!(
+            "no control-plane node has the rbd binary; install ceph-common on one, then run: runbook apply \
+             {RUNBOOK}.yaml -i INVENTORY"
+        )),
     }
 }

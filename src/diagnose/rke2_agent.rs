@@ -20,11 +20,14 @@ pub fn check(rke2: &Rke2, results: &CheckResults) -> Vec<Finding> {
         .filter(|(_, machine)| !rke2.has_joined(machine) && (rke2.nodes.is_ok() || machine.plan.is_none()));
     let unexplained = waiting.filter_map(|(host, machine)| {
         let own = Some(rke2.check(Some(host))).filter(|own| own.causes.is_empty())?;
-        let state =
-            if machine.plan.is_some() { "has its plan, and is no Ready Node" } else { "has no plan from Rancher" };
+        let state = if machine.plan.is_some() {
+            "has its plan from Rancher, but is not a Ready Node"
+        } else {
+            "has no plan from Rancher"
+        };
         Some(Finding {
             condition: Condition::Rke2Unexplained,
-            evidence: format!("{host} {state}. No known cause is found.\nRuled out: {}.", own.ruled_out.join("; ")),
+            evidence: format!("{host} {state}. No known cause was found.\nRuled out: {}.", own.ruled_out.join("; ")),
             next: Next::Person(format!("read the machine's page in Rancher, and {AGENT_LOGS} on {host}")),
         })
     });

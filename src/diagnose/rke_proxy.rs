@@ -20,7 +20,9 @@ pub fn check(proxies: &BTreeMap<HostName, Result<NginxProxy>>) -> Vec<Finding> {
             });
         }
         evidence += &format!(
-            "\nFILE is a static confd built for {}. In its place, -e image=NAME takes an image with a right one.",
+            "\n\
+             FILE is a static confd built for {}. Alternatively, pass -e image=NAME with an image that has the right \
+             confd.",
             proxy.architecture
         );
         Some(Finding {

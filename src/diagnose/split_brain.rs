@@ -14,14 +14,14 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     lines.extend(choices(&split));
     if split.outsiders.iter().any(|(_, role)| matches!(role, DataRole::Superseded(_))) {
         lines.push(
-            "If you have gone back to that cluster on purpose, move \
-             /var/lib/runbook/restores aside on every node instead."
+            "If you have gone back to that cluster on purpose, rename /var/lib/runbook/restores on every node instead."
                 .into(),
         );
     }
     if matches!(split.remedy(), Remedy::Restore { fenced, .. } if !fenced.is_empty()) {
-        lines
-            .push("Make sure that each host in `fenced` is off and stays off, or bring it back and look again.".into());
+        lines.push(
+            "Make sure that each host in `fenced` is off and stays off, or bring it back and check again.".into(),
+        );
     }
     let next = next(&split, split.remedy());
     vec![Finding { condition: Condition::SplitBrain, evidence: lines.join("\n"), next }]
@@ -34,13 +34,17 @@ fn choices(split: &Split) -> Vec<String> {
         return Vec::new();
     }
     let mut lines = vec![format!(
-        "The command keeps the data on {}. What was written only elsewhere leaves the cluster, and is set aside.",
+        "The command keeps the data on {}. Anything written only on the other hosts is dropped from the cluster, and \
+         their data is kept as a backup.",
         text::list(&kept.hosts)
     )];
     for side in others {
         if let Next::Apply(runbook, params) = next(split, &side.remedy) {
             let hosts = text::list(&side.hosts);
-            lines.push(format!("To keep the data on {hosts} instead: {runbook} -e {}", params.join(" -e ")));
+            lines.push(format!(
+                "To keep the data on {hosts} instead: runbook apply {runbook} -i INVENTORY -e {}",
+                params.join(" -e ")
+            ));
         }
     }
     lines
@@ -59,11 +63,12 @@ fn next(split: &Split, remedy: &Remedy) -> Next {
                 |it: &Misplaced| format!("etcdctl member update {} --peer-urls={}", it.member, quote(&it.advertised));
             let updates: Vec<String> = split.misplaced.iter().map(update).collect();
             Next::Person(format!(
-                "if that address does lead to the host, make it the host's `access_ip` in the inventory; else run: {}",
+                "if that address does reach the host, set it as the host's `access_ip` in the inventory; otherwise \
+                 run: {}",
                 updates.join("; ")
             ))
         }
-        Remedy::RegainQuorum => Next::Person("give the cluster its quorum back first, then look again".to_owned()),
+        Remedy::RegainQuorum => Next::Person("restore etcd's quorum first, then check again".to_owned()),
     }
 }
 

@@ -38,7 +38,8 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
     }
     let mut findings = Vec::new();
     for ((usage, shown), (address, locations)) in stale {
-        let seen = format!("No server answers at {shown}. It stands in: {}.", text::list_some(&locations, 8));
+        let seen =
+            format!("No server answers at {shown}. That address is used in: {}.", text::list_some(&locations, 8));
         if let Some(Owner::Reachable(host)) = endpoints.owners.get(&address.host) {
             let state = triage.and_then(|(survey, _)| survey.state(host));
             // An API server that was asked and is not ready has a finding already.
@@ -52,7 +53,7 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
         findings.push(repoint(endpoints, evidence, vec![format!("{param}={shown}")]));
     }
     if endpoints.has_foreign_ca {
-        let evidence = "ConfigMap cluster-info holds a CA that is not the cluster's, so no node can join.";
+        let evidence = "ConfigMap cluster-info contains a CA that is not the cluster's, so no node can join.";
         findings.push(repoint(endpoints, evidence.to_owned(), Vec::new()));
     }
     findings
@@ -61,7 +62,7 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
 fn at_a_control_plane(seen: String, host: &HostName) -> Finding {
     Finding {
         condition: Condition::ApiDown,
-        evidence: format!("{seen}\nThat is the address of the control plane {host}, which is reachable."),
+        evidence: format!("{seen}\nThat is the address of the control-plane node {host}, which is reachable."),
         next: Next::Person(format!(
             "on {host}, check the firewall and {MANIFESTS_DIR}/kube-apiserver.yaml, and read kube-apiserver's \
              log under /var/log/pods"
@@ -74,7 +75,7 @@ fn repoint(endpoints: &Endpoints, mut evidence: String, mut params: Vec<String>)
     let silent = endpoints.endpoint.as_ref().filter(|own| endpoints.silent.iter().any(|it| it.address == **own));
     let next = match silent.and_then(|own| Some((own, endpoints.owners.get(&own.host)?))) {
         Some((_, Owner::Reachable(host))) => {
-            Next::Person(format!("fix the API server on {host} first, then look again"))
+            Next::Person(format!("fix the API server on {host} first, then check again"))
         }
         Some((own, Owner::Unknown)) => {
             evidence += &format!(

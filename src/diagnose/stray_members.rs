@@ -8,16 +8,16 @@ use crate::decide::etcd::survey::Survey;
 pub fn check(_: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let finding = |entry: &MemberState| {
         let harm = if entry.member.learner {
-            "keeps any other member from being added"
+            "is a learner, so no other member can be added"
         } else {
-            "counts against the quorum if it is gone"
+            "still counts towards the quorum size even if its host is gone"
         };
         let history = if entry.member.name.is_empty() { "has never started, and " } else { "" };
         Finding {
             condition: Condition::StrayMember,
-            evidence: format!("No inventory host accounts for {}. It {history}{harm}.", entry.label()),
+            evidence: format!("No inventory host matches {}. It {history}{harm}.", entry.label()),
             next: Next::Person(format!(
-                "add its host to the inventory, or remove it: etcdctl member remove {}",
+                "add its host to the inventory, or remove the member: etcdctl member remove {}",
                 entry.member.id
             )),
         }

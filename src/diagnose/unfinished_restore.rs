@@ -9,8 +9,9 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let finding = |(host, run): (&HostName, &String)| Finding {
         condition: Condition::RestoreUnfinished,
         evidence: format!(
-            "Restore {run} has swapped its data in on {host}, and is still going or has stopped part-way.\n\
-             If its run folder is lost, apply restore-etcd-quorum with -e redo={run} --take-over {run}."
+            "Restore {run} has replaced the etcd data on {host}, and is either still running or stopped part-way.\n\
+             If the run's directory is lost, run: runbook apply restore-etcd-quorum -i INVENTORY -e redo={run} \
+             --take-over {run}"
         ),
         next: Next::Resume(run.clone()),
     };

@@ -104,7 +104,7 @@ pub fn find(objects: &[Object], change: &Move) -> Vec<Dependent> {
             continue;
         }
         let mut evidence = format!(
-            "the {} {}/{} names {} in {}",
+            "the {} {}/{} refers to {} in {}",
             object.kind,
             object.metadata("namespace"),
             object.metadata("name"),
@@ -112,7 +112,7 @@ pub fn find(objects: &[Object], change: &Move) -> Vec<Dependent> {
             text::list(&Vec::from_iter(locations))
         );
         if mentions.iter().any(|mention| mention.needs_port) {
-            evidence += &format!("; the port beside it must become {} too, by hand", change.to.port);
+            evidence += &format!("; also change the separate port setting to {} by hand", change.to.port);
         }
         dependents.push(Dependent { evidence, command: command(&kubectl, object, &mentions, objects) });
     }
@@ -156,10 +156,9 @@ mod tests {
         assert_eq!(
             found.iter().map(|it| it.evidence.as_str()).collect::<Vec<_>>(),
             [
-                "the configmap cni/config names 10.0.0.1 in the key \
-                 k8s-service-host; the port beside it must become 443 too, by \
-                 hand",
-                "the daemonset cni/agent names 10.0.0.1:6443 in the arguments of wait"
+                "the configmap cni/config refers to 10.0.0.1 in the key k8s-service-host; \
+                 also change the separate port setting to 443 by hand",
+                "the daemonset cni/agent refers to 10.0.0.1:6443 in the arguments of wait"
             ]
         );
         assert!(found[0].command.ends_with("replace -f - && kubectl rollout restart -n cni daemonset/agent"));

@@ -82,7 +82,7 @@ impl MemberState {
 
 pub fn split_brain(evidence: &str) -> Fault {
     Fault::new(format!("etcd has a split brain. {evidence}"))
-        .hint("`runbook status` prints the command that ends it, with quarantine-member or restore-etcd-quorum")
+        .hint("`runbook status` prints the quarantine-member or restore-etcd-quorum command that fixes it")
 }
 
 fn report_of<'a>(identity: &'a Identity, reports: &'a BTreeMap<HostName, Result<Status>>) -> Option<Report<'a>> {
@@ -118,7 +118,8 @@ impl Membership {
         };
         let listing = answers.iter().copied().filter(|report| !report.status.members.is_empty());
         let Some(reference) = listing.max_by_key(weight) else {
-            let lead = Fault::new("no etcd member answers").hint("check that the inventory lists the control planes");
+            let lead =
+                Fault::new("no etcd member answers").hint("check that the inventory lists the control-plane nodes");
             let causes = reports.values().filter_map(|report| report.clone().err());
             return Err(Fault::all(std::iter::once(lead.clone()).chain(causes)).err().unwrap_or(lead));
         };
@@ -254,7 +255,7 @@ impl Membership {
             return Ok(());
         }
         Err(split_brain(&format!(
-            "The etcd on {} takes writes apart from the one on {}.",
+            "The etcd on {} accepts writes independently of the etcd on {}.",
             text::list(&self.rivals),
             text::list(&self.healthy_hosts())
         )))
@@ -269,8 +270,8 @@ impl Membership {
     pub fn faults(&self, without: &[HostName]) -> Vec<Fault> {
         let alarms = self.alarms().into_iter().map(|alarm| {
             Fault::new(format!("etcd has the alarm {alarm}")).hint(match alarm {
-                Alarm::NoSpace => "clear it with the runbook etcd-defrag",
-                Alarm::Corrupt => "replace the member that `etcdctl alarm list` names, and disarm it",
+                Alarm::NoSpace => "clear it with `runbook apply etcd-defrag -i INVENTORY`",
+                Alarm::Corrupt => "replace the member that `etcdctl alarm list` names, then run `etcdctl alarm disarm`",
             })
         });
         self.faults_of_members(without).into_iter().chain(alarms).collect()
@@ -286,8 +287,8 @@ impl Membership {
                 Err(_) if entry.host.is_none() => Some(
                     Fault::new(format!("etcd has a stray member, {label}: no inventory host has its address or name"))
                         .hint(format!(
-                            "add its host to the inventory (set `ip` if it differs from \
-                             `ansible_host`), or remove it: etcdctl member remove {id}"
+                            "add its host to the inventory (set `ip` if it differs from `ansible_host`), or remove the \
+                             member: etcdctl member remove {id}"
                         )),
                 ),
                 Err(cause) => Some(
@@ -295,11 +296,11 @@ impl Membership {
                         .hint(cause.hint.clone().unwrap_or("bring it back first".to_owned()))
                         .kind(cause.kind),
                 ),
-                Ok(_) if entry.member.learner => {
-                    Some(Fault::new(format!("{label} is still a learner")).hint("promote or remove it"))
-                }
+                Ok(_) if entry.member.learner => Some(Fault::new(format!("{label} is still a learner")).hint(format!(
+                    "promote it with `etcdctl member promote {id}`, or remove it with `etcdctl member remove {id}`"
+                ))),
                 Ok(_) if entry.is_misplaced => Some(split_brain(&format!(
-                    "{label} has the peer URL {}, which is not that host's.",
+                    "{label} has the peer URL {}, which does not point to that host.",
                     entry.member.peer_urls.join(",")
                 ))),
                 Ok(_) => None,
@@ -314,7 +315,7 @@ impl Membership {
                     "etcd has no quorum{besides}: {left} of {voters} voters are healthy, and it needs {}",
                     quorum(voters)
                 ))
-                .hint("bring the other members back, which loses nothing; `runbook status` says what else can be done"),
+                .hint("bring the other members back, which loses no data; for other options, run `runbook status`"),
             );
         } else if self.leader().is_none() {
             faults.push(

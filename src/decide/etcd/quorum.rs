@@ -56,11 +56,11 @@ impl DataRole {
     pub fn describe(&self) -> String {
         match self {
             Self::Member => "is a member".to_owned(),
-            Self::Superseded(run) => format!("is of the cluster that restore {run} superseded"),
-            Self::Empty => "holds no Kubernetes data".to_owned(),
+            Self::Superseded(run) => format!("belongs to the old cluster that restore {run} superseded"),
+            Self::Empty => "has no Kubernetes data".to_owned(),
             Self::Removed => "was removed from the cluster".to_owned(),
             Self::Rival => "disagrees with the others about the members or the leader".to_owned(),
-            Self::Distrusted => "is ruled out on your word".to_owned(),
+            Self::Distrusted => "is excluded by `damaged`".to_owned(),
             Self::Unreadable(fault) => format!("cannot be read ({})", fault.message),
         }
     }
@@ -187,8 +187,8 @@ impl Survey {
     /// Why the members that are out of sight may hold quorum all the same.
     pub fn blind_spots(&self, assessment: &QuorumAssessment) -> Vec<Fault> {
         if self.witnesses().is_empty() {
-            let lead =
-                Fault::new("no control plane lets us in").hint("check your own link, the inventory and the keys");
+            let lead = Fault::new("cannot log in to any control-plane node")
+                .hint("check your network connection, the inventory and the SSH keys");
             let control = self.hosts.values().filter(|probe| probe.is_control);
             return std::iter::once(lead).chain(control.filter_map(|probe| probe.state.clone().err())).collect();
         }
@@ -207,7 +207,7 @@ impl Survey {
             });
         }
         if self.states().all(|(_, state)| state.facts.etcd.is_none() && state.store.is_none()) {
-            faults.push(Fault::new("no host in reach has etcd's settings or data").hint(
+            faults.push(Fault::new("no reachable host has etcd's configuration or data").hint(
                 "check that the inventory lists etcd's hosts; only kubeadm's and Kubespray's layouts are supported",
             ));
         }

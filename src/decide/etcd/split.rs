@@ -74,18 +74,19 @@ impl Split {
         if has_rivals {
             lines.push(format!("etcd runs as {} separate clusters, each with Kubernetes data:", self.sides.len()));
             for side in &self.sides {
-                let writes = if side.takes_writes { "takes writes" } else { "has no quorum" };
+                let writes = if side.takes_writes { "accepts writes" } else { "has no quorum" };
                 let endpoint = if side.has_endpoint { ", and is the API endpoint" } else { "" };
                 lines.push(format!("  {}: {writes}, at revision {}{endpoint}", text::list(&side.hosts), side.revision));
             }
             lines.extend(self.shared_ids(survey));
         }
         for (host, role) in self.outsiders.iter().filter(|(_, role)| !has_rivals || *role != DataRole::Rival) {
-            let writes = if survey.state(host).is_some_and(HostState::has_quorum) { ", and takes writes" } else { "" };
+            let writes =
+                if survey.state(host).is_some_and(HostState::has_quorum) { ", and accepts writes" } else { "" };
             lines.push(format!("The etcd on {host} {}{writes}.", role.describe()));
         }
         for Misplaced { host, listed, .. } in &self.misplaced {
-            lines.push(format!("The member on {host} has the peer URL {listed}, which is not that host's."));
+            lines.push(format!("The member on {host} has the peer URL {listed}, which does not point to that host."));
         }
         lines
     }

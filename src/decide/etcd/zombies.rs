@@ -20,7 +20,7 @@ impl fmt::Display for Difference<'_> {
         let label = |member: &Member| format!("{} ({})", member.id, member.peer_urls.join(","));
         match self {
             Self::Zombie(member) => write!(f, "the zombie member {}", label(member)),
-            Self::StillLearner(member) => write!(f, "the voter {} as a learner", label(member)),
+            Self::StillLearner(member) => write!(f, "the voter {} recorded as a learner", label(member)),
             Self::Missing(member) => write!(f, "no record of the member {}", label(member)),
         }
     }
@@ -52,7 +52,7 @@ mod tests {
         for (stored, expected) in [
             (vec![learner(3), voter(2), voter(1)], ""),
             (vec![voter(1), voter(2), learner(3), voter(10)], "the zombie member a (u)"),
-            (vec![voter(1), learner(2), learner(3)], "the voter 2 (u) as a learner"),
+            (vec![voter(1), learner(2), learner(3)], "the voter 2 (u) recorded as a learner"),
             (vec![voter(1), learner(3)], "no record of the member 2 (u)"),
         ] {
             assert_eq!(differences(&live, &stored).iter().map(ToString::to_string).collect::<String>(), expected);

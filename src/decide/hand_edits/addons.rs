@@ -66,7 +66,7 @@ fn extra_keys(name: &str, config_map: &Value, own: &[&str]) -> Vec<String> {
 }
 
 fn absence(name: &str, key: &str) -> Vec<String> {
-    vec![format!("the cluster does without {name}, and kubeadm-config lacks `{key}: {{disabled: true}}`")]
+    vec![format!("the cluster does not run {name}, but kubeadm-config does not have `{key}: {{disabled: true}}`")]
 }
 
 impl Addons {

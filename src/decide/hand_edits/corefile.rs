@@ -44,7 +44,7 @@ pub fn lost(corefile: &str, domain: &str) -> Option<Vec<String>> {
     let own = [FORWARD.to_owned(), format!("kubernetes {domain} in-addr.arpa ip6.arpa")];
     let changed = [forward, zones].into_iter().filter(|it| !own.contains(it));
     let mut lost: Vec<String> = changed.map(|it| format!("the Corefile has `{it}`")).collect();
-    lost.extend(removed.iter().map(|it| format!("the Corefile does without `{it}`")));
+    lost.extend(removed.iter().map(|it| format!("the Corefile does not have `{it}`")));
     Some(lost)
 }
 
@@ -60,7 +60,7 @@ mod tests {
             ("", "", Some("")),
             ("/etc/resolv.conf", "10.0.0.53", Some("the Corefile has `forward . 10.0.0.53`")),
             ("cluster.local", "a.b", Some("the Corefile has `kubernetes a.b in-addr.arpa ip6.arpa`")),
-            ("max_concurrent 1000", "", Some("the Corefile does without `max_concurrent 1000`")),
+            ("max_concurrent 1000", "", Some("the Corefile does not have `max_concurrent 1000`")),
             ("/etc/resolv.conf", "10.0.0.53 10.0.0.54", None),
             ("lameduck 5s", "", None),
             ("cache 30", "cache 60", None),

@@ -83,7 +83,7 @@ fn flag_edits(spec: &Value, config: &Value, certificates: &str) -> Vec<String> {
         }
     }
     let required = CERTIFICATES.iter().map(|(flag, _)| flag).chain(&AUTHENTICATION);
-    edits.extend(required.filter(|name| flags.get(name).is_none()).map(|name| format!("etcd does without --{name}")));
+    edits.extend(required.filter(|name| flags.get(name).is_none()).map(|name| format!("etcd does not have --{name}")));
     edits
 }
 
@@ -122,7 +122,7 @@ mod tests {
         for (from, to, edit) in [
             ("--snapshot-count=10000", "--snapshot-count=1", "etcd has --snapshot-count=1"),
             ("- etcd\n", "- etcd\n    - --enable-pprof\n", "etcd has --enable-pprof=true"),
-            ("    - --client-cert-auth=true\n", "", "etcd does without --client-cert-auth"),
+            ("    - --client-cert-auth=true\n", "", "etcd does not have --client-cert-auth"),
             ("etcd/peer.key", "own.key", "etcd has --peer-key-file=/etc/kubernetes/pki/own.key"),
             ("memory: 100Mi", "memory: 2Gi", "etcd has containers[etcd].resources.requests.memory: 2Gi"),
             ("    image:", "    env: [{name: A, value: b}]\n    image:", "etcd has containers[etcd].env[A].value"),

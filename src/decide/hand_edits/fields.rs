@@ -115,7 +115,7 @@ impl Stock {
             |pattern: &Field| !pattern.path.ends_with("[]") && added.iter().any(|it| it.path == pattern.path);
         let removed = self.required.iter().filter(|pattern| !is_present(pattern) && !is_changed(pattern));
         let lines = added.iter().map(|field| format!("{subject} has {field}"));
-        lines.chain(removed.map(|field| format!("{subject} does without {field}"))).collect()
+        lines.chain(removed.map(|field| format!("{subject} does not have {field}"))).collect()
     }
 }
 
@@ -133,9 +133,12 @@ mod tests {
             (json!({"a": 2, "b": [{"name": "x", "c": ["w"]}]}), vec!["it has a: 2"]),
             (
                 json!({"a": 1, "b": [{"name": "x", "c": ["u"]}]}),
-                vec!["it has b[x].c[]: u", "it does without b[x].c[]: w"],
+                vec!["it has b[x].c[]: u", "it does not have b[x].c[]: w"],
             ),
-            (json!({"b": [{"name": "x", "c": ["w"]}, {"name": "y"}]}), vec!["it has b[y]: {}", "it does without a: 1"]),
+            (
+                json!({"b": [{"name": "x", "c": ["w"]}, {"name": "y"}]}),
+                vec!["it has b[y]: {}", "it does not have a: 1"],
+            ),
         ] {
             assert_eq!(stock.edits("it", &of(&object)), edits);
         }

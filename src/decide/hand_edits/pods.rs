@@ -46,7 +46,7 @@ pub fn edits(pod: &str, spec: &Value, generated: &Value, config: &Value) -> Vec<
     let name = |flag: &str| flag.split('=').next().unwrap_or_default().to_owned();
     let removed = kubeadms.iter().filter(|it| it.starts_with("--") && !own.iter().any(|other| name(other) == name(it)));
     let mut edits: Vec<String> = own.difference(&kubeadms).map(|it| format!("{pod} has {it}")).collect();
-    edits.extend(removed.map(|it| format!("{pod} does without {it}")));
+    edits.extend(removed.map(|it| format!("{pod} does not have {it}")));
     let mut stock = Stock::default();
     for field in other_fields(generated, config) {
         // kubeadm passes on the proxy variables of whichever shell it is run from.
@@ -70,7 +70,7 @@ mod tests {
         let made = generated(DIFF).unwrap();
         for (key, value, expected) in [
             ("command", json!(["x", "--b=1", "--a=1"]), vec![]),
-            ("command", json!(["x", "--a=2", "--d=1"]), vec!["it has --a=2", "it has --d=1", "it does without --b=1"]),
+            ("command", json!(["x", "--a=2", "--d=1"]), vec!["it has --a=2", "it has --d=1", "it does not have --b=1"]),
             ("env", json!([{"name": "GOGC", "value": "50"}]), vec!["it has containers[c].env[GOGC].value"]),
             (
                 "livenessProbe",

@@ -68,14 +68,14 @@ impl Credential {
         match self.kind {
             Kind::Archive if self.path.contains("/backups/") => Verdict::Delete,
             Kind::Kubeconfig { clusters, ours } if ours > 0 && ours < clusters => {
-                Verdict::Keep("it names other clusters too")
+                Verdict::Keep("the kubeconfig also lists other clusters")
             }
             Kind::Kubeconfig { ours: 1.., .. } => Verdict::Delete,
             _ if !is_in_cluster_directory && !is_named => Verdict::Ignore,
             _ if self.is_irreplaceable() && !elsewhere.contains(&self.sha256) => {
                 Verdict::Keep("no remaining host has a copy")
             }
-            Kind::Key if !is_in_cluster_directory => Verdict::Keep("other services of the host may use it"),
+            Kind::Key if !is_in_cluster_directory => Verdict::Keep("other services on the host may use it"),
             _ => Verdict::Delete,
         }
     }
@@ -135,11 +135,16 @@ mod tests {
             ("/s/backups/r/pki.tar", Archive, "", Delete),
             ("/root/id_rsa", Key, "", Ignore),
             ("/root/.kube/config", Kubeconfig { clusters: 1, ours: 1 }, "", Delete),
-            ("/home/ops/.kube/config", Kubeconfig { clusters: 2, ours: 1 }, "", Keep("it names other clusters too")),
+            (
+                "/home/ops/.kube/config",
+                Kubeconfig { clusters: 2, ours: 1 },
+                "",
+                Keep("the kubeconfig also lists other clusters"),
+            ),
             ("/home/ops/.kube/config", Kubeconfig { clusters: 1, ours: 0 }, "", Ignore),
             ("/srv/encryption.yaml", EncryptionConfig, "shared", Delete),
             ("/srv/encryption.yaml", EncryptionConfig, "", only_copy()),
-            ("/etc/ssl/private/wildcard.key", Key, "shared", Keep("other services of the host may use it")),
+            ("/etc/ssl/private/wildcard.key", Key, "shared", Keep("other services on the host may use it")),
         ];
         for (path, kind, sha256, verdict) in cases {
             let original_path = original_path(path, "/s").unwrap_or(path.to_owned());

@@ -39,6 +39,6 @@ impl Manifests {
                 .filter(move |it| !carried.contains(it))
                 .map(move |it| format!("{pod} has {it}"))
         });
-        lacking.chain(self.extra.iter().map(|name| format!("there is the static pod {name}"))).collect()
+        lacking.chain(self.extra.iter().map(|name| format!("there is an extra static pod, {name}"))).collect()
     }
 }

@@ -93,7 +93,7 @@ impl Identity {
                 other.name(),
                 other.addresses().join(", ")
             ))
-            .hint("mend its name, `ansible_host` or `ip` in the inventory")),
+            .hint("fix the host's name, `ansible_host` or `ip` in the inventory")),
         }
     }
 }

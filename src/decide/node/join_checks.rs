@@ -128,7 +128,7 @@ impl PreflightFacts {
         let mut refuse =
             |problem: String, hint: String| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
         if !self.leftovers.is_empty() {
-            let hint = "if none of it is needed, run `kubeadm reset` there and move what remains aside";
+            let hint = "if none of it is needed, run `kubeadm reset` there and move any remaining files elsewhere";
             refuse(
                 format!("is not blank: it has leftover data ({})", text::list_some(&self.leftovers, 5)),
                 hint.to_owned(),
@@ -154,7 +154,10 @@ impl PreflightFacts {
             );
         }
         if is_node && self.runtimes.is_empty() {
-            refuse("has no container runtime running".to_owned(), "start the one that the cluster uses".to_owned());
+            refuse(
+                "has no container runtime running".to_owned(),
+                "start the container runtime that the cluster uses".to_owned(),
+            );
         }
         let taken: Vec<String> = (ETCD_PORTS.iter().filter(|_| needs.roles.etcd))
             .chain([&KUBELET_PORT].into_iter().filter(|_| has_kubelet))
@@ -165,19 +168,19 @@ impl PreflightFacts {
         if !taken.is_empty() {
             refuse(
                 format!("already listens on port {}", taken.join(", ")),
-                "find the program with `ss -ltnp`, and stop it".to_owned(),
+                "find the process with `ss -ltnp`, and stop it".to_owned(),
             );
         }
         if self.clock_skew.abs() > MOST_CLOCK_SKEW {
             refuse(
                 format!("has a clock that is {:+.0} s off the cluster's", self.clock_skew),
-                "set it, and turn on NTP".to_owned(),
+                "correct the clock, and turn on NTP: timedatectl set-ntp true".to_owned(),
             );
         }
         if is_node && self.swaps && !needs.allows_swap {
             refuse(
-                "has swap on, which the cluster's kubelets refuse".to_owned(),
-                "run `swapoff -a`, and take it out of /etc/fstab".to_owned(),
+                "has swap enabled, which the cluster's kubelet configuration does not allow".to_owned(),
+                "run `swapoff -a`, and remove swap from /etc/fstab".to_owned(),
             );
         }
         if !self.has_address {
@@ -249,7 +252,7 @@ mod tests {
                 "n has kubeadm version 1.33, and the cluster runs 1.34",
                 "n already listens on port 6443",
                 "n has a clock that is -60 s off the cluster's",
-                "n has swap on, which the cluster's kubelets refuse",
+                "n has swap enabled, which the cluster's kubelet configuration does not allow",
                 "n has 0 MiB of disk free for etcd"
             ]
         );

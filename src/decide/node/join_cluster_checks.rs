@@ -39,17 +39,21 @@ pub fn etcd_faults(
     let adds_learners = config["featureGates"]["EtcdLearnerMode"].as_bool().unwrap_or(version >= Version::minor(1, 29));
     if roles.etcd && membership.voters() == 1 && !adds_learners && membership.topology.is_stacked() {
         faults.push(
-            Fault::new("this kubeadm adds a full voter, so a join that fails would cost the only member its quorum")
-                .hint(
-                    "from 1.27, set featureGates.EtcdLearnerMode in kube-system/kubeadm-config; before, upgrade first",
-                ),
+            Fault::new(
+                "this kubeadm adds etcd members as voters, not learners, so the single-member etcd would lose quorum \
+                 if the join failed",
+            )
+            .hint(
+                "before 1.27, upgrade first; on 1.27 or later, set featureGates.EtcdLearnerMode to true: kubectl -n \
+                 kube-system edit cm kubeadm-config",
+            ),
         );
     }
     // kubeadm finds etcd through the API and the endpoint, either of which might lead it to the wrong one.
     for other in membership.outsiders.iter().filter(|other| !replacing.contains(other)) {
         faults.push(
             Fault::new(format!("{other} runs an etcd that is not part of this cluster"))
-                .hint(format!("end that first, with the runbook quarantine-member and -e host={other}")),
+                .hint(format!("quarantine it first: runbook apply quarantine-member -i INVENTORY -e host={other}")),
         );
     }
     faults
@@ -60,8 +64,8 @@ pub fn require_no_clash(host: &HostName, name: &NodeName, address: &String, node
     let Some(node) = nodes.iter().find(|node| *name == node.name() || node.addresses().contains(address)) else {
         return Ok(());
     };
-    let hint = "give it a host name and address of its own; for a host rebuilt in place, use remove-node first, \
-                or give replace-master its name as both old and new";
+    let hint = "give the host a unique hostname and address; for a host rebuilt in place, use remove-node first, or \
+        run replace-master with the host as both `old` and `new`";
     Err(Fault::new(format!("{host} would join as {name} at {address}, which clashes with the Node {}", node.name()))
         .hint(hint))
 }

@@ -86,7 +86,7 @@ impl Kubelet {
     /// Requires that it would be up after a start or a restart.
     pub fn require_can_start(&self, host: &HostName) -> Result<()> {
         let cannot = |why: String| Fault::new(format!("kubelet on {host} could not start again: {why}"));
-        let renew = "apply renew-certificates, which issues a new one";
+        let renew = "issue a new certificate: runbook apply renew-certificates -i INVENTORY";
         match &self.certificate {
             _ if self.can_bootstrap => {}
             ClientCertificate::Missing { path } => return Err(cannot(format!("{path} is missing")).hint(renew)),
@@ -100,7 +100,7 @@ impl Kubelet {
         }
         match self.state {
             KubeletState::NoUnit => Err(cannot("its unit is missing or masked".to_owned())
-                .hint(format!("install it, or run `systemctl unmask {KUBELET_UNIT}` on {host}"))),
+                .hint(format!("install the unit, or run `systemctl unmask {KUBELET_UNIT}` on {host}"))),
             KubeletState::NotUp => Err(self.is_not_up(host)),
             // kubelet's unit may start an enabled runtime.
             _ if self.runtime_is_down && !self.runtime_is_enabled => Err(runtime_is_down(host)),
@@ -113,13 +113,13 @@ impl Kubelet {
         if self.state == KubeletState::NotUp && !self.last_error.is_empty() {
             message += &format!("; its last error: {}", self.last_error);
         }
-        Fault::new(message).hint(format!("get it to run first; read {KUBELET_LOG} on {host}"))
+        Fault::new(message).hint(format!("get kubelet running first; check {KUBELET_LOG} on {host}"))
     }
 }
 
 fn runtime_is_down(host: &HostName) -> Fault {
     Fault::new(format!("the container runtime is not running on {host}, so no static pod would start again there"))
-        .hint("start it first")
+        .hint("start the container runtime first")
 }
 
 #[cfg(test)]

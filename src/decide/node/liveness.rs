@@ -36,7 +36,7 @@ pub fn stateful_workloads(node: &Node, pods: &[Pod]) -> Vec<String> {
 
 fn alive(host: &HostName, evidence: &str) -> Fault {
     Fault::new(format!("{host} is unreachable from here but not dead: {evidence}"))
-        .hint("mend SSH access to it, or power it off")
+        .hint("fix SSH access to it, or power it off")
 }
 
 pub fn still_reached(host: &HostName, (peer, at): &(HostName, String)) -> Fault {
@@ -55,10 +55,10 @@ pub fn objections(host: &HostName, seen: &LivenessEvidence, fenced: bool) -> Vec
     }
     if faults.is_empty() && !seen.stateful.is_empty() && !fenced {
         let held = text::list(&seen.stateful);
-        let question = format!("{host} held {held}. If it is off and will stay off, type its name");
+        let question = format!("{host} had {held}. If {host} is off and will stay off, type its name");
         faults.push(
-            Fault::new(format!("{host} held {held}, which must not run in two places"))
-                .hint(format!("make sure that it is off and stays off, then add -e fenced={host}"))
+            Fault::new(format!("{host} had {held}, which must not run in two places"))
+                .hint(format!("make sure that {host} is off and stays off, then add -e fenced={host}"))
                 .waived_by(declaration(host, question)),
         );
     }

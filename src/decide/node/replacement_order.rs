@@ -14,9 +14,9 @@ pub struct ReplacementOrder {
     pub grows_first: bool,
     /// The old hosts, with those that are down first.
     pub leaving: Vec<HostName>,
-    /// How many other members there are.
+    /// How many etcd members are not being replaced.
     pub staying: usize,
-    /// The old host of each new one.
+    /// For each new host, the old host that it replaces.
     pub predecessors: IndexMap<HostName, HostName>,
 }
 
@@ -26,8 +26,8 @@ impl ReplacementOrder {
         let predecessors: IndexMap<HostName, HostName> = new.iter().cloned().zip(old.iter().cloned()).collect();
         let misplaced = predecessors.iter().filter(|(host, predecessor)| host != predecessor && old.contains(host));
         Fault::all(misplaced.map(|(host, predecessor)| {
-            Fault::new(format!("{host} is among the old hosts, and would take the place of {predecessor}"))
-                .hint("give a host that was rebuilt the same position in both lists")
+            Fault::new(format!("{host} is listed in `old`, but would replace {predecessor}"))
+                .hint("put a rebuilt host at the same position in `old` and `new`")
         }))?;
         let healthy = membership.healthy_hosts();
         let mut leaving = old.to_vec();
@@ -67,9 +67,6 @@ mod tests {
     fn a_rebuilt_host_replaces_only_itself() {
         let decide = |new: &str| ReplacementOrder::decide(&membership(&[true; 3]), &names("cp1,cp2"), &names(new));
         assert_eq!(decide("cp1,cp4").unwrap().predecessors["cp1"], "cp1");
-        assert_eq!(
-            decide("cp4,cp1").unwrap_err().message,
-            "cp1 is among the old hosts, and would take the place of cp2"
-        );
+        assert_eq!(decide("cp4,cp1").unwrap_err().message, "cp1 is listed in `old`, but would replace cp2");
     }
 }

@@ -94,7 +94,7 @@ impl SchedulingState {
         let is_nominated = |other: &Pod| {
             other.metadata != pod.metadata && other.status.as_ref().is_some_and(|it| it.nominated_node_name.is_some())
         };
-        let held = self.pods.iter().any(is_nominated).then(|| "room that is held for nominated pods".to_owned());
+        let held = self.pods.iter().any(is_nominated).then(|| "capacity reserved for nominated pods".to_owned());
         Fit {
             verdicts,
             holds: gates.chain(volumes.holds).collect(),
@@ -110,7 +110,7 @@ fn unmodelled(pod: &PodSpec) -> Vec<String> {
     let mut disks = pod.volumes.iter().flatten();
     [
         (pod.priority > Some(0) && pod.preemption_policy.as_deref() != Some("Never"))
-            .then(|| "its preempting of other pods".to_owned()),
+            .then(|| "preemption of other pods".to_owned()),
         disks
             .any(|it| {
                 it.rbd.is_some()
@@ -118,9 +118,11 @@ fn unmodelled(pod: &PodSpec) -> Vec<String> {
                     || it.gce_persistent_disk.is_some()
                     || it.aws_elastic_block_store.is_some()
             })
-            .then(|| "clashes between inline disks".to_owned()),
+            .then(|| "conflicts between inline volumes".to_owned()),
         scheduler.map(|name| format!("the rules of the scheduler {name}")),
-        spreads.any(|spread| spread.when_unsatisfiable == "DoNotSchedule").then(|| "its topology spread".to_owned()),
+        spreads
+            .any(|spread| spread.when_unsatisfiable == "DoNotSchedule")
+            .then(|| "its topology spread constraints".to_owned()),
         pod.resource_claims.iter().flatten().next().map(|_| "its resource claims".to_owned()),
         operators
             .any(|operator| matches!(operator, "Gt" | "Lt"))
@@ -174,7 +176,7 @@ impl Fit {
     pub fn table(&self, most_rows: usize) -> String {
         let mut alike = IndexMap::<Vec<String>, Vec<&str>>::new();
         self.verdicts.iter().for_each(|verdict| alike.entry(verdict.reasons()).or_default().push(&verdict.node));
-        let mut rows = vec![vec!["NODE".to_owned(), "REFUSED FOR".to_owned()]];
+        let mut rows = vec![vec!["NODE".to_owned(), "BLOCKED BY".to_owned()]];
         for (reasons, nodes) in alike.iter().take(most_rows) {
             let mut reasons = reasons.iter().cloned();
             rows.push(vec![text::list_some(nodes, 3), reasons.next().unwrap_or("nothing".to_owned())]);
@@ -187,7 +189,7 @@ impl Fit {
         }
         out.extend(self.holds.iter().map(|hold| format!("On any node: {hold}.\n")));
         if !self.unmodelled.is_empty() {
-            out += &format!("Not modelled: {}.\n", self.unmodelled.join("; "));
+            out += &format!("Not checked: {}.\n", self.unmodelled.join("; "));
         }
         out.trim_end().to_owned()
     }

@@ -73,12 +73,10 @@ impl<'a> Rules<'a> {
         let unmet = self.wanted_keys.iter().filter(|key| !is_met(key));
         let barred = self.barred.iter().find(|(barred, _)| domain(node, barred.0) == Some(*barred));
         unmet
-            .map(|key| format!("pod affinity finds no match in its {key}"))
-            .chain(
-                barred.map(|((key, _), pod)| {
-                    format!("anti-affinity with {} in its {key}", qualified_name(&pod.metadata))
-                }),
-            )
+            .map(|key| format!("pod affinity matches no pod in the same {key}"))
+            .chain(barred.map(|((key, _), pod)| {
+                format!("anti-affinity with {} in the same {key}", qualified_name(&pod.metadata))
+            }))
             .collect()
     }
 }

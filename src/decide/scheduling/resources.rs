@@ -83,7 +83,7 @@ pub fn refusals(pod: &PodSpec, node: &Node, residents: &[&Pod]) -> Vec<String> {
     residents.iter().for_each(|resident| merge(&mut free, &requests(super::spec(resident)), i128::saturating_sub));
     let lack = |(name, wanted): (String, i128)| {
         let left = free.get(&name).copied().unwrap_or(0).max(0);
-        (wanted > left).then(|| format!("{name}: {} wanted, {} free", shown(&name, wanted), shown(&name, left)))
+        (wanted > left).then(|| format!("{name}: {} requested, {} free", shown(&name, wanted), shown(&name, left)))
     };
     requests(pod).into_iter().filter_map(lack).collect()
 }

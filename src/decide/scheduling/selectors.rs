@@ -59,7 +59,7 @@ pub fn refusals(pod: &PodSpec, node: &Node) -> Vec<String> {
     let affinity = pod.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
     let required = affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref());
     lacking(pod.node_selector.as_ref(), &node.metadata)
-        .map(|label| format!("nodeSelector wants {label}"))
-        .chain(required.and_then(|required| unmet(required, node)).map(|wish| format!("node affinity wants {wish}")))
+        .map(|label| format!("nodeSelector requires {label}"))
+        .chain(required.and_then(|required| unmet(required, node)).map(|wish| format!("node affinity requires {wish}")))
         .collect()
 }

@@ -37,7 +37,7 @@ pub fn protection(taint: &Taint) -> Option<&'static str> {
         ("node-role.kubernetes.io", "control-plane" | "controlplane" | "master" | "etcd")
         | ("", "CriticalAddonsOnly") => Some("it keeps workloads off the control plane"),
         ("node.kubernetes.io" | "node.cloudprovider.kubernetes.io" | "node.cilium.io" | "karpenter.sh", _)
-        | ("", "ToBeDeletedByClusterAutoscaler") => Some("a controller keeps it there for the node's condition"),
+        | ("", "ToBeDeletedByClusterAutoscaler") => Some("a controller manages it to reflect the node's condition"),
         _ => None,
     }
 }

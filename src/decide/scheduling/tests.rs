@@ -48,7 +48,7 @@ fn the_table_gives_each_nodes_reason_and_the_one_taint_is_proposed() {
     let fit = scheduling.fit(&scheduling.pods[1]);
     assert_eq!(
         fit.table(9),
-        "NODE  REFUSED FOR\ncp    taint node-role.kubernetes.io/control-plane:NoSchedule\n\
+        "NODE  BLOCKED BY\ncp    taint node-role.kubernetes.io/control-plane:NoSchedule\n\
          w1    host port 80/TCP is taken by web/first\nw2    taint web=no:NoExecute"
     );
     assert_eq!(
@@ -100,13 +100,13 @@ fn pods_attract_and_repel() {
         let term = format!("{{topologyKey: host, labelSelector: {{matchLabels: {{app: {app}}}}}}}");
         format!("affinity: {{{kind}: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}")
     };
-    assert_eq!(reasons(&incident(), &rule("podAntiAffinity", "a")), ["anti-affinity with web/first in its host"]);
-    assert_eq!(reasons(&incident(), &rule("podAffinity", "b")), ["pod affinity finds no match in its host"]);
+    assert_eq!(reasons(&incident(), &rule("podAntiAffinity", "a")), ["anti-affinity with web/first in the same host"]);
+    assert_eq!(reasons(&incident(), &rule("podAffinity", "b")), ["pod affinity matches no pod in the same host"]);
     assert_eq!(reasons(&SchedulingState { pods: Vec::new(), ..incident() }, &rule("podAffinity", "a")), [""; 0]);
     let shy = pod("shy", &format!("nodeName: w1, {}", rule("podAntiAffinity", "a")));
     assert_eq!(
         reasons(&SchedulingState { pods: vec![shy], ..incident() }, ""),
-        ["anti-affinity with web/shy in its host"]
+        ["anti-affinity with web/shy in the same host"]
     );
 }
 
@@ -118,6 +118,6 @@ fn what_is_not_modelled_is_said() {
         incident()
             .fit(&pod("new", spec))
             .table(9)
-            .ends_with("Not modelled: the rules of the scheduler own; its topology spread.")
+            .ends_with("Not checked: the rules of the scheduler own; its topology spread constraints.")
     );
 }

@@ -19,7 +19,7 @@ impl<'a> Needs<'a> {
         let mut needs = Self::default();
         for wanted in storage::claims_of(pod) {
             match storage.claim(namespace(&pod.metadata), &wanted) {
-                None => needs.holds.push(format!("there is no claim {wanted}")),
+                None => needs.holds.push(format!("the PVC {wanted} does not exist")),
                 Some(claim) if is_bound(claim) => {
                     let bound = claim.spec.as_ref().and_then(|spec| spec.volume_name.as_deref());
                     let volume = storage.volumes.iter().find(|volume| Some(name(&volume.metadata)) == bound);
@@ -30,17 +30,18 @@ impl<'a> Needs<'a> {
                     needs.ties.extend(tie.map(|tie| (wanted, tie)));
                 }
                 Some(claim) if storage.waits_for_a_pod(claim) => {
-                    needs.unmodelled.push(format!("where a volume for {wanted} can be had"));
+                    needs.unmodelled.push(format!("where a volume for {wanted} is available or can be provisioned"));
                 }
-                Some(_) => needs.holds.push(format!("the claim {wanted} is not bound")),
+                Some(_) => needs.holds.push(format!("the PVC {wanted} is not bound")),
             }
         }
         needs
     }
 
     pub fn refusals(&self, node: &Node) -> Vec<String> {
-        let refusal =
-            |(claim, tie): &(String, &NodeSelector)| Some(format!("the volume of {claim} wants {}", unmet(tie, node)?));
+        let refusal = |(claim, tie): &(String, &NodeSelector)| {
+            Some(format!("the volume of {claim} requires {}", unmet(tie, node)?))
+        };
         self.ties.iter().filter_map(refusal).collect()
     }
 }

@@ -21,32 +21,32 @@ use crate::model::text;
 pub struct Choice {
     /// False if it is enough to start the members.
     pub restores: bool,
-    /// Whether there is live data to save first.
+    /// Whether etcd still has quorum, so that its live data is backed up first.
     pub has_quorum: bool,
     /// How many voters the old cluster has.
     pub voters: usize,
     /// The host on which the restored cluster starts.
     pub seed: HostName,
-    /// The hosts that are added to it.
+    /// The hosts that are added to the restored cluster as members.
     pub others: Vec<HostName>,
     /// The hosts of all members afterwards.
     pub members: Vec<HostName>,
-    /// The old members' hosts that take no part.
+    /// The hosts of old members that are left out of the restore.
     pub left_out: Vec<HostName>,
-    /// The hosts whose API servers come back.
+    /// The hosts whose API servers are started again.
     pub control_planes: Vec<HostName>,
     /// `control_planes` and `members`. The first of them starts before the other members are added.
     #[serde(rename = "team")]
     pub participants: Vec<HostName>,
     /// The other nodes that have a running kubelet.
     pub workers: Vec<HostName>,
-    /// Those of all these hosts that run a kubelet.
+    /// The hosts in `team` and `workers` that run a kubelet.
     pub nodes: Vec<HostName>,
     /// The snapshot's path, if one is the source.
     pub snapshot: Option<String>,
     /// The snapshot's hash.
     pub sha256: Option<String>,
-    /// What is added to the source's revision; zero if this etcd cannot do that.
+    /// The amount added to the source's revision; zero if this etcd version cannot bump the revision.
     pub bump: i64,
     /// The revision afterwards.
     pub revision: i64,
@@ -72,10 +72,18 @@ pub struct ExplainedChoice {
 pub fn start(survey: &Survey, assessment: &QuorumAssessment, members: Vec<HostName>) -> ExplainedChoice {
     let listed = assessment.members().filter_map(|entry| entry.host.clone());
     let left_out: Vec<HostName> = listed.filter(|host| !members.contains(host)).collect();
-    let follow_ups =
-        left_out.iter().map(|host| format!("Bring {host} back, or replace it with replace-master")).collect();
-    let mut lines =
-        vec![format!("start {}: a majority is intact, so nothing is restored or lost", text::list(&members))];
+    let follow_ups = left_out
+        .iter()
+        .map(|host| {
+            format!(
+                "Bring {host} back, or replace it: runbook apply replace-master -i INVENTORY -e old={host} -e new=HOST"
+            )
+        })
+        .collect();
+    let mut lines = vec![format!(
+        "start {}: a majority of members still have their data, so nothing is restored or lost",
+        text::list(&members)
+    )];
     lines.extend(describe_members(survey, assessment));
     let control_planes = api_hosts(survey, assessment, &members);
     let seed = members.first().cloned().unwrap_or_default();
@@ -94,9 +102,11 @@ pub fn restore(
 ) -> ExplainedChoice {
     let mut lines = describe_source(assessment, &restore, options.snapshot).to_vec();
     let mut follow_ups = Vec::new();
-    lines.extend(options.redo.map(|run| format!("this ends what restore {run} left unfinished")));
+    lines.extend(options.redo.map(|run| format!("this redoes the unfinished restore {run}")));
     if restore.bump == 0 {
-        lines.push("this etcd cannot raise the revision or mark it compacted, so watchers keep stale caches".into());
+        lines.push(
+            "this etcd version cannot bump the revision or mark it compacted, so watchers keep stale caches".into(),
+        );
         follow_ups.push("Restart every pod that watches the API, such as the CNI, DNS and operators".to_owned());
     } else {
         lines.push(format!("the revision jumps to {} and is marked compacted", restore.revision));
@@ -104,9 +114,12 @@ pub fn restore(
     let seed = survey.state(&restore.seed).map(|state| &state.facts);
     let v2_flag = seed.and_then(|facts| facts.etcd.as_ref()?.flags.get("enable-v2"));
     if v2_flag.is_some_and(|flag| flag.eq_ignore_ascii_case("true")) {
-        lines.push("etcd's v2 store is on, and no restore keeps what it holds".to_owned());
-        follow_ups
-            .push("If Canal or flannel uses etcd's v2 store, set it up again: cluster.yml --tags network".to_owned());
+        lines.push("etcd's v2 store is enabled, and a restore does not keep v2 data".to_owned());
+        follow_ups.push(
+            "If Canal or flannel uses etcd's v2 store, set it up again with Kubespray: ansible-playbook -i INVENTORY \
+             --become cluster.yml --tags network"
+                .to_owned(),
+        );
     }
     lines.extend(describe_members(survey, assessment));
     follow_ups.extend(endpoint.follow_up);
@@ -121,7 +134,10 @@ pub fn restore(
             Ok(_) => {}
             Err(_) => {
                 let address = &endpoint.address;
-                follow_ups.push(format!("{host} was unreachable: see that its kubelet uses {address}, and restart it"));
+                follow_ups.push(format!(
+                    "{host} was unreachable. Check that its kubelet uses {address}, then run there: systemctl restart \
+                     kubelet"
+                ));
             }
         }
     }
@@ -155,13 +171,19 @@ pub fn restore(
 
 fn left_out_follow_ups(survey: &Survey, restore: &Restore) -> Vec<String> {
     let of_host = |host: &HostName| match survey.state(host) {
-        None => format!("Keep {host} off until it is rebuilt; if it comes back, run quarantine-member -e host={host}"),
-        Some(_) => format!("{host} has no etcd manifest, and is no member any more"),
+        None => format!(
+            "Keep {host} off until it is rebuilt. If it comes back, run: runbook apply quarantine-member -i INVENTORY \
+             -e host={host}"
+        ),
+        Some(_) => format!("{host} has no etcd manifest, and is no longer an etcd member"),
     };
     let mut follow_ups: Vec<String> = restore.left_out.iter().map(of_host).collect();
     if !restore.left_out.is_empty() {
         let wanted = 1 + restore.others.len() + restore.left_out.len();
-        follow_ups.push(format!("Grow back to {wanted} members with add-control-plane or replace-master"));
+        follow_ups.push(format!(
+            "Bring etcd back to {wanted} members with replace-master, or with: runbook apply add-control-plane -i \
+             INVENTORY -e new=HOST"
+        ));
     }
     follow_ups
 }
@@ -202,13 +224,13 @@ fn describe_source(assessment: &QuorumAssessment, restore: &Restore, snapshot: O
     let Some(snapshot) = snapshot else {
         if assessment.has_lone_misplaced_voter() {
             return [
-                format!("restore from {seed}, at revision {}, to give it its own peer URL", freshest.unwrap_or(0)),
+                format!("restore from {seed}, at revision {}, to correct its peer URL", freshest.unwrap_or(0)),
                 "will be lost: whatever was written only to another host's etcd".to_owned(),
             ];
         }
         let absent = Some(text::list(&restore.left_out)).filter(|hosts| !hosts.is_empty());
         return [
-            format!("restore from {seed}, the freshest survivor, at revision {}", freshest.unwrap_or(0)),
+            format!("restore from {seed}, the most up-to-date surviving member, at revision {}", freshest.unwrap_or(0)),
             format!("may be lost: the last writes, if only {} had them", absent.unwrap_or("the others".to_owned())),
         ];
     };
@@ -217,7 +239,7 @@ fn describe_source(assessment: &QuorumAssessment, restore: &Restore, snapshot: O
     let known = freshest.filter(|freshest| *freshest > revision);
     [
         format!(
-            "restore {} on {seed}: revision {revision}, {} keys, checksum good",
+            "restore {} on {seed}: revision {revision}, {} keys, checksum OK",
             snapshot.path.display(),
             snapshot.keys
         ),
@@ -253,7 +275,10 @@ mod tests {
         let chosen = choose(&survey([off(), stopped(2), stopped(3)]), "");
         assert!(!chosen.choice.restores);
         assert_eq!((chosen.choice.participants, chosen.choice.left_out), (names("cp2,cp3"), names("cp1")));
-        assert_eq!(chosen.follow_ups, ["Bring cp1 back, or replace it with replace-master"]);
+        assert_eq!(
+            chosen.follow_ups,
+            ["Bring cp1 back, or replace it: runbook apply replace-master -i INVENTORY -e old=cp1 -e new=HOST"]
+        );
     }
 
     #[test]
@@ -261,11 +286,12 @@ mod tests {
         let chosen = choose(&survey([off(), host_state(2, &[1, 2, 3], ALONE, 50), off()]), "cp1,cp3");
         assert!(chosen.choice.restores && chosen.choice.fence.is_empty());
         assert_eq!((chosen.choice.members, chosen.choice.nodes), (names("cp2"), names("cp2")));
-        assert_eq!(chosen.lines[0], "restore from cp2, the freshest survivor, at revision 50");
+        assert_eq!(chosen.lines[0], "restore from cp2, the most up-to-date surviving member, at revision 50");
         assert_eq!(chosen.lines[1], "may be lost: the last writes, if only cp1, cp3 had them");
         assert_eq!(
             chosen.follow_ups.last().unwrap(),
-            "Grow back to 3 members with add-control-plane or replace-master"
+            "Bring etcd back to 3 members with replace-master, or with: \
+             runbook apply add-control-plane -i INVENTORY -e new=HOST"
         );
     }
 }

@@ -47,14 +47,14 @@ pub fn choose(
     let address = requested.or(current.clone().filter(|current| !is_gone(current))).or(own);
     let address = address.ok_or_else(|| Fault::new("there is no API server"))?;
     if is_gone(&address) {
-        return Err(Fault::new(format!("{address} cannot be the endpoint: its host is left out"))
-            .hint("name another with -e endpoint=HOST:PORT"));
+        return Err(Fault::new(format!("{address} cannot be the endpoint: its host is left out of the restore"))
+            .hint("choose another endpoint with -e endpoint=HOST:PORT"));
     }
     let is_a_node = survey.states().any(|(_, state)| state.facts.api.iter().any(|api| api.address == address));
     let absent = text::list(left_out);
     if current.as_ref() == Some(&address) {
         let needs_edit = !is_a_node && !left_out.is_empty();
-        let follow_up = needs_edit.then(|| format!("Drop {absent} from the load balancer or DNS behind {address}"));
+        let follow_up = needs_edit.then(|| format!("Remove {absent} from the load balancer or DNS behind {address}"));
         return Ok(EndpointChoice { address, stale, follow_up });
     }
     if !is_a_node && !certificate::covers(evidence.certificate, &address.host) {
@@ -62,14 +62,14 @@ pub fn choose(
             "{address} cannot be the endpoint: it is not in the certificate of {}",
             evidence.host
         ))
-        .hint("name an address that is, or leave `endpoint` out"));
+        .hint("use an address that is in the certificate, or omit `endpoint`"));
     }
     let outside = "kubeconfigs, DNS names and CNI settings outside the nodes";
     // Where admin.conf points at its own host, what the others use cannot be seen from here.
     let follow_up = match &current {
         Some(_) => Some(format!("Point {outside} at {}", address.url())),
         None if left_out.is_empty() => None,
-        None => Some(format!("Take {absent} out of load balancers, {outside}")),
+        None => Some(format!("Remove {absent} from load balancers, {outside}")),
     };
     stale.extend(current.map(|current| current.to_string()));
     Ok(EndpointChoice { address, stale, follow_up })
@@ -92,9 +92,9 @@ mod tests {
             ("10.0.0.2", None, "10.0.0.2:6443; "),
             ("10.0.0.1", None, "10.0.0.2:6443; Point kubeconfigs"),
             ("dead.example", None, "10.0.0.2:6443; Point kubeconfigs"),
-            ("mixed.example", None, "mixed.example:6443; Drop cp1, cp3 from the load balancer"),
-            ("10.0.0.100", None, "10.0.0.100:6443; Drop cp1, cp3 from the load balancer"),
-            ("127.0.0.1", None, "10.0.0.2:6443; Take cp1, cp3 out of load balancers"),
+            ("mixed.example", None, "mixed.example:6443; Remove cp1, cp3 from the load balancer"),
+            ("10.0.0.100", None, "10.0.0.100:6443; Remove cp1, cp3 from the load balancer"),
+            ("127.0.0.1", None, "10.0.0.2:6443; Remove cp1, cp3 from load balancers"),
             ("10.0.0.100", Some("10.0.0.2"), "10.0.0.2:6443; Point kubeconfigs"),
             ("10.0.0.2", Some("10.0.0.3"), "10.0.0.3:6443 cannot be the endpoint: its host is left out"),
             (

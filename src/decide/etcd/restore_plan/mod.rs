@@ -72,36 +72,40 @@ pub fn can_bump(version: &str) -> bool {
 
 pub fn decide(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOptions<'_>) -> Result<RecoveryPlan> {
     let discards = options.snapshot.is_some() && options.discard_live_data;
-    let discard = "to go back to a snapshot all the same, give -e snapshot=FILE -e discard_live_data=true";
+    let discard = "to restore a snapshot anyway, pass -e snapshot=FILE -e discard_live_data=true";
     if options.discard_live_data && options.snapshot.is_none() {
-        return Err(Fault::new("discard_live_data needs a snapshot to go back to").hint("add -e snapshot=FILE"));
+        return Err(Fault::new("discard_live_data needs a snapshot to restore").hint("add -e snapshot=FILE"));
     }
     let is_redone = is_redone(survey, assessment, options)?;
     // Its own data is the source, so nothing of the side that stays is lost.
     let is_remade = options.snapshot.is_none() && assessment.has_lone_misplaced_voter();
     if !discards && !is_redone && !is_remade && has_quorum(survey, assessment) {
         return Err(Fault::new("etcd has quorum, so a restore could only lose data")
-            .hint(format!("`runbook status` names what is wrong; {discard}")));
+            .hint(format!("`runbook status` shows what is wrong; {discard}")));
     }
     Fault::all(assessment.roles.iter().filter(|(_, role)| **role == DataRole::Rival).map(|(host, role)| {
-        Fault::new(format!("the etcd on {host} {}, so the cluster's history is in doubt", role.describe()))
-            .hint("compare the hosts with `runbook status`, and rule out one side with -e damaged=HOSTS")
+        Fault::new(format!("the etcd on {host} {}, so it is unclear which data is correct", role.describe()))
+            .hint("compare the hosts with `runbook status`, and exclude one side with -e damaged=HOSTS")
     }))?;
     let intact: Vec<HostName> = assessment.intact().into_iter().map(|(host, _)| host.to_owned()).collect();
     match &assessment.quorum {
         Quorum::Unknown(fault) => Err(fault.clone()),
         _ if is_redone || is_remade => restore(survey, assessment, options).map(RecoveryPlan::Restore),
-        Quorum::Election if !discards => {
-            Err(Fault::new(format!("a majority of members runs ({}), and has no leader yet", text::list(&intact)))
-                .hint("wait a minute; if it lasts, check port 2380 between them, or rule one out with -e damaged=HOST"))
-        }
+        Quorum::Election if !discards => Err(Fault::new(format!(
+            "a majority of members are running ({}), but have no leader yet",
+            text::list(&intact)
+        ))
+        .hint(
+            "wait a minute; if there is still no leader, check port 2380 between the members, or exclude one with -e \
+             damaged=HOST",
+        )),
         Quorum::Startable if options.snapshot.is_none() => {
             let bare = intact.iter().filter(|host| survey.state(host).is_some_and(|state| state.facts.etcd.is_none()));
             Fault::all(bare.map(without_manifest)).map(|()| RecoveryPlan::Start(intact))
         }
         Quorum::Startable if !discards => {
             Err(Fault::new(format!("{} are stopped but intact, and starting them loses nothing", text::list(&intact)))
-                .hint(format!("leave out the snapshot to start them; {discard}")))
+                .hint(format!("omit `snapshot` to start them; {discard}")))
         }
         _ => restore(survey, assessment, options).map(RecoveryPlan::Restore),
     }
@@ -120,12 +124,12 @@ fn is_redone(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOpt
     match (survey.unfinished_restore(assessment), options.redo) {
         (Some((_, run)), Some(named)) if run == named => Ok(true),
         (_, Some(named)) => {
-            Err(Fault::new(format!("no host shows an unfinished restore {named}")).hint("leave `redo` out"))
+            Err(Fault::new(format!("no host has a record of an unfinished restore {named}")).hint("omit `redo`"))
         }
         (Some((host, run)), None) if options.snapshot.is_none() && assessment.quorum != Quorum::Lost => {
             Err(Fault::new(format!("restore {run} is unfinished")).hint(format!(
-                "`runbook resume {run}`; without its folder, add -e redo={run}; \
-                 if you have finished it by hand, delete /var/lib/runbook/restores/unfinished on {host}"
+                "run `runbook resume {run}`; if the run's directory is lost, add -e redo={run}; if you have finished \
+                 the restore by hand, delete /var/lib/runbook/restores/unfinished on {host}"
             )))
         }
         _ => Ok(false),
@@ -134,7 +138,8 @@ fn is_redone(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOpt
 
 fn without_manifest(host: &HostName) -> Fault {
     Fault::new(format!("{host} has etcd data, but no etcd.yaml or etcd.env")).hint(format!(
-        "put it in {DISABLED_MANIFESTS_DIR} or at {DISABLED_ETCD_ENV_FILE} there, from where this run starts it"
+        "on that host, put etcd.yaml in {DISABLED_MANIFESTS_DIR} or etcd.env at {DISABLED_ETCD_ENV_FILE}; this run \
+         starts etcd from there"
     ))
 }
 
@@ -164,7 +169,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
     let (seed, state) = match (participants.first(), freshest) {
         (Some(first), Some((host, _))) if options.snapshot.is_none() && first.0 != host => Err(without_manifest(host)),
         (None, Some((host, _))) => Err(without_manifest(host)),
-        (first, _) => first.copied().ok_or_else(|| Fault::new("no host in reach has an etcd manifest and a CA")),
+        (first, _) => first.copied().ok_or_else(|| Fault::new("no reachable host has an etcd manifest and a CA")),
     }?;
 
     // Without the old cluster's own list, any control plane may have been a member.
@@ -190,8 +195,8 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
             && !options.damaged.contains(host)
     };
     faults.extend(participants.iter().filter(is_working_outcast).map(|(host, _)| {
-        Fault::new(format!("the etcd on {host} is superseded, but has quorum and may hold newer writes"))
-            .hint("if its data can go, name it in -e damaged=")
+        Fault::new(format!("the etcd on {host} was superseded by a restore, but has quorum and may have newer writes"))
+            .hint("if its data can be discarded, add the host to -e damaged=HOSTS")
     }));
     faults.extend(options.snapshot.and_then(|snapshot| snapshot_fault(snapshot, &ca)));
     for (host, member) in &participants {
@@ -208,13 +213,13 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
     let control_planes =
         api_hosts(survey, assessment, &Vec::from_iter(participants.iter().map(|(host, _)| (*host).clone())));
     let (lacks_api, who) = match state.facts.member(seed)?.deployment.topology() {
-        EtcdTopology::External => (control_planes.is_empty(), "each host in reach"),
+        EtcdTopology::External => (control_planes.is_empty(), "each reachable host"),
         EtcdTopology::Stacked => (state.facts.api.is_none(), seed.as_str()),
     };
     if lacks_api {
         faults.push(
             Fault::new(format!("{who} has no kube-apiserver.yaml, or no usable admin.conf"))
-                .hint(format!("put the manifest in {DISABLED_MANIFESTS_DIR} there")),
+                .hint(format!("put the manifest in {DISABLED_MANIFESTS_DIR} on that host")),
         );
     }
     Fault::all(faults)?;
@@ -272,9 +277,9 @@ fn no_source(assessment: &QuorumAssessment) -> Fault {
     let found = assessment.roles.iter().map(|(host, role)| format!("\nthe etcd on {host} {}", role.describe()));
     let mut hint = "bring a member back, or restore a backup with -e snapshot=FILE".to_owned();
     if assessment.roles.values().any(|role| matches!(role, DataRole::Superseded(_))) {
-        hint += "; to go back to superseded data, move /var/lib/runbook/restores aside on every node";
+        hint += "; to go back to superseded data, rename /var/lib/runbook/restores on every node";
     }
-    Fault::new(format!("no host in reach holds the cluster's data{}", found.collect::<String>())).hint(hint)
+    Fault::new(format!("no reachable host has the cluster's data{}", found.collect::<String>())).hint(hint)
 }
 
 /// The CA of the holders of the cluster's data, else of the hosts that run etcd; and of the API servers that use them.
@@ -292,15 +297,15 @@ fn common_ca(survey: &Survey, assessment: &QuorumAssessment) -> String {
 
 fn fencing_faults(survey: &Survey, left_out: &[HostName], fenced: &[HostName]) -> Vec<Fault> {
     let answering = fenced.iter().filter(|host| survey.state(host).is_some()).map(|host| {
-        Fault::new(format!("{host} is declared off, but lets us in"))
-            .hint("take it out of `fenced`; if its data is not to be used, name it in -e damaged=")
+        Fault::new(format!("{host} is listed in `fenced` but accepts SSH connections"))
+            .hint("remove it from `fenced`; if its data must not be used, add it to -e damaged=HOSTS")
     });
     let absent: Vec<&HostName> = left_out.iter().filter(|host| survey.hosts[*host].is_unreachable()).collect();
     let undeclared = absent.iter().filter(|host| !fenced.contains(host)).map(|host| {
         let question = format!("If {host} is off and will stay off, type its name");
         Fault::new(format!("the member {host} is unreachable, and could form a second cluster if it came back"))
             .hint(format!(
-                "bringing it back loses nothing; else make sure that it stays off, and add -e fenced={}",
+                "bringing it back loses no data; otherwise make sure that it stays off, and add -e fenced={}",
                 crate::model::text::join(&absent, ",")
             ))
             .waived_by(liveness::declaration(host, question))
@@ -314,13 +319,13 @@ fn fencing_faults(survey: &Survey, left_out: &[HostName], fenced: &[HostName]) -
 
 fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
     let why = match &snapshot.ca_pins[..] {
-        _ if !snapshot.status.holds_kubernetes => "holds no cluster that kubeadm made".to_owned(),
+        _ if !snapshot.status.holds_kubernetes => "does not contain a kubeadm cluster".to_owned(),
         [first, ..] if !snapshot.ca_pins.contains(ca) => {
-            format!("is of another cluster: its CA is {first}, and the hosts' is {ca}")
+            format!("is from another cluster: its CA is {first}, but the hosts' CA is {ca}")
         }
         _ => return None,
     };
-    Some(Fault::new(format!("the snapshot {} {why}", snapshot.path.display())).hint("take one of this cluster"))
+    Some(Fault::new(format!("the snapshot {} {why}", snapshot.path.display())).hint("use a snapshot of this cluster"))
 }
 
 fn host_faults(host: &HostName, state: &HostState, needed_bytes: i64) -> Vec<Fault> {
@@ -331,13 +336,13 @@ fn host_faults(host: &HostName, state: &HostState, needed_bytes: i64) -> Vec<Fau
         let needed = (needed_bytes >> 20) + 1;
         refuse(
             format!("has {} MiB of disk free in {folder}, and the restore needs {needed} MiB", free >> 20),
-            "free some space there, but leave `member` alone",
+            "free some space there, but do not touch the `member` directory",
         );
     }
     if !state.twins.is_empty() {
         refuse(
-            format!("has {}, which would start etcd behind this run's back", text::list(&state.twins)),
-            "move that out of the manifests folder",
+            format!("has {}, from which kubelet would start etcd during the restore", text::list(&state.twins)),
+            "move that file out of the manifests directory",
         );
     }
     if let Some(expired) = state.expiring(0).find(|certificate| certificate.path.contains("/etcd/")) {
@@ -345,7 +350,10 @@ fn host_faults(host: &HostName, state: &HostState, needed_bytes: i64) -> Vec<Fau
     }
     let Some(etcd) = &state.facts.etcd else { return faults };
     if etcd.flags.get("wal-dir").is_some() {
-        refuse("keeps etcd's log in a --wal-dir".to_owned(), "that layout is not supported; restore it by hand");
+        refuse(
+            "keeps etcd's write-ahead log in a separate --wal-dir".to_owned(),
+            "that layout is not supported; restore it by hand",
+        );
     }
     faults.extend(etcd.joining("trial").err().map(|fault| fault.within(host)));
     faults

@@ -70,7 +70,7 @@ fn each_absent_member_must_be_declared_off_and_a_sign_of_life_outweighs_that() {
         plain(&seen, "cp1"),
         "refused: the member cp3 is unreachable, and could form a second cluster if it came back"
     );
-    assert_refused(plain(&seen, "cp1,cp2,cp3"), "cp2 is declared off, but lets us in");
+    assert_refused(plain(&seen, "cp1,cp2,cp3"), "cp2 is listed in `fenced` but accepts SSH connections");
     seen.hosts.get_mut("cp3").unwrap().reached_by = Ok(vec![("cp2".into(), "10.0.0.3:22".into())]);
     assert_refused(plain(&seen, "cp1,cp3"), "cp2 still reaches 10.0.0.3:22");
     assert_refused(plain(&survey([off(), host_state(2, &[1, 2, 8], ALONE, 1)]), "cp1"), "no inventory host has");
@@ -124,13 +124,13 @@ fn an_empty_store_is_neither_quorum_nor_a_source() {
     ]);
     let backup = backup();
     let options = RestoreOptions { snapshot: Some(&backup), ..RestoreOptions::default() };
-    assert_refused(plain(&seen, "cp3"), "no host in reach holds the cluster's data");
+    assert_refused(plain(&seen, "cp3"), "no reachable host has the cluster's data");
     assert_refused(outcome(&seen, options, "", ""), "cp3 is unreachable");
     assert_eq!(outcome(&seen, options, "cp3", ""), r#"restore on cp1, regrow ["cp2"], without ["cp3"]"#);
     let foreign = Snapshot { ca_pins: vec!["sha256:0".into()], ..backup.clone() };
     assert_refused(
         outcome(&seen, RestoreOptions { snapshot: Some(&foreign), ..options }, "cp3", ""),
-        "is of another cluster",
+        "is from another cluster",
     );
 }
 
@@ -143,7 +143,7 @@ fn an_abandoned_restore_is_made_again_whole_and_only_by_name() {
         assert_refused(outcome(&seen, redo, "", ""), "cp1 is unreachable");
         assert_eq!(outcome(&seen, redo, "cp1", ""), r#"restore on cp2, regrow ["cp3"], without ["cp1"]"#);
     }
-    assert_refused(outcome(&survey([restored(1, WITH_QUORUM)]), redo, "", ""), "no host shows");
+    assert_refused(outcome(&survey([restored(1, WITH_QUORUM)]), redo, "", ""), "no host has a record");
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn an_old_cluster_that_works_again_is_not_restored_over_unasked() {
     let seen =
         survey([host_state(1, THREE, WITH_QUORUM, 900), abandoned(2, Stopped), host_state(3, THREE, WITH_QUORUM, 900)]);
     let redo = RestoreOptions { redo: Some("r"), ..RestoreOptions::default() };
-    assert_refused(outcome(&seen, redo, "", "cp1"), "cp3 is superseded, but has quorum");
+    assert_refused(outcome(&seen, redo, "", "cp1"), "cp3 was superseded by a restore, but has quorum");
     assert_eq!(outcome(&seen, redo, "", "cp1,cp3"), r#"restore on cp2, regrow ["cp1", "cp3"], without []"#);
 }
 
@@ -175,8 +175,8 @@ fn members_that_were_restored_by_hand_are_made_one_cluster_once_a_side_is_chosen
     for etcd_process in [WITH_QUORUM, Stopped] {
         let by_hand = |n| restored_by_hand(n, etcd_process.clone(), n);
         let seen = survey([by_hand(1), by_hand(2), by_hand(3)]);
-        assert_refused(plain(&seen, ""), "history is in doubt");
-        assert_refused(outcome(&seen, RestoreOptions::default(), "", "cp3"), "history is in doubt");
+        assert_refused(plain(&seen, ""), "unclear which data is correct");
+        assert_refused(outcome(&seen, RestoreOptions::default(), "", "cp3"), "unclear which data is correct");
         let chosen = outcome(&seen, RestoreOptions::default(), "", "cp2,cp3");
         assert_eq!(chosen, r#"restore on cp1, regrow ["cp2", "cp3"], without []"#);
         assert_refused(plain(&survey([by_hand(1), off()]), ""), "cp2 is unreachable");

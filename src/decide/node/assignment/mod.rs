@@ -29,13 +29,13 @@ use crate::model::text;
 pub struct Assignment {
     /// The new hosts that will run an API server.
     pub api_servers: Vec<HostName>,
-    /// Those of them that will run workloads too.
+    /// The new hosts that will also run workloads.
     pub untainted: Vec<HostName>,
     /// The names of the new etcd members, by host.
     pub members: Names,
-    /// Those of them that run as a service, which kubeadm does not add.
+    /// The new etcd members that run as a systemd service. kubeadm does not add these.
     pub services: Names,
-    /// The member names that `inventory.replace` must write down, by host.
+    /// The member names that `inventory.replace` must write to the inventory, by host.
     #[serde(rename = "pins")]
     pub etcd_member_names: Names,
     /// The hosts whose groups `inventory.replace` gives to a new host.
@@ -45,7 +45,7 @@ pub struct Assignment {
     pub hosts_with_server_lists: Vec<HostName>,
     /// The address in the control-plane nodes' kubeconfigs, if it is a loopback address.
     pub loopback: Option<String>,
-    /// The command that has Kubespray join the new hosts.
+    /// The Kubespray command that joins the new hosts.
     pub command: String,
 }
 
@@ -133,15 +133,16 @@ impl ClusterState<'_> {
 
 fn require_kubespray_can_join(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Result<()> {
     if !state.donor_facts.layout.is_kubespray() {
-        let problem = format!("Kubespray has not set this cluster up: {} has no {KUBESPRAY_PKI}", state.donor);
-        return Err(Fault::new(problem).hint("leave `join` out"));
+        let problem = format!("this cluster was not set up by Kubespray: {} has no {KUBESPRAY_PKI}", state.donor);
+        return Err(Fault::new(problem).hint("omit `join`"));
     }
     if state.membership.grows_first(request.replacing) {
         let old = text::list(request.replacing);
         return Err(Fault::new(format!(
-            "{old} must stay until the successor has joined, and Kubespray joins only afterwards"
+            "{old} must stay until the replacement has joined, but Kubespray joins new hosts only after the old ones \
+             are removed"
         ))
-        .hint("replace one host at a time; in a cluster of one or two, leave `join` out"));
+        .hint("replace one host at a time; in a cluster of one or two members, omit `join`"));
     }
     Ok(())
 }
@@ -157,7 +158,8 @@ fn require_first_member_has_ca(request: JoinRequest<'_>, state: &ClusterState<'_
         return Ok(());
     }
     Err(Fault::new(format!(
-        "{first} would be first in the group `etcd` without the CA's key, so Kubespray would mint another CA"
+        "{first} would be first in the group `etcd` but does not have the CA's key, so Kubespray would generate a new \
+         CA"
     ))
     .hint(format!("put a healthy member that has {ETCD_SSL_DIR}/ssl/{CA_KEY} first in that group")))
 }

@@ -77,12 +77,12 @@ fn what_kubespray_could_not_finish_is_refused() {
     keyless.facts.etcd.as_mut().unwrap().service.as_mut().unwrap().has_ca_key = false;
     let pair = external_membership(&[true; 2], "cp1,cp2");
     let cases = [
-        (Case { by_kubespray: true, ..Case::kubeadm() }, "Kubespray has not set this cluster up"),
+        (Case { by_kubespray: true, ..Case::kubeadm() }, "this cluster was not set up by Kubespray"),
         (
             Case { by_kubespray: true, membership: pair, ..Case::kubespray() },
-            "cp1 must stay until the successor has joined",
+            "cp1 must stay until the replacement has joined",
         ),
-        (keyless, "cp2 would be first in the group `etcd` without the CA's key"),
+        (keyless, "cp2 would be first in the group `etcd` but does not have the CA's key"),
     ];
     for (case, refusal) in cases {
         let fault = case.decide().unwrap_err();

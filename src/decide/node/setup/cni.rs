@@ -48,6 +48,6 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
             "copy it with `ssh {peer} sudo cat {path} | ssh {host} sudo install -D /dev/stdin {path}`, \
              and give the copy a pod subnet of its own"
         );
-        plan.differs(seen, format!("it lacks {path}, and no DaemonSet writes that"), fix);
+        plan.differs(seen, format!("{path} is missing, and no DaemonSet creates it"), fix);
     }
 }

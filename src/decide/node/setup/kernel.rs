@@ -28,7 +28,7 @@ pub fn add_modules(plan: &mut SetupPlan, seen: &Comparison<'_>) {
             Some(Module::Loaded) => {}
             Some(Module::Available) => plan.items.push(Item::LoadModule(name.clone())),
             None if KUBERNETES_MODULES.iter().any(|start| name.starts_with(start)) => {
-                let fix = format!("install the modules of its kernel, and run there: modprobe {name}");
+                let fix = format!("install the kernel modules package on that host, then run there: modprobe {name}");
                 plan.differs(seen, format!("it cannot load the kernel module {name}"), fix);
                 continue;
             }
@@ -60,7 +60,7 @@ pub fn add_sysctls(plan: &mut SetupPlan, seen: &Comparison<'_>) {
                 let fix = format!(
                     "remove that line from /etc/sysctl.conf or /etc/sysctl.d there, and run: sysctl -w {setting}"
                 );
-                plan.differs(seen, format!("its own files set {key} to {other}, not {saved}"), fix);
+                plan.differs(seen, format!("its sysctl files set {key} to {other}, not {saved}"), fix);
                 continue;
             }
             Some(_) => {}
@@ -68,7 +68,7 @@ pub fn add_sysctls(plan: &mut SetupPlan, seen: &Comparison<'_>) {
         match own {
             Some(own) if own.value == *value => {}
             Some(own) if !own.is_writable => {
-                let fix = format!("run this on the machine that its kernel belongs to: sysctl -w {setting}");
+                let fix = format!("run this on the underlying machine whose kernel the host uses: sysctl -w {setting}");
                 plan.differs(seen, format!("{key} is {}, not {value}, and is read-only", own.value), fix);
             }
             _ => plan.items.push(Item::SetSysctl { key: key.clone(), value: value.clone() }),

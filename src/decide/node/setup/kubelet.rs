@@ -65,10 +65,12 @@ fn add_config(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags) {
     if seen.can_patch_kubelet {
         plan.config_patch = patch;
     } else if let Some(first) = patch.first() {
-        let problem =
-            format!("{KUBELET_CONFIG} was edited there, at {}, and this kubeadm takes no patch for it", first["path"]);
+        let problem = format!(
+            "{KUBELET_CONFIG} was edited on the peer at {}, and this kubeadm version cannot patch that file",
+            first["path"]
+        );
         let fix = "make the same edit in the ConfigMap: kubectl -n kube-system edit cm kubelet-config (before 1.24, \
-                   its name ends in the version)";
+            the ConfigMap's name ends in the version)";
         plan.differs(seen, problem, fix.to_owned());
     }
 }
@@ -127,8 +129,8 @@ fn add_flags(plan: &mut SetupPlan, seen: &Comparison<'_>, peers: &Flags, given: 
             // That is refused, since a Node's provider ID cannot be changed later.
             None if name == "provider-id" => {}
             None => plan.follow_ups.push(format!(
-                "Give the Node of {host} what it needs of --{name}={value}: kubelet \
-                 on {peer} has that flag, which may be for that host alone"
+                "kubelet on {peer} has --{name}={value}, which was not copied because it may be specific to that host. \
+                 Apply whatever is needed from it to the Node of {host}"
             )),
         }
     }
@@ -139,8 +141,8 @@ fn add_flags(plan: &mut SetupPlan, seen: &Comparison<'_>, peers: &Flags, given: 
     for (name, own) in given.0.iter().filter(|(name, own)| !is_free(name) && !own.contains(['$', '%'])) {
         let wanted = peers.get(name).and_then(|value| seen.new.value_of(name, value, seen.all_peers));
         if seen.new.own_flags.get(name) == Some(own) && wanted.as_ref() != Some(own) {
-            let fix = format!("take --{name} out of {} there", KUBELET_EXTRA_FLAGS.join(" or "));
-            plan.differs(seen, format!("its own files give kubelet --{name}={own}"), fix);
+            let fix = format!("remove --{name} from {} there", KUBELET_EXTRA_FLAGS.join(" or "));
+            plan.differs(seen, format!("its kubelet configuration files set --{name}={own}"), fix);
         }
     }
 }
@@ -153,8 +155,8 @@ fn require_own_parts(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags)
     if let Some(address) = flags.get("node-ip").into_iter().flat_map(|list| list.split(',')).find(|it| !has_own(it)) {
         let variable = if address.contains(':') { "ip6" } else { "ip" };
         let fix = format!(
-            "give it one, as with `ip address add ADDRESS/PREFIX dev \
-             INTERFACE`, and set `{variable}` for {host} in the inventory"
+            "add an address, for example with `ip address add ADDRESS/PREFIX dev INTERFACE`, and set `{variable}` for \
+             {host} in the inventory"
         );
         plan.differs(seen, format!("it has no address in the network of {address}"), fix);
     }
@@ -162,12 +164,13 @@ fn require_own_parts(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags)
     if has_provider_id && seen.new.own_flags.get("provider-id").is_none() {
         let file = seen.host.environment_files.iter().find(|path| KUBELET_EXTRA_FLAGS.contains(&path.as_str()));
         let file = file.map_or(KUBELET_EXTRA_FLAGS[0], String::as_str);
-        let fix = format!("run this there, with its own ID: echo KUBELET_EXTRA_ARGS=--provider-id=ID >> {file}");
+        let fix =
+            format!("run this there, with the host's provider ID: echo KUBELET_EXTRA_ARGS=--provider-id=ID >> {file}");
         plan.differs(seen, "its kubelet has no provider ID".to_owned(), fix);
     }
     for path in own_files(seen.peer).iter().filter(|path| !seen.host.files.contains_key(*path)) {
         let fix = format!("issue a serving certificate for {host}, and install it with: install -D -m 600 FILE {path}");
-        plan.differs(seen, format!("it lacks {path}, which kubelet serves with"), fix);
+        plan.differs(seen, format!("{path} is missing, and kubelet needs it to serve TLS"), fix);
     }
     if let (Some(wanted), Some(own)) = (seen.peer.systemd_cgroup, seen.host.systemd_cgroup)
         && wanted != own

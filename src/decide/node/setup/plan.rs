@@ -104,7 +104,7 @@ impl SetupPlan {
         if seen.has_same_processor() {
             self.items.push(Item::Copy { path: path.to_owned(), mode: mode.to_owned() });
         } else {
-            let problem = format!("it lacks {path}, and the peer's is built for {}", seen.peer.architecture);
+            let problem = format!("{path} is missing, and the peer's binary is built for {}", seen.peer.architecture);
             self.differs(seen, problem, format!("install a build for {} at {path}", seen.host.architecture));
         }
     }

@@ -172,7 +172,7 @@ fn what_no_copy_can_give_is_refused_with_its_command() {
     let own =
         |flag: &str| Case { host: with_file(packaged(), "/etc/default/kubelet", &format!("A={flag}")), ..blank() };
     assert!(plan(&in_a_cloud, own("--provider-id=aws:///i-4")).differences.is_empty());
-    assert_refused(&plan(&kubeadm_peer(""), own("--max-pods=250")), "--max-pods=250", "take --max-pods out");
+    assert_refused(&plan(&kubeadm_peer(""), own("--max-pods=250")), "--max-pods=250", "remove --max-pods from");
 
     let systemd = NodeSetup { systemd_cgroup: Some(true), ..kubeadm_peer("") };
     let cgroupfs = NodeSetup { systemd_cgroup: Some(false), ..packaged() };
@@ -187,7 +187,7 @@ fn cni_files_are_brought_unless_a_daemon_set_makes_them() {
     let with_calico = plan(&peer, Case { mounts: "/etc/cni/net.d /opt/cni/bin", ..blank() });
     assert_eq!(lines(&with_calico), ["copy /opt/cni/bin/bridge", "write /etc/cni/net.d/calico.conflist.template"]);
     assert_eq!(written(&with_calico, "/etc/cni/net.d/calico.conflist.template"), r#"{"nodename": "cp4"}"#);
-    assert_refused(&plan(&peer, Case { mounts: "/", ..blank() }), "no DaemonSet writes that", "10-calico.conflist");
+    assert_refused(&plan(&peer, Case { mounts: "/", ..blank() }), "no DaemonSet creates it", "10-calico.conflist");
 }
 
 #[test]

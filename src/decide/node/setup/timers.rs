@@ -20,7 +20,7 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
             // What it does, and whether it may run on one more host, is not known here.
             let host = seen.new.host;
             let peer = seen.peer_name;
-            plan.follow_ups.push(format!("Install {name} on {host} if it needs it: {peer} has that timer"));
+            plan.follow_ups.push(format!("Install {name} on {host} if needed: {peer} has that timer"));
         }
     }
 }

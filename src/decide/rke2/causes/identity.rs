@@ -35,8 +35,8 @@ pub fn duplicate_name(rke2: &Rke2) -> Vec<CheckResult> {
         let name = &machine.node_name;
         let other = namesake(rke2, machine)?;
         let advice = format!(
-            "if that one is gone for good, `kubectl delete node {name}`; else give {host} \
-             another hostname, run {UNINSTALLERS} on it, and register it again"
+            "if the other machine is gone for good, run `kubectl delete node {name}`; otherwise give {host} another \
+             hostname, run {UNINSTALLERS} on it, and register it again"
         );
         Some(CheckResult::for_a_person(
             Some(host),
@@ -53,8 +53,10 @@ pub fn duplicate_name(rke2: &Rke2) -> Vec<CheckResult> {
 
 pub fn duplicate_id(rke2: &Rke2) -> Vec<CheckResult> {
     let result = |(host, machine): (&HostName, &Machine)| {
-        let evidence =
-            format!("{host} has the cattle-id of {}, so Rancher takes them for one machine.", clone_of(rke2, machine)?);
+        let evidence = format!(
+            "{host} has the same cattle-id as {}, so Rancher treats them as one machine.",
+            clone_of(rke2, machine)?
+        );
         Some(CheckResult::for_a_person(
             Some(host),
             evidence,
@@ -72,7 +74,7 @@ pub fn node_password(rke2: &Rke2) -> Vec<CheckResult> {
         Ok(_) => {
             let node = machine.node_name.clone();
             let evidence =
-                format!("The Secret kube-system/{node}.node-password.rke2 is not of {NODE_PASSWORD} on {host}.");
+                format!("The Secret kube-system/{node}.node-password.rke2 does not match {NODE_PASSWORD} on {host}.");
             Some(CheckResult(Some(host.clone()), Ok((evidence, Remedy::ForgetPassword { node }))))
         }
     };

@@ -27,7 +27,7 @@ pub fn ports(rke2: &Rke2) -> Vec<CheckResult> {
         if machine.ports.is_empty() && !machine.is_server() {
             results.push(CheckResult::blind(
                 Some(host),
-                &Fault::new(format!("no server is known that {host} would join")),
+                &Fault::new(format!("cannot tell which server {host} would join")),
             ));
         }
         for (to, reach) in machine.ports.iter().filter(|(to, _)| !is_stopped(to)) {
@@ -81,12 +81,12 @@ pub fn clock(rke2: &Rke2) -> Vec<CheckResult> {
         Some(CheckResult::for_a_person(
             Some(host),
             evidence,
-            "set the wrong one right: `timedatectl set-ntp true`, or `chronyc makestep`",
+            "correct whichever clock is wrong: `timedatectl set-ntp true`, or `chronyc makestep`",
         ))
     };
     let blind = reference(rke2)
         .is_none()
-        .then(|| CheckResult::blind(None, &Fault::new("neither Rancher nor a server tells the time")));
+        .then(|| CheckResult::blind(None, &Fault::new("cannot read the time from Rancher or from any RKE2 server")));
     rke2.machines.iter().filter_map(result).chain(blind).collect()
 }
 
@@ -94,7 +94,7 @@ fn before_starting(rke2: &Rke2, unit: &str) -> String {
     match rke2.machines.iter().find(|(_, machine)| machine.has_reset_flag) {
         Some((host, _)) => format!(
             "etcd was reset or restored on {host}, which has server/db/reset-flag. Finish that restore: start {SERVER} \
-             on {host} first, and on each other server only once its {DATABASE_DIR} is moved aside"
+             on {host} first, and on each other server only after renaming its {DATABASE_DIR}"
         ),
         None => format!(
             "make sure that nobody stopped it for an etcd restore, as starting it then splits the cluster; \
@@ -106,13 +106,14 @@ fn before_starting(rke2: &Rke2, unit: &str) -> String {
 fn remedy(rke2: &Rke2, machine: &Machine, unit: &Unit) -> Option<(&'static str, Remedy)> {
     let name = unit.name;
     let person = |advice: String| Remedy::Person(advice);
-    let if_meant =
-        |verbs: &str| person(format!("somebody switched it off; if it should run, `systemctl {verbs} {name}`"));
+    let if_meant = |verbs: &str| {
+        person(format!("somebody turned the unit off; if it should be running, run `systemctl {verbs} {name}`"))
+    };
     let is_being_restored = rke2.machines.values().any(|machine| machine.has_reset_flag);
     Some(match unit.state {
         UnitState::Running => return None,
         UnitState::Crashing => {
-            ("keeps failing", person(format!("mend the causes above, if any, or read `journalctl -u {name}`")))
+            ("keeps failing", person(format!("fix the causes above, if any, or read `journalctl -u {name}`")))
         }
         UnitState::Missing => {
             ("is not installed", person(format!("read `journalctl -u {SYSTEM_AGENT}`, or register the machine again")))
@@ -128,7 +129,7 @@ fn remedy(rke2: &Rke2, machine: &Machine, unit: &Unit) -> Option<(&'static str, 
             ("is stopped", person(before_starting(rke2, name)))
         }
         UnitState::Stopped if identity::is_mistakable(rke2, machine) => {
-            ("is stopped", person("leave it so until the machine has a name and a cattle-id of its own".to_owned()))
+            ("is stopped", person("leave it stopped until the machine has a unique name and cattle-id".to_owned()))
         }
         UnitState::Stopped => ("is stopped", Remedy::Start { unit: name }),
     })

@@ -12,11 +12,11 @@ pub fn server_url(rke2: &Rke2) -> Vec<CheckResult> {
             Ok(Answer::Silence(said)) => Some(CheckResult::for_a_person(
                 None,
                 format!(
-                    "The cluster agent's CATTLE_SERVER is {}. From {host}, its /ping gives: {said}",
+                    "The cluster agent's CATTLE_SERVER is {}. From {host}, a request to /ping fails: {said}",
                     agent.server.as_deref().unwrap_or_default()
                 ),
-                "make that address reachable from the nodes, or correct \
-                 server-url in Rancher's settings and CATTLE_SERVER with it",
+                "make that address reachable from the nodes, or correct server-url in Rancher's settings and set \
+                 CATTLE_SERVER to match",
             )),
             Err(fault) => Some(CheckResult::blind(None, fault)),
             Ok(Answer::Pong { .. }) => None,
@@ -26,16 +26,18 @@ pub fn server_url(rke2: &Rke2) -> Vec<CheckResult> {
         results.extend(match (&machine.registration, &machine.answer) {
             (Some((url, _)), Some(Ok(Answer::Silence(said)))) => Some(CheckResult::for_a_person(
                 Some(host),
-                format!("The system agent on {host} looks for Rancher at {url}. From there, its /ping gives: {said}"),
-                format!("let {host} reach that address, or correct server-url in \
-                         Rancher and run the registration command on it again"),
+                format!("The system agent on {host} connects to Rancher at {url}. From there, a request to /ping \
+                    fails: {said}"),
+                format!("let {host} reach that address, or correct server-url in Rancher and run the registration \
+                    command on {host} again"),
             )),
             (_, Some(Err(fault))) => Some(CheckResult::blind(Some(host), fault)),
             (None, _) if machine.plan.is_none() && !rke2.has_joined(machine) && machine.cattle_id.is_some() => Some(CheckResult::for_a_person(
                 Some(host),
                 format!("{host} has a cattle-id and no connection file: its \
                          registration never got an answer from Rancher."),
-                "run the registration command on it again, and read what that says of the server URL and --ca-checksum",
+                "run the registration command on it again, and check its output for errors about the server URL and \
+                 --ca-checksum",
             )),
             _ => None,
         });
@@ -57,7 +59,7 @@ pub fn ca_checksum(rke2: &Rke2) -> Vec<CheckResult> {
                          {served}."
                     ),
                     format!(
-                        "if that CA is truly Rancher's: kubectl -n cattle-system set env \
+                        "if that really is Rancher's CA, run: kubectl -n cattle-system set env \
                          deploy/cattle-cluster-agent CATTLE_CA_CHECKSUM={served}"
                     ),
                 )
@@ -70,14 +72,17 @@ pub fn ca_checksum(rke2: &Rke2) -> Vec<CheckResult> {
             None | Some(Ok(Answer::Pong { distrust: None, .. })) => None,
             Some(Ok(Answer::Pong { .. })) if machines::skew(rke2, machine).is_some() => Some(CheckResult::blind(
                 Some(host),
-                &Fault::new(format!("no certificate can be judged by the clock of {host}")),
+                &Fault::new(format!("cannot check certificates because the clock of {host} is off")),
             )),
             Some(Ok(Answer::Pong { distrust: Some(said), checksum, .. })) => Some(CheckResult::for_a_person(
                 Some(host),
-                format!("Neither the CA that {host} was registered with nor its system's verifies Rancher: {said}"),
                 format!(
-                    "if Rancher's certificate is as it should be, run the \
-                     registration command on {host} again with --ca-checksum {}",
+                    "{host} cannot verify Rancher's certificate with the CA it was registered with or with its system \
+                     CAs: {said}"
+                ),
+                format!(
+                    "if Rancher's certificate is correct, run the registration command on {host} again with \
+                     --ca-checksum {}",
                     checksum.as_deref().unwrap_or("SHA256")
                 ),
             )),

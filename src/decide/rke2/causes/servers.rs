@@ -23,27 +23,32 @@ pub fn roles(rke2: &Rke2) -> Vec<CheckResult> {
         return Vec::new();
     }
     if let Some((host, fault)) = rke2.unseen.iter().next() {
-        return vec![CheckResult::blind(None, &fault.clone().within(format!("{host} may have them")))];
+        return vec![CheckResult::blind(None, &fault.clone().within(format!("{host} may have the missing roles")))];
     }
     let listens = |machine: &Machine| {
         matches!(machine.answer, Some(Ok(Answer::Pong { distrust: None, .. })))
             && machine.units.iter().all(|unit| unit.state == UnitState::Running)
     };
     if let Some((host, _)) = rke2.machines.iter().find(|(_, machine)| !listens(machine)) {
-        return vec![CheckResult::blind(None, &Fault::new(format!("{host} could not take a plan as it is")))];
+        return vec![CheckResult::blind(
+            None,
+            &Fault::new(format!("{host} cannot receive a plan from Rancher in its current state")),
+        )];
     }
     let names = text::list(&waiting.iter().map(|(host, _)| host).collect::<Vec<_>>());
     let lack = match () {
         () if planned.is_empty() => {
-            "No machine has a plan. Rancher sends the first only once etcd, control plane and worker are all registered"
+            "No machine has a plan. Rancher sends no plans until the etcd, control plane and worker roles are all \
+             registered"
         }
-        () if has(|plan| plan.is_etcd) => "No machine with a plan is a control plane",
+        () if has(|plan| plan.is_etcd) => "No machine with a plan has the control plane role",
         () => "No machine with a plan has the role etcd",
     };
-    let evidence = format!("The agents on {names} run, reach Rancher and have been sent nothing.\n{lack}.");
-    let advice = "see that the inventory has every machine; compare their roles in Rancher, and register one with \
-        each of \
-        --etcd, --controlplane and --worker that none has. Registering a machine again does not change its roles";
+    let evidence =
+        format!("The agents on {names} are running and can reach Rancher, but have not received a plan.\n{lack}.");
+    let advice = "check that the inventory lists every machine; compare their roles in Rancher, and register a machine \
+        for each missing role (--etcd, --controlplane, --worker). Registering a machine again does not change its \
+        roles";
     vec![CheckResult::for_a_person(None, evidence, advice)]
 }
 
@@ -58,12 +63,12 @@ fn advice(line: &str) -> String {
         }
         () if has(&["checksum", "CHECKSUM"]) => "make CATTLE_CA_CHECKSUM the SHA-256 of Rancher's /cacerts".to_owned(),
         () if has(&["x509", "ertificate"]) => {
-            "mend Rancher's certificate: its chain, its names or its dates, as that line says".to_owned()
+            "fix Rancher's certificate chain, names or validity dates, as that log line indicates".to_owned()
         }
         () if has(&["proxy"]) => {
             "let WebSocket upgrades of /v3/connect through every proxy in front of Rancher".to_owned()
         }
-        () => format!("read the rest with `{LOG}`"),
+        () => format!("read the full log with `{LOG}`"),
     }
 }
 
@@ -88,12 +93,15 @@ pub fn cluster_agent(rke2: &Rke2) -> Vec<CheckResult> {
         Some((_, Err(fault))) => vec![CheckResult::blind(None, &fault.clone().within("its log cannot be read"))],
         Some((pod, Ok(Link::Failing(line)))) => found(format!("{pod} says: {line}"), advice(line)),
         Some((pod, Ok(Link::Unscheduled(table)))) => found(
-            format!("{pod} has no node.\n{table}"),
-            format!("open a node for it: unblock-pending-pod with -e namespace=cattle-system -e pod={pod}"),
+            format!("{pod} is not scheduled on any node.\n{table}"),
+            format!(
+                "make a node available for it: runbook apply unblock-pending-pod -i INVENTORY -e \
+                 namespace=cattle-system -e pod={pod}"
+            ),
         ),
         Some((pod, Ok(Link::NotStarted(why)))) => found(
             format!("{pod} has not started: {why}"),
-            "it needs its image and a working CNI; look at the pods of kube-system".into(),
+            "the pod needs its image and a working CNI; check with `kubectl -n kube-system get pods`".into(),
         ),
         Some((_, Ok(Link::Connected))) => Vec::new(),
     }
