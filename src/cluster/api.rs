@@ -67,7 +67,7 @@ impl Cluster {
             let server = kubeconfig.api().await?;
             // Not /readyz, which a proxy such as Rancher's may not pass on.
             let answer = server.get("/version").await.and_then(Reply::ok);
-            answer.map_err(|fault| fault.hint("check the kubeconfig, or look at the hosts with -i INVENTORY"))?;
+            answer.map_err(|fault| fault.hint("check the kubeconfig, or check the hosts with -i INVENTORY"))?;
             return Ok(chosen.insert(server).clone());
         }
         let candidates = match self.membership().await {
@@ -81,7 +81,7 @@ impl Cluster {
         };
         let mut faults = vec![
             Fault::new("no Kubernetes API server is ready")
-                .hint("look with `runbook status`, and read kube-apiserver's log under /var/log/pods"),
+                .hint("run `runbook status`, and read kube-apiserver's log under /var/log/pods"),
         ];
         for host in self.by_preference(candidates) {
             let ready = async {

@@ -22,7 +22,7 @@ impl Cluster {
         without: &[HostName],
     ) -> Result<(HostName, Arc<HostFacts>)> {
         let ca = self.trusted_ca(&membership.api_hosts).await.unwrap_or_default();
-        let mut fault = Fault::new("no healthy control plane is reachable").hint("bring one back first");
+        let mut fault = Fault::new("no healthy control-plane node is reachable").hint("bring one back first");
         for host in self.staying(membership.api_hosts.clone(), without) {
             let facts = self.facts(&host).await?;
             if ca::holds(&facts, &ca) {

@@ -54,7 +54,7 @@ impl Cluster {
     pub async fn configuration(&self) -> Result<Value> {
         match self.config_document(KUBEADM_CONFIG, "ClusterConfiguration").await? {
             config if config.is_object() => Ok(config),
-            _ => Err(Fault::new("kube-system/kubeadm-config holds no ClusterConfiguration")
+            _ => Err(Fault::new("kube-system/kubeadm-config contains no ClusterConfiguration")
                 .hint("only clusters made by kubeadm are supported")),
         }
     }
@@ -63,6 +63,6 @@ impl Cluster {
     pub async fn version(&self) -> Result<Version> {
         let told = self.get::<Value>("/version").await?.unwrap_or_default();
         Version::find_minor(told["gitVersion"].as_str().unwrap_or_default())
-            .ok_or_else(|| Fault::new("the API server tells no version"))
+            .ok_or_else(|| Fault::new("the API server did not report its version"))
     }
 }

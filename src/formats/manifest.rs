@@ -48,7 +48,7 @@ pub fn with_flag(manifest: &str, name: &str, value: Option<&str>, beside: &str) 
     };
     edit_flag(manifest, name, value, beside).ok().filter(is_as_wanted).ok_or_else(|| {
         Fault::new(format!("--{name} cannot be edited in its manifest"))
-            .hint("write the command as kubeadm does, with one `- --flag=value` a line")
+            .hint("write the command as kubeadm does, with one `- --flag=value` per line")
     })
 }
 

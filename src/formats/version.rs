@@ -45,7 +45,8 @@ impl Version {
     pub fn parse(text: &str) -> Result<Self> {
         let is_exact = |version: &Self| version.to_string()[1..] == *text.trim().trim_start_matches('v');
         Self::find(text).filter(is_exact).ok_or_else(|| {
-            Fault::new(format!("`{text}` is not a release of Kubernetes")).hint("give all three numbers, as in 1.34.3")
+            Fault::new(format!("`{text}` is not a full Kubernetes version"))
+                .hint("give all three numbers, as in 1.34.3")
         })
     }
 

@@ -128,10 +128,10 @@ impl Installation {
     pub fn refusal(self, hosts: &str) -> Fault {
         let (limit, next) = match self.distribution {
             Distribution::Rke1 => {
-                ("this is only for kubeadm and Kubespray", "use `runbook diagnose`, or RKE's own tools")
+                ("this command supports only kubeadm and Kubespray", "use `runbook diagnose`, or RKE's own tools")
             }
             Distribution::Rke2 | Distribution::RancherAgent => {
-                ("this is only for kubeadm and Kubespray", "use `runbook diagnose`, or Rancher's own tools")
+                ("this command supports only kubeadm and Kubespray", "use `runbook diagnose`, or Rancher's own tools")
             }
             Distribution::Kubeadm
             | Distribution::Kubespray
@@ -143,7 +143,7 @@ impl Installation {
             }
         };
         Fault::new(format!("{} is installed on {hosts} ({}), and {limit}", self.distribution.name(), self.marker))
-            .hint(format!("{next}; if it is only left over, move its files aside"))
+            .hint(format!("{next}; if those files are only leftovers, move them elsewhere"))
     }
 }
 
@@ -200,11 +200,13 @@ impl Installations {
             return Ok(());
         }
         let hosts = text::list(&Vec::from_iter(self.hosts.keys()));
-        Err(Fault::new(format!("the layout is unknown: no file of kubeadm, Kubespray, RKE1 or RKE2 is on {hosts}"))
-            .hint(
-                "check that the inventory lists the control planes; for any other \
-                 cluster, `runbook diagnose --kubeconfig FILE` works without -i",
-            ))
+        Err(Fault::new(format!(
+            "the layout is unknown: no kubeadm, Kubespray, RKE1 or RKE2 files were found on {hosts}"
+        ))
+        .hint(
+            "check that the inventory lists the control-plane nodes; for any other cluster, `runbook diagnose \
+             --kubeconfig FILE` works without -i",
+        ))
     }
 }
 

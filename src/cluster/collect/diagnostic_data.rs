@@ -84,13 +84,13 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
     let is_rke2 = installations.has_rke2();
     // Where no host has shown its layout, the survey tells why each could not be seen.
     let is_kubeadm = installations.has_kubeadm() || !is_rke && !is_rke2;
-    let no_hosts = || Gap::NotOffered("a kubeconfig gives no way into the hosts; add -i INVENTORY".to_owned());
+    let no_hosts = || Gap::NotOffered("a kubeconfig gives no SSH access to the hosts; add -i INVENTORY".to_owned());
     let of_hosts = |applies: bool| applies.then(|| if has_hosts { Ok(()) } else { Err(no_hosts()) });
 
     // Each request would look for a server anew, so the API is tried once for all of them.
     let api = futures::FutureExt::shared(async {
         if !is_kubeadm && !is_rke2 && cluster.fleet.kubeconfig.is_none() {
-            let why = "RKE leaves no admin's credentials on its hosts; add --kubeconfig FILE";
+            let why = "RKE keeps no admin credentials on its hosts; add --kubeconfig FILE";
             return Err(Gap::NotOffered(why.to_owned()));
         }
         in_time(cluster.api()).await.map(drop).map_err(Gap::NoAnswer)

@@ -72,8 +72,8 @@ pub async fn shared_files(cluster: &Cluster, host: &HostName, manifests: &Manife
     if needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {
         Ok(shared)
     } else {
-        Err(Fault::new(format!("{host} lacks a readable manifest for one of {}", needed.join(", ")))
-            .hint(format!("put it back in {MANIFESTS_DIR} there")))
+        Err(Fault::new(format!("{host} does not have a readable manifest for one of {}", needed.join(", ")))
+            .hint(format!("restore the manifest to {MANIFESTS_DIR} on that host")))
     }
 }
 

@@ -30,7 +30,7 @@ pub fn with_docker(cluster: &Cluster, host: &Host, script: Script) -> Result<Scr
 pub async fn read_proxy(cluster: &Cluster, host: &Host) -> Result<NginxProxy> {
     let sections = host.sections(with_docker(cluster, host, proxy_script())?).await;
     let sections = sections.map_err(|fault| match fault.hint {
-        None => fault.hint("see that Docker runs there and that this user may use it, or add -b"),
+        None => fault.hint("check that Docker is running there and that this user may use it, or add -b"),
         Some(_) => fault,
     })?;
 

@@ -25,7 +25,7 @@ pub async fn require_current(cluster: &Cluster, host: &HostName, pod: &str, chan
         Verdict::Current => Ok(()),
         Verdict::Unchanged => kubelet::read(cluster, host).await?.require_up(host),
         Verdict::NotYet(state) => {
-            let mut message = format!("{pod} on {host} {state} after its change");
+            let mut message = format!("{pod} on {host} {state} after its manifest changed");
             if changed.process_age.is_none() && !changed.last_error.is_empty() {
                 message += &format!("; its last error: {}", changed.last_error);
             }

@@ -69,7 +69,7 @@ pub async fn probe_host(cluster: &Cluster, host: &HostName, purpose: Purpose) ->
     let (identity, facts) = futures::join!(cluster.declared_identity(host), by(deadline, cluster.facts(host)));
     let (identity, state) = match facts.unwrap_or_else(|| Err(silent())) {
         Ok(facts) => {
-            let slow = || Err(Fault::new(format!("{host} lets us in, but is too slow to look at")));
+            let slow = || Err(Fault::new(format!("{host} accepts SSH connections, but checking it timed out")));
             (
                 identity?.with_facts(&facts),
                 by(deadline, host_state::read(cluster, host, facts, purpose)).await.unwrap_or_else(slow),

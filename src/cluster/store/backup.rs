@@ -35,13 +35,15 @@ impl Record {
         let path = folder.join(RECORD);
         let bytes = std::fs::read(&path).map_err(|error| {
             Fault::io("read", &path, &error).hint(match all_in(folder).last() {
-                Some((newest, _)) => format!("name one backup in that folder; the newest is {}", newest.display()),
-                None => "name a snapshot file, or the folder of one backup".to_owned(),
+                Some((newest, _)) => {
+                    format!("pass one of the backups in that directory; the newest is {}", newest.display())
+                }
+                None => "pass a snapshot file, or the directory of one backup".to_owned(),
             })
         })?;
         Self::parse(&bytes).map_err(|why| {
-            Fault::new(format!("{} cannot be read by this release: {why}", path.display()))
-                .hint(format!("name the {SNAPSHOT} beside it instead"))
+            Fault::new(format!("{} cannot be read by this version of runbook: {why}", path.display()))
+                .hint(format!("pass the {SNAPSHOT} in the same directory instead"))
         })
     }
 

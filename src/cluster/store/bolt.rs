@@ -97,12 +97,12 @@ impl<S: Source> Database<S> {
             if length <= LARGEST_NODE && offset.saturating_add(length) <= self.length() {
                 self.source.read(offset, length).await
             } else {
-                Err(damaged("a page lies beyond its end"))
+                Err(damaged("a page is past the end of the file"))
             }
         };
         let first = read(self.page_size).await?;
         if number(&first, 0, 8)? != id {
-            return Err(damaged(&format!("page {id} is not where it belongs")));
+            return Err(damaged(&format!("page {id} is at the wrong offset")));
         }
         match number(&first, 12, 4)? {
             0 => Ok(first),
@@ -145,7 +145,7 @@ impl<S: Source> Database<S> {
                         }
                     }
                 }
-                _ => return Err(damaged("a page is of no known kind")),
+                _ => return Err(damaged("a page has an unknown type")),
             }
         }
         Ok(())

@@ -84,7 +84,7 @@ pub async fn read(host: &Host, data_dir: &str) -> Result<Option<Status>> {
     let sections = host.sections(script!("scripts/member.sh", DATA = data_dir)).await?;
     let Some(log) = sections.get("log") else { return Ok(None) };
     let read = async {
-        let ids = metadata(&from_base64(log)).ok_or_else(|| Fault::new("its log is damaged"))?;
+        let ids = metadata(&from_base64(log)).ok_or_else(|| Fault::new("its write-ahead log is damaged"))?;
         let length = sections.get("length").and_then(|length| length.trim().parse().ok());
         let length = length.ok_or_else(|| Fault::new("its database is missing"))?;
         let database = Database::open(RemoteFile { host, path: format!("{data_dir}/member/snap/db"), length }).await?;

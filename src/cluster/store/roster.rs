@@ -50,13 +50,13 @@ async fn members(database: &Database<impl Source>) -> Result<Vec<Member>> {
         });
     }
     // A page that has gone to other data looks like a root without this bucket.
-    if members.is_empty() { Err(Fault::new("no list of members is found")) } else { Ok(members) }
+    if members.is_empty() { Err(Fault::new("the database has no member list")) } else { Ok(members) }
 }
 
 async fn read_once(host: &Host, path: &str) -> Result<Vec<Member>> {
     let sections = host.sections(script!("scripts/roots.sh", DATABASE = path)).await?;
     let length = sections.get("length").and_then(|length| length.trim().parse().ok());
-    let length = length.ok_or_else(|| Fault::new("its length is not known"))?;
+    let length = length.ok_or_else(|| Fault::new("the size of the file is unknown"))?;
     let parts = sections.iter().filter_map(|(offset, text)| Some((offset.parse().ok()?, from_base64(text)))).collect();
     let file = LiveFile { parts, rest: RemoteFile { host, path: path.to_owned(), length } };
     members(&Database::open(file).await?).await
@@ -85,6 +85,6 @@ mod tests {
         let read = |bytes: &[u8]| futures::executor::block_on(async { members(&Database::open(bytes).await?).await });
         assert!(read(sample).unwrap().iter().all(|member| !member.peer_urls.is_empty()));
         let renamed = regex::bytes::Regex::new("members").unwrap().replace_all(sample, &b"memberz"[..]);
-        assert_eq!(read(&renamed).unwrap_err().message, "no list of members is found");
+        assert_eq!(read(&renamed).unwrap_err().message, "the database has no member list");
     }
 }

@@ -103,7 +103,10 @@ impl Snapshot {
         let mut snapshot = Self::read(&path.join(backup::SNAPSHOT)).await?;
         if record.sha256 != snapshot.sha256 {
             return Err(Fault::new(format!("{} is not the file that this backup recorded", snapshot.path.display()))
-                .hint("take another backup; or, if you replaced the file on purpose, name the file itself"));
+                .hint(
+                    "use another backup; or, if you replaced the file on purpose, pass the file instead of its \
+                     directory",
+                ));
         }
         // Where ConfigMaps are encrypted, only the record tells the CA.
         if snapshot.ca_pins.is_empty() {
@@ -121,7 +124,7 @@ impl Snapshot {
             let database = Database::open(LocalFile(file, length)).await?;
             let sha256 = sha256.ok_or_else(|| match length % 512 {
                 0 => Fault::new("it has no checksum, so it is truncated or a raw copy of `member/snap/db`"),
-                32 => Fault::new("it fails its own checksum"),
+                32 => Fault::new("its checksum does not match"),
                 _ => Fault::new("it is truncated"),
             })?;
             Self { path: path.to_owned(), sha256, status: super::summarise(&database).await?, ..Self::default() }
@@ -131,7 +134,7 @@ impl Snapshot {
         scan.await.map_err(|fault: Fault| {
             fault
                 .within(format!("the snapshot {} cannot be used", path.display()))
-                .hint("take a whole, uncompressed file from etcd-backup or `etcdctl snapshot save`")
+                .hint("use a complete, uncompressed file from etcd-backup or `etcdctl snapshot save`")
         })
     }
 

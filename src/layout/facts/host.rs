@@ -141,8 +141,8 @@ impl HostFacts {
             return Fault::new(format!("{host} has no etcd manifest in {MANIFESTS_DIR}, and no {ETCD_ENV_FILE}"));
         }
         Fault::new(format!("{host} has an etcd service that is not set up as Kubespray does it")).hint(format!(
-            "etcd.service must start `etcd` with no arguments, and \
-             {ETCD_ENV_FILE} must set its data folder, URLs and CA"
+            "etcd.service must start `etcd` with no arguments, and {ETCD_ENV_FILE} must set its data directory, URLs \
+             and CA"
         ))
     }
 }

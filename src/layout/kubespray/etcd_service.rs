@@ -76,7 +76,7 @@ pub fn adapted(settings: &str, new_member: &NewMember<'_>) -> Result<String> {
             _ if ["_CERT_FILE", "_KEY_FILE", "CTL_CERT", "CTL_KEY"].iter().any(|end| name.ends_with(end)) => {
                 certificate_for(value, new_member.host).ok_or_else(|| {
                     Fault::new(format!(
-                        "{ETCD_ENV_FILE} has {name}={value}, which is not a file as Kubespray names them"
+                        "{ETCD_ENV_FILE} has {name}={value}, which does not follow Kubespray's file naming"
                     ))
                     .hint("add the member in the way that the others were set up")
                 })?

@@ -38,7 +38,7 @@ pub async fn link_of(cluster: &Cluster, pod: &Pod) -> Result<Link> {
     let state = state.unwrap_or_default();
     let has_ended_before = last.is_some_and(|last| last.terminated.is_some());
     if state.running.is_none() && state.terminated.is_none() && !has_ended_before {
-        return Ok(Link::NotStarted(waiting_reason(pod).unwrap_or("kubelet has not taken it up".to_owned())));
+        return Ok(Link::NotStarted(waiting_reason(pod).unwrap_or("kubelet has not picked up the pod yet".to_owned())));
     }
     let read = async |previous: bool| {
         let path =
@@ -56,6 +56,6 @@ pub async fn link_of(cluster: &Cluster, pod: &Pod) -> Result<Link> {
     let earlier = if has_ended_before { read(true).await.unwrap_or_default() } else { String::new() };
     Ok(match complaint(&earlier) {
         Some(line) => Link::Failing(line.to_owned()),
-        None => Link::NotStarted(waiting_reason(pod).unwrap_or("it has made no attempt yet".to_owned())),
+        None => Link::NotStarted(waiting_reason(pod).unwrap_or("it has not tried to connect yet".to_owned())),
     })
 }

@@ -89,7 +89,7 @@ pub async fn takes_password(cluster: &Cluster, machine: &Machine) -> Result<bool
     // With no file, RKE2 makes up a new password.
     let Some(own) = &machine.password else { return Ok(false) };
     password::matches(own, &String::from_utf8_lossy(&hash.0))
-        .ok_or_else(|| Fault::new("its hash has an unknown format"))
+        .ok_or_else(|| Fault::new("the hash in the node password Secret has an unknown format"))
 }
 
 async fn ask(host: &Host, url: &str, ca: &str) -> Result<Answer> {
