@@ -107,7 +107,10 @@ impl Defaults {
             None => of_file("defaults", key).map(|path| file.with_file_name("").join(expand_home(&path))),
         };
         if get("defaults", "hash_behaviour").as_deref() == Some("merge") {
-            tracing::warn!("hash_behaviour=merge is not supported: a stronger mapping replaces a weaker one");
+            tracing::warn!(
+                "hash_behaviour=merge is not supported: a mapping with higher precedence replaces the other instead of \
+                 merging with it"
+            );
         }
         let checking = get("ssh_connection", "host_key_checking").or(of_file("defaults", "host_key_checking"));
         let [checking, sudo] = [checking, get("privilege_escalation", "become")]
@@ -128,7 +131,7 @@ impl Defaults {
         };
         if let Some(word) = checking.iter().chain(&sudo).find(|word| text::boolean(word).is_none()) {
             return Err(Fault::new(format!("{}: `{word}` is neither true nor false", file.display()))
-                .hint("mend `become` or `host_key_checking` there, or in the environment"));
+                .hint("fix `become` or `host_key_checking` in that file, or in the environment"));
         }
         let timeout =
             of_environment("ssh_timeout").or(get("ssh_connection", "timeout")).or(of_file("defaults", "timeout"));

@@ -53,7 +53,7 @@ impl Inventory {
     /// Fails for a local host, which is how all that reads the cluster keeps away from it.
     pub fn connection(self: &Arc<Self>, host: &str) -> Result<Connection> {
         if self.is_local(host) {
-            return Err(Fault::new(format!("`{host}` is this machine, and no host of the cluster"))
+            return Err(Fault::new(format!("`{host}` is the local machine, not a cluster host"))
                 .hint("name a host that the inventory reaches over SSH"));
         }
         let setting = |names: &[&str]| self.setting(host, names);
@@ -62,7 +62,7 @@ impl Inventory {
                 .hint(format!("set it to {wanted} in {}", self.path.display()))
         };
         if setting(&["ansible_connection"])?.is_some_and(|kind| kind.ends_with("local")) {
-            return Err(bad("ansible_connection", "local", "`ssh`, by which every host of the cluster is reached,"));
+            return Err(bad("ansible_connection", "local", "`ssh` (cluster hosts are always reached over SSH)"));
         }
         for (name, supported) in [
             ("ansible_connection", &["ssh", "smart", "paramiko", "ansible.builtin.ssh"][..]),

@@ -19,7 +19,9 @@ pub(super) fn expand(definition: &str) -> Result<(Vec<String>, Option<u16>)> {
         || definition.contains(|it: char| it == '=' || it.is_control() || is_invisible(it))
     {
         return Err(Fault::new(format!("{:?} is not a host name", definition.chars().take(80).collect::<String>()))
-            .hint("part name and variables with a plain space; a group's variables go under [GROUP:vars]"));
+            .hint(
+                "separate the name and the variables with a plain space; a group's variables go under [GROUP:vars]",
+            ));
     }
     let mut hosts = vec![String::new()];
     let mut rest = name;

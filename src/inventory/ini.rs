@@ -99,7 +99,7 @@ pub(super) fn resolve_forward_references(inventory: &mut Inventory) -> Result<()
     for ForwardReference { group, place, parents } in std::mem::take(&mut inventory.local.forward_references) {
         if inventory.groups.get(&group).is_none_or(|it| it.hosts.is_empty() && it.children.is_empty()) {
             let fault = Fault::new(format!("the group `{group}` is not defined"));
-            faults.push(fault.hint(format!("add a [{group}] section, or mend the name")).at(&place));
+            faults.push(fault.hint(format!("add a [{group}] section, or fix the name")).at(&place));
         } else {
             parents.iter().try_for_each(|parent| inventory.add_child(parent, &group)).map_err(|it| it.at(&place))?;
         }
@@ -112,7 +112,7 @@ fn read_host(inventory: &mut Inventory, group: &str, line: &str, place: &Locatio
     require_no_stray_byte(code)?;
     if code.split(['"', '\'']).step_by(2).any(|bare| bare.contains(text::is_invisible)) {
         return Err(
-            Fault::new("this line holds a non-breaking or zero-width space").hint("replace it with a plain one")
+            Fault::new("this line contains a non-breaking or zero-width space").hint("replace it with a plain one")
         );
     }
     let words = shlex::split(code)
@@ -147,5 +147,5 @@ pub(super) fn without_comment(line: &str) -> &str {
 
 fn not_an_assignment(word: &str) -> Fault {
     Fault::new(format!("expected name=value, found `{word}`"))
-        .hint("put no spaces around `=`, quote values that hold spaces, and start comments with `#`")
+        .hint("put no spaces around `=`, quote values that contain spaces, and start comments with `#`")
 }

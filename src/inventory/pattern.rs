@@ -73,7 +73,7 @@ impl Inventory {
         }
         if let Some(expression) = term.strip_prefix('~') {
             let regex = regex::Regex::new(&format!("^(?:{expression})")).map_err(|_| {
-                Fault::new(format!("`{expression}` is not a regular expression")).hint("mend the host pattern")
+                Fault::new(format!("`{expression}` is not a regular expression")).hint("fix the host pattern")
             })?;
             return Ok(self.named(|name| regex.is_match(name)));
         }

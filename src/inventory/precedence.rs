@@ -50,7 +50,7 @@ impl Inventory {
         if self.local.settings <= MOST_SETTINGS {
             return Ok(());
         }
-        Err(Fault::new(format!("the hosts have more than {MOST_SETTINGS} variables between them"))
+        Err(Fault::new(format!("the hosts have more than {MOST_SETTINGS} variables in total"))
             .hint("name only this cluster's inventory"))
     }
 

@@ -10,7 +10,8 @@ use crate::local::program;
 use crate::model::fault::{Fault, Location, Result};
 use crate::model::{Fields, Value, to_value};
 
-pub(super) const THROUGH_ANSIBLE: &str = "save `ansible-inventory -i FILE --list` as a .json file, and name that";
+pub(super) const THROUGH_ANSIBLE: &str =
+    "save `ansible-inventory -i FILE --list` as a .json file, and pass that file with -i";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -36,8 +37,8 @@ struct Group {
 }
 
 fn bad(file: &str, error: impl std::fmt::Display) -> Fault {
-    Fault::new(format!("{file} does not give an inventory as JSON: {error}"))
-        .hint("it must print what `ansible-inventory --list` does")
+    Fault::new(format!("{file} does not output an inventory as JSON: {error}"))
+        .hint("it must print the same format as `ansible-inventory --list`")
 }
 
 fn groups(file: &str, listed: Fields) -> Result<Vec<(String, Group)>> {

@@ -71,7 +71,8 @@ impl Sources {
             let before = sources.loaded.len();
             sources.gather(path, 0)?;
             if sources.loaded.len() == before {
-                return Err(Fault::new(format!("{} holds no inventory", path.display())).hint("name the file itself"));
+                return Err(Fault::new(format!("{} contains no inventory", path.display()))
+                    .hint("pass the inventory file itself with -i"));
             }
         }
         Ok(sources)
@@ -131,7 +132,7 @@ impl Sources {
             .and_then(|alone| alone.inventory(View::Ansible).and(Ok(alone)))
         {
             Ok(alone) => self.loaded.extend(alone.loaded),
-            Err(fault) => tracing::warn!("{} is passed over: {fault}", path.display()),
+            Err(fault) => tracing::warn!("{} is skipped: {fault}", path.display()),
         }
         Ok(())
     }
@@ -160,7 +161,10 @@ impl Sources {
                     fault
                 } else {
                     let hint = fault.hint.clone().map(|hint| hint + "; ").unwrap_or_default();
-                    fault.hint(hint + "if this file is no inventory, name the right one in place of the folder")
+                    fault.hint(
+                        hint + "if this file is not an inventory, pass the inventory file with -i instead of the \
+                            directory",
+                    )
                 }
             })?;
             if file != inventory.path && source.kind != Kind::HostList {
@@ -191,8 +195,8 @@ impl Source {
             _ if self.path.extension().is_some_and(|end| end == "toml") => {
                 Err(Fault::new(format!("{file}: TOML inventories are not supported")).hint(script::THROUGH_ANSIBLE))
             }
-            _ if text.starts_with("#!/") => Err(Fault::new(format!("{file} is a program, and is not executable"))
-                .hint("run `chmod +x` on it, or take its first line out")),
+            _ if text.starts_with("#!/") => Err(Fault::new(format!("{file} is a script, but is not executable"))
+                .hint("run `chmod +x` on it, or remove its first line")),
             _ if Format::of(&self.path, text) == Format::Ini => ini::read(inventory, &file, text),
             _ => yaml::read(inventory, &file, text),
         }

@@ -139,7 +139,7 @@ impl Fault {
         let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
         let hint = match text::nearest(name, &known) {
             Some(near) => format!("did you mean `{near}`?"),
-            None if known.is_empty() => "there is none to choose from here".to_owned(),
+            None if known.is_empty() => format!("no {what} is available here"),
             None => format!("use one of: {}", text::list_some(&known, 40)),
         };
         Self::new(format!("unknown {what} `{name}`")).hint(hint)

@@ -9,7 +9,10 @@ type Hints = &'static [(&'static str, &'static str)];
 const KEYWORDS: Hints = &[
     ("register", "give the step an `id`; later steps read its result as `steps.ID`, as in `steps.ID.stdout`"),
     ("loop", FOR_EACH),
-    ("loop_control", "there is none: the variable is always `item`; to nest loops, `use` a runbook with `for_each`"),
+    (
+        "loop_control",
+        "there is no equivalent: the variable is always `item`; to nest loops, `use` a runbook with `for_each`",
+    ),
     ("no_log", "write `secret: true`"),
     ("environment", "write `env: {NAME: value}` on each `run` step"),
     ("args", "start the command with `cd` for `chdir`, and give its input with `stdin`"),
@@ -20,21 +23,28 @@ const KEYWORDS: Hints = &[
     ("run_once", "name one host, as in `hosts: kube_control_plane[0]`"),
     ("delegate_to delegate_facts", "name that host in `hosts`; to go through other hosts from there, add `for_each`"),
     ("local_action connection", "write `hosts: localhost` on a step to run it on this machine"),
-    ("ignore_errors", "there is none; end the command with `|| true` if it may fail"),
+    ("ignore_errors", "there is no equivalent; end the command with `|| true` if it may fail"),
     ("ignore_unreachable", "write `allow_unreachable: true`"),
     ("changed_when", "a command counts as a change unless it has `read_only: true`"),
     ("failed_when", "let the command's exit code decide, or check `steps.ID` in a later `assert` step"),
     ("check_mode", "a plan runs only the commands that have `read_only: true`"),
     ("diff", "a plan always shows diffs, except those of secrets"),
-    ("delay", "there is none: `until` and `retries` repeat once a second, so raise `retries` or set `timeout`"),
-    ("async poll", "there is none: a changing command outlives its connection; `needs: []` runs steps side by side"),
+    (
+        "delay",
+        "there is no equivalent: `until` and `retries` repeat once a second, so raise `retries` or set `timeout`",
+    ),
+    (
+        "async poll",
+        "there is no equivalent: a command that makes changes keeps running if its connection drops; `needs: []` runs \
+         steps in parallel",
+    ),
     ("tags", "there are no tags; declare a `bool` parameter, and test it in `when`"),
     ("throttle", "write `serial`"),
-    ("any_errors_fatal max_fail_percentage", "there is none: a failure on any host ends the run"),
+    ("any_errors_fatal max_fail_percentage", "there is no equivalent: a failure on any host ends the run"),
     ("rescue always", "give each step an `undo`, which runs after a failure"),
     ("remote_user", "set `ansible_user` in the inventory, or give -u"),
-    ("become_method become_flags", "there is none: `become` always uses sudo"),
-    ("vars_prompt", "declare `params`; one that has no value is asked for"),
+    ("become_method become_flags", "there is no equivalent: `become` always uses sudo"),
+    ("vars_prompt", "declare `params`; runbook prompts for any that has no value"),
     ("vars_files include_vars", "declare `params`, and give them with -e @FILE"),
     ("gather_facts setup", "no facts are gathered; read `cluster`, or the output of a `read_only` command"),
     (
@@ -53,7 +63,7 @@ const MODULES: Hints = &[
     ("service systemd systemd_service", "write `systemd.unit: {name: NAME, state: started}`"),
     ("reboot", "write `host.reboot: {}`"),
     ("wait_for wait_for_connection", "write `wait.port: {port: PORT}`, or give a `read_only` command `until`"),
-    ("debug", "there is none; `runbook audit show` prints each step's output, and `pause` shows a message"),
+    ("debug", "there is no equivalent; `runbook audit show` prints each step's output, and `pause` shows a message"),
     ("fail", "write `assert: {that: CONDITION}`"),
     ("assert", "write `assert`, without a prefix"),
     ("pause", "write `pause: MESSAGE`, without a prefix"),
@@ -62,7 +72,7 @@ const MODULES: Hints = &[
     ("k8s", "write `kube.apply`, `kube.patch` or `kube.delete`"),
     ("k8s_info", "write `kube.get` or `kube.wait`"),
     ("k8s_drain", "write `kube.drain`, `kube.cordon` or `kube.uncordon`"),
-    ("meta", "there is none; skip steps with `when`, or end early with `done_when`"),
+    ("meta", "there is no equivalent; skip steps with `when`, or end early with `done_when`"),
     (
         "apt apt_repository dnf yum package pip user group cron mount sysctl modprobe git get_url uri unarchive",
         NO_SUCH_MODULE,
@@ -75,7 +85,7 @@ const TOP_LEVEL: Hints = &[
     ("hosts", "put `hosts` on each step, or on a `block` of them"),
     ("become become_user", "put it on each step that needs it; -b runs all commands with sudo"),
     ("serial", "put `serial` on a step; to take each host through several steps, `use` them with `serial`"),
-    ("strategy order", "there is none: each step finishes on all its hosts before the next one starts"),
+    ("strategy order", "there is no equivalent: each step finishes on all its hosts before the next one starts"),
 ];
 
 const ARGUMENTS: [(&str, Hints); 4] = [
@@ -85,8 +95,11 @@ const ARGUMENTS: [(&str, Hints); 4] = [
             ("dest", "write `path`"),
             ("group", "write `owner: USER:GROUP`"),
             ("backup", "leave it out: the old file is always kept on the host"),
-            ("remote_src", "there is none; copy a file on the host with `run`"),
-            ("validate", "there is none; check the file in the next step, whose failure puts the old one back"),
+            ("remote_src", "there is no equivalent; copy a file on the host with `run`"),
+            (
+                "validate",
+                "there is no equivalent; check the file in the next step, whose failure puts the old one back",
+            ),
         ],
     ),
     ("file.set_aside", &[("dest", "write `path`")]),

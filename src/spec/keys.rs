@@ -27,10 +27,10 @@ pub const RUNBOOK: Keys = &[
     ("description", Text, "What it is for. `runbook list` shows the first sentence."),
     ("params", Shape::Params, "The values that the operator gives with -e."),
     ("vars", Mapping, "Named templates. Each is rendered where it is used."),
-    ("done_when", Shape::Checks, "Checks that run first. If all hold, there is nothing to do."),
-    ("preconditions", Shape::Checks, "Checks that must all hold before anything changes."),
-    ("invariants", Shape::Invariants, "Checks that must hold before each changing step or batch."),
-    ("steps", Shape::Steps, "The work."),
+    ("done_when", Shape::Checks, "Checks that run first. If all pass, there is nothing to do."),
+    ("preconditions", Shape::Checks, "Checks that must all pass before anything changes."),
+    ("invariants", Shape::Invariants, "Checks that must pass before each step or batch that makes changes."),
+    ("steps", Shape::Steps, "The steps to run."),
     ("outputs", Mapping, "What a `use` of this runbook returns."),
     ("if_abandoned", Text, "What the operator should do after abandoning a run."),
 ];
@@ -40,22 +40,22 @@ pub const PARAM: Keys = &[
     ("values", TextOrList, "The choices of an `enum`."),
     ("choices", TextOrList, "The same as `values`."),
     ("default", Any, "`null` makes the parameter optional."),
-    ("description", Text, "Shown when it is asked for."),
-    ("explicit", Flag, "Never take it from the inventory."),
+    ("description", Text, "Shown when runbook prompts for the value."),
+    ("explicit", Flag, "Never take the value from the inventory."),
     (
         "secret",
         Flag,
         "Mask it, and never store it. This is the default for text that is named like a password, a token or a key.",
     ),
-    ("by_name", Flag, "For `hosts`: take names only, and no pattern."),
+    ("by_name", Flag, "For `hosts`: accept host names only, not patterns."),
 ];
 
 /// Of a command or an action, wherever it stands.
 pub const CALL: Keys = &[
-    ("run", Text, "A shell command. Values reach it as text."),
+    ("run", Text, "A shell command. Template values are passed as text, not as shell code."),
     ("become", Flag, "Run it through sudo."),
     ("become_user", Text, "Run a command or `file.write` as this user. It implies `become`."),
-    ("timeout", Text, "Ends a command's process group, or an action's wait."),
+    ("timeout", Text, "Time limit, after which a command's process group is killed or an action stops waiting."),
     ("env", Mapping, "The command's environment."),
     ("stdin", Text, "The command's input."),
     ("secret", Flag, "Mask the output."),
@@ -64,29 +64,29 @@ pub const CALL: Keys = &[
 /// What a check has besides.
 pub const CHECK: Keys = &[
     ("id", Text, "Its name in templates and `needs`."),
-    ("name", Text, "Its name for people."),
+    ("name", Text, "A human-readable name."),
     ("hosts", TextOrList, "An Ansible pattern, or a list of them. `localhost` is this machine."),
-    ("allow_empty", Flag, "Matching no host is no failure."),
+    ("allow_empty", Flag, "Do not fail if no host matches."),
     ("allow_unreachable", Flag, "Skip a host that does not answer."),
-    ("when", Conditions, "A boolean expression, for each host and item. Of a list, all must hold."),
-    ("for_each", TextOrList, "A list; binds `item`, in sequence."),
-    ("until", Text, "Repeat until this expression holds."),
-    ("retries", Text, "How often to repeat at most."),
+    ("when", Conditions, "A boolean expression, for each host and item. If it is a list, all must be true."),
+    ("for_each", TextOrList, "Run once for each element of this list, in order, with the element as `item`."),
+    ("until", Text, "Repeat until this expression is true."),
+    ("retries", Text, "The maximum number of retries."),
     ("read_only", Flag, "The command changes nothing, and may run in a plan."),
 ];
 
-pub const INVARIANT: Keys = &[("after", Text, "The step after which it starts to count.")];
+pub const INVARIANT: Keys = &[("after", Text, "The step after which the invariant is enforced.")];
 
 /// What a step has besides a check's.
 pub const STEP: Keys = &[
     ("needs", TextOrList, "The steps that it waits for; by default the one above."),
     ("serial", Text, "How many hosts at a time: a count, or a percentage such as 50%."),
-    ("suspends", TextOrList, "Invariants that do not hold it back."),
+    ("suspends", TextOrList, "Invariants that are not enforced for this step."),
     ("undo", Shape::Undo, "The command that reverses this one, even if it is half done."),
     ("irreversible", Flag, "It cannot be undone: this is a point of no return."),
-    ("on_failure", Words(&["rollback", "stop"]), "`stop` leaves the run where it stands."),
-    ("use", Text, "Another runbook, beside this file or built in."),
-    ("pause", Any, "A message; the run waits for a person."),
+    ("on_failure", Words(&["rollback", "stop"]), "`stop` stops the run without rolling back."),
+    ("use", Text, "Another runbook: a file relative to this one, or a built-in."),
+    ("pause", Any, "A message; the run waits for you to confirm."),
 ];
 
 pub const USE: Keys = &[("with", Mapping, "The parameters of the runbook in `use`.")];
@@ -96,10 +96,10 @@ pub const BLOCK: &str = super::block::BLOCK;
 
 /// What a block has besides that list.
 pub const BLOCK_OF_CHECKS: Keys = &[
-    ("name", Text, "What it is for, to those who read the file."),
-    ("when", Conditions, "The conditions that each of its steps has besides its own."),
-    ("hosts", TextOrList, "The hosts of those of its steps that name none."),
-    ("allow_empty", Flag, "The default for its steps: matching no host is no failure."),
+    ("name", Text, "What the block is for; only for readers of the file."),
+    ("when", Conditions, "Conditions that apply to each of its steps, in addition to the step's own."),
+    ("hosts", TextOrList, "The default hosts for its steps."),
+    ("allow_empty", Flag, "The default for its steps: do not fail if no host matches."),
     ("allow_unreachable", Flag, "The default for its steps: skip a host that does not answer."),
 ];
 

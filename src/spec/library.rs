@@ -91,11 +91,11 @@ fn require_no_secret(path: &Path, text: &str) -> Result<()> {
     let what = if text.starts_with("$ANSIBLE_VAULT;") {
         "is encrypted with Ansible Vault"
     } else if text.lines().any(|line| line.contains("-----BEGIN ") && line.contains("PRIVATE KEY-----")) {
-        "holds a private key"
+        "contains a private key"
     } else {
         return Ok(());
     };
-    Err(Fault::new(format!("{} {what}, and a run keeps a plain copy of such files", path.display()))
+    Err(Fault::new(format!("{} {what}, and a run keeps an unencrypted copy of such files", path.display()))
         .hint("put the secret in a `secret` parameter or a vaulted variable, and use that in `content` or a template"))
 }
 
@@ -188,7 +188,7 @@ impl Resolver for Library {
         }
         if self.sealed {
             return Err(Fault::new(format!("the run has no copy of {}", path.display()))
-                .hint("use the release that started the run"));
+                .hint("use the version of runbook that started the run"));
         }
         let text = read_verbatim(&expand_home(&path.to_string_lossy()))?;
         require_no_secret(&path, &text)?;

@@ -93,7 +93,7 @@ impl<'a, 'f> Reader<'a, 'f> {
         let Some(node) = self.node(key) else { return Vec::new() };
         let mut conditions = if let Content::List(items) = &node.content { items.clone() } else { vec![node.clone()] };
         for other in conditions.extract_if(.., |item| item.text().is_none() || item.is_null()) {
-            let hint = "write a bare expression, in quotes if it holds `: `";
+            let hint = "write a bare expression, in quotes if it contains `: `";
             self.fault(&other.place, format!("`{key}` takes a condition, or a list of them"), hint);
         }
         conditions

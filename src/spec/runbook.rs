@@ -26,8 +26,8 @@ pub(super) fn read(root: &Node, resolver: &mut impl Resolver, faults: &mut Vec<F
         Some(version) if version.text() == Some(VERSION) => {}
         Some(version) => reader.fault(
             &version.place,
-            "this release reads only `version: 1`",
-            "use a newer release, or fix the number",
+            "this version of runbook reads only `version: 1`",
+            "use a newer version of runbook, or fix the number",
         ),
         None => reader.fault(&root.place, "`version` is missing", "start the file with `version: 1`"),
     }

@@ -39,7 +39,7 @@ pub(super) fn read(
     let id = reader.scalar("id");
     let is_word = |id: &str| !id.is_empty() && id.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     if let Some(id) = id.filter(|id| !id.text().is_some_and(is_word)) {
-        reader.fault(&id.place, "an id holds only letters, digits, `_` and `-`", "put the long form in `name`");
+        reader.fault(&id.place, "an id may contain only letters, digits, `_` and `-`", "put the long form in `name`");
     }
     let name = reader.scalar("name").cloned();
     let Shared { when, hosts, allow_empty, allow_unreachable } = entry.shared.overlaid(&mut reader);
@@ -105,7 +105,7 @@ fn read_work(reader: &mut Reader, is_step: bool, resolver: &mut impl Resolver) -
     let irreversible = is_step && reader.flag("irreversible").unwrap_or(false);
     let on_failure = if is_step { reader.scalar("on_failure") } else { None };
     if let Some(node) = on_failure.filter(|node| !matches!(node.text(), Some("stop" | "rollback"))) {
-        reader.fault(&node.place, "`on_failure` is `rollback` or `stop`", "write one of the two");
+        reader.fault(&node.place, "`on_failure` must be `rollback` or `stop`", "write one of the two");
     }
     let stops_on_failure = on_failure.and_then(Node::text) == Some("stop");
     let undo_node = if is_step { reader.node("undo") } else { None };
@@ -135,7 +135,7 @@ fn read_work(reader: &mut Reader, is_step: bool, resolver: &mut impl Resolver) -
     } else if call.action != RUN && is_step && (undo_node.is_some() || read_only) {
         reader.fault(
             &call.place,
-            format!("`{}` brings its own plan and undo", call.action),
+            format!("`{}` has its own plan and undo", call.action),
             "remove `undo` and `read_only`",
         );
     }
@@ -163,13 +163,13 @@ fn read_call(reader: &mut Reader, actions: &[&str]) -> Option<Call> {
         reader.fault(&args.place, "`run` takes one shell command", "quote it, or write it as a `|` block");
     }
     for extra in [&env, &stdin].into_iter().flatten().filter(|_| action != RUN) {
-        reader.fault(&extra.place, "`env` and `stdin` belong to `run`", "remove it");
+        reader.fault(&extra.place, "`env` and `stdin` work only with `run`", "remove it");
     }
     if let Some(user) = &become_user {
         if sudo == Some(false) {
             reader.fault(&user.place, "`become_user` contradicts `become: false`", "remove one of the two");
         } else if action != RUN && action != WRITE_FILE {
-            reader.fault(&user.place, "`become_user` belongs to `run` and `file.write`", "remove it");
+            reader.fault(&user.place, "`become_user` works only with `run` and `file.write`", "remove it");
         }
     }
     Some(Call {

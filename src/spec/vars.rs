@@ -109,10 +109,10 @@ impl Vars {
             let fault = if set.len() > 1 {
                 let cycle: Vec<&str> = set.iter().map(|position| names[position.index()]).collect();
                 Fault::new(format!("these vars read each other in a cycle: {}", text::list(&cycle)))
-                    .hint("write one of them without the others")
+                    .hint("define one of them without referring to the others")
             } else if graph.contains_edge(first, first) {
                 Fault::new(format!("the var `{}` reads itself", names[first.index()]))
-                    .hint("give one of the two another name")
+                    .hint("rename the var, or refer to a different name in its value")
             } else if depth == DEEPEST + 1 {
                 too_deep(names[first.index()])
             } else {
@@ -166,7 +166,7 @@ impl Vars {
 
 pub fn too_deep(name: &str) -> Fault {
     Fault::new(format!("the var `{name}` is part of a chain of more than {DEEPEST} vars"))
-        .hint("write some of them as one")
+        .hint("merge some of them into one var")
 }
 
 /// The part of a mapping that these keys lead to, and the keys that are left.

@@ -32,7 +32,7 @@ impl File {
         };
         let found: Vec<usize> =
             (0..sources.loaded.len()).filter(|at| sources.loaded.len() == 1 || lists_them(at)).collect();
-        let [at] = found[..] else { return Err(Fault::new("the control planes are not listed in one file")) };
+        let [at] = found[..] else { return Err(Fault::new("the control-plane nodes are not listed in one file")) };
         match sources.loaded[at].kind {
             Kind::File => Ok(Self { sources, at }),
             Kind::Encrypted => Err(Fault::new("it is encrypted")),

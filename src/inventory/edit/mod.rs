@@ -61,7 +61,7 @@ pub fn add_host(file: &File, text: &str, new: &str, peers: &[HostName], as_worke
     } else if as_worker && groups.len() != 1 {
         groups.retain(|name| super::roles::is_of_all_workers(name));
         if groups.is_empty() {
-            return Err(Fault::new("no one group lists the workers"));
+            return Err(Fault::new("no single group lists the workers"));
         }
     }
     edit(file, text, &before, &Swap { old: new, new, groups })

@@ -28,7 +28,7 @@ pub fn check(scan: &Scan, values: &[Vec<String>]) -> Result<()> {
     let variables: Vec<&str> =
         assigned.filter(|(name, it)| super::is_variable_name(name) && it.contains(HOLE)).map(|it| it.0).collect();
     if let Some(program) = commands.iter().find_map(|command| second_shell(command, &variables)).or(piped) {
-        return Err(Fault::new(format!("a value that is handed to `{program}` would be read as shell code")).hint(
+        return Err(Fault::new(format!("a value that is passed to `{program}` would be read as shell code")).hint(
             "pass it through `env` or `stdin`, or after the script, as in sh -c 'echo \"$1\"' sh {{ value }}; \
              add `| raw` if it is meant as shell code",
         ));
@@ -36,7 +36,7 @@ pub fn check(scan: &Scan, values: &[Vec<String>]) -> Result<()> {
     for word in words::commands(&with_marks(scan, values)).into_iter().flat_map(|command| command.words) {
         let shown = || word.replace([HOLE, TILDE], "...").replace(EMPTY, "{{ }}");
         if is_cut_path(&word) {
-            return Err(Fault::new(format!("an empty value would turn the path `{}` into another", shown()))
+            return Err(Fault::new(format!("an empty value would turn the path `{}` into a different path", shown()))
                 .hint("give it a value, or skip the step with `when`"));
         }
         if word.starts_with(TILDE) {

@@ -164,6 +164,6 @@ impl Scanner {
 }
 
 fn unsafe_place(place: &str) -> Fault {
-    Fault::new(format!("a value {place} cannot be kept as text"))
+    Fault::new(format!("a value {place} cannot be quoted safely"))
         .hint("pass it through `env` or `stdin`, or add `| raw` if it is meant as shell code")
 }

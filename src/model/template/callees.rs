@@ -21,7 +21,7 @@ pub(super) fn check(source: &str, syntax: Syntax, outline: &Outline) -> Result<(
     Fault::all(unknown.map(|(kind, name)| kind.unknown(name)))?;
     if syntax == Syntax::Command && outline.outputs.iter().any(|output| output.quotes_a_part) {
         return Err(Fault::new("a value in a command is quoted anyway, so this `quote` would be quoted again")
-            .hint("remove it, as a bare list becomes one word an item; or end with `| raw`"));
+            .hint("remove it, as a bare list becomes one word per item; or end with `| raw`"));
     }
     if outline.outputs.iter().any(|output| output.uses_ansible) || !outline.patterns.is_empty() {
         let source = rewritten(source, syntax, Rules::Runbook, true, &Context::UNDEFINED)?;

@@ -61,7 +61,7 @@ pub fn render_command(source: &str, context: &Context) -> Result<String> {
     if outline.matches(shell::HOLE).count() != values.len()
         || values.iter().flatten().any(|word| word.contains(shell::HOLE))
     {
-        return Err(Fault::new("a value holds a NUL byte, or was captured by a macro or a `set` block")
+        return Err(Fault::new("a value contains a NUL byte, or was captured by a macro or a `set` block")
             .hint("write `{{ value }}` in the command itself, or pass it through `stdin`"));
     }
     shell::fill(outline, &values)

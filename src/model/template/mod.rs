@@ -176,7 +176,7 @@ pub fn lookups(source: &str, syntax: Syntax) -> Result<Vec<Lookup>> {
     let environment = syntax.environment();
     let roots = match syntax {
         Syntax::Expression if source.trim_start().starts_with("{{") => {
-            return Err(Fault::new("a condition is a bare expression").hint("remove the `{{` and `}}`"));
+            return Err(Fault::new("a condition must be a bare expression").hint("remove the `{{` and `}}`"));
         }
         Syntax::Expression => environment.compile_expression(source).map(|code| code.undeclared_variables(false)),
         _ if !is_template(source) => return Ok(Vec::new()),
@@ -336,7 +336,7 @@ fn explain(error: &minijinja::Error, source: &str, syntax: Syntax, context: &Con
 /// For what Jinja accepts, and this engine does not.
 fn remedy(detail: &str) -> &'static str {
     if detail.contains("invalid float literal") {
-        "add `| trim` before it, or give a value for text that is no number, as in `| int(0)`"
+        "add `| trim` before it, or give a default for text that is not a number, as in `| int(0)`"
     } else if detail.contains("% operator on unsupported types string") {
         "use the filter `format`, as in `'%s:%d' | format(host, port)`"
     } else {

@@ -25,7 +25,7 @@ fn to_bool(value: Context) -> Result<bool, Error> {
         return Err(minijinja::ErrorKind::UndefinedError.into());
     }
     ansible_bool(&value).ok_or_else(|| {
-        let hint = "use true, yes, on, 1, false, no, off or 0; to ask whether it is empty, use `| length > 0`";
+        let hint = "use true, yes, on, 1, false, no, off or 0; to check whether it is empty, use `| length > 0`";
         raise(Fault::new("`bool` was given a value that is neither true nor false").hint(hint))
     })
 }
@@ -33,7 +33,7 @@ fn to_bool(value: Context) -> Result<bool, Error> {
 fn as_condition(value: Context) -> Result<Context, Error> {
     let word = value.as_str().map(str::trim).filter(|word| !word.is_empty());
     if word.is_some_and(|word| ansible_bool(&word.into()) == Some(false)) {
-        let hint = "add `| bool` to read it as false, or `| length > 0` to ask whether it is empty";
+        let hint = "add `| bool` to read it as false, or `| length > 0` to check whether it is empty";
         return Err(raise(Fault::new("text that says false, no, off or 0 would count as true here").hint(hint)));
     }
     Ok(value)

@@ -205,7 +205,7 @@ fn parse_with(file: &str, source: &str, quotable: &SourceText) -> Result<Node> {
                 let plain = style == ScalarStyle::Plain
                     && tag.as_ref().is_none_or(|tag| !tag.is_custom() && tag.suffix() != "str");
                 if plain && has_pasted_space(&text) {
-                    let fault = Fault::new("a non-breaking or zero-width space stands where YAML needs a plain one");
+                    let fault = Fault::new("there is a non-breaking or zero-width space where YAML needs a plain one");
                     return Err(fault.hint("replace it; if it is meant, put the value in quotes").at(&here));
                 }
                 (
@@ -253,7 +253,9 @@ fn parse_with(file: &str, source: &str, quotable: &SourceText) -> Result<Node> {
             (Some(parent), _) => parent.children.push(node),
             (None, Some(_)) if node.is_null() => {}
             (None, Some(first)) if !first.is_null() => {
-                return Err(Fault::new("a second YAML document starts here").hint("keep one a file").at(&node.place));
+                return Err(Fault::new("a second YAML document starts here")
+                    .hint("keep one document per file")
+                    .at(&node.place));
             }
             (None, _) => root = Some(node),
         }
@@ -276,7 +278,7 @@ fn likely_remedy(text: &str, line: usize) -> &'static str {
     } else if nearby().any(|line| line.contains('\u{a0}')) {
         "replace the non-breaking space near this line with a plain one"
     } else {
-        "check the indentation, and quote values that hold `: ` or start with `{{`"
+        "check the indentation, and quote values that contain `: ` or start with `{{`"
     }
 }
 

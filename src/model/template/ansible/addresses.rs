@@ -60,7 +60,7 @@ fn ipaddr(call: &Call) -> Result<Value> {
         index => {
             let address = index.parse().ok().filter(|_| host_bits > 0).and_then(|index| nth(network, index));
             let hint = "use address, net, netmask, network, prefix, or the number of an address in the network";
-            let address = address.ok_or_else(|| call.fault("cannot answer this query", hint))?;
+            let address = address.ok_or_else(|| call.fault("does not support this query", hint))?;
             Some(format!("{address}/{}", network.prefix_len()))
         }
     };

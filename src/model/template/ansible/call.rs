@@ -69,7 +69,7 @@ impl Call {
 
     pub fn count(&self, parameter: &str) -> Result<Option<usize>> {
         let count = |value: &Value| value.as_u64().and_then(|count| usize::try_from(count).ok());
-        let wrong = || self.wrong_type(parameter, "a whole number from 0 up");
+        let wrong = || self.wrong_type(parameter, "a whole number of 0 or more");
         self.optional(parameter).map(|value| count(value).ok_or_else(wrong)).transpose()
     }
 

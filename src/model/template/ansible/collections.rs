@@ -116,7 +116,7 @@ fn merge_lists(call: &Call, old: &[Value], new: &[Value]) -> Result<Vec<Value>> 
         "prepend_rp" => [new, &only_old].concat(),
         _ => {
             let hint = "use replace, keep, append, prepend, append_rp or prepend_rp";
-            return Err(call.fault("does not have this `list_merge`", hint));
+            return Err(call.fault("does not support this `list_merge`", hint));
         }
     })
 }

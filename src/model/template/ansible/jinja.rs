@@ -139,7 +139,7 @@ fn dict(state: &State, arguments: Arguments) -> Filtered {
     let mut pairs = Vec::new();
     for pair in filters::list(state, list.clone())?.try_iter()? {
         if pair.len() != Some(2) {
-            return Err(raise(Fault::new("`dict` was given an item that is no pair").hint("make pairs with `zip`")));
+            return Err(raise(Fault::new("`dict` was given an item that is not a pair").hint("make pairs with `zip`")));
         }
         pairs.push((pair.get_item_by_index(0)?, pair.get_item_by_index(1)?));
     }

@@ -68,10 +68,10 @@ fn has_huge_number(value: &Value) -> bool {
 fn from_json(call: &Call) -> Result<Value> {
     let value = serde_json::from_str(&call.text()?).map_err(|error| {
         let problem = format!("found no valid JSON at line {}, column {}", error.line(), error.column());
-        call.fault(&problem, "check that the text holds JSON and nothing else")
+        call.fault(&problem, "check that the text contains JSON and nothing else")
     })?;
     if has_huge_number(&value) {
-        return Err(call.fault("found a number that is too large to keep exactly", "take it with `regex_search`"));
+        return Err(call.fault("found a number that is too large to keep exactly", "extract it with `regex_search`"));
     }
     Ok(value)
 }

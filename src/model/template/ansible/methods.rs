@@ -33,7 +33,9 @@ pub fn call(state: &mut State, value: &Context, method: &str, arguments: &[Conte
     if value.kind() == ValueKind::Seq && method == "index" {
         let (wanted,): (&Context,) = from_args(arguments)?;
         let position = value.try_iter()?.position(|item| item == *wanted);
-        return position.map(Context::from).ok_or_else(|| refusal(method, "found no such item", "ask with `in` first"));
+        return position
+            .map(Context::from)
+            .ok_or_else(|| refusal(method, "found no such item", "check with `in` first"));
     }
     pycompat::unknown_method_callback(state, value, method, arguments)
 }
@@ -47,7 +49,7 @@ fn of_text(state: &mut State, text: &str, method: &str, arguments: &[Context]) -
             return Err(refusal(method, "needs a separator that is not empty", "for the characters, use `| list`"));
         }
         "isdigit" | "isalpha" | "isalnum" if !text.is_ascii() => {
-            return Err(refusal(method, "knows only ASCII text here", "use the test `match`"));
+            return Err(refusal(method, "supports only ASCII text here", "use the test `match`"));
         }
         "join" => {
             let (items,): (&Context,) = from_args(arguments)?;

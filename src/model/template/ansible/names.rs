@@ -75,15 +75,15 @@ impl Kind {
     fn instead(self, name: &str) -> Option<String> {
         Some(match (self, name) {
             (Self::Filter, "random" | "shuffle" | "password_hash" | "strftime") => {
-                format!("{SAME_EACH_TIME}; make it in a step, or take it as a parameter")
+                format!("{SAME_EACH_TIME}; generate it in a step, or take it as a parameter")
             }
             (Self::Filter, "expanduser" | "realpath" | "fileglob") | (Self::Test, "exists" | "file" | "directory") => {
-                "that would look at your own machine; use a read-only step".to_owned()
+                "that would check the local machine; use a read-only step".to_owned()
             }
             (Self::Filter, "json_query") => "use `selectattr` and `map(attribute=...)`".to_owned(),
-            (Self::Filter, "urlsplit") => "take the part with `regex_search`".to_owned(),
+            (Self::Filter, "urlsplit") => "extract the part with `regex_search`".to_owned(),
             (Self::Filter, "ipv4" | "ipv6" | "ipmath" | "ipsubnet" | "nthhost") => {
-                "of the filters for addresses, there are `ipaddr` and `ipwrap`".to_owned()
+                "the only address filters are `ipaddr` and `ipwrap`".to_owned()
             }
             (Self::Filter, _) if Self::Test.is_added(name) => format!("it is a test; write `is {name}`"),
             (Self::Method, "append" | "extend" | "insert" | "pop" | "remove" | "update" | "setdefault") => {

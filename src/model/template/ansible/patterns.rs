@@ -144,7 +144,7 @@ impl Search {
             "search" => source,
             "match" => format!(r"\A(?:{source})"),
             "fullmatch" => format!(r"\A(?:{source})\z"),
-            _ => return Err(call.fault("does not have this `match_type`", "use search, match or fullmatch")),
+            _ => return Err(call.fault("does not support this `match_type`", "use search, match or fullmatch")),
         };
         let ignores_case = call.flag("ignorecase", false);
         let regex = build(RegexBuilder::new(&source).case_insensitive(ignores_case).multi_line(is_multiline))?;

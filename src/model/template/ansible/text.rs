@@ -54,7 +54,7 @@ fn path_join(call: &Call) -> Result<Value> {
 
 fn alphabet(call: &Call) -> Result<GeneralPurpose> {
     if !matches!(call.word_or("encoding", "utf-8")?, "utf-8" | "utf8" | "UTF-8") {
-        return Err(call.fault("knows only UTF-8 here", "convert the text on the host, with iconv"));
+        return Err(call.fault("supports only UTF-8 here", "convert the text on the host, with iconv"));
     }
     Ok(if call.flag("urlsafe", false) { BASE64_URL_SAFE } else { BASE64_STANDARD })
 }
@@ -75,7 +75,7 @@ fn hash(call: &Call, name: &str) -> Result<Value> {
         "sha256" => &digest::SHA256,
         "sha384" => &digest::SHA384,
         "sha512" => &digest::SHA512,
-        _ => return Err(call.fault("does not have this algorithm", "use md5, sha1, sha256, sha384 or sha512")),
+        _ => return Err(call.fault("does not support this algorithm", "use md5, sha1, sha256, sha384 or sha512")),
     };
     Ok(hex::encode(digest::digest(algorithm, text.as_bytes())).into())
 }

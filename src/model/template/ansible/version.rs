@@ -16,7 +16,7 @@ fn version(call: &Call) -> Result<Value> {
         "loose" => (loose(&left, &right), "give both the same form, such as with or without a leading `v`"),
         "strict" => (strict(&left).zip(strict(&right)).map(|(left, right)| left.cmp(&right)), "write them as 1.2.3"),
         "semver" | "semantic" => (semantic(&left, &right), "write them as 1.2.3 or 1.2.3-rc.1"),
-        _ => return Err(call.fault("does not have this `version_type`", "use loose, strict or semver")),
+        _ => return Err(call.fault("does not support this `version_type`", "use loose, strict or semver")),
     };
     let order = order.ok_or_else(|| call.fault("cannot compare these two versions", form))?;
     let holds = match call.word_or("operator", "eq")? {
@@ -26,7 +26,7 @@ fn version(call: &Call) -> Result<Value> {
         "<=" | "le" => order.is_le(),
         ">" | "gt" => order.is_gt(),
         ">=" | "ge" => order.is_ge(),
-        _ => return Err(call.fault("does not have this operator", "use ==, !=, <, <=, > or >=")),
+        _ => return Err(call.fault("does not support this operator", "use ==, !=, <, <=, > or >=")),
     };
     Ok(holds.into())
 }

@@ -124,7 +124,7 @@ fn from_yaml(call: &Call) -> Result<Value> {
     let Value::String(text) = &call.subject else { return Ok(call.subject.clone()) };
     let root = yaml::parse("", text).map_err(|fault| {
         let problem = format!("found no single, valid YAML document at line {}", fault.place.map_or(1, |it| it.line));
-        call.fault(&problem, "check that the text holds one document and nothing else")
+        call.fault(&problem, "check that the text contains one document and nothing else")
     })?;
     let has_tag = text.split_whitespace().any(|word| word.trim_start_matches(['[', '{']).starts_with("!!"));
     if has_tag || !is_plain_data(&root) {
