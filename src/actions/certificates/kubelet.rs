@@ -23,11 +23,11 @@ use crate::shell::script;
 /// A kubelet that rotates its certificate has done so well before this.
 const SOON_SECONDS: f64 = 30.0 * 86400.0;
 
-/// Gives a kubelet a new client certificate if its own is missing or expires within 30 days, and restarts it.
-/// Its self-signed serving certificate is set aside in that case too, and kubelet makes another.
+/// Replaces kubelet's client certificate if it is missing or expires within 30 days, and restarts kubelet. An expiring
+/// self-signed serving certificate is moved away, so kubelet regenerates it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Kubelet {
-    /// A control plane, which signs it.
+    /// The control-plane node that signs it.
     issuer: HostName,
 }
 
@@ -91,14 +91,14 @@ impl Action for Kubelet {
         };
         let mut client = old
             .zip(due.client.as_ref())
-            .map(|(pem, name)| format!("renew {name}, which ends on {}; ", day(certificate::expiry(pem))));
+            .map(|(pem, name)| format!("renew {name}, which expires on {}; ", day(certificate::expiry(pem))));
         if let ClientCertificate::Missing { path } = kubelet::read(cx.cluster, host).await?.certificate {
             let name = format!("system:node:{}", node_name(cx, host).await?);
             client = Some(format!("issue {name}, as {path} is missing; "));
             due.client = Some(name);
         }
-        Ok(match (client, due.serving.then_some("set its serving certificate aside; ")) {
-            (None, None) => Finding::settled("its kubelet's certificates last"),
+        Ok(match (client, due.serving.then_some("back up and regenerate kubelet's serving certificate; ")) {
+            (None, None) => Finding::settled("kubelet's certificates need no renewal"),
             (client, serving) => Finding::Needed(
                 Change::new(format!("{}{}restart kubelet", client.unwrap_or_default(), serving.unwrap_or_default())),
                 due,

@@ -18,8 +18,8 @@ use crate::operations::kubeadm_config;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
 
-/// Has kubeadm renew a control plane's certificates and kubeconfigs under the same CAs, keeping the old ones aside.
-/// It restarts nothing.
+/// Backs up a control-plane node's certificates and kubeconfigs, and renews them with kubeadm under the same CAs. It
+/// restarts nothing.
 #[derive(Deserialize, JsonSchema)]
 pub struct Renew {}
 
@@ -45,9 +45,9 @@ impl Action for Renew {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
         let leaves = leaves(cx).await?;
-        require(!leaves.is_empty(), || "it has no certificates of a control plane".to_owned())?;
+        require(!leaves.is_empty(), || "this host has no control-plane certificates".to_owned())?;
         let lines =
-            leaves.iter().map(|(path, pem)| format!("\n{path}, which ends on {}", day(certificate::expiry(pem))));
+            leaves.iter().map(|(path, pem)| format!("\n{path}, which expires on {}", day(certificate::expiry(pem))));
         let change = Change::new(format!("renew, with new keys:{}", lines.collect::<String>()));
         Ok(Finding::Needed(change, leaves.into_iter().map(|(path, pem)| (path, sha256(pem))).collect()))
     }
@@ -64,16 +64,18 @@ impl Action for Renew {
         let same: Vec<&String> =
             new.iter().filter(|(path, pem)| old.get(*path) == Some(&sha256(pem))).map(|(path, _)| path).collect();
         require(same.is_empty(), || format!("kubeadm has not renewed {}", text::list(&same)))
-            .map_err(|fault| fault.hint(format!("read `kubeadm certs check-expiration` on {host}")))?;
+            .map_err(|fault| fault.hint(format!("run `kubeadm certs check-expiration` on {host}")))?;
         let end = day(new.values().filter_map(|pem| certificate::expiry(pem)).min());
+        let follow_up = "Replace the copies of admin.conf, such as ~/.kube/config, with the new one. To print it, \
+                         run on a control-plane node:\n  sudo cat /etc/kubernetes/admin.conf";
         Ok(Output::new(format!("renewed {} until {end}", text::count(new.len(), "certificate")))
-            .leaving(["Replace the copies of admin.conf, such as ~/.kube/config, with the new one".to_owned()]))
+            .leaving([follow_up.to_owned()]))
     }
 }
 
 impl Reversible for Renew {
     async fn undo(&self, cx: &Writer<'_>, old: &Self::Memo) -> Result<Output> {
         let script = one_liner!(r#"for path in $PATHS; do restore_copy "$path"; done"#, PATHS = paths(old));
-        cx.change("putting the certificates back", script).await.map(|_| Output::new("the old certificates are back"))
+        cx.change("restoring the certificates", script).await.map(|_| Output::new("restored the old certificates"))
     }
 }

@@ -18,8 +18,8 @@ use crate::shell::one_liner;
 const MOST_SECONDS_APART: f64 = 300.0;
 const YEAR: f64 = 365.0 * 86400.0;
 
-/// Requires that the control planes share a CA that has not expired, hold its key, and agree on the time. It tells when
-/// each host's certificates end.
+/// Requires that the control-plane nodes share an unexpired CA, have its key, and agree on the time. It lists each
+/// host's expiry dates.
 #[derive(Deserialize, JsonSchema)]
 pub struct Renewable {}
 
@@ -27,11 +27,11 @@ pub struct Renewable {}
 pub struct Outputs {
     /// A control-plane node that can sign certificates.
     issuer: HostName,
-    /// The control-plane nodes that answer.
+    /// The reachable control-plane nodes.
     control_planes: Vec<HostName>,
-    /// All nodes that answer.
+    /// All reachable nodes.
     nodes: Vec<HostName>,
-    /// Whether a certificate of the control plane has expired.
+    /// Whether a control-plane certificate has expired.
     expired: bool,
 }
 
@@ -45,12 +45,14 @@ impl Query for Renewable {
         let mut hosts = cx.cluster.reachable(cx.cluster.hosts()).await;
         let mut silent = cx.cluster.hosts();
         silent.retain(|host| !hosts.iter().any(|(other, _)| other == host));
-        let mut follow_ups: Vec<String> =
-            silent.iter().map(|host| format!("Run this again once {host} answers")).collect();
+        let mut follow_ups: Vec<String> = silent
+            .iter()
+            .map(|host| format!("Once {host} is reachable, run this again:\n  runbook apply renew-certificates"))
+            .collect();
         hosts.retain(|(_, facts)| facts.has_joined());
         let control_planes: Vec<HostName> =
             hosts.iter().filter(|(_, it)| it.api.is_some()).map(|(host, _)| host.clone()).collect();
-        let none = || Fault::new("no control plane answers").hint("check the inventory, and bring one back");
+        let none = || Fault::new("no control-plane node is reachable").hint("check the inventory, and bring one back");
         let issuer = cx.cluster.facts(control_planes.first().ok_or_else(none)?).await?;
         let ca = cx.cluster.trusted_ca(&control_planes).await.unwrap_or_default();
         let mut faults = Vec::new();
@@ -82,9 +84,12 @@ impl Query for Renewable {
             lines.push(format!("{host}: {}", told.join(", ")));
             for (path, end) in ends.iter().filter(|(path, _)| is_authority(path)) {
                 match end.map_or(0.0, |end| end.as_second() as f64 - facts.clock()) {
-                    ..=0.0 => faults.push(Fault::new(format!("the CA {path} on {host} ended on {}", day(*end))).hint(
-                        "check that host's clock; if it is right, rotate the CA by hand, as kubeadm renews none",
-                    )),
+                    ..=0.0 => {
+                        faults.push(Fault::new(format!("the CA {path} on {host} expired on {}", day(*end))).hint(
+                            "check that host's clock; if it is right, rotate the CA by hand, because kubeadm does not \
+                             renew CAs",
+                        ))
+                    }
                     ..YEAR if facts.api.is_some() => {
                         follow_ups.push(format!("Rotate the CA {path} before {}", day(*end)))
                     }
@@ -98,15 +103,15 @@ impl Query for Renewable {
             };
             if !is_ours {
                 faults.push(
-                    Fault::new(format!("{host} holds another CA than the cluster's"))
-                        .hint("take it out of the inventory, or replace it"),
+                    Fault::new(format!("{host} has a different CA from the cluster's"))
+                        .hint("remove it from the inventory, or replace it"),
                 );
             }
             let apart = (facts.clock_offset - issuer.clock_offset).abs();
             if apart > MOST_SECONDS_APART {
                 faults.push(
                     Fault::new(format!("the clocks of {host} and {} are {apart:.0} s apart", control_planes[0]))
-                        .hint("set the wrong one first: it may be the whole fault"),
+                        .hint("fix the wrong clock first: it may be the only problem"),
                 );
             }
             let keys: Vec<String> = ends
@@ -117,7 +122,7 @@ impl Query for Renewable {
             let look = one_liner!(r#"for key in $KEYS; do [ -s "$key" ] || echo "$key"; done"#, KEYS = keys.join(" "));
             let missing = cx.cluster.fleet.host(host)?.inspect(look).await?.stdout;
             faults.extend(
-                require(missing.is_empty(), || format!("{host} lacks {}", missing.trim().replace('\n', ", ")))
+                require(missing.is_empty(), || format!("{host} does not have {}", missing.trim().replace('\n', ", ")))
                     .err()
                     .map(|it| it.hint("an external CA must renew these certificates itself")),
             );
@@ -125,7 +130,7 @@ impl Query for Renewable {
         Fault::all(faults)?;
         follow_ups.dedup();
         let nodes = hosts.into_iter().map(|(host, _)| host).collect();
-        Ok(Output::new(format!("the certificates end on:\n{}", lines.join("\n")))
+        Ok(Output::new(format!("the certificates expire on:\n{}", lines.join("\n")))
             .with(Outputs { issuer: control_planes[0].clone(), control_planes, nodes, expired })
             .leaving(follow_ups))
     }

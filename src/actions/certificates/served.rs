@@ -14,8 +14,7 @@ use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::transport::tls::Dialer;
 
-/// Waits until the ports of a control plane's API server and stacked etcd serve the very certificates that are in their
-/// files.
+/// Waits until a node's API server and stacked etcd serve the certificates that are on disk.
 #[derive(Deserialize, JsonSchema)]
 pub struct Served {}
 
@@ -58,7 +57,7 @@ impl Query for Served {
                     ports.push(compare(cx, dialer, &etcd.settings, &etcd.flags, flag).await?);
                 }
             }
-            Ok(Output::new(format!("its ports serve the certificates in its files: {}", ports.join(", "))))
+            Ok(Output::new(format!("these ports serve the certificates that are on disk: {}", ports.join(", "))))
         };
         cx.wait(180, look).await
     }

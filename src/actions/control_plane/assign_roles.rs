@@ -24,7 +24,7 @@ pub struct AssignRoles {
     /// The hosts that they replace, in the same order, if any.
     #[serde(default)]
     replacing: Vec<HostName>,
-    /// Kubespray is to join them, once the old hosts have left.
+    /// Kubespray joins them, after the old hosts are removed.
     #[serde(default)]
     by_kubespray: bool,
 }
@@ -57,7 +57,10 @@ impl Query for AssignRoles {
         }
         let mut lines: Vec<String> = self.new.iter().map(|host| assignment.describe(host)).collect();
         if lines.is_empty() {
-            lines.push(format!("{} may list it", text::count(assignment.hosts_with_server_lists.len(), "host")));
+            lines.push(format!(
+                "{} may have server lists to update",
+                text::count(assignment.hosts_with_server_lists.len(), "host")
+            ));
         }
         Ok(Output::new(lines.join("; ")).with(assignment))
     }
@@ -76,7 +79,7 @@ impl AssignRoles {
             self.replacing.iter().zip(&self.new).try_fold(pinned, swap)
         };
         edit::File::of(&cx.cluster.fleet.inventory).and_then(trial).map(drop).map_err(|fault| {
-            let hint = format!("write one host a line there, and keep {MEMBER_NAME} out of host_vars");
+            let hint = format!("write one host per line in that file, and keep {MEMBER_NAME} out of host_vars");
             fault.within(format!("{} cannot be edited for Kubespray", path.display())).hint(hint)
         })
     }

@@ -13,8 +13,8 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::running;
 use crate::shell::script;
 
-/// Ends the processes of a control plane's static pods, and waits for new ones, also where they were crashing.
-/// An etcd service is left alone. It refuses if kubelet could not start them again.
+/// Restarts a node's control-plane static pods, even crashing ones, and waits for them. An etcd service is left alone.
+/// It refuses if kubelet could not start them again.
 #[derive(Deserialize, JsonSchema)]
 pub struct Restart {}
 
@@ -33,6 +33,6 @@ impl Action for Restart {
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let facts = cx.facts().await?;
         cx.change("restarting the pods", script!("scripts/restart.sh" for facts, PODS = PODS.join(" "))).await?;
-        Ok(Output::new("all run in new containers"))
+        Ok(Output::new("the static pods run in new containers"))
     }
 }

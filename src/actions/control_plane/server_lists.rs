@@ -22,9 +22,9 @@ use crate::shell::{Script, one_liner, script};
 
 const ETCD_SERVERS: &str = "etcd-servers";
 
-/// Brings a host's lists of servers up to date: its API server's `--etcd-servers`, its etcd service's initial cluster,
-/// and the upstreams of its nginx or HAProxy. An API server that runs is restarted, once another is ready.
-/// The only one is restarted only to add a member.
+/// Updates a host's server lists: `--etcd-servers`, an etcd service's initial cluster, and nginx or HAProxy upstreams.
+/// A running API server is restarted once another is ready. A cluster's only API server is restarted only to add a
+/// member.
 #[derive(Deserialize, JsonSchema)]
 pub struct ServerLists {
     /// The names and addresses to drop.
@@ -37,7 +37,7 @@ pub struct ServerLists {
     /// The hosts of the API servers to add.
     #[serde(default)]
     api_servers: Vec<HostName>,
-    /// The cluster is stopped, so nothing can be proved ready.
+    /// The cluster is stopped: skip readiness checks.
     #[serde(default)]
     stopped: bool,
 }
@@ -149,7 +149,7 @@ impl ServerLists {
 
     async fn run(&self, cx: &Writer<'_>, edits: &[Edit], script: fn(&Edit, &HostFacts) -> Script) -> Result<()> {
         let facts = cx.facts().await?;
-        cx.change("editing the lists of servers", edits.iter().map(|edit| script(edit, &facts)).collect()).await?;
+        cx.change("editing the server lists", edits.iter().map(|edit| script(edit, &facts)).collect()).await?;
         let host = &cx.host()?.name;
         for edit in edits.iter().filter(|_| !self.stopped) {
             let (ready, pod) = match &edit.list {
@@ -181,7 +181,7 @@ async fn require_cover(cx: &Reader<'_>) -> Result<()> {
         }
     }
     require(others.is_empty(), || format!("no other API server is ready ({})", others.join(", ")))
-        .map_err(|fault: Fault| fault.hint("mend one, so that this one can be restarted"))
+        .map_err(|fault: Fault| fault.hint("fix another API server, so that this one can be restarted"))
 }
 
 fn restarts_api(edits: &[Edit]) -> bool {
@@ -214,15 +214,15 @@ impl Action for ServerLists {
         let with_diff = |(edit, before): (Edit, String)| (Diff::new(edit.list.name(), &before, &edit.text), edit);
         let (diffs, edits): (Vec<Diff>, Vec<Edit>) = found.into_iter().flatten().map(with_diff).unzip();
         if edits.is_empty() {
-            return Ok(Finding::settled("no list of servers is stale"));
+            return Ok(Finding::settled("the server lists are up to date"));
         }
         let restarts = restarts_api(&edits) && !self.stopped;
         if edits.iter().any(|edit| edit.list.ends_a_process()) && !self.stopped {
             running::require_kubelet(cx, Kubelet::require_up).await?;
         }
-        let notes = Vec::from_iter(
-            (restarts && is_alone).then(|| "no other API server runs now; alone, its restart is an outage".into()),
-        );
+        let notes = Vec::from_iter((restarts && is_alone).then(|| {
+            "no other API server is running now; if that is still so, this restart causes an API outage".into()
+        }));
         let summary = format!("edit {}{}", names(&edits), if restarts { ", and restart its API server" } else { "" });
         Ok(Finding::Needed(Change { diffs, notes, ..Change::new(summary) }, edits))
     }

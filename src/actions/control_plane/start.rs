@@ -11,8 +11,7 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Starts the runtime, kubelet, the control plane's pods and an etcd service, whether they were stopped or are
-/// crashing. It does not wait.
+/// Starts the runtime, kubelet, control-plane pods and an etcd service, whether stopped or crashing. It does not wait.
 #[derive(Deserialize, JsonSchema)]
 pub struct Start {
     /// Some of etcd, kube-apiserver, kube-controller-manager and kube-scheduler; all by default.
@@ -31,7 +30,7 @@ impl Action for Start {
         Fault::all(
             pods.iter().filter(|pod| !PODS.contains(&pod.as_str())).map(|pod| Fault::unknown("pod", pod, PODS)),
         )?;
-        Ok(Finding::Needed(Change::new(format!("start what it has of {}", pods.join(", "))), pods))
+        Ok(Finding::Needed(Change::new(format!("start these, where installed: {}", pods.join(", "))), pods))
     }
 
     async fn apply(&self, cx: &Writer<'_>, pods: &Vec<String>) -> Result<Output> {

@@ -16,12 +16,12 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::running::{self, ETCD, Running};
 use crate::shell::{Script, one_liner, script};
 
-/// Stops kubelet and the control plane's pods, and moves their manifests out so that they stay off across a reboot.
-/// An etcd service loses its environment file in the same way. Other pods go on running.
-/// It refuses if kubelet could not start again. The undo waits until all that ran before runs again.
+/// Stops kubelet and the control-plane pods. It moves their manifests and an etcd service's environment file away, so
+/// they stay off after a reboot. Other pods keep running. It refuses if kubelet could not start again. The undo waits
+/// until what it stopped is running.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stop {
-    /// The host is about to be reset, so go ahead even if kubelet could not start again.
+    /// The host will be reset: continue even if kubelet could not start again.
     #[serde(default)]
     permanent: bool,
 }
@@ -75,16 +75,17 @@ impl Action for Stop {
         let before = Before {
             kubelet: matches!(kubelet.state, KubeletState::Up | KubeletState::NotUp),
             service,
-            pods: live.ok("looking at the manifests")?.lines().map(str::to_owned).collect(),
+            pods: live.ok("checking the manifests")?.lines().map(str::to_owned).collect(),
             running,
         };
-        let change = Change::new("stop kubelet and the control plane with its etcd, which stays off across a reboot");
+        let change =
+            Change::new("stop kubelet, the control plane and etcd; the control plane and etcd stay off after a reboot");
         Ok(Finding::Needed(change, before))
     }
 
     async fn apply(&self, cx: &Writer<'_>, _: &Before) -> Result<Output> {
         cx.change("stopping the control plane", stop_script(&*cx.facts().await?)).await?;
-        Ok(Output::new("no process of the control plane is left"))
+        Ok(Output::new("all control-plane processes have stopped"))
     }
 }
 
@@ -92,7 +93,7 @@ impl Reversible for Stop {
     async fn undo(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
         cx.change("starting the control plane", undo_script(&*cx.facts().await?, before)).await?;
         // etcd gets its quorum back only once the other members are started too.
-        Ok(Output::new("the manifests are back, and what ran is starting").awaiting_check())
+        Ok(Output::new("restored the manifests; the components that were running are starting").awaiting_check())
     }
 
     async fn verify_undo(&self, cx: &Writer<'_>, before: &Before, _: bool) -> Result<Output> {

@@ -19,6 +19,7 @@ use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
+use crate::model::shell::quote;
 use crate::model::to_value;
 use crate::model::work::{Change, Effect};
 use crate::operations::archive::pack;
@@ -26,13 +27,13 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_snapshot;
 use crate::operations::output::{Finding, Output};
 
-/// Saves a verified snapshot, with the PKI and the encryption configuration, in a new folder on this machine. Only then
-/// does it delete this cluster's oldest backups there.
+/// Saves a verified snapshot, the PKI and the encryption configuration in a new local directory. Then it deletes this
+/// cluster's oldest backups.
 #[derive(Deserialize, JsonSchema)]
 pub struct Backup {
-    /// The folder that holds the backups.
+    /// The directory for backups.
     dir: String,
-    /// How many of this cluster's backups stay, the new one included; 0 keeps all.
+    /// How many of this cluster's backups to keep, with the new one; 0 keeps all.
     #[serde(default)]
     keep: usize,
 }
@@ -89,11 +90,11 @@ impl Action for Backup {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target, Outputs>> {
         let dir = std::path::absolute(&self.dir).map_err(|error| Fault::io("use", self.dir.as_ref(), &error))?;
-        require(dir.is_dir() || !dir.exists(), || format!("{} is not a folder", dir.display()))?;
+        require(dir.is_dir() || !dir.exists(), || format!("{} is not a directory", dir.display()))?;
         let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
         // An empty store must never push real backups out.
         let holds_kubernetes = cx.cluster.etcd(&source).await?.status().await?.holds_kubernetes;
-        require(holds_kubernetes, || format!("the etcd on {source} holds no Kubernetes data"))
+        require(holds_kubernetes, || format!("etcd on {source} contains no Kubernetes data"))
             .map_err(|fault| fault.hint("`runbook status` says what to do"))?;
         let mut expired: Vec<PathBuf> =
             backup::all_in(&dir).into_iter().filter(|(_, old)| old.ca == ca_of(&facts)).map(|(path, _)| path).collect();
@@ -120,11 +121,14 @@ impl Action for Backup {
         let Record { revision, keys, .. } = Record::read(&folder)?;
         let is_keyless = key_keeper(cx).await?.1.service().is_some_and(|service| !service.has_ca_key);
         let keyless = is_keyless.then(|| format!("Back up etcd's {CA_KEY} yourself: no healthy member has it"));
-        let stuck = target
-            .expired
-            .iter()
-            .filter(|old| old.exists())
-            .filter_map(|old| Some(format!("Delete the old backup {} ({})", old.display(), delete(old).err()?)));
+        let stuck = target.expired.iter().filter(|old| old.exists()).filter_map(|old| {
+            Some(format!(
+                "An old backup could not be deleted ({}). Check that it contains no files of yours, then run:\n  \
+                 rm -r {}",
+                delete(old).err()?,
+                quote(&old.to_string_lossy())
+            ))
+        });
         Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", folder.display()))
             .with(Outputs { path: folder.display().to_string(), revision })
             .leaving(stuck.chain(keyless)))
@@ -148,7 +152,7 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
     let etcd = cx.cluster.etcd(&source).await?;
     etcd.prove_quorum().await?;
     let snapshot = etcd_snapshot::download(cx, &source, &folder.join(SNAPSHOT)).await?;
-    require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} holds no Kubernetes data"))?;
+    require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} contains no Kubernetes data"))?;
 
     let paths: Vec<String> =
         std::iter::once(facts.layout.pki_dir.to_owned()).chain(encryption_config(&facts)).collect();

@@ -11,7 +11,7 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member;
 use crate::operations::output::{Finding, Output};
 
-/// Drops the history of all keys, keeping their present values. Watchers that are behind have to list again.
+/// Drops the history of all keys, and keeps their current values. Watchers that are behind must relist.
 #[derive(Deserialize, JsonSchema)]
 pub struct Compact {
     /// Only under a NOSPACE alarm, when the API servers' own compaction fails.
@@ -34,9 +34,9 @@ impl Action for Compact {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<(), Outputs>> {
         Ok(if self.only_if_full && !cx.cluster.membership().await?.alarms().contains(&Alarm::NoSpace) {
-            Finding::settled("there is no NOSPACE alarm, so the API servers compact")
+            Finding::settled("there is no NOSPACE alarm, so compaction is left to the API servers")
         } else {
-            Finding::Needed(Change::new("drop the history before the present revision"), ())
+            Finding::Needed(Change::new("compact etcd: drop the history before the current revision"), ())
         })
     }
 

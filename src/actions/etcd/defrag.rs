@@ -17,7 +17,7 @@ use crate::shell::one_liner;
 /// Longer than a compaction pauses between two batches.
 const SETTLING: Duration = Duration::from_millis(500);
 
-/// Gives a member's unused space back. It answers nobody meanwhile, so all the others must be healthy.
+/// Frees a member's unused space. The member is unavailable meanwhile, so all others must be healthy.
 #[derive(Deserialize, JsonSchema)]
 pub struct Defrag {}
 
@@ -48,8 +48,8 @@ impl Action for Defrag {
         })
         .map_err(|fault| fault.hint(format!("free some space in {}", facts.etcd_dir())))?;
         let notes =
-            vec![format!("the file has {}, of which {} are in use", mebibytes(status.db_bytes), mebibytes(used))];
-        Ok(Finding::Needed(Change { notes, ..Change::new("defragment its member") }, status.db_bytes))
+            vec![format!("the database is {}, of which {} are in use", mebibytes(status.db_bytes), mebibytes(used))];
+        Ok(Finding::Needed(Change { notes, ..Change::new("defragment the etcd member") }, status.db_bytes))
     }
 
     async fn apply(&self, cx: &Writer<'_>, before: &i64) -> Result<Output<Outputs>> {

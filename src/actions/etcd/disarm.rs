@@ -43,7 +43,7 @@ impl Action for Disarm {
             if (0..=status.db_bytes).contains(&quota) {
                 faults.push(
                     Fault::new(format!(
-                        "{host} holds {}, and its quota is {}",
+                        "the etcd database on {host} is {}, and its quota is {}",
                         mebibytes(status.db_bytes),
                         mebibytes(quota)
                     ))

@@ -19,16 +19,15 @@ use crate::shell::script;
 
 const DEFAULT_CLIENT_PORT: u16 = 2379;
 
-/// Blocks addresses from the client port of the host's etcd, across reboots, or lets hosts in again.
-/// It needs nft or iptables.
-/// An API server that was off during a restore still has valid certificates, and would write to the restored cluster.
+/// Blocks or unblocks addresses on a host's etcd client port with nft or iptables, across reboots. This stops an API
+/// server that was off during a restore from writing to the restored cluster.
 #[derive(Deserialize, JsonSchema)]
 pub struct Fence {
     /// The IP addresses to block.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     block: Vec<IpAddr>,
-    /// The hosts to let in again. If the step runs on one of them, that gets the others' fence.
+    /// The hosts to unblock. If the step runs on one, it gets the others' block list.
     #[serde(default)]
     allow: Vec<HostName>,
 }
@@ -44,14 +43,16 @@ fn unit(port: u16) -> String {
     let script = "/bin/sh /etc/runbook/etcd-fence.sh";
     format!(
         "[Unit]\nDescription=Keep API servers from before a restore away from etcd\n\
-         After=nftables.service iptables.service firewalld.service\nBefore={ETCD_UNIT}.service {KUBELET_UNIT}.service\n\n\
-         [Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart={script} start {port}\nExecStop={script} stop {port}\n\n\
+         After=nftables.service iptables.service firewalld.service\n\
+         Before={ETCD_UNIT}.service {KUBELET_UNIT}.service\n\n\
+         [Service]\nType=oneshot\nRemainAfterExit=yes\n\
+         ExecStart={script} start {port}\nExecStop={script} stop {port}\n\n\
          [Install]\nWantedBy=multi-user.target\n"
     )
 }
 
 fn describe(addresses: &BTreeSet<String>) -> String {
-    if addresses.is_empty() { "nobody".to_owned() } else { text::list(&Vec::from_iter(addresses)) }
+    if addresses.is_empty() { "no addresses".to_owned() } else { text::list(&Vec::from_iter(addresses)) }
 }
 
 async fn set(cx: &Writer<'_>, addresses: &BTreeSet<String>, port: u16) -> Result<Output> {
@@ -59,7 +60,7 @@ async fn set(cx: &Writer<'_>, addresses: &BTreeSet<String>, port: u16) -> Result
     let script = script!("scripts/set-fence.sh", ADDRESSES = list, UNIT_TEXT = unit(port));
     let done = cx.change("setting the fence", script.stdin(include_str!("scripts/firewall-rules.sh"))).await;
     done.map_err(|fault| fault.hint("install nftables or iptables there"))?;
-    Ok(Output::new(format!("its etcd turns away {}", describe(addresses))))
+    Ok(Output::new(format!("etcd's firewall blocks {}", describe(addresses))))
 }
 
 impl Action for Fence {
@@ -84,20 +85,21 @@ impl Action for Fence {
         }
         after.retain(|address| address.parse::<IpAddr>().is_ok());
         if after == before {
-            return Ok(Finding::settled(format!("its etcd turns away {}", describe(&after))));
+            return Ok(Finding::settled(format!("etcd's firewall blocks {}", describe(&after))));
         }
         let member = others.iter().filter(|(_, facts)| facts.etcd.is_some()).min_by_key(|(other, _)| other != host);
         let port =
             member.and_then(|(_, facts)| facts.etcd.as_ref()).map_or(DEFAULT_CLIENT_PORT, |etcd| etcd.client.port);
-        let change = Change::new(format!("have its firewall keep {} away from etcd's port {port}", describe(&after)));
+        let change = Change::new(format!("set the firewall to block {} on etcd's port {port}", describe(&after)));
         Ok(Finding::Needed(change, Addresses { before, after, port }))
     }
 
     async fn apply(&self, cx: &Writer<'_>, addresses: &Addresses) -> Result<Output> {
         let follow_up = (!self.block.is_empty()).then(|| {
             format!(
-                "etcd's members turn away {}. add-control-plane, replace-master and quarantine-member lift that for \
-                 their host; before Kubespray adds one, run on each member: systemctl disable --now runbook-etcd-fence",
+                "The etcd members' firewalls block {}. add-control-plane, replace-master and quarantine-member unblock \
+                 the host that they work on. Before you add a blocked host with Kubespray, run on each member:\n  \
+                 sudo systemctl disable --now runbook-etcd-fence",
                 describe(&addresses.after)
             )
         });

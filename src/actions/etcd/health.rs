@@ -19,13 +19,13 @@ const DEFAULT_ELECTION_MILLIS: u64 = 1000;
 /// etcd's own limit.
 const LONGEST_ELECTION_MILLIS: u64 = 50_000;
 
-/// Requires every member healthy, no stray, learner, alarm or split brain, and a stable leader.
+/// Requires healthy members, a stable leader, and no unknown member, learner, alarm or split brain.
 #[derive(Deserialize, JsonSchema)]
 pub struct Health {
     /// Hosts whose members may be down, and must not be needed for quorum.
     #[serde(default)]
     without: Vec<HostName>,
-    /// The same, unless `etcd.order` would add their successors first; all members must be healthy then.
+    /// Like `without`, but ignored if `etcd.order` would add their replacements first.
     #[serde(default)]
     replacing: Vec<HostName>,
     /// How many voters there must be.
@@ -33,7 +33,7 @@ pub struct Health {
     /// Also compare every member's hash of its keys at one revision.
     #[serde(default)]
     equal_hashes: bool,
-    /// Pass in spite of a NOSPACE alarm.
+    /// Ignore a NOSPACE alarm.
     #[serde(default)]
     allow_no_space: bool,
 }

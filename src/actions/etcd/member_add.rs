@@ -13,12 +13,12 @@ use crate::operations::etcd_health::require_healthy;
 use crate::operations::etcd_member::{self, ensure};
 use crate::operations::output::{Finding, Output};
 
-/// Adds a learner, which cannot cost quorum.
+/// Adds a learner. Quorum is unaffected.
 #[derive(Deserialize, JsonSchema)]
 pub struct AddLearner {
     /// The new member's name.
     name: String,
-    /// Where the others reach it, as in `https://10.0.0.4:2380`.
+    /// Its peer URL, such as `https://10.0.0.4:2380`.
     peer_url: String,
 }
 

@@ -15,11 +15,11 @@ use crate::operations::etcd_health::require_healthy;
 use crate::operations::etcd_member::{self, remove};
 use crate::operations::output::{Finding, Output};
 
-/// Removes a host's member while the cluster has quorum. A healthy one goes only if all the others are healthy, and
-/// never the last.
+/// Removes a host's member; this needs quorum. It never removes the last member, or a healthy one while another is
+/// unhealthy.
 #[derive(Deserialize, JsonSchema)]
 pub struct Remove {
-    /// The host whose member goes.
+    /// The member's host.
     host: HostName,
 }
 
@@ -54,7 +54,7 @@ impl Action for Remove {
         let membership = cx.wait(5, async || self.checked_membership(cx).await).await?;
         let Some(entry) = membership.member_on(&self.host) else {
             return Ok(Finding::settled(format!(
-                "{} is not a member, and every member is another known host",
+                "{} is not an etcd member: every member belongs to another known host",
                 self.host
             )));
         };

@@ -10,7 +10,7 @@ use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 
-/// Hands leadership to the most up-to-date other voter, if one of the hosts has it.
+/// If one of the hosts is the leader, moves leadership to the most up-to-date other voter.
 #[derive(Deserialize, JsonSchema)]
 pub struct MoveLeader {
     /// The hosts that must not lead.
@@ -27,7 +27,7 @@ impl Action for MoveLeader {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
         Ok(match cx.cluster.membership().await?.leader() {
             Some((entry, _)) if !entry.is_among(&self.away_from) => {
-                Finding::settled(format!("{} does not lead", self.away_from.join(" or ")))
+                Finding::settled(format!("the etcd leader is not {}", self.away_from.join(" or ")))
             }
             _ => Finding::Needed(
                 Change::new(format!("move etcd's leadership away from {}", self.away_from.join(", "))),
@@ -41,7 +41,7 @@ impl Action for MoveLeader {
             let membership = cx.cluster.membership().await?;
             let (leader, _) = membership.leader().ok_or_else(|| Fault::new("etcd is electing a leader"))?;
             if !leader.is_among(&self.away_from) {
-                return Ok(Output::new(format!("{} leads", leader.label())));
+                return Ok(Output::new(format!("{} is the leader", leader.label())));
             }
             let heir = membership
                 .healthy()
@@ -53,7 +53,7 @@ impl Action for MoveLeader {
                 .await?
                 .move_leader(cx.permit, heir.member)
                 .await?;
-            Ok(Output::new(format!("{host} leads")))
+            Ok(Output::new(format!("{host} is the leader")))
         })
         .await
     }

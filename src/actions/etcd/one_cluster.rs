@@ -15,13 +15,13 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that the reachable hosts show no split brain, as `runbook status` tells one. It needs no quorum and no API.
+/// Runs the split-brain check of `runbook status` on the reachable hosts. It needs no quorum and no API.
 #[derive(Deserialize, JsonSchema)]
 pub struct OneCluster {
     /// Hosts that this run resets. Their members may have been removed already.
     #[serde(default)]
     leaving: Vec<HostName>,
-    /// Pass while a certificate has expired, as the runbooks that end a split brain need valid ones.
+    /// Pass if a certificate has expired: fixing a split brain needs valid ones.
     #[serde(default)]
     unless_expired: bool,
 }
@@ -36,7 +36,7 @@ impl Query for OneCluster {
         reachable.retain(|(_, facts)| facts.etcd.is_some());
         let hosts: Vec<&HostName> = reachable.iter().map(|(host, _)| host).collect();
         if hosts.is_empty() {
-            return Ok(Output::new("no reachable host has an etcd of kubeadm or Kubespray, so none was compared"));
+            return Ok(Output::new("not checked: no reachable host has an etcd that kubeadm or Kubespray installed"));
         }
         let passed = Output::new(format!("no split brain on {}", text::list(&hosts)));
         // The survey reads the files of members that do not answer, which is slow.
@@ -46,7 +46,7 @@ impl Query for OneCluster {
         let survey = survey::read(cx.cluster, Purpose::Change).await?;
         let Some(split) = Split::find(&survey, &survey.assess(&[])?) else { return Ok(passed) };
         if self.unless_expired && survey.states().any(|(_, state)| state.expiring(0).next().is_some()) {
-            return Ok(Output::new("etcd has a split brain, which cannot be ended until the certificates are valid"));
+            return Ok(Output::new("etcd has a split brain, which cannot be fixed until the certificates are valid"));
         }
         if self.is_excused(cx, &split).await {
             return Ok(Output::new(split.evidence(&survey).join("\n")));

@@ -10,12 +10,12 @@ use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Decides whether successors join before or after the old members leave.
+/// Decides whether new members join before or after the old ones leave.
 #[derive(Deserialize, JsonSchema)]
 pub struct Order {
     /// The hosts that leave.
     replacing: Vec<HostName>,
-    /// Their successors, in the same order.
+    /// Their replacements, in order.
     by: Vec<HostName>,
 }
 
@@ -27,7 +27,11 @@ impl Query for Order {
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<ReplacementOrder>> {
         let order = ReplacementOrder::decide(&cx.cluster.membership().await?, &self.replacing, &self.by)?;
-        let summary = if order.grows_first { "add first, and remove last" } else { "remove first, then add" };
+        let summary = if order.grows_first {
+            "add the new members first, then remove the old ones"
+        } else {
+            "remove the old members first, then add the new ones"
+        };
         Ok(Output::new(summary).with(order))
     }
 }

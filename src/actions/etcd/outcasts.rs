@@ -13,6 +13,7 @@ use crate::decide::node::identity::MatchesHost;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
+use crate::model::shell::quote;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::operations::reset::require_room;
@@ -20,19 +21,19 @@ use crate::operations::reset::require_room;
 /// Requires that the cluster has quorum without these hosts, and that their data is not the cluster's.
 #[derive(Deserialize, JsonSchema)]
 pub struct Outcasts {
-    /// The hosts to put out.
+    /// The hosts to quarantine.
     hosts: Vec<HostName>,
-    /// A host of the cluster that stays, where two hold Kubernetes data and no restore has chosen between them.
+    /// A host of the cluster to keep, if two have Kubernetes data and no restore chose one.
     keep: Option<HostName>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// Those of `outcasts` that the cluster still counts as members.
+    /// The `outcasts` that are still in the member list.
     listed: Vec<HostName>,
     /// The hosts that are not blank.
     outcasts: Vec<HostName>,
-    /// The ID of the etcd cluster that stays.
+    /// The ID of the etcd cluster to keep.
     cluster_id: Option<Id>,
 }
 
@@ -48,9 +49,9 @@ impl Outcasts {
     fn ruled_out(&self, survey: &Survey) -> Result<Vec<HostName>> {
         let Some(keep) = &self.keep else { return Ok(Vec::new()) };
         require(survey.state(keep).and_then(HostState::status).is_some(), || {
-            format!("{keep} has no etcd data in reach")
+            format!("cannot read any etcd data on {keep}")
         })
-        .map_err(|fault| fault.hint("keep a healthy member"))?;
+        .map_err(|fault| fault.hint("name a healthy member in -e keep="))?;
         let dissenting = survey.dissenting_from(keep);
         // The later steps would have no way to tell a side that goes on running from the one that stays.
         let assessment = survey.assess(&dissenting)?;
@@ -60,8 +61,10 @@ impl Outcasts {
                 && survey.state(host).is_some_and(HostState::has_quorum)
         };
         let unnamed: Vec<HostName> = dissenting.iter().filter(goes_on).cloned().collect();
-        require(unnamed.is_empty(), || format!("{} would go on taking writes apart from {keep}", unnamed.join(", ")))
-            .map_err(|fault| fault.hint(format!("use -e host={}", [&self.hosts[..], &unnamed].concat().join(","))))?;
+        require(unnamed.is_empty(), || {
+            format!("{} would keep accepting writes separately from {keep}", unnamed.join(", "))
+        })
+        .map_err(|fault| fault.hint(format!("use -e host={}", [&self.hosts[..], &unnamed].concat().join(","))))?;
         Ok(dissenting)
     }
 }
@@ -77,12 +80,12 @@ impl Query for Outcasts {
         let survey = survey::read(cx.cluster, Purpose::Change).await?;
         let assessment = survey.assess(&self.ruled_out(&survey)?)?;
         let has_rival = assessment.roles.values().any(|role| *role == DataRole::Rival);
-        require(!has_rival, || "two clusters hold Kubernetes data, and no restore has chosen between them".to_owned())
-            .map_err(|fault| {
-                fault.hint("compare them with `runbook status`; name a host of the right one in -e keep=")
-            })?;
-        require(assessment.quorum == Quorum::Held, || "the cluster that would stay has no quorum".to_owned())
-            .map_err(|fault| fault.hint("mend that first; `runbook status` says how"))?;
+        require(!has_rival, || {
+            "two etcd clusters contain Kubernetes data, and no restore has chosen between them".to_owned()
+        })
+        .map_err(|fault| fault.hint("compare them with `runbook status`; name a host of the right one in -e keep="))?;
+        require(assessment.quorum == Quorum::Held, || "the cluster to keep has no quorum".to_owned())
+            .map_err(|fault| fault.hint("restore quorum first; `runbook status` says how"))?;
 
         let mut outcasts = Vec::new();
         let mut lines = Vec::new();
@@ -93,7 +96,7 @@ impl Query for Outcasts {
                 (Ok(state), _) if state.facts.is_blank() => lines.push(format!("{host} is blank")),
                 (_, Some(DataRole::Member)) => faults.push(
                     Fault::new(format!("{host} is a member of the working cluster"))
-                        .hint("replace-master takes one out"),
+                        .hint("use replace-master to remove a working member"),
                 ),
                 (Ok(state), None)
                     if state.facts.etcd.is_none() && has_missed_a_restore(&survey, &assessment, state) =>
@@ -102,7 +105,7 @@ impl Query for Outcasts {
                     outcasts.push(host);
                 }
                 (Ok(state), None) if state.facts.etcd.is_none() => {
-                    faults.push(Fault::new(format!("{host} has no etcd")).hint("name a former control plane"));
+                    faults.push(Fault::new(format!("{host} has no etcd")).hint("name a former control-plane node"));
                 }
                 (Ok(state), role) => {
                     faults.extend(require_room(cx, host, &state.facts).await.err());
@@ -116,14 +119,18 @@ impl Query for Outcasts {
         }
         Fault::all(faults)?;
         let staying: Vec<&HostName> = assessment.intact().into_iter().map(|(host, _)| host).collect();
-        lines.push(format!("the cluster on {} has quorum, and stays", crate::model::text::list(&staying)));
+        lines.push(format!("the cluster on {} has quorum, and is kept", crate::model::text::list(&staying)));
         let listed = outcasts.iter().filter(|host| assessment.members().any(|entry| entry.is_at(Some(host))));
         let mut follow_ups = Vec::new();
         if assessment.members().any(|entry| entry.is_misplaced) {
-            follow_ups
-                .push("Correct the peer URL of the member that stays: `runbook status` prints the command".to_owned());
+            follow_ups.push(
+                "Fix the peer URL of the remaining member. This prints the command for it:\n  runbook status"
+                    .to_owned(),
+            );
         }
-        follow_ups.extend(outcasts.iter().map(|host| format!("Add {host} again with add-control-plane -e new={host}")));
+        follow_ups.extend(outcasts.iter().map(|host| {
+            format!("Add {host} to the cluster again:\n  runbook apply add-control-plane -e new={}", quote(host))
+        }));
         Ok(Output::new(lines.join("\n"))
             .with(Outputs {
                 listed: listed.map(|host| (*host).clone()).collect(),

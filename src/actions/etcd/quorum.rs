@@ -10,14 +10,14 @@ use crate::operations::context::Reader;
 use crate::operations::output::Output;
 use crate::operations::running;
 
-/// Requires that etcd answers a linearizable read, and that no host takes writes apart from it. A member list is no
-/// proof of quorum.
+/// Requires that etcd answers a linearizable read, and that no second cluster accepts writes. A member list does not
+/// show quorum.
 #[derive(Deserialize, JsonSchema)]
 pub struct Quorum {}
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The revision that the read has seen.
+    /// The revision that was read.
     revision: i64,
 }
 
@@ -49,6 +49,6 @@ impl Quorum {
             return Err(lost());
         }
         let (revision, _) = futures::future::select_ok(reads).await.map_err(|_| lost())?;
-        Ok(Output::new(format!("quorum holds: {counts}")).with(Outputs { revision }))
+        Ok(Output::new(format!("etcd has quorum: {counts}")).with(Outputs { revision }))
     }
 }

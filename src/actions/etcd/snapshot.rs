@@ -14,11 +14,11 @@ use crate::operations::etcd_snapshot::{download, upload};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Saves a snapshot on the operator's machine and on a member's host, and checks both. It refuses if no member has room
-/// for it. Afterwards that host keeps the snapshots of the last three runs.
+/// Saves a snapshot locally and on a member's host, and verifies both. It refuses if no member has disk space for it.
+/// That host keeps the last three runs' snapshots.
 #[derive(Deserialize, JsonSchema)]
 pub struct Snapshot {
-    /// Hosts that are the source only if there is no other.
+    /// Hosts to use only as a last resort.
     #[serde(default)]
     without: Vec<HostName>,
 }
@@ -74,7 +74,9 @@ impl Snapshot {
                 hint += &format!("; this deletes its earlier snapshots: rm -r {}", quote_all(&earlier));
             }
             let sizes = format!("it has {} free, and needs {}", mebibytes(free), mebibytes(needed));
-            faults.push(Fault::new(format!("{host} has no room for a snapshot of etcd: {sizes}")).hint(hint));
+            faults.push(
+                Fault::new(format!("{host} does not have enough disk space for an etcd snapshot: {sizes}")).hint(hint),
+            );
         }
         Err(Fault::all(faults).err().unwrap_or_else(|| Fault::new("no etcd member is healthy")))
     }
@@ -115,7 +117,7 @@ impl Action for Snapshot {
         );
         host.upload(cx.permit, keep_pki, tokio::io::empty())
             .await?
-            .ok(&format!("{donor}: keeping the PKI beside the snapshot"))?;
+            .ok(&format!("{donor}: saving the PKI beside the snapshot"))?;
         let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.path.display());
         Ok(Output::new(summary).with(Outputs {
             path: saved.path.display().to_string(),

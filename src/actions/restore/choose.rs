@@ -26,20 +26,20 @@ use crate::operations::output::Output;
 /// Decides how etcd gets its quorum back, or refuses.
 #[derive(Deserialize, JsonSchema)]
 pub struct Choose {
-    /// A snapshot file or a backup's folder on this machine; by default the freshest survivor is the source.
+    /// A local snapshot file or backup directory. By default the most up-to-date surviving member is used.
     snapshot: Option<String>,
-    /// Go back to the snapshot even though the cluster works, or could.
+    /// Restore the snapshot even if the cluster works, or could.
     #[serde(default)]
     discard_live_data: bool,
-    /// Hosts that the operator declares off.
+    /// Hosts that you confirm are off.
     #[serde(default)]
     fenced: Vec<HostName>,
     /// Reachable hosts whose data must not be used.
     #[serde(default)]
     damaged: Vec<HostName>,
-    /// An unfinished restore that is to be made again, from the member that it had made.
+    /// An unfinished restore to redo, from the member that it created.
     redo: Option<String>,
-    /// The API endpoint from now on; by default the present one, unless it is a host that is left out.
+    /// The new API endpoint; by default the current one, unless its host is left out.
     endpoint: Option<String>,
 }
 
@@ -89,8 +89,8 @@ async fn require_same_cluster(
     let path = snapshot.path.display();
     let witness = assessment.intact().first().and_then(|(host, _)| Some((*host, survey.state(host)?)));
     let (Some((host, state)), Some(uid)) = (witness, &snapshot.kube_system_uid) else {
-        return require(!snapshot.ca_pins.is_empty(), || format!("nothing shows that {path} is of this cluster"))
-            .map_err(|fault| fault.hint("its ConfigMaps are encrypted; name the folder that etcd-backup made"));
+        return require(!snapshot.ca_pins.is_empty(), || format!("cannot verify that {path} is from this cluster"))
+            .map_err(|fault| fault.hint("its ConfigMaps are encrypted; name the directory that etcd-backup created"));
     };
     let fits = match state.etcd_process {
         EtcdProcessState::Serving { .. } => {
@@ -99,10 +99,12 @@ async fn require_same_cluster(
         }
         _ => member::mentions(&*cx.cluster.fleet.host(host)?, state.facts.etcd_dir(), uid).await?,
     };
-    require(fits, || format!("the snapshot {path} is of another cluster: its kube-system UID, {uid}, is not {host}'s"))
-        .map_err(|fault| {
-            fault.hint("take one of this cluster; if it is the hosts' data that is wrong, name them in -e damaged=")
-        })
+    require(fits, || {
+        format!("the snapshot {path} is from another cluster: its kube-system UID, {uid}, is not {host}'s")
+    })
+    .map_err(|fault| {
+        fault.hint("use a snapshot of this cluster; if the hosts' data is wrong instead, list them in -e damaged=")
+    })
 }
 
 impl Choose {

@@ -11,12 +11,12 @@ use crate::operations::context::Reader;
 use crate::operations::liveness::require_off;
 use crate::operations::output::Output;
 
-/// Requires that hosts which are declared off still do not answer their peers.
+/// Requires that the fenced hosts are still unreachable from their peers.
 #[derive(Deserialize, JsonSchema)]
 pub struct Fenced {
-    /// The hosts that are declared off.
+    /// The fenced hosts.
     hosts: Vec<HostName>,
-    /// The hosts to ask.
+    /// The hosts to check from.
     peers: Vec<HostName>,
 }
 
@@ -29,7 +29,7 @@ impl Query for Fenced {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         require_off(cx, &self.hosts, &self.peers).await?;
         Ok(Output::new(if self.hosts.is_empty() {
-            "no host is declared off".to_owned()
+            "no host is listed in `fenced`".to_owned()
         } else {
             format!("no peer reaches {}", text::list(&self.hosts))
         }))

@@ -10,7 +10,7 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Removes the mark that `restore.swap` left. While it is there, a new restore may take the place of an abandoned one.
+/// Removes the marker that `restore.swap` left. While it exists, a new restore may replace an abandoned one.
 #[derive(Deserialize, JsonSchema)]
 pub struct Finish {}
 
@@ -24,13 +24,13 @@ impl Action for Finish {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
         Ok(match cx.cluster.facts(&cx.host()?.name).await?.unfinished_restore {
-            Some(_) => Finding::Needed(Change::new("remove the mark of an unfinished restore"), ()),
-            None => Finding::settled("it has no mark of an unfinished restore"),
+            Some(_) => Finding::Needed(Change::new("remove the unfinished-restore marker"), ()),
+            None => Finding::settled("there is no unfinished-restore marker"),
         })
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        cx.change("removing the mark", one_liner!(r#"rm -f "$STATE/restores/unfinished""#)).await?;
-        Ok(Output::new("the mark is removed"))
+        cx.change("removing the marker", one_liner!(r#"rm -f "$STATE/restores/unfinished""#)).await?;
+        Ok(Output::new("removed the marker"))
     }
 }

@@ -1,6 +1,7 @@
 //! The steps of restoring etcd.
 
 use crate::model::name::HostName;
+use crate::model::shell::quote;
 
 pub mod choose;
 pub mod fenced;
@@ -21,5 +22,9 @@ fn kept_dir(run: &str, data_dir: &str) -> String {
 }
 
 fn delete_later(host: &HostName, kept: &str) -> String {
-    format!("Delete {kept} on {host} once you trust the restored cluster: it is the data from before")
+    format!(
+        "Once you trust the restored cluster, delete the etcd data from before the restore. Run on {host}:\n  \
+         sudo rm -r {}",
+        quote(kept)
+    )
 }

@@ -15,8 +15,7 @@ use crate::operations::etcd_member;
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Makes a stopped member of the old cluster one of the restored cluster: as a learner, with its data set aside, and
-/// then a voter.
+/// Backs up a stopped old member's data, adds the member to the restored cluster as a learner, and promotes it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Rejoin {
     /// A host that is in the restored cluster already.
@@ -33,7 +32,10 @@ impl Action for Rejoin {
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
         let before = cx.cluster.membership().await.map_or(1, |membership| membership.voters());
-        let change = Change::new(format!("set its data aside, join {} as a learner, and promote it", self.seed));
+        let change = Change::new(format!(
+            "move its old data to member.before-RUN, join {} as a learner, and promote it",
+            self.seed
+        ));
         Ok(Finding::Needed(Change { voters: Some(Voters { before, after: before + 1 }), ..change }, ()))
     }
 

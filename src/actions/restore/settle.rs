@@ -11,8 +11,8 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Starts the restored member and waits for it. Then drops what the data says of the old cluster: its alarms, and the
-/// API servers of hosts that are gone, which the `kubernetes` Service would list.
+/// Starts the restored member and waits for it. Then it clears the old alarms, and removes dead hosts' API servers from
+/// the `kubernetes` Service.
 #[derive(Deserialize, JsonSchema)]
 pub struct Settle {
     /// The ID that the cluster must have.

@@ -17,8 +17,8 @@ use crate::operations::etcd_snapshot::{download, upload};
 use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
 
-/// Restores a one-member cluster beside the host's data, with the tool from its own etcd image or folder, and reads the
-/// result back. Nothing that runs is touched.
+/// Restores a one-member cluster beside the host's data, using the host's own etcd image or tools, and verifies it.
+/// Nothing that is running is touched.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
     /// A snapshot on this machine; by default the host's own member is the source.
@@ -28,9 +28,9 @@ pub struct Stage {
     /// What to add to the revision, which is then marked compacted.
     #[serde(default)]
     bump: i64,
-    /// Stage only if the host's stopped member has gone beyond this revision.
+    /// Stage only if the host's stopped member is past this revision.
     if_beyond: Option<i64>,
-    /// With `if_beyond`: other stopped members, which must not have overtaken it.
+    /// With `if_beyond`: other stopped members, which must not be ahead of it.
     #[serde(default)]
     others: Vec<HostName>,
 }
@@ -63,8 +63,8 @@ impl Stage {
             match member::read(&machine, facts.etcd_dir()).await {
                 Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
                 Ok(Some(theirs)) if theirs.cluster == own.cluster && theirs.revision > own.revision => {
-                    return Err(Fault::new(format!("{other} has overtaken {}", host.name))
-                        .hint("the cluster had quorum meanwhile; look with `runbook status`, and start again"));
+                    return Err(Fault::new(format!("{other} now has a higher revision than {}", host.name))
+                        .hint("the cluster had quorum meanwhile; check `runbook status`, and start again"));
                 }
                 _ => {}
             }
@@ -112,7 +112,7 @@ impl Action for Stage {
             None => (
                 format!("the tools in {folder}"),
                 format!("etcdutl or etcdctl in {folder}"),
-                "put those of its etcd release there",
+                "install the tools for this member's etcd version there",
             ),
         };
         let answers = async || async { cx.cluster.etcd(&host.name).await?.status().await }.await.is_ok();
@@ -128,7 +128,7 @@ impl Action for Stage {
         let has_image =
             cx.inspect(one_liner!("find_etcd_image" for facts, IMAGE = image, TOOLS_DIR = folder)).await?.rc == 0;
         require(has_image, || format!("{} has no {missing}", host.name)).map_err(|fault| fault.hint(hint))?;
-        let summary = format!("restore {origin} into a staging folder in {}, using {tool}", facts.etcd_dir());
+        let summary = format!("restore {origin} into a staging directory in {}, using {tool}", facts.etcd_dir());
         Ok(Finding::Needed(Change::new(summary), source))
     }
 
@@ -154,12 +154,12 @@ impl Action for Stage {
             BUMP = self.bump.max(0),
             REPLAY = *source == Source::MembersFiles
         );
-        cx.change("the trial restore", restore.timeout(cx.timeout(1800))).await?;
+        cx.change("the staged restore", restore.timeout(cx.timeout(1800))).await?;
 
         let staged = member::read(host, &format!("{staging}/restored")).await?;
         let staged =
             staged.filter(|staged| staged.holds_kubernetes && staged.revision > self.bump).ok_or_else(|| {
-                Fault::new("the trial restore does not hold the cluster's data").hint("try another source")
+                Fault::new("the staged restore does not contain the cluster's data").hint("try another source")
             })?;
         Ok(Output::new(format!("staged cluster {} at revision {}{summary}", staged.cluster, staged.revision))
             .with(Outputs { cluster_id: staged.cluster, source_revision: staged.revision - self.bump.max(0) }))
@@ -172,7 +172,7 @@ impl Reversible for Stage {
         let facts = cx.cluster.facts(&cx.host()?.name).await?;
         // Not a job: that needs room on a disk which this very folder may have filled.
         let remove = one_liner!(r#"rm -rf "$STAGING""#, STAGING = staging_dir(&cx.job.run, facts.etcd_dir()));
-        host.upload(cx.permit, remove, tokio::io::empty()).await?.ok("removing the staging folder")?;
-        Ok(Output::new("the staging folder is gone"))
+        host.upload(cx.permit, remove, tokio::io::empty()).await?.ok("removing the staging directory")?;
+        Ok(Output::new("removed the staging directory"))
     }
 }

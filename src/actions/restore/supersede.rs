@@ -13,18 +13,18 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Leaves a note on the host that all earlier clusters are superseded, so that no later run starts or believes them.
+/// Records on the host that all earlier clusters are superseded, so later runs never start or use them.
 #[derive(Deserialize, JsonSchema)]
 pub struct Supersede {
     /// The ID of the restored cluster.
     #[schemars(with = "String")]
     new: Id,
-    /// The pin of a CA that every member of the old cluster holds.
+    /// The pin of a CA that every old member has.
     ca: String,
     /// The IDs of the old members, as far as they are known.
     #[schemars(with = "Vec<String>")]
     old_members: Vec<Id>,
-    /// A revision far above all that the old ones had reached.
+    /// A revision far above any old member's.
     revision: i64,
 }
 
@@ -37,7 +37,7 @@ impl Action for Supersede {
     type Memo = ();
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<()>> {
-        Ok(Finding::Needed(Change::new(format!("note that cluster {} supersedes the old one", self.new)), ()))
+        Ok(Finding::Needed(Change::new(format!("record that cluster {} supersedes the old one", self.new)), ()))
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
@@ -54,6 +54,6 @@ impl Action for Supersede {
             RUN = cx.job.run
         )
         .stdin(format!("{}\n", to_value(marker)));
-        cx.change("writing the note", script).await.map(|_| Output::new("noted"))
+        cx.change("writing the restore marker", script).await.map(|_| Output::new("wrote the restore marker"))
     }
 }

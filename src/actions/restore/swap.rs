@@ -14,11 +14,11 @@ use crate::operations::liveness;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, script};
 
-/// Puts what `restore.stage` made in the place of `member/`, by two renames, while etcd is stopped.
-/// The old data stays beside it.
+/// Replaces `member/` with the data from `restore.stage`, by two renames, while etcd is stopped. The old data stays
+/// beside it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Swap {
-    /// Hosts that are declared off. They are asked for once more.
+    /// The fenced hosts, which are checked again.
     #[serde(default)]
     fenced: Vec<HostName>,
     /// How many voters the old cluster had, for the plan.
@@ -52,7 +52,10 @@ impl Action for Swap {
         let edited = etcd.joining(&format!("{}={}", etcd.name, etcd.peer_url))?;
         let change = Change {
             voters: self.voters.map(|before| Voters { before, after: 1 }),
-            ..Change::new(format!("put the staged data in the place of {}/member, which is kept", etcd.data_dir))
+            ..Change::new(format!(
+                "replace {}/member with the staged data, and keep the old data beside it",
+                etcd.data_dir
+            ))
         };
         Ok(Finding::Needed(change.diff(Diff::new(etcd.deployment.settings_name(), &etcd.settings, &edited)), edited))
     }
@@ -62,7 +65,7 @@ impl Action for Swap {
         liveness::require_off(cx, &self.fenced, std::slice::from_ref(host)).await?;
         let facts = cx.facts().await?;
         let kept = kept_dir(&cx.job.run, facts.etcd_dir());
-        let said = cx.change("the swap", swap_script(&facts, &cx.job.run, edited)).await?;
+        let said = cx.change("swapping in the restored data", swap_script(&facts, &cx.job.run, edited)).await?;
         let had_data = said.lines().any(|line| line == kept);
         Ok(Output::new("the restored data is in place").leaving(had_data.then(|| delete_later(host, &kept))))
     }
@@ -70,7 +73,7 @@ impl Action for Swap {
 
 impl Reversible for Swap {
     async fn undo(&self, cx: &Writer<'_>, _: &String) -> Result<Output> {
-        cx.change("swapping back", undo_script(&*cx.facts().await?, &cx.job.run)).await?;
+        cx.change("swapping the old data back", undo_script(&*cx.facts().await?, &cx.job.run)).await?;
         Ok(Output::new("the old data is in place"))
     }
 }

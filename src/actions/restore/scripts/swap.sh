@@ -6,7 +6,7 @@ marker=$STATE/restores/unfinished
 require_etcd_disabled
 # `vacated` says that `member` no longer holds the old data, so a try that a reboot cut short can be told from none.
 if [ ! -e "$STAGING/vacated" ]; then
-  [ -d "$staged" ] || fail_with "this run has staged nothing"
+  [ -d "$staged" ] || fail_with "this run has no staged etcd data"
   [ ! -e "$ETCD_DATA/member" ] || mv -T "$ETCD_DATA/member" "$KEPT"
   : > "$STAGING/vacated"
 fi
