@@ -19,26 +19,25 @@ use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::{pki, worker_proxy};
 use crate::operations::output::Output;
 
-/// Requires that a host is ready to join: blank, with the right programs, free ports, disk, a true clock
-/// and a way to and from the members, and with nothing that would keep it from equalling its peers.
-/// It reports all faults at once.
+/// Requires that a host can join: it is blank, has the right binaries, free ports, disk space and a correct clock, can
+/// connect to and from the members, and can be set up like its peers. It reports all problems at once.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanJoin {
-    /// The host that is to join.
+    /// The host to join.
     host: HostName,
-    /// The hosts that leave, and whose names and addresses are then free.
+    /// The hosts being removed; their names and addresses count as free.
     #[serde(default)]
     replacing: Vec<HostName>,
-    /// Their successors, in the same order. The host takes over the roles of the one at its position.
+    /// Their replacements, in order. `host` takes the roles of the one it replaces.
     #[serde(default)]
     by: Vec<HostName>,
-    /// Kubespray is to install the programs and to join it.
+    /// Kubespray will install the binaries and join it.
     #[serde(default)]
     by_kubespray: bool,
-    /// It is to be a worker, and not a control plane.
+    /// It joins as a worker.
     #[serde(default)]
     as_worker: bool,
-    /// Pass although it will differ from its peers.
+    /// Pass even if it will differ from its peers.
     #[serde(default)]
     accept_differences: bool,
 }
@@ -144,14 +143,14 @@ impl CanJoin {
                 .push(Fault::new(problem).hint("have Kubespray set it up: run replace-master with -e join=kubespray"));
         };
         if !roles.api && cx.cluster.node(predecessor).await?.is_some() {
-            refuse(format!("{predecessor} is a worker as well as a member, and {host} would only run etcd"));
+            refuse(format!("{predecessor} is both a worker and an etcd member, but {host} would only run etcd"));
         }
         if roles.etcd {
             let theirs = &issuer.facts.architecture;
             let own = &cx.cluster.facts(host).await?.architecture;
             if theirs != own {
                 refuse(format!(
-                    "{host} is {own}, so it cannot run the etcd programs of {}, which is {theirs}",
+                    "{host} is {own}, so it cannot run the etcd binaries of {}, which is {theirs}",
                     issuer.host
                 ));
             }

@@ -18,16 +18,16 @@ use crate::operations::liveness::lease_renews;
 use crate::operations::output::Output;
 use crate::operations::reset;
 
-/// Requires that a control plane is alive and reachable, blank, or provably dead: no peer reaches it and its Lease does
-/// not renew.
+/// Requires that a control-plane node is reachable, blank, or verified dead: no peer reaches it and its Lease is not
+/// renewed.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanLeave {
-    /// The host that is to leave.
+    /// The host to remove.
     host: HostName,
-    /// Hosts that the operator declares off. A dead node with StatefulSet pods or volumes must be among them.
+    /// Hosts that you confirm are off. Required for a dead node with StatefulSet pods or volumes.
     #[serde(default)]
     fenced: Vec<HostName>,
-    /// Take any node, and not only a control plane.
+    /// Also accept a worker.
     #[serde(default)]
     may_be_worker: bool,
 }
@@ -47,18 +47,20 @@ impl Query for CanLeave {
             .and_then(|member| membership.members.iter().find(|entry| entry.member == *member));
         if let Some(twin) = entry.and_then(|entry| entry.host.as_ref()).filter(|owner| *owner != host) {
             return Err(Fault::new(format!("{host} has the address of {twin}"))
-                .hint("name the host as the cluster knows it, or mend the inventory"));
+                .hint("name the host as the cluster knows it, or fix the inventory"));
         }
         let is_control_plane = entry.is_some()
             || node.as_ref().map_or(cluster.fleet.inventory.control_hosts().contains(host), nodes::is_control_plane);
-        require(is_control_plane || self.may_be_worker, || format!("{host} is not a control plane of this cluster"))
-            .map_err(|fault| {
-                fault.hint(format!(
-                    "name one of: {}",
-                    Vec::from_iter(BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).cloned()))
-                        .join(", ")
-                ))
-            })?;
+        require(is_control_plane || self.may_be_worker, || {
+            format!("{host} is not a control-plane node of this cluster")
+        })
+        .map_err(|fault| {
+            fault.hint(format!(
+                "name one of: {}",
+                Vec::from_iter(BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).cloned()))
+                    .join(", ")
+            ))
+        })?;
 
         if let (None, Some(entry), EtcdTopology::Stacked) = (&node, entry, membership.topology)
             && cluster.nodes().await?.iter().any(|node| node.name() == entry.member.name)
@@ -72,7 +74,7 @@ impl Query for CanLeave {
 
         let facts = match cluster.facts(host).await {
             Ok(_) if cluster.is_foreign(host).await? => {
-                return Err(Fault::new(format!("{host} holds the CA of another cluster"))
+                return Err(Fault::new(format!("{host} has the CA of another cluster"))
                     .hint("check its address in the inventory; if that is right, power it off"));
             }
             Ok(facts) if (facts.has_joined() || facts.service().is_some()) && (entry.is_some() || node.is_some()) => {
@@ -100,6 +102,6 @@ impl Query for CanLeave {
         }
         Fault::all(liveness::objections(host, &seen, self.fenced.contains(host)))?;
         let state = if facts.is_some() { "runs no kubelet of this cluster" } else { "is dead: no peer reaches it" };
-        Ok(Output::new(format!("{host} {state}, and its Lease does not renew")))
+        Ok(Output::new(format!("{host} {state}, and its Lease is not being renewed")))
     }
 }

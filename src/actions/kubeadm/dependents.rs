@@ -16,20 +16,20 @@ use crate::operations::output::Output;
 
 const ACCEPT: &str = "-e accept_stale_references=true";
 
-/// Requires that no DaemonSet, Deployment, StatefulSet or ConfigMap names an API server that goes, apart from the three
-/// ConfigMaps that `kubeadm.repoint_cluster` rewrites. For each that does, it prints the command that corrects it.
+/// Requires that no DaemonSet, Deployment, StatefulSet or ConfigMap refers to an API server being removed, except the
+/// three ConfigMaps that `kubeadm.repoint_cluster` rewrites. It prints a command to fix each one.
 #[derive(Deserialize, JsonSchema)]
 pub struct Dependents {
     /// The endpoint to use.
     to: String,
     /// The hosts, or `host:port` pairs, that stop serving the API.
     from: Vec<String>,
-    /// Hosts that join again in this run, so that their addresses stay good.
+    /// Hosts that rejoin in this run, so their addresses stay valid.
     #[serde(default)]
     returning: Vec<HostName>,
     /// The host of `to`, if it has yet to join.
     awaits: Option<HostName>,
-    /// Leave what is found to a person instead of refusing.
+    /// List them as manual follow-ups instead of failing.
     #[serde(default)]
     accept: bool,
 }
@@ -48,8 +48,11 @@ impl Query for Dependents {
             Ok(found) => found,
             Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
             Err(fault) if self.accept => {
-                let follow_up =
-                    format!("Point whatever still names the old endpoint at {}: {}", change.to, fault.message);
+                let follow_up = format!(
+                    "Find the workloads and ConfigMaps that still use the old endpoint, and point them at {}. The \
+                     search for them failed: {}",
+                    change.to, fault.message
+                );
                 return Ok(Output::new("the workloads and ConfigMaps could not be searched").leaving([follow_up]));
             }
             Err(fault) => {
@@ -58,13 +61,15 @@ impl Query for Dependents {
             }
         };
         if found.is_empty() {
-            return Ok(Output::new("no workload or other ConfigMap names the old endpoint"));
+            return Ok(Output::new("no workload or other ConfigMap refers to the old endpoint"));
         }
         if !self.accept {
             Fault::all(self.refusals(&found))?;
         }
-        let follow_ups = found.iter().map(|it| format!("Correct what is stale: {}. Run: {}", it.evidence, it.command));
-        Ok(Output::new(format!("the old endpoint is left in {}", text::count(found.len(), "object")))
+        let follow_ups = found
+            .iter()
+            .map(|it| format!("Fix this reference to the old endpoint: {}. Run:\n  {}", it.evidence, it.command));
+        Ok(Output::new(format!("the old endpoint is still used in {}", text::count(found.len(), "object")))
             .leaving(follow_ups))
     }
 }
@@ -103,9 +108,11 @@ impl Dependents {
                  remove-node, which prints the commands",
                 self.to
             ),
-            None => "correct them as printed, and in the chart or manifest that each comes from".to_owned(),
+            None => {
+                "fix them with the commands above, and also in the chart or manifest that each comes from".to_owned()
+            }
         };
-        let verdict = Fault::new("what is named above would lose the API once the old node is gone")
+        let verdict = Fault::new("the objects above would lose access to the API once the old node is gone")
             .hint(format!("{first}; if they do not need the API there, add {ACCEPT}"));
         found.iter().map(refusal).chain([verdict]).collect()
     }

@@ -19,14 +19,14 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that the control planes have nothing that a join cannot carry over from its donor: extra static pods,
-/// programs behind sockets, and flags, mounts or shared files in which they differ.
+/// Requires that the control-plane nodes have nothing that a join cannot copy: extra static pods, services behind
+/// sockets, or differing flags, mounts or shared files.
 #[derive(Deserialize, JsonSchema)]
 pub struct Differences {
-    /// The hosts that leave, which are the last choice as the donor.
+    /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
-    /// List the differences for a person instead of failing.
+    /// List differences as manual follow-ups instead of failing.
     #[serde(default)]
     accept: bool,
 }
@@ -61,12 +61,15 @@ impl Query for Differences {
         for host in membership.api_hosts.iter().filter(|host| !self.replacing.contains(host)) {
             let facts = cx.cluster.facts(host).await?;
             if !ca::holds(&facts, &ca) {
-                follow_ups.push(format!("Mend {host}: {}", ca::foreign(host, &facts).message));
+                follow_ups.push(format!("Fix {host}: {}", ca::foreign(host, &facts).message));
             }
         }
         let mut found = BTreeMap::<String, Vec<HostName>>::new();
         for socket in &shared.sockets {
-            found.entry(format!("the control plane counts on a program at {socket}")).or_default().push(donor.clone());
+            found
+                .entry(format!("the control plane depends on a service that listens on {socket}"))
+                .or_default()
+                .push(donor.clone());
         }
         for host in BTreeSet::from_iter(membership.hosts().chain(&membership.api_hosts).chain(&self.replacing)) {
             if !NodeRoles::of(host, cx.cluster.node(host).await?.as_ref(), &membership, &cx.cluster.fleet.inventory).api
@@ -83,7 +86,7 @@ impl Query for Differences {
                 futures::try_join!(manifests::read(cx.cluster, host), files::contents(cx.cluster, host, &paths))?;
             let unlike = files.iter().filter(|(path, (hash, _))| shared.hashes.get(*path) != Some(hash));
             for difference in
-                own.beyond(&model).into_iter().chain(unlike.map(|(path, _)| format!("{path} has other content")))
+                own.beyond(&model).into_iter().chain(unlike.map(|(path, _)| format!("{path} has different content")))
             {
                 found.entry(difference).or_default().push(host.clone());
             }
@@ -91,15 +94,18 @@ impl Query for Differences {
         let lines: Vec<String> =
             found.iter().map(|(what, hosts)| format!("on {}, {what}", text::list(hosts))).collect();
         let refusal = |line: &String| {
-            Fault::new(format!("{line}; a join from {donor} cannot carry that over"))
-                .hint("make the control planes alike; or add -e accept_differences=true, and see to it afterwards")
+            Fault::new(format!("{line}; the new node is copied from {donor}, and would not get that")).hint(
+                "make the control-plane nodes match; or add -e accept_differences=true, \
+                 and fix the new node afterwards",
+            )
         };
         Fault::all(lines.iter().filter(|_| !self.accept).map(refusal))?;
         let summary = match lines.len() {
-            0 => format!("{donor} has all that the others have"),
+            0 => format!("{donor} has everything that the other control-plane nodes have"),
             count => format!("{} from {donor} accepted", text::count(count, "difference")),
         };
-        follow_ups.extend(lines.iter().map(|line| format!("Give the new node this by hand, if it needs it: {line}")));
+        follow_ups
+            .extend(lines.iter().map(|line| format!("Set this up by hand on the new node, if it is needed: {line}")));
         Ok(Output::new(summary).leaving(follow_ups))
     }
 }

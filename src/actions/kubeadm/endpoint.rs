@@ -15,6 +15,7 @@ use crate::formats::nodes;
 use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
+use crate::model::shell::quote;
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::join::joining_node::JoiningNode;
@@ -25,12 +26,12 @@ use crate::operations::output::Output;
 pub struct Endpoint {
     /// The hosts that leave.
     without: Vec<HostName>,
-    /// The endpoint to use. By default the present one stays, unless it is a control plane that leaves or is gone.
+    /// The endpoint to use. By default the current one, unless its node is being removed or is gone.
     prefer: Option<String>,
-    /// Hosts that will have joined by then. One is taken if it is asked for, or if no host survives.
+    /// Hosts that will have joined by then. One is used if requested, or if no other remains.
     #[serde(default)]
     successors: Vec<HostName>,
-    /// Other addresses that the run gives up. One of a reachable control plane is refused without `prefer`.
+    /// Other addresses to stop using. That of a reachable control-plane node needs `prefer`.
     #[serde(default)]
     giving_up: Vec<String>,
 }
@@ -39,7 +40,7 @@ pub struct Endpoint {
 pub struct Outputs {
     /// The endpoint to use.
     address: String,
-    /// Whether that is another than the present one.
+    /// Whether the endpoint changes.
     moves: bool,
     /// The names and addresses that clients must no longer use.
     stale: BTreeSet<String>,
@@ -78,7 +79,7 @@ impl Query for Endpoint {
             follow_ups.extend(unreached_nodes(cx, &trial, &nodes, &address).await?);
         } else if !self.without.is_empty() && !nodes.iter().any(|node| node.addresses().contains(&address.host)) {
             follow_ups.push(format!(
-                "Update the load balancer or DNS behind {address}: drop {}, and add its successor, if any",
+                "Update the load balancer or DNS behind {address}: drop {}, and add its replacement, if any",
                 trial.old
             ));
         }
@@ -106,7 +107,11 @@ async fn unreached_nodes(cx: &Reader<'_>, trial: &Trial<'_>, nodes: &[Node], to:
     let beyond = text::list(&beyond);
     require(!trial.has_live_leaver(), || format!("these nodes cannot be repointed, and would lose the API: {beyond}"))
         .map_err(|fault| fault.hint("add them to the inventory, and make them reachable by SSH"))?;
-    Ok(Some(format!("Point {KUBELET_KUBECONFIG} at {} on {beyond}", to.url())))
+    Ok(Some(format!(
+        "Point kubelet at the new endpoint on {beyond}. Run on each:\n  \
+         sudo sed -i {} {KUBELET_KUBECONFIG} && sudo systemctl restart kubelet",
+        quote(&format!("s|server: .*|server: {}|", to.url()))
+    )))
 }
 
 /// Why an endpoint that fails may not be left for `fallback` without the operator's word, if it may not.
@@ -115,13 +120,13 @@ fn refusal(current: &Address, objection: &Objection, fallback: &Address) -> Opti
     let (whose, first) = match owner {
         Owner::Gone => return None,
         Owner::Reachable(host) => (
-            format!("is the address of the control plane {host}, which is reachable"),
+            format!("is the address of the control-plane node {host}, which is reachable"),
             format!("fix the API server on {host}, whose log is under /var/log/pods"),
         ),
         Owner::Unknown => ("may be a load balancer".to_owned(), "bring it back".to_owned()),
     };
     let fault = Fault::new(format!("the endpoint {current} does not work, but it {whose}: {cause}"));
-    Some(fault.hint(format!("{first}; to move the cluster away from it for good, add -e endpoint={fallback}")))
+    Some(fault.hint(format!("{first}; to move the cluster away from it permanently, add -e endpoint={fallback}")))
 }
 
 impl Endpoint {
@@ -141,7 +146,7 @@ impl Endpoint {
             return as_asked(trial, Address::parse(preferred)?, coming).await;
         }
         let Some(current) = current else {
-            let choice = self.fallback(cx, trial, survivors, coming, "there is none").await?;
+            let choice = self.fallback(cx, trial, survivors, coming, "the cluster has no controlPlaneEndpoint").await?;
             return self.require_none_reachable(trial, choice).await;
         };
         let Some(objection) = trial.objection(current, false).await? else {
@@ -149,7 +154,7 @@ impl Endpoint {
             let reason = format!("keep {current}: it works{without}");
             return self.require_none_reachable(trial, Choice { address: current.clone(), reason, awaits: None }).await;
         };
-        let why = format!("{current} cannot stay, as {}", trial.explain(&objection));
+        let why = format!("{current} cannot be kept, because {}", trial.explain(&objection));
         let choice = self.fallback(cx, trial, survivors, coming, &why).await?;
         Fault::all(refusal(current, &objection, &choice.address))?;
         self.require_none_reachable(trial, choice).await
@@ -172,7 +177,7 @@ impl Endpoint {
             }
         }
         let Some((address, host)) = coming.into_iter().next() else {
-            return Err(Fault::new(format!("no survivor can be the endpoint, and {why}"))
+            return Err(Fault::new(format!("no remaining node can be the endpoint, and {why}"))
                 .hint("name one with -e endpoint=HOST:PORT"));
         };
         let reason = format!("move to {address} ({host}), once it has joined: {why}");
@@ -182,10 +187,11 @@ impl Endpoint {
     async fn require_none_reachable(&self, trial: &Trial<'_>, choice: Choice) -> Result<Choice> {
         for address in &self.giving_up {
             if let Owner::Reachable(host) = trial.owner(&Address::parse(address)?).await? {
-                let fault =
-                    Fault::new(format!("{address} is the address of the control plane {host}, which is reachable"));
+                let fault = Fault::new(format!(
+                    "{address} is the address of the control-plane node {host}, which is reachable"
+                ));
                 return Err(fault.hint(format!(
-                    "fix what is wrong on {host}; to give its address up all the same, add -e endpoint=HOST:PORT"
+                    "fix what is wrong on {host}; to stop using its address anyway, add -e endpoint=HOST:PORT"
                 )));
             }
         }
@@ -199,7 +205,7 @@ async fn as_asked(trial: &Trial<'_>, address: Address, coming: Vec<(Address, Hos
         && let Some(objection) = trial.objection(&address, true).await?
     {
         return Err(Fault::new(format!("{address} cannot be the endpoint: {}", trial.explain(&objection)))
-            .hint("name an address that reaches a surviving API server and is in its certificate"));
+            .hint("name an address that reaches a remaining API server and is in its certificate"));
     }
     Ok(Choice { reason: format!("use {address}, as asked"), address, awaits })
 }

@@ -69,7 +69,7 @@ impl<'a> Trial<'a> {
 
     pub fn explain(&self, objection: &Objection) -> String {
         match objection {
-            Objection::Leaves => format!("it is {} itself", self.old),
+            Objection::Leaves => format!("it is the address of {}", self.old),
             Objection::Fails { cause, .. } => cause.clone(),
         }
     }
@@ -140,7 +140,7 @@ impl<'a> Trial<'a> {
             format!("only {} answers at {address}, so it may not work without that host", self.old)
         })
         .map_err(|fault| {
-            fault.hint(format!("if it will fail over, add -e endpoint={address}; else name another endpoint"))
+            fault.hint(format!("if it will fail over, add -e endpoint={address}; otherwise name another endpoint"))
         })?;
         Ok(Some(cause))
     }

@@ -27,16 +27,15 @@ use crate::shell::{Script, one_liner, script};
 /// Kubespray and kubeadm's guide both put a copy of admin.conf there.
 const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 
-/// Joins a blank host as a control plane, verifying the CA. Its token is revoked afterwards. Of kubeadm's preflight
-/// checks, only that of an external etcd's version is waived. It gets a healthy control plane's manifests, with its own
-/// name and address, the files that they name, and all that `kubeadm.prepare` gives. A join that fails is taken out
-/// again; one that has succeeded is never undone.
+/// Joins a blank host as a control-plane node, verifying the CA, then revokes the token. Only kubeadm's
+/// ExternalEtcdVersion check is skipped. The host gets a healthy peer's manifests with its own name and address, the
+/// files they refer to, and everything from `kubeadm.prepare`. Only a failed join is undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct Join {
-    /// The hosts that leave, which are the last choice as the donor.
+    /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
-    /// Leave out the taint that keeps workloads off a control plane.
+    /// Omit the control-plane taint.
     #[serde(default)]
     runs_workloads: bool,
 }
@@ -45,7 +44,7 @@ pub struct Join {
 pub struct Outputs {
     /// The Node's name.
     node: NodeName,
-    /// What kubeadm has printed.
+    /// kubeadm's output.
     stdout: String,
 }
 
@@ -76,7 +75,7 @@ impl Action for Join {
         let facts = cx.cluster.facts(host).await?;
         let is_stacked = membership.topology.is_stacked();
         if membership.api_hosts.contains(host) && cx.cluster.node(host).await?.is_some() {
-            return Ok(Finding::settled(format!("{host} is a control plane")));
+            return Ok(Finding::settled(format!("{host} is already a control-plane node")));
         }
         let preparation = Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &self.replacing).await?;
         let JoiningNode { name, address, preflight, donor, donor_facts, .. } = joining;
@@ -87,9 +86,10 @@ impl Action for Join {
         let voters = is_stacked.then(|| Voters { before: membership.voters(), after: membership.voters() + 1 });
         let copied_files = CopiedFiles::look(cx, host, &donor).await?;
         let etcd_certificates = donor_facts.service_certificates().map(str::to_owned);
-        let files: String = copied_files.files.iter().map(|path| format!("\nbring {path}")).collect();
+        let files: String = copied_files.files.iter().map(|path| format!("\ncopy {path}")).collect();
         let change = Change::new(format!(
-            "join as {name} at {address}, with the CA, keys and manifests of {donor}, a healthy control plane{files}"
+            "join as {name} at {address}, with the CA, keys and manifests of {donor}, a healthy control-plane \
+             node{files}"
         ));
         let notes = preparation.plan.kubelet_args.iter().map(|(name, value)| format!("kubelet gets --{name}={value}"));
         Ok(Finding::Needed(
@@ -145,9 +145,13 @@ impl Action for Join {
         // A failure from here on must not cost the cluster its new voter.
         let follow_up = match cx.wait(60, async || self.tidy_up(cx, state).await).await {
             Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
-            tidied => tidied
-                .err()
-                .map(|fault| format!("Revoke the token with `kubeadm token delete {}` ({fault})", state.token_id)),
+            tidied => tidied.err().map(|fault| {
+                format!(
+                    "The cleanup after the join failed ({fault}). To revoke the join token, run on a \
+                     control-plane node:\n  sudo kubeadm token delete {}",
+                    state.token_id
+                )
+            }),
         };
         let summary =
             format!("{host} has joined{}", if follow_up.is_none() { ", and its token is revoked" } else { "" });
@@ -205,6 +209,6 @@ impl Reversible for Join {
         let certificates = etcd_certificates::set_aside(state.etcd_certificates.as_deref(), "node-");
         let kept = reset::undo_join(cx, certificates.then(state.copied_files.remove()), parts).await?;
         forget_node(cx, &state.name, &state.address).await?;
-        Ok(Output::new(format!("{} is out of the cluster and blank again; its files are in {kept}", state.name)))
+        Ok(Output::new(format!("removed {} from the cluster and reset it; its files are in {kept}", state.name)))
     }
 }

@@ -23,9 +23,8 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{self, ResetPart};
 use crate::shell::{Script, one_liner, script};
 
-/// Joins a blank host as a worker, verifying the CA. Its token is revoked afterwards. It gets a peer's kubelet unit and
-/// settings, CNI files, sysctls and kernel modules, and on Kubespray that peer's proxy. A join that fails is taken out
-/// again; one that has succeeded is never undone.
+/// Joins a blank host as a worker, verifying the CA, then revokes the token. The host gets a peer's kubelet unit and
+/// settings, CNI files, sysctls, kernel modules and, on Kubespray, API proxy. Only a failed join is undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct JoinWorker {}
 
@@ -33,7 +32,7 @@ pub struct JoinWorker {}
 pub struct Outputs {
     /// The Node's name.
     node: NodeName,
-    /// What kubeadm has printed.
+    /// kubeadm's output.
     stdout: String,
 }
 
@@ -83,7 +82,7 @@ impl Action for JoinWorker {
         let model = model(cx, host, &donor_facts).await?;
         let files = model
             .iter()
-            .flat_map(|(worker, paths)| paths.iter().map(move |path| format!("\nbring {path} from {worker}")));
+            .flat_map(|(worker, paths)| paths.iter().map(move |path| format!("\ncopy {path} from {worker}")));
         let lines = preparation.lines() + &files.collect::<String>();
         let mut change =
             Change::new(format!("join as the worker {name} at {address}, set up like {}{lines}", preparation.peer));
@@ -119,6 +118,6 @@ impl Reversible for JoinWorker {
         StagingDir::clear(cx).await?;
         let kept = reset::undo_join(cx, Script::default(), &[ResetPart::Node]).await?;
         forget_node(cx, &state.name, &state.address).await?;
-        Ok(Output::new(format!("{} is out of the cluster and blank again; its files are in {kept}", state.name)))
+        Ok(Output::new(format!("removed {} from the cluster and reset it; its files are in {kept}", state.name)))
     }
 }

@@ -13,11 +13,11 @@ use crate::operations::join::joining_node::{Extra, JoiningNode};
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Rehearses a control-plane join: kubeadm's discovery and preflight checks, and the pulling of its images.
-/// The token that this needs is revoked afterwards.
+/// Dry-runs a control-plane join: runs kubeadm's discovery and preflight checks, and pulls the images. Its token is
+/// revoked afterwards.
 #[derive(Deserialize, JsonSchema)]
 pub struct Preflight {
-    /// The hosts that leave, which are the last choice as the donor.
+    /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
 }
@@ -45,7 +45,7 @@ impl Action for Preflight {
         let checked = cx.change("kubeadm's preflight", config.give_to(script)).await;
         bootstrap_token::revoke_after(cx, token_id, checked)
             .await
-            .map(|_| Output::new("kubeadm accepts the host, and its images are there"))
+            .map(|_| Output::new("kubeadm's preflight checks passed, and the images are on the host"))
     }
 }
 

@@ -15,11 +15,11 @@ use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Gives a blank host what a control-plane node has beyond a join: kubelet's unit and settings, CNI files, sysctls,
-/// kernel modules and the timer that renews certificates. A join does this too, but later, when a failure costs more.
+/// Copies a control-plane node's kubelet unit and settings, CNI files, sysctls, kernel modules and certificate renewal
+/// timer to a blank host. A join does this too, but later, when a failure costs more.
 #[derive(Deserialize, JsonSchema)]
 pub struct Prepare {
-    /// The hosts that leave, which are the last choice as the peer to copy.
+    /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
 }
@@ -64,7 +64,7 @@ impl Action for Prepare {
 impl Reversible for Prepare {
     async fn undo(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         StagingDir::clear(cx).await?;
-        cx.change("putting its settings back", one_liner!("undo_preparation")).await?;
-        Ok(Output::new("its settings are as they were"))
+        cx.change("restoring the host's settings", one_liner!("undo_preparation")).await?;
+        Ok(Output::new("restored the host's settings"))
     }
 }

@@ -17,14 +17,12 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
-/// Deletes the cluster's keys and kubeconfigs from a host that has been reset, also from what runs have set aside
-/// there.
-/// A CA key or an encryption key that no remaining host has is kept.
-/// Copies of etcd's data are only named, with the command that deletes them.
-/// Of an unreachable host it says which credentials stay valid.
+/// Deletes the cluster's keys and kubeconfigs, and runs' backups of them, from a host that has been reset. It keeps a
+/// CA or encryption key that no remaining host has. For copies of etcd's data, it only prints the command to delete
+/// them. For an unreachable host, it lists the credentials that stay valid.
 #[derive(Deserialize, JsonSchema)]
 pub struct RemoveCredentials {
-    /// The host that has left.
+    /// The removed host.
     host: HostName,
     /// It was a worker, and so never had the CAs' keys.
     #[serde(default)]
@@ -47,8 +45,9 @@ impl RemoveCredentials {
              admin.conf; its certificates for etcd; and etcd's data with every Secret"
         };
         Output::new(format!("{host} is unreachable")).leaving([format!(
-            "Wipe the disk of {host}, or apply remove-node with -e node={host} if it comes back. Kubernetes cannot \
-             revoke a certificate, so what it held stays valid: {held}"
+            "The credentials on {host} stay valid, because Kubernetes cannot revoke a certificate. The host has \
+             {held}. Wipe its disk or, if it comes back, run:\n  runbook apply remove-node -e node={}",
+            quote(host)
         )])
     }
 
@@ -74,7 +73,8 @@ impl RemoveCredentials {
             match credential.verdict(&named, &elsewhere) {
                 Verdict::Delete => found.to_delete.push(credential.path),
                 Verdict::Keep(why) => found.follow_ups.push(format!(
-                    "{host} keeps a credential, as {why}. When it can go, run there: rm {}",
+                    "A credential was left on {host}, because {why}. When you no longer need it, run on {host}:\n  \
+                     sudo rm {}",
                     quote(&credential.path)
                 )),
                 Verdict::Ignore => {}
@@ -82,8 +82,8 @@ impl RemoveCredentials {
         }
         if !held.data.is_empty() {
             found.follow_ups.push(format!(
-                "{host} keeps copies of etcd's data, which hold the Secrets. \
-                 When you no longer need them, run there: rm -r {}",
+                "{host} still has copies of etcd's data, which contain the Secrets. When you no longer need them, run \
+                 on {host}:\n  sudo rm -r {}",
                 quote_all(&held.data)
             ));
         }
@@ -104,7 +104,7 @@ impl Action for RemoveCredentials {
             Err(fault) if fault.kind == FaultKind::Unreachable => Ok(Finding::Settled(self.unreachable())),
             Err(fault) => Err(fault),
             Ok(_) if cx.cluster.is_foreign(host).await? => {
-                Ok(Finding::settled(format!("{host} is of another cluster")))
+                Ok(Finding::settled(format!("{host} belongs to another cluster")))
             }
             Ok(_) => {
                 Ok(Finding::Needed(Change::new(format!("delete the cluster's keys and kubeconfigs from {host}")), ()))
@@ -134,7 +134,7 @@ impl Action for RemoveCredentials {
         require(left.to_delete.is_empty(), || {
             format!("{host} still has {}: {}", text::list(&left.to_delete), said.trim())
         })
-        .map_err(|fault| fault.hint("delete that by hand, then resume"))?;
+        .map_err(|fault| fault.hint("delete those files by hand, then resume"))?;
         Ok(Output::new(format!("deleted {} from {host}", text::count(to_delete.len(), "credential file")))
             .leaving(left.follow_ups))
     }

@@ -14,13 +14,13 @@ use crate::operations::context::{Reader, require};
 use crate::operations::join::node_object::REBUILT;
 use crate::operations::output::Output;
 
-/// Requires that `old` has left the cluster and that `new` is a healthy control plane, among healthy members.
+/// Requires that `old` is out of the cluster, `new` is a healthy control-plane node, and etcd is healthy.
 #[derive(Deserialize, JsonSchema)]
 pub struct Replaced {
-    /// The hosts that were to leave, if any.
+    /// The replaced hosts, if any.
     #[serde(default)]
     old: Vec<HostName>,
-    /// The hosts that were to take their places. One that took its own must carry the mark of a rebuild on its Node.
+    /// Their replacements. A host rebuilt in place needs the rebuild annotation on its Node.
     new: Vec<HostName>,
 }
 
@@ -46,12 +46,12 @@ impl Replaced {
         let roles = NodeRoles::of(new, cx.cluster.node(new).await?.as_ref(), &membership, &cx.cluster.fleet.inventory);
         let serves = membership.api_hosts.contains(new) && new_node.as_ref().and_then(nodes::is_ready) == Some(true);
         require((membership.member_on(new).is_some() || !roles.etcd) && (serves || !roles.api), || {
-            format!("{new} is not a healthy control plane")
+            format!("{new} is not a healthy control-plane node")
         })?;
         let health = if roles.etcd {
             format!("one of {} healthy voters", membership.voters())
         } else {
-            "a healthy control plane".to_owned()
+            "a healthy control-plane node".to_owned()
         };
         let Some(old) = old else {
             return Ok(Output::new(format!("{new} is {health}")));

@@ -28,8 +28,8 @@ use crate::operations::output::{Finding, Output};
 
 const PROXY: DaemonSet<'static> = DaemonSet { namespace: "kube-system", name: "kube-proxy" };
 
-/// Rewrites the endpoint in cluster-info, kubeadm-config and kube-proxy's ConfigMap, and corrects the CA in cluster-
-/// info. kubeadm-config's list of external etcd members follows too. The undo restarts those that have started since.
+/// Updates the endpoint in the ConfigMaps cluster-info, kubeadm-config and kube-proxy, the CA in cluster-info, and
+/// kubeadm-config's external etcd list. The undo restarts kube-proxy pods that started since.
 #[derive(Deserialize, JsonSchema)]
 pub struct RepointCluster {
     /// The endpoint to use.
@@ -67,7 +67,7 @@ impl Action for RepointCluster {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Rewrite>, Outputs>> {
         let to = Address::parse(&self.to)?;
         let (donor, facts) = cx.cluster.donor(&[]).await?;
-        let mut change = Change::new(format!("bring the cluster's own settings up to date, with the endpoint {to}"));
+        let mut change = Change::new(format!("update the cluster's ConfigMaps, with the endpoint {to}"));
         let mut edits = Vec::new();
         let urls = NewServerUrls::of(cx, &self.members, &[]).await?;
         let list_change = ServerListChange { drop: &self.from, add: &urls.client_urls };
@@ -102,7 +102,7 @@ impl Action for RepointCluster {
         }
         Ok(if edits.is_empty() {
             Finding::Settled(
-                Output::new("no setting in the cluster is stale")
+                Output::new("the cluster's ConfigMaps are up to date")
                     .with(Outputs { kube_proxy: has_outdated_proxy(cx).await? }),
             )
         } else {
@@ -126,7 +126,7 @@ impl Reversible for RepointCluster {
         for rewrite in edits {
             rewrite.edit.take_back(cx).await?;
         }
-        let restored = Output::new(format!("{} are as they were", names(edits)));
+        let restored = Output::new(format!("restored {}", names(edits)));
         match edits.iter().find(|rewrite| rewrite.edit.path == KUBE_PROXY) {
             Some(rewrite) => self.restart_proxies(cx, &rewrite.readers, restored).await,
             None => Ok(restored),
@@ -151,7 +151,7 @@ impl RepointCluster {
         if let Some(old) = silent_server(cx).await? {
             let summary = format!("{}; kube-proxy was not restarted, as {old} does not answer", restored.summary());
             let follow_up = format!(
-                "kube-proxy still uses {}. Once {old} answers, run: \
+                "kube-proxy still uses {}. Once {old} answers, run:\n  \
                  kubectl -n kube-system rollout restart ds/kube-proxy",
                 self.to
             );

@@ -133,7 +133,7 @@ impl Action for RepointHost {
             }
         }
         if swaps.is_empty() {
-            return Ok(Finding::settled("no kubeconfig is stale"));
+            return Ok(Finding::settled("the kubeconfigs are up to date"));
         }
         let restarts: String = readers(&swaps).keys().map(|name| format!(", restart {name}")).collect();
         Ok(Finding::Needed(Change { diffs, ..Change::new(format!("point its kubeconfigs at {to}{restarts}")) }, swaps))

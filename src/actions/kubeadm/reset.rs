@@ -18,15 +18,15 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{ResetPart, reset};
 use crate::shell::script;
 
-/// Sets a node's etcd data, PKI and kubeconfigs aside on it, then runs `kubeadm reset`. It refuses while the host is an
-/// etcd member. If the API endpoint is a floating address, the host gives that up. `kubeadm.remove_credentials` deletes
+/// Backs up a node's etcd data, PKI and kubeconfigs on the node, then runs `kubeadm reset`. It refuses while the host
+/// is an etcd member. The host releases the API endpoint's floating IP, if any. `kubeadm.remove_credentials` deletes
 /// the keys.
 #[derive(Deserialize, JsonSchema)]
 pub struct Reset {}
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The directory on the host that holds its data and keys.
+    /// The backup directory on the host.
     path: String,
 }
 
@@ -46,13 +46,13 @@ impl Action for Reset {
             return Ok(Finding::settled(format!("{host} is blank")));
         }
         if cx.cluster.is_foreign(host).await? {
-            let follow_up = format!("Look at {host}: it holds the CA of another cluster, and was not reset");
-            return Ok(Finding::Settled(Output::new("left alone").leaving([follow_up])));
+            let follow_up = format!("Check {host}: it has the CA of another cluster, so it was not reset");
+            return Ok(Finding::Settled(Output::new("not reset").leaving([follow_up])));
         }
         let floating = floating_addresses(cx, &facts).await?;
-        let mut change = Change::new("set its etcd data, keys and kubeconfigs aside, and reset it");
+        let mut change = Change::new("move its etcd data, keys and kubeconfigs to its `aside` directory, and reset it");
         for address in floating.iter().filter(|address| facts.addresses.contains(address)) {
-            change.notes.push(format!("it holds the floating address {address}, and gives that up"));
+            change.notes.push(format!("it has the floating IP {address}, and will release it"));
         }
         Ok(Finding::Needed(change, Some(floating).filter(|addresses| !addresses.is_empty())))
     }
@@ -67,7 +67,7 @@ impl Action for Reset {
         let kept = reset(cx, certificates, &[ResetPart::Etcd, ResetPart::Node], last).await?;
         let left = &cx.cluster.facts(host).await?.leftovers;
         require(left.is_empty(), || format!("{host} still has {}", text::list(left)))
-            .map_err(|fault| fault.hint("find what writes that, stop it, and resume"))?;
+            .map_err(|fault| fault.hint("find what recreates those files, stop it, and resume"))?;
         Ok(Output::new(format!("reset; its data is in {kept}")).with(Outputs { path: kept }))
     }
 }

@@ -12,8 +12,8 @@ use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that each reachable control plane, and each host that a parameter names, is blank or of a layout and
-/// version of kubeadm or Kubespray that the built-in runbooks know. It needs no API.
+/// Requires that each reachable control-plane node, and each host in a parameter, is blank or has a supported kubeadm
+/// or Kubespray layout and version. It needs no API.
 #[derive(Deserialize, JsonSchema)]
 pub struct Supported {}
 
@@ -29,6 +29,6 @@ impl Query for Supported {
         );
         let hosts: Vec<_> = reachable.iter().map(|(host, facts)| (host, &**facts)).collect();
         Fault::all(supported::unsupported(&hosts).into_iter().chain(installations.require_only_kubeadm().err()))?;
-        Ok(Output::new("no reachable host is of an unknown release or layout"))
+        Ok(Output::new("no reachable host has an unsupported version or layout"))
     }
 }

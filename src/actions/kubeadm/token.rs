@@ -13,10 +13,10 @@ use crate::operations::bootstrap_token::{JOIN_LIFETIME, ensure, new_id, path, re
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 
-/// Mints a bootstrap token and waits until cluster-info is signed with it, or revokes one.
+/// Creates a bootstrap token and waits until cluster-info is signed with it, or revokes one.
 #[derive(Deserialize, JsonSchema)]
 pub struct Token {
-    /// How long it lives; 30m by default.
+    /// Its lifetime; 30m by default.
     ttl: Option<HumanDuration>,
     /// The id of a token to revoke instead. That is not undone.
     revoke: Option<String>,
@@ -24,7 +24,7 @@ pub struct Token {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The token's public half.
+    /// The token's public ID.
     id: String,
     /// The whole token, which is a secret.
     token: String,
@@ -42,7 +42,10 @@ impl Action for Token {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<String, Outputs>> {
         Ok(match self.revoke.as_deref().map(|token| token.split('.').next().unwrap_or(token)) {
             None => Finding::Needed(
-                Change::new(format!("mint a bootstrap token that lives for {}", self.ttl.unwrap_or(JOIN_LIFETIME))),
+                Change::new(format!(
+                    "create a bootstrap token that is valid for {}",
+                    self.ttl.unwrap_or(JOIN_LIFETIME)
+                )),
                 new_id(),
             ),
             Some(id) if cx.cluster.get::<Value>(&path(id)).await?.is_none() => {
@@ -59,7 +62,7 @@ impl Action for Token {
         let token = ensure(cx, id, self.ttl.unwrap_or(JOIN_LIFETIME)).await?;
         let ca_hash = key_pins(&cx.cluster.donor(&[]).await?.1.ca).into_iter().next();
 
-        Ok(Output::new(format!("minted token {id}"))
+        Ok(Output::new(format!("created token {id}"))
             .with(Outputs { id: id.clone(), token, ca_hash })
             .masking("token", format!("{id}.{}", secrets::MASK)))
     }
@@ -68,7 +71,7 @@ impl Action for Token {
 impl Reversible for Token {
     async fn undo(&self, cx: &Writer<'_>, id: &String) -> Result<Output> {
         if self.revoke.is_some() {
-            return Ok(Output::new("a revocation has no undo").leaving([format!("Token {id} stays revoked")]));
+            return Ok(Output::new("a revocation cannot be undone").leaving([format!("Token {id} stays revoked")]));
         }
         revoke(cx, id).await
     }

@@ -18,7 +18,7 @@ use crate::shell::{one_liner, script};
 pub struct Allow {
     /// The hosts whose Nodes' addresses are added.
     nodes: Vec<String>,
-    /// The addresses to take out.
+    /// The addresses to remove.
     #[serde(default)]
     drop: Vec<String>,
 }
@@ -66,6 +66,6 @@ impl Reversible for Allow {
     async fn undo(&self, cx: &Writer<'_>, edit: &Edit) -> Result<Output> {
         let script = one_liner!(r#"restore_copy "$FILE"; systemctl daemon-reload"#, FILE = edit.path);
         cx.change("restoring kubelet's unit", script).await?;
-        Ok(Output::new(format!("{} is as it was", edit.path)))
+        Ok(Output::new(format!("restored {}", edit.path)))
     }
 }

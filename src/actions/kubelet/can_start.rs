@@ -10,8 +10,8 @@ use crate::operations::context::Reader;
 use crate::operations::output::Output;
 use crate::operations::running;
 
-/// Requires that kubelet would run after a start or a restart: it has its unit, its files, a valid client certificate
-/// and a container runtime, and it does not keep failing. Ask this of all hosts before you stop a static pod on any.
+/// Requires that kubelet could start or restart: it has its unit, files, a valid client certificate and a container
+/// runtime, and is not crash-looping. Check all hosts before you stop a static pod on any.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanStart {}
 

@@ -18,14 +18,14 @@ use crate::transport::kube::ApiServer;
 /// kubelet's answer if `enableDebuggingHandlers` is off.
 const DISABLED: u16 = 405;
 
-/// Requires that the host's kubelet runs with the settings of a peer in the same role, by the `/configz` of both.
-/// If the host has an API server, both are asked through that, which so proves that it reaches the kubelets.
+/// Requires that the kubelet's `/configz` matches that of a peer in the same role. Both are read through the host's own
+/// API server, if any, to verify that it reaches the kubelets.
 #[derive(Deserialize, JsonSchema)]
 pub struct MatchesPeers {
-    /// Hosts that have left, or that have just joined, and so are no peers.
+    /// Removed or newly joined hosts, which are not peers.
     #[serde(default)]
     without: Vec<HostName>,
-    /// List the differences for a person instead of failing.
+    /// List differences as manual follow-ups instead of failing.
     #[serde(default)]
     accept: bool,
 }
@@ -71,21 +71,25 @@ impl Query for MatchesPeers {
         };
         let (own, peers) = cx.wait(120, look).await?;
         let (Some(own_config), Some(peers_config)) = (&own.config, &peers.config) else {
-            let follow_up =
-                format!("Compare the kubelet settings of {host} and {peer} yourself: /configz is turned off");
+            let follow_up = format!(
+                "Compare the kubelet settings of {host} and {peer} by hand, because /configz is disabled. To find the \
+                 files, run on both:\n  systemctl cat {KUBELET_UNIT}"
+            );
             return Ok(Output::new("the settings could not be compared").leaving([follow_up]));
         };
         let differences = configz::differences(own_config, peers_config, own.version == peers.version);
         if differences.is_empty() {
-            return Ok(Output::new(format!("its kubelet runs with the settings of {peer}'s")));
+            return Ok(Output::new(format!("kubelet has the same settings as on {peer}")));
         }
-        let problem = format!("kubelet on {host} differs from {peer}'s: {}", text::list_some(&differences, 20));
+        let problem =
+            format!("kubelet on {host} differs from kubelet on {peer}: {}", text::list_some(&differences, 20));
         if self.accept {
-            return Ok(Output::new("the differences are accepted").leaving([format!("See to this: {problem}")]));
+            return Ok(Output::new("the differences are accepted")
+                .leaving([format!("Fix this difference by hand: {problem}")]));
         }
         Err(Fault::new(problem).hint(format!(
             "compare `systemctl cat {KUBELET_UNIT}` and the files that it names on \
-             both, make them alike, restart kubelet on {host}, and resume"
+             both, make them match, restart kubelet on {host}, and resume"
         )))
     }
 }

@@ -25,14 +25,13 @@ const PROGRAMS: [&str; 4] = ["etcd", "etcdctl", "etcdutl", ETCDCTL_WRAPPER];
 /// It names its host's certificate.
 const ETCDCTL_WRAPPER: &str = "etcdctl.sh";
 
-/// Adds a blank host as a member where etcd is a systemd service: as a learner, and then a voter.
-/// It gets a healthy member's unit, programs and settings, and certificates from the existing CA.
-/// A join that fails is taken out again.
+/// Adds a blank host to a systemd-run etcd as a learner, then promotes it. The host gets a healthy member's unit,
+/// binaries and settings, and certificates from the existing CA. A failed join is undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct JoinEtcd {
     /// The new member's name.
     name: String,
-    /// The hosts that leave, which are the last choice as the donor.
+    /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
 }
@@ -99,10 +98,11 @@ impl Action for JoinEtcd {
         let change = Change {
             voters: Some(Voters { before: membership.voters(), after: membership.voters() + 1 }),
             ..Change::new(format!(
-                "join as {name} at {peer_url}, with the unit and programs of {donor} and certificates from its CA"
+                "join as {name} at {peer_url}, with the unit and binaries of {donor} and certificates from its CA"
             ))
         };
-        let diff = Diff::new(format!("{}, against {donor}'s", ETCD_ENV_FILE), &issuer.member()?.settings, &settings);
+        let diff =
+            Diff::new(format!("{}, compared with {donor}'s", ETCD_ENV_FILE), &issuer.member()?.settings, &settings);
         let certificate_dir = issuer.member()?.certificate_dir().to_owned();
         Ok(Finding::Needed(change.diff(diff), JoinState { peer_url, certificate_dir }))
     }
@@ -124,7 +124,7 @@ impl Action for JoinEtcd {
         let settings = etcd_service::joining(&settings(&issuer, host, &self.name, &joining)?, &initial_cluster);
         let unit = etcd_service::renamed(&service.unit, &model.name, &self.name);
         let check = one_liner!(
-            r#"[ ! -e "$ETCD_DATA/member" ] || fail_with "$ETCD_DATA already holds a member""# for issuer.facts
+            r#"[ ! -e "$ETCD_DATA/member" ] || fail_with "$ETCD_DATA already has etcd data""# for issuer.facts
         );
         let start = script!("scripts/start-member.sh" for issuer.facts, UNIT_TEXT = unit).stdin(settings);
         cx.change("starting the learner", check.then(unpack).then(programs).then(start)).await?;
@@ -145,6 +145,6 @@ impl Reversible for JoinEtcd {
         StagingDir::clear(cx).await?;
         let kept =
             reset::undo_join(cx, etcd_certificates::set_aside(Some(certificate_dir), ""), &[ResetPart::Etcd]).await?;
-        Ok(Output::new(format!("{} is out of etcd and blank again; its files are in {kept}", cx.host()?.name)))
+        Ok(Output::new(format!("removed {} from etcd and reset it; its files are in {kept}", cx.host()?.name)))
     }
 }

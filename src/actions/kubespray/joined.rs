@@ -17,9 +17,9 @@ use crate::operations::output::{Finding, Output};
 pub struct Joined {
     /// Whether it must be a voter.
     member: bool,
-    /// Whether it must be a control plane.
+    /// Whether it must run an API server.
     api_server: bool,
-    /// Whether it has taken its own place. Its Node is then marked, as `kubeadm.join` does.
+    /// Whether it was rebuilt in place. Its Node is then annotated, as by `kubeadm.join`.
     #[serde(default)]
     rebuilt: bool,
 }
@@ -28,16 +28,16 @@ impl Joined {
     async fn look(&self, cx: &Reader<'_>, host: &HostName) -> Result<()> {
         cx.cluster.forget_all().await;
         if cx.cluster.is_foreign(host).await? {
-            return Err(Fault::new(format!("{host} holds another CA, so Kubespray has made it a cluster of its own"))
-                .hint("rebuild it, see that it is last in its groups, and run Kubespray again"));
+            return Err(Fault::new(format!("{host} has a different CA, so Kubespray has made it a separate cluster"))
+                .hint("rebuild it, make sure that it is last in its inventory groups, and run Kubespray again"));
         }
         let (membership, node) = futures::try_join!(cx.cluster.membership(), cx.cluster.node(host))?;
         let is_voter = membership.healthy_hosts().contains(host);
         let is_control_plane =
             membership.api_hosts.contains(host) && node.as_ref().is_some_and(nodes::is_control_plane);
         require(is_voter || !self.member, || format!("{host} is not a healthy member of etcd"))
-            .and(require(is_control_plane || !self.api_server, || format!("{host} is not a control plane")))
-            .map_err(|fault| fault.hint("run Kubespray's cluster.yml to its end, then resume"))
+            .and(require(is_control_plane || !self.api_server, || format!("{host} is not a control-plane node")))
+            .map_err(|fault| fault.hint("run Kubespray's cluster.yml to completion, then resume"))
     }
 }
 

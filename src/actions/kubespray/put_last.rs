@@ -18,12 +18,11 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::local_file::rewrite;
 use crate::operations::output::{Finding, Output};
 
-/// On a Kubespray cluster, puts hosts that are out of it last in their groups, and pins the members' names.
-/// Left first and then rebuilt, such a host would get a CA of its own.
-/// If the file cannot be edited, the change is left for a person.
+/// On Kubespray, moves removed hosts to the end of their groups, and pins the member names. A host that is rebuilt
+/// while first would get its own CA. If the file cannot be edited, this becomes a manual follow-up.
 #[derive(Deserialize, JsonSchema)]
 pub struct PutLast {
-    /// The hosts that are out.
+    /// The removed hosts.
     hosts: Vec<HostName>,
     /// Only print the change.
     #[serde(default)]
@@ -53,7 +52,7 @@ impl PutLast {
         let follow_up = format!(
             "Edit {file} before Kubespray runs again: {etcd_member_names}put {hosts} last in the groups ({why})"
         );
-        Output::new("the inventory is left as it is").leaving([follow_up])
+        Output::new("the inventory was not changed").leaving([follow_up])
     }
 }
 
@@ -76,7 +75,7 @@ impl Action for PutLast {
             members.extend(facts.service_member().map(|etcd| (host, etcd.name.clone())));
         }
         if !is_kubesprays || self.hosts.is_empty() {
-            return Ok(Finding::settled("the inventory's order does no harm"));
+            return Ok(Finding::settled("the inventory's order needs no change"));
         }
         let mut named = inventory.etcd_hosts();
         named.retain(|host| self.hosts.contains(host) && !members.is_empty());
@@ -90,7 +89,7 @@ impl Action for PutLast {
             Ok((path, document, edited)) => {
                 let diff = Diff::new(path.display().to_string(), &document.text, &edited);
                 Finding::Needed(
-                    Change::new(format!("put {} last", text::list(&self.hosts))).diff(diff),
+                    Change::new(format!("put {} last in the inventory's groups", text::list(&self.hosts))).diff(diff),
                     etcd_member_names,
                 )
             }
@@ -108,6 +107,6 @@ impl Action for PutLast {
             Err(fault) => self.by_hand(cx, etcd_member_names, &fault),
         };
         Ok(output
-            .leaving(keyless.map(|host| format!("Put etcd's {CA_KEY} on {host}, or Kubespray will mint another CA"))))
+            .leaving(keyless.map(|host| format!("Copy etcd's {CA_KEY} to {host}, or Kubespray will create a new CA"))))
     }
 }

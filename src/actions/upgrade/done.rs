@@ -11,10 +11,10 @@ use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 
-/// Requires that every API server and kubelet runs a release, and that kubeadm's configuration names it.
+/// Requires that every API server, every kubelet and kubeadm-config are at this version.
 #[derive(Deserialize, JsonSchema)]
 pub struct Done {
-    /// The release.
+    /// The version.
     version: String,
 }
 
@@ -33,7 +33,7 @@ impl Query for Done {
                 all.filter(|(_, now)| **now != target).map(|(host, _)| host).collect();
             require(behind.is_empty(), || format!("not on {target}: {}", text::list(&Vec::from_iter(behind))))?;
             require(config["kubernetesVersion"].as_str().and_then(Version::find) == Some(target), || {
-                format!("kubeadm-config does not name {target}")
+                format!("kubernetesVersion in kubeadm-config is not {target}")
             })?;
             Ok(Output::new(format!("every API server and kubelet runs {target}")))
         })

@@ -17,8 +17,8 @@ use crate::operations::output::Output;
 /// From this version on, a member corrects its database's list whenever it starts.
 const REPAIRING_ETCD: Version = Version::new(3, 5, 26);
 
-/// If an upgrade takes etcd from 3.5 to 3.6, requires that a control plane's database names the cluster's members and
-/// no others. 3.6 goes by that list, in which 3.5 may have left a removed member, or a voter as a learner.
+/// Before etcd goes from 3.5 to 3.6, requires that a node's database lists exactly the current members. 3.6 uses that
+/// list, in which 3.5 may have left a removed member, or a voter as a learner.
 #[derive(Deserialize, JsonSchema)]
 pub struct EtcdMembers {
     /// The version of Kubernetes.
@@ -35,7 +35,7 @@ fn repair(image: &str) -> String {
     let repository = name.strip_suffix(&format!(":{tag}")).unwrap_or(name);
     let repairing = format!("{repository}:{}-0", REPAIRING_ETCD.to_string().trim_start_matches('v'));
     format!(
-        "etcd {REPAIRING_ETCD} or later repairs that when it starts: on one control plane at a time, pull \
+        "etcd {REPAIRING_ETCD} or later repairs that when it starts: on one control-plane node at a time, pull \
          {repairing}, run `sudo sed -i 's|{image}|{repairing}|' {MANIFESTS_DIR}/etcd.yaml`, and {then}"
     )
 }
@@ -53,7 +53,7 @@ impl Query for EtcdMembers {
         if !facts.layout.topology.is_stacked()
             || !version_skew::brings_next_etcd(target, version_skew::pinned_etcd(&config))
         {
-            return Ok(Output::new(format!("{target} does not bring etcd {NEXT_ETCD} to {}", host.name)));
+            return Ok(Output::new(format!("{target} does not upgrade etcd to {NEXT_ETCD} on {}", host.name)));
         }
         let status = cx.cluster.etcd(&host.name).await?.status().await?;
         if Version::find_minor(&status.version).is_some_and(|running| running >= NEXT_ETCD) {
@@ -67,14 +67,17 @@ impl Query for EtcdMembers {
         let differences: Vec<String> = zombies::differences(&live, &stored).iter().map(ToString::to_string).collect();
         if differences.is_empty() {
             return Ok(Output::new(format!(
-                "the database on {} names {}",
+                "the database on {} lists {}",
                 host.name,
                 text::count(live.len(), "member")
             )));
         }
         let found = text::list(&differences);
-        Err(Fault::new(format!("etcd {NEXT_ETCD} would go by the database on {}, which has {found}", host.name))
-            .hint(repair(etcd.image.as_deref().unwrap_or_default())))
+        Err(Fault::new(format!(
+            "etcd {NEXT_ETCD} would use the member list in the database on {}, which has {found}",
+            host.name
+        ))
+        .hint(repair(etcd.image.as_deref().unwrap_or_default())))
     }
 }
 

@@ -16,8 +16,8 @@ use crate::shell::{one_liner, script};
 /// For the binaries and images, which arrive before the copy is made, and for what etcd writes meanwhile.
 const RESERVE_BYTES: i64 = 1 << 30;
 
-/// Requires that the manifest which kubeadm will write leads a control plane's etcd to the data that it uses now, and
-/// that there is space for the copy which kubeadm makes of it.
+/// Requires that kubeadm's new etcd manifest will use the node's current data, and that there is disk space for
+/// kubeadm's backup of it.
 #[derive(Deserialize, JsonSchema)]
 pub struct EtcdStorage {
     /// Whether kubeadm gets patches, which may mount a separate write-ahead log again.
@@ -37,7 +37,7 @@ async fn stays(cx: &Reader<'_>, location: &Location) -> Result<bool> {
 }
 
 fn would_move(host: &HostName, what: &str, location: &Location) -> Fault {
-    let nowhere = "a directory that no hostPath volume holds";
+    let nowhere = "a directory outside any hostPath volume";
     let now = location.now.as_deref().unwrap_or(nowhere);
     let after = location.after.as_deref().unwrap_or(nowhere);
     Fault::new(format!("on {host}, etcd keeps its {what} in {now}, and kubeadm would start it on {after}"))
@@ -47,11 +47,11 @@ fn data_hint(host: &HostName, data: &Location) -> String {
     let edit = "`kubectl -n kube-system edit configmap kubeadm-config`";
     match (&data.now, &data.after) {
         (Some(now), Some(after)) => format!(
-            "that would lose data; if every control plane uses {now}, make it etcd.local.dataDir with {edit}; \
+            "that would lose data; if every control-plane node uses {now}, set etcd.local.dataDir to it with {edit}; \
              otherwise rename {after} on {host}, and run `ln -s {now} {after}` there"
         ),
         (Some(now), None) => {
-            format!("make {now} etcd.local.dataDir, and take data-dir out of its extraArgs, with {edit}")
+            format!("set etcd.local.dataDir to {now}, and remove data-dir from etcd's extraArgs, with {edit}")
         }
         (None, _) => format!("back up with etcd-backup, and put the data of {host} on a hostPath volume"),
     }
@@ -105,6 +105,9 @@ impl Query for EtcdStorage {
         }
         let data_dir = storage.data.now.unwrap_or_default();
         let size = require_space(cx, &data_dir).await?;
-        Ok(Output::new(format!("on {host}, it stays in {data_dir}, and a copy of {} fits", mebibytes(size))))
+        Ok(Output::new(format!(
+            "on {host}, etcd's data stays in {data_dir}, and there is space for a copy ({})",
+            mebibytes(size)
+        )))
     }
 }

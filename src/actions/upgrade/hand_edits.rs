@@ -24,15 +24,14 @@ const NO_FITTING_KUBEADM: i32 = 44;
 
 const ACCEPT: &str = "add -e accept_lost_edits=true";
 
-/// Requires that a node's manifests and kubelet configuration hold nothing that kubeadm would drop when it writes them
-/// again.
-/// It fails too if it cannot tell.
+/// Requires that a node's manifests and kubelet configuration have no hand edits that kubeadm would drop. It also fails
+/// if it cannot check.
 #[derive(Deserialize, JsonSchema)]
 pub struct HandEdits {
-    /// List them for a person instead of failing.
+    /// List them as manual follow-ups instead of failing.
     #[serde(default)]
     accept: bool,
-    /// Also look at CoreDNS and kube-proxy. For one control plane.
+    /// Also check CoreDNS and kube-proxy. For one control-plane node.
     #[serde(default)]
     addons: bool,
     /// The version to upgrade to, which decides whether kubeadm writes the add-ons. By default the cluster's own.
@@ -49,7 +48,8 @@ struct Findings {
 impl Findings {
     fn add_on_host(&mut self, host: &HostName, edits: Vec<String>) {
         let hint = format!(
-            "put it in the ConfigMap kubeadm-config or kubelet-config; if your patches make it, or it may go, {ACCEPT}"
+            "put it in the ConfigMap kubeadm-config or kubelet-config; if your patches apply the edit, or you do not \
+             need it, {ACCEPT}"
         );
         self.edits.extend(edits.iter().map(|edit| Fault::new(format!("on {host}, {edit}")).hint(&hint)));
     }
@@ -97,13 +97,20 @@ impl Findings {
         let cause = match exit.rc {
             0 => match pods::generated(&exit.stdout) {
                 Some(generated) => return Ok(generated),
-                None => Fault::new("the output of `kubeadm upgrade diff` is not understood").hint("run it yourself"),
+                None => Fault::new("the output of `kubeadm upgrade diff` cannot be parsed").hint("run it yourself"),
             },
-            NO_FITTING_KUBEADM => Fault::new(format!("they are of {version}, and kubeadm is {}", exit.stdout.trim()))
-                .hint(format!("install kubeadm {version} on {} (the run brings its own for the upgrade)", host.name)),
+            NO_FITTING_KUBEADM => {
+                Fault::new(format!("the manifests are for {version}, but kubeadm is {}", exit.stdout.trim())).hint(
+                    format!("install kubeadm {version} on {} (the run brings its own for the upgrade)", host.name),
+                )
+            }
             _ => exit.fault("kubeadm upgrade diff").hint("fix that"),
         };
-        self.unseen.push(cause.within(format!("on {}, hand edits to {} cannot be seen", host.name, text::list(pods))));
+        self.unseen.push(cause.within(format!(
+            "on {}, could not check {} for hand edits",
+            host.name,
+            text::list(pods)
+        )));
         Ok(Vec::new())
     }
 
@@ -111,7 +118,7 @@ impl Findings {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
         let api = facts.api.as_ref().ok_or_else(|| {
-            Fault::new(format!("{} has no API server", host.name)).hint("set `addons` for a control plane")
+            Fault::new(format!("{} has no API server", host.name)).hint("set `addons` only for a control-plane node")
         })?;
         let variables = cx
             .inspect(one_liner!("env | cut -d= -f1 | grep -i '_proxy$' || :"))
@@ -121,9 +128,9 @@ impl Findings {
         let upgrade = Upgrade { target, config, api_server: &api.address, proxy_variables: &proxy_variables };
         let addons = Addons::read(cx.cluster).await?;
         let hint = format!(
-            "to keep kubeadm from that add-on, set `disabled: true` under `dns` or `proxy` in the ConfigMap \
-             kubeadm-config \
-             (for 1.32 or later); if you will make the edit again, your patches make it, or it may go, {ACCEPT}"
+            "to make kubeadm skip that add-on, set `disabled: true` under `dns` or `proxy` in the ConfigMap \
+             kubeadm-config (for 1.32 or later); if you will make the edit again, your patches apply it, or you do \
+             not need it, {ACCEPT}"
         );
         for edit in [addons.dns_edits(&upgrade), addons.proxy_edits(&upgrade)].concat() {
             self.edits.push(Fault::new(edit).hint(&hint));
@@ -138,7 +145,8 @@ impl Findings {
             .map(|edit| Fault { message: format!("{}; kubeadm would drop that", edit.message), ..edit.clone() });
         let unseen = self.unseen.iter().map(|gap| {
             let next = gap.hint.as_deref().unwrap_or_default();
-            gap.clone().hint(format!("{next}; or check that kubeadm-config holds all that you need, and {ACCEPT}"))
+            gap.clone()
+                .hint(format!("{next}; or check that kubeadm-config contains everything that you need, and {ACCEPT}"))
         });
         edits.chain(unseen).collect()
     }
@@ -150,9 +158,14 @@ impl Findings {
         } else {
             format!("not all of {host} could be checked; the rest has {count}")
         };
-        let remake = |edit: &Fault| format!("Make this again, if it is needed and no patch has: {}", edit.message);
+        let remake =
+            |edit: &Fault| format!("Redo this hand edit, if you need it and no patch has applied it: {}", edit.message);
         let compare = |gap: &Fault| {
-            format!("Compare the new manifests with {KUBEADM_BACKUPS_DIR}/kubeadm-backup-manifests-*: {}", gap.message)
+            format!(
+                "Compare the new manifests with the old ones ({}). To list the old ones, run on that node:\n  \
+                 sudo find {KUBEADM_BACKUPS_DIR} -path '*/kubeadm-backup-manifests-*'",
+                gap.message
+            )
         };
         Output::new(summary).leaving(self.edits.iter().map(remake)).leaving(self.unseen.iter().map(compare))
     }

@@ -11,13 +11,12 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Installs the staged kubeadm, kubelet and kubectl over a node's own, and restarts kubelet.
-/// A package that was held stays so.
+/// Installs the staged kubeadm, kubelet and kubectl on a node, and restarts kubelet. Held packages stay held.
 #[derive(Deserialize, JsonSchema)]
 pub struct Install {
-    /// The release.
+    /// The version.
     version: String,
-    /// Whether they came from a folder, and not from packages.
+    /// Whether they came from a directory, not packages.
     #[serde(default)]
     from_folder: bool,
 }

@@ -11,24 +11,24 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Runs the staged kubeadm on a node: `upgrade apply` on the first control plane, `upgrade node` on all others. On a
-/// control plane that replaces the static pods and renews the certificates.
+/// Runs the staged kubeadm: `upgrade apply` on the first control-plane node, `upgrade node` on all other nodes. This
+/// replaces the control plane's static pods and renews its certificates.
 #[derive(Deserialize, JsonSchema)]
 pub struct Kubeadm {
-    /// The release.
+    /// The version.
     version: String,
-    /// Whether this is the first control plane.
+    /// Whether this is the first control-plane node.
     #[serde(default)]
     first: bool,
-    /// A folder of kubeadm's patches on the node.
+    /// A kubeadm patch directory on the node.
     patches: Option<String>,
-    /// kubeadm's preflight checks to pass over, with commas.
+    /// kubeadm preflight checks to ignore, comma-separated.
     ignore_checks: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// What kubeadm has printed.
+    /// kubeadm's output.
     stdout: String,
 }
 
@@ -48,7 +48,7 @@ impl Action for Kubeadm {
         let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
         let mut change = Change::new(format!("kubeadm upgrade {verb}{patches}"));
         if self.first && !ignored.is_empty() {
-            change.notes.push(format!("without kubeadm's checks {ignored}"));
+            change.notes.push(format!("ignoring kubeadm's preflight checks {ignored}"));
         }
         Ok(Finding::Needed(change, (verb, ignored)))
     }
@@ -68,6 +68,6 @@ impl Action for Kubeadm {
             PORT = facts.api.as_ref().map(|api| api.address.port)
         );
         let log = super::change(cx, "kubeadm upgrade", script).await?;
-        Ok(Output::new(format!("kubeadm has upgraded it to {release}")).with(Outputs { stdout: log }))
+        Ok(Output::new(format!("kubeadm upgraded the node to {release}")).with(Outputs { stdout: log }))
     }
 }

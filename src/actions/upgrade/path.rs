@@ -13,11 +13,11 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that kubeadm manages the cluster by itself, that every node is Ready and in the inventory, and that the
-/// policy on version skew allows a release.
+/// Requires that only kubeadm manages the cluster, that every node is Ready and in the inventory, and that the version
+/// skew policy allows this version.
 #[derive(Deserialize, JsonSchema)]
 pub struct Path {
-    /// The release, such as 1.34.3.
+    /// The version, such as 1.34.3.
     version: String,
 }
 
@@ -41,11 +41,11 @@ impl Query for Path {
             };
             faults.push(
                 Fault::new(format!("the node {} {problem}", node.name()))
-                    .hint("fix that, or take it out with remove-node"),
+                    .hint("fix that, or remove the node with remove-node"),
             );
         }
         Fault::all(faults)?;
         let oldest = running.api_servers.values().min().map(Version::to_string).unwrap_or_default();
-        Ok(Output::new(format!("{oldest} may go to {target}, on {}", text::count(nodes.len(), "node"))))
+        Ok(Output::new(format!("{oldest} can be upgraded to {target}, on {}", text::count(nodes.len(), "node"))))
     }
 }

@@ -11,7 +11,7 @@ use crate::operations::context::{Reader, require};
 
 fn known(what: &str, text: &str) -> Result<Version> {
     Version::find(text).ok_or_else(|| {
-        Fault::new(format!("{what} is `{text}`, which names no release")).hint("upgrade this cluster by hand")
+        Fault::new(format!("{what} is `{text}`, which is not a version")).hint("upgrade this cluster by hand")
     })
 }
 
@@ -28,7 +28,7 @@ pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
         })
         .map_err(|fault| fault.hint("upgrade this cluster by hand"))?;
         require(!facts.layout.is_kubespray(), || {
-            format!("{host} is laid out by Kubespray, which would undo an upgrade")
+            format!("{host} is managed by Kubespray, which would undo an upgrade")
         })
         .map_err(|fault| fault.hint("use Kubespray's upgrade-cluster.yml"))?;
         let tag = facts.api.as_ref().map_or("", |api| version::tag(&api.image));

@@ -16,19 +16,19 @@ use crate::operations::kubeadm_config;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner, script};
 
-/// Brings a release's programs and images to a node, and checks that they run there. It installs nothing.
-/// From packages, it also points the Kubernetes project's repository at that minor version.
+/// Copies a version's binaries and images to a node, and checks that they run. It installs nothing. With packages, it
+/// also points the Kubernetes repository at that minor version.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
-    /// The release.
+    /// The version.
     version: String,
-    /// A folder on this machine with kubeadm, kubelet, perhaps kubectl, and archives in `images/`. A subfolder named as
-    /// `uname -m` comes first. By default the node's packages are used.
+    /// A local directory with kubeadm, kubelet, optionally kubectl, and archives in `images/`. A subdirectory named as
+    /// `uname -m` is preferred. By default packages are used.
     binaries: Option<PathBuf>,
-    /// Also have the new kubeadm plan the upgrade, which runs its own checks. For one control plane.
+    /// Also run the new `kubeadm upgrade plan`. For one control-plane node.
     #[serde(default, rename = "rehearse")]
     dry_run: bool,
-    /// kubeadm's preflight checks to pass over, with commas.
+    /// kubeadm preflight checks to ignore, comma-separated.
     ignore_checks: Option<String>,
 }
 
@@ -102,7 +102,7 @@ impl Action for Stage {
             let (manager, listing) =
                 found.split_once('\n').filter(|(first, _)| !first.contains('/')).ok_or_else(|| {
                     Fault::new(format!("kubeadm on {} is not from a package", host.name))
-                        .hint("name a folder of programs with -e binaries=DIR")
+                        .hint("name a directory of binaries with -e binaries=DIR")
                 })?;
             let repositories = repositories(listing);
             let edits: String =
@@ -140,7 +140,7 @@ impl Action for Stage {
         );
         let script = fetch.then(check).stdin(kubeadm_config::for_host(cx, host, &config).await?);
         super::change(cx, &format!("staging {release}"), script).await?;
-        Ok(Output::new(format!("the programs and images of {release} are there")))
+        Ok(Output::new(format!("the binaries and images of {release} are staged")))
     }
 }
 
@@ -151,7 +151,7 @@ impl Reversible for Stage {
         super::change(cx, "removing the staged binaries", script!("scripts/unstage.sh", VERSION = release.to_string()))
             .await?;
         let Some(Source::Packages { repositories: before }) = source else {
-            return Ok(Output::new("the binaries are gone again; the images stay"));
+            return Ok(Output::new("removed the staged binaries; the images stay"));
         };
 
         let now =
@@ -159,10 +159,13 @@ impl Reversible for Stage {
         let changed = before.iter().filter(|(file, versions)| now.get(*file) != Some(versions));
         Fault::all(changed.map(|(file, versions)| {
             let named = now.get(file).map_or("no version", String::as_str);
-            Fault::new(format!("{file} on {} names {named} of Kubernetes, and named {versions} before", host.name))
-                .hint(format!("its copy is lost, so point it at {versions} yourself, and roll back again"))
+            Fault::new(format!(
+                "{file} on {} points at {named} of Kubernetes, but pointed at {versions} before",
+                host.name
+            ))
+            .hint(format!("its backup is missing, so point it at {versions} by hand, and roll back again"))
         }))?;
-        Ok(Output::new("the binaries are gone again, and the repositories are as before; the images stay"))
+        Ok(Output::new("removed the staged binaries, and restored the repository files; the images stay"))
     }
 }
 

@@ -15,4 +15,4 @@ for address in $FLOATING; do
   fi
 done
 held_addresses | xargs -rL 1 ip address delete
-[ -z "$(held_addresses)" ] || fail_with "it still holds $(held_addresses)"
+[ -z "$(held_addresses)" ] || fail_with "the host still has the floating IP $(held_addresses)"

@@ -20,6 +20,6 @@ if [ -n "$missing" ]; then
     images pull || :
   fi
   missing=$(missing_images)
-  [ -z "$missing" ] || fail_with "these images are not there, and cannot be pulled:" "$missing"
+  [ -z "$missing" ] || fail_with "these images are missing, and cannot be pulled:" "$missing"
 fi
 [ -z "$DRY_RUN" ] || "$directory/kubeadm" upgrade plan "$VERSION" --ignore-preflight-errors="$IGNORED_CHECKS"
