@@ -54,9 +54,8 @@ impl Argument<'_> {
             ("array", None) => value.is_array().then(|| value.clone()),
             (_, _) => value.is_object().then(|| value.clone()),
         };
-        converted.ok_or_else(|| {
-            Fault::new(format!("`{}` must be of type {}", self.name, self.kind())).hint("mend its value")
-        })
+        converted
+            .ok_or_else(|| Fault::new(format!("`{}` must be of type {}", self.name, self.kind())).hint("fix its value"))
     }
 }
 
@@ -102,5 +101,5 @@ pub(super) fn parse<T: DeserializeOwned + schemars::JsonSchema>(args: &Value) ->
         }
     }
     serde_path_to_error::deserialize(Value::from(fields))
-        .map_err(|error| Fault::new(format!("bad argument: {error}")).hint("mend the step's arguments"))
+        .map_err(|error| Fault::new(format!("bad argument: {error}")).hint("fix the step's arguments"))
 }

@@ -8,15 +8,15 @@ use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Fails unless a condition holds.
+/// Fails unless a condition is true.
 #[derive(Deserialize, JsonSchema)]
 pub struct Assert {
     /// A bare boolean expression, as in `when`.
     #[schemars(with = "crate::model::Value")]
     that: bool,
-    /// What to tell the operator if it does not hold.
+    /// The error message if it is false.
     message: Option<String>,
-    /// What the operator should do then.
+    /// The next step to suggest then.
     hint: Option<String>,
 }
 
@@ -27,11 +27,11 @@ impl Query for Assert {
 
     async fn read(&self, _: &Reader<'_>) -> Result<Output> {
         if self.that {
-            return Ok(Output::new("holds"));
+            return Ok(Output::new("true"));
         }
         Err(Fault {
             hint: self.hint.clone(),
-            ..Fault::new(self.message.as_deref().unwrap_or("the assertion does not hold"))
+            ..Fault::new(self.message.as_deref().unwrap_or("the assertion is false"))
         })
     }
 }

@@ -219,7 +219,7 @@ fn reversible<T: Reversible>() -> Entry {
 fn recall<T: Action>(memo: &Value) -> Result<T::Memo> {
     serde::Deserialize::deserialize(memo).map_err(|error| {
         Fault::new(format!("the journal's undo data cannot be read: {error}"))
-            .hint("use the release that started the run")
+            .hint("use the version of runbook that started the run")
     })
 }
 

@@ -16,22 +16,21 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::local_file;
 use crate::operations::output::{Finding, Output};
 
-/// Puts `new` last in the cluster's groups of `old`, and takes `old` out of them, keeping comments and layout.
-/// If the file cannot be edited, the change is left for a person.
+/// Removes `old` from its cluster groups and adds `new` last in them, keeping comments and layout. If the file cannot
+/// be edited, this becomes a manual follow-up.
 #[derive(Deserialize, JsonSchema)]
 pub struct Replace {
-    /// The host that leaves. With none, `new` joins the groups of its kind that list a peer.
+    /// The host to remove. Without it, `new` joins its peers' groups for its role.
     old: Option<HostName>,
-    /// The host that takes its place; it may be the same. With none, `old` only leaves.
+    /// Its replacement, which may be the same host. Optional.
     new: Option<HostName>,
-    /// The control planes, or the workers.
-    /// A group of the site's own naming counts as the cluster's if it holds them all.
+    /// The control-plane nodes, or the workers. A custom group that contains them all counts as a cluster group.
     #[serde(default)]
     peers: Vec<HostName>,
     /// `new` is a worker.
     #[serde(default)]
     as_worker: bool,
-    /// The `etcd_member_name` to give each of these hosts first, as Kubespray otherwise names members by position.
+    /// The `etcd_member_name` to set for each host first, as Kubespray otherwise names members by position.
     #[serde(default)]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
     #[serde(rename = "pins")]
@@ -62,12 +61,12 @@ impl Replace {
 
     fn summary(&self) -> String {
         match (&self.old, &self.new) {
-            (Some(old), Some(new)) => format!("put {new} in the place of {old}"),
+            (Some(old), Some(new)) => format!("replace {old} with {new}"),
             (None, Some(new)) => {
-                format!("put {new} among the {}", if self.as_worker { "workers" } else { "control planes" })
+                format!("add {new} to the {}", if self.as_worker { "workers" } else { "control-plane nodes" })
             }
-            (Some(old), None) => format!("take {old} out of the cluster's groups"),
-            (None, None) => "pin the members' names".to_owned(),
+            (Some(old), None) => format!("remove {old} from the cluster's groups"),
+            (None, None) => "pin the etcd member names".to_owned(),
         }
     }
 
@@ -82,7 +81,7 @@ impl Replace {
         if self.required {
             Err(Fault::new(format!("the inventory cannot be updated: {fault}")).hint(format!("edit {edit}")))
         } else {
-            Ok(Output::new("the inventory is left as it is").leaving([format!("Edit {edit} ({fault})")]))
+            Ok(Output::new("the inventory was not changed").leaving([format!("Edit {edit} ({fault})")]))
         }
     }
 }
@@ -104,7 +103,7 @@ impl Action for Replace {
             Finding::settled("the inventory needs no change")
         } else if self.print_only {
             let follow_up = format!("Make this change to {}:\n{}", diff.target, diff.unified.trim_end());
-            Finding::Settled(Output::new("the inventory is left as it is").leaving([follow_up]))
+            Finding::Settled(Output::new("the inventory was not changed").leaving([follow_up]))
         } else {
             Finding::Needed(Change::new(self.summary()).diff(diff), path)
         })

@@ -12,7 +12,7 @@ pub async fn pack(cx: &Reader<'_>, host: &HostName, paths: &[String]) -> Result<
     let (sections, exit) = cx.cluster.fleet.host(host)?.try_sections(script).await?;
     let archive = from_base64(sections.text("archive"));
     if archive.is_empty() || !sections.has("packed") {
-        let fault = Fault::new(format!("{} cannot be packed on {host}: {}", paths.join(", "), exit.stderr.trim()));
+        let fault = Fault::new(format!("{} cannot be archived on {host}: {}", paths.join(", "), exit.stderr.trim()));
         return Err(fault.hint("they must be readable, and under 700 kB together"));
     }
     Ok(archive)

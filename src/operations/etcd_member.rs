@@ -45,12 +45,16 @@ pub async fn remove(cx: &Writer<'_>, id: Id) -> Result<Output> {
     cx.wait(60, async || {
         let membership = cx.cluster.membership().await?;
         let Some(entry) = membership.members.iter().find(|entry| entry.member.id == id) else {
-            return Ok(Output::new(format!("member {id} is gone; {} voters remain", membership.voters())));
+            return Ok(Output::new(format!("member {id} is removed; {} voters remain", membership.voters())));
         };
         let others_down = membership.members.iter().filter(|other| other.member.id != id && other.status.is_err());
         if entry.status.is_ok() {
             Fault::all(others_down.map(|other| {
-                Fault::new(format!("{} is down, so the healthy {} must stay", other.label(), entry.label()))
+                Fault::new(format!(
+                    "{} is down, so the healthy member {} cannot be removed",
+                    other.label(),
+                    entry.label()
+                ))
             }))?;
         }
         other_than(cx.cluster, &membership, Some(id)).await?.remove_member(cx.permit, id).await?;

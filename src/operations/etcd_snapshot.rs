@@ -33,7 +33,7 @@ pub async fn upload(cx: &Writer<'_>, host: &Host, snapshot: &Saved, directory: &
         tokio::fs::File::open(&snapshot.path).await.map_err(|error| Fault::io("read", &snapshot.path, &error))?;
     let exit = host.upload(cx.permit, script, source).await?;
     if exit.rc != 0 {
-        let fault = Fault::new(format!("{} cannot keep the snapshot: {}", host.name, exit.stdout.trim()));
+        let fault = Fault::new(format!("{} cannot store the snapshot: {}", host.name, exit.stdout.trim()));
         return Err(fault.hint("free some space there"));
     }
     Ok(exit.stdout.lines().last().unwrap_or_default().to_owned())

@@ -24,7 +24,7 @@ pub async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
         let now = cx.cluster.clock().await?;
         let silence = leases::renewed_at(&first).map_or(0.0, |at| now - at).max(started.elapsed().as_secs_f64());
         require(silence > timeout, || {
-            format!("to see whether {node} renews its Lease, which is due every {:.0} s", timeout - LEASE_SLACK)
+            format!("checking whether {node} renews its Lease, which is due every {:.0} s", timeout - LEASE_SLACK)
         })
         .map(|()| false)
     })
@@ -35,8 +35,8 @@ pub async fn require_off(cx: &Reader<'_>, hosts: &[HostName], peers: &[HostName]
     let ask = async |host: &HostName| {
         let reached = peers::reached_by(cx.cluster, peers, &cx.cluster.identity(host).await?.addresses).await?;
         Ok::<_, Fault>(reached.first().map(|(peer, at)| {
-            Fault::new(format!("{host} is declared off, but {peer} reaches {at}"))
-                .hint("if it is back, the cluster may need no restore: look with `runbook status`")
+            Fault::new(format!("{host} is listed in `fenced`, but {peer} reaches {at}"))
+                .hint("if it is back, the cluster may need no restore: check `runbook status`")
         }))
     };
     Fault::all(try_join_all(hosts.iter().map(ask)).await?.into_iter().flatten())

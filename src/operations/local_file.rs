@@ -30,8 +30,8 @@ pub fn take_back(cx: &Writer<'_>, path: &Path) -> Result<Output> {
     };
     if sha256(&document.text) != way_back.before {
         let changed = || {
-            Fault::new(format!("{} was edited again since", path.display()))
-                .hint("put it back by hand, then roll back again")
+            Fault::new(format!("{} was edited after this run changed it", path.display()))
+                .hint("restore it by hand, then roll back again")
         };
         rewrite(path, &document.encode(&way_back.follow(&document.text).ok_or_else(changed)?))?;
     }

@@ -36,7 +36,7 @@ impl Edit {
 
     pub fn finding(self, verb: &str, what: &impl std::fmt::Display) -> Finding<Self> {
         if self.before == self.after {
-            return Finding::settled(format!("{what} is as wanted"));
+            return Finding::settled(format!("{what} is up to date"));
         }
         // A Secret's values are masked before they are laid out as YAML, which could fold them past recognition.
         let masked = |object: &Value| {
@@ -64,7 +64,7 @@ impl Edit {
     pub async fn take_back(&self, cx: &Writer<'_>) -> Result<Output> {
         go(cx, &self.path, self.after.as_ref(), self.before.as_ref())
             .await
-            .map(|()| Output::new(format!("{} is as it was", self.path)))
+            .map(|()| Output::new(format!("restored {}", self.path)))
     }
 }
 
@@ -90,7 +90,7 @@ async fn go(cx: &Writer<'_>, path: &str, from: Option<&Value>, to: Option<&Value
             cx.delete(path, &json!({"propagationPolicy": "Background"})).await?;
             cx.wait(120, async || {
                 require(cx.cluster.get::<Value>(path).await?.is_none(), || format!("{path} is still being deleted"))
-                    .map_err(|fault| fault.hint("look at its finalizers"))
+                    .map_err(|fault| fault.hint("check its finalizers"))
             })
             .await
         }

@@ -17,7 +17,7 @@ pub async fn require_room(cx: &Reader<'_>, host: &HostName, facts: &HostFacts) -
     let told = cx.cluster.fleet.host(host)?.inspect(script!("scripts/missing-room.sh" for facts)).await?;
     let missing_kib = told.stdout.trim().parse::<i64>().unwrap_or(0);
     require(missing_kib <= 0, || {
-        format!("{host} lacks {} MiB to set {} aside", missing_kib / 1024 + 1, facts.etcd_dir())
+        format!("{host} needs {} MiB more disk space to back up {}", missing_kib / 1024 + 1, facts.etcd_dir())
     })
     .map_err(|fault| fault.hint("free that much, or point `runbook_host_dir` at a larger disk"))
 }

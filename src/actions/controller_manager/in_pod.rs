@@ -12,8 +12,8 @@ use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 
-/// Brings the controller-manager's static pod back, and removes the unit that stood in for it.
-/// If the pod does not start, a unit that was running runs again when this fails.
+/// Restores the controller-manager's static pod, and removes its systemd unit. If the pod does not start, the step
+/// fails and restarts the unit if it was running.
 #[derive(Deserialize, JsonSchema)]
 pub struct InPod {}
 
@@ -31,7 +31,7 @@ impl Action for InPod {
         let summary = match instance {
             Instance { has_unit: true, .. } => format!("remove {UNIT}, and start the static pod"),
             Instance { is_with_kubelet: false, .. } => "start the static pod".to_owned(),
-            _ => return Ok(Finding::settled("it is a static pod")),
+            _ => return Ok(Finding::settled("the controller-manager is already a static pod")),
         };
         Ok(Finding::Needed(Change::new(summary), instance.port()))
     }

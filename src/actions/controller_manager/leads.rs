@@ -13,7 +13,7 @@ use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 
-/// Waits until a controller-manager is seen to renew the Lease. Only the leader does any work.
+/// Waits until a controller-manager renews the leader Lease. Only the leader does any work.
 #[derive(Deserialize, JsonSchema)]
 pub struct Leads {
     /// The host that it must run on; any by default.
@@ -31,7 +31,7 @@ impl Query for Leads {
         if !instances.is_empty()
             && instances.values().all(|instance| instance.flag("leader-elect").as_deref() == Some("false"))
         {
-            return Ok(Output::new("there is no election"));
+            return Ok(Output::new("leader election is disabled"));
         }
         let wanted = match &self.host {
             Some(host) => Some(cx.cluster.facts(host).await?.hostname.clone()),
@@ -43,10 +43,10 @@ impl Query for Leads {
         let first = cx.wait(120, spec).await?;
         cx.wait(120, async || {
             let now = spec().await?;
-            require(now != first, || "no controller-manager renews the Lease yet".to_owned())?;
+            require(now != first, || "no controller-manager has renewed the leader Lease yet".to_owned())?;
             let holder = now.and_then(|spec| spec.holder_identity).unwrap_or_default();
             let hostname = holder.rsplit_once('_').map_or("", |(hostname, _)| hostname).to_lowercase();
-            let leads = format!("the one on `{hostname}` leads");
+            let leads = format!("the controller-manager on `{hostname}` is the leader");
             require(!hostname.is_empty() && wanted.as_ref().is_none_or(|wanted| *wanted == hostname), || {
                 leads.clone()
             })?;

@@ -15,5 +15,5 @@ async fn move_to_pod(cx: &Writer<'_>, port: u16) -> Result<Output> {
     let facts = cx.facts().await?;
     let script = one_liner!("move_manager_to_pod" for facts, POD = POD, UNIT = UNIT, BINARY = PROGRAM, PORT = port);
     cx.change("moving the controller-manager to its pod", script).await?;
-    Ok(Output::new("it runs as a static pod"))
+    Ok(Output::new("the controller-manager runs as a static pod"))
 }

@@ -14,11 +14,11 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Runs the controller-manager as a systemd unit in place of its static pod: the running container's program, with the
-/// manifest's arguments. If the unit does not start, the pod is back when this fails.
+/// Replaces the controller-manager's static pod with a systemd unit that has the same binary and arguments. If the unit
+/// does not start, the step restores the pod and fails.
 #[derive(Deserialize, JsonSchema)]
 pub struct OnHost {
-    /// Tell the operator what it means that it stays there.
+    /// It stays on the host: add a manual follow-up.
     #[serde(default)]
     to_stay: bool,
 }
@@ -32,10 +32,11 @@ pub struct Unit {
 impl OnHost {
     fn output(&self, host: &HostName) -> Output {
         let follow_up = format!(
-            "The only controller-manager is {UNIT} on {host}. Bring the static pods back before you upgrade, renew \
-        certificates or replace a control plane, or if {host} fails: roll this run back, or apply it again without keep"
+            "The only controller-manager is {UNIT} on {host}. Restore the static pods before you upgrade, renew \
+             certificates or replace a control-plane node, or if {host} fails. To do that, roll this run back, or \
+             apply the runbook again without `keep`:\n  runbook apply controller-manager-on-host"
         );
-        Output::new(format!("it runs as {UNIT}")).leaving(self.to_stay.then_some(follow_up))
+        Output::new(format!("the controller-manager runs as {UNIT}")).leaving(self.to_stay.then_some(follow_up))
     }
 }
 
@@ -54,11 +55,11 @@ impl Action for OnHost {
             return Ok(Finding::Settled(self.output(host)));
         }
         if !instance.pod_runs && !instance.has_unit {
-            return Err(Fault::new(format!("no controller-manager runs on {host} to take the program from"))
+            return Err(Fault::new(format!("cannot copy the binary: no controller-manager is running on {host}"))
                 .hint("get its static pod to run, or choose another host"));
         }
         let text = instance.unit()?;
-        let change = Change::new(format!("copy the program to {PROGRAM}, stop the static pod and start {UNIT}"));
+        let change = Change::new(format!("copy the binary to {PROGRAM}, stop the static pod and start {UNIT}"));
         Ok(Finding::Needed(
             change.diff(Diff::new(format!("/etc/systemd/system/{UNIT}"), "", &text)),
             Unit { text, port: instance.port() },

@@ -17,7 +17,7 @@ use crate::shell::{Script, one_liner};
 
 const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
-/// Reboots a host and waits, 15 minutes by default, until it answers with another boot ID.
+/// Reboots a host and waits, 15 minutes by default, until it has a new boot ID.
 #[derive(Deserialize, JsonSchema)]
 pub struct Reboot {}
 
@@ -45,7 +45,7 @@ async fn endpoint_warning(cx: &Reader<'_>, host: &HostName) -> Option<String> {
     let names = cx.cluster.identity(host).await.ok()?.names;
     endpoint
         .is_none_or(|endpoint| endpoint.host == own.host || names.contains(&endpoint.host))
-        .then(|| format!("{host} is the API's endpoint: nodes that use it turn NotReady if it is away for 40 s or so"))
+        .then(|| format!("{host} is the API endpoint: nodes that use it turn NotReady if it is down for about 40 s"))
 }
 
 impl Action for Reboot {
@@ -72,7 +72,7 @@ impl Action for Reboot {
             let state = match boot_id(cx).await {
                 Ok(now) if now != *before => {
                     cx.cluster.forget(host).await;
-                    let summary = format!("{host} is back after {} s, with a new boot", started.elapsed().as_secs());
+                    let summary = format!("{host} is back after {} s, with a new boot ID", started.elapsed().as_secs());
                     return Ok(Output::new(summary).with(Outputs { boot_id: now }));
                 }
                 Ok(_) if !was_asked => match cx.change("asking for the reboot", reboot_script()).await {
@@ -86,9 +86,7 @@ impl Action for Reboot {
                 Err(_) => "is not back",
             };
             if started.elapsed() >= limit.0 {
-                return Err(
-                    Fault::new(format!("{host} {state} after {limit}")).hint("look at its console; then resume")
-                );
+                return Err(Fault::new(format!("{host} {state} after {limit}")).hint("check its console; then resume"));
             }
             (cx.say)(&format!("waiting up to {limit}: {host} {state}"));
             tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;

@@ -12,7 +12,7 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::running::Running;
 use crate::shell::{Script, one_liner};
 
-/// Moves a file or folder into the host's `aside` folder.
+/// Moves a file or directory to the host's `aside` directory.
 #[derive(Deserialize, JsonSchema)]
 pub struct SetAside {
     /// An absolute path.
@@ -21,7 +21,7 @@ pub struct SetAside {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// Where it is now.
+    /// Its new path.
     path: String,
 }
 
@@ -48,22 +48,22 @@ impl Action for SetAside {
         let exists = cx.inspect(one_liner!(r#"[ -e "$FILE" ] || [ -L "$FILE" ]"#, FILE = self.path)).await?.rc == 0;
         Ok(if exists {
             let running = Running::of_manifest(cx, &self.path).await?;
-            Finding::Needed(Change::new(format!("set {} aside", self.path)), running)
+            Finding::Needed(Change::new(format!("move {} to the host's `aside` directory", self.path)), running)
         } else {
             Finding::settled(format!("there is no {}", self.path))
         })
     }
 
     async fn apply(&self, cx: &Writer<'_>, _: &Self::Memo) -> Result<Output<Outputs>> {
-        let kept = cx.change(&format!("setting {} aside", self.path), self.script()).await?;
+        let kept = cx.change(&format!("moving {}", self.path), self.script()).await?;
         Ok(Output::new(format!("moved to {kept}")).with(Outputs { path: kept }))
     }
 }
 
 impl Reversible for SetAside {
     async fn undo(&self, cx: &Writer<'_>, running: &Self::Memo) -> Result<Output> {
-        cx.change(&format!("bringing back {}", self.path), self.undo_script()).await?;
-        undone(cx, running.as_ref(), format!("{} is back", self.path)).await
+        cx.change(&format!("restoring {}", self.path), self.undo_script()).await?;
+        undone(cx, running.as_ref(), format!("restored {}", self.path)).await
     }
 
     async fn verify_undo(&self, cx: &Writer<'_>, running: &Self::Memo, _: bool) -> Result<Output> {

@@ -15,13 +15,12 @@ use crate::operations::output::{Finding, Output};
 use crate::operations::running::{self, Running};
 use crate::shell::{Script, one_liner, script};
 
-/// Stops, starts or restarts a static pod, and waits until its processes agree.
-/// It refuses while kubelet is not running.
+/// Stops, starts or restarts a static pod, and waits for its processes. It refuses while kubelet is not running.
 #[derive(Deserialize, JsonSchema)]
 pub struct StaticPod {
-    /// The pod's name, which is also its manifest's without `.yaml`.
+    /// The manifest's file name without `.yaml`.
     name: String,
-    /// What it should be.
+    /// The desired state.
     state: State,
 }
 
@@ -95,7 +94,7 @@ impl Action for StaticPod {
         let running = Running::among(cx, &[&self.name]).await?;
         let step = match (is_enabled, self.state, running.has(&self.name)) {
             (true, State::Started, true) | (false, State::Stopped, false) => {
-                return Ok(Finding::settled(format!("{} is as wanted", self.name)));
+                return Ok(Finding::settled(format!("{} is already in the desired state", self.name)));
             }
             (_, State::Stopped, _) => Move::Stop,
             (true, _, _) => Move::Restart,
@@ -126,7 +125,7 @@ impl Reversible for StaticPod {
     }
 
     async fn verify_undo(&self, cx: &Writer<'_>, memo: &Memo, host_changed_since: bool) -> Result<Output> {
-        let Memo::Running { running, .. } = memo else { return Ok(Output::new("it was not running before")) };
+        let Memo::Running { running, .. } = memo else { return Ok(Output::new("the pod was not running before")) };
         // It may have read files that have been put back since.
         if host_changed_since {
             self.run(cx, Move::Restart).await?;

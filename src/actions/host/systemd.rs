@@ -11,13 +11,13 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner, script};
 
-/// Starts, stops, restarts, enables or disables a unit. A unit that is started must still be running a second later.
-/// If a rollback also puts back earlier changes to the host, it then restarts the unit, which may have read them.
+/// Starts, stops, restarts, enables or disables a unit. A started unit must still be running a second later. A rollback
+/// that also undoes earlier changes on the host restarts the unit afterwards.
 #[derive(Deserialize, JsonSchema)]
 pub struct Unit {
     /// The unit.
     name: String,
-    /// What it should be now.
+    /// The desired state.
     state: Option<State>,
     /// Whether it should start at boot.
     enabled: Option<bool>,
@@ -82,7 +82,7 @@ impl Action for Unit {
             verbs.back.push(back.to_owned());
         }
         if verbs.forward.is_empty() {
-            return Ok(Finding::settled(format!("{} is as wanted", self.name)));
+            return Ok(Finding::settled(format!("{} is already in the desired state", self.name)));
         }
         if starts(&verbs.back) && !(has(&["ActiveState=active"]) && has(&["NRestarts=0"])) {
             verbs.was_failing = cx.inspect(one_liner!(r#"unit_stays_up "$UNIT""#, UNIT = self.name)).await?.rc != 0;

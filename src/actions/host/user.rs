@@ -24,7 +24,7 @@ pub async fn require_known(cx: &Reader<'_>) -> Result<()> {
     match cx.inspect(look).await?.rc {
         0 => Ok(()),
         NO_RUNUSER => {
-            Err(Fault::new("`become_user` needs `runuser`, which this host lacks").hint("install util-linux"))
+            Err(Fault::new("`become_user` needs `runuser`, which is missing on this host").hint("install util-linux"))
         }
         _ => Err(Fault::new(format!("this host has no user `{user}`"))
             .hint("correct `become_user`, or create the user in an earlier step")),

@@ -9,6 +9,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets;
+use crate::model::shell::quote;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -17,10 +18,10 @@ use crate::shell::{Script, one_liner, script};
 use crate::transport::host::Command;
 use crate::transport::ssh::shell::Exit;
 
-/// Writes a text file whole or not at all. The old one is kept on the host.
+/// Writes a text file atomically. The old one is backed up on the host.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteFile {
-    /// An absolute path, in a folder that exists.
+    /// An absolute path; its directory must exist.
     path: String,
     /// The whole text. Give exactly one of this, `src` and `template`.
     // The engine fills it in from either of those.
@@ -30,7 +31,7 @@ pub struct WriteFile {
     src: Option<String>,
     /// A Jinja file to render for each host, relative to the runbook's directory.
     template: Option<String>,
-    /// In octal. An existing file keeps its mode; a new one gets 0644, or 0600 if it holds a secret.
+    /// In octal. An existing file keeps its mode; a new one gets 0644, or 0600 if it contains a secret.
     mode: Option<String>,
     /// `user` or `user:group`.
     owner: Option<String>,
@@ -151,10 +152,10 @@ impl WriteFile {
         let unshown = |reason| Diff::unshown(&self.path, reason, &[present.map_or("", |it| &it.sha256), &self.content]);
         match present.map_or(Some(""), |present| present.content.as_deref()) {
             _ if present.map_or(mode, |present| present.mode & mode) & READABLE_BY_OTHERS == 0 => {
-                unshown("no diff is shown of a file that others cannot read")
+                unshown("no diff is shown: the file is not world-readable")
             }
             Some(before) if self.content.len() <= LARGEST_DIFF => Diff::new(&self.path, before, &self.content),
-            _ => unshown("no diff is shown of a file over 256 KiB"),
+            _ => unshown("no diff is shown: the file is over 256 KiB"),
         }
     }
 }
@@ -189,10 +190,10 @@ impl Action for WriteFile {
         if let Some(owner) =
             self.owner.as_ref().filter(|owner| !present.as_ref().is_some_and(|it| it.belongs_to(owner)))
         {
-            parts.push(format!("give {} to {owner}", self.path));
+            parts.push(format!("set the owner of {} to {owner}", self.path));
         }
         if parts.is_empty() {
-            return Ok(Finding::settled(format!("{} is as wanted", self.path)));
+            return Ok(Finding::settled(format!("{} is up to date", self.path)));
         }
         if let Some(user) = user::of(cx) {
             require_writable(cx, path, user).await?;
@@ -218,11 +219,16 @@ impl Action for WriteFile {
 impl Reversible for WriteFile {
     async fn undo(&self, cx: &Writer<'_>, target: &Target) -> Result<Output> {
         let kept = cx.change(&format!("restoring {}", self.path), self.undo_script(target)).await?;
-        let output = undone(cx, target.running.as_ref(), format!("{} is as it was", self.path)).await?;
+        let output = undone(cx, target.running.as_ref(), format!("restored {}", self.path)).await?;
         let host = &cx.host()?.name;
-        Ok(output.leaving(
-            (!kept.is_empty()).then(|| format!("{} had changed again on {host}; that text is in {kept}", self.path)),
-        ))
+        Ok(output.leaving((!kept.is_empty()).then(|| {
+            format!(
+                "{} was edited on {host} after this run wrote it, and the rollback undid that edit too. To read \
+                 the edited file, run on {host}:\n  sudo cat {}",
+                self.path,
+                quote(&kept)
+            )
+        })))
     }
 
     async fn verify_undo(&self, cx: &Writer<'_>, target: &Target, _: bool) -> Result<Output> {

@@ -11,11 +11,11 @@ use crate::operations::output::Output;
 use crate::operations::running::{self, API_SERVER};
 use crate::transport::kube::ApiServer;
 
-/// Requires an API server that passes `/readyz`. Where this run has changed a server's manifest or restarted it, that
-/// server must be ready too, in a new process; it gets 2 minutes by default.
+/// Requires an API server that passes `/readyz`. Any that this run reconfigured or restarted must also be ready, in a
+/// new process, within 2 minutes by default.
 #[derive(Deserialize, JsonSchema)]
 pub struct ApiReady {
-    /// The host whose server must be ready. By default it is the step's host, if that has one; else any will do.
+    /// The API server's host. By default the step's host if it has one, otherwise any.
     host: Option<HostName>,
 }
 

@@ -13,7 +13,7 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::cordon::{set_cordon, verb};
 use crate::operations::output::{Finding, Output};
 
-/// Closes a node to new pods (`kube.cordon`), or opens it again (`kube.uncordon`).
+/// Marks a node unschedulable (`kube.cordon`) or schedulable (`kube.uncordon`).
 #[derive(Deserialize, JsonSchema)]
 pub struct Cordon<const CLOSED: bool> {
     /// An inventory host, or a Node's name.

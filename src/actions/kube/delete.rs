@@ -49,7 +49,7 @@ impl Action for Delete {
         Ok(match Edit::new(&path, Some(object), None).finding("delete", &self.reference) {
             Finding::Needed(mut change, edit) => {
                 if cascades {
-                    change.notes.push("an undo brings back the object, but not what it held".to_owned());
+                    change.notes.push("a rollback recreates the object, but not its contents".to_owned());
                 }
                 Finding::Needed(change, DeletedObject { uid, cascades, edit })
             }
@@ -69,8 +69,9 @@ impl Action for Delete {
 
 impl Reversible for Delete {
     async fn undo(&self, cx: &Writer<'_>, deleted: &DeletedObject) -> Result<Output> {
-        let lost =
-            deleted.cascades.then(|| format!("Restore what {} held: the object is back, but empty", self.reference));
+        let lost = deleted
+            .cascades
+            .then(|| format!("Restore the contents of {}: the object was recreated, but is empty", self.reference));
         Ok(deleted.edit.take_back(cx).await?.leaving(lost))
     }
 }

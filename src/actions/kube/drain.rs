@@ -29,7 +29,7 @@ pub struct Drain {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The pods that it has evicted, as `namespace/name`.
+    /// The evicted pods, as `namespace/name`.
     evicted: Vec<String>,
     /// Whether the node was cordoned before.
     was_cordoned: bool,
@@ -89,9 +89,9 @@ impl Action for Drain {
         }
         let mut change = Change::new(format!("cordon {} and evict its pods", before.node));
         change.notes.push(if pods.is_empty() {
-            "it has none to evict now".to_owned()
+            "it has no pods to evict now".to_owned()
         } else {
-            format!("now: {}", text::list(&before.pods))
+            format!("pods to evict now: {}", text::list(&before.pods))
         });
         change.notes.extend(budget_warnings(cx, &pods).await?);
         Ok(Finding::Needed(change, before))
@@ -115,7 +115,7 @@ impl Action for Drain {
                 };
             let held: Vec<Pod> =
                 staying.iter().zip(accepted).filter(|(_, accepted)| !accepted).map(|(pod, _)| pod.clone()).collect();
-            let hint = "add replicas or relax the budget; pods are never deleted past it";
+            let hint = "add replicas or relax the budget; runbook never overrides a disruption budget";
             Fault::all(budget_warnings(cx, &held).await?.into_iter().map(|warning| Fault::new(warning).hint(hint)))?;
             // A silent kubelet never confirms that its pods have ended.
             let awaited = [staying, if nodes::is_ready(&node).is_some() { leaving } else { Vec::new() }].concat();
@@ -144,9 +144,13 @@ impl Reversible for Drain {
                 .collect::<Vec<_>>(),
         );
         let evicted: Vec<&String> = before.pods.iter().filter(|pod| !present.contains(pod)).collect();
-        Ok(output.leaving(
-            (!evicted.is_empty())
-                .then(|| format!("Evicted from {}, and not brought back: {}", before.node, text::list(&evicted))),
-        ))
+        Ok(output.leaving((!evicted.is_empty()).then(|| {
+            format!(
+                "These pods were evicted from {}, and a rollback does not move them back: {}. Check that they \
+                 run elsewhere:\n  kubectl get pods -A -o wide",
+                before.node,
+                text::list(&evicted)
+            )
+        })))
     }
 }

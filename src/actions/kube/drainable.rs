@@ -16,7 +16,7 @@ use crate::operations::output::Output;
 pub struct Drainable {
     #[serde(flatten)]
     eviction: Eviction,
-    /// Also require that no disruption budget holds a pod back now.
+    /// Also require that no disruption budget blocks an eviction now.
     #[serde(default)]
     within_budgets: bool,
 }

@@ -13,7 +13,7 @@ use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 
-/// Deletes the API's copies of the static pods of hosts that are gone. kubeadm would find etcd's endpoints in them.
+/// Deletes the mirror pods of hosts that are gone, as kubeadm reads etcd's endpoints from them.
 #[derive(Deserialize, JsonSchema)]
 pub struct DropMirrorPods {
     /// The hosts that are gone.
@@ -35,7 +35,7 @@ impl Action for DropMirrorPods {
             paths.extend(mirrors.map(|pod| pod_path(&pod)));
         }
         Ok(if paths.is_empty() {
-            Finding::settled("no mirror pod is stale")
+            Finding::settled("there are no stale mirror pods")
         } else {
             Finding::Needed(Change::new(format!("delete the mirror pods of {}", text::list(&self.nodes))), paths)
         })

@@ -16,7 +16,7 @@ use crate::operations::context::Reader;
 pub struct Eviction {
     /// An inventory host, or a Node's name.
     pub node: String,
-    /// Also evict pods that no controller would start again.
+    /// Also evict pods that have no controller.
     #[serde(default)]
     force: bool,
     /// Also evict pods with emptyDir volumes, whose data is lost.
@@ -42,7 +42,7 @@ impl Eviction {
                 Verdict::Leave => {}
                 Verdict::Refuse(reason, argument) => faults.push(
                     Fault::new(format!("pod {} on {node} cannot be evicted: {reason}", qualified_name(&pod.metadata)))
-                        .hint(format!("move it yourself, or accept that with {argument}=true")),
+                        .hint(format!("move it yourself, or evict it anyway with {argument}=true")),
                 ),
             }
         }

@@ -14,7 +14,7 @@ use crate::operations::running;
 
 const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
 
-/// Waits until the controller-manager and the scheduler each have a leader that is seen to renew its Lease.
+/// Waits until the controller-manager and the scheduler each renew their leader Lease.
 #[derive(Deserialize, JsonSchema)]
 pub struct LeadersRenew {}
 
@@ -31,9 +31,9 @@ impl Query for LeadersRenew {
             let first = cx.wait(120, spec).await?;
             cx.wait(120, async || {
                 let now = spec().await?;
-                require(now != first, || format!("no {name} renews its Lease"))?;
+                require(now != first, || format!("no {name} has renewed the leader Lease"))?;
                 let holder = now.and_then(|spec| spec.holder_identity).unwrap_or_default();
-                Ok(format!("{name} leads on {}", holder.split('_').next().unwrap_or_default()))
+                Ok(format!("the {name} leader is on {}", holder.split('_').next().unwrap_or_default()))
             })
             .await
         };

@@ -13,6 +13,7 @@ use crate::formats::{nodes, objects};
 use crate::layout::paths::KUBELET_LOG;
 use crate::model::fault::Result;
 use crate::model::name::HostName;
+use crate::model::shell::quote;
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
@@ -20,11 +21,11 @@ use crate::operations::output::Output;
 /// Waits until nodes are Ready and renew their Leases. A Node stays Ready for a while after its kubelet is cut off.
 #[derive(Deserialize, JsonSchema)]
 pub struct NodesReady {
-    /// The hosts that must be; every node by default. Others that are not Ready are listed for a person.
+    /// The hosts to wait for; all by default. Other NotReady nodes become manual follow-ups.
     hosts: Option<Vec<HostName>>,
-    /// The boot that they must report.
+    /// The boot ID they must report.
     boot_id: Option<String>,
-    /// The release of kubelet that they must report.
+    /// The kubelet version they must report.
     kubelet: Option<String>,
 }
 
@@ -73,8 +74,12 @@ impl Query for NodesReady {
                 .map_err(|fault| fault.hint(format!("read {KUBELET_LOG} there")))?;
             // In a batch, the others may be at work too.
             let is_about_one = self.boot_id.is_some() || self.kubelet.is_some();
-            let follow_ups =
-                unwell.iter().filter(|_| !is_about_one).map(|name| format!("Look at the node {name}: it is not Ready"));
+            let follow_ups = unwell.iter().filter(|_| !is_about_one).map(|name| {
+                format!(
+                    "Check the node {name}: it is not Ready, or is not renewing its Lease:\n  kubectl describe node {}",
+                    quote(name)
+                )
+            });
             Ok(Output::new(format!(
                 "{} of {} nodes are Ready and renew their Leases",
                 all.len() - unwell.len(),

@@ -20,7 +20,7 @@ pub struct Patch {
     reference: Reference,
     /// The patch.
     patch: Value,
-    /// How to read it; `merge` by default.
+    /// The patch type; `merge` by default.
     #[serde(default, rename = "type")]
     #[schemars(with = "Option<PatchKind>")]
     style: PatchKind,

@@ -28,7 +28,7 @@ use crate::operations::output::{Finding, Output};
 pub struct RemoveNode {
     /// An inventory host, or a Node's name.
     node: String,
-    /// Hosts that the operator declares off. An unreachable one with StatefulSet pods or volumes must be among them.
+    /// Hosts that you confirm are off. Required for an unreachable one with StatefulSet pods or volumes.
     #[serde(default)]
     fenced: Vec<HostName>,
 }
@@ -104,7 +104,7 @@ impl Action for RemoveNode {
         remains.extend(identities.iter().map(|lease| format!("{SYSTEM_LEASES}/{}", objects::name(&lease.metadata))));
         futures::future::try_join_all(remains.iter().map(|path| cx.delete(path, &at_once))).await?;
         let follow_up = format!(
-            "Give any successor these labels and taints of {name}, if they still apply: {}",
+            "If you replace {name}, give the new node whichever of these labels and taints still apply: {}",
             text::list_some(&removal.markings, 50)
         );
         Ok(Output::new(format!("deleted the Node {name}")).leaving((!removal.markings.is_empty()).then_some(follow_up)))

@@ -14,8 +14,8 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::daemon_pods::{DaemonPod, DaemonSet};
 use crate::operations::output::{Finding, Output};
 
-/// Deletes a DaemonSet's pods all at once, and waits for their successors.
-/// Unlike a rollout, a dead node cannot stall this.
+/// Deletes all of a DaemonSet's pods at once, and waits for new ones. Unlike a rollout, it does not stall on a dead
+/// node.
 #[derive(Deserialize, JsonSchema)]
 pub struct RestartPods {
     /// The DaemonSet's namespace.

@@ -47,7 +47,8 @@ impl Taint {
             let patch =
                 json!({"metadata": {"resourceVersion": current.metadata.resource_version}, "spec": {"taints": taints}});
             let reply = cx.write(&node_path(node), Write::Patch(PatchKind::Merge, &patch)).await?;
-            require(reply.status != 409, || format!("{node} keeps changing")).map(|()| reply)
+            require(reply.status != 409, || format!("the Node {node} keeps being updated by another client"))
+                .map(|()| reply)
         })
         .await?
         .ok()
@@ -82,12 +83,12 @@ impl Action for Taint {
         }
         let mut change = Change::new(format!(
             "{} the taint {} on {}",
-            if self.remove { "remove" } else { "put" },
+            if self.remove { "remove" } else { "add" },
             self.taint,
             node.name()
         ));
         if wanted.effect == "NoExecute" {
-            change.notes.push("putting this taint on, now or in a rollback, evicts pods".to_owned());
+            change.notes.push("adding this taint, now or in a rollback, evicts pods".to_owned());
         }
         Ok(Finding::Needed(change, Before { node: nodes::name_of(&node), taint: held }))
     }
@@ -102,6 +103,6 @@ impl Reversible for Taint {
     async fn undo(&self, cx: &Writer<'_>, before: &Before) -> Result<Output> {
         self.set(cx, &before.node, before.taint.clone())
             .await
-            .map(|()| Output::new(format!("the taints of {} are as they were", before.node)))
+            .map(|()| Output::new(format!("restored the taints of {}", before.node)))
     }
 }

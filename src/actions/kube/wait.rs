@@ -49,8 +49,11 @@ impl Query for Wait {
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
         let path = self.reference.query(cx.cluster, self.selector.as_deref()).await?;
-        let goal =
-            if self.deleted { "gone" } else { self.condition.as_deref().or(self.phase.as_deref()).unwrap_or("there") };
+        let goal = if self.deleted {
+            "gone"
+        } else {
+            self.condition.as_deref().or(self.phase.as_deref()).unwrap_or("present")
+        };
         cx.wait(120, async || {
             let objects = fetch(cx.cluster, &path).await?;
             require(self.deleted || !objects.is_empty(), || format!("there is no {}", self.reference))?;

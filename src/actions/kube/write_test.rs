@@ -16,8 +16,7 @@ use crate::transport::kube::Write;
 
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
-/// Proves one API server: it stores an object of its own, reads it through the cluster, deletes it, and decrypts a
-/// Secret.
+/// Tests one API server: writes a test object, reads it through the cluster, deletes it, and decrypts a Secret.
 #[derive(Deserialize, JsonSchema)]
 pub struct WriteTest {
     /// The host whose API server is tested; any ready one by default.

@@ -42,13 +42,13 @@ impl Named {
 pub(super) fn verdict(pod: &Pod) -> Result<String> {
     let name = qualified_name(&pod.metadata);
     let status = pod.status.clone().unwrap_or_default();
-    let node = node_of(pod).ok_or_else(|| Fault::new(format!("{name} has no node")))?;
+    let node = node_of(pod).ok_or_else(|| Fault::new(format!("{name} is not scheduled")))?;
     match (status.phase.as_deref().unwrap_or("Pending"), waiting_reason(pod)) {
         ("Running" | "Succeeded", None) => Ok(format!("{name} runs on {node}")),
         (phase, waiting) => {
             let why = waiting.or(status.message.clone()).unwrap_or(phase.to_owned());
-            Err(Fault::new(format!("{name} has the node {node}, and does not run: {why}"))
-                .hint("no taint is in its way; read its events with `kubectl describe pod`"))
+            Err(Fault::new(format!("{name} is scheduled on {node}, but is not running: {why}"))
+                .hint("no taint blocks it; read its events with `kubectl describe pod`"))
         }
     }
 }

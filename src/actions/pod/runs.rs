@@ -10,12 +10,12 @@ use crate::model::fault::Result;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that a pod runs, or has run to its end. With a `timeout` it waits, and says what the pod waits for.
+/// Requires that a pod is running or has completed. With a `timeout` it waits, and says what the pod waits for.
 #[derive(Deserialize, JsonSchema)]
 pub struct Runs {
     #[serde(flatten)]
     named: Named,
-    /// Ask only that it has a node.
+    /// Only require it to be scheduled.
     #[serde(default)]
     only_scheduled: bool,
 }
@@ -29,7 +29,7 @@ impl Query for Runs {
         let look = async || {
             let pod = self.named.get(cx.cluster).await?;
             match node_of(&pod).filter(|_| self.only_scheduled) {
-                Some(node) => Ok(format!("it has the node {node}")),
+                Some(node) => Ok(format!("the pod is scheduled on {node}")),
                 None => verdict(&pod),
             }
         };

@@ -12,7 +12,7 @@ use crate::model::fault::Result;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Tells why each node is refused to a pod.
+/// Shows why a pod does not fit each node.
 #[derive(Deserialize, JsonSchema)]
 pub struct WhyPending {
     #[serde(flatten)]
@@ -21,7 +21,7 @@ pub struct WhyPending {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The nodes on which nothing that is modelled stands in its way.
+    /// The nodes that pass every check that runbook makes.
     fits: Vec<String>,
 }
 
@@ -33,11 +33,11 @@ impl Query for WhyPending {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let (pod, scheduling) = futures::try_join!(self.named.get(cx.cluster), scheduling::read(cx.cluster))?;
         if let Some(node) = node_of(&pod) {
-            return Ok(Output::new(format!("{} has the node {node}", qualified_name(&pod.metadata)))
+            return Ok(Output::new(format!("{} is scheduled on {node}", qualified_name(&pod.metadata)))
                 .with(Outputs { fits: vec![node.to_owned()] }));
         }
         let fit = scheduling.fit(&pod);
-        Ok(Output::new(format!("{} has no node\n{}", qualified_name(&pod.metadata), fit.table(usize::MAX)))
+        Ok(Output::new(format!("{} is not scheduled\n{}", qualified_name(&pod.metadata), fit.table(usize::MAX)))
             .with(Outputs { fits: fit.open_nodes().into_iter().map(str::to_owned).collect() }))
     }
 }

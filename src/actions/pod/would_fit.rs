@@ -15,15 +15,15 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that a pod fits no node now, and would fit this one without exactly these taints. None may be a control
-/// plane's or a controller's.
+/// Requires that a pod fits no node now, and would fit this one without exactly these taints. Control-plane and
+/// controller taints are refused.
 #[derive(Deserialize, JsonSchema)]
 pub struct WouldFit {
     #[serde(flatten)]
     named: Named,
     /// An inventory host, or a Node's name.
     node: Option<String>,
-    /// `key=value:Effect`, or several with commas between them.
+    /// `key=value:Effect`, comma-separated if several.
     without: Option<String>,
 }
 
@@ -41,7 +41,9 @@ fn proposal(fit: &Fit) -> String {
             let [node, taint] = [format!("node={}", best.node), format!("taint={}", best.taint_list())];
             format!("the smallest change that lets it fit is -e {} -e {}", quote(&node), quote(&taint))
         }
-        None => "removing taints cannot help; mend one node's reasons, or the pod".to_owned(),
+        None => {
+            "removing taints cannot help; fix what blocks the pod on one of the nodes, or change the pod".to_owned()
+        }
     }
 }
 
@@ -60,7 +62,7 @@ fn named(word: &str, node: &str, held: &[Taint]) -> Result<Taint> {
     match taints::protection(taint) {
         Some(why) => {
             Err(Fault::new(format!("{word} is never removed: {why}"))
-                .hint("give the pod a toleration, or mend the node"))
+                .hint("give the pod a toleration, or fix the node"))
         }
         None => Ok(taint.clone()),
     }
@@ -69,15 +71,15 @@ fn named(word: &str, node: &str, held: &[Taint]) -> Result<Taint> {
 fn judge(fit: &Fit, node: &str, chosen: &[Taint]) -> Result<()> {
     let refuse = |why: String| Err(Fault::new(why).hint(proposal(fit)));
     let Some(verdict) = fit.verdicts.iter().find(|verdict| verdict.node == node) else {
-        return refuse(format!("the node {node} has gone"));
+        return refuse(format!("the node {node} no longer exists"));
     };
     let kept = verdict.taints.iter().filter(|taint| !chosen.contains(taint));
     let left: Vec<String> = kept.map(|taint| format!("taint {}", taints::spelled(taint))).collect();
     let left = [left, verdict.others.clone(), fit.holds.clone()].concat();
     match chosen.iter().find(|taint| !verdict.taints.contains(taint)) {
-        Some(idle) => refuse(format!("{} is not in the pod's way", taints::spelled(idle))),
+        Some(idle) => refuse(format!("{} does not block the pod", taints::spelled(idle))),
         None if left.is_empty() => Ok(()),
-        None => refuse(format!("{node} would still be refused: {}", left.join("; "))),
+        None => refuse(format!("the pod still would not fit {node}: {}", left.join("; "))),
     }
 }
 
@@ -98,8 +100,8 @@ impl Query for WouldFit {
         if let open @ [_, ..] = &fit.open_nodes()[..]
             && (fit.unmodelled.is_empty() || self.without.is_none())
         {
-            return Err(Fault::new(format!("nothing that is modelled keeps the pod from {}", text::list(open)))
-                .hint("see that the scheduler runs, and read the pod's events with `kubectl describe pod`"));
+            return Err(Fault::new(format!("nothing that runbook checks keeps the pod off {}", text::list(open)))
+                .hint("check that the scheduler is running, and read the pod's events with `kubectl describe pod`"));
         }
         let (Some(node), Some(without)) = (&self.node, &self.without) else {
             return Err(Fault::new("a taint is removed only if you name it and its node").hint(proposal(&fit)));
@@ -110,8 +112,8 @@ impl Query for WouldFit {
         let chosen = chosen?;
         judge(&fit, node.name(), &chosen)?;
         let spelled: indexmap::IndexSet<String> = chosen.iter().map(taints::spelled).collect();
-        let doubt = if fit.unmodelled.is_empty() { "" } else { ", as far as that is modelled" };
-        let summary = format!("without {}, it fits {}{doubt}", text::list(&Vec::from_iter(&spelled)), node.name());
+        let doubt = if fit.unmodelled.is_empty() { "" } else { ", as far as runbook can check" };
+        let summary = format!("without {}, the pod fits {}{doubt}", text::list(&Vec::from_iter(&spelled)), node.name());
         Ok(Output::new(summary)
             .with(Outputs { node: Some(node.name().to_owned()), taints: spelled.into_iter().collect() }))
     }
@@ -138,7 +140,7 @@ mod tests {
         for (at, word, cause) in [
             (2, "web=yes:NoExecute", "w2 has no taint"),
             (2, "web", "w2 has no taint"),
-            (2, "slow:PreferNoSchedule", "not in the pod's way"),
+            (2, "slow:PreferNoSchedule", "does not block the pod"),
             (0, "node-role.kubernetes.io/control-plane:NoSchedule", "never removed"),
         ] {
             assert!(attempt(at, word).unwrap_err().contains(cause), "{word}");

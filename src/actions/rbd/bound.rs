@@ -12,7 +12,7 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that claims exist and are Bound. With a `timeout` it waits, and quotes the provisioner.
+/// Requires that PVCs exist and are Bound. With a `timeout` it waits, and quotes the provisioner.
 #[derive(Deserialize, JsonSchema)]
 pub struct Bound {
     /// Each as `namespace/name`; by default, all that wait for the rbd provisioner.
@@ -27,7 +27,7 @@ impl Bound {
         let late: Vec<&String> = wanted.iter().filter(|name| !find(name).is_some_and(is_bound)).collect();
         let Some(first) = late.iter().min_by_key(|name| find(name).is_none()) else {
             return Ok(Output::new(if wanted.is_empty() {
-                "none is Pending".to_owned()
+                "no PVC is Pending".to_owned()
             } else {
                 format!("Bound: {}", text::list(&wanted))
             }));
@@ -39,8 +39,10 @@ impl Bound {
                 let said = rbd::failure(&failures, claim).map(|said| format!("; its last event: {said}"));
                 Fault::new(format!("{progress}, and {first} is not{}", said.unwrap_or_default()))
             }
-            None => Fault::new(format!("{progress}, and {first} is not there yet"))
-                .hint("a StatefulSet makes it once the pod before is Ready, for which that pod's node needs rbd too"),
+            None => Fault::new(format!("{progress}, and {first} does not exist yet")).hint(
+                "a StatefulSet creates this PVC once its previous pod is Ready, \
+                 and that pod's node needs the rbd binary too",
+            ),
         })
     }
 }

@@ -11,10 +11,10 @@ use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 
-/// Lists the claims that wait for the rbd provisioner, with those that their StatefulSets will make later.
+/// Lists the PVCs that wait for the rbd provisioner, and those their StatefulSets will create.
 #[derive(Deserialize, JsonSchema)]
 pub struct Claims {
-    /// Do not fail where a working provisioner would delete the images of released volumes.
+    /// Pass even if a working provisioner would delete the images of Released PVs.
     #[serde(default)]
     delete_released: bool,
 }
@@ -36,14 +36,18 @@ impl Query for Claims {
             futures::try_join!(storage::read(cx.cluster), cx.cluster.list("/apis/apps/v1/statefulsets"))?;
         let claims = Vec::from_iter(rbd::awaited(&storage, &sets));
         let to_be_deleted = rbd::to_be_deleted(&storage);
-        let mut summary = if claims.is_empty() { "none is Pending".to_owned() } else { text::list(&claims) };
+        let mut summary = if claims.is_empty() { "no PVC is Pending".to_owned() } else { text::list(&claims) };
         if !to_be_deleted.is_empty() {
             let loss = format!(
-                "with rbd at hand, it will DELETE the images of these released volumes, as their policy asks: {}",
+                "once it has rbd, the provisioner will DELETE the images of these Released PVs, as their reclaim \
+                 policy says: {}",
                 text::list(&to_be_deleted)
             );
             require(self.delete_released, || loss.clone()).map_err(|fault| {
-                fault.hint("set those that you need to `Retain`; if the rest may go, add -e delete_released=true")
+                fault.hint(
+                    "set the reclaim policy of the PVs that you need to `Retain`; \
+                     if the rest may be deleted, add -e delete_released=true",
+                )
             })?;
             summary += &format!("\n{loss}");
         }

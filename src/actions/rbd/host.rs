@@ -19,10 +19,10 @@ use crate::operations::context::Reader;
 use crate::operations::output::Output;
 use crate::shell::script;
 
-/// Chooses a control plane that has `rbd`, and proves that it gets into the pool of each class that a claim waits for.
+/// Chooses a control-plane node that has `rbd`, and verifies its access to each Pending PVC's pool.
 #[derive(Deserialize, JsonSchema)]
 pub struct ChooseHost {
-    /// The one to take.
+    /// The host to use.
     prefer: Option<HostName>,
 }
 
@@ -40,20 +40,24 @@ impl ChooseHost {
         let kept = instances.iter().find(|(_, instance)| instance.has_unit).map(|(host, _)| host);
         if let Some((kept, _)) = kept.zip(self.prefer.as_ref()).filter(|(kept, preferred)| kept != preferred) {
             return Err(Fault::new(format!("the controller-manager already runs on the host {kept}"))
-                .hint("name that host, or none"));
+                .hint("name that host, or leave the host out"));
         }
         let allowed: Vec<&HostName> =
             all.iter().copied().filter(|host| kept.or(self.prefer.as_ref()).is_none_or(|one| one == *host)).collect();
         match allowed.iter().copied().filter(|host| instances[*host].has_rbd).collect::<Vec<_>>() {
             _ if all.is_empty() => Err(Fault::new(
-                "no control plane in reach has the controller-manager as a static pod",
+                "no reachable control-plane node has the controller-manager as a static pod",
             )
-            .hint("give an inventory with the control planes; only kubeadm's and Kubespray's layouts are supported")),
+            .hint(
+                "give an inventory with the control-plane nodes; only kubeadm's and Kubespray's layouts are supported",
+            )),
             _ if allowed.is_empty() => {
-                Err(Fault::unknown("working control plane", self.prefer.as_deref().unwrap_or_default(), all))
+                Err(Fault::unknown("working control-plane node", self.prefer.as_deref().unwrap_or_default(), all))
             }
-            none if none.is_empty() => Err(Fault::new(format!("there is no rbd on {}", text::list(&allowed)))
-                .hint("install ceph-common on one control plane")),
+            none if none.is_empty() => {
+                Err(Fault::new(format!("the rbd binary is missing on {}", text::list(&allowed)))
+                    .hint("install ceph-common on one control-plane node"))
+            }
             able => Ok(able),
         }
     }
@@ -69,8 +73,9 @@ async fn enter_pool(cx: &Reader<'_>, host: &HostName, class: &StorageClass) -> R
             .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
             .map(|(_, value)| value.as_str())
     };
-    let broken =
-        |why: String| Fault::new(format!("the StorageClass {} {why}", name(&class.metadata))).hint("mend that first");
+    let broken = |why: String| {
+        Fault::new(format!("the StorageClass {} {why}", name(&class.metadata))).hint("fix the StorageClass first")
+    };
     let required = |wanted: &str| parameter(wanted).ok_or_else(|| broken(format!("has no `{wanted}`")));
     let monitors = required("monitors")?;
     let secret_name = required("adminSecretName")?;
@@ -124,7 +129,7 @@ impl Query for ChooseHost {
         for host in self.candidates(&instances)? {
             match futures::future::try_join_all(classes.values().map(|class| enter_pool(cx, host, class))).await {
                 Ok(pools) => {
-                    let proof: String = pools.iter().map(|pool| format!(", and gets into the pool {pool}")).collect();
+                    let proof: String = pools.iter().map(|pool| format!(", and can access the pool {pool}")).collect();
                     let others = instances.keys().filter(|other| *other != host).cloned().collect();
                     return Ok(
                         Output::new(format!("{host} has rbd{proof}")).with(Outputs { host: host.clone(), others })

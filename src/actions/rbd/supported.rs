@@ -13,7 +13,7 @@ use crate::operations::output::Output;
 
 const GATES: [&str; 2] = ["CSIMigrationRBD", "InTreePluginRBDUnregister"];
 
-/// Requires a release that still has the rbd provisioner, and that no feature gate has switched it off.
+/// Requires a version that still has the rbd provisioner, and that no feature gate disables it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Supported {}
 
@@ -34,9 +34,9 @@ impl Query for Supported {
             let settings = gates.split(',').filter_map(|setting| setting.split_once('='));
             let mut set = settings.filter(|(_, value)| text::boolean(value) == Some(true)).map(|(gate, _)| gate.trim());
             if let Some(gate) = set.find(|gate| GATES.contains(gate)) {
-                return Err(Fault::new(format!("{gate} switches the rbd provisioner off on {host}")).hint(USE_CSI));
+                return Err(Fault::new(format!("{gate} disables the rbd provisioner on {host}")).hint(USE_CSI));
             }
         }
-        Ok(Output::new(format!("Kubernetes {version} has it")))
+        Ok(Output::new(format!("Kubernetes {version} has the rbd provisioner")))
     }
 }

@@ -14,7 +14,7 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Makes nginx-proxy again from another image, with the same settings. The old container is kept, stopped.
+/// Recreates nginx-proxy from another image, with the same settings. The old container is kept, stopped.
 #[derive(Deserialize, JsonSchema)]
 pub struct Recreate {
     /// An image that the host has.
@@ -59,11 +59,11 @@ impl Action for Recreate {
             .container
             .ok_or_else(|| Fault::new("there is no container nginx-proxy").hint(ProxyProblem::NoContainer.advice()))?;
         if old.image_name() == self.image {
-            return Ok(Finding::settled(format!("nginx-proxy is of {}", self.image)));
+            return Ok(Finding::settled(format!("nginx-proxy uses the image {}", self.image)));
         }
         let inherited = inspect_image(cx, cx.host()?, &old.image).await?.unwrap_or_default();
         let change = Change::new(format!(
-            "make nginx-proxy again from {} instead of {}, and keep the old one stopped",
+            "recreate nginx-proxy from {} instead of {}, and keep the old one stopped",
             self.image,
             old.image_name()
         ));
@@ -81,8 +81,8 @@ impl Action for Recreate {
         // RKE deletes what is named old-nginx-proxy.
         let kept = format!("nginx-proxy-before-{}", cx.job.run);
         let script = script!("scripts/replace-container.sh", OLD = swap.old, KEPT = kept);
-        change(cx, "making the container", script.stdin(swap.request.to_string())).await?;
-        Ok(Output::new(format!("nginx-proxy is of {}; the old one is {kept}", self.image)))
+        change(cx, "creating the container", script.stdin(swap.request.to_string())).await?;
+        Ok(Output::new(format!("nginx-proxy uses the image {}; the old one is {kept}", self.image)))
     }
 }
 
@@ -94,11 +94,11 @@ impl Reversible for Recreate {
             RESTART_POLICY = swap.restart_policy,
             WAS_RUNNING = swap.was_running
         );
-        change(cx, "bringing the old container back", script).await?;
+        change(cx, "restoring the old container", script).await?;
         let host = cx.host()?;
         let is_back = cx.wait(20, async || swap.require_undone(&rke1::read_proxy(cx.cluster, host).await?)).await;
         let hint = format!("read `docker logs nginx-proxy` on {}, fix the cause, and roll back again", host.name);
         is_back.map_err(|fault| fault.hint(hint))?;
-        Ok(Output::new("the old nginx-proxy is back"))
+        Ok(Output::new("restored the old nginx-proxy"))
     }
 }

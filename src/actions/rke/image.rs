@@ -18,15 +18,14 @@ use crate::shell::{one_liner, script};
 /// Marks an image as ours, with the hash of its confd.
 const LABEL: &str = "runbook.confd.sha256";
 
-/// Gives a host a working proxy image under this name, and tries its confd in a container with no network.
+/// Gives a host a working proxy image under this name, and tests its confd in a container with no network.
 #[derive(Deserialize, JsonSchema)]
 pub struct Image {
     /// The image's name.
     name: String,
-    /// A confd on this machine, to lay over the image of a broken proxy.
-    /// A proxy that works keeps its own image, under both names.
+    /// A local confd binary to add to a broken proxy's image. A working proxy's image is only tagged.
     confd: Option<String>,
-    /// The image is a ready one, to be pulled if the host lacks it.
+    /// The image is prebuilt: pull it if it is missing.
     #[serde(default)]
     ready_made: bool,
 }
@@ -65,11 +64,13 @@ impl Action for Image {
                 .hint("choose a name with -e image=NAME:TAG"))
         };
         match (&present, &self.confd) {
-            (Some(image), _) if is_sound && image["Id"] == base => Ok(Finding::settled(format!("it has {name}"))),
-            (Some(_), _) if self.ready_made => needed(format!("try the confd in {name}"), ImageSource::Try),
-            (None, _) if self.ready_made => needed(format!("pull {name}, and try its confd"), ImageSource::Pull),
+            (Some(image), _) if is_sound && image["Id"] == base => {
+                Ok(Finding::settled(format!("the host has the image {name}")))
+            }
+            (Some(_), _) if self.ready_made => needed(format!("test the confd in {name}"), ImageSource::Try),
+            (None, _) if self.ready_made => needed(format!("pull {name}, and test its confd"), ImageSource::Pull),
             (None, _) if is_sound => {
-                needed(format!("give its own {old}, which works, the name {name} too"), ImageSource::Tag { base })
+                needed(format!("tag the working image {old} as {name}"), ImageSource::Tag { base })
             }
             (_, None) => taken(),
             (_, Some(_)) if is_sound => taken(),
@@ -77,7 +78,7 @@ impl Action for Image {
                 let Confd { sha256, .. } = Confd::read_for(path, &host.name, &proxy.architecture)?;
                 match present {
                     Some(image) if image["Config"]["Labels"][LABEL] == sha256 => {
-                        Ok(Finding::settled(format!("it has {name}")))
+                        Ok(Finding::settled(format!("the host has the image {name}")))
                     }
                     Some(_) => taken(),
                     None => needed(
@@ -106,8 +107,8 @@ impl Action for Image {
                 )
             }
         };
-        change(cx, &format!("making {name}"), script).await?;
-        Ok(Output::new(format!("it has {}", self.name)))
+        change(cx, &format!("preparing the image {name}"), script).await?;
+        Ok(Output::new(format!("the host has the image {}", self.name)))
     }
 }
 
@@ -140,9 +141,9 @@ impl Reversible for Image {
         let host = cx.host()?;
         let name = &self.name;
         let left = inspect_image(cx, host, name).await;
-        let left = left.map_err(|fault| fault.hint("see that Docker runs there, then roll back again"))?;
+        let left = left.map_err(|fault| fault.hint("check that Docker is running there, then roll back again"))?;
         require(left.is_none(), || format!("{} still has {name}", host.name))
             .map_err(|fault| fault.hint(format!("run `docker rmi {name}` there, then roll back again")))?;
-        Ok(Output::new(format!("{name} is gone")))
+        Ok(Output::new(format!("removed the image {name}")))
     }
 }

@@ -19,22 +19,22 @@ use crate::operations::output::Output;
 
 const SUFFIX: &str = "-confd";
 
-/// Finds the hosts whose nginx-proxy is silent for a confd of the wrong architecture, and checks the means to mend
-/// them.
+/// Finds the hosts whose nginx-proxy is down because confd has the wrong architecture, and checks that they can be
+/// fixed.
 #[derive(Deserialize, JsonSchema)]
 pub struct Proxies {
-    /// The hosts to mend; all that need it by default.
+    /// The hosts to fix; all that need it by default.
     #[serde(default)]
     only: Vec<HostName>,
-    /// A right confd, on this machine.
+    /// A working local confd binary.
     confd: Option<String>,
-    /// With `confd`, the name for the new image. Without, an image that has a right one.
+    /// With `confd`, the new image's name. Without, an image with a working confd.
     image: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The image that all are to have; null if there is nothing to do.
+    /// The image for all hosts; null if there is nothing to do.
     image: Option<String>,
     /// The hosts to fix.
     broken: Vec<HostName>,
@@ -76,7 +76,7 @@ impl Proxies {
             (None, None) => return Err(Fault::new(proxy.chain(host)).hint(ProxyProblem::WrongConfd.advice())),
         }
         require(!certificate::key_pins(&proxy.ca).is_empty(), || {
-            format!("the cluster's CA cannot be read on {host}, so the repair could not be proved")
+            format!("the cluster's CA cannot be read on {host}, so the repair could not be verified")
         })
         .map_err(|fault| fault.hint("add --kubeconfig FILE, or -b"))?;
         let targets = proxy.container.iter().flat_map(|container| container.control_planes()).collect::<Vec<_>>();

@@ -18,9 +18,8 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::local_file;
 use crate::operations::output::{Finding, Output};
 
-/// Sets `system_images.nginx_proxy` in the cluster.yml that is the inventory, once every host that runs the proxy has
-/// that image.
-/// Until then, or if the file cannot be edited, the change is left for a person.
+/// Sets `system_images.nginx_proxy` in the inventory's cluster.yml, once every proxy host has that image. Until then,
+/// or if the file cannot be edited, this is a manual follow-up.
 #[derive(Deserialize, JsonSchema)]
 pub struct Record {
     /// The image's name.
@@ -45,7 +44,7 @@ impl Record {
         let lacking: Vec<HostName> = futures::future::join_all(asked.map(lacks)).await.into_iter().flatten().collect();
         if !lacking.is_empty() {
             return Err(Fault::new(format!(
-                "it is not seen on {}; apply this runbook again when they can take it",
+                "the image was not found on {}; apply this runbook again when those hosts are available",
                 text::list(&lacking)
             )));
         }
@@ -54,8 +53,8 @@ impl Record {
     }
 
     fn by_hand(&self, why: &Fault) -> Output {
-        Output::new("cluster.yml is left as it is").leaving([format!(
-            "`rke up` would undo the repair. Once every host but the control planes has {0}, set \
+        Output::new("cluster.yml was not changed").leaving([format!(
+            "`rke up` would undo the repair. Once every host except the control-plane nodes has {0}, set \
              system_images.nginx_proxy to it in cluster.yml ({1})",
             self.image, why.message
         )])
@@ -74,10 +73,13 @@ impl Action for Record {
         let path = &cx.cluster.fleet.inventory.path;
         Ok(match self.edit(cx, &self.given_to).await {
             Err(why) => Finding::Settled(self.by_hand(&why)),
-            Ok((document, edited)) if edited == document.text => Finding::settled("cluster.yml names it"),
+            Ok((document, edited)) if edited == document.text => Finding::settled("cluster.yml already has this image"),
             Ok((document, edited)) => {
                 let diff = Diff::new(path.display().to_string(), &document.text, &edited);
-                Finding::Needed(Change::new(format!("name {} in cluster.yml", self.image)).diff(diff), path.clone())
+                Finding::Needed(
+                    Change::new(format!("set system_images.nginx_proxy to {} in cluster.yml", self.image)).diff(diff),
+                    path.clone(),
+                )
             }
         })
     }
@@ -86,7 +88,7 @@ impl Action for Record {
         let written =
             self.edit(cx, &[]).await.and_then(|(document, edited)| local_file::write(cx, path, &document, &edited));
         let follow_ups = [
-            format!("Finish with: rke up --config {}", quote(&path.to_string_lossy())),
+            format!("To finish the repair, run:\n  rke up --config {}", quote(&path.to_string_lossy())),
             format!("A host that you add later needs {} too: push it to a registry, or load it there", self.image),
         ];
         Ok(written.map_or_else(

@@ -15,7 +15,7 @@ use crate::model::name::{HostName, NodeName};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Tells the known causes of a machine's not joining apart, and fails unless one is safe to mend.
+/// Checks the known reasons why a machine does not join, and fails unless one is safe to fix.
 #[derive(Deserialize, JsonSchema)]
 pub struct Causes {
     /// The machine.
@@ -54,12 +54,12 @@ impl Query for Causes {
             [format!("ruled out: {}", results.ruled_out.join("; "))].into_iter().chain(blind).chain(unseen).collect();
         if stopped.is_empty() && passwords.is_empty() {
             let verdict = if results.causes.is_empty() {
-                "no known cause is found"
+                "no known cause was found"
             } else {
-                "none of this is safe to mend from here"
+                "runbook cannot safely fix any of these causes"
             };
             let hint = format!(
-                "mend what is named above, if anything; else read the \
+                "fix any problems listed above; otherwise read the \
                  machine's page in Rancher, and {AGENT_LOGS} on {}",
                 self.host
             );

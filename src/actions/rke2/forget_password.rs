@@ -39,12 +39,12 @@ impl Action for ForgetPassword {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Stale>> {
         let path = secret_path(&self.node);
         let Some(secret) = cx.cluster.get::<Value>(&path).await? else {
-            return Ok(Finding::settled("no password is on record"));
+            return Ok(Finding::settled("there is no node password Secret"));
         };
         let uid = secret["metadata"]["uid"].clone();
         let hash = secret["data"].clone();
         let change = Change::new(format!(
-            "delete the Secret kube-system/{}.node-password.rke2, so that this host may take that name",
+            "delete the Secret kube-system/{}.node-password.rke2, so that this host can join under that node name",
             self.node
         ));
         Ok(Finding::Needed(change, Stale { uid, hash, deletion: Edit::new(&path, Some(secret), None) }))
@@ -52,7 +52,7 @@ impl Action for ForgetPassword {
 
     async fn apply(&self, cx: &Writer<'_>, stale: &Stale) -> Result<Output> {
         cx.delete(&stale.deletion.path, &json!({"preconditions": {"uid": stale.uid}})).await?;
-        Ok(Output::new(format!("the old password of {} is forgotten", self.node)))
+        Ok(Output::new(format!("deleted the old node password of {}", self.node)))
     }
 }
 
@@ -67,7 +67,7 @@ impl Reversible for ForgetPassword {
             }
             let output = stale.deletion.take_back(cx).await?;
             let is_back = cx.cluster.get::<Value>(path).await?.is_some_and(|secret| secret["data"] == stale.hash);
-            require(is_back, || "the server keeps making a new Secret".to_owned()).map(|()| output)
+            require(is_back, || "the server keeps recreating the Secret".to_owned()).map(|()| output)
         })
         .await
     }

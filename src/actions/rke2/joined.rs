@@ -14,8 +14,8 @@ use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that a machine is a Ready Node, with nothing left that is safe to mend.
-/// With a `timeout` it waits, and names what holds it back.
+/// Requires that a machine is a Ready Node, with nothing left that is safe to fix. With a `timeout` it waits, and says
+/// what for.
 #[derive(Deserialize, JsonSchema)]
 pub struct Joined {
     /// The machine.
@@ -39,7 +39,7 @@ impl Joined {
         if is_server_down || !rke2.has_joined(machine) {
             let why = rke2.nodes.clone().err().map(|fault| format!(": {}", fault.message)).unwrap_or_default();
             let waiting = Fault::new(format!("{} is not seen as a Ready Node{why}", self.host))
-                .hint("`runbook diagnose` looks again");
+                .hint("run `runbook diagnose` to check again");
             Fault::all(for_a_person(&results).chain([waiting]))?;
         }
         Ok(Output::new(format!("{} is the Ready Node {}", self.host, machine.node_name))

@@ -13,7 +13,7 @@ use crate::model::name::HostName;
 
 fn machine<'a>(rke2: &'a Rke2, host: &HostName) -> Result<&'a Machine> {
     let never = || {
-        Fault::new(format!("{host} has nothing of Rancher's or RKE2's under {RANCHER_DIR}"))
+        Fault::new(format!("{host} has no Rancher or RKE2 files under {RANCHER_DIR}"))
             .hint("run Rancher's registration command on it")
     };
     rke2.machines.get(host).ok_or_else(|| rke2.unseen.get(host).cloned().unwrap_or_else(never))

@@ -101,7 +101,7 @@ impl JoiningNode {
         let donors = self.donor_facts.api.as_ref().map(|api| api.address.clone()).filter(|_| is_worker);
         let configured = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
         let endpoint = donors.or(configured.clone()).ok_or_else(|| {
-            Fault::new("the cluster has no controlPlaneEndpoint, so no control plane can join")
+            Fault::new("the cluster has no controlPlaneEndpoint, so no control-plane node can join")
                 .hint("set one with `kubeadm.repoint_cluster`")
         })?;
         let token = bootstrap_token::ensure(cx, token_id, bootstrap_token::JOIN_LIFETIME).await?;

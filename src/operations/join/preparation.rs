@@ -113,7 +113,7 @@ impl Preparation {
         let peers = peers(cx, host, role, leaving).await?;
         let all_peers: Vec<Flags> = peers.iter().map(|(_, facts)| Flags::of_command(&facts.kubelet_command)).collect();
         let Some((peer_name, _)) = peers.first() else {
-            return Err(Fault::new(format!("no peer of {host} has a running kubelet to take the settings from"))
+            return Err(Fault::new(format!("no peer of {host} has a running kubelet to copy the settings from"))
                 .hint(format!("start kubelet on {} first", joining.donor)));
         };
         let (peer, facts, config, mounts) = futures::try_join!(
@@ -150,8 +150,8 @@ impl Preparation {
         });
         if peer.files.contains_key(KUBESPRAY_KUBELET_ENV) {
             plan.follow_ups.push(format!(
-                "Run Kubespray's cluster.yml when there is time. It gives {host} the container runtime's registry \
-                 mirrors and the DNS settings, and updates a CNI that names etcd's members"
+                "Run Kubespray's cluster.yml when you have time. It gives {host} the container runtime's registry \
+                 mirrors and the DNS settings, and updates any CNI configuration that lists the etcd members"
             ));
         }
         Ok(Self { peer: peer_name.clone(), plan, brings_unit: peer.has_admins_unit() })
@@ -164,7 +164,8 @@ impl Preparation {
 
     /// What is left to the operator after the join. A difference gets this far only if it was accepted.
     pub fn follow_ups(&self) -> Vec<String> {
-        let differences = self.plan.differences.iter().map(|fault| format!("See to this: {}", fault.message));
+        let differences =
+            self.plan.differences.iter().map(|fault| format!("Fix this difference by hand: {}", fault.message));
         differences.chain(self.plan.follow_ups.iter().cloned()).collect()
     }
 

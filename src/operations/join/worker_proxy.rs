@@ -18,8 +18,8 @@ pub async fn model(cx: &Reader<'_>, host: &HostName, donor: &HostFacts) -> Resul
         other != host && facts.api.is_none() && facts.kubelet_is_active && facts.kubelet_ca == donor.kubelet_ca
     };
     let (worker, _) = cx.cluster.reachable(cx.cluster.hosts()).await.into_iter().find(is_worker).ok_or_else(|| {
-        Fault::new("this is Kubespray's layout, and no worker is there to copy")
-            .hint("add the first with Kubespray's scale.yml")
+        Fault::new("this Kubespray cluster has no reachable, running worker to copy the API proxy from")
+            .hint("add the first worker with Kubespray's scale.yml")
     })?;
     let present = files::hashes(cx.cluster, &worker, &PROXY_FILES.concat()).await?;
     let proxy = PROXY_FILES.into_iter().filter(|[_, manifest]| present.contains_key(*manifest)).flatten();

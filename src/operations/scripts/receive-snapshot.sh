@@ -5,7 +5,7 @@ mkdir -p "$directory"
 file=$directory/$NAME
 trap 'rm -f "$file.partial.$$"' EXIT
 cat > "$file.partial.$$"
-[ "$(file_sha256 "$file.partial.$$")" = "$SHA256" ] || fail_with "the copy differs"
+[ "$(file_sha256 "$file.partial.$$")" = "$SHA256" ] || fail_with "the uploaded file has the wrong checksum"
 mv "$file.partial.$$" "$file"
 sync "$file" 2> /dev/null || :
 printf %s "$file"

@@ -22,7 +22,7 @@ move_manager_to_pod() (
   [ ! -e "$unit_file" ] || { systemctl daemon-reload && systemctl -q disable --now "$UNIT"; }
   enable_manifest "$POD"
   if ! retry_for 90 manager_pod_serves; then
-    echo "kubelet does not get the pod to run; read \`journalctl -u $KUBELET_UNIT\`" >&2
+    echo "kubelet could not start the pod; read \`journalctl -u $KUBELET_UNIT\`" >&2
     [ -z "$has_served" ] || { start_manager_unit && echo "the controller-manager runs on the host again" >&2; }
     exit 1
   fi

@@ -12,7 +12,7 @@ copy_binary() {
     mv "$BINARY.partial" "$BINARY"
     return
   done
-  fail_with "no container of $POD is running to take the program from"
+  fail_with "cannot copy the binary: no $POD container is running"
 }
 
 if [ ! -e "$unit_file" ] || [ ! -x "$BINARY" ]; then copy_binary; fi
@@ -20,4 +20,4 @@ replace_content "$unit_file" 644
 start_manager_unit && exit
 journalctl -q -u "$UNIT" -n 10 -o cat >&2 || :
 move_manager_to_pod
-fail_with "it does not start on the host, so its pod is back"
+fail_with "the controller-manager does not start on the host, so its static pod was restored"

@@ -2,7 +2,7 @@
 file=$STATE/jobs/$RUN/confd
 mkdir -p "${file%/*}"
 cat > "$file.$$"
-[ "$(file_sha256 "$file.$$")" = "$SHA256" ] || fail_with "the copy differs"
+[ "$(file_sha256 "$file.$$")" = "$SHA256" ] || fail_with "the uploaded file has the wrong checksum"
 chmod 755 "$file.$$"
 mv "$file.$$" "$file"
 printf %s "$file"

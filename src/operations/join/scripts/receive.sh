@@ -2,5 +2,5 @@
 umask 077
 mkdir -p "$DIRECTORY/patches"
 cat > "$DIRECTORY/.$$"
-[ "$(wc -c < "$DIRECTORY/.$$")" -eq "$LENGTH" ] || fail_with "it is cut short"
+[ "$(wc -c < "$DIRECTORY/.$$")" -eq "$LENGTH" ] || fail_with "the upload is incomplete"
 mv "$DIRECTORY/.$$" "$DIRECTORY/$NAME"
