@@ -14,6 +14,7 @@ use super::{
 };
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::work::{Effect, Finding, Output};
 use crate::operations::context::{Reader, Writer};
 use crate::spec;
@@ -33,6 +34,8 @@ pub struct Entry {
     pub outputs: fn() -> Value,
     #[cfg(test)]
     memo: Option<fn() -> Value>,
+    /// `None` if these arguments are not valid.
+    pub impact: fn(&Value) -> Option<Impact>,
     pub inspect: Inspect,
     pub apply: Option<Perform>,
     pub undo: Option<Perform>,
@@ -174,6 +177,7 @@ fn query<T: Query>() -> Entry {
         outputs: schema_of::<T::Outputs>,
         #[cfg(test)]
         memo: None,
+        impact: |_| Some(T::IMPACT),
         inspect: |cx| {
             async { Ok(Finding::Settled(parse::<T>(&cx.request.args)?.read(cx).await?.into())) }.boxed_local()
         },
@@ -196,6 +200,7 @@ fn one_way<T: Action>() -> Entry {
         outputs: schema_of::<T::Outputs>,
         #[cfg(test)]
         memo: Some(schema_of::<T::Memo>),
+        impact: |arguments| Some(parse::<T>(arguments).ok()?.impact()),
         inspect: |cx| async { Ok(parse::<T>(&cx.request.args)?.inspect(cx).await?.into()) }.boxed_local(),
         apply: Some(apply),
         undo: None,

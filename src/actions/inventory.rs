@@ -10,6 +10,7 @@ use crate::inventory::edit;
 use crate::layout::kubespray::member_names::Names;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -90,6 +91,7 @@ impl Action for Replace {
     const NAME: &str = "inventory.replace";
     const SCOPE: Scope = Scope::Local;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = PathBuf;
 

@@ -27,6 +27,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::Effect;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -61,6 +62,7 @@ trait Query: DeserializeOwned + JsonSchema + 'static {
     /// The key that names it in a step.
     const NAME: &str;
     const SCOPE: Scope;
+    const IMPACT: Impact = Impact::None;
     /// Whether it is a part of one procedure, and so is described on the page of those.
     const IS_INTERNAL: bool = false;
     /// What later steps see under `steps.ID`. The comment on each field is its description in the manual.
@@ -75,12 +77,19 @@ trait Action: DeserializeOwned + JsonSchema + 'static {
     const NAME: &str;
     const SCOPE: Scope;
     const EFFECT: Effect;
+    /// For the summary that opens a plan.
+    const IMPACT: Impact = Impact::Unknown;
     /// Whether it is a part of one procedure, and so is described on the page of those.
     const IS_INTERNAL: bool = false;
     /// What later steps see under `steps.ID`. The comment on each field is its description in the manual.
     type Outputs: Serialize + JsonSchema;
     /// What `inspect` saw. It is journalled before `apply` starts, so later versions must be able to read it.
     type Memo: Serialize + DeserializeOwned + JsonSchema;
+
+    /// For an action whose impact depends on its arguments.
+    fn impact(&self) -> Impact {
+        Self::IMPACT
+    }
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo, Self::Outputs>>;
 

@@ -33,7 +33,7 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
         );
     };
     let stored = StoredRun::open(&past, &common.inventories)?;
-    let progress = Arc::new(Progress::new());
+    let progress = Arc::new(Progress::new(globals.is_verbose()));
     let event_sink = session::event_sink(progress.clone(), common.output);
     let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
     let state = past.state;
@@ -61,7 +61,11 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
         return Ok(common.print(&format!("Run {id} had ended already. The hosts that answer have no lock of it.\n")));
     }
 
-    common.print(&format!("Abandoning run {id} ({})\n{}", state.start.plan.runbook, ending::abandon_plan(&state)));
+    common.print(&format!(
+        "Abandoning run {id} ({})\n{}",
+        state.start.plan.runbook,
+        ending::abandon_plan(&state, terminal::out_width())
+    ));
     let answer = prompt::confirm("End the run as it stands?", common.yes).map_err(Failure::refused)?;
     let details = session::details(vec![answer], common.access.overrides());
     let executor = connected.executor(&past.folder, globals);

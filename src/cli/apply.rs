@@ -82,7 +82,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         &arguments.access.or_kubeconfig(saved.as_ref().and_then(|saved| saved.kubeconfig.as_ref())),
         Some((&folder.id, &folder)),
         Purpose::Start,
-        Arc::new(Progress::new()),
+        Arc::new(Progress::new(globals.is_verbose())),
     )?;
     let mut planned = invocation.plan(&connected).await;
     while !arguments.dry_run && invocation.ask_for_declaration(&planned.plan) {
@@ -92,7 +92,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         let drifted = saved.live_drift(&planned.plan).err();
         planned.plan.refusals.extend(drifted.into_iter().flat_map(Fault::into_list));
     }
-    show(arguments, &planned)?;
+    show(arguments, &planned, globals)?;
     if arguments.dry_run || planned.plan.done {
         return Ok(Exit::Done);
     }
@@ -142,17 +142,18 @@ fn load(arguments: &Arguments, saved: Option<&SavedPlan>, globals: &Globals) -> 
     Ok(invocation)
 }
 
-fn show(arguments: &Arguments, planned: &Planned) -> Outcome<()> {
-    let plan = &planned.plan;
+fn show(arguments: &Arguments, planned: &Planned, globals: &Globals) -> Outcome<()> {
     match (arguments.output.is_json(), arguments.dry_run) {
-        (false, _) => plan::show(plan, plan::Format::Text),
-        (true, true) => plan::show(plan, plan::Format::Json),
+        (false, _) => plan::show(planned, plan::Format::Text, globals),
+        (true, true) => plan::show(planned, plan::Format::Json, globals),
         (true, false) => {
-            terminal::err(&report::plan::text(&plan.redacted()));
+            let plan = planned.as_shown();
+            let view = report::View { verbose: globals.is_verbose(), width: terminal::err_width() };
+            terminal::err(&report::plan::text(&plan, &planned.origin, view));
             if plan.done {
-                terminal::json(&json!({"event": "nothing_to_do", "checks": plan.redacted().checks}), false);
+                terminal::json(&json!({"event": "nothing_to_do", "checks": plan.checks}), false);
             }
-            Fault::all(plan.refusals.clone()).map_err(Failure::refused)
+            Fault::all(plan.refusals).map_err(Failure::refused)
         }
     }
 }

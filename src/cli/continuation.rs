@@ -126,9 +126,11 @@ impl<'a> ContinuedRun<'a> {
         decisions: &'a Decisions,
         past: &PastRun,
         command: Continuation,
+        globals: &Globals,
     ) -> Outcome<Self> {
         let stored = StoredRun::open(past, &common.inventories)?;
-        let progress = Arc::new(Progress::new());
+        let progress = Arc::new(Progress::new(globals.is_verbose()));
+        progress.follow(&past.state.start.plan);
         let typed = stored.with_secrets(decisions.parameters.read(&stored.runbook, &stored.inventory.local.vault)?)?;
         let event_sink = session::event_sink(progress.clone(), common.output);
         let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
@@ -227,7 +229,7 @@ impl<'a> ContinuedRun<'a> {
     fn confirm(&self, later_work: &[LaterWork]) -> Result<String> {
         let (preview, question) = match self.command {
             Continuation::Rollback => (ending::rollback_plan(&self.decided), "Roll back?"),
-            _ => (ending::resume_plan(&self.decided), "Go on?"),
+            _ => (ending::resume_plan(&self.decided), "Resume?"),
         };
         let decided = self.events.iter().filter_map(crate::report::audit::entry);
         let decided: String =

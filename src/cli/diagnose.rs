@@ -20,7 +20,7 @@ pub struct Arguments {
 
 pub async fn run(Arguments { arguments }: Arguments) -> Outcome {
     let cluster = arguments.cluster()?;
-    let data = inspect(&cluster, "looking at the cluster", async || diagnostic_data::read(&cluster).await).await?;
+    let data = inspect(&cluster, "checking the cluster", async || diagnostic_data::read(&cluster).await).await?;
     let diagnosis = checks::diagnose(&data);
     let all = arguments.as_flags();
     let kubeconfig = cluster.fleet.kubeconfig.as_ref().filter(|_| data.is_through_kubeconfig);
@@ -29,7 +29,7 @@ pub async fn run(Arguments { arguments }: Arguments) -> Outcome {
     if arguments.output.is_json() {
         terminal::json(&to_value(report), true);
     } else {
-        terminal::out(&report.text());
+        terminal::out(&report.text(terminal::out_width()));
     }
     Ok(match diagnosis.verdict() {
         Verdict::Found => Exit::RolledBackOrFound,

@@ -1,14 +1,14 @@
 //! Exit codes, which scripts rely on.
 
 use crate::model::fault::Fault;
-use crate::report::{faults, terminal};
+use crate::report::{terminal, wrapped_faults};
 
 pub const HELP: &str = "Exit codes:
   0  done, or nothing to do
   1  failed and wholly rolled back; for `status`, `diagnose` and `audit verify`, something was found
   2  bad usage or input; nothing was changed
   3  refused, or failed before the first change; for `diagnose`, nothing was found but a check got no answer
-  4  stopped part-way; `resume`, `rollback` or `abandon` goes on from there";
+  4  stopped part-way; `resume`, `rollback` or `abandon` continues from there";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -38,7 +38,8 @@ impl Failure {
     }
 
     pub fn report(self) -> Exit {
-        terminal::err(&faults(if self.exit == Exit::Refused { "refused" } else { "error" }, &self.fault));
+        let label = if self.exit == Exit::Refused { "refused" } else { "error" };
+        terminal::err(&wrapped_faults(label, &self.fault, terminal::err_width()));
         self.exit
     }
 }

@@ -36,7 +36,7 @@ impl InspectionArgs {
 
 /// Shows `label` beside a spinner while `read` runs.
 pub async fn inspect<T>(cluster: &Cluster, label: &str, read: impl AsyncFn() -> Result<T>) -> Outcome<T> {
-    let progress = Progress::new();
+    let progress = Progress::new(false);
     progress.spin("inspect", label);
     ssh_prompts::retry_with_answers(cluster, &progress, read).await.map_err(Failure::refused)
 }

@@ -98,7 +98,11 @@ pub fn main() -> ExitCode {
             None => error.exit(),
         },
     };
-    let level = ["runbook=warn", "runbook=debug", "runbook=trace"][usize::from(globals.verbose.min(2))];
+    let level = match globals.verbose {
+        0 | 1 => "runbook=warn",
+        2 => "runbook=debug",
+        _ => "runbook=trace",
+    };
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(level))
         .without_time()

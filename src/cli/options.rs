@@ -32,12 +32,16 @@ pub struct Globals {
     /// Where runs are kept [default: $RUNBOOK_STATE_DIR, else runbook/ in the XDG state directory]
     #[arg(long, global = true, value_name = "DIR", value_parser = path)]
     state_dir: Option<PathBuf>,
-    /// Log connections and requests; twice, also scripts
+    /// Show each step's id, diff and live output. Twice, also connections and requests; three times, also scripts
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
 }
 
 impl Globals {
+    pub fn is_verbose(&self) -> bool {
+        self.verbose > 0
+    }
+
     pub fn state_dir(&self) -> PathBuf {
         let variable = |name| std::env::var(name).ok().and_then(|value| path(&value).ok());
         let standard = || variable("XDG_STATE_HOME").unwrap_or(expand_home("~/.local/state")).join("runbook");

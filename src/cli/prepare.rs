@@ -1,6 +1,6 @@
 //! From the command line to a plan, for `plan` and `apply`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,11 +13,16 @@ use crate::engine::check::{self, Checked};
 use crate::engine::inputs::Inputs;
 use crate::engine::params::{self, Origin, Params};
 use crate::engine::{self, Frame};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, ansible_cfg};
 use crate::model::fault::{Fault, Result};
 use crate::model::plan::{Forecast, Plan};
+use crate::model::secrets::FreeText;
 use crate::model::{Value, to_value};
+use crate::report::advice::with_flags;
+use crate::report::plan;
 use crate::spec::Runbook;
+use crate::spec::library::BUILT_IN_PREFIX;
+use crate::spec::params::Param;
 use crate::transport::local::Workspace;
 
 /// All that is known before any connection.
@@ -35,6 +40,17 @@ pub struct Planned {
     pub cluster: Value,
     pub plan: Plan,
     pub hosts_to_lock: Vec<String>,
+    pub origin: plan::Origin,
+    /// The flags that another command needs to reach the same cluster.
+    flags: String,
+}
+
+impl Planned {
+    pub fn as_shown(&self) -> Plan {
+        let mut plan = self.plan.clone();
+        plan.rewrite(&|text| with_flags(text, &self.flags));
+        plan.redacted()
+    }
 }
 
 /// Binds the parameters, asking for those that are missing if there is somebody to ask.
@@ -93,7 +109,7 @@ impl Invocation {
     }
 
     async fn inspect(&self, connected: &Connected) -> Planned {
-        connected.progress.spin("plan", "looking at the hosts");
+        connected.progress.spin("plan", "checking the hosts");
         let runbook = &self.checked.runbook;
         let (overview, faults) = connected.overview(runbook).await.unzip();
         let cluster = to_value(&overview);
@@ -105,7 +121,7 @@ impl Invocation {
         let mut hosts: IndexSet<String> = IndexSet::new();
         // A plan that is refused or done has no steps, and another run at work may be the cause of either.
         if !engine::changes_nothing(runbook) && (!acting.is_empty() || !plan.refusals.is_empty() || plan.done) {
-            let control_planes = overview.into_iter().flat_map(|overview| overview.control_planes);
+            let control_planes = overview.iter().flat_map(|overview| overview.control_planes.clone());
             hosts.extend(self.inventory.control_hosts().into_iter().chain(control_planes).map(|host| host.to_string()));
             hosts.sort();
             let tasks = acting
@@ -126,7 +142,38 @@ impl Invocation {
         let held: Vec<Fault> = held.filter(|fault| !plan.refusals.iter().any(|known| known.repeats(fault))).collect();
         plan.refusals.splice(..0, held);
         plan.done &= plan.refusals.is_empty();
-        Planned { frame, cluster, plan, hosts_to_lock }
+        let origin = plan::Origin { given: self.given(), files: self.files(connected), cluster: overview };
+        Planned { frame, cluster, plan, hosts_to_lock, origin, flags: connected.flags(&self.setup()) }
+    }
+
+    /// The parameters that do not have their defaults.
+    fn given(&self) -> Vec<String> {
+        let is_given = |(name, param): &(&String, &Param)| {
+            let default = param.fallback(Some(&self.inventory)).and_then(Result::ok);
+            self.params.get(*name).map(|it| &it.value) != default.as_ref()
+        };
+        self.checked.runbook.params.iter().filter(is_given).map(|(name, _)| name.clone()).collect()
+    }
+
+    fn files(&self, connected: &Connected) -> Vec<(&'static str, String)> {
+        let working_dir = std::env::current_dir().unwrap_or_default();
+        let shown = |path: &Path| path.strip_prefix(&working_dir).unwrap_or(path).display().to_string();
+        let runbook = self.checked.sources.0.keys().next().map(|key| match key.strip_prefix(BUILT_IN_PREFIX) {
+            Some(name) => format!("{name} (built in)"),
+            None => key.clone(),
+        });
+        let inventories: Vec<String> = self.inventory.paths().iter().map(|path| shown(path)).collect();
+        let kubeconfig = connected.reader.cluster.fleet.kubeconfig.as_ref().map(|it| {
+            let context = it.source.context.as_ref().map(|name| format!(", context {name}"));
+            shown(&it.source.path) + &context.unwrap_or_default()
+        });
+        let files = [
+            ("Runbook", runbook),
+            ("Inventory", Some(inventories.join(", "))),
+            ("Kubeconfig", kubeconfig),
+            ("Settings", ansible_cfg::find().as_deref().map(shown)),
+        ];
+        files.into_iter().filter_map(|(label, file)| Some((label, file.filter(|file| !file.is_empty())?))).collect()
     }
 
     /// Asks for the declaration that alone keeps the plan from going ahead. Says whether it was made.

@@ -23,6 +23,6 @@ pub async fn run(Arguments { decisions, common }: Arguments, globals: &Globals) 
         Some(past) if past.chain.damage.is_none() && !past.state.is_unfinished() => {
             Ok(common.print(&format!("Nothing to do: run {} has ended ({}).\n", past.folder.id, past.status())))
         }
-        Some(past) => ContinuedRun::open(&common, &decisions, &past, Continuation::Resume)?.run(globals).await,
+        Some(past) => ContinuedRun::open(&common, &decisions, &past, Continuation::Resume, globals)?.run(globals).await,
     }
 }

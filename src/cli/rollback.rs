@@ -31,18 +31,18 @@ pub async fn run(Arguments { dry_run, decisions, common }: Arguments, globals: &
         ));
     };
     match past.state.outcome {
-        _ if dry_run => Ok(preview(&common, &decisions, &past).await),
+        _ if dry_run => Ok(preview(&common, &decisions, &past, globals).await),
         Some(event::Outcome::RolledBack | event::Outcome::Refused) if past.chain.damage.is_none() => {
             Ok(common.print(&format!("Nothing to do: no change of run {} stands.\n", past.folder.id)))
         }
-        _ => ContinuedRun::open(&common, &decisions, &past, Continuation::Rollback)?.run(globals).await,
+        _ => ContinuedRun::open(&common, &decisions, &past, Continuation::Rollback, globals)?.run(globals).await,
     }
 }
 
 /// The journal alone tells what would be undone. The hosts, if they can be asked, tell what that would overwrite.
-async fn preview(common: &ContinuationArgs, decisions: &Decisions, past: &PastRun) -> Exit {
+async fn preview(common: &ContinuationArgs, decisions: &Decisions, past: &PastRun, globals: &Globals) -> Exit {
     let continued =
-        ContinuedRun::open(common, decisions, past, Continuation::Rollback).map_err(|failure| failure.fault);
+        ContinuedRun::open(common, decisions, past, Continuation::Rollback, globals).map_err(|failure| failure.fault);
     let inspected = match &continued {
         Ok(continued) => continued.inspect().await,
         Err(fault) => Err(fault.clone()),

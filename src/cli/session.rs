@@ -29,10 +29,13 @@ use crate::model::digest::{random_word, sha256};
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::request::Request;
+use crate::model::secrets::FreeText;
 use crate::model::shell::quote;
 use crate::model::{text, to_value};
+use crate::report::advice::with_flags;
+use crate::report::ending::Summary;
 use crate::report::progress::Progress;
-use crate::report::{ending, faults, terminal};
+use crate::report::{terminal, wrapped_faults};
 use crate::spec::Runbook;
 use crate::spec::library::Sources;
 use crate::transport::Permit;
@@ -77,7 +80,7 @@ pub fn event_sink(progress: Arc<Progress>, output: OutputArgs) -> Box<dyn Fn(&Re
         if output.is_json() {
             progress.suspend(|| terminal::json(&to_value(record), false));
         }
-        progress.show(&record.event);
+        progress.show(record);
     })
 }
 
@@ -110,7 +113,8 @@ impl Connected {
             reconnect_for: access.reconnect_for.0,
             forks: access.connection.forks.map_or(usize::MAX, Into::into),
             interrupt: Interrupt::default(),
-            say: Box::new(move |task, text| listener.say(task, text)),
+            report: Box::new(move |task, activity| listener.report(task, activity)),
+            shows_output: progress.view.verbose,
         };
         let locks = Locks::new(fleet, me, access.take_over.clone(), engine::needs_root(runbook), purpose);
         Ok(Self { reader, locks, progress, connection: access.connection.clone() })
@@ -130,7 +134,7 @@ impl Connected {
     /// The means to change things. From here on a signal asks to stop; it no longer kills.
     pub fn executor<'a>(&'a self, folder: &RunFolder, globals: &Globals) -> LiveExecutor<'a> {
         self.watch_signals(format!(
-            "To go on:   {}\nTo go back: {}\n",
+            "To resume:    {}\nTo roll back: {}\n",
             globals.command_for("resume", &folder.id),
             globals.command_for("rollback", &folder.id)
         ));
@@ -143,7 +147,7 @@ impl Connected {
             private_dir: folder.private(),
             snapshot_dir: folder.snapshots(),
             ask: &|message| {
-                tokio::task::spawn_blocking(move || prompt::agrees(&format!("{message}\nGo on?")))
+                tokio::task::spawn_blocking(move || prompt::agrees(&format!("{message}\nContinue?")))
                     .map(|answer| answer.unwrap_or(false))
                     .boxed_local()
             },
@@ -171,7 +175,7 @@ impl Connected {
                     }
                     interrupt.raise();
                     progress.suspend(|| {
-                        terminal::err("\nStopping at the next safe point. Interrupt again to leave at once.\n")
+                        terminal::err("\nStopping at the next safe point. Interrupt again to exit at once.\n")
                     });
                 }
             });
@@ -191,16 +195,27 @@ impl Connected {
         self.progress.clear();
         let folder = journal.folder();
         let was_asked_for = !ending.state.paused.is_empty() || self.reader.interrupt.is_raised();
-        ending
-            .fault
-            .iter()
-            .for_each(|fault| terminal::err(&faults(if was_asked_for { "stopped" } else { "error" }, fault)));
-        let mut summary = ending::summary(ending.outcome, &ending.state, |verb| globals.command_for(verb, &folder.id));
+        let flags = self.flags(setup);
+        if let Some(mut fault) = ending.fault.clone() {
+            fault.rewrite(&|text| with_flags(text, &flags));
+            let label = if was_asked_for { "stopped" } else { "error" };
+            terminal::err(&format!("\n{}", wrapped_faults(label, &fault, terminal::err_width())));
+        }
+        let elapsed = folder.started().map(|started| jiff::Timestamp::now().duration_since(started).as_millis());
+        let width = if output.is_json() { terminal::err_width() } else { terminal::out_width() };
+        let summary = Summary {
+            outcome: ending.outcome,
+            state: &ending.state,
+            millis: elapsed.and_then(|millis| millis.try_into().ok()).unwrap_or_default(),
+            commands: &|verb| globals.command_for(verb, &folder.id),
+            width,
+        };
+        let mut summary = with_flags(&summary.text(), &flags);
         match (ending.outcome, self.advice_if_abandoned(setup, &ending.state, globals)) {
             (Outcome::Stopped | Outcome::PartlyRolledBack, Some(advice)) if ending.state.is_unfinished() => {
-                summary += &format!("After abandoning it: {advice}\n");
+                summary += &width.fill("After abandoning it: ", "", &advice);
             }
-            (Outcome::Abandoned, Some(advice)) => summary += &format!("{advice}\n"),
+            (Outcome::Abandoned, Some(advice)) => summary += &width.hang("", &advice),
             _ => {}
         }
         // With a kubeconfig as the way in, etcd is out of sight.
@@ -211,6 +226,7 @@ impl Connected {
         if !journal.head().is_empty() {
             summary += &format!("Audit log head: {}\n", journal.head());
         }
+        terminal::err("\n");
         if output.is_json() {
             terminal::err(&summary)
         } else {
@@ -224,9 +240,14 @@ impl Connected {
         }
     }
 
+    /// The flags that another command needs to reach the same cluster.
+    pub fn flags(&self, setup: &Setup<'_>) -> String {
+        self.connection.as_flags(&Inventories::of(setup.inventory))
+    }
+
     fn advice_if_abandoned(&self, setup: &Setup<'_>, state: &RunState, globals: &Globals) -> Option<String> {
         let file = setup.sources.0.keys().next().map_or("", String::as_str);
-        let flags = self.connection.as_flags(&Inventories::of(setup.inventory));
+        let flags = self.flags(setup);
         let apply_again = format!("{} {flags}", globals.command_for("apply", &quote(file)));
         advice::if_abandoned(setup.runbook, setup.params, state, apply_again.trim_end())
     }
@@ -243,7 +264,7 @@ impl Connected {
         {
             Ok(Ok(quorum)) => format!("etcd: {}.\n", quorum.summary),
             Ok(Err(fault)) => format!("{}.\n", fault.message),
-            Err(_) => "etcd cannot be seen from here now.\n".to_owned(),
+            Err(_) => "etcd does not answer now.\n".to_owned(),
         }
     }
 }

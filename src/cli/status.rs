@@ -32,7 +32,7 @@ pub async fn run(Arguments { arguments }: Arguments) -> Outcome {
         );
         installations.require_some_kubeadm().and(triage)
     };
-    let (survey, assessment) = inspect(&cluster, "looking at the hosts", read).await?;
+    let (survey, assessment) = inspect(&cluster, "checking the hosts", read).await?;
     let findings = diagnose::findings(&survey, &assessment);
     let all = arguments.as_flags();
     let flags = Flags { api: all.clone(), all };
@@ -40,7 +40,7 @@ pub async fn run(Arguments { arguments }: Arguments) -> Outcome {
     if arguments.output.is_json() {
         terminal::json(&to_value(status), true);
     } else {
-        terminal::out(&status.text());
+        terminal::out(&status.text(terminal::out_width()));
     }
     Ok(if findings.is_empty() { Exit::Done } else { Exit::RolledBackOrFound })
 }

@@ -8,6 +8,7 @@ pub mod etcd;
 pub mod hand_edits;
 pub mod node;
 pub mod overview;
+pub mod plan_summary;
 pub mod rbd;
 pub mod rke1;
 pub mod rke2;

@@ -63,6 +63,13 @@ pub struct MemberOverview {
     pub healthy: bool,
 }
 
+impl MemberOverview {
+    /// Its host, or else its own name.
+    pub fn label(&self) -> &str {
+        self.host.as_deref().unwrap_or(&self.name)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HostOverview {
     pub reachable: bool,
@@ -162,7 +169,7 @@ impl Overview {
         let member = |member: &MemberOverview| {
             let marks = [(member.learner, ", learner"), (!member.healthy, ", down")]
                 .map(|(is, mark)| if is { mark } else { "" });
-            format!("{} ({}{})", member.host.as_deref().unwrap_or(&member.name), member.id, marks.concat())
+            format!("{} ({}{})", member.label(), member.id, marks.concat())
         };
         let facts = [
             ("etcd cluster", self.id.map(String::from)),

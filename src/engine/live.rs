@@ -15,6 +15,7 @@ use crate::actions::{Scope, catalogue};
 use crate::cluster::Cluster;
 use crate::journal::event::Intent;
 use crate::journal::state::Unverified;
+use crate::model::activity::Activity;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::name::HostName;
 use crate::model::request::{Request, TaskId};
@@ -29,7 +30,7 @@ use crate::transport::job::{self, JobId};
 const PAUSE_BEFORE_RECONNECTING: Duration = Duration::from_millis(500);
 const LONGER_THAN_A_FAILED_CONNECT: Duration = Duration::from_secs(300);
 
-pub type Say = Box<dyn Fn(&TaskId, &str)>;
+pub type Report = Box<dyn Fn(&TaskId, Activity<'_>)>;
 
 pub struct LiveReader {
     pub cluster: Cluster,
@@ -37,7 +38,8 @@ pub struct LiveReader {
     pub reconnect_for: Duration,
     pub forks: usize,
     pub interrupt: Interrupt,
-    pub say: Say,
+    pub report: Report,
+    pub shows_output: bool,
 }
 
 pub struct LiveExecutor<'a> {
@@ -72,7 +74,12 @@ fn require_complete<'w, 'a>(cx: &'w Writer<'a>) -> Result<&'w Writer<'a>> {
 }
 
 impl LiveReader {
-    fn context<'a>(&'a self, task: &TaskId, request: &'a Request, say: &'a dyn Fn(&str)) -> Result<Reader<'a>> {
+    fn context<'a>(
+        &'a self,
+        task: &TaskId,
+        request: &'a Request,
+        report: &'a dyn Fn(Activity<'_>),
+    ) -> Result<Reader<'a>> {
         let scope = scope_of(request);
         let host = task
             .host
@@ -91,8 +98,16 @@ impl LiveReader {
             step_host: task.host.as_deref().map(HostName::new),
             request,
             root,
-            say,
+            report,
+            shows_output: self.shows_output,
         })
+    }
+
+    fn report(&self, task: &TaskId, request: &Request, activity: Activity<'_>) {
+        match activity {
+            Activity::Status(text) => self.say(task, &request.mask(text.to_owned())),
+            Activity::Output(_) | Activity::Transfer { .. } => (self.report)(task, activity),
+        }
     }
 
     /// Repeats a call while its link is broken. Every call is safe to repeat.
@@ -120,7 +135,10 @@ impl LiveReader {
             if since.elapsed() >= self.reconnect_for || self.interrupt.is_raised() {
                 return Err(fault);
             }
-            (self.say)(task, &format!("the link is lost; reconnecting for up to {} s", self.reconnect_for.as_secs()));
+            self.say(
+                task,
+                &format!("the connection is lost; reconnecting for up to {} s", self.reconnect_for.as_secs()),
+            );
             tokio::time::sleep(PAUSE_BEFORE_RECONNECTING).await;
         }
     }
@@ -131,8 +149,8 @@ impl LiveReader {
         request: &Request,
         call: impl AsyncFn(&Reader<'_>) -> Result<T>,
     ) -> Result<T> {
-        let say = |text: &str| (self.say)(task, &request.mask(text.to_owned()));
-        let reader = self.context(task, request, &say)?;
+        let report = |activity: Activity<'_>| self.report(task, request, activity);
+        let reader = self.context(task, request, &report)?;
         let seen = self.with_reconnect(task, scope_of(request).needs_cluster(), async || call(&reader).await).await;
         seen.map_err(|fault| request.mask(fault))
     }
@@ -178,7 +196,7 @@ impl Inspect for LiveReader {
     }
 
     fn say(&self, task: &TaskId, text: &str) {
-        (self.say)(task, text);
+        (self.report)(task, Activity::Status(text));
     }
 
     fn forks(&self) -> usize {
@@ -194,9 +212,9 @@ impl LiveExecutor<'_> {
         request: &Request,
         call: impl AsyncFn(&Writer<'_>) -> Result<T>,
     ) -> Result<T> {
-        let say = |text: &str| self.say(task, &request.mask(text.to_owned()));
+        let report = |activity: Activity<'_>| self.reader.report(task, request, activity);
         let writer = Writer {
-            reader: self.reader.context(task, request, &say)?,
+            reader: self.reader.context(task, request, &report)?,
             permit: &self.permit,
             job: JobId::new(&self.run, task, attempt),
             task: job::task_name(task),

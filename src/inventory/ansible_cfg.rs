@@ -38,7 +38,7 @@ pub struct Defaults {
 }
 
 /// Like Ansible, this does not trust a working folder that anyone can write to.
-fn find() -> Option<PathBuf> {
+pub fn find() -> Option<PathBuf> {
     let named = std::env::var("ANSIBLE_CONFIG").ok().map(|path| expand_home(&path));
     let named = named.map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });
     let here = std::env::current_dir().ok().filter(|it| it.metadata().is_ok_and(|it| it.permissions().mode() & 2 == 0));

@@ -1,10 +1,12 @@
 //! The data that every other layer shares. Nothing here opens a file, starts a process or uses the network.
 
+pub mod activity;
 pub mod digest;
 pub mod document;
 pub mod duration;
 pub mod etcd;
 pub mod fault;
+pub mod impact;
 pub mod literal;
 pub mod name;
 pub mod plan;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fields;
 use super::fault::Fault;
+use super::impact::Impact;
 use super::request::TaskId;
 use super::secrets::FreeText;
 use super::work::{Change, Effect, Output};
@@ -63,6 +64,9 @@ pub struct PlannedStep {
     pub action: String,
     pub effect: Effect,
     pub needs: Vec<String>,
+    /// How many hosts go at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serial: Option<usize>,
     pub tasks: Vec<PlannedTask>,
 }
 
@@ -74,6 +78,8 @@ pub struct PlannedTask {
     /// The rendered command or arguments, where they are known.
     pub request: Option<String>,
     pub undo: Option<String>,
+    #[serde(default, skip_serializing_if = "Impact::is_unknown")]
+    pub impact: Impact,
     #[serde(flatten)]
     pub forecast: Forecast,
 }
@@ -88,6 +94,37 @@ pub enum Forecast {
 }
 
 impl Plan {
+    /// The steps that will run, or may. The plan and the run give them the same numbers.
+    pub fn numbered_steps(&self) -> impl Iterator<Item = &PlannedStep> {
+        self.steps.iter().filter(|step| step.is_numbered())
+    }
+
+    /// If a `use` step's hosts were not known, the plan has `admit/join` where the run has `admit[cp4]/join`.
+    pub fn step(&self, id: &str) -> Option<&PlannedStep> {
+        let parts = |id: &str| id.split('/').count();
+        let is_outline = |step: &&PlannedStep| {
+            let mut pairs = step.id.split('/').zip(id.split('/'));
+            parts(&step.id) == parts(id) && pairs.all(|(own, it)| own == it || it.split('[').next() == Some(own))
+        };
+        self.steps.iter().find(|step| step.id == id).or_else(|| self.steps.iter().find(is_outline))
+    }
+
+    pub fn number_of(&self, id: &str) -> Option<usize> {
+        let id = &self.step(id)?.id;
+        Some(self.numbered_steps().position(|step| step.id == *id)? + 1)
+    }
+
+    /// On how many hosts the step may run at once, with the `use` steps around it counted in.
+    pub fn hosts_at_once(&self, step: &PlannedStep) -> usize {
+        let width = |step: &PlannedStep| {
+            let hosts: BTreeSet<_> = step.tasks.iter().filter(|task| task.may_run()).map(|task| &task.host).collect();
+            hosts.len().min(step.serial.unwrap_or(usize::MAX)).max(1)
+        };
+        let is_around =
+            |outer: &&PlannedStep| step.id.strip_prefix(&outer.id).is_some_and(|it| it.starts_with(['/', '[']));
+        self.steps.iter().filter(is_around).chain([step]).map(width).fold(1, usize::saturating_mul)
+    }
+
     /// The results of the read-only tasks that planning has carried out.
     pub fn readings(&self) -> impl Iterator<Item = (TaskId, Output)> {
         self.steps.iter().filter(|step| step.effect == Effect::ReadOnly).flat_map(|step| {
@@ -101,7 +138,44 @@ impl Plan {
     }
 }
 
+impl PlannedTask {
+    pub fn new(host: Option<String>, forecast: Forecast) -> Self {
+        Self { host, item: None, request: None, undo: None, impact: Impact::Unknown, forecast }
+    }
+
+    /// Whether the run has anything left to do for it.
+    pub fn may_run(&self) -> bool {
+        matches!(self.forecast, Forecast::Change(_) | Forecast::DecidedAtRunTime { .. })
+    }
+
+    pub fn change(&self) -> Option<&Change> {
+        if let Forecast::Change(change) = &self.forecast { Some(change) } else { None }
+    }
+}
+
 impl PlannedStep {
+    /// A `use` step, which does nothing but through its inner steps.
+    pub fn is_group(&self) -> bool {
+        self.action == "use"
+    }
+
+    fn is_skipped(&self) -> bool {
+        self.tasks.iter().all(|task| matches!(task.forecast, Forecast::Skipped { .. }))
+    }
+
+    /// A read-only action that planning has already carried out.
+    pub fn is_reading(&self) -> bool {
+        let is_action = !self.is_group() && self.action != "run";
+        is_action
+            && self.effect == Effect::ReadOnly
+            && !self.is_skipped()
+            && !self.tasks.iter().any(PlannedTask::may_run)
+    }
+
+    pub fn is_numbered(&self) -> bool {
+        !self.is_group() && !self.is_skipped() && !self.is_reading()
+    }
+
     /// Whether it has no host or item that its condition holds for.
     pub fn is_idle(&self) -> bool {
         self.tasks.iter().all(|task| matches!(&task.forecast, Forecast::Skipped { reason } if reason == WHEN_IS_FALSE))
@@ -109,9 +183,7 @@ impl PlannedStep {
 
     /// Whether the step will, or might, write anything.
     pub fn may_act(&self) -> bool {
-        let open =
-            |task: &PlannedTask| matches!(task.forecast, Forecast::Change(_) | Forecast::DecidedAtRunTime { .. });
-        self.effect != Effect::ReadOnly && self.tasks.iter().any(open)
+        self.effect != Effect::ReadOnly && self.tasks.iter().any(PlannedTask::may_run)
     }
 }
 
@@ -129,6 +201,9 @@ impl FreeText for Plan {
             for task in &mut step.tasks {
                 task.request.rewrite(edit);
                 task.undo.rewrite(edit);
+                if let Impact::SetsEndpoint(address) = &mut task.impact {
+                    address.rewrite(edit);
+                }
                 match &mut task.forecast {
                     Forecast::Change(change) => change.rewrite(edit),
                     Forecast::Unchanged(output) => output.rewrite(edit),

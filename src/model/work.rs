@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::digest::sha256;
+use super::impact::Impact;
 use super::secrets::{self, FreeText, redact};
 use super::traced::Traced;
 use super::{Fields, Value, to_value};
@@ -111,6 +112,9 @@ pub struct Change {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub voters: Option<Voters>,
+    /// Set if the inspection tells more of it than the arguments do.
+    #[serde(skip)]
+    pub impact: Option<Impact>,
 }
 
 impl Change {
@@ -132,7 +136,7 @@ pub struct Output {
     /// What later steps see under `steps.ID`.
     #[serde(skip_serializing_if = "Fields::is_empty")]
     pub fields: Fields,
-    /// What is left for a person to do.
+    /// The manual follow-up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outstanding: Vec<String>,
     /// The fields that hold a secret, as they may be shown. Redacting puts these in their place.

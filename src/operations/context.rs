@@ -4,9 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::io::AsyncRead;
+use tokio_util::io::InspectReader;
+
 use crate::cluster::Cluster;
 use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
+use crate::model::activity::Activity;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::name::HostName;
@@ -29,8 +33,9 @@ pub struct Reader<'a> {
     pub request: &'a Request,
     /// Whether commands on the host run as root.
     pub root: bool,
-    /// Tells the operator what is going on; it is not journalled.
-    pub say: &'a dyn Fn(&str),
+    pub report: &'a dyn Fn(Activity<'_>),
+    /// Whether the operator has asked to see commands' output.
+    pub shows_output: bool,
 }
 
 pub struct Writer<'a> {
@@ -49,6 +54,25 @@ pub struct Writer<'a> {
 impl Reader<'_> {
     pub fn host(&self) -> Result<&Host> {
         self.host.as_deref().ok_or_else(|| Fault::new("this action needs `hosts`").hint("add `hosts` to the step"))
+    }
+
+    /// Tells the operator what is going on.
+    pub fn say(&self, text: &str) {
+        (self.report)(Activity::Status(text));
+    }
+
+    /// `source`, with a progress bar for as long as it is read.
+    pub fn with_progress(
+        &self,
+        what: &str,
+        total_bytes: u64,
+        source: impl AsyncRead + Unpin,
+    ) -> impl AsyncRead + Unpin {
+        let mut done_bytes = 0;
+        InspectReader::new(source, move |bytes| {
+            done_bytes += bytes.len() as u64;
+            (self.report)(Activity::Transfer { what, done_bytes, total_bytes });
+        })
     }
 
     /// The step's `timeout`, or the action's usual one.
@@ -88,7 +112,7 @@ impl Reader<'_> {
                     return Err(Fault { message: format!("{} (waited {limit})", fault.message), ..fault }.hint(hint));
                 }
                 Err(fault) if fault.message != said => {
-                    (self.say)(&format!("waiting up to {limit}: {fault}"));
+                    self.say(&format!("waiting up to {limit}: {fault}"));
                     said = fault.message;
                 }
                 Err(_) => {}

@@ -11,6 +11,7 @@ pub mod etcd_member;
 pub mod etcd_snapshot;
 pub mod join;
 pub mod kubeadm_config;
+pub mod live_output;
 pub mod liveness;
 pub mod local_file;
 pub mod object_edit;

@@ -1,6 +1,12 @@
 //! A finding with its next step spelled out.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde::Serialize;
+
+use super::terminal::safe;
+use super::width::Width;
 
 use crate::diagnose::{Condition, Finding, Next};
 use crate::model::shell::quote;
@@ -11,6 +17,18 @@ pub struct Flags {
     pub all: String,
     /// For a command that needs only the API.
     pub api: String,
+}
+
+/// Fills in the commands that were written without knowing how the operator reaches the cluster.
+pub fn with_flags(text: &str, flags: &str) -> String {
+    static PLACEHOLDER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(runbook apply [\w.-]+) -i INVENTORY").ok());
+    match PLACEHOLDER.as_ref().filter(|_| flags.starts_with("-i ")) {
+        Some(command) => {
+            command.replace_all(text, |found: &Captures<'_>| format!("{} {flags}", &found[1])).into_owned()
+        }
+        None => text.to_owned(),
+    }
 }
 
 #[derive(Serialize)]
@@ -33,13 +51,24 @@ impl Advice {
             Next::ApplyToApi(runbook, params) => (apply(runbook, &flags.api, params), None),
             Next::Status => (Some(format!("runbook status {}", flags.all)), None),
             Next::Resume(run) => (Some(format!("runbook resume {}", quote(run))), None),
-            Next::Person(words) => (None, Some(super::terminal::safe(words))),
+            Next::Person(words) => (None, Some(safe(&with_flags(words, &flags.all)))),
         };
-        Self { condition: finding.condition, evidence: super::terminal::safe(&finding.evidence), command, advice }
+        Self {
+            condition: finding.condition,
+            evidence: safe(&with_flags(&finding.evidence, &flags.all)),
+            command,
+            advice,
+        }
     }
 
-    pub fn text(&self) -> String {
-        let next = self.command.as_ref().or(self.advice.as_ref()).map_or("", String::as_str);
-        format!("{}\n{}  Next: {next}\n", self.condition.words(), indent(&self.evidence, "  "))
+    pub fn text(&self, width: Width) -> String {
+        let next = match &self.command {
+            Some(command) => format!("  Next: {command}\n"),
+            None => width.hang("  Next: ", self.advice.as_deref().unwrap_or_default()),
+        };
+        // Evidence of several lines may be a table.
+        let evidence =
+            if self.evidence.contains("  ") { indent(&self.evidence, "  ") } else { width.hang("  ", &self.evidence) };
+        format!("{}\n{evidence}{next}", self.condition.words())
     }
 }

@@ -56,7 +56,7 @@ fn result(name: String, request: Option<&Request>, result: &TaskResult, millis: 
             other => format!("{field}: {other}\n"),
         };
     }
-    details.extend(output.outstanding.iter().map(|follow_up| format!("left for a person: {follow_up}\n")));
+    details.extend(output.outstanding.iter().map(|follow_up| format!("manual follow-up: {follow_up}\n")));
     details.extend(result.fault().map(|fault| faults("error", fault)));
     Entry { headline: format!("{name}: {word} in {}", seconds(millis)), details }
 }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::advice::{Advice, Flags};
-use super::bullets;
 use super::terminal::safe;
+use super::width::Width;
 use crate::diagnose::checks::{Diagnosis, Verdict};
 use crate::model::text;
 
@@ -39,17 +39,17 @@ impl Report {
         }
     }
 
-    pub fn text(&self) -> String {
+    pub fn text(&self, width: Width) -> String {
         let gaps = |heading: &str, tried: bool| {
             let gaps = self.not_checked.iter().filter(|gap| gap.tried == tried);
-            bullets(heading, gaps.map(|gap| format!("{}\n({})", gap.checks.join("; "), gap.reason)))
+            width.bullets(heading, gaps.map(|gap| format!("{}\n({})", gap.checks.join("; "), gap.reason)))
         };
-        let checked = bullets("Checked:", &self.checked);
+        let checked = width.bullets("Checked:", &self.checked);
         let unanswered = gaps("Got no answer:", true);
-        let not_offered = gaps("Not offered here:", false);
+        let not_offered = gaps("Not checked on this kind of cluster or connection:", false);
         match self.verdict {
             Verdict::Found => {
-                let findings: String = self.findings.iter().map(|finding| finding.text() + "\n").collect();
+                let findings: String = self.findings.iter().map(|finding| finding.text(width) + "\n").collect();
                 format!(
                     "{findings}{checked}{unanswered}{not_offered}{}.\n",
                     text::count(self.findings.len(), "finding")

@@ -1,10 +1,14 @@
 //! Where a run stands, and what to type next.
 
-use super::bullets;
+use indexmap::IndexSet;
+
+use super::width::Width;
+use super::{bullets, duration};
 use crate::engine::continuation::LaterWork;
-use crate::journal::event::{Outcome, Unwind};
+use crate::journal::event::{Outcome, RunStart, Unwind};
 use crate::journal::next::NextCommand;
 use crate::journal::state::{RunState, TaskState, Undo};
+use crate::model::request::TaskId;
 use crate::model::secrets::MASK;
 use crate::model::shell::quote;
 use crate::model::text;
@@ -23,7 +27,7 @@ fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
 }
 
-/// The changes that stand.
+/// The changes that are still applied.
 pub fn changes(state: &RunState) -> Vec<String> {
     let line = |(task, state, intent): (_, &TaskState, &crate::journal::event::Intent)| {
         let done = state.result.as_ref().map(|result| &result.output().summary).filter(|summary| !summary.is_empty());
@@ -32,17 +36,18 @@ pub fn changes(state: &RunState) -> Vec<String> {
     state.changes().map(line).collect()
 }
 
-/// `commands` turns a verb, such as `resume`, into the whole command line for this run.
-fn command_line(next: &NextCommand, commands: &impl Fn(&str) -> String) -> String {
+fn command_line(next: &NextCommand, commands: &dyn Fn(&str) -> String) -> String {
     let with = |verb: &str, flag: &str, steps: &[String]| {
         commands(verb) + &steps.iter().map(|step| format!(" {flag} {}", quote(step))).collect::<String>()
     };
     let (purpose, command) = match next {
-        NextCommand::Resume { retry } => ("To go on:  ", with("resume", "--retry", retry)),
-        NextCommand::ResumeSkipping(steps) => ("If you do the step by hand:", with("resume", "--skip", steps)),
-        NextCommand::Rollback => ("To go back:", commands("rollback")),
-        NextCommand::RollbackSkipping(steps) => ("If you undo the step by hand:", with("rollback", "--skip", steps)),
-        NextCommand::Abandon => ("To end the run as it stands:", commands("abandon")),
+        NextCommand::Resume { retry } => ("To resume:   ", with("resume", "--retry", retry)),
+        NextCommand::ResumeSkipping(steps) => ("If you have done the step by hand:", with("resume", "--skip", steps)),
+        NextCommand::Rollback => ("To roll back:", commands("rollback")),
+        NextCommand::RollbackSkipping(steps) => {
+            ("If you have undone the step by hand:", with("rollback", "--skip", steps))
+        }
+        NextCommand::Abandon => ("To abandon:  ", commands("abandon")),
     };
     format!("{purpose} {command}\n")
 }
@@ -53,19 +58,19 @@ pub fn steps_to_do(state: &RunState) -> impl Iterator<Item = String> {
         .plan
         .steps
         .iter()
-        .filter(|step| !state.is_finished(&step.id) && !step.is_idle())
+        .filter(|step| !state.is_finished(&step.id) && step.is_numbered())
         .map(super::plan::heading)
 }
 
 /// What stays if the run is abandoned.
-pub fn abandon_plan(state: &RunState) -> String {
+pub fn abandon_plan(state: &RunState, width: Width) -> String {
     let unverified =
-        state.unverified.keys().map(|task| format!("{task}: undone, but what ran before was not seen to run again"));
+        state.unverified.keys().map(|task| format!("{task}: undone, but its services were not seen running again"));
     [
-        bullets("Changes that stand:", changes(state).into_iter().chain(unverified)),
-        bullets("Not undone:", &state.not_undone),
-        bullets("Not done:", steps_to_do(state)),
-        bullets("Left for a person:", state.outstanding()),
+        width.bullets("Changes still applied:", changes(state).into_iter().chain(unverified)),
+        width.bullets("Not undone:", &state.not_undone),
+        width.bullets("Not done:", steps_to_do(state)),
+        width.bullets("Manual follow-up:", state.outstanding()),
     ]
     .concat()
 }
@@ -78,56 +83,110 @@ pub fn later_work(found: &[LaterWork]) -> String {
     bullets("A rollback would overwrite later work:", lines)
 }
 
-pub fn summary(outcome: Outcome, state: &RunState, commands: impl Fn(&str) -> String) -> String {
-    let run = &state.start.run;
-    let runbook = &state.start.plan.runbook;
-    let applied = bullets("Changes that stand:", changes(state));
-    let not_undone = bullets("Not undone:", &state.not_undone);
-    let point_of_no_return = match state.point_of_no_return() {
-        Some(step) => format!("Past the point of no return (`{step}`): only what is not behind it can be undone.\n"),
-        None => String::new(),
-    };
-    let mut next: String = state.next_commands().iter().map(|next| command_line(next, &commands)).collect();
-    let secrets: Vec<&String> =
-        state.start.plan.params.iter().filter(|(_, it)| *it == MASK).map(|(name, _)| name).collect();
-    if !secrets.is_empty() {
-        next +=
-            &format!("To resume or roll back, give these again, at the prompt or with -e: {}.\n", text::list(&secrets));
+/// One line for each step that has changed something, with its hosts.
+fn changed_steps(state: &RunState) -> impl Iterator<Item = String> {
+    state.steps.values().filter(|step| step.start.effect.changes()).filter_map(|step| {
+        let changed: Vec<&TaskId> =
+            step.tasks.iter().filter(|(_, task)| task.intent.is_some()).map(|(id, _)| id).collect();
+        let hosts = Vec::from_iter(changed.iter().filter_map(|task| task.host.as_ref()).collect::<IndexSet<_>>());
+        match hosts[..] {
+            _ if changed.is_empty() => None,
+            [] => Some(step.start.name.clone()),
+            [host] if step.start.name.split(' ').any(|word| word == host) => Some(step.start.name.clone()),
+            _ => Some(format!("{} ({})", step.start.name, text::list(&hosts))),
+        }
+    })
+}
+
+/// How a run has ended, and what to type next.
+pub struct Summary<'a> {
+    pub outcome: Outcome,
+    pub state: &'a RunState,
+    /// From the start of the run.
+    pub millis: u64,
+    /// Turns a verb, such as `resume`, into the whole command line for this run.
+    pub commands: &'a dyn Fn(&str) -> String,
+    pub width: Width,
+}
+
+impl Summary<'_> {
+    pub fn text(&self) -> String {
+        let Self { state, width, .. } = *self;
+        let run = &state.start.run;
+        let took = duration(self.millis);
+        let not_undone = width.bullets("Not undone:", &state.not_undone);
+        let (headline, details) = match self.outcome {
+            Outcome::Succeeded => self.success(),
+            Outcome::Refused if run.is_empty() => {
+                ("The run did not start. Nothing was changed.".to_owned(), String::new())
+            }
+            Outcome::Refused => {
+                (format!("Run {run} ended before its first change. Nothing was changed."), String::new())
+            }
+            Outcome::Abandoned => (format!("Run {run} is abandoned."), String::new()),
+            Outcome::RolledBack if not_undone.is_empty() => {
+                (format!("Run {run} is rolled back: all its changes are undone. It took {took}."), String::new())
+            }
+            Outcome::RolledBack => {
+                (format!("Run {run} is rolled back, apart from the following. It took {took}."), not_undone)
+            }
+            Outcome::PartlyRolledBack => {
+                let next = [NextCommand::Resume { retry: state.steps_to_retry() }, NextCommand::Abandon];
+                let next = if state.is_unfinished() { self.command_lines(&next) } else { String::new() };
+                (format!("Run {run} is rolled back as far as it can be."), self.remains() + &next)
+            }
+            Outcome::Stopped => {
+                let when = if state.is_rolling_back() { "in its rollback" } else { "part-way" };
+                let headline = format!("Stopped {when}: run {run}, after {took}. It keeps its locks until it ends.");
+                (headline, self.remains() + &self.command_lines(&state.next_commands()) + &self.secrets_to_repeat())
+            }
+        };
+        width.hang("", &headline) + &details
     }
-    let resume = command_line(&NextCommand::Resume { retry: state.steps_to_retry() }, &commands)
-        + &command_line(&NextCommand::Abandon, &commands);
-    match outcome {
-        Outcome::Succeeded => {
-            let changed = state.changes().filter(|(task, ..)| state.steps[&task.step].start.effect.changes()).count();
-            let done = if changed == 0 && state.changes().next().is_some() {
-                "with no change to the cluster".to_owned()
-            } else if changed == 0 {
-                "nothing needed changing".to_owned()
-            } else {
-                format!("{} made", text::count(changed, "change"))
-            };
-            format!("Done: {runbook}, {done} (run {run}).\n{}", bullets("Left for a person:", state.outstanding()))
+
+    fn success(&self) -> (String, String) {
+        let Self { state, width, .. } = *self;
+        let changed = state.changes().filter(|(task, ..)| state.steps[&task.step].start.effect.changes()).count();
+        let done = match changed {
+            0 if state.changes().next().is_some() => "with no change to the cluster".to_owned(),
+            0 => "nothing needed changing".to_owned(),
+            _ => format!("{} made", text::count(changed, "change")),
+        };
+        let RunStart { run, plan, .. } = &state.start;
+        let headline = format!("Done: {}, {done} (run {run}) in {}.", plan.runbook, duration(self.millis));
+        let mut details = width.bullets("Changed:", changed_steps(state));
+        details += &width.bullets("Manual follow-up:", state.outstanding());
+        if changed > 0 && state.point_of_no_return().is_none() {
+            details += &self.command_lines(&[NextCommand::Rollback]);
         }
-        Outcome::Refused if run.is_empty() => "The run did not start. Nothing was changed.\n".to_owned(),
-        Outcome::Abandoned => format!("Run {run} is abandoned.\n"),
-        Outcome::Refused => format!("Run {run} ended before its first change. Nothing was changed.\n"),
-        Outcome::RolledBack if not_undone.is_empty() => {
-            format!("Run {run} is rolled back: all its changes are undone.\n")
+        if changed > 0 {
+            details += &format!("For a report: {} --out report.html\n", (self.commands)("report"));
         }
-        Outcome::RolledBack => format!("Run {run} is rolled back, apart from the following.\n{not_undone}"),
-        Outcome::PartlyRolledBack => {
-            format!(
-                "Run {run} is rolled back as far as it can be.\n{point_of_no_return}{applied}{not_undone}{}",
-                if state.is_unfinished() { &resume } else { "" }
-            )
+        (headline, details)
+    }
+
+    fn remains(&self) -> String {
+        let mut out = self.width.bullets("Changes still applied:", changes(self.state));
+        out += &self.width.bullets("Not undone:", &self.state.not_undone);
+        if let Some(step) = self.state.point_of_no_return() {
+            let sentence = format!("Past the point of no return (`{step}`): the steps up to it cannot be rolled back.");
+            out += &self.width.hang("", &sentence);
         }
-        Outcome::Stopped => {
-            let when = if state.is_rolling_back() { "in its rollback" } else { "part-way" };
-            format!(
-                "Stopped {when}: run {run}. Its locks stay until it \
-                 ends.\n{applied}{not_undone}{point_of_no_return}{next}"
-            )
+        out
+    }
+
+    fn command_lines(&self, next: &[NextCommand]) -> String {
+        next.iter().map(|next| command_line(next, self.commands)).collect()
+    }
+
+    fn secrets_to_repeat(&self) -> String {
+        let params = self.state.start.plan.params.iter();
+        let secrets: Vec<&String> = params.filter(|(_, value)| *value == MASK).map(|(name, _)| name).collect();
+        if secrets.is_empty() {
+            return String::new();
         }
+        let names = text::list(&secrets);
+        self.width.hang("", &format!("To resume or roll back, give these again, at the prompt or with -e: {names}."))
     }
 }
 
@@ -141,18 +200,18 @@ pub fn rollback_plan(state: &RunState) -> String {
         let what = intent
             .undo
             .as_ref()
-            .map_or_else(|| format!("take back: {}", intent.change.summary), |undo| format!("run: {undo}"));
+            .map_or_else(|| format!("undo: {}", intent.change.summary), |undo| format!("run: {undo}"));
         Some(format!("{task}: {what}{}", condition(task_state)))
     });
     let kept = state.changes().filter(|(task, ..)| !undone.contains(task)).map(|(task, task_state, intent)| {
         let why = match state.steps[&task.step].start.effect {
             effect if effect.ends_the_way_back() => "irreversible",
-            crate::model::work::Effect::Reversible => "an irreversible step rests on it",
+            crate::model::work::Effect::Reversible => "an irreversible step depends on it",
             _ => "it has no undo, and stays",
         };
         format!("{task}: {} [{why}]{}", first_line(&intent.change.summary), condition(task_state))
     });
-    let unverified = state.unverified.keys().map(|task| format!("{task}: verify that what ran before runs again"));
+    let unverified = state.unverified.keys().map(|task| format!("{task}: verify that its services run again"));
     let undos = undos.chain(unverified);
     let nothing = if undone.is_empty() && state.unverified.is_empty() { "There is nothing to undo.\n" } else { "" };
     format!(
@@ -166,17 +225,17 @@ pub fn rollback_plan(state: &RunState) -> String {
 
 /// What `resume` finds.
 pub fn resume_plan(state: &RunState) -> String {
-    let pauses = bullets("Going on answers these pauses:", &state.paused);
+    let pauses = bullets("Resuming confirms these pauses:", &state.paused);
     let ahead = match (&state.failure, state.unwinding) {
         (_, Some(_)) => "It was rolling back, and will finish that.\n".to_owned(),
-        (Some(fault), None) => format!("It had failed ({fault}), and will deal with that first.\n"),
+        (Some(fault), None) => format!("It had failed ({fault}), and will handle that failure first.\n"),
         (None, None) => bullets("Still to do:", steps_to_do(state)),
     };
     format!(
         "Resuming run {} ({})\n{}{pauses}{ahead}",
         state.start.run,
         state.start.plan.runbook,
-        bullets("Changes that stand:", changes(state))
+        bullets("Changes still applied:", changes(state))
     )
 }
 

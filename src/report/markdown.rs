@@ -1,6 +1,6 @@
 //! A plan as Markdown, for a pull request.
 
-use super::plan::{assignments, details, facts, heading, outstanding, verdict};
+use super::plan::{Details, assignments, facts, heading, outstanding, verdict};
 use crate::model::plan::Plan;
 
 /// Text that stays text: no markup, link or mention.
@@ -41,14 +41,15 @@ pub fn plan(plan: &Plan) -> String {
     if !plan.steps.is_empty() {
         out += &format!("## Steps\n\n{}", fenced("mermaid", &super::graph::mermaid(plan)));
     }
-    for (index, step) in plan.steps.iter().enumerate() {
+    for step in plan.steps.iter().filter(|step| step.is_idle() || !step.is_group()) {
         if plan.point_of_no_return.as_ref() == Some(&step.id) {
-            out += "> **Point of no return.** Once the next step starts, the run can only go forward.\n\n";
+            out += "> **Point of no return.** Once the next step starts, there is no rollback.\n\n";
         }
-        out += &format!("### {}. {}\n\n{}", index + 1, escaped(&heading(step)), fenced("diff", &details(step, "")));
+        let number = plan.number_of(&step.id).map(|number| format!("{number}. ")).unwrap_or_default();
+        out += &format!("### {number}{}\n\n{}", escaped(&heading(step)), fenced("diff", &Details::default().of(step)));
     }
     if !outstanding(plan).is_empty() {
-        out += "## Left for a person afterwards\n\n";
+        out += "## Manual follow-up\n\n";
         out.extend(outstanding(plan).iter().map(|follow_up| format!("- [ ] {}\n", escaped(follow_up))));
     }
     out.trim_end().to_owned() + "\n"

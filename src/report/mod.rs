@@ -14,26 +14,45 @@ pub mod plan;
 mod plan_snapshots;
 pub mod progress;
 pub mod reference;
+mod run_log;
 pub mod schema;
 mod screen;
 pub mod status;
 pub mod terminal;
+pub mod width;
+
+use width::Width;
 
 use crate::model::fault::Fault;
 use crate::model::text::indent;
+
+/// How much is shown, and in how many columns.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct View {
+    pub verbose: bool,
+    pub width: Width,
+}
 
 /// Finding a line takes a pass over its file.
 const MOST_EXCERPTS: usize = 20;
 
 /// Each fault with its location, and below it the source line and the hint.
 pub fn faults(label: &str, fault: &Fault) -> String {
+    wrapped_faults(label, fault, Width::default())
+}
+
+pub fn wrapped_faults(label: &str, fault: &Fault, width: Width) -> String {
     let mut out = String::new();
     for (fault, count) in fault.clone().into_list().into_iter().zip(1..) {
-        out += &format!("{label}: {}", indent(&fault.to_string(), "    ").trim_start());
+        let message = fault.to_string();
+        // Further lines are a command's output, a table or a diff.
+        let (sentence, details) = message.split_once('\n').unwrap_or((&message, ""));
+        out += &width.fill(&format!("{label}: "), "    ", sentence);
+        out += &indent(details, "    ");
         if count <= MOST_EXCERPTS {
             out.extend(fault.place.as_deref().and_then(excerpt::of));
         }
-        out.extend(fault.hint.map(|hint| format!("  hint: {hint}\n")));
+        out.extend(fault.hint.map(|hint| width.hang("  hint: ", &hint)));
     }
     out
 }
@@ -52,7 +71,5 @@ pub fn duration(millis: u64) -> String {
 }
 
 fn bullets<S: AsRef<str>>(heading: &str, items: impl IntoIterator<Item = S>) -> String {
-    let lines: String =
-        items.into_iter().map(|item| format!("  - {}", indent(item.as_ref(), "    ").trim_start())).collect();
-    if lines.is_empty() { lines } else { format!("{heading}\n{lines}") }
+    Width::default().bullets(heading, items)
 }

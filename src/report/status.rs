@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::advice::{Advice, Flags};
+use super::width::Width;
 use crate::decide::etcd::host_state::{EtcdProcessState, Expiry, HostState};
 use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
 use crate::decide::etcd::split::{Side, Split};
@@ -32,7 +33,7 @@ struct Row {
     index: Option<u64>,
     revision: Option<i64>,
     api: Option<&'static str>,
-    /// The one that ends first.
+    /// The one that expires first.
     certificate: Option<Expiry>,
 }
 
@@ -103,7 +104,7 @@ impl Status {
         }
     }
 
-    pub fn text(&self) -> String {
+    pub fn text(&self, width: Width) -> String {
         fn cell(value: Option<impl ToString>) -> String {
             value.map_or("-".to_owned(), |value| value.to_string())
         }
@@ -120,10 +121,10 @@ impl Status {
                 .collect()
         };
         let heading =
-            ["HOST", "SSH", "ETCD", "MEMBER", "INDEX", "REVISION", "API", "CERTS END"].map(str::to_owned).to_vec();
+            ["HOST", "SSH", "ETCD", "MEMBER", "INDEX", "REVISION", "API", "EXPIRES"].map(str::to_owned).to_vec();
         let mut out = table(&std::iter::once(heading).chain(self.hosts.iter().map(line)).collect::<Vec<_>>());
         out += &format!("\nState: {}\n", self.state.words());
-        out.extend(self.findings.iter().map(|finding| format!("\n{}", finding.text())));
+        out.extend(self.findings.iter().map(|finding| format!("\n{}", finding.text(width))));
         out
     }
 }

@@ -5,12 +5,19 @@ use std::sync::OnceLock;
 
 use console::{Style, Term};
 
+use super::width::Width;
 use crate::model::Value;
 use crate::model::secrets::redact;
 use crate::model::text::printable;
 
 pub fn safe(text: &str) -> String {
     printable(&redact(text))
+}
+
+/// A section's title, or a step's in the run.
+fn is_heading(line: &str) -> bool {
+    let titles = ["Plan for ", "What will happen", "Checks", "Steps", "Manual follow-up", "Changed:"];
+    titles.iter().any(|title| line.starts_with(title)) || line.get(8..).is_some_and(|rest| rest.starts_with("  Step "))
 }
 
 /// Colours a line by how it starts. This comes after `safe`, so the only escape sequences are ours.
@@ -20,18 +27,34 @@ fn painted(text: &str) -> String {
         let starts = |marks: &[&str]| marks.iter().any(|mark| word.starts_with(mark));
         let style = if starts(&["error:", "refused:", "FAILED", "====", "Stopped"]) {
             Style::new().red().bold()
-        } else if starts(&["hint:", "warning:", "note:"]) {
+        } else if starts(&["hint:", "warning:", "note:", "undone "]) {
             Style::new().yellow()
-        } else if starts(&["| +", "ok ", "Done"]) {
+        } else if starts(&["| +", "ok ", "changed ", "Done"]) {
             Style::new().green()
         } else if starts(&["| -"]) {
             Style::new().red()
+        } else if line.contains(" DOWN ") {
+            Style::new().red().bold()
+        } else if is_heading(line) {
+            Style::new().bold()
         } else {
             return line.to_owned();
         };
         style.force_styling(true).apply_to(line).to_string()
     };
     text.split('\n').map(paint).collect::<Vec<_>>().join("\n")
+}
+
+fn width_of(term: &Term) -> Width {
+    Width(term.size_checked().map(|(_, columns)| columns.into()))
+}
+
+pub fn out_width() -> Width {
+    width_of(&Term::stdout())
+}
+
+pub fn err_width() -> Width {
+    width_of(&Term::stderr())
 }
 
 static OUTPUT_ERROR: OnceLock<std::io::Error> = OnceLock::new();

@@ -123,9 +123,13 @@ impl Etcd {
         Ok((hash.hash(), hash.compact_version()))
     }
 
-    pub async fn snapshot(&self, sink: &mut (impl AsyncWrite + Unpin)) -> Result<()> {
+    /// `report` gets the bytes received so far, and the total.
+    pub async fn snapshot(&self, sink: &mut (impl AsyncWrite + Unpin), report: impl Fn(u64, u64)) -> Result<()> {
+        let mut received = 0;
         let mut stream = self.within(SLOW_DEADLINE, self.client.clone().snapshot()).await?;
         while let Some(part) = self.within(SLOW_DEADLINE, stream.message()).await? {
+            received += part.blob().len() as u64;
+            report(received, received.saturating_add(part.remaining_bytes()));
             sink.write_all(part.blob())
                 .await
                 .map_err(|error| Fault::new(format!("cannot store the snapshot: {error}")))?;

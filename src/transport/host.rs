@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use super::local::{self, Workspace};
 use super::lock_watch::LockWatch;
 use super::ssh::route::Route;
-use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Shell, StartError};
+use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Printed, Shell, StartError};
 use super::ssh::{self, SshSession, link_lost};
 use crate::formats::address::Reach;
 use crate::inventory::connection::Connection;
@@ -36,6 +36,8 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     pub stdin: Option<String>,
     pub timeout: Option<HumanDuration>,
+    /// Filled while it runs, if somebody watches.
+    pub printed: Option<Arc<Mutex<Printed>>>,
 }
 
 impl Command {
@@ -297,6 +299,17 @@ impl Host {
         limit: usize,
         deadline: Option<HumanDuration>,
     ) -> Result<Option<Exit>> {
+        self.watched_exchange(code, root, limit, deadline, None).await
+    }
+
+    async fn watched_exchange(
+        &self,
+        code: &str,
+        root: bool,
+        limit: usize,
+        deadline: Option<HumanDuration>,
+        printed: Option<&Mutex<Printed>>,
+    ) -> Result<Option<Exit>> {
         let link = self.link().await?;
         let named = |fault: Fault| fault.within(&self.name);
         let _permit = self.busy.acquire().await;
@@ -310,8 +323,11 @@ impl Host {
             None => Box::pin(self.start_shell(&link, root, SHELL_PROGRAM)).await.map_err(named)?,
         };
         let group = shell.process_group;
-        let Ok(exit) =
-            tokio::time::timeout(deadline.map_or(Duration::MAX, |duration| duration.0), shell.run(code, limit)).await
+        let Ok(exit) = tokio::time::timeout(
+            deadline.map_or(Duration::MAX, |duration| duration.0),
+            shell.run(code, limit, printed),
+        )
+        .await
         else {
             if let Some(group) = group {
                 Box::pin(self.start_shell(&link, root, &format!("kill -s KILL -- -{group}"))).await.map_err(named)?;
@@ -327,7 +343,10 @@ impl Host {
     pub async fn probe(&self, command: &Command) -> Result<Exit> {
         tracing::trace!(host = %self.name, script = command.script, "probing");
         let code = command.with_input(&format!("eval {}", quote(&command.script)))?;
-        self.exchange(&code, command.root, OUTPUT_LIMIT, command.timeout).await?.ok_or_else(|| timed_out(command))
+        let printed = command.printed.as_deref();
+        self.watched_exchange(&code, command.root, OUTPUT_LIMIT, command.timeout, printed)
+            .await?
+            .ok_or_else(|| timed_out(command))
     }
 
     /// A file of any kind, which must have this hash.

@@ -1,13 +1,18 @@
 //! Changing commands. Each outlives its connection, leaves its result on the host, and starts at most once.
 
+use std::convert::Infallible;
+use std::time::Duration;
+
 use super::Permit;
 use super::host::{Command, Host, timed_out};
-use super::ssh::shell::{Exit, OUTPUT_LIMIT};
+use super::ssh::shell::{Exit, OUTPUT_LIMIT, Printed};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::request::TaskId;
 use crate::model::shell::{quote, with_variables};
-use crate::model::to_value;
+use crate::model::{locked, to_value};
+
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
 pub const FUNCTIONS: &str = include_str!("scripts/job.sh");
 /// Shell code that sets `$own_lock`, `$other_lock`, and `$lock` to the one of them that counts.
@@ -63,9 +68,33 @@ impl Host {
             quote(&command.script)
         ))?;
         let code = format!("if job_claim; then {launch} >/dev/null 2>&1; fi");
-        self.finish_job(id, command, &code).await?.ok_or_else(|| {
+        let exit = tokio::select! {
+            exit = self.finish_job(id, command, &code) => exit?,
+            never = self.follow_job(id, command) => match never {},
+        };
+        exit.ok_or_else(|| {
             Fault::new("a rollback cancelled this command before it started").hint("resume again to run it")
         })
+    }
+
+    /// Copies what the job prints to `command.printed`. The job's result does not depend on this, so errors are ignored.
+    async fn follow_job(&self, id: &JobId, command: &Command) -> Infallible {
+        while let Some(printed) = &command.printed {
+            tokio::time::sleep(FOLLOW_INTERVAL).await;
+            let Printed { stdout, stderr } = locked(printed).clone();
+            if stdout.len().max(stderr.len()) >= OUTPUT_LIMIT {
+                break;
+            }
+            let [out, err] = [stdout, stderr].map(|bytes| bytes.iter().filter(|byte| **byte == b'\n').count() + 1);
+            let code = format!("job_tail stdout {out}; job_tail stderr {err} >&2");
+            if let Ok(Some(new)) = self.job_exchange(id, command, &code, false).await {
+                let whole_lines = |text: &str| text.trim_end_matches(|it| it != '\n').as_bytes().to_vec();
+                let mut printed = locked(printed);
+                printed.stdout.extend(whole_lines(&new.stdout));
+                printed.stderr.extend(whole_lines(&new.stderr));
+            }
+        }
+        std::future::pending().await
     }
 
     /// Waits for a command that may have been started. If it was not, it now never will be, and this gives `None`.

@@ -36,6 +36,7 @@ impl Host {
             env: script.env,
             stdin: script.stdin,
             timeout: script.timeout.or(Some(DEFAULT_TIMEOUT)),
+            printed: None,
         }
     }
 

@@ -12,6 +12,7 @@ use crate::formats::certificate;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::paths::{KUBELET_CLIENT_CERTIFICATE, KUBELET_KUBECONFIG, KUBELET_SERVING_CERTIFICATE};
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::secrets;
 use crate::model::work::{Change, Effect};
@@ -72,6 +73,7 @@ impl Action for Kubelet {
     const NAME: &str = "certificates.kubelet";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = Due;
 

@@ -11,6 +11,7 @@ use crate::cluster::collect::certificates;
 use crate::formats::certificate;
 use crate::model::digest::sha256;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
@@ -39,6 +40,7 @@ impl Action for Renew {
     const NAME: &str = "certificates.renew";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     /// The hash of each old certificate.
     type Memo = BTreeMap<String, String>;

@@ -47,7 +47,9 @@ impl Query for Renewable {
         silent.retain(|host| !hosts.iter().any(|(other, _)| other == host));
         let mut follow_ups: Vec<String> = silent
             .iter()
-            .map(|host| format!("Once {host} is reachable, run this again:\n  runbook apply renew-certificates"))
+            .map(|host| {
+                format!("Once {host} is reachable, run this again:\n  runbook apply renew-certificates -i INVENTORY")
+            })
             .collect();
         hosts.retain(|(_, facts)| facts.has_joined());
         let control_planes: Vec<HostName> =

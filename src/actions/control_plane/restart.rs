@@ -7,6 +7,7 @@ use crate::actions::{Action, Scope};
 use crate::decide::node::kubelet::Kubelet;
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -22,6 +23,7 @@ impl Action for Restart {
     const NAME: &str = "control_plane.restart";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::RestartsControlPlane;
     type Outputs = ();
     type Memo = ();
 

@@ -12,6 +12,7 @@ use crate::layout::kubespray::local_proxy::LocalProxy;
 use crate::layout::kubespray::member_names::Names;
 use crate::layout::kubespray::{ETCD_ENV_FILE, etcd_service};
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer, require};
@@ -199,6 +200,10 @@ impl Action for ServerLists {
     type Outputs = ();
     type Memo = Vec<Edit>;
 
+    fn impact(&self) -> Impact {
+        if self.stopped { Impact::None } else { Impact::RestartsApiServer }
+    }
+
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Edit>>> {
         let host = &cx.host()?.name;
         let facts = cx.cluster.facts(host).await?;
@@ -224,7 +229,8 @@ impl Action for ServerLists {
             "no other API server is running now; if that is still so, this restart causes an API outage".into()
         }));
         let summary = format!("edit {}{}", names(&edits), if restarts { ", and restart its API server" } else { "" });
-        Ok(Finding::Needed(Change { diffs, notes, ..Change::new(summary) }, edits))
+        let impact = (!restarts).then_some(Impact::None);
+        Ok(Finding::Needed(Change { diffs, notes, impact, ..Change::new(summary) }, edits))
     }
 
     async fn apply(&self, cx: &Writer<'_>, edits: &Vec<Edit>) -> Result<Output> {

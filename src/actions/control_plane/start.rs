@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::{Action, Scope};
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -24,6 +25,11 @@ impl Action for Start {
     const EFFECT: Effect = Effect::Residue;
     type Outputs = ();
     type Memo = Vec<String>;
+
+    fn impact(&self) -> Impact {
+        let starts_it = self.pods.as_ref().is_none_or(|pods| pods.iter().any(|pod| pod == "kube-apiserver"));
+        if starts_it { Impact::StartsApiServer } else { Impact::None }
+    }
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<Vec<String>>> {
         let pods = self.pods.clone().unwrap_or(PODS.map(str::to_owned).to_vec());

@@ -10,6 +10,7 @@ use crate::layout::etcd::EtcdDeployment;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::PODS;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -55,6 +56,7 @@ impl Action for Stop {
     const NAME: &str = "control_plane.stop";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::StopsApiServer;
     type Outputs = ();
     type Memo = Before;
 

@@ -34,7 +34,7 @@ impl OnHost {
         let follow_up = format!(
             "The only controller-manager is {UNIT} on {host}. Restore the static pods before you upgrade, renew \
              certificates or replace a control-plane node, or if {host} fails. To do that, roll this run back, or \
-             apply the runbook again without `keep`:\n  runbook apply controller-manager-on-host"
+             apply the runbook again without `keep`:\n  runbook apply controller-manager-on-host -i INVENTORY"
         );
         Output::new(format!("the controller-manager runs as {UNIT}")).leaving(self.to_stay.then_some(follow_up))
     }

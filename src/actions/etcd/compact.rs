@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Scope};
 use crate::model::etcd::Alarm;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member;
@@ -29,6 +30,7 @@ impl Action for Compact {
     const NAME: &str = "etcd.compact";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     type Outputs = Outputs;
     type Memo = ();
 

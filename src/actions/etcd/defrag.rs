@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
@@ -31,6 +32,7 @@ impl Action for Defrag {
     const NAME: &str = "etcd.defrag";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::PausesEtcd;
     type Outputs = Outputs;
     /// The size before.
     type Memo = i64;

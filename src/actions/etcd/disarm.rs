@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::{Action, Scope};
 use crate::model::etcd::Alarm;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -22,6 +23,7 @@ impl Action for Disarm {
     const NAME: &str = "etcd.disarm";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = ();
 

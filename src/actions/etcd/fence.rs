@@ -10,6 +10,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
@@ -67,6 +68,7 @@ impl Action for Fence {
     const NAME: &str = "etcd.fence";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = Addresses;
 

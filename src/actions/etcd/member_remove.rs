@@ -8,6 +8,7 @@ use crate::decide::etcd::membership::Membership;
 use crate::decide::etcd::removal::{self, RemovalCheck};
 use crate::model::etcd::Id;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -47,6 +48,7 @@ impl Action for Remove {
     const NAME: &str = "etcd.member_remove";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::ChangesMembers;
     type Outputs = Outputs;
     type Memo = Id;
 

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::{Action, Scope};
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -21,6 +22,7 @@ impl Action for MoveLeader {
     const NAME: &str = "etcd.move_leader";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = ();
 

@@ -129,7 +129,10 @@ impl Query for Outcasts {
             );
         }
         follow_ups.extend(outcasts.iter().map(|host| {
-            format!("Add {host} to the cluster again:\n  runbook apply add-control-plane -e new={}", quote(host))
+            format!(
+                "Add {host} to the cluster again:\n  runbook apply add-control-plane -i INVENTORY -e new={}",
+                quote(host)
+            )
         }));
         Ok(Output::new(lines.join("\n"))
             .with(Outputs {

@@ -5,8 +5,9 @@ use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::{self, kubernetes};
 use crate::model::work::Output;
-use crate::model::{Value, shell, yaml};
+use crate::model::{Value, shell};
 use crate::operations::context::{Reader, Writer, require};
+use crate::operations::live_output;
 use crate::shell::one_liner;
 use crate::transport::host::Command;
 use crate::transport::ssh::shell::Exit;
@@ -24,6 +25,7 @@ fn of(cx: &Reader<'_>, prepare: fn(&str) -> String) -> Command {
         env: request.env.clone(),
         stdin: request.stdin.clone(),
         timeout: request.timeout,
+        printed: None,
     };
     user::wrap(cx, command)
 }
@@ -42,24 +44,24 @@ pub async fn require_shell_options(cx: &Reader<'_>) -> Result<()> {
 pub async fn read(cx: &Reader<'_>) -> Result<Output> {
     user::require_known(cx).await?;
     let command = of(cx, shell::stop_at_first_failure).timeout(cx.request.timeout.unwrap_or(READ_ONLY_TIMEOUT));
-    cx.host()?.probe(&command).await.map(output)
+    live_output::shown(cx, &command, async |command| cx.host()?.probe(command).await).await.map(output)
 }
 
 pub async fn change(cx: &Writer<'_>) -> Result<Output> {
-    cx.run_job(&of(cx, shell::stop_at_first_failure)).await.map(output)
+    run_job(cx, &of(cx, shell::stop_at_first_failure)).await
 }
 
 /// An undo goes on past a failing line, since it must cope with work that is half done.
 pub async fn undo(cx: &Writer<'_>) -> Result<Output> {
-    cx.run_job(&of(cx, str::to_owned)).await.map(output)
+    run_job(cx, &of(cx, str::to_owned)).await
+}
+
+async fn run_job(cx: &Writer<'_>, command: &Command) -> Result<Output> {
+    live_output::shown(cx, command, async |command| cx.run_job(command).await).await.map(output)
 }
 
 pub fn output(exit: Exit) -> Output {
-    if exit.stdout.contains("Secret")
-        && let Ok(document) = yaml::parse("", &exit.stdout)
-    {
-        kubernetes::remember(&document.value());
-    }
+    kubernetes::remember_in_output(&exit.stdout);
     let trimmed = |text: &str| {
         if text.contains('\0') && text.contains(char::REPLACEMENT_CHARACTER) {
             let readable = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();

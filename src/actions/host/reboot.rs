@@ -9,6 +9,7 @@ use crate::actions::{Action, Scope};
 use crate::formats::address::Address;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -52,6 +53,7 @@ impl Action for Reboot {
     const NAME: &str = "host.reboot";
     const SCOPE: Scope = Scope::HostAsRoot;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::RestartsControlPlane;
     type Outputs = Outputs;
     type Memo = String;
 
@@ -88,7 +90,7 @@ impl Action for Reboot {
             if started.elapsed() >= limit.0 {
                 return Err(Fault::new(format!("{host} {state} after {limit}")).hint("check its console; then resume"));
             }
-            (cx.say)(&format!("waiting up to {limit}: {host} {state}"));
+            cx.say(&format!("waiting up to {limit}: {host} {state}"));
             tokio::time::sleep(PAUSE_BETWEEN_LOOKS).await;
         }
     }

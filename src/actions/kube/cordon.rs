@@ -7,6 +7,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::{self, is_cordoned};
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::NodeName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -24,6 +25,7 @@ impl<const CLOSED: bool> Action for Cordon<CLOSED> {
     const NAME: &str = if CLOSED { "kube.cordon" } else { "kube.uncordon" };
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = NodeName;
 

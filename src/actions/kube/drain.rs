@@ -11,6 +11,7 @@ use crate::formats::nodes::{self, is_cordoned};
 use crate::formats::objects::qualified_name;
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::{Evictions, Impact};
 use crate::model::name::NodeName;
 use crate::model::work::{Change, Effect};
 use crate::model::{Value, text};
@@ -74,6 +75,7 @@ impl Action for Drain {
     const NAME: &str = "kube.drain";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::EvictsPods(None);
     type Outputs = Outputs;
     type Memo = Before;
 
@@ -88,11 +90,10 @@ impl Action for Drain {
             ));
         }
         let mut change = Change::new(format!("cordon {} and evict its pods", before.node));
-        change.notes.push(if pods.is_empty() {
-            "it has no pods to evict now".to_owned()
-        } else {
-            format!("pods to evict now: {}", text::list(&before.pods))
-        });
+        change.impact = Some(Impact::EvictsPods(Some(Evictions { node: before.node.to_string(), pods: pods.len() })));
+        if !pods.is_empty() {
+            change.notes.push(format!("pods to evict now: {}", text::list(&before.pods)));
+        }
         change.notes.extend(budget_warnings(cx, &pods).await?);
         Ok(Finding::Needed(change, before))
     }

@@ -8,6 +8,7 @@ use crate::actions::{Action, Scope};
 use crate::formats::nodes;
 use crate::formats::pods::{is_mirror, pod_path};
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -24,6 +25,7 @@ impl Action for DropMirrorPods {
     const NAME: &str = "kube.drop_mirror_pods";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = Vec<String>;
 

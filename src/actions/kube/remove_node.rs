@@ -14,6 +14,7 @@ use crate::formats::nodes::{self, node_path};
 use crate::formats::objects::{self, escape};
 use crate::formats::pods::pod_path;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::{HostName, NodeName};
 use crate::model::text;
 use crate::model::work::{Change, Diff, Effect};
@@ -59,6 +60,7 @@ impl Action for RemoveNode {
     const NAME: &str = "kube.remove_node";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = Removal;
 

@@ -7,6 +7,7 @@ use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::{HostName, NodeName};
 use crate::model::text;
 use crate::model::work::{Change, Effect};
@@ -36,6 +37,7 @@ impl Action for RestartPods {
     const NAME: &str = "kube.restart_pods";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = Vec<DaemonPod>;
 

@@ -9,6 +9,7 @@ use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::certificate_for;
 use crate::model::fault::{FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::{HostName, NodeName};
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
@@ -19,6 +20,7 @@ use crate::operations::join::node_object::{forget_node, mark_rebuilt};
 use crate::operations::join::pki::{begin_join, shared_files};
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
+use crate::operations::live_output;
 use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{self, ResetPart};
 use crate::operations::{bootstrap_token, etcd_member};
@@ -65,6 +67,7 @@ impl Action for Join {
     const NAME: &str = "kubeadm.join";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Commits;
+    const IMPACT: Impact = Impact::JoinsControlPlane;
     type Outputs = Outputs;
     type Memo = JoinState;
 
@@ -136,8 +139,8 @@ impl Action for Join {
         for (index, (_, content)) in shared.into_iter().enumerate() {
             join = join.env(format!("RUNBOOK_PKI_{index}"), content);
         }
-        (cx.say)("kubeadm is joining: certificates, static pods, then the node");
-        let joined = cx.change("kubeadm join", config.give_to(install.then(join))).await;
+        cx.say("kubeadm is joining: certificates, static pods, then the node");
+        let joined = live_output::change(cx, "kubeadm join", config.give_to(install.then(join))).await;
         let log = match joined {
             Ok(log) => log,
             Err(fault) => return bootstrap_token::revoke_after(cx, &state.token_id, Err(fault)).await,

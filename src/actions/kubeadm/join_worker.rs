@@ -9,6 +9,7 @@ use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::local_proxy::PROXY_FILES;
 use crate::layout::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::{HostName, NodeName};
 use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
@@ -19,6 +20,7 @@ use crate::operations::join::pki::begin_join;
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::join::worker_proxy::model;
+use crate::operations::live_output;
 use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{self, ResetPart};
 use crate::shell::{Script, one_liner, script};
@@ -69,6 +71,7 @@ impl Action for JoinWorker {
     const NAME: &str = "kubeadm.join_worker";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Commits;
+    const IMPACT: Impact = Impact::None;
     type Outputs = Outputs;
     type Memo = JoinState;
 
@@ -103,7 +106,7 @@ impl Action for JoinWorker {
         let extra = Extra::Worker { kubelet_args: &preparation.plan.kubelet_args, has_patches };
         let config = joining.configure(cx, &state.token_id, extra).await?;
         let join = one_liner!("enable_kubelet; with_join_config kubeadm join", DISCOVERY_FILE = config.discovery_path);
-        let joined = cx.change("kubeadm join", config.give_to(prepare.then(join).then(after))).await;
+        let joined = live_output::change(cx, "kubeadm join", config.give_to(prepare.then(join).then(after))).await;
         let log = bootstrap_token::revoke_after(cx, &state.token_id, joined).await?;
         StagingDir::clear(cx).await?;
         Ok(Output::new(format!("{host} has joined, and its token is revoked"))

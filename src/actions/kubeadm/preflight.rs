@@ -5,11 +5,13 @@ use serde::Deserialize;
 
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::joining_node::{Extra, JoiningNode};
+use crate::operations::live_output;
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
 
@@ -26,6 +28,7 @@ impl Action for Preflight {
     const NAME: &str = "kubeadm.preflight";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = String;
 
@@ -42,7 +45,7 @@ impl Action for Preflight {
         let config = joining.configure(cx, token_id, Extra::CertificateKey(&"0".repeat(64))).await?;
         let script =
             one_liner!("with_join_config kubeadm join phase preflight", DISCOVERY_FILE = config.discovery_path);
-        let checked = cx.change("kubeadm's preflight", config.give_to(script)).await;
+        let checked = live_output::change(cx, "kubeadm's preflight", config.give_to(script)).await;
         bootstrap_token::revoke_after(cx, token_id, checked)
             .await
             .map(|_| Output::new("kubeadm's preflight checks passed, and the images are on the host"))

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::{Action, Reversible, Scope};
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
@@ -36,6 +37,7 @@ impl Action for Prepare {
     const NAME: &str = "kubeadm.prepare";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = ();
 

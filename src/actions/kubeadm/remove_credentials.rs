@@ -9,6 +9,7 @@ use crate::actions::{Action, Scope};
 use crate::cluster::collect::{credentials, manifests};
 use crate::decide::node::credentials::Verdict;
 use crate::model::fault::{FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::shell::{quote, quote_all};
 use crate::model::text;
@@ -46,7 +47,7 @@ impl RemoveCredentials {
         };
         Output::new(format!("{host} is unreachable")).leaving([format!(
             "The credentials on {host} stay valid, because Kubernetes cannot revoke a certificate. The host has \
-             {held}. Wipe its disk or, if it comes back, run:\n  runbook apply remove-node -e node={}",
+             {held}. Wipe its disk or, if it comes back, run:\n  runbook apply remove-node -i INVENTORY -e node={}",
             quote(host)
         )])
     }
@@ -95,6 +96,7 @@ impl Action for RemoveCredentials {
     const NAME: &str = "kubeadm.remove_credentials";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = ();
 

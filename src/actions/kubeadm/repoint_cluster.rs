@@ -17,6 +17,7 @@ use crate::formats::server_lists::ServerListChange;
 use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY, KUBEADM_CONFIG};
 use crate::layout::kubespray::member_names::Names;
 use crate::model::fault::{FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::NodeName;
 use crate::model::work::{Change, Diff, Effect};
 use crate::model::{Value, text};
@@ -63,6 +64,10 @@ impl Action for RepointCluster {
     const EFFECT: Effect = Effect::Reversible;
     type Outputs = Outputs;
     type Memo = Vec<Rewrite>;
+
+    fn impact(&self) -> Impact {
+        Address::parse(&self.to).map_or(Impact::Unknown, |to| Impact::SetsEndpoint(to.to_string()))
+    }
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Vec<Rewrite>, Outputs>> {
         let to = Address::parse(&self.to)?;

@@ -13,6 +13,7 @@ use crate::formats::address::Address;
 use crate::formats::repoint::Redirect;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -110,6 +111,7 @@ impl Action for RepointHost {
     const NAME: &str = "kubeadm.repoint_host";
     const SCOPE: Scope = Scope::HostAsRoot;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = Vec<Swap>;
 

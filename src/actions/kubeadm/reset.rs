@@ -10,6 +10,7 @@ use crate::cluster::collect::dns::resolve;
 use crate::formats::address::{Address, is_loopback};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
@@ -34,6 +35,7 @@ impl Action for Reset {
     const NAME: &str = "kubeadm.reset";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::StopsApiServer;
     type Outputs = Outputs;
     /// The endpoint's addresses that are not the host's own, if there are any.
     type Memo = Option<Vec<String>>;

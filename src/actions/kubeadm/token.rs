@@ -7,6 +7,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::formats::certificate::key_pins;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::model::{Value, secrets};
 use crate::operations::bootstrap_token::{JOIN_LIFETIME, ensure, new_id, path, revoke};
@@ -36,6 +37,7 @@ impl Action for Token {
     const NAME: &str = "kubeadm.token";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = Outputs;
     type Memo = String;
 

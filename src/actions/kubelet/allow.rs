@@ -7,6 +7,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::allow_list;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Diff, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -33,6 +34,7 @@ impl Action for Allow {
     const NAME: &str = "kubelet.allow";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     type Outputs = ();
     type Memo = Edit;
 

@@ -9,6 +9,7 @@ use crate::decide::etcd::membership;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
@@ -54,7 +55,7 @@ impl JoinEtcd {
         let donor = cx.cluster.fleet.host(&issuer.host)?;
         let mut install = Script::default();
         for (at, (path, hash)) in theirs.iter().enumerate().filter(|(_, (path, hash))| own.get(*path) != Some(hash)) {
-            (cx.say)(&format!("copying {path} from {}", issuer.host));
+            cx.say(&format!("copying {path} from {}", issuer.host));
             let content = match &service.wrapper {
                 Some(wrapper) if *path == service.program => {
                     etcd_service::renamed(wrapper, &issuer.member()?.name, &self.name).into_bytes()
@@ -76,6 +77,7 @@ impl Action for JoinEtcd {
     const NAME: &str = "kubespray.join_etcd";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Commits;
+    const IMPACT: Impact = Impact::ChangesMembers;
     type Outputs = ();
     type Memo = JoinState;
 

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::{Action, Scope};
 use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
@@ -45,6 +46,7 @@ impl Action for Joined {
     const NAME: &str = "kubespray.joined";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::ChangesMembers;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

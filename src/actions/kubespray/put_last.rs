@@ -11,6 +11,7 @@ use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::layout::kubespray::member_names::{self, Names};
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::{Change, Diff, Effect};
@@ -60,6 +61,7 @@ impl Action for PutLast {
     const NAME: &str = "kubespray.put_last";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     /// The pins.

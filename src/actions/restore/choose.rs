@@ -19,6 +19,7 @@ use crate::decide::etcd::survey::Survey;
 use crate::formats::address::Address;
 use crate::formats::snapshot::Snapshot;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
@@ -46,6 +47,7 @@ pub struct Choose {
 impl Query for Choose {
     const NAME: &str = "restore.choose";
     const SCOPE: Scope = Scope::Cluster;
+    const IMPACT: Impact = Impact::ChoosesData;
     const IS_INTERNAL: bool = true;
     type Outputs = Choice;
 

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::actions::{Action, Scope};
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -18,6 +19,7 @@ impl Action for Finish {
     const NAME: &str = "restore.finish";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Residue;
+    const IMPACT: Impact = Impact::None;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

@@ -8,6 +8,7 @@ use crate::actions::{Action, Scope};
 use crate::cluster::store::member;
 use crate::decide::etcd::membership;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer, require};
@@ -26,6 +27,7 @@ impl Action for Rejoin {
     const NAME: &str = "restore.rejoin";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::ChangesMembers;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::{Action, Scope};
 use crate::model::etcd::Id;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
@@ -27,6 +28,7 @@ impl Action for Settle {
     const NAME: &str = "restore.settle";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::None;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

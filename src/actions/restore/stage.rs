@@ -10,6 +10,7 @@ use crate::formats::snapshot::Snapshot;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
@@ -95,6 +96,7 @@ impl Action for Stage {
     const NAME: &str = "restore.stage";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     const IS_INTERNAL: bool = true;
     type Outputs = Outputs;
     type Memo = Source;

@@ -7,6 +7,7 @@ use crate::actions::{Action, Scope};
 use crate::formats::restore_marker::{FORMAT, RestoreMarker};
 use crate::model::etcd::Id;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::to_value;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -32,6 +33,7 @@ impl Action for Supersede {
     const NAME: &str = "restore.supersede";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::None;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

@@ -7,6 +7,7 @@ use super::{delete_later, kept_dir, staging_dir};
 use crate::actions::{Action, Reversible, Scope};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
@@ -40,6 +41,7 @@ impl Action for Swap {
     const NAME: &str = "restore.swap";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Commits;
+    const IMPACT: Impact = Impact::RestoresEtcd;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     /// The new settings.

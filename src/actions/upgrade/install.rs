@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::{Action, Scope};
 use crate::formats::version::Version;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -25,6 +26,7 @@ impl Action for Install {
     const NAME: &str = "upgrade.install";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::None;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Scope};
 use crate::formats::version::Version;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
@@ -36,6 +37,7 @@ impl Action for Kubeadm {
     const NAME: &str = "upgrade.kubeadm";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
+    const IMPACT: Impact = Impact::RestartsControlPlane;
     const IS_INTERNAL: bool = true;
     type Outputs = Outputs;
     /// What follows `kubeadm upgrade`, and the checks to pass over. The API may be down when a resume needs them.
@@ -57,7 +59,7 @@ impl Action for Kubeadm {
         let release = Version::parse(&self.version)?;
         let flag = if release.without_patch() < Version::minor(1, 22) { "--experimental-patches" } else { "--patches" };
         let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}"));
-        (cx.say)(&format!("kubeadm upgrade {verb} is running"));
+        cx.say(&format!("kubeadm upgrade {verb} is running"));
         let facts = cx.cluster.facts(&cx.host()?.name).await?;
         let script = script!(
             "scripts/kubeadm.sh" for facts,

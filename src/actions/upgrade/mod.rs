@@ -13,6 +13,7 @@ pub mod stage;
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::operations::context::{Reader, Writer};
+use crate::operations::live_output;
 use crate::shell::Script;
 
 /// kubeadm's preflight checks to pass over: those that are named, and those of CoreDNS in a cluster that has none.
@@ -25,5 +26,5 @@ async fn ignored_checks(cx: &Reader<'_>, named: Option<&str>) -> Result<String> 
 
 /// Runs this try's job. Downloads and kubeadm's own waits take long.
 async fn change(cx: &Writer<'_>, doing: &str, script: Script) -> Result<String> {
-    cx.change(doing, script.timeout(cx.timeout(1800))).await
+    live_output::change(cx, doing, script.timeout(cx.timeout(1800))).await
 }

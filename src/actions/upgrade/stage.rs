@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Reversible, Scope};
 use crate::formats::version::Version;
 use crate::model::fault::{Fault, Result};
+use crate::model::impact::Impact;
 use crate::model::text;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
@@ -76,9 +77,10 @@ impl Stage {
             } else {
                 one_liner!(r#"PATH=$PATH:/usr/local/bin; load_images"# for facts)
             };
-            (cx.say)(&format!("sending {name}"));
-            let source = tokio::io::BufReader::with_capacity(1 << 20, file);
-            cx.host()?.upload(cx.permit, script, source).await?.ok(&format!("sending {name}"))?;
+            let sending = format!("sending {name}");
+            cx.say(&sending);
+            let source = cx.with_progress(&sending, length, tokio::io::BufReader::with_capacity(1 << 20, file));
+            cx.host()?.upload(cx.permit, script, source).await?.ok(&sending)?;
         }
         Ok(())
     }
@@ -88,6 +90,7 @@ impl Action for Stage {
     const NAME: &str = "upgrade.stage";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
+    const IMPACT: Impact = Impact::None;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     /// `None` in the journals of runbook 0.1, where it stands for packages.

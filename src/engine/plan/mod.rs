@@ -186,7 +186,7 @@ impl<W: Inspect> Planner<'_, W> {
                     let message = super::resolve::text(message, &frame.scope(slot))
                         .unwrap_or(message.text().unwrap_or_default().to_owned());
                     self.unless_skipped(frame, step, slot)
-                        .unwrap_or((undecided(slot.id.host.clone(), format!("it waits for a person: {message}")), None))
+                        .unwrap_or((undecided(slot.id.host.clone(), format!("it waits for you: {message}")), None))
                 };
                 forecasts.extend(slots.iter().map(wait));
             }
@@ -212,7 +212,8 @@ impl<W: Inspect> Planner<'_, W> {
             frame.publish(step, slots.iter().map(|slot| &slot.id).zip(results));
         }
         let needs = if inner.is_empty() { needs } else { last_of(&inner) };
-        inner.push(entry(key, frame.title(step), step, needs, forecasts.into_iter().map(|(task, _)| task).collect()));
+        let tasks = forecasts.into_iter().map(|(task, _)| task).collect();
+        inner.push(PlannedStep { serial: targets.serial, ..entry(key, frame.title(step), step, needs, tasks) });
         inner
     }
 

@@ -1,22 +1,21 @@
 //! A plan's lines for steps of which only the shape is known.
 
 use crate::engine::effect_of;
+use crate::model::impact::Impact;
 use crate::model::plan::{Forecast, PlannedStep, PlannedTask};
 use crate::model::yaml::Node;
 use crate::spec::{Body, Runbook, Step};
 
 pub fn undecided(host: Option<String>, reason: impl Into<String>) -> PlannedTask {
-    PlannedTask {
-        host,
-        item: None,
-        request: None,
-        undo: None,
-        forecast: Forecast::DecidedAtRunTime { reason: reason.into() },
-    }
+    PlannedTask::new(host, Forecast::DecidedAtRunTime { reason: reason.into() })
 }
 
-pub fn entry(id: String, name: String, step: &Step, needs: Vec<String>, tasks: Vec<PlannedTask>) -> PlannedStep {
-    PlannedStep { id, name, action: step.action().to_owned(), effect: effect_of(step), needs, tasks }
+pub fn entry(id: String, name: String, step: &Step, needs: Vec<String>, mut tasks: Vec<PlannedTask>) -> PlannedStep {
+    let effect = effect_of(step);
+    if step.work().is_some() && !effect.changes() {
+        tasks.iter_mut().filter(|task| task.impact.is_unknown()).for_each(|task| task.impact = Impact::None);
+    }
+    PlannedStep { id, name, action: step.action().to_owned(), effect, needs, serial: None, tasks }
 }
 
 /// The steps among these that none of the others waits for.

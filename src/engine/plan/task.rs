@@ -2,18 +2,21 @@
 
 use super::outline::undecided;
 use super::{Planner, TaskForecast, needs_result_of};
+use crate::actions::catalogue;
 use crate::engine::frame::{Frame, Slot};
 use crate::engine::world::Inspect;
 use crate::engine::{effect_of, observe};
 use crate::journal::event::TaskResult;
 use crate::model::digest::sha256;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::plan::{Forecast, Owner, PlannedTask, WHEN_IS_FALSE};
 use crate::model::request::Request;
+use crate::model::secrets::FreeText;
 use crate::model::work::{Change, Effect, Finding};
 use crate::spec::{RUN, Step, Work};
 
-const AFTER_A_CHANGE: &str = "it looks at what earlier steps change";
+const AFTER_A_CHANGE: &str = "it checks the result of earlier steps";
 
 const BESIDE_A_CHANGE: &str = "it may be waiting for a step that runs beside it";
 
@@ -42,6 +45,7 @@ impl<W: Inspect> Planner<'_, W> {
             item: slot.id.item,
             request: request.map(Request::to_string),
             undo: None,
+            impact: request.map(impact_of).unwrap_or_default(),
             forecast,
         };
         (task, Some(result).filter(|result| result.fault().is_none()))
@@ -65,8 +69,9 @@ impl<W: Inspect> Planner<'_, W> {
         };
         let rendered = frame.if_known(render);
         if let Some((mut task, result)) = self.unless_skipped(frame, step, slot) {
-            task.request =
-                rendered.ok().and_then(Result::ok).filter(|_| result.is_none()).map(|(request, _)| request.to_string());
+            let request = rendered.ok().and_then(Result::ok).filter(|_| result.is_none()).map(|(request, _)| request);
+            task.request = request.as_ref().map(Request::to_string);
+            task.impact = request.as_ref().map(impact_of).unwrap_or_default();
             return (task, result);
         }
         let action = work.call.action.clone();
@@ -92,9 +97,10 @@ impl<W: Inspect> Planner<'_, W> {
             }
         };
         let open = |forecast| {
-            let request = Some(request.to_string());
+            let task = PlannedTask::new(slot.id.host.clone(), forecast);
+            let impact = task.change().and_then(|change| change.impact.clone()).unwrap_or_else(|| impact_of(&request));
             let undo = undo.as_ref().map(Request::to_string);
-            (PlannedTask { host: slot.id.host.clone(), item: slot.id.item, request, undo, forecast }, None)
+            (PlannedTask { item: slot.id.item, request: Some(request.to_string()), undo, impact, ..task }, None)
         };
         let later = |reason: String| open(Forecast::DecidedAtRunTime { reason });
         match effect_of(step) {
@@ -110,7 +116,7 @@ impl<W: Inspect> Planner<'_, W> {
                     open(Forecast::Change(change))
                 }
                 Ok(Finding::Settled(output)) if after_change => later(
-                    std::iter::once(format!("as things stand, {}", output.summary))
+                    std::iter::once(format!("at present, {}", output.summary))
                         .chain(output.outstanding)
                         .collect::<Vec<_>>()
                         .join("\n"),
@@ -118,7 +124,7 @@ impl<W: Inspect> Planner<'_, W> {
                 Ok(Finding::Settled(output)) => {
                     self.certain(slot, Some(&request), TaskResult::Done { changed: false, output })
                 }
-                Err(fault) if after_change => later(format!("as things stand it would fail: {fault}")),
+                Err(fault) if after_change => later(format!("at present it would fail: {fault}")),
                 Err(fault) => self.certain(slot, Some(&request), observe::failed(fault)),
             },
         }
@@ -134,6 +140,10 @@ impl<W: Inspect> Planner<'_, W> {
             hidden.entry(Owner::Step(slot.id.step.clone())).or_default().insert(format!("{} {hash}", slot.id));
         }
     }
+}
+
+fn impact_of(request: &Request) -> Impact {
+    catalogue::find(&request.action).and_then(|entry| (entry.impact)(&request.redacted().args)).unwrap_or_default()
 }
 
 fn is_wait(work: &Work) -> bool {

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{MASK, MASKED_EVERYWHERE};
-use crate::model::Value;
+use crate::model::{Value, yaml};
 
 /// Remembers the data of every Secret in `value`.
 pub fn remember(value: &Value) {
@@ -15,6 +15,15 @@ pub fn remember(value: &Value) {
             super::remember(&plain);
         }
     });
+}
+
+/// The same for what a command has printed, if that is YAML or JSON.
+pub fn remember_in_output(text: &str) {
+    if text.contains("Secret")
+        && let Ok(document) = yaml::parse("", text)
+    {
+        remember(&document.value());
+    }
 }
 
 /// Masks the data of every Secret in `value`.

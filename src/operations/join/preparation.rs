@@ -205,7 +205,7 @@ impl Preparation {
     }
 
     async fn download(&self, cx: &Writer<'_>, path: &str) -> Result<Vec<u8>> {
-        (cx.say)(&format!("copying {path} from {}", self.peer));
+        cx.say(&format!("copying {path} from {}", self.peer));
         let hash = files::hashes(cx.cluster, &self.peer, &[path]).await?.remove(path).unwrap_or_default();
         cx.cluster.fleet.host(&self.peer)?.download(path, &hash).await
     }

@@ -21,6 +21,7 @@ use crate::inventory::Inventory;
 use crate::journal::event::{Event, Outcome, RunStart};
 use crate::journal::state::RunState;
 use crate::model::{Fields, yaml};
+use crate::report::View;
 use crate::spec::library::{Library, built_in_names};
 use world::{CannedWorld, MemoryJournal};
 
@@ -74,7 +75,12 @@ async fn plan_and_run(name: &str, case: &Case) -> String {
 
     let world = CannedWorld::new(case, cluster, &runbook);
     let plan = engine::plan::plan(&world, &new_frame(), Vec::new()).await;
-    let mut text = super::plan::text(&plan);
+    let origin = super::plan::Origin {
+        given: case.params.keys().cloned().collect(),
+        files: Vec::new(),
+        cluster: Some(serde_json::from_value(cluster.clone()).unwrap()),
+    };
+    let mut text = super::plan::text(&plan, &origin, View { verbose: true, ..View::default() });
     text += &super::bullets("\nRefusals", plan.refusals.iter().map(|fault| &fault.message));
     text += &trace::checks(&world.checks.take());
     if plan.done || !plan.refusals.is_empty() {

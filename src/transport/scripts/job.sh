@@ -71,6 +71,11 @@ job_report() {
   [ ! -s "$job.stderr" ] || head -c "$limit" "$job.stderr" >&2
 }
 
+# Prints the output named $1, from line $2 on.
+job_tail() {
+  { tail -n "+$2" "$job.$1" | head -c "$limit"; } 2> /dev/null
+}
+
 job_kill() {
   job_is_running || return 0
   kill -s TERM -- "-$pid" 2> /dev/null

@@ -1,6 +1,6 @@
 //! A long-lived `sh` on a host. Scripts travel on its standard input, so nothing shows in a process list.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use russh::ChannelMsg;
@@ -10,7 +10,7 @@ use super::{SshSession, link_lost};
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::shell::quote;
-use crate::model::text;
+use crate::model::{locked, text};
 use crate::transport::local::{Process, Workspace};
 
 /// How much of each output stream is kept.
@@ -23,6 +23,13 @@ pub struct Exit {
     pub rc: i32,
     pub stdout: String,
     pub stderr: String,
+}
+
+/// What a command that still runs has printed so far.
+#[derive(Clone, Debug, Default)]
+pub struct Printed {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -143,7 +150,7 @@ impl Shell {
     }
 
     /// Runs `script`, which must be complete shell code that leaves standard input alone.
-    pub async fn run(&mut self, script: &str, limit: usize) -> Result<Exit> {
+    pub async fn run(&mut self, script: &str, limit: usize, printed: Option<&Mutex<Printed>>) -> Result<Exit> {
         let mark = &self.mark;
         // The braces make the shell read all of it first, so a request that is cut short never runs.
         let request = format!("{{ {script}\nprintf '{mark}%03d' $?; printf '{mark}000' >&2; }}\n");
@@ -156,6 +163,10 @@ impl Shell {
                 Some(ChannelMsg::ExtendedData { data, .. }) => stderr.push(&data),
                 Some(ChannelMsg::Eof | ChannelMsg::Close) | None => return Err(link_lost("the remote shell ended")),
                 Some(_) => {}
+            }
+            if let Some(mut printed) = printed.map(locked) {
+                stdout.copy_to(&mut printed.stdout);
+                stderr.copy_to(&mut printed.stderr);
             }
             if let (Some(rc), Some(_)) = (stdout.status, stderr.status) {
                 return Ok(Exit { rc, stdout: stdout.text(), stderr: stderr.text() });
@@ -259,6 +270,17 @@ impl<'a> Capture<'a> {
         let room = self.limit - self.kept.len();
         self.cut |= settled > room;
         self.kept.extend(self.pending.drain(..settled).take(room));
+    }
+
+    /// Adds the whole lines that `copy` lacks. The mark has no line end, so none of them holds a part of it.
+    fn copy_to(&self, copy: &mut Vec<u8>) {
+        let pending = if self.cut || self.status.is_some() { &[] } else { &self.pending[..] };
+        let new = [
+            self.kept.get(copy.len()..).unwrap_or_default(),
+            pending.get(copy.len().saturating_sub(self.kept.len())..).unwrap_or_default(),
+        ]
+        .concat();
+        copy.extend_from_slice(&new[..new.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1)]);
     }
 
     fn text(&self) -> String {

@@ -1,0 +1,126 @@
+//! The words of the summary that opens a plan.
+
+use crate::decide::overview::{MemberOverview, Overview};
+use crate::decide::plan_summary::{Outage, PlanSummary};
+use crate::model::text::{self, count, list};
+use crate::model::work::quorum;
+
+/// Enough to tell this cluster from another at a glance.
+pub fn identity(cluster: &Overview) -> String {
+    let mut parts = vec![cluster.version.as_ref().map_or("API down".to_owned(), |it| format!("Kubernetes {it}"))];
+    if let Some(address) = cluster.server.as_ref().or(cluster.endpoint.as_ref()) {
+        parts[0] += &format!(" at {address}");
+    }
+    if !cluster.nodes.is_empty() {
+        parts.push(format!("nodes {}", text::list_some(&cluster.nodes, 6)));
+    }
+    if !cluster.unreachable.is_empty() {
+        parts.push(format!("unreachable: {}", list(&cluster.unreachable)));
+    }
+    parts.join("; ")
+}
+
+pub fn rows(summary: &PlanSummary, cluster: &Overview) -> Vec<(&'static str, String)> {
+    let rows = [
+        ("etcd data", summary.data.clone()),
+        ("etcd members", members(summary, cluster)),
+        ("etcd quorum", quorums(summary, cluster)),
+        ("API endpoint", endpoint(summary, cluster)),
+        ("API", api(summary)),
+        ("Pods evicted", Some(evictions(summary))),
+        ("Not covered", unknown(summary)),
+    ];
+    rows.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+fn voters(cluster: &Overview) -> Vec<&MemberOverview> {
+    cluster.members.iter().filter(|member| !member.learner).collect()
+}
+
+fn members(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
+    let label = |member: &MemberOverview| format!("{}{}", member.label(), if member.healthy { "" } else { " (down)" });
+    let mut before: Vec<String> = voters(cluster).into_iter().map(label).collect();
+    before.sort();
+    let after = match summary.members.clone() {
+        Some(_) if summary.voters.is_empty() => {
+            return (!before.is_empty()).then(|| format!("{} (no change)", list(&before)));
+        }
+        Some(mut after) => {
+            after.sort();
+            list(&after)
+        }
+        None => "decided at run time".to_owned(),
+    };
+    Some(format!("{} -> {after}", if before.is_empty() { "none answers".to_owned() } else { list(&before) }))
+}
+
+fn quorums(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
+    if summary.voters.is_empty() {
+        return None;
+    }
+    let needed = |voters: usize| format!("{} of {voters}", quorum(voters));
+    let now = if cluster.leader.is_some() { needed(voters(cluster).len()) } else { "lost".to_owned() };
+    let later = summary.voters.iter().map(|(step, voters)| format!(" -> {} at step {step}", needed(*voters)));
+    Some(now + &later.collect::<String>())
+}
+
+fn endpoint(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
+    match (&cluster.endpoint, &summary.endpoint) {
+        (Some(before), Some((step, after))) => Some(format!("{before} -> {after} at step {step}")),
+        (None, Some((_, after))) => Some(format!("{after} afterwards")),
+        (Some(before), None) => Some(format!("{before} (no change)")),
+        (None, None) => None,
+    }
+}
+
+fn steps(numbers: &[usize]) -> String {
+    let numbers: Vec<String> = numbers.iter().map(ToString::to_string).collect();
+    format!("{} {}", if numbers.len() == 1 { "step" } else { "steps" }, list(&numbers))
+}
+
+fn api(summary: &PlanSummary) -> Option<String> {
+    let mut lines = Vec::new();
+    let mut during = Vec::new();
+    for outage in &summary.outages {
+        match outage {
+            Outage::Stopped { from, until } => {
+                let from = from.map_or("now".to_owned(), |step| format!("from step {step}"));
+                let until = until.map(|step| format!(", until step {step}")).unwrap_or_default();
+                lines.push(format!("DOWN {from}{until}"));
+            }
+            Outage::During(step) => during.push(*step),
+            Outage::OfEndpoint(step, host) => {
+                lines.push(format!("DOWN through the endpoint, which is {host}, at step {step}"));
+            }
+        }
+    }
+    if !during.is_empty() {
+        lines.push(format!("DOWN during {}", steps(&during)));
+    }
+    let is_ever_down = summary.outages.iter().any(|outage| !matches!(outage, Outage::OfEndpoint(..)));
+    if !is_ever_down && !summary.restarted.is_empty() {
+        let hosts = Vec::from_iter(&summary.restarted);
+        lines.push(format!("restarts on {}, while another API server serves", list(&hosts)));
+    }
+    if !is_ever_down && !summary.undisturbed.is_empty() {
+        lines.push(format!("stays up on {}", list(&Vec::from_iter(&summary.undisturbed))));
+    }
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+fn evictions(summary: &PlanSummary) -> String {
+    let from = |(node, pods): &(String, Option<usize>)| match pods {
+        Some(0) => None,
+        Some(pods) => Some(format!("{} from {node}", count(*pods, "pod"))),
+        None if node.is_empty() => Some("decided at run time".to_owned()),
+        None => Some(format!("decided at run time for {node}")),
+    };
+    let mut nodes: Vec<String> = summary.evictions.iter().filter_map(from).collect();
+    nodes.dedup();
+    if nodes.is_empty() { "none".to_owned() } else { list(&nodes) }
+}
+
+fn unknown(summary: &PlanSummary) -> Option<String> {
+    let steps = steps(&summary.unknown);
+    (!summary.unknown.is_empty()).then(|| format!("{steps}, whose effect on the cluster runbook cannot predict"))
+}
