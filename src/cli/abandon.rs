@@ -48,17 +48,17 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     for fault in connected.locks.check_not_running(&hosts).await.map_err(Failure::refused)? {
         let hint =
             format!("when the host is back, run this again: {}", globals.command_for("abandon", &past.folder.id));
-        terminal::err(&faults("warning", &fault.within("a lock may stay").hint(hint)));
+        terminal::err(&faults("warning", &fault.within("a lock may be left behind").hint(hint)));
     }
     if let Err(fault) = continuation::require_current(&state, &connected.locks.traces(&hosts).await) {
-        let hint = "the lists below lack that work; use the folder from which the run last went on, if you have it";
+        let hint = "the lists below do not include that work; use the directory that the run last used, if you have it";
         terminal::err(&faults("warning", &fault.hint(hint)));
     }
     if let Some(outcome) = state.outcome
         && !state.is_unfinished()
     {
         connected.executor(&past.folder, globals).unlock(&hosts, Closing::new(&state, outcome)).await;
-        return Ok(common.print(&format!("Run {id} had ended already. The hosts that answer have no lock of it.\n")));
+        return Ok(common.print(&format!("Run {id} had already ended. It holds no lock on any reachable host.\n")));
     }
 
     common.print(&format!(
@@ -66,7 +66,7 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
         state.start.plan.runbook,
         ending::abandon_plan(&state, terminal::out_width())
     ));
-    let answer = prompt::confirm("End the run as it stands?", common.yes).map_err(Failure::refused)?;
+    let answer = prompt::confirm("End the run without undoing anything?", common.yes).map_err(Failure::refused)?;
     let details = session::details(vec![answer], common.access.overrides());
     let executor = connected.executor(&past.folder, globals);
     let runner = Runner::new(&executor, &mut journal, state, connected.reader.interrupt.clone());

@@ -44,7 +44,7 @@ pub struct Arguments {
     plan: Option<PathBuf>,
     #[command(flatten)]
     parameters: Parameters,
-    /// Do not ask for confirmation. This never declares a host off
+    /// Do not ask for confirmation. This never adds a host to `fenced`
     #[arg(short, long)]
     yes: bool,
     /// Only show the plan

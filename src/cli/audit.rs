@@ -27,7 +27,7 @@ pub enum Command {
     Verify {
         /// The run [default: the latest]
         run: Option<String>,
-        /// The head that was printed at the end of the run; it reveals truncation or a rewrite
+        /// The head that was printed at the end of the run; it detects a truncated or rewritten journal
         #[arg(long, value_name = "HASH", value_parser = head)]
         head: Option<String>,
         #[command(flatten)]
@@ -68,7 +68,7 @@ fn verify(past: &PastRun, head: Option<&str>, output: OutputArgs) -> Exit {
         head.map(|head| chain.records.iter().find(|record| record.hash.starts_with(head)).map(|record| record.seq));
     let damage = chain.damage.clone().or_else(|| match given_head {
         Some(None) => Some(Fault::new("no record has the given head: the journal was truncated or rewritten")),
-        _ if chain.records.is_empty() => Some(Fault::new("the journal holds no record")),
+        _ if chain.records.is_empty() => Some(Fault::new("the journal has no records")),
         _ => Inputs::load(&past.folder, &past.state.start.inputs_sha256).err(),
     });
     if output.is_json() {
@@ -92,10 +92,10 @@ fn verify(past: &PastRun, head: Option<&str>, output: OutputArgs) -> Exit {
         let later = given_head.flatten().filter(|seq| *seq < chain.records.len());
         terminal::out(
             &later
-                .map(|seq| format!("The given head is record {seq}; it vouches for none of the later ones.\n"))
+                .map(|seq| format!("The given head is record {seq}; it does not verify the later records.\n"))
                 .unwrap_or_default(),
         );
-        terminal::out(if chain.torn { "The last line is torn, as a crash leaves it, and is ignored.\n" } else { "" });
+        terminal::out(if chain.torn { "The last line is incomplete, as after a crash, and is ignored.\n" } else { "" });
     }
     if damage.is_some() { Exit::RolledBackOrFound } else { Exit::Done }
 }

@@ -23,7 +23,7 @@ use crate::transport::ssh;
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Connection")]
 pub struct ConnectionArgs {
-    /// The SSH user, where the inventory names none
+    /// The SSH user, if the inventory does not set one
     #[arg(short, long)]
     user: Option<String>,
     /// A private key to try first
@@ -38,7 +38,7 @@ pub struct ConnectionArgs {
     /// Options for every connection, as `ssh` takes them
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true, alias = "ssh-extra-args")]
     ssh_common_args: Vec<String>,
-    /// How long a silent host may take, where the inventory does not say [default: 10s]
+    /// The SSH connection timeout, if the inventory does not set one [default: 10s]
     #[arg(short = 'T', long, value_name = "DURATION")]
     timeout: Option<HumanDuration>,
     /// How many hosts a step works on at once [default: all]
@@ -53,14 +53,14 @@ pub struct ConnectionArgs {
     /// Read the sudo password from a file
     #[arg(long, value_name = "FILE", value_parser = path, alias = "become-pass-file")]
     become_password_file: Option<PathBuf>,
-    /// Trust and record the key of a host that known_hosts does not have
+    /// Trust and record the key of a host that is not in known_hosts
     #[arg(long)]
     accept_new_host_keys: bool,
     /// Accept this one key for this one host, even if known_hosts has another
     #[arg(long, value_name = "HOST=SHA256:...", value_parser = host_key)]
     accept_host_key: Vec<(String, String)>,
-    /// Reach the API with this kubeconfig, if no host of the inventory offers it.
-    /// Enough by itself for work on the API alone
+    /// Reach the API with this kubeconfig, if no inventory host provides access to it.
+    /// Work that only uses the API needs no inventory
     #[arg(long, value_name = "FILE", value_parser = path)]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]
@@ -73,7 +73,7 @@ pub struct ConnectionArgs {
 pub struct Access {
     #[command(flatten)]
     pub connection: ConnectionArgs,
-    /// How long to try a broken link again before stopping
+    /// How long to keep retrying a lost connection before stopping
     #[arg(long, value_name = "DURATION", default_value = "60s")]
     pub reconnect_for: HumanDuration,
     /// Take the locks of this other run, which then stops before its next change

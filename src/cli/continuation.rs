@@ -57,10 +57,10 @@ pub struct Decisions {
     /// A step whose command is not running, and is safe to run again or to undo
     #[arg(long, value_name = "STEP")]
     retry: Vec<String>,
-    /// Undo even what has been changed again since the run
+    /// Undo a change even if that overwrites later changes
     #[arg(long)]
     overwrite: bool,
-    /// Go on although a secret differs from the one that the run has used
+    /// Continue even if a secret differs from the one that the run has used
     #[arg(long)]
     accept_changed_secrets: bool,
 }
@@ -139,7 +139,7 @@ impl<'a> ContinuedRun<'a> {
         let state = events.and_then(|events| RunState::replay(&events)).map_err(Failure::refused)?;
         let changed = journal.changed_secrets().iter().filter(|_| !decisions.accept_changed_secrets).map(|source| {
             Fault::new(format!("{source} is not the one that the run has used"))
-                .hint("give that one; if it has changed on purpose, add --accept-changed-secrets")
+                .hint("give the original; if it was changed on purpose, add --accept-changed-secrets")
         });
         Fault::all(changed)?;
 
@@ -219,7 +219,7 @@ impl<'a> ContinuedRun<'a> {
         let steps = self.decided.steps_to_retry().into_iter().filter(|step| goes_forward && !is_explicit(step));
         Fault::all(steps.map(|step| {
             Fault::new(format!("`{step}` is irreversible and has failed, so it may be half done")).hint(format!(
-                "look at the host; then add --retry {0} to run it again, or --skip {0} if you have finished it by hand",
+                "check the host; then add --retry {0} to run it again, or --skip {0} if you have finished it by hand",
                 quote(&step)
             ))
         }))
@@ -238,7 +238,7 @@ impl<'a> ContinuedRun<'a> {
         self.common.print(&(preview + &decided + &warning));
         if !warning.is_empty() && self.common.yes && !self.decisions.overwrite {
             return Err(Fault::new("the rollback would overwrite later work; nothing was changed")
-                .hint("add --overwrite if that is meant, or --skip STEP to leave one step's work as it is"));
+                .hint("add --overwrite if you intend that, or --skip STEP to leave one step's work as it is"));
         }
         prompt::confirm(question, self.common.yes)
     }

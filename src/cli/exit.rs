@@ -5,7 +5,7 @@ use crate::report::{terminal, wrapped_faults};
 
 pub const HELP: &str = "Exit codes:
   0  done, or nothing to do
-  1  failed and wholly rolled back; for `status`, `diagnose` and `audit verify`, something was found
+  1  failed and fully rolled back; for `status`, `diagnose` and `audit verify`, a problem was found
   2  bad usage or input; nothing was changed
   3  refused, or failed before the first change; for `diagnose`, nothing was found but a check got no answer
   4  stopped part-way; `resume`, `rollback` or `abandon` continues from there";

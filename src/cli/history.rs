@@ -57,7 +57,7 @@ impl PastRun {
             return Ok(());
         }
         Err(Fault::new(format!("the journal of run {run} is empty, so what it has done is unknown")).hint(format!(
-            "look at the hosts; if it holds their locks, add --take-over {run} to the next `apply`; then delete {}",
+            "check the hosts; if the run holds their locks, add --take-over {run} to the next `apply`; then delete {}",
             self.folder.path.display()
         )))
     }

@@ -17,13 +17,13 @@ use crate::model::text::expand_home;
 
 #[derive(Args, Clone)]
 pub struct Inventories {
-    /// An inventory: a file, a folder, a program, HOST,HOST or RKE's cluster.yml. Give it again to add another
+    /// An inventory: a file, a directory, an executable, HOST,HOST or RKE's cluster.yml. Repeat it to add another
     #[arg(short, long, value_name = "FILE", value_parser = options::path, alias = "inventory-file")]
     inventory: Vec<PathBuf>,
-    /// A file that holds an Ansible Vault password, or a program that prints it
+    /// A file that contains an Ansible Vault password, or an executable that prints it
     #[arg(long, value_name = "FILE", value_parser = options::path, alias = "vault-pass-file", help_heading = "Vault")]
     vault_password_file: Vec<PathBuf>,
-    /// The same with a label; the file may be `prompt`
+    /// Like --vault-password-file, with a label; the file may be `prompt`
     #[arg(long, value_name = "LABEL@FILE", help_heading = "Vault")]
     vault_id: Vec<String>,
     /// Ask for the vault password
@@ -104,7 +104,7 @@ impl InventoryLoader {
     pub fn load(&self, paths: &[PathBuf], view: View) -> Result<Arc<Inventory>> {
         let inventory = Sources::read(paths, &self.vault, &self.defaults)?.inventory(view)?;
         if inventory.is_given() && inventory.hosts.is_empty() {
-            tracing::warn!("{} holds no host", inventory.path.display());
+            tracing::warn!("{} contains no hosts", inventory.path.display());
         }
         if view != View::Ansible {
             inputs::remember_secrets(&inventory);

@@ -18,10 +18,10 @@ use crate::transport::fleet::Fleet;
 pub struct Arguments {
     #[command(flatten)]
     inventories: Inventories,
-    /// Print it whole, passwords included, as `ansible-inventory --list` does
+    /// Print the whole inventory, including passwords, as `ansible-inventory --list` does
     #[arg(long)]
     list: bool,
-    /// Print the hosts that a pattern names in a run
+    /// Print the hosts that a pattern matches in a run
     #[arg(long, value_name = "PATTERN")]
     hosts: Option<String>,
     /// Print one host's variables, as `ansible-inventory --host` does

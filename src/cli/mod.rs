@@ -58,15 +58,15 @@ enum Command {
     Plan(plan::Arguments),
     /// Check runbooks without connecting to anything
     Validate(validate::Arguments),
-    /// Go on with an unfinished run
+    /// Continue an unfinished run
     Resume(resume::Arguments),
-    /// Undo what can be undone of a run
+    /// Undo a run's reversible changes
     Rollback(rollback::Arguments),
-    /// End a stopped run as it stands, and free its locks
+    /// End a stopped run without undoing anything, and release its locks
     Abandon(abandon::Arguments),
     /// Show the hosts, etcd and the API servers, and what to do next
     Status(status::Arguments),
-    /// Look for every known cause of trouble, and name the command that mends each
+    /// Check for all known problems, and show the command that fixes each
     Diagnose(diagnose::Arguments),
     /// List past runs
     Runs(options::OutputArgs),
@@ -75,7 +75,7 @@ enum Command {
     Audit(audit::Command),
     /// Write a run as one HTML page
     Report(report::Arguments),
-    /// Show an inventory as it is understood
+    /// Show an inventory as runbook parses it
     Inventory(inventory::Arguments),
     /// List the built-in runbooks
     List(options::OutputArgs),
@@ -85,7 +85,7 @@ enum Command {
     Actions(catalogue::Actions),
     /// Print the JSON Schema of a runbook file, for an editor
     Schema(options::OutputArgs),
-    /// Print the script that completes this command in a shell
+    /// Print a shell completion script
     Completions(editor::Completions),
 }
 

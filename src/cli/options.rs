@@ -29,7 +29,7 @@ pub fn require_replaceable(path: &Path, first_bytes: &str, kind: &str) -> Result
 
 #[derive(Args)]
 pub struct Globals {
-    /// Where runs are kept [default: $RUNBOOK_STATE_DIR, else runbook/ in the XDG state directory]
+    /// Where runs are stored [default: $RUNBOOK_STATE_DIR, else runbook/ in the XDG state directory]
     #[arg(long, global = true, value_name = "DIR", value_parser = path)]
     state_dir: Option<PathBuf>,
     /// Show each step's id, diff and live output. Twice, also connections and requests; three times, also scripts

@@ -55,7 +55,7 @@ fn mapping(file: &str, text: &str, is_secret: bool, vault: &Vault) -> Result<Par
 fn words(assignment: &str, is_declared: impl Fn(&str) -> bool) -> Result<Params> {
     // The word is not quoted back, as it may be a secret that lost its name.
     let bad =
-        || Fault::new("an -e has no `=` in it").hint("write -e name=value, -e '{\"name\": \"value\"}' or -e @FILE");
+        || Fault::new("an -e argument has no `=`").hint("write -e name=value, -e '{\"name\": \"value\"}' or -e @FILE");
     let (name, value) = assignment.split_once('=').ok_or_else(bad)?;
     let pair = |name: &str, value: &str| (name.trim().to_owned(), Value::from(value).into());
     let is_quoted_phrase = value.starts_with(['"', '\'']) && value.ends_with(['"', '\'']) && value.contains(' ');

@@ -33,7 +33,7 @@ pub async fn run(Arguments { dry_run, decisions, common }: Arguments, globals: &
     match past.state.outcome {
         _ if dry_run => Ok(preview(&common, &decisions, &past, globals).await),
         Some(event::Outcome::RolledBack | event::Outcome::Refused) if past.chain.damage.is_none() => {
-            Ok(common.print(&format!("Nothing to do: no change of run {} stands.\n", past.folder.id)))
+            Ok(common.print(&format!("Nothing to do: run {} has no changes still applied.\n", past.folder.id)))
         }
         _ => ContinuedRun::open(&common, &decisions, &past, Continuation::Rollback, globals)?.run(globals).await,
     }
@@ -48,7 +48,7 @@ async fn preview(common: &ContinuationArgs, decisions: &Decisions, past: &PastRu
         Err(fault) => Err(fault.clone()),
     };
     let later_work = inspected.unwrap_or_else(|fault| {
-        terminal::err(&faults("warning", &fault.within("later work on the hosts was not looked for")));
+        terminal::err(&faults("warning", &fault.within("could not check the hosts for later changes")));
         Vec::new()
     });
     let state = continued.as_ref().map_or(&past.state, |continued| &continued.decided);

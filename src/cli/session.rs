@@ -170,12 +170,14 @@ impl Connected {
                         let running = Some(text::list(&progress.in_flight()))
                             .filter(|names| !names.is_empty())
                             .unwrap_or("nothing".to_owned());
-                        terminal::err(&format!("\nStopped at once. May still be running: {running}.\n{next_steps}"));
+                        terminal::err(&format!(
+                            "\nStopped immediately. May still be running: {running}.\n{next_steps}"
+                        ));
                         std::process::exit(Exit::Stopped as i32);
                     }
                     interrupt.raise();
                     progress.suspend(|| {
-                        terminal::err("\nStopping at the next safe point. Interrupt again to exit at once.\n")
+                        terminal::err("\nStopping at the next safe point. Interrupt again to exit immediately.\n")
                     });
                 }
             });
@@ -264,7 +266,7 @@ impl Connected {
         {
             Ok(Ok(quorum)) => format!("etcd: {}.\n", quorum.summary),
             Ok(Err(fault)) => format!("{}.\n", fault.message),
-            Err(_) => "etcd does not answer now.\n".to_owned(),
+            Err(_) => "etcd is not responding.\n".to_owned(),
         }
     }
 }

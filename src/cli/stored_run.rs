@@ -35,7 +35,7 @@ impl StoredRun {
         past.require_records().map_err(Failure::refused)?;
         if let Some(damage) = past.chain.damage.clone() {
             let hint = format!(
-                "compare it with a copy that you trust; to start anew, add --take-over {} to `apply`",
+                "compare it with a copy that you trust; to start a new run, add --take-over {} to `apply`",
                 past.folder.id
             );
             return Err(Failure::refused(damage.within("the run's journal cannot be trusted").hint(hint)));
@@ -53,7 +53,7 @@ impl StoredRun {
         let stored = Self { inputs, runbook, inventory };
         for file in stored.changed_files(&past.state, current.as_deref()) {
             terminal::err(&format!(
-                "note: {file} has changed since the run started; the run goes on with its own copy\n"
+                "note: {file} has changed since the run started; the run continues with its own copy\n"
             ));
         }
         Ok(stored)
@@ -96,7 +96,7 @@ impl StoredRun {
         for name in self.inputs.withheld_params.iter().filter(|name| !is_inherited(name)) {
             if !typed.contains_key(name) {
                 let lacking = || {
-                    Fault::new(format!("the run does not keep the secret parameter `{name}`"))
+                    Fault::new(format!("the run does not store the secret parameter `{name}`"))
                         .hint(format!("add -e {name}=VALUE, or -e @FILE"))
                 };
                 typed.insert(name.clone(), Value::from(prompt::secret(name).ok_or_else(lacking)?).into());

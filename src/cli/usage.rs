@@ -16,7 +16,7 @@ const ANSIBLE_FLAGS: [(&str, &str); 12] = [
     ),
     ("--diff -D", "leave it out: `plan` and `apply` always show diffs"),
     ("--tags -t --skip-tags --list-tags", "there are no tags; declare a `bool` parameter, and test it in `when`"),
-    ("--start-at-task", "`runbook resume` goes on where a run has stopped, and its --skip STEP passes over a step"),
+    ("--start-at-task", "`runbook resume` continues where a run stopped, and its --skip STEP skips a step"),
     ("--step", "`apply` asks once, after its plan; a `pause` step asks again"),
     ("--syntax-check", "run `runbook validate RUNBOOK`"),
     (
@@ -48,7 +48,7 @@ pub fn explain(error: &clap::Error, command: clap::Command) -> Option<Fault> {
 
 fn ansible_flag(flag: &str) -> Option<Fault> {
     let (_, hint) = ANSIBLE_FLAGS.iter().find(|(flags, _)| flags.split(' ').any(|known| known == flag))?;
-    Some(Fault::new(format!("`{flag}` is a flag of Ansible's that runbook does not have")).hint(*hint))
+    Some(Fault::new(format!("`{flag}` is an Ansible flag that runbook does not have")).hint(*hint))
 }
 
 /// A setting left over from other work could aim a command at the wrong cluster, so it is only offered.
@@ -73,7 +73,7 @@ fn unnamed_cluster(takes_kubeconfig: bool) -> Option<Fault> {
         1 => "is",
         _ => "are",
     };
-    let message = format!("the command must name its cluster itself; {} {verb} not used", settings.join(" and "));
+    let message = format!("name the cluster on the command line; {} {verb} not used", settings.join(" and "));
     Some(Fault::new(message).hint(match &offers[..] {
         [] => "add -i INVENTORY; a kubeconfig is not enough for this command".to_owned(),
         offers => format!("if that is the cluster you mean, add {}", offers.join(" or ")),

@@ -30,7 +30,7 @@ fn warn_of_unchecked_names(reference: &str, runbook: &Runbook) {
     let names: Vec<&String> = names.iter().filter(|name| !MAGIC_NAMES.contains(&name.as_str())).collect();
     if !names.is_empty() {
         let names = text::list_some(&names, 40);
-        tracing::warn!("{reference} takes these names for variables of its hosts: {names}; add -i to check them");
+        tracing::warn!("{reference} assumes that these names are host variables: {names}; add -i to check them");
     }
 }
 

@@ -35,9 +35,9 @@ pub fn require_current(state: &RunState, traces: &[(&String, HostRecords)]) -> R
     };
     let Some((host, _)) = traces.iter().find(|(_, traces)| is_ahead(traces)) else { return Ok(()) };
     Err(Fault::new(format!(
-        "this folder of run {run} is out of date: {host} has work of the run that its journal lacks"
+        "this directory of run {run} is out of date: {host} has records of work that is not in the journal"
     ))
-    .hint(format!("use the folder from which the run last went on; if that is lost, run `runbook abandon {run}`")))
+    .hint(format!("use the directory that the run last used; if that is lost, run `runbook abandon {run}`")))
 }
 
 /// Fails if a command was started and its host has no record of the run, since the command would then run twice.
@@ -51,8 +51,8 @@ pub async fn require_records(reader: &LiveReader, state: &RunState) -> Result<()
         let fault = Fault::new(format!("{task} was started, and that host has no record of it for this user"));
         traces.jobs.is_none().then(|| {
             fault.hint(format!(
-                "log in as the user who started the run, with -u; or see on the host that it is not running, \
-                 and add --skip {step} if it is dealt with, or --retry {step} to count it as failed"
+                "log in as the user who started the run, with -u; or check on the host that the command is not \
+                 running, then add --skip {step} if you have dealt with it, or --retry {step} to count it as failed"
             ))
         })
     };
@@ -96,7 +96,7 @@ pub async fn later_work(reader: &LiveReader, state: &RunState, traces: &[(&Strin
     }
     let edit = async |(task, request): (&TaskId, &Request)| match reader.inspect(task, request).await {
         Ok(Finding::Needed(change, _)) => {
-            let target = change.diffs.first().map_or("what it wrote", |diff| &diff.target);
+            let target = change.diffs.first().map_or("the file or object", |diff| &diff.target);
             Some(LaterWork { what: format!("{target} has changed since {task}"), diffs: change.diffs.clone() })
         }
         _ => None,
@@ -121,9 +121,9 @@ pub fn require_changeable(runbook: &Runbook, name: &str, has_run: impl Fn(&Step)
         // A host can die after the run has started, so it can be declared off later too.
         _ if name == FENCED => return Ok(()),
         None | Some(Kind::Bool | Kind::Int | Kind::Duration) => return Ok(()),
-        Some(Kind::Host | Kind::Hosts | Kind::Path) => "it names what the run works on".to_owned(),
+        Some(Kind::Host | Kind::Hosts | Kind::Path) => "it selects the hosts or paths that the run works on".to_owned(),
         Some(Kind::String | Kind::Enum | Kind::Data) => match settled.find(|it| acts_on(runbook, it, name)) {
-            Some(step) => format!("`{}` has already acted on its value", step.id),
+            Some(step) => format!("`{}` has already used its value", step.id),
             None => return Ok(()),
         },
     };

@@ -120,7 +120,7 @@ impl SavedPlan {
 
     pub fn load(path: &Path) -> Result<Self> {
         let bad = |why: String| {
-            Fault::new(format!("{} is not a plan that this release can read: {why}", path.display()))
+            Fault::new(format!("{} is not a plan that this version of runbook can read: {why}", path.display()))
                 .hint("make one with `runbook plan --out FILE`")
         };
         let value: Value = serde_json::from_str(&read_text(path)?).map_err(|error| bad(error.to_string()))?;
@@ -163,7 +163,7 @@ fn differences(what: &str, then: &Fields, now: &Fields) -> Vec<String> {
     let names = then.keys().chain(now.keys().filter(|name| !then.contains_key(*name)));
     names
         .filter(|name| then.get(*name) != now.get(*name))
-        .map(|name| format!("{what} `{name}` was {}, and is {}", shown(then.get(name)), shown(now.get(name))))
+        .map(|name| format!("{what} `{name}` was {}, and is now {}", shown(then.get(name)), shown(now.get(name))))
         .collect()
 }
 

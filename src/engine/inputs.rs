@@ -158,8 +158,8 @@ impl Inputs {
             .filter(is_read)
             .filter(|name| !inventory.hosts.values().any(|vars| vars.contains_key(*name)));
         Fault::all(lacking.map(|name| {
-            Fault::new(format!("the run does not keep the secret variable `{name}`"))
-                .hint("name an inventory that has it with -i")
+            Fault::new(format!("the run does not store the secret variable `{name}`"))
+                .hint("add -i with an inventory that defines it")
         }))
     }
 
@@ -178,8 +178,8 @@ impl Inputs {
         }
         let inputs = serde_json::from_slice::<Self>(&bytes).ok().filter(|inputs| inputs.format == FORMAT);
         inputs.ok_or_else(|| {
-            Fault::new(format!("{} is in a format that this release does not know", path.display()))
-                .hint("use a newer release")
+            Fault::new(format!("{} is in a format that this version of runbook cannot read", path.display()))
+                .hint("use a newer version")
         })
     }
 

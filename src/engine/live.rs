@@ -66,9 +66,8 @@ fn no_undo(request: &Request) -> Fault {
 
 fn require_complete<'w, 'a>(cx: &'w Writer<'a>) -> Result<&'w Writer<'a>> {
     if cx.request.is_incomplete {
-        return Err(
-            Fault::new("this needs a secret that has changed since").hint("do it by hand, and go on with --skip")
-        );
+        return Err(Fault::new("this step needs a secret that has changed since the run used it")
+            .hint("do the step by hand, then continue with --skip"));
     }
     Ok(cx)
 }
@@ -289,7 +288,10 @@ impl Execute for LiveExecutor<'_> {
             left => Err(Fault::new(format!("{} could not be unlocked", text::list(&left))).kind(FaultKind::LinkLost)),
         };
         if let Err(fault) = self.reader.with_reconnect(&Self::lock_task(), false, release).await {
-            self.say(&Self::lock_task(), &format!("{fault}; when it is back, run `runbook abandon {}`", self.run));
+            self.say(
+                &Self::lock_task(),
+                &format!("{fault}; when the connection is back, run `runbook abandon {}`", self.run),
+            );
         }
     }
 

@@ -51,5 +51,5 @@ pub fn require_same_machine(
     let flags: Vec<String> = steps.iter().map(|step| format!("--skip {}", quote(step))).collect();
     let steps = text::list(&Vec::from_iter(steps));
     Err(Fault::new(elsewhere.message)
-        .hint(format!("go on from there, or deal with {steps} by hand and add {}", flags.join(" "))))
+        .hint(format!("continue as that user on that machine, or handle {steps} by hand and add {}", flags.join(" "))))
 }

@@ -68,7 +68,7 @@ impl<'a> Tries<'a> {
             (None, Some(until)) => {
                 match resolve::condition(until, &self.frame.scope_after(self.step, self.slot, &output)) {
                     Ok(true) => return TaskResult::Done { changed, output },
-                    Ok(false) => Fault::new(format!("`{}` does not hold", until.text().unwrap_or_default()))
+                    Ok(false) => Fault::new(format!("`{}` is not true", until.text().unwrap_or_default()))
                         .hint("find the cause, or raise `timeout` or `retries`"),
                     Err(fault) => return TaskResult::Failed { fault, output, again: false },
                 }
@@ -148,7 +148,7 @@ pub async fn check(world: &impl Inspect, frame: &Frame, step: &Step) -> Result<O
         match read(world, frame, step, work, &slot, &frame.request(&work.call, &slot)?).await {
             TaskResult::Failed { fault, .. } if fault.hint.is_none() => {
                 let label = slot.id.host.as_ref().map_or(name.clone(), |host| format!("{name}, on {host}"));
-                Err(fault.within(label).at(&step.place).hint("make this check hold, then try again"))
+                Err(fault.within(label).at(&step.place).hint("fix what this check found, then try again"))
             }
             TaskResult::Failed { fault, .. } => Err(fault),
             TaskResult::Skipped { .. } => Ok(None),

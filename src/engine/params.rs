@@ -99,7 +99,7 @@ fn typed(param: &Param, given: &Traced, inventory: &Inventory) -> Result<Traced>
         // The fault would quote the value.
         Err(_) if param.secret || given.is_secret() => {
             let message = format!("its secret value is empty, or is not of type {}", param.kind.name());
-            return Err(Fault::new(message).hint("check it"));
+            return Err(Fault::new(message).hint("check the value"));
         }
         Err(fault) => return Err(fault),
     };
@@ -111,7 +111,7 @@ fn inherited(name: &str, param: &Param, inventory: &Arc<Inventory>) -> Result<Tr
     // A script's JSON does not tell how the number was written.
     if value.value.is_f64() && param.kind == Kind::String {
         let problem =
-            format!("the inventory's value reads as the number {}, which may have lost a zero", value.shown());
+            format!("the inventory's value is parsed as the number {}, which may have dropped a zero", value.shown());
         return Err(Fault::new(problem).hint("put it in quotes"));
     }
     typed(param, &value, inventory)

@@ -52,7 +52,7 @@ pub fn whole_number(node: &Node, scope: &Context, least: usize) -> Result<usize>
     let word = as_text(rendered.shown());
     let number = as_text(&rendered.value).parse().ok().filter(|it| *it >= least);
     number.ok_or_else(|| {
-        Fault::new(format!("`{word}` is not a whole number from {least} up")).hint("give a count").at(&node.place)
+        Fault::new(format!("`{word}` is not a whole number of at least {least}")).hint("give a count").at(&node.place)
     })
 }
 
@@ -81,7 +81,7 @@ pub fn user_name(node: &Node, scope: &Context) -> Result<String> {
     let has_odd_character = name.contains(|it: char| !it.is_alphanumeric() && !"._-@$\\".contains(it));
     // An empty name is all digits too.
     if has_odd_character || name.starts_with('-') || name.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err(Fault::new(format!("`{name}` is not a user's name"))
+        return Err(Fault::new(format!("`{name}` is not a user name"))
             .hint("give `become_user` a name such as `postgres`, not an id")
             .at(&node.place));
     }
@@ -252,7 +252,7 @@ impl Frame {
                 .hint("write it to a file on the host instead, or encode it with base64"));
         }
         if came_in(MASK) {
-            return Err(Fault::new(format!("this uses a value that has {MASK} in the place of a secret"))
+            return Err(Fault::new(format!("this uses a value that has {MASK} in place of a secret"))
                 .hint("give the real value; if it is an earlier step's output, do this step by hand and skip it"));
         }
         let Some(command) = request.args.as_str() else { return Ok(()) };

@@ -67,9 +67,9 @@ impl Chain {
                 Some(record) if record.format == FORMAT => order_problem(record, number, chain.head(), &parsed),
                 _ => {
                     return Err(Fault::new(format!(
-                        "record {number} of the journal is in a format that this release does not know"
+                        "record {number} of the journal is in a format that this version of runbook cannot read"
                     ))
-                    .hint("use the release that wrote it, or a newer one"));
+                    .hint("use the version that wrote it, or a newer one"));
                 }
             };
             if chain.damage.is_none() {

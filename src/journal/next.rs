@@ -33,7 +33,7 @@ fn without_hosts(key: &str) -> String {
 }
 
 fn interrupted() -> TaskResult {
-    TaskResult::Failed { fault: Fault::new("it was cut short"), output: Output::default(), again: true }
+    TaskResult::Failed { fault: Fault::new("it was interrupted"), output: Output::default(), again: true }
 }
 
 impl RunState {

@@ -35,7 +35,7 @@ impl FileJournal {
         let mut file =
             OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&path).map_err(fault)?;
         if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Err(Fault::new(format!("run {} is still going in another process on this machine", folder.id))
+            return Err(Fault::new(format!("run {} is still running in another process on this machine", folder.id))
                 .hint("wait for it, or stop it with Ctrl-C"));
         }
         let mut bytes = Vec::new();
@@ -74,7 +74,7 @@ impl FileJournal {
             let bytes = std::fs::read(&path).ok().filter(|bytes| sha256(bytes) == *hash);
             let file = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).ok_or_else(|| {
                 Fault::new(format!("{} is missing or was changed", path.display()))
-                    .hint("copy the run's whole folder, `private/` included, or end the run with `runbook abandon`")
+                    .hint("copy the run's whole directory, including `private/`, or end the run with `runbook abandon`")
             })?;
             events.push(self.run_key.read(file, lookup)?.unwrap_or_else(|| without_secrets(&record.event)));
         }

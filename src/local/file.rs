@@ -23,12 +23,12 @@ pub fn read_verbatim(path: &Path) -> Result<String> {
     let refusal = |problem: &str, hint: &str| Fault::new(format!("{} {problem}", path.display())).hint(hint);
     let unreadable = |error: std::io::Error| match error.kind() {
         std::io::ErrorKind::NotFound => {
-            refusal("does not exist", "give its path from the runbook's directory, as in `templates/motd.j2`")
+            refusal("does not exist", "give its path relative to the runbook's directory, as in `templates/motd.j2`")
         }
         _ => Fault::io("read", path, &error),
     };
     if !path.metadata().map_err(unreadable)?.is_file() {
-        return Err(refusal("is not a regular file", "name one file; a directory takes a step for each of its files"));
+        return Err(refusal("is not a regular file", "name one file; for a directory, use one step for each file"));
     }
     let mut bytes = Vec::new();
     std::fs::File::open(path)

@@ -28,11 +28,12 @@ pub fn at(path: &Path) -> Command {
 
 /// What the program prints, if it succeeds in time.
 pub fn output(command: &mut Command, name: impl std::fmt::Display) -> Result<String> {
-    let fault = |what: String| Fault::new(format!("{name} {what}")).hint("run it by hand, and mend it");
+    let fault = |what: String| Fault::new(format!("{name} {what}")).hint("run it by hand, and fix it");
     let piped = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = piped.spawn().map_err(|error| match std::fs::read(piped.get_program()) {
         Ok(text) if text.split(|byte| *byte == b'\n').next().is_some_and(|first| first.ends_with(b"\r")) => {
-            Fault::new(format!("{name} cannot be run: it has Windows line ends")).hint("save it with LF")
+            Fault::new(format!("{name} cannot be run: it has Windows line endings"))
+                .hint("save it with LF line endings")
         }
         _ => fault(format!("cannot be run: {error}")),
     })?;
@@ -42,7 +43,7 @@ pub fn output(command: &mut Command, name: impl std::fmt::Display) -> Result<Str
         Ok(bytes) if bytes.len() as u64 <= LARGEST => bytes,
         other => {
             let _ = child.kill().and(child.wait());
-            return Err(fault(other.map_or("has not ended in 120 s", |_| "prints more than 32 MiB").to_owned()));
+            return Err(fault(other.map_or("did not finish in 120 s", |_| "prints more than 32 MiB").to_owned()));
         }
     };
     match child.wait() {

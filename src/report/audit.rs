@@ -76,7 +76,7 @@ pub fn entry(event: &Event) -> Option<Entry> {
         ),
         Event::RunContinued { command: Continuation::Resume, session: by } => ("resumed".to_owned(), session(by)),
         Event::RunContinued { command: Continuation::Rollback, session: by } => {
-            ("rollback asked for".to_owned(), session(by))
+            ("rollback requested".to_owned(), session(by))
         }
         Event::RunContinued { command: Continuation::Abandon, session: by } => ("abandoned".to_owned(), session(by)),
         Event::ParamsChanged { params } => ("parameters changed".to_owned(), plan::assignments(params)),

@@ -70,7 +70,7 @@ fn action(entry: &Entry) -> Value {
 
 /// An entry of a list of `definition`s: a block of more such entries, or else `single`.
 fn block_or(definition: &str, block_keys: &[Keys], single: Value) -> Value {
-    let list = described(list_of(definition), "The steps or checks that share the keys beside this one.");
+    let list = described(list_of(definition), "The steps or checks that share the other keys of this block.");
     let block = object(block_keys, Fields::from_iter([(keys::BLOCK.to_owned(), list)]));
     json!({"if": {"required": [keys::BLOCK]}, "then": block, "else": single})
 }

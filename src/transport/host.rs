@@ -58,7 +58,9 @@ impl Command {
     /// Shell code that runs `program` with this command's environment and input.
     pub(super) fn with_input(&self, program: &str) -> Result<String> {
         if self.script.contains('\0') || self.env.values().chain(&self.stdin).any(|text| text.contains('\0')) {
-            return Err(Fault::new("a shell cannot be given a NUL byte").hint("encode the value, with base64 for one"));
+            return Err(
+                Fault::new("a shell cannot be given a NUL byte").hint("encode the value, for example with base64")
+            );
         }
         let exports: String =
             self.env.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
@@ -355,7 +357,8 @@ impl Host {
         let program = self.dedicated(true, &format!("cat > /dev/null; cat -- {}", quote(path))).await?;
         let content = program.feed(tokio::io::empty(), LARGEST_DOWNLOAD).await?;
         Some(content).filter(|content| sha256(content) == hash).ok_or_else(|| {
-            Fault::new(format!("{}: {path} did not arrive whole", self.name)).hint("copy it yourself, then resume")
+            Fault::new(format!("{}: the download of {path} has the wrong checksum", self.name))
+                .hint("copy it yourself, then resume")
         })
     }
 
@@ -398,7 +401,7 @@ impl Host {
 
 pub(super) fn timed_out(command: &Command) -> Fault {
     Fault::new(format!(
-        "timed out after {}, and was ended with all that it had started",
+        "timed out after {}, and was killed along with its child processes",
         command.timeout.unwrap_or(HumanDuration::seconds(0))
     ))
     .hint("find what it waits for, or raise the step's `timeout`")

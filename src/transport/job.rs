@@ -116,8 +116,8 @@ impl Host {
             ("cancelled", _) => Ok(None),
             ("vanished", _) => Err(Fault::new(format!("the command on {} ended without a result", self.name))
                 .hint("the host rebooted, its disk is full, the command was killed, or `setsid` is missing")),
-            _ => Err(Fault::new(format!("{} cannot keep the command's result: {}", self.name, report.stderr.trim()))
-                .hint("free some space there, or point `runbook_host_dir` at a folder that can be written")),
+            _ => Err(Fault::new(format!("{} cannot store the command's result: {}", self.name, report.stderr.trim()))
+                .hint("free some space there, or point `runbook_host_dir` at a writable directory")),
         }
     }
 }

@@ -59,7 +59,7 @@ impl Kubeconfig {
             context.ok_or_else(|| Fault::unknown("context", &name, file.contexts.iter().map(|named| &named.name)))?;
         let cluster = file.clusters.iter().find(|named| named.name == context.cluster);
         let cluster = cluster.and_then(|named| named.cluster.clone()).unwrap_or_default();
-        let server = cluster.server.ok_or_else(|| bad(&format!("the context `{name}` leads to no server")))?;
+        let server = cluster.server.ok_or_else(|| bad(&format!("the context `{name}` has no server")))?;
         let ca = match (cluster.certificate_authority_data, cluster.certificate_authority) {
             (Some(data), _) => String::from_utf8_lossy(&BASE64_STANDARD.decode(data).unwrap_or_default()).into_owned(),
             (None, Some(file)) => crate::local::file::read_text(file.as_ref())?,
@@ -71,7 +71,7 @@ impl Kubeconfig {
     pub async fn api(&self) -> Result<ApiServer> {
         let bad = |error: &dyn std::fmt::Display| {
             Fault::new(format!("{} cannot be used: {error}", self.source.path.display()))
-                .hint("see that `kubectl --kubeconfig FILE get nodes` works")
+                .hint("check that `kubectl --kubeconfig FILE get nodes` works")
         };
         let make = async {
             let options = KubeConfigOptions { context: self.source.context.clone(), ..Default::default() };

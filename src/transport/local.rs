@@ -43,7 +43,7 @@ impl Workspace {
             return Ok(());
         }
         Err(Fault::new(format!("the run's local steps belong to {}, and this is {here}", self.owner))
-            .hint("go on from there, or deal with each local step by hand and name it with --skip")
+            .hint("continue as that user on that machine, or handle each local step by hand and name it with --skip")
             .kind(FaultKind::Unreachable))
     }
 }

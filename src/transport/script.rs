@@ -48,7 +48,7 @@ impl Host {
     /// The same for one that prints sections. It must succeed.
     pub async fn sections(&self, script: Script) -> Result<Sections> {
         let (sections, exit) = self.try_sections(script).await?;
-        exit.ok(&format!("{}: looking at the host", self.name)).map(|_| sections)
+        exit.ok(&format!("{}: checking the host", self.name)).map(|_| sections)
     }
 
     pub async fn try_sections(&self, script: Script) -> Result<(Sections, Exit)> {

@@ -33,7 +33,7 @@ fn instead(name: &str) -> Option<&'static str> {
             Some("there are no plays; name the hosts with `groups`")
         }
         _ if FACTS.split(' ').any(|fact| name.strip_prefix("ansible_") == Some(fact)) => {
-            Some("no facts are gathered; ask the host in a read-only step, and use `steps.ID.stdout`")
+            Some("no facts are gathered; query the host in a read-only step, and use `steps.ID.stdout`")
         }
         _ => None,
     }

@@ -104,7 +104,7 @@ impl Checker<'_> {
         for check in runbook.checks() {
             if effect_of(check) != Effect::ReadOnly {
                 self.faults.push(
-                    Fault::new(format!("a check cannot use `{}`, which changes things", check.action()))
+                    Fault::new(format!("a check cannot use `{}`, which makes changes", check.action()))
                         .hint("make it a step")
                         .at(&check.place),
                 );
@@ -188,7 +188,7 @@ impl Checker<'_> {
         for (name, _) in entries.into_iter().filter(|(name, _)| !name.text().is_some_and(shell::is_variable_name)) {
             self.fault(
                 name,
-                format!("`{}` cannot name an environment variable", name.text().unwrap_or_default()),
+                format!("`{}` is not a valid environment variable name", name.text().unwrap_or_default()),
                 "use letters, digits and `_`",
             );
         }

@@ -193,7 +193,7 @@ impl Usage<'_> {
         let in_command = || {
             let mut fault = template::secret_in_command(&format!("`{path}`"));
             if runbook.params.contains_key(parts[0]) {
-                fault.hint = fault.hint.map(|hint| hint + ", or give the parameter `secret: false` if it is none");
+                fault.hint = fault.hint.map(|hint| hint + ", or give the parameter `secret: false` if it is not one");
             }
             (runbook.is_secret(path) && syntax == Syntax::Command).then_some(fault)
         };
@@ -214,8 +214,8 @@ impl Usage<'_> {
             ["steps", id, ..] => match runbook.graph.position(id) {
                 None => Some(Fault::unknown("step", id, runbook.steps.iter().map(|step| &step.id))),
                 Some(other) if !(self.sees_step)(other) => Some(
-                    Fault::new(format!("`{id}` has not surely run by then, so its result cannot be read"))
-                        .hint(format!("only a step that comes after `{id}` can; add it to `needs`")),
+                    Fault::new(format!("`{id}` may not have run by then, so its result cannot be read"))
+                        .hint(format!("only a later step can read the result; add `{id}` to `needs`")),
                 ),
                 Some(other) => fields::check_result(&runbook.steps[other], &parts[2..]).err().or_else(in_command),
             },

@@ -138,7 +138,7 @@ impl Locks {
         match self.fleet.kubeconfig.as_ref().filter(|_| host == LEASE) {
             Some(kubeconfig) => {
                 let seen = async { self.call_lease(&kubeconfig.api().await?, call).await }.await;
-                seen.map_err(|fault| fault.hint(format!("check that the kubeconfig works, and may write {LEASE}")))
+                seen.map_err(|fault| fault.hint(format!("check that the kubeconfig works, and can write {LEASE}")))
             }
             None => self.call_host(host, call).await,
         }
@@ -185,9 +185,9 @@ impl Locks {
         ];
         let script = [&host.state_dir(), job::FIND_LOCK, job::FUNCTIONS, include_str!("lock.sh"), function].concat();
         let command = Command::script(&script, &variables).with_root(self.locks_as_root(&host));
-        let shown = host.probe(&command).await?.ok(&format!("{}: the lock", host.name));
+        let shown = host.probe(&command).await?.ok(&format!("{}: accessing the lock", host.name));
         let shown = shown.map_err(|fault| {
-            fault.hint("free some space there, or point `runbook_host_dir` at a folder that can be written")
+            fault.hint("free some space there, or point `runbook_host_dir` at a writable directory")
         })?;
         Ok(shown.split_once('\n').map(|(status, holder)| {
             let holder: Holder = serde_json::from_str(holder).unwrap_or_default();
@@ -210,11 +210,11 @@ impl Locks {
             format!("run {run} ({runbook}) holds the lock on {hosts}: taken by {operator} on {machine}, {age} ago");
         if seen.is_connected {
             return Fault::new(format!("{held}, and still running"))
-                .hint(format!("wait for it, or have it stopped; only if that machine is gone, add --take-over {run}"));
+                .hint(format!("wait for that run, or stop it; only if that machine is gone, add --take-over {run}"));
         }
         Fault::new(held).hint(format!(
-            "have it ended with `runbook resume {run}`, `runbook rollback {run}` or `runbook abandon {run}`; \
-             if its folder is lost or empty, add --take-over {run}"
+            "end that run with `runbook resume {run}`, `runbook rollback {run}` or `runbook abandon {run}`; \
+             if its directory is lost or empty, add --take-over {run}"
         ))
     }
 
@@ -273,11 +273,11 @@ impl Locks {
         }
         Err(Fault::new(format!(
             "run {run} no longer holds its locks: it was taken \
-             over, or finished from a copy of its folder"
+             over, or finished from a copy of its directory"
         ))
         .hint(format!(
             "end it with `runbook abandon {run}`; only if nothing was done \
-             since and this journal is still true, add --take-over {run}"
+             since and this journal is still accurate, add --take-over {run}"
         )))
     }
 
@@ -356,7 +356,7 @@ impl Locks {
                 _ => continue,
             };
             return Err(
-                Fault::new(format!("the lock on {host} was {how}")).hint("agree with the other operator who goes on")
+                Fault::new(format!("the lock on {host} was {how}")).hint("ask the other operator which run continues")
             );
         }
         let is_confirmed =

@@ -257,7 +257,7 @@ impl<W: Inspect> Planner<'_, W> {
         let is_certain = runbook.steps.iter().all(|step| child.has_result(&step.id));
         match child.if_known(|| child.outputs()).ok().and_then(Result::ok).filter(|_| is_certain) {
             Some(output) => (self.certain(slot, None, TaskResult::Done { changed: false, output }), steps),
-            None => ((undecided(slot.id.host.clone(), "it ends with its inner steps"), None), steps),
+            None => ((undecided(slot.id.host.clone(), "it depends on its inner steps"), None), steps),
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::spec::{RUN, Step, Work};
 
 const AFTER_A_CHANGE: &str = "it checks the result of earlier steps";
 
-const BESIDE_A_CHANGE: &str = "it may be waiting for a step that runs beside it";
+const BESIDE_A_CHANGE: &str = "it may be waiting for a step that runs in parallel";
 
 impl<W: Inspect> Planner<'_, W> {
     /// The task's line if `when` keeps it from running, or cannot be decided yet.

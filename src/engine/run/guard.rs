@@ -77,7 +77,7 @@ impl<W: Execute> Runner<'_, W> {
                 Ok(_) => return Ok(()),
                 Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
                 Err(fault) if started.elapsed() >= limit.0 => {
-                    return Err(fault.within(format!("the invariant `{name}` has not held for {limit}")));
+                    return Err(fault.within(format!("the invariant `{name}` is still failing after {limit}")));
                 }
                 Err(fault) => self.world.say(
                     &TaskId { step: name.clone(), ..TaskId::default() },

@@ -227,6 +227,6 @@ impl<W: Execute> Runner<'_, W> {
             }
         }
         self.record(Event::Answered { step, answer: if was_waiting { "resumed" } else { "yes" }.to_owned() })?;
-        Ok(TaskResult::Done { changed: false, output: Output::new("the operator said to go on") })
+        Ok(TaskResult::Done { changed: false, output: Output::new("the operator chose to continue") })
     }
 }

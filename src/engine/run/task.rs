@@ -65,8 +65,7 @@ impl<W: Execute> Runner<'_, W> {
             return match observe::on_unreachable(frame, step, slot, fault) {
                 TaskResult::Failed { fault, .. } if in_doubt => Err(self.halt(unknown_outcome(fault, task))),
                 TaskResult::Skipped { output } if in_doubt => {
-                    let output =
-                        output.leaving([format!("Look at {task}: it was started, and what became of it is unknown")]);
+                    let output = output.leaving([format!("Check {task}: it was started, and its result is unknown")]);
                     self.end(task, None, TaskResult::Skipped { output }, started)
                 }
                 result => self.end(task, Some(&request), result, started),
@@ -128,5 +127,5 @@ impl<W: Execute> Runner<'_, W> {
 }
 
 pub(super) fn unknown_outcome(fault: Fault, task: &TaskId) -> Fault {
-    fault.within(format!("what became of {task} is unknown"))
+    fault.within(format!("the result of {task} is unknown"))
 }

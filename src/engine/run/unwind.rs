@@ -61,7 +61,7 @@ impl<W: Execute> Runner<'_, W> {
                 Ok(output) => TaskResult::Done { changed: false, output },
                 Err(fault) => {
                     let is_lost = fault.kind == FaultKind::LinkLost;
-                    faults.push(fault.clone().within(format!("{task} is undone, but not all runs as before")));
+                    faults.push(fault.clone().within(format!("{task} is undone, but the check after the undo failed")));
                     if is_lost {
                         break;
                     }
@@ -88,7 +88,7 @@ impl<W: Execute> Runner<'_, W> {
         let Some(intent) = state.intent.filter(|intent| intent.request.action == crate::spec::RUN) else {
             return Ok(());
         };
-        self.world.say(task, "looking for what was started");
+        self.world.say(task, "checking whether the command was started");
         match self.interruptible(self.world.settle(task, state.attempt, &intent)).await? {
             Ok(Settlement::NeverStarted) => self.record(Event::TaskCancelled { task: task.clone() }),
             Err(fault) if fault.kind == FaultKind::LinkLost => Err(self.halt(unknown_outcome(fault, task))),
@@ -98,7 +98,7 @@ impl<W: Execute> Runner<'_, W> {
 
     async fn settle(&self, task: &TaskId, state: &TaskState) -> Flow {
         let Some(intent) = &state.intent else { return Ok(()) };
-        self.world.say(task, "waiting for what was started to end");
+        self.world.say(task, "waiting for the earlier attempt to finish");
         let settled = self.interruptible(self.world.settle(task, state.attempt, intent)).await?;
         let (fault, output) = match settled.map_err(|fault| self.halt(unknown_outcome(fault, task)))? {
             Settlement::NeverStarted => return self.record(Event::TaskCancelled { task: task.clone() }),
@@ -106,7 +106,7 @@ impl<W: Execute> Runner<'_, W> {
                 intent.request.guard(&mut output);
                 (command::failure(&output), output)
             }
-            Settlement::Stopped => (Some(Fault::new("it was cut short")), Output::default()),
+            Settlement::Stopped => (Some(Fault::new("it was interrupted")), Output::default()),
         };
         let result = match fault {
             Some(fault) => TaskResult::Failed { fault, output, again: true },

@@ -106,7 +106,7 @@ fn shortened(details: &str) -> String {
     let head = details.floor_char_boundary(KEPT_BYTES);
     let tail = details.floor_char_boundary(details.len() - KEPT_BYTES);
     format!(
-        "{}\n[{} bytes are left out; `runbook audit show` has all]\n{}",
+        "{}\n[{} bytes are left out; `runbook audit show` prints everything]\n{}",
         &details[..head],
         tail - head,
         &details[tail..]

@@ -49,5 +49,7 @@ fn choose<T: AsRef<str> + Clone + PartialEq>(
     };
     let chosen: Vec<T> =
         all.iter().enumerate().filter(|(at, it)| !all[..*at].contains(it)).map(|(_, it)| it.clone()).collect();
-    Some(chosen).filter(|it| !it.is_empty()).ok_or_else(|| line.bad("an algorithm that is supported; none of these is"))
+    Some(chosen)
+        .filter(|it| !it.is_empty())
+        .ok_or_else(|| line.bad("a supported algorithm; none of these is supported"))
 }

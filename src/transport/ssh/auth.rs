@@ -133,7 +133,10 @@ impl<'a> Login<'a> {
         let encrypted = IndexSet::<_>::from_iter(&self.offers.encrypted);
         facts.extend(encrypted.iter().map(|path| format!("{} is encrypted", path.display())));
         facts.extend(self.offers.remarks.iter().cloned());
-        facts.push(format!("it takes {}", text::list(&self.methods.iter().map(<&str>::from).collect::<Vec<_>>())));
+        facts.push(format!(
+            "the server accepts {}",
+            text::list(&self.methods.iter().map(<&str>::from).collect::<Vec<_>>())
+        ));
         for path in encrypted.iter().filter(|_| self.route.may_ask && self.methods.contains(&MethodKind::PublicKey)) {
             self.client.queue_question(Question::Passphrase((*path).clone()));
         }

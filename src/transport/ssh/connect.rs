@@ -79,14 +79,14 @@ impl Client {
                 none => none.insert(Login::new(self, route).await),
             };
             let attempt = timeout(3 * HANDSHAKE_TIMEOUT, login.attempt(&mut session)).await;
-            if attempt.map_err(|_| route.unreachable("the login does not finish").kind(FaultKind::Failed))? {
+            if attempt.map_err(|_| route.unreachable("the login timed out").kind(FaultKind::Failed))? {
                 return Ok(session);
             }
             if !login.can_go_on() {
                 break;
             }
         }
-        Err(login.map_or_else(|| route.unreachable("it hangs up"), Login::refusal))
+        Err(login.map_or_else(|| route.unreachable("it closed the connection"), Login::refusal))
     }
 
     async fn handshake(
@@ -99,22 +99,20 @@ impl Client {
         let deadline = earlier_try.map(|started| sleep(route.timeout().saturating_sub(started.elapsed())));
         route.first_tried.get_or_init(Instant::now);
         let mut opening = std::pin::pin!(stream::open(route, jump));
-        let (stream, proxy) = match timeout(
-            if matches!(route.way, Way::Command(_)) { 8 * SLOW } else { SLOW },
-            &mut opening,
-        )
-        .await
-        {
-            Ok(opened) => opened?,
-            Err(_) => {
-                *permits = [None, None];
-                tokio::select! {
-                    opened = opening => opened?,
-                    Some(()) = OptionFuture::from(deadline) => return Err(route.silent(route.timeout())),
-                    () = route.give_up.notified() => return Err(route.unreachable("no answer, and none to its peers")),
+        let (stream, proxy) =
+            match timeout(if matches!(route.way, Way::Command(_)) { 8 * SLOW } else { SLOW }, &mut opening).await {
+                Ok(opened) => opened?,
+                Err(_) => {
+                    *permits = [None, None];
+                    tokio::select! {
+                        opened = opening => opened?,
+                        Some(()) = OptionFuture::from(deadline) => return Err(route.silent(route.timeout())),
+                        () = route.give_up.notified() => {
+                            return Err(route.unreachable("no answer, and its peers cannot reach it either"));
+                        }
+                    }
                 }
-            }
-        };
+            };
         route.has_answered.get_or_init(|| ());
         let mut config = client::Config {
             keepalive_interval: Some(Duration::from_secs(2)),
@@ -135,10 +133,10 @@ impl Client {
         };
         let handshake =
             timeout(HANDSHAKE_TIMEOUT.max(route.timeout()), client::connect_stream(Arc::new(config), stream, verifier));
-        let error = match handshake.await.map_err(|_| route.unreachable("sshd does not finish the handshake"))? {
+        let error = match handshake.await.map_err(|_| route.unreachable("the SSH handshake timed out"))? {
             Ok(session) => return Ok(Handshake::Made(session)),
             Err(russh::Error::NoCommonAlgo { kind, ours, theirs }) => {
-                let lists = format!("ours: {}; its: {}", ours.join(","), theirs.join(","));
+                let lists = format!("client: {}; server: {}", ours.join(","), theirs.join(","));
                 return Err(Fault::new(format!("{}: no {kind:?} algorithm in common; {lists}", route.name)).hint(
                     "see KexAlgorithms, HostKeyAlgorithms, Ciphers and MACs, in its sshd_config and in your ssh_config",
                 ));

@@ -85,9 +85,9 @@ fn certificate_problem(certificate: &Certificate, name: &str) -> Option<String> 
     let names = certificate.valid_principals();
     let now = u64::try_from(jiff::Timestamp::now().as_second()).unwrap_or(0);
     Some(if certificate.verify_signature().is_err() {
-        "its signature is wrong".to_owned()
+        "its signature is invalid".to_owned()
     } else if !certificate.cert_type().is_host() {
-        "it is a user's".to_owned()
+        "it is a user certificate".to_owned()
     } else if !(certificate.valid_after()..certificate.valid_before()).contains(&now) {
         "it has expired, or is not valid yet".to_owned()
     } else if !names.is_empty() && !names.iter().any(|it| glob_matches(it, name)) {
@@ -176,14 +176,14 @@ impl Client {
             None => {}
         }
         Err(Fault::new(format!("{host}: its host key {offered} is not in known_hosts{problem}"))
-            .hint(format!("{accept}; --accept-new-host-keys trusts every host on first sight")))
+            .hint(format!("{accept}; --accept-new-host-keys trusts the key of every unknown host")))
     }
 
     /// Says whether the key was the first under its name.
     pub fn trust_key(&self, unknown: &UnknownHostKey, allowed_by: &str) -> bool {
         let is_first = self.known_hosts.trust_key(&unknown.host_key_policy, &unknown.key);
         if is_first {
-            locked(&self.newly_trusted_keys).push(format!("trusted {unknown}, by {allowed_by}"));
+            locked(&self.newly_trusted_keys).push(format!("trusted {unknown}, allowed by {allowed_by}"));
         }
         is_first
     }

@@ -157,7 +157,7 @@ impl Keyring {
         wanted.key_files.iter().for_each(|path| from_file(&mut offers, path));
         if let Some(private) = wanted.key.as_ref().map(|text| decode(text, passphrase)) {
             let public = private.as_ref().ok().map(|key| key.public_key().clone());
-            let private = private.map_err(|_| Unusable::Because("it, or its passphrase, is wrong".to_owned()));
+            let private = private.map_err(|_| Unusable::Because("the key or its passphrase is wrong".to_owned()));
             offers.add(Path::new("ansible_private_key"), KeyFile { private, public, certificate: None }, &[]);
         }
         let named = offers.usable.len();
@@ -226,7 +226,7 @@ impl Offers {
             .find(|it| Some(it.public.key_data()) == certificate.as_ref().map(Certificate::public_key))
         {
             Some(key) => self.usable.insert(0, Offer { label: path.display().to_string(), certificate, ..key.clone() }),
-            None => self.remarks.push(format!("{} is not the certificate of a key at hand", path.display())),
+            None => self.remarks.push(format!("{} is not the certificate of any available key", path.display())),
         }
     }
 }

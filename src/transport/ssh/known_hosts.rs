@@ -101,7 +101,7 @@ impl KnownHosts {
         }
         newly_trusted.insert(host_key_policy.labels[0].clone(), known);
         if let Some(Err(fault)) = host_key_policy.user_files.first().map(|path| append(path, host_key_policy, key)) {
-            tracing::warn!("the host key is not recorded: {fault}");
+            tracing::warn!("cannot record the host key: {fault}");
         }
         true
     }

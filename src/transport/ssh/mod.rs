@@ -94,7 +94,9 @@ impl Client {
 }
 
 pub fn link_lost(cause: impl std::fmt::Display) -> Fault {
-    Fault::new(format!("the connection was lost: {cause}")).hint("check the link to the host").kind(FaultKind::LinkLost)
+    Fault::new(format!("the connection was lost: {cause}"))
+        .hint("check the network connection to the host")
+        .kind(FaultKind::LinkLost)
 }
 
 pub fn no_tunnel(host: &str, address: &str, port: u16) -> Fault {

@@ -189,7 +189,7 @@ impl Client {
             return Ok(Way::Direct { wants_ipv6, from: from.transpose()? });
         };
         if hops == MOST_HOPS {
-            return Err(Fault::new(format!("{}: the jump hosts lead in a circle", line.origin))
+            return Err(Fault::new(format!("{}: the jump hosts form a loop", line.origin))
                 .hint(format!("give {} `ProxyJump none` in a `Host` block above this one", tokens.alias)));
         }
         let chain = tokens.in_command(line, line.word())?;

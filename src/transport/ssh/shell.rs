@@ -56,7 +56,9 @@ impl From<Fault> for StartError {
 impl StartError {
     pub fn into_fault(self) -> Fault {
         match self {
-            Self::NoSession => Fault::new("sshd allows no session").hint("raise MaxSessions in its sshd_config"),
+            Self::NoSession => {
+                Fault::new("sshd refused to open a session").hint("raise MaxSessions in its sshd_config")
+            }
             Self::Sudo(fault) | Self::Other(fault) => fault,
         }
     }

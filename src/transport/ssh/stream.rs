@@ -51,7 +51,10 @@ impl Route {
     pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Fault {
         let through = if let Way::Jump(hop) = &self.way { format!(" through {}", hop.name) } else { String::new() };
         Fault::new(format!("{} is unreachable at {}:{}{through}: {cause}", self.name, self.address, self.port))
-            .hint("check that it is on, and `ansible_host` and `ansible_port`; raise `ansible_timeout` on a slow link")
+            .hint(
+                "check that the host is up, and that `ansible_host` and `ansible_port` are right; raise \
+                 `ansible_timeout` on a slow link",
+            )
             .kind(FaultKind::Unreachable)
     }
 
@@ -72,9 +75,9 @@ impl Route {
     /// Why a ProxyCommand gave no connection. A proxy that is itself at fault says nothing of the host either.
     pub(super) fn proxy_failed(&self, stderr_tail: &str) -> Fault {
         let own_faults = ["Permission denied", "Host key verification", "ssh: ", "not found", "prohibited", "usage:"];
-        let cause = format!("its ProxyCommand ended: {}", text::last_lines(stderr_tail, 3));
+        let cause = format!("its ProxyCommand exited: {}", text::last_lines(stderr_tail, 3));
         if own_faults.iter().any(|words| stderr_tail.contains(words)) {
-            Fault::new(format!("{}: {cause}", self.name)).hint("run that command by hand, and mend it")
+            Fault::new(format!("{}: {cause}", self.name)).hint("run that command by hand, and fix it")
         } else {
             self.unreachable(cause)
         }
@@ -112,7 +115,7 @@ pub(super) async fn open(route: &Route, jump: Option<&SshSession>) -> Result<(Bo
             match timeout(route.timeout(), opening).await.map_err(|_| route.silent(route.timeout()))? {
                 Ok(channel) => Ok((Box::new(channel.into_stream()), None)),
                 Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
-                    Err(route.unreachable("the connection fails"))
+                    Err(route.unreachable("the connection failed"))
                 }
                 Err(russh::Error::ChannelOpenFailure(_)) => {
                     Err(super::no_tunnel(&hop.name, &route.address, route.port))
@@ -122,7 +125,7 @@ pub(super) async fn open(route: &Route, jump: Option<&SshSession>) -> Result<(Bo
         }
         (Way::Direct { wants_ipv6, from }, _) => {
             let name = (route.address.trim_matches(['[', ']']), route.port);
-            let slow = |_| route.unreachable("its name is not resolved in time");
+            let slow = |_| route.unreachable("the DNS lookup timed out");
             let found =
                 timeout(route.timeout().max(LOOKUP_TIMEOUT), tokio::net::lookup_host(name)).await.map_err(slow)?;
             let found = found.map_err(|error| route.failed(error))?;
@@ -154,7 +157,7 @@ async fn tcp(addresses: &[SocketAddr], from: Option<IpAddr>) -> std::io::Result<
     };
     let tries: Vec<_> = addresses.iter().copied().zip(0..).map(|it| Box::pin(one(it))).collect();
     if tries.is_empty() {
-        return Err(std::io::Error::other("it has no address of the AddressFamily that is asked for"));
+        return Err(std::io::Error::other("it has no address in the configured AddressFamily"));
     }
     Ok(futures::future::select_ok(tries).await?.0)
 }

@@ -204,7 +204,7 @@ impl Pass<'_> {
                 _ if !holds => return Ok(false),
                 _ => {
                     return Err(Fault::new(format!("{}: `Match {word}` is not supported", line.origin)).hint(
-                        "put `host` before it, to keep it from these hosts; or \
+                        "put `host` before it, so that it skips these hosts; or \
                          name another file with --ssh-common-args '-F FILE'",
                     ));
                 }

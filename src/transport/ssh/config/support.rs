@@ -34,7 +34,7 @@ pub(super) fn check_supported(settings: &Settings) -> Result<()> {
         let unsupported = format!("{}: {} is not supported", line.origin, line.spelled);
         if is_in(REFUSED) {
             return Err(Fault::new(unsupported)
-                .hint(format!("if these hosts can do without it, add --ssh-common-args '-o {}=none'", line.spelled)));
+                .hint(format!("if these hosts do not need it, add --ssh-common-args '-o {}=none'", line.spelled)));
         }
         warn_once(format!("{unsupported}, and has no effect"));
     }

@@ -49,7 +49,7 @@ impl Tokens {
             };
             filled += &Some(value)
                 .filter(|it| accepts(it))
-                .ok_or_else(|| line.bad("a host and a user whose names a shell takes as text"))?;
+                .ok_or_else(|| line.bad("a host name and a user name that need no shell quoting"))?;
         }
         Ok(filled)
     }
