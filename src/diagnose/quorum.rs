@@ -17,7 +17,9 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let intact: Vec<&HostName> = assessment.intact().into_iter().map(|(host, _)| host).collect();
     let names = text::list(&intact);
     let voters = assessment.voters();
-    let counts = format!("{} of {voters} voters, and {} are needed", intact.len(), quorum(voters));
+    let needed = quorum(voters);
+    let verb = if needed == 1 { "is" } else { "are" };
+    let counts = format!("{} of {}, and {needed} {verb} needed", intact.len(), text::count(voters, "voter"));
     let (condition, evidence, mut next) = match &assessment.quorum {
         Quorum::Held => return Vec::new(),
         Quorum::Unknown(fault) => {
@@ -42,8 +44,8 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             };
             let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
             let evidence = format!(
-                "etcd is not running on {stopped}. The data is intact on {counts}, so starting them loses nothing.\n\
-                 If one will not start, read its log (`journalctl -u {ETCD_UNIT}`, or under /var/log/pods), and \
+                "etcd is not running on {stopped}. The data is intact on {counts}, so starting etcd loses nothing.\n\
+                 If a member will not start, read its log (`journalctl -u {ETCD_UNIT}`, or under /var/log/pods), and \
                  exclude it with -e damaged=HOST."
             );
             (Condition::StoppedIntact, evidence, Next::Apply(RESTORE, Vec::new()))

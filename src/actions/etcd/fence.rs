@@ -59,8 +59,11 @@ fn describe(addresses: &BTreeSet<String>) -> String {
 async fn set(cx: &Writer<'_>, addresses: &BTreeSet<String>, port: u16) -> Result<Output> {
     let list = Vec::from_iter(addresses.iter().map(String::as_str)).join("\n");
     let script = script!("scripts/set-fence.sh", ADDRESSES = list, UNIT_TEXT = unit(port));
-    let done = cx.change("setting the fence", script.stdin(include_str!("scripts/firewall-rules.sh"))).await;
-    done.map_err(|fault| fault.hint("install nftables or iptables there"))?;
+    let command = cx.command(script.stdin(include_str!("scripts/firewall-rules.sh")))?;
+    let exit = cx.run_job(&command).await?;
+    exit.ok("setting the fence").map_err(|fault| {
+        fault.hint("read `journalctl -u runbook-etcd-fence` there, and check that nftables or iptables is installed")
+    })?;
     Ok(Output::new(format!("etcd's firewall blocks {}", describe(addresses))))
 }
 

@@ -109,10 +109,12 @@ impl Query for Outcasts {
                 }
                 (Ok(state), role) => {
                     faults.extend(require_room(cx, host, &state.facts).await.err());
-                    lines.push(format!(
-                        "the etcd on {host} {}",
-                        role.map_or("has no data".to_owned(), DataRole::describe)
-                    ));
+                    let description = match role {
+                        Some(DataRole::Distrusted) => "is excluded by `keep`".to_owned(),
+                        Some(role) => role.describe(),
+                        None => "has no data".to_owned(),
+                    };
+                    lines.push(format!("the etcd on {host} {description}"));
                     outcasts.push(host);
                 }
             }

@@ -43,7 +43,7 @@ impl RemoveCredentials {
             "its kubelet's client certificate, with which it can register again until that expires"
         } else {
             "the keys of the CAs, which can issue any certificate; sa.key, which signs service account tokens; \
-             admin.conf; its certificates for etcd; and etcd's data with every Secret"
+             admin.conf; its certificates for etcd; and, if it ran an etcd member, etcd's data with every Secret"
         };
         Output::new(format!("{host} is unreachable")).leaving([format!(
             "The credentials on {host} stay valid, because Kubernetes cannot revoke a certificate. The host has \

@@ -121,9 +121,8 @@ impl Image {
         require(confd.sha256 == sha256, || format!("{path} has changed since it was checked"))?;
         let script = script!("scripts/receive-confd.sh", RUN = cx.job.run, SHA256 = sha256).with_root(cx.root);
         let received = host.upload(cx.permit, script, &confd.bytes[..]).await?;
-        received
-            .ok(&format!("sending confd to {}", host.name))
-            .map_err(|fault| fault.hint("check the free space there"))
+        let hint = if received.stdout.contains("wrong checksum") { "try again" } else { "check the free space there" };
+        received.ok(&format!("sending confd to {}", host.name)).map_err(|fault| fault.hint(hint))
     }
 }
 

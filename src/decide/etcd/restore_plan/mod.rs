@@ -104,8 +104,9 @@ pub fn decide(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOp
             Fault::all(bare.map(without_manifest)).map(|()| RecoveryPlan::Start(intact))
         }
         Quorum::Startable if !discards => {
-            Err(Fault::new(format!("{} are stopped but intact, and starting them loses nothing", text::list(&intact)))
-                .hint(format!("omit `snapshot` to start them; {discard}")))
+            let hosts = text::list(&intact);
+            Err(Fault::new(format!("etcd is stopped but intact on {hosts}, and starting it loses nothing"))
+                .hint(format!("omit `snapshot` to start it; {discard}")))
         }
         _ => restore(survey, assessment, options).map(RecoveryPlan::Restore),
     }
@@ -212,15 +213,17 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
     }
     let control_planes =
         api_hosts(survey, assessment, &Vec::from_iter(participants.iter().map(|(host, _)| (*host).clone())));
-    let (lacks_api, who) = match state.facts.member(seed)?.deployment.topology() {
-        EtcdTopology::External => (control_planes.is_empty(), "each reachable host"),
-        EtcdTopology::Stacked => (state.facts.api.is_none(), seed.as_str()),
+    let lacks_api = match state.facts.member(seed)?.deployment.topology() {
+        EtcdTopology::External => control_planes
+            .is_empty()
+            .then(|| "no reachable host has both a kube-apiserver.yaml and a usable admin.conf".to_owned()),
+        EtcdTopology::Stacked => {
+            state.facts.api.is_none().then(|| format!("{seed} has no kube-apiserver.yaml, or no usable admin.conf"))
+        }
     };
-    if lacks_api {
-        faults.push(
-            Fault::new(format!("{who} has no kube-apiserver.yaml, or no usable admin.conf"))
-                .hint(format!("put the manifest in {DISABLED_MANIFESTS_DIR} on that host")),
-        );
+    if let Some(problem) = lacks_api {
+        let hint = format!("put the manifest in {DISABLED_MANIFESTS_DIR} on the control-plane node");
+        faults.push(Fault::new(problem).hint(hint));
     }
     Fault::all(faults)?;
 

@@ -164,8 +164,10 @@ fn require_own_parts(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags)
     if has_provider_id && seen.new.own_flags.get("provider-id").is_none() {
         let file = seen.host.environment_files.iter().find(|path| KUBELET_EXTRA_FLAGS.contains(&path.as_str()));
         let file = file.map_or(KUBELET_EXTRA_FLAGS[0], String::as_str);
-        let fix =
-            format!("run this there, with the host's provider ID: echo KUBELET_EXTRA_ARGS=--provider-id=ID >> {file}");
+        let fix = format!(
+            "edit {file} there, and add --provider-id=ID with the host's provider ID to KUBELET_EXTRA_ARGS; keep any \
+             flags that it already has"
+        );
         plan.differs(seen, "its kubelet has no provider ID".to_owned(), fix);
     }
     for path in own_files(seen.peer).iter().filter(|path| !seen.host.files.contains_key(*path)) {

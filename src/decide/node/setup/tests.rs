@@ -168,7 +168,7 @@ fn what_no_copy_can_give_is_refused_with_its_command() {
     assert_refused(&plan(&dual, Case { addresses: "10.0.0.4", ..blank() }), "network of fd00::2", "`ip6`");
 
     let in_a_cloud = kubeadm_peer("--provider-id=aws:///i-2");
-    assert_refused(&plan(&in_a_cloud, blank()), "no provider ID", "--provider-id=ID >> /etc/default/kubelet");
+    assert_refused(&plan(&in_a_cloud, blank()), "no provider ID", "edit /etc/default/kubelet there");
     let own =
         |flag: &str| Case { host: with_file(packaged(), "/etc/default/kubelet", &format!("A={flag}")), ..blank() };
     assert!(plan(&in_a_cloud, own("--provider-id=aws:///i-4")).differences.is_empty());
