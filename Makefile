@@ -1,5 +1,5 @@
 # `demo`, `test` and `soak` install what they need, and use sudo for the lab unless you are root.
-.PHONY: docs demo test lint soak bench dist down setup
+.PHONY: docs picture demo test lint soak bench dist down setup
 
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -42,6 +42,12 @@ docs:
 	cargo run -q --locked -- actions > docs/actions.md
 	cargo run -q --locked -- actions --internal > docs/internal-actions.md
 	cargo run -q --locked -- schema > docs/runbook.schema.json
+	UPDATE_DOCS=1 cargo test -q --locked --test cli each_page_has
+
+# Records real runs on the lab, for the README and for the snapshots of the terminal's output.
+picture: setup
+	RECORD_TO=$(CURDIR) cargo test --locked $(AS_ROOT) --test lab -- --ignored recording::
+	INSTA_UPDATE=always cargo test --locked --lib screen_snapshots
 
 down:
 	$(SUDO) tests/lab/bin/lab destroy

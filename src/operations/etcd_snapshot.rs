@@ -39,12 +39,7 @@ pub async fn upload(cx: &Writer<'_>, host: &Host, snapshot: &Saved, directory: &
     let exit = host.upload(cx.permit, script, cx.with_progress(&what, length, file)).await?;
     if exit.rc != 0 {
         let fault = Fault::new(format!("{} cannot store the snapshot: {}", host.name, exit.stdout.trim()));
-        let is_corrupt = exit.stdout.contains("wrong checksum");
-        return Err(fault.hint(if is_corrupt {
-            "check that the local snapshot has not changed, then try again"
-        } else {
-            "free some space there"
-        }));
+        return Err(fault.hint("check the free space there, then try again"));
     }
     Ok(exit.stdout.lines().last().unwrap_or_default().to_owned())
 }

@@ -17,6 +17,8 @@ pub mod reference;
 mod run_log;
 pub mod schema;
 mod screen;
+#[cfg(test)]
+mod screen_snapshots;
 pub mod status;
 pub mod terminal;
 pub mod width;

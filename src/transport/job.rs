@@ -77,7 +77,7 @@ impl Host {
         })
     }
 
-    /// Copies what the job prints to `command.printed`. The job's result does not depend on this, so errors are ignored.
+    /// Copies what the job prints to `command.printed`. Its result does not depend on this, so errors are ignored.
     async fn follow_job(&self, id: &JobId, command: &Command) -> Infallible {
         while let Some(printed) = &command.printed {
             tokio::time::sleep(FOLLOW_INTERVAL).await;

@@ -115,8 +115,9 @@ impl Lab {
         self.dir.join("home/state")
     }
 
+    /// With `-v`, so that tests can name steps by their ids, and a failure shows what the commands printed.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        self.command_of(&under_test(), arguments)
+        self.command_of(&under_test(), &[&["-v"], arguments].concat())
     }
 
     pub fn command_of(&self, binary: &str, arguments: &[&str]) -> Command {

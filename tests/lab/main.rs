@@ -20,6 +20,7 @@ mod old;
 mod pending;
 mod rbd;
 mod reboot;
+mod recording;
 mod released;
 mod removed_host;
 mod replace;

@@ -121,7 +121,7 @@ impl Image {
         require(confd.sha256 == sha256, || format!("{path} has changed since it was checked"))?;
         let script = script!("scripts/receive-confd.sh", RUN = cx.job.run, SHA256 = sha256).with_root(cx.root);
         let received = host.upload(cx.permit, script, &confd.bytes[..]).await?;
-        let hint = if received.stdout.contains("wrong checksum") { "try again" } else { "check the free space there" };
+        let hint = "check the free space there, then try again";
         received.ok(&format!("sending confd to {}", host.name)).map_err(|fault| fault.hint(hint))
     }
 }
