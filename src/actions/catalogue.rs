@@ -34,8 +34,10 @@ pub struct Entry {
     pub outputs: fn() -> Value,
     #[cfg(test)]
     memo: Option<fn() -> Value>,
+    /// Its impact whatever its arguments are.
+    pub impact: Impact,
     /// `None` if these arguments are not valid.
-    pub impact: fn(&Value) -> Option<Impact>,
+    pub impact_with: fn(&Value) -> Option<Impact>,
     pub inspect: Inspect,
     pub apply: Option<Perform>,
     pub undo: Option<Perform>,
@@ -177,7 +179,8 @@ fn query<T: Query>() -> Entry {
         outputs: schema_of::<T::Outputs>,
         #[cfg(test)]
         memo: None,
-        impact: |_| Some(T::IMPACT),
+        impact: T::IMPACT,
+        impact_with: |_| Some(T::IMPACT),
         inspect: |cx| {
             async { Ok(Finding::Settled(parse::<T>(&cx.request.args)?.read(cx).await?.into())) }.boxed_local()
         },
@@ -200,7 +203,8 @@ fn one_way<T: Action>() -> Entry {
         outputs: schema_of::<T::Outputs>,
         #[cfg(test)]
         memo: Some(schema_of::<T::Memo>),
-        impact: |arguments| Some(parse::<T>(arguments).ok()?.impact()),
+        impact: T::IMPACT,
+        impact_with: |arguments| Some(parse::<T>(arguments).ok()?.impact()),
         inspect: |cx| async { Ok(parse::<T>(&cx.request.args)?.inspect(cx).await?.into()) }.boxed_local(),
         apply: Some(apply),
         undo: None,

@@ -25,6 +25,8 @@ pub struct PlanSummary {
     pub restarted: BTreeSet<String>,
     /// The hosts whose API servers no step stops or restarts.
     pub undisturbed: BTreeSet<String>,
+    /// The hosts whose API servers run afterwards.
+    pub serving: BTreeSet<String>,
     /// The steps of which all this says nothing.
     pub unknown: Vec<StepNumber>,
 }
@@ -62,7 +64,7 @@ pub fn of(plan: &Plan, cluster: &Overview) -> Option<PlanSummary> {
     projection.summary.data = tasks.filter(|task| task.impact == Impact::ChoosesData).find_map(|task| {
         if let Forecast::Unchanged(output) = &task.forecast { Some(output.summary.clone()) } else { None }
     });
-    has_impact.then_some(projection.summary)
+    has_impact.then_some(PlanSummary { serving: projection.serving, ..projection.summary })
 }
 
 impl<'a> Projection<'a> {
@@ -86,18 +88,20 @@ impl<'a> Projection<'a> {
 
         match &task.impact {
             Impact::None | Impact::ChoosesData => {}
-            Impact::Unknown if self.summary.unknown.last() == Some(&number) => {}
-            Impact::Unknown => self.summary.unknown.push(number),
+            Impact::Unknown => self.note_unknown(number),
             Impact::SetsEndpoint(to) if Some(to) == self.endpoint() => {}
             Impact::SetsEndpoint(to) => self.summary.endpoint = Some((number, to.clone())),
             Impact::EvictsPods(None) => self.summary.evictions.push((host, None)),
             Impact::EvictsPods(Some(it)) => self.summary.evictions.push((it.node.clone(), Some(it.pods))),
+            Impact::ChangesMembers => self.change_members(number, task),
+            // What follows depends on the host.
+            _ if task.host.is_none() => self.note_unknown(number),
             Impact::RestoresEtcd => {
+                self.serving.clone().into_iter().for_each(|other| self.stop_api_server(number, other));
                 self.summary.members = Some(vec![host]);
                 self.summary.voters.push((number, 1));
                 self.down.clear();
             }
-            Impact::ChangesMembers => self.change_members(number, task),
             Impact::JoinsControlPlane => {
                 // With external etcd, it gets no member.
                 if task.change().is_none_or(|change| change.voters.is_some()) {
@@ -118,6 +122,12 @@ impl<'a> Projection<'a> {
                 }
                 self.serving.insert(host);
             }
+        }
+    }
+
+    fn note_unknown(&mut self, number: StepNumber) {
+        if self.summary.unknown.last() != Some(&number) {
+            self.summary.unknown.push(number);
         }
     }
 

@@ -66,7 +66,7 @@ fn each_state_is_told_apart_and_has_its_next_step() {
         ([lapsed(1), lapsed(2), lapsed(3)], CertificatesExpired, "renew-certificates"),
         ([hidden(1), hidden(2), hidden(3)], CannotSee, "allow it"),
         ([Err(Fault::new("the key is refused")), alone(), off()], CannotSee, "fix that, then"),
-        ([off(), off(), off()], CannotSee, "check your own"),
+        ([off(), off(), off()], CannotSee, "check your network"),
     ];
     for (index, (states, state, next)) in cases.into_iter().enumerate() {
         assert_eq!(verdict(&survey(states)), (state, next.to_owned()), "case {index}");

@@ -120,7 +120,7 @@ impl RunLog {
         let is_current = self.current.as_ref() == Some(&task.step);
         let step = match self.plan.number_of(&task.step) {
             _ if self.view.verbose => task.step.clone(),
-            _ if is_current && task.item.is_none() => return task.host.clone().unwrap_or_default(),
+            _ if is_current && task.item.is_none_or(|item| item == 0) => return task.host.clone().unwrap_or_default(),
             Some(number) => format!("step {number}"),
             None => task.step.clone(),
         };
@@ -150,5 +150,9 @@ impl RunLog {
 }
 
 fn labelled(label: &str, text: &str) -> String {
-    if label.is_empty() || text.is_empty() { format!("{label}{text}") } else { format!("{label}: {text}") }
+    match text.strip_prefix(label) {
+        _ if text.is_empty() => label.to_owned(),
+        Some(rest) if label.is_empty() || rest.starts_with([' ', ':']) => text.to_owned(),
+        _ => format!("{label}: {text}"),
+    }
 }

@@ -91,7 +91,7 @@ fn an_init_container_counts_alone_but_beside_the_sidecars_before_it() {
     let with =
         |first, second| reasons(&incident(), &format!("initContainers: [{first}, {second}], containers: [{main}]"));
     assert_eq!(with(&init, &sidecar), [""; 0]);
-    assert_eq!(with(&sidecar, &init), ["cpu: 1100m wanted, 1000m free"]);
+    assert_eq!(with(&sidecar, &init), ["cpu: 1100m requested, 1000m free"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A plan's lines for steps of which only the shape is known.
 
+use crate::actions::catalogue;
 use crate::engine::effect_of;
 use crate::model::impact::Impact;
 use crate::model::plan::{Forecast, PlannedStep, PlannedTask};
@@ -12,9 +13,11 @@ pub fn undecided(host: Option<String>, reason: impl Into<String>) -> PlannedTask
 
 pub fn entry(id: String, name: String, step: &Step, needs: Vec<String>, mut tasks: Vec<PlannedTask>) -> PlannedStep {
     let effect = effect_of(step);
-    if step.work().is_some() && !effect.changes() {
-        tasks.iter_mut().filter(|task| task.impact.is_unknown()).for_each(|task| task.impact = Impact::None);
-    }
+    let usual = match catalogue::find(step.action()) {
+        _ if step.work().is_some() && !effect.changes() => Impact::None,
+        entry => entry.map(|entry| entry.impact.clone()).unwrap_or_default(),
+    };
+    tasks.iter_mut().filter(|task| task.impact.is_unknown()).for_each(|task| task.impact = usual.clone());
     PlannedStep { id, name, action: step.action().to_owned(), effect, needs, serial: None, tasks }
 }
 

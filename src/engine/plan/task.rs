@@ -143,7 +143,7 @@ impl<W: Inspect> Planner<'_, W> {
 }
 
 fn impact_of(request: &Request) -> Impact {
-    catalogue::find(&request.action).and_then(|entry| (entry.impact)(&request.redacted().args)).unwrap_or_default()
+    catalogue::find(&request.action).and_then(|entry| (entry.impact_with)(&request.redacted().args)).unwrap_or_default()
 }
 
 fn is_wait(work: &Work) -> bool {

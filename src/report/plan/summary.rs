@@ -1,5 +1,7 @@
 //! The words of the summary that opens a plan.
 
+use std::collections::BTreeMap;
+
 use crate::decide::overview::{MemberOverview, Overview};
 use crate::decide::plan_summary::{Outage, PlanSummary};
 use crate::model::text::{self, count, list};
@@ -61,7 +63,8 @@ fn quorums(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
     let needed = |voters: usize| format!("{} of {voters}", quorum(voters));
     let now = if cluster.leader.is_some() { needed(voters(cluster).len()) } else { "lost".to_owned() };
     let later = summary.voters.iter().map(|(step, voters)| format!(" -> {} at step {step}", needed(*voters)));
-    Some(now + &later.collect::<String>())
+    let rest = if summary.members.is_none() { " -> decided at run time" } else { "" };
+    Some(now + &later.collect::<String>() + rest)
 }
 
 fn endpoint(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
@@ -81,6 +84,7 @@ fn steps(numbers: &[usize]) -> String {
 fn api(summary: &PlanSummary) -> Option<String> {
     let mut lines = Vec::new();
     let mut during = Vec::new();
+    let mut of_endpoint = BTreeMap::<&String, Vec<usize>>::new();
     for outage in &summary.outages {
         match outage {
             Outage::Stopped { from, until } => {
@@ -89,13 +93,14 @@ fn api(summary: &PlanSummary) -> Option<String> {
                 lines.push(format!("DOWN {from}{until}"));
             }
             Outage::During(step) => during.push(*step),
-            Outage::OfEndpoint(step, host) => {
-                lines.push(format!("DOWN through the endpoint, which is {host}, at step {step}"));
-            }
+            Outage::OfEndpoint(step, host) => of_endpoint.entry(host).or_default().push(*step),
         }
     }
     if !during.is_empty() {
         lines.push(format!("DOWN during {}", steps(&during)));
+    }
+    for (host, numbers) in of_endpoint {
+        lines.push(format!("the endpoint is {host}, so it is DOWN during {}", steps(&numbers)));
     }
     let is_ever_down = summary.outages.iter().any(|outage| !matches!(outage, Outage::OfEndpoint(..)));
     if !is_ever_down && !summary.restarted.is_empty() {
@@ -105,19 +110,21 @@ fn api(summary: &PlanSummary) -> Option<String> {
     if !is_ever_down && !summary.undisturbed.is_empty() {
         lines.push(format!("stays up on {}", list(&Vec::from_iter(&summary.undisturbed))));
     }
+    if lines.is_empty() && !summary.serving.is_empty() {
+        lines.push(format!("stays up, and moves to {}", list(&Vec::from_iter(&summary.serving))));
+    }
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
 fn evictions(summary: &PlanSummary) -> String {
-    let from = |(node, pods): &(String, Option<usize>)| match pods {
-        Some(0) => None,
-        Some(pods) => Some(format!("{} from {node}", count(*pods, "pod"))),
-        None if node.is_empty() => Some("decided at run time".to_owned()),
-        None => Some(format!("decided at run time for {node}")),
+    let from = |(node, pods): &(String, Option<usize>)| {
+        pods.filter(|pods| *pods > 0).map(|pods| format!("{} from {node}", count(pods, "pod")))
     };
-    let mut nodes: Vec<String> = summary.evictions.iter().filter_map(from).collect();
-    nodes.dedup();
-    if nodes.is_empty() { "none".to_owned() } else { list(&nodes) }
+    let mut parts: Vec<String> = summary.evictions.iter().filter_map(from).collect();
+    if summary.evictions.iter().any(|(_, pods)| pods.is_none()) {
+        parts.push(if parts.is_empty() { "decided at run time" } else { "more may be at run time" }.to_owned());
+    }
+    if parts.is_empty() { "none".to_owned() } else { list(&parts) }
 }
 
 fn unknown(summary: &PlanSummary) -> Option<String> {
