@@ -71,7 +71,7 @@ fn typed_actions_change_what_they_say_and_a_rollback_takes_it_back() {
     assert!(sh("cp1", "kubeadm token list").contains(&token));
 
     let run = cluster.runbook(&["runs", "--output", "json"]).json()[0]["id"].as_str().unwrap().to_owned();
-    let undone = cluster.runbook(&["rollback", &run, "--yes"]).exits(0).says(&["Evicted from w1"]);
+    let undone = cluster.runbook(&["rollback", &run, "--yes"]).exits(0).says(&["These pods were evicted from w1"]);
     assert_eq!(state(), before);
     sh("cp2", "pgrep kube-scheduler");
 

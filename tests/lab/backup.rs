@@ -64,7 +64,7 @@ fn slow_stopped_members_are_started_and_wiped_ones_come_back_from_a_backup() {
     eventually("the first node serves an empty store", 120, || lab(&["etcd", "cp1", "get", "x"]).code == Some(0));
     assert_eq!(etcd_header("cp1").cluster, original.cluster);
     cluster.assert_state("quorum_lost", 1);
-    run(&mut cluster.apply(RESTORE, &[])).exits(3).says(&["no host in reach holds the cluster's data"]);
+    run(&mut cluster.apply(RESTORE, &[])).exits(3).says(&["no reachable host has the cluster's data"]);
 
     let from_backup = format!("snapshot={}", backup.display());
     run(&mut cluster.apply(RESTORE, &[&from_backup])).exits(0).says(&["will be lost: every write after about 20"]);
@@ -102,11 +102,11 @@ fn assert_bad_snapshots_are_refused(cluster: &Lab, backup: &Path) {
         run(&mut cluster.apply(RESTORE, &[&given, &format!("discard_live_data={discards}")])).exits(3).says(&[words]);
         assert!(std::fs::read(&path).unwrap() == bytes);
     };
-    refused(&whole, "false", "etcd has quorum");
+    refused(&whole, "false", "etcd has quorum, so a restore");
     refused(&whole[..whole.len() / 2], "true", "truncated");
-    refused(&same_ca, "true", "fails its own checksum");
-    refused(foreign, "true", "is of another cluster: its CA");
-    refused(&[body, digest(&SHA256, body).as_ref()].concat(), "true", "is of another cluster: its kube-system UID");
+    refused(&same_ca, "true", "its checksum does not match");
+    refused(foreign, "true", "is from another cluster: its CA");
+    refused(&[body, digest(&SHA256, body).as_ref()].concat(), "true", "is from another cluster: its kube-system UID");
     sh("cp1", "cat /dev/zero > /var/lib/etcd/filler || truncate -s -20M /var/lib/etcd/filler");
     refused(&whole, "true", "MiB of disk free in /var/lib/etcd");
     sh("cp1", "rm /var/lib/etcd/filler");

@@ -27,13 +27,13 @@ fn slow_hand_edits_and_their_files_come_along_and_the_rest_is_named() {
 
     sh("cp3", "echo '# kube-vip' > /etc/kubernetes/manifests/kube-vip.yaml");
     sh("cp1", r"sed -i '/- kube-scheduler$/a\    - --v=2' /etc/kubernetes/manifests/kube-scheduler.yaml");
-    let differences = ["on cp3, there is the static pod kube-vip.yaml", "on cp1, kube-scheduler has --v=2"];
+    let differences = ["on cp3, there is an extra static pod, kube-vip.yaml", "on cp1, kube-scheduler has --v=2"];
     run(&mut cluster.replace("apply", "cp1", "cp4")).exits(3).says(&differences);
     assert!(!cluster.state_dir().exists());
 
-    let done = run(cluster.replace("apply", "cp1", "cp4").args(["-e", "accept_differences=true", "-vv"])).exits(0);
+    let done = run(cluster.replace("apply", "cp1", "cp4").args(["-e", "accept_differences=true", "-vvv"])).exits(0);
     assert!(!done.all().contains("MDEyMzQ1Njc4OWFiY2RlZg"));
-    done.says(&differences).says(&["bring /etc/ssl/certs/encryption.yaml", "bring /srv/policy/audit.yaml"]);
+    done.says(&differences).says(&["copy /etc/ssl/certs/encryption.yaml", "copy /srv/policy/audit.yaml"]);
     // This reads the encrypted Secret through the new API server.
     before.assert_replaced(["cp2", "cp3", "cp4"]);
     sh("cp4", "grep -q marker /var/log/audit/log; pgrep -f 'etcd.*quota-backend-bytes=400000000[0]'");
@@ -48,7 +48,7 @@ fn slow_a_survivor_with_a_foreign_ca_is_no_donor() {
     let before = Before::note("cp3", "cp1");
     power("stop", &["cp1"]);
     sh("cp2", "cd /etc/kubernetes/pki; cp front-proxy-ca.crt ca.crt; cp front-proxy-ca.key ca.key");
-    run(&mut cluster.replace("apply", "cp1", "cp4")).exits(0).says(&["manifests of cp3", "Mend cp2"]);
+    run(&mut cluster.replace("apply", "cp1", "cp4")).exits(0).says(&["manifests of cp3", "Fix cp2: "]);
     for file in ["ca.crt", "ca.key"] {
         let content = sh("cp4", &format!("cat /etc/kubernetes/pki/{file}"));
         assert_eq!(content, sh("cp3", &format!("cat /etc/kubernetes/pki/{file}")));

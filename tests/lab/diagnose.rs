@@ -121,7 +121,7 @@ pub fn a_check_without_an_answer_is_no_clean_bill(cluster: &Lab) {
     };
     let blind = diagnose(&as_nobody).exits(3).says(&["Got no answer:", "Pending pods"]);
     assert!(blind.stdout.starts_with("Inconclusive"), "{}", blind.stdout);
-    diagnose("cat").exits(0).says(&["Not offered here:", "stale endpoints"]);
+    diagnose("cat").exits(0).says(&["Not checked on this kind of cluster or connection:", "stale endpoints"]);
 }
 
 /// On a blank host, which is left blank. Only the files by which each layout is told are there.

@@ -110,7 +110,9 @@ fn slow_a_safety_snapshot_needs_room_and_old_ones_are_deleted() {
 
     sh("cp1", "mount -t tmpfs -o size=100M,mode=700 none /var/lib/runbook/backups");
     let before = data_on("cp1");
-    run(&mut cluster.apply("etcd-defrag", &[])).exits(3).says(&["cp1 has no room for a snapshot"]);
+    run(&mut cluster.apply("etcd-defrag", &[]))
+        .exits(3)
+        .says(&["cp1 does not have enough disk space for an etcd snapshot"]);
     assert_eq!(data_on("cp1"), before);
 }
 

@@ -134,8 +134,9 @@ pub fn fail_each_step(cluster: &Lab, runbook: &str, arguments: &[&str], state: i
         let started = std::time::Instant::now();
         let copy = with_failing_step(&cluster.dir.join("home/failing"), runbook, step);
         let failed = run(cluster.command(&["apply", copy.to_str().unwrap(), "--yes"]).args(arguments));
-        let was_skipped = failed.code == Some(0) && failed.stderr.contains(&format!("skipped {step} "));
-        let failed = if was_skipped { failed } else { failed.says(&["`false` does not hold"]) };
+        let skipped = regex::Regex::new(&format!("(?m)^  skipped {}([: ]|$)", regex::escape(step))).unwrap();
+        let was_skipped = failed.code == Some(0) && skipped.is_match(&failed.stderr);
+        let failed = if was_skipped { failed } else { failed.says(&["`false` is not true"]) };
         match failed.code {
             // The step turned out to have nothing to do, so the whole run is rolled back instead.
             Some(0) if was_skipped => drop(cluster.roll_back_latest()),

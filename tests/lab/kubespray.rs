@@ -87,7 +87,7 @@ fn replay_the_incident(cluster: &Lab) {
 
     let writer = Writer::start("cp3");
     with_some_api_ready(&["cp2", "cp3"], || {
-        let done = run(cluster.replace("apply", "cp1", "cp1").arg("-vv")).exits(0);
+        let done = run(cluster.replace("apply", "cp1", "cp1").arg("-vvv")).exits(0);
         assert!(!done.all().contains(&sh("cp1", "sed -n 3p /etc/ssl/etcd/ssl/member-cp1-key.pem")));
         done.says(&[&foreign, "the etcd service etcd4", "etcd voters: 3 -> 2", "etcd voters: 2 -> 3"]);
     });
@@ -118,7 +118,7 @@ fn back_up_and_restore(cluster: &Lab) {
     sh("cp3", "rm -r /var/lib/etcd/member");
     writer.stop();
     cluster.assert_state("quorum_lost", 1);
-    run(&mut cluster.apply(RESTORE, &["fenced=cp2"])).exits(0).says(&["restore from cp1", "cannot raise the revision"]);
+    run(&mut cluster.apply(RESTORE, &["fenced=cp2"])).exits(0).says(&["restore from cp1", "cannot bump the revision"]);
     writer.assert_nothing_lost("cp3");
     assert_serves(&["cp1", "cp3"], &["w1"]);
     assert_lists(&["cp1", "cp3"], &["cp1", "cp3"]);

@@ -23,7 +23,7 @@ fn a_worker_comes_is_held_by_a_budget_and_goes() {
 
     assert_a_budget_stops_it(&cluster, "w3");
 
-    run(&mut cluster.apply("remove-node", &["node=cp1"])).exits(3).says(&["the last of its kind"]);
+    run(&mut cluster.apply("remove-node", &["node=cp1"])).exits(3).says(&["cp1 is the last control-plane node"]);
     run(&mut cluster.apply("remove-node", &["node=w3"])).exits(0).says(&["evicted 2 pods"]);
     assert_eq!((nodes("cp1"), group(&cluster, "kube_node")), ("cp1 w1 w2".to_owned(), "w1,w2".to_owned()));
     assert_eq!(sh("w3", "find /etc/kubernetes -type f"), "");

@@ -35,7 +35,7 @@ fn the_incident(cluster: &Lab) {
     ]);
     attempt(&["node=cp1", "taint=node-role.kubernetes.io/control-plane:NoSchedule"]).exits(3).says(&["never removed"]);
     kubectl("cp1", "taint node w1 idle:NoSchedule");
-    attempt(&["node=w1", "taint=idle:NoSchedule"]).exits(3).says(&["would still be refused: host port 80/TCP"]);
+    attempt(&["node=w1", "taint=idle:NoSchedule"]).exits(3).says(&["still would not fit w1: host port 80/TCP"]);
     assert_eq!(["w1", "w2"].map(taints), ["idle", "web"]);
     kubectl("cp1", "taint node w1 idle-");
 
@@ -75,7 +75,7 @@ fn a_pod_that_does_not_start_is_not_evicted(cluster: &Lab) {
           containers: [{name: main, image: 'lab.test/none:1', imagePullPolicy: Never}]}}",
     );
     let finding = cluster.await_evidence(["--kubeconfig", &kubeconfig(cluster)], &["pod_pending"], "default/lone");
-    cluster.obey(&finding, &["-e", "timeout=2s"]).exits(4).says(&["has the node w2, and does not run"]);
+    cluster.obey(&finding, &["-e", "timeout=2s"]).exits(4).says(&["is scheduled on w2, but is not running"]);
     assert_eq!(taints("w2"), "");
     let stopped = cluster.latest_run();
     assert_eq!(kubectl("cp1", "-n kube-system get lease runbook -o jsonpath={.spec.holderIdentity}"), stopped);

@@ -100,7 +100,7 @@ fn slow_claims_that_wait_for_rbd_are_bound() {
     );
     let before = managers();
 
-    apply(&["host=cp1"]).exits(3).says(&["there is no rbd on cp1"]);
+    apply(&["host=cp1"]).exits(3).says(&["the rbd binary is missing on cp1"]);
     set_key(&sh("cp4", "ceph-authtool --gen-print-key"));
     apply(&[]).exits(3).says(&["listing the pool kube from cp2"]);
     set_key(&key);
@@ -113,7 +113,7 @@ fn slow_claims_that_wait_for_rbd_are_bound() {
 
     let sabotage = "/etc/systemd/system/runbook-.service.d";
     sh("cp2", &format!("mkdir {sabotage}; printf '[Service]\nExecStartPre=/bin/false\n' > {sabotage}/no.conf"));
-    apply(&[]).exits(1).says(&["its pod is back"]);
+    apply(&[]).exits(1).says(&["its static pod was restored"]);
     sh("cp2", &format!("rm -r {sabotage}"));
     assert_eq!(managers(), before);
     assert_one_works();
@@ -177,7 +177,7 @@ fn slow_an_undo_does_not_take_a_manifest_for_a_running_controller_manager() {
     let steps = "  - {hosts: cp3, controller_manager.on_host: {}}
   - {hosts: cp3, controller_manager.in_pod: {}}
   - {hosts: cp3, become: true, run: 'systemctl stop kubelet; kill -9 $(pgrep -x kube-controller); false', undo: {run: 'true'}}\n";
-    cluster.apply_steps(steps).exits(4).says(&["kubelet does not get the pod to run"]);
+    cluster.apply_steps(steps).exits(4).says(&["kubelet could not start the pod"]);
     sh("cp3", "systemctl start kubelet");
     cluster.runbook(&["rollback", "--yes"]).exits(0);
     sh("cp3", "pgrep -x kube-controller");

@@ -48,7 +48,7 @@ fn reboot_all(cluster: &Lab) {
 fn slow_a_site_is_served_all_through_a_rolling_reboot() {
     let cluster = Lab::up("default");
     let plan = cluster.runbook(&["plan", "rolling-reboot", "-i", &cluster.inventory()]);
-    plan.exits(0).says(&["is the API's endpoint"]);
+    plan.exits(0).says(&["is the API endpoint: nodes that use it"]);
     run(&mut cluster.apply("rolling-reboot", &["only="])).exits(3).says(&["is empty"]);
     reboot_all(&cluster);
 

@@ -19,7 +19,7 @@ fn slow_on_kubespray_a_removed_host_keeps_no_credentials_and_its_data_is_named()
     let removed = run(&mut cluster.apply("remove-node", &["node=cp1"])).exits(0);
     assert_no_credentials("cp1");
     let said = removed.says(&["copies of etcd's data", "/var/backups/etcd-"]).all();
-    let command = said.split_once("run there: rm -r ").unwrap().1.lines().next().unwrap();
+    let command = said.split_once("sudo rm -r ").unwrap().1.lines().next().unwrap();
     sh("cp1", &format!("rm -r {command}"));
     assert_eq!(sh("cp1", "find /var/lib/etcd /var/lib/runbook /var/backups -name db -o -name '*.db'"), "");
 }
@@ -29,7 +29,9 @@ fn slow_on_kubespray_a_removed_host_keeps_no_credentials_and_its_data_is_named()
 fn slow_a_dead_host_that_returns_is_wiped() {
     let cluster = Lab::up("default");
     power("stop", &["cp3"]);
-    run(&mut cluster.apply("remove-node", &["node=cp3"])).exits(0).says(&["stays valid", "admin.conf"]);
+    run(&mut cluster.apply("remove-node", &["node=cp3"]))
+        .exits(0)
+        .says(&["The credentials on cp3 stay valid", "admin.conf"]);
     power("start", &["cp3"]);
     run(&mut cluster.apply("remove-node", &["node=cp3"])).exits(0);
     assert_no_credentials("cp3");

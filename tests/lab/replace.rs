@@ -18,10 +18,10 @@ fn a_dead_first_node_is_replaced() {
     lab(&["stop", "cp1"]).exits(0);
 
     let started = Instant::now();
-    let applied = run(cluster.replace("apply", "cp1", "cp4").arg("-vv")).exits(0).says(&[
-        "Left for a person",
-        "Wipe the disk of cp1",
-        "stays valid",
+    let applied = run(cluster.replace("apply", "cp1", "cp4").arg("-vvv")).exits(0).says(&[
+        "Manual follow-up",
+        "The credentials on cp1 stay valid",
+        "Wipe its disk",
     ]);
     eprintln!("the dead node was replaced in {:.1} s", started.elapsed().as_secs_f32());
     writer.assert_nothing_lost("cp4");
@@ -99,7 +99,7 @@ fn slow_a_live_leader_is_replaced_after_a_blocked_drain_was_rolled_back() {
     kubectl("cp2", "delete pdb keep-web");
     make_leader("cp1", &ALL[..3]);
     let writer = Writer::start("cp3");
-    run(&mut cluster.replace("apply", "cp1", "cp4")).exits(0).says(&["changed move_leader", "evicted 1 pod"]);
+    run(&mut cluster.replace("apply", "cp1", "cp4")).exits(0).says(&["changed retire/move_leader", "evicted 1 pod"]);
     writer.assert_nothing_lost("cp4");
     before.assert_replaced(["cp2", "cp3", "cp4"]);
     sh("cp1", "test -s /var/lib/runbook/aside/*/retire_reset-*/var/lib/etcd/member/snap/db");
@@ -119,7 +119,7 @@ fn slow_what_is_unsafe_is_refused_and_then_the_first_node_is_rebuilt_in_place() 
     };
 
     refused("cp1", "cp1", &[], &["cp1 is not blank"]);
-    refused("w1", "cp4", &[], &["w1 is not a control plane"]);
+    refused("w1", "cp4", &[], &["w1 is not a control-plane node"]);
     refused("cp1", "cp4", &["-e", &format!("endpoint={}", address("w1"))], &["cannot be the endpoint"]);
 
     sh(
@@ -171,7 +171,7 @@ fn slow_what_is_unsafe_is_refused_and_then_the_first_node_is_rebuilt_in_place() 
         sh("cp2", &format!("{kubectl} get {map} -o yaml | sed '{edit}' | {kubectl} replace -f -"));
     }
     lab(&["rebuild", "cp1"]).exits(0);
-    run(&mut cluster.replace("apply", "cp1", "cp1")).exits(0).says(&["first.lab:6443 cannot stay", &foreign]);
+    run(&mut cluster.replace("apply", "cp1", "cp1")).exits(0).says(&["first.lab:6443 cannot be kept", &foreign]);
     let settings = kubectl("cp2", "get cm -A -o yaml");
     assert!(!settings.contains("first.lab") && !settings.contains(&foreign));
     before.assert_replaced(["cp2", "cp3", "cp1"]);

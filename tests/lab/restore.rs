@@ -14,7 +14,7 @@ fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_aga
     let cluster = Lab::up("default");
     assert_eq!(sh("cp2", "command -v etcd etcdctl etcdutl || :"), "");
     cluster.assert_state("quorum_held", 0);
-    run(&mut cluster.apply(RESTORE, &[])).exits(3).says(&["etcd has quorum"]);
+    run(&mut cluster.apply(RESTORE, &[])).exits(3).says(&["etcd has quorum, so a restore"]);
 
     let writer = Writer::start("cp2");
     writer.await_writes(10);
@@ -24,7 +24,7 @@ fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_aga
     let status = cluster.runbook(&["status", "-i", &cluster.inventory()]);
     assert!(asked.elapsed().as_secs() < 10, "status took {:?}", asked.elapsed());
     status.exits(1).says(&[
-        "CERTS END\ncp1   unreachable",
+        "EXPIRES\ncp1   unreachable",
         "no leader",
         "State: quorum lost",
         "runbook apply restore-etcd-quorum.yaml",
@@ -42,7 +42,10 @@ fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_aga
     // Left alone, the dead servers' entries would last 15 s.
     let listed = || kubectl("cp2", "get endpointslice kubernetes -o jsonpath={..addresses[*]}");
     eventually("the Service lists only the survivor", 8, || listed() == address("cp2"));
-    restoring.finish().exits(0).says(&["restore from cp2, the freshest survivor", "etcd voters: 3 -> 1"]);
+    restoring
+        .finish()
+        .exits(0)
+        .says(&["restore from cp2, the most up-to-date surviving member", "etcd voters: 3 -> 1"]);
     eprintln!("the restore ended after {:.1} s", started.elapsed().as_secs_f32());
 
     writer.assert_nothing_lost("cp2");
@@ -140,7 +143,7 @@ fn slow_a_restore_that_cannot_finish_leaves_the_data_as_it_was() {
     restoring.reach("step_finished", "stop");
     restoring.kill();
     power("start", &["cp3"]);
-    cluster.runbook(&["resume", "--yes"]).exits(1).says(&["cp3 is declared off, but cp2 reaches"]);
+    cluster.runbook(&["resume", "--yes"]).exits(1).says(&["cp3 is listed in `fenced`, but cp2 reaches"]);
     eventually("the old cluster has quorum", 120, || lab(&["etcd", "cp2", "get", "kept"]).stdout.contains("yes"));
     assert_eq!(sh("cp2", "ls /var/lib/etcd; ls /etc/kubernetes/manifests | wc -l"), "member\n4");
 }

@@ -89,7 +89,7 @@ fn slow_a_restore_whose_run_folder_is_lost_is_taken_over() {
     run(&mut cluster.apply(RESTORE, &["fenced=cp1,cp3"])).exits(3).says(&[&format!("--take-over {id}")]);
     run(cluster.apply(RESTORE, &["fenced=cp1,cp3", &format!("redo={id}")]).args(["--take-over", &id]))
         .exits(0)
-        .says(&["left unfinished"]);
+        .says(&[&format!("this redoes the unfinished restore {id}")]);
     assert_eq!(etcdctl("cp2", "get meanwhile")["count"], 1);
     assert_serves(&["cp2"], &["w1"]);
     cluster.assert_state("quorum_held", 1);

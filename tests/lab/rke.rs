@@ -39,7 +39,7 @@ fn slow_a_worker_behind_a_broken_proxy_registers() {
     // The last -e takes the place of the printed FILE.
     let with = |param: &str| cluster.obey(&finding, &["-e", param]);
     with(&format!("{confd}-arm")).exits(3).says(&["is built for 32-bit ARM"]);
-    with(&format!("confd={file}")).exits(3).says(&["not a Linux program"]);
+    with(&format!("confd={file}")).exits(3).says(&["not a Linux binary"]);
     with("confd=/usr/bin/true").exits(1).says(&["does not write nginx's configuration"]);
     assert_eq!((docker_state(), written()), (before.clone(), text.clone()));
 
@@ -67,7 +67,7 @@ fn slow_a_worker_behind_a_broken_proxy_registers() {
     sh("w2", "docker load < /root/mended.tar");
     power("stop", &["w1"]);
     let by_image = ["apply", "fix-rke-nginx-proxy", "-i", &file, "-e", &format!("image={MENDED}"), "--yes"];
-    cluster.runbook(&by_image).exits(0).says(&["it is not seen on w1"]);
+    cluster.runbook(&by_image).exits(0).says(&["the image was not found on w1"]);
     assert_eq!((&container("w2")["Config"]["Image"], written()), (&MENDED.into(), text));
     kubectl("cp1", "wait --for=condition=Ready node/w2 --timeout=19s");
 }

@@ -80,7 +80,7 @@ fn the_servers_side(rke2: &Rke2Lab) {
 
     // Rancher now holds the workers back for a reason that no host shows.
     rke2.finds(&["rke2_unexplained"; 2], "Ruled out: missing roles; cattle-cluster-agent");
-    rke2.fix().exits(3).says(&["no known cause is found", "duplicate cattle-id; node password; clock; stopped units"]);
+    rke2.fix().exits(3).says(&["no known cause was found", "duplicate cattle-id; node password; clock; stopped units"]);
     sh("w2", "systemctl stop rancher-system-agent");
     sh("w3", "rm /opt/rancher/is-stuck");
 }
@@ -153,7 +153,7 @@ fn the_machines_side(rke2: &Rke2Lab) {
         &format!("sed -i 's|authority-data: [A-Za-z0-9+/=]*|authority-data: {foreign}|' {CONNECTION}"),
         &back,
         &["rke2_ca_checksum", "rke2_ports"],
-        "verifies Rancher",
+        "cannot verify Rancher's certificate",
     );
     staged(&format!("echo {id} > /etc/rancher/agent/cattle-id"), &back, &["rke2_ports", "rke2_duplicate_id"], ":6443");
     let slow_clock = "echo -2d > /etc/faketimerc; echo /usr/lib/*/faketime/libfaketime.so.1 > /etc/ld.so.preload";

@@ -78,10 +78,12 @@ fn slow_two_dead_members_of_five_are_replaced_together() {
     .unwrap();
     lab(&["rebuild", "cp6"]).exits(0);
     run(&mut cluster.replace("apply", "cp1", "cp6")).exits(3).says(&["etcd on cp3", "is down"]);
-    run(&mut cluster.replace("apply", "cp1,cp3", "cp6")).exits(3).says(&["old and new differ in length"]);
+    run(&mut cluster.replace("apply", "cp1,cp3", "cp6"))
+        .exits(3)
+        .says(&["old and new list different numbers of hosts"]);
 
     lab(&["rebuild", "cp3"]).exits(0);
-    run(&mut cluster.replace("apply", "cp1,cp3", "cp3,cp6")).exits(3).says(&["cp3 is among the old hosts"]);
+    run(&mut cluster.replace("apply", "cp1,cp3", "cp3,cp6")).exits(3).says(&["cp3 is listed in `old`"]);
     let voters = ["5 -> 4", "4 -> 3", "3 -> 4", "4 -> 5"].map(|change| format!("etcd voters: {change}"));
     let done = run(&mut cluster.replace("apply", "cp1,cp3", "cp6,cp3")).exits(0).all();
     assert!(voters.map(|line| done.find(&line).expect(&line)).is_sorted(), "{done}");

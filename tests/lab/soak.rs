@@ -96,8 +96,8 @@ fn slow_a_failed_join_is_taken_out_again_and_resumed() {
     wrap_kubeadm("cp4", r#"/opt/kubeadm "$@" && [ "$1 $2" != "join --config" ]"#);
     run(&mut cluster.replace("apply", "cp1", "cp4")).exits(4).says(&[
         "kubeadm join failed",
-        "blank again",
-        "quorum holds",
+        "removed cp4 from the cluster and reset it",
+        "etcd has quorum: ",
     ]);
     assert_eq!(etcdctl("cp2", "member list")["members"].as_array().unwrap().len(), 2);
     sh("cp4", "mv /opt/kubeadm /usr/local/bin/");

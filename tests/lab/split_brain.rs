@@ -61,7 +61,7 @@ fn a_wrong_peer_url_is_corrected_in_place(cluster: &Lab) {
     let id = format!("{:x}", etcdctl("cp3", "endpoint status")[0]["Status"]["header"]["member_id"].as_u64().unwrap());
     crate::harness::make_leader("cp1", &CONTROL_PLANES);
     lab(&["etcd", "cp1", "member", "update", &id, &format!("--peer-urls=https://{}:2380", address("cp9"))]).exits(0);
-    let finding = split_brain(cluster, "which is not that host's");
+    let finding = split_brain(cluster, "which does not point to that host");
     let command = finding["advice"].as_str().unwrap().split_once("run: etcdctl ").unwrap().1;
     lab(&[&["etcd", "cp1"], &command.split(' ').collect::<Vec<_>>()[..]].concat()).exits(0);
     eventually("all is well", 60, || cluster.status().code == Some(0));

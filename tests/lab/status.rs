@@ -71,7 +71,7 @@ fn slow_what_only_looks_like_a_loss_is_never_restored() {
     halt("cp1");
     sh("cp1", "rm -r /var/lib/etcd/member; systemctl start kubelet");
     await_state(&cluster, "split_brain");
-    refused(&[], "etcd has quorum");
+    refused(&[], "etcd has quorum, so a restore");
     run(&mut cluster.apply("quarantine-member", &["host=cp1"])).exits(0);
     run(&mut cluster.apply("replace-master", &["old=cp1", "new=cp1"])).exits(0);
     assert_serves(&CONTROL_PLANES, &["w1"]);

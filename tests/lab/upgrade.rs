@@ -144,7 +144,7 @@ fn slow_the_undo_of_staging_looks_at_the_repository() {
 
     stage_and_fail("rm -r /var/lib/runbook/aside")
         .exits(4)
-        .says(&["kubernetes.list on w1 names v1.34", "point it at v1.33"]);
+        .says(&["kubernetes.list on w1 points at v1.34", "point it at v1.33"]);
     sh("w1", &format!("sed -i s/v1.34/v1.33/ {SOURCE}"));
     cluster.runbook(&["rollback", "--yes"]).exits(0);
 

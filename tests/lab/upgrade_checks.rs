@@ -111,7 +111,7 @@ fn check_newer_kubeadm(plans: &mut Plans<'_>) {
     let directory = &plans.cluster.dir;
     run(Command::new("cp").args([directory.join("next/kubeadm"), directory.join("hosts/cp2/rootfs/srv")])).exits(0);
     sh("cp2", "mv /usr/local/bin/kubeadm /opt/; mv /srv/kubeadm /usr/local/bin/");
-    plans.expect("a newer kubeadm", &[], 3, &["on cp2, hand edits to kube-apiserver", "install kubeadm v1.33.4"]);
+    plans.expect("a newer kubeadm", &[], 3, &["on cp2, could not check kube-apiserver", "install kubeadm v1.33.4"]);
     plans.expect("a newer kubeadm, accepted", &[ACCEPT], 0, &["not all of cp2 could be checked"]);
     sh("cp2", "mv /opt/kubeadm /usr/local/bin/");
 }
@@ -200,9 +200,12 @@ fn slow_a_second_run_checks_and_finishes_a_half_upgraded_cluster() {
     edit_manifest(upgraded, "kube-scheduler", r"/- kube-scheduler$/a\    - --v=1");
     let flag = format!("on {upgraded}, kube-scheduler has --v=1");
     let refused = plan(&cluster, &[]).exits(3).says(&[&flag]).all();
-    assert!(refused.matches("kubeadm would drop that").count() == 4 && !refused.contains("be seen"), "{refused}");
+    assert!(
+        refused.matches("kubeadm would drop that").count() == 4 && !refused.contains("could not check"),
+        "{refused}"
+    );
 
-    again(&[ACCEPT]).exits(0).says(&["Make this again", &flag, "forward . 10.0.0.53"]);
+    again(&[ACCEPT]).exits(0).says(&["Redo this hand edit", &flag, "forward . 10.0.0.53"]);
     let addons = kubectl("cp1", "-n kube-system get configmap/coredns deployment/coredns daemonset/kube-proxy -o yaml");
     assert!(["10.0.0.53", "512Mi", "--v=3"].iter().all(|edit| !addons.contains(edit)), "{addons}");
     let look = "  - {hosts: 'cp1,cp2,cp3', upgrade.hand_edits: {addons: true}}\n";
