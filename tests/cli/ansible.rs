@@ -100,13 +100,13 @@ fn validate_checks_conditions_percentages_and_users() {
         ("serial: 101%", "from 1% to 100%"),
         ("serial: half%", "from 1% to 100%"),
         ("become_user: a, become: false", "contradicts"),
-        ("become_user: 'a b'", "not a user's name"),
-        ("become_user: 1000", "not a user's name"),
+        ("become_user: 'a b'", "not a user name"),
+        ("become_user: 1000", "not a user name"),
         ("become_user: '{{ steps.nope }}'", "`nope`"),
     ] {
         step(keys).exits(2).says(&[fault]);
     }
-    validate(&folder, "steps: [{hosts: a, become_user: b, host.reboot: {}}]").exits(2).says(&["belongs to `run`"]);
+    validate(&folder, "steps: [{hosts: a, become_user: b, host.reboot: {}}]").exits(2).says(&["works only with `run`"]);
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn validate_checks_the_files_that_a_step_copies_or_renders() {
         ("src: missing", "missing does not exist"),
         ("template: broken.j2", "broken.j2:2: bad template"),
         ("template: unknown.j2", "unknown step `nope`"),
-        ("src: key.pem", "holds a private key"),
+        ("src: key.pem", "contains a private key"),
         ("src: vault.yml", "Ansible Vault"),
         ("src: directory", "not a regular file"),
         ("src: large", "larger than 1 MiB"),

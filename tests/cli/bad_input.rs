@@ -41,7 +41,7 @@ fn faults_in_a_runbook_name_file_line_and_remedy() {
         (&format!("- {{id: a, {look} x}}\n- {{id: a, {look} x}}"), &["used twice"]),
         (
             &format!("- {{id: a, {look} x}}\n- {{needs: [], {look} '{{{{ steps.a.rc }}}}'}}"),
-            &["b.yaml:5:", "add it to `needs`"],
+            &["b.yaml:5:", "add `a` to `needs`"],
         ),
         (&format!("- {{{look} '{{{{ hostvar }}}}'}}"), &["did you mean `hostvars`?"]),
         (&format!("- {{{look} '{{{{ 1 + }}}}'}}"), &["bad template"]),
@@ -68,7 +68,7 @@ fn validate_without_an_inventory_names_what_it_cannot_check() {
     let step = "{hosts: all, run: 'echo {{ app_port }} {{ ansible_host }}', read_only: true}";
     std::fs::write(&path, format!("version: 1\nname: b\nsteps: [{step}]")).unwrap();
     let validate = |flags: &str| crate::runbook(&format!("validate {} {flags}", path.display()));
-    validate("").exits(0).says(&["is valid", "variables of its hosts: app_port; add -i"]);
+    validate("").exits(0).says(&["is valid", "are host variables: app_port; add -i"]);
     validate("-i h1,").exits(2).says(&["b.yaml:3:", "unknown name `app_port`", "no host has such a variable"]);
 }
 
@@ -96,7 +96,7 @@ fn a_kubeconfig_that_cannot_be_used_is_named_and_never_quoted() {
     for (text, flags, cause) in [
         ("users: [{name: u, user: {token: [hunter2", "", "not a usable kubeconfig"),
         ("clusters: []", "", "no current context"),
-        (context, "", "leads to no server"),
+        (context, "", "has no server"),
         (context, " --context b", "context `b`"),
     ] {
         let ran = crate::Folder::with(&[("k", text)]).runbook(&format!("diagnose --kubeconfig k{flags}"));

@@ -29,7 +29,7 @@ fn a_folder_and_several_sources_are_read_in_order() {
         ("b/group_vars/db.yml", "g: b"),
         ("b/host_vars/h1", "w: file"),
     ]);
-    let ran = folder.runbook("inventory -i a -i b/i.json -i x:22, --list").exits(0).says(&["notes.log is passed over"]);
+    let ran = folder.runbook("inventory -i a -i b/i.json -i x:22, --list").exits(0).says(&["notes.log is skipped"]);
     let listing = ran.json();
     assert_eq!(
         listing["_meta"]["hostvars"]["h1"],
@@ -206,7 +206,7 @@ fn slips_that_ansible_would_misread_are_named() {
         ("i.ini", "h ansible_user=“ops”", "ansible_user is `“ops”`"),
         ("i.ini", "h ansible_host=192.0.2.1:2222", "ansible_host is `192.0.2.1:2222`"),
         ("i.ini", "h[3:1]", "runs backwards"),
-        ("i.ini", "", "holds no host"),
+        ("i.ini", "", "contains no hosts"),
     ] {
         Folder::with(&[(name, text)]).runbook(&format!("inventory -i {name} --host h --explain")).says(&[cause]);
     }
@@ -215,7 +215,7 @@ fn slips_that_ansible_would_misread_are_named() {
     assert_eq!(listed.stdout, "h k\n");
     let folder = Folder::with(&[("i", "#!/bin/sh\r\necho {}\r\n")]);
     folder.sh("chmod +x i");
-    folder.runbook("inventory -i i --list").exits(2).says(&["Windows line ends"]);
+    folder.runbook("inventory -i i --list").exits(2).says(&["Windows line endings"]);
 }
 
 #[test]

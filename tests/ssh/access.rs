@@ -35,7 +35,7 @@ fn each_kind_of_key_logs_in_from_a_file_from_the_agent_and_with_a_certificate() 
     sandbox.keygen("ca", "ed25519");
     for kind in ["rsa", "ecdsa", "ed25519"] {
         sandbox.write("authorized_keys", &sandbox.keygen(kind, kind));
-        sandbox.book(LOOK).apply("").exits(3).says(&["cannot log in", "id_ed25519", "it takes publickey"]);
+        sandbox.book(LOOK).apply("").exits(3).says(&["cannot log in", "id_ed25519", "the server accepts publickey"]);
         sandbox.apply(&format!("--private-key {kind}")).exits(0);
         Agent::with(&sandbox, kind).apply().exits(0);
 
@@ -107,7 +107,7 @@ fn a_server_that_cannot_work_is_refused_by_its_setting() {
     for (setting, name) in [
         ("MaxSessions 0", "MaxSessions"),
         ("ForceCommand echo go away", "ForceCommand"),
-        ("Ciphers 3des-cbc", "its: 3des-cbc"),
+        ("Ciphers 3des-cbc", "server: 3des-cbc"),
         ("AuthenticationMethods publickey,password", "-k or `ansible_password`"),
     ] {
         Sandbox::with_sshd(setting).book(LOOK).apply("").exits(3).says(&[name]);

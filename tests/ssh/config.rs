@@ -53,7 +53,7 @@ fn an_option_that_is_not_supported_is_named() {
         ("ProxyJmup elsewhere", 0, "config:2: ProxyJmup is not supported"),
         ("ConnectTimeout soon", 3, "config:2: ConnectTimeout is `soon`"),
         ("Include config", 3, "does not include this one"),
-        ("ProxyJump 127.0.0.1", 3, "lead in a circle"),
+        ("ProxyJump 127.0.0.1", 3, "form a loop"),
     ] {
         sandbox.write(".ssh/config", &format!("Host 127.*\n{option}\nHost other\nCanonicalizeHostname yes"));
         sandbox.book(LOOK).apply("").exits(code).says(&[words]);

@@ -9,8 +9,8 @@ fn a_copy_that_is_out_of_date_is_refused() {
     let applying = sandbox.book(&format!("steps:{SLOW}{}\n- pause: Wait", step("two"))).start("");
     sandbox.await_log("slow");
     sandbox.sh("cp -a state copy");
-    sandbox.runbook("rollback --yes --state-dir copy").exits(3).says(&["still running"]);
-    sandbox.runbook("abandon --yes --state-dir copy").exits(3).says(&["still running"]);
+    sandbox.runbook("rollback --yes --state-dir copy").exits(3).says(&["and still running"]);
+    sandbox.runbook("abandon --yes --state-dir copy").exits(3).says(&["and still running"]);
     sandbox.write("gate", "");
     applying.finish().exits(4);
     crate::support::eventually("its connection has ended", 10, || {

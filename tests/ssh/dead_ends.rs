@@ -74,8 +74,13 @@ fn a_run_is_abandoned_without_its_secrets_and_with_its_host_down() {
     let stopped = sandbox.apply("-e word=whatever").exits(4);
     sandbox.set_link(false);
     let advice = "Call the owner of cut, then runbook apply book.yaml -i";
-    let abandoned =
-        sandbox.obey(&stopped, "abandon").exits(0).says(&["cut on h1", "Not done:", "late", "a lock may stay", advice]);
+    let abandoned = sandbox.obey(&stopped, "abandon").exits(0).says(&[
+        "cut on h1",
+        "Not done:",
+        "late",
+        "a lock may be left behind",
+        advice,
+    ]);
     sandbox.set_link(true);
     sandbox.apply("-e word=whatever").exits(3).says(&["runbook abandon"]);
     sandbox.obey(&abandoned, "abandon").exits(0);

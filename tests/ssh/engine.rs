@@ -107,7 +107,7 @@ fn a_used_runbook_rolls_over_hosts_and_returns_outputs() {
         "steps:\n- {id: roll, use: inner.yaml, hosts: 'h1,h2', serial: 1, with: {node: '{{ inventory_hostname }}'}}
 - assert: {that: steps.roll.hosts.h2.said != 'up-h2', message: as planned}",
     );
-    sandbox.apply("").exits(1).says(&["roll[h2]/up", "as planned"]);
+    sandbox.apply("-v").exits(1).says(&["roll[h2]/up", "as planned"]);
     assert_eq!(sandbox.log(), "down-h1 up-h1 down-h2 up-h2 undo-h2 undo-h1");
 }
 
@@ -170,7 +170,7 @@ fn a_pause_asks_a_person_or_waits_for_resume() {
     sandbox
         .converse(
             "apply book.yaml -i inventory.ini",
-            &[("who (string): ", "noc"), ("Type yes: ", "yes"), ("Go on? Type yes: ", "yes")],
+            &[("who (string): ", "noc"), ("Type yes: ", "yes"), ("Continue? Type yes: ", "yes")],
         )
         .exits(0);
     assert_eq!(sandbox.log(), "a b a b");

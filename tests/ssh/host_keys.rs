@@ -89,7 +89,7 @@ fn an_unknown_key_is_enrolled_after_a_question_a_flag_or_a_setting() {
     let fingerprint = sandbox.fingerprint("host_key");
     let enrolled_by = |licence: &str| {
         assert!(ssh_gets_in(&sandbox) && sandbox.read(".ssh/known_hosts").lines().count() == 1);
-        sandbox.runbook("audit show").says(&[&format!("{fingerprint}, by {licence}")]);
+        sandbox.runbook("audit show").says(&[&format!("{fingerprint}, allowed by {licence}")]);
         sandbox.write(".ssh/known_hosts", "");
     };
     sandbox.write(".ssh/known_hosts", "");

@@ -115,9 +115,9 @@ fn a_proxy_command_carries_the_link_through_an_interrupt_and_its_failure_is_quot
     sandbox.await_log("slow");
     running.signal_group("INT");
     sandbox.write("gate", "");
-    running.finish().exits(4).says(&["changed slow"]);
+    running.finish().exits(4).says(&["Step 1 of 2: slow", "changed h1"]);
     assert_eq!(bastion.connections(), 1);
 
     bastion.write("authorized_keys", "");
-    sandbox.apply("").exits(3).says(&["its ProxyCommand ended", "Permission denied"]);
+    sandbox.apply("").exits(3).says(&["its ProxyCommand exited", "Permission denied"]);
 }

@@ -44,7 +44,11 @@ fn a_local_command_outlives_the_process_holds_the_lock_and_runs_once() {
     let sandbox = Sandbox::new();
     let applying = sandbox.book(&format!("steps:{}{}", local(SLOW), step("remote"))).start("");
     sandbox.await_log("slow");
-    sandbox.book(&local(&format!("steps:{}", step("other")))).apply("").exits(3).says(&["localhost", "still running"]);
+    sandbox
+        .book(&local(&format!("steps:{}", step("other"))))
+        .apply("")
+        .exits(3)
+        .says(&["localhost", "and still running"]);
     applying.kill();
     let mut resuming = Watched::start(&mut sandbox.command("resume --yes"));
     resuming.reach("locks_taken", "");

@@ -9,7 +9,7 @@ fn a_second_operator_is_refused_and_may_take_over() {
     let first = sandbox.book(&format!("steps:{SLOW}{}", step("late"))).start("");
     sandbox.await_log("slow");
     let holder = sandbox.latest_run();
-    sandbox.runbook("resume --yes").exits(3).says(&["still going"]);
+    sandbox.runbook("resume --yes").exits(3).says(&["still running in another process"]);
 
     sandbox.book(&format!("steps:{}", step("other")));
     let account = whoami::username().unwrap();

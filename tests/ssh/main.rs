@@ -14,6 +14,7 @@ mod layouts;
 mod limits;
 mod localhost;
 mod lock;
+mod output;
 mod plans;
 mod recovery;
 mod secret_chains;

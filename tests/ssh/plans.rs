@@ -24,7 +24,7 @@ fn planned() -> Sandbox {
 fn a_plan_runs_nothing_that_follows_a_change_and_comes_in_every_format() {
     let sandbox = planned();
     let plan = |format: &str| sandbox.runbook(&format!("plan book.yaml -i inventory.ini --output {format}")).exits(0);
-    plan("text").says(&["read-only by the author's word", "decided at run time", "point of no return"]);
+    plan("text").says(&["[declared read-only]", "decided at run time", "point of no return"]);
     plan("markdown").says(&["```diff", "\n+size=1", "**Point of no return.**"]);
     plan("mermaid").says(&["flowchart TD", "s2 --> s3"]);
     plan("dot").says(&["\"look\" -> \"last\";"]);
@@ -53,7 +53,7 @@ fn each_kind_of_drift_is_refused_and_named() {
     let refused = |flags: &str, words: &[&str]| {
         sandbox.runbook(&format!("apply --plan plan.json --yes {flags}")).exits(3).says(words)
     };
-    refused("-e size=3", &["the parameter `size` was 2, and is 3"]);
+    refused("-e size=3", &["the parameter `size` was 2, and is now 3"]);
     for (file, addition, words) in [
         ("book.yaml", "# note\n", &["the runbook book.yaml"][..]),
         ("inventory.ini", "extra=1\n", &["the inventory's host h1 has changed"]),
@@ -81,5 +81,5 @@ fn a_run_uses_the_readings_that_its_plan_showed() {
 fn a_wait_for_a_step_beside_it_is_left_to_the_run() {
     let sandbox = Sandbox::new();
     sandbox.book("steps:\n- {hosts: h1, run: ls @/made, read_only: true, retries: 30}\n- {hosts: h1, needs: [], run: touch @/made, irreversible: true}");
-    sandbox.apply("").exits(0).says(&["a step that runs beside it"]);
+    sandbox.apply("").exits(0).says(&["a step that runs in parallel"]);
 }

@@ -37,7 +37,7 @@ fn resume_works_from_a_copy_of_the_folder_alone_and_the_original_is_then_refused
     sandbox.await_log("a slow done");
     run(sandbox.program("sh").args(["-ec", "cp -a state elsewhere; rm book.yaml inventory.ini"])).exits(0);
     run(sandbox.program("sh").args(["-ec", "cd elsewhere/runs/*; printf '{\"torn' >> journal.jsonl"])).exits(0);
-    sandbox.runbook("audit verify --state-dir elsewhere").exits(0).says(&["torn"]);
+    sandbox.runbook("audit verify --state-dir elsewhere").exits(0).says(&["last line is incomplete"]);
     sandbox.runbook("resume --yes --state-dir elsewhere").exits(0);
     sandbox.runbook("audit verify --state-dir elsewhere").exits(0);
     sandbox.runbook("resume --yes").exits(3).says(&["no longer holds its locks"]);

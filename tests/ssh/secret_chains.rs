@@ -116,7 +116,7 @@ steps: [{id: say, hosts: h1, stdin: '{{ text }}', run: 'tee {{ path }}', undo: {
     steps.insert(50, json!({"pause": "Half-way"}));
     sandbox.book(&format!("params: {{word: {{secret: true}}}}\nsteps: {}", json!(steps)));
 
-    let given = "-e @secrets.yaml --vault-password-file password -vv";
+    let given = "-e @secrets.yaml --vault-password-file password -vvv";
     let mut shown = String::new();
     for format in ["text", "json", "markdown"] {
         shown += &sandbox

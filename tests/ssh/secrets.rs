@@ -29,17 +29,17 @@ fn secrets_reach_their_commands_and_nothing_else() {
     sandbox.write("secrets.yaml", &format!("word: {PLANTED}"));
     let mut shown = sandbox
         .book(BOOK)
-        .runbook("plan book.yaml -i inventory.ini -e @secrets.yaml -vv --out plan.json")
+        .runbook("plan book.yaml -i inventory.ini -e @secrets.yaml -vvv --out plan.json")
         .exits(0)
         .all();
 
-    let applying = Watched::start(&mut sandbox.command("apply --plan plan.json -e @secrets.yaml -vv --yes"));
+    let applying = Watched::start(&mut sandbox.command("apply --plan plan.json -e @secrets.yaml -vvv --yes"));
     sandbox.await_log("tell");
     shown += &run(Command::new("ps").args(["-eww", "-o", "args"])).stdout;
     shown += &applying.kill().all();
     sandbox.write("gate", "");
     sandbox.runbook("resume --yes").exits(2).says(&["-e word="]);
-    shown += &sandbox.runbook("resume --yes -vv -e @secrets.yaml").exits(0).all();
+    shown += &sandbox.runbook("resume --yes -vvv -e @secrets.yaml").exits(0).all();
     let minted = sandbox.read("minted").trim().to_owned();
     assert_eq!(sandbox.read("conf"), format!("a={PLANTED}\nb={minted}\nc=in-the-inventory"));
 

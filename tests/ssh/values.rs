@@ -88,7 +88,7 @@ fn an_empty_value_deletes_nothing_and_no_value_reaches_a_second_shell() {
     assert!(sandbox.path("data/kept").exists());
 
     sandbox.book("params: {v: {}}\nsteps:\n- {hosts: h1, run: \"sh -c 'echo {{ v }}'\", irreversible: true}");
-    sandbox.runbook("validate book.yaml").exits(2).says(&["book.yaml:5", "handed to `sh`"]);
+    sandbox.runbook("validate book.yaml").exits(2).says(&["book.yaml:5", "passed to `sh`"]);
     sandbox.book("params: {d: {}}\nsteps:\n- {hosts: h1, run: 'mkdir -p {{ d }}', irreversible: true}");
     sandbox.apply("-e d=~/backup").exits(3).says(&["a directory called `~`"]);
 }
@@ -104,7 +104,7 @@ fn a_resumed_run_reads_bare_names_as_the_plan_did() {
     sandbox.book(&format!("steps:\n- pause: Wait\n- {step}")).apply("").exits(4);
 
     sandbox.write("inventory.ini", &inventory);
-    sandbox.runbook("resume --yes").says(&["does not keep the secret variable `api_token`"]);
+    sandbox.runbook("resume --yes").says(&["does not store the secret variable `api_token`"]);
     sandbox.add_variables("motto=changed\napi_token=Wombat_41");
     sandbox.runbook("resume --yes").exits(0);
     assert_eq!(sandbox.log().trim(), "a; $(b) a; $(b) Wombat_41");
