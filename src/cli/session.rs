@@ -33,7 +33,7 @@ use crate::model::secrets::FreeText;
 use crate::model::shell::quote;
 use crate::model::{text, to_value};
 use crate::report::advice::with_flags;
-use crate::report::ending::Summary;
+use crate::report::ending::{self, Summary};
 use crate::report::progress::Progress;
 use crate::report::{terminal, wrapped_faults};
 use crate::spec::Runbook;
@@ -203,12 +203,12 @@ impl Connected {
             let label = if was_asked_for { "stopped" } else { "error" };
             terminal::err(&format!("\n{}", wrapped_faults(label, &fault, terminal::err_width())));
         }
-        let elapsed = folder.started().map(|started| jiff::Timestamp::now().duration_since(started).as_millis());
+        let records = folder.chain().map(|chain| chain.records).unwrap_or_default();
         let width = if output.is_json() { terminal::err_width() } else { terminal::out_width() };
         let summary = Summary {
             outcome: ending.outcome,
             state: &ending.state,
-            millis: elapsed.and_then(|millis| millis.try_into().ok()).unwrap_or_default(),
+            millis: ending::working_millis(&records),
             commands: &|verb| globals.command_for(verb, &folder.id),
             width,
         };
@@ -264,7 +264,7 @@ impl Connected {
         match tokio::time::timeout(std::time::Duration::from_secs(4), self.reader.read(&Default::default(), &request))
             .await
         {
-            Ok(Ok(quorum)) => format!("etcd: {}.\n", quorum.summary),
+            Ok(Ok(quorum)) => format!("{}.\n", quorum.summary),
             Ok(Err(fault)) => format!("{}.\n", fault.message),
             Err(_) => "etcd is not responding.\n".to_owned(),
         }

@@ -14,7 +14,7 @@ const ANSIBLE_FLAGS: [(&str, &str); 12] = [
         "--limit -l",
         "a runbook's parameters choose its hosts; `runbook show RUNBOOK` lists them, and -e NAME=HOST sets one",
     ),
-    ("--diff -D", "leave it out: `plan` and `apply` always show diffs"),
+    ("--diff -D", "leave it out: `plan` and `apply` show diffs, and all of them with -v"),
     ("--tags -t --skip-tags --list-tags", "there are no tags; declare a `bool` parameter, and test it in `when`"),
     ("--start-at-task", "`runbook resume` continues where a run stopped, and its --skip STEP skips a step"),
     ("--step", "`apply` asks once, after its plan; a `pause` step asks again"),

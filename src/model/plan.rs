@@ -138,6 +138,11 @@ impl Plan {
     }
 }
 
+/// A step without a name has its own id as its name, which does not say in which `use` step it is.
+pub fn step_title<'a>(id: &'a str, name: &'a str) -> &'a str {
+    if id.rsplit('/').next() == Some(name) { id } else { name }
+}
+
 impl PlannedTask {
     pub fn new(host: Option<String>, forecast: Forecast) -> Self {
         Self { host, item: None, request: None, undo: None, impact: Impact::Unknown, forecast }
@@ -154,6 +159,10 @@ impl PlannedTask {
 }
 
 impl PlannedStep {
+    pub fn title(&self) -> &str {
+        step_title(&self.id, &self.name)
+    }
+
     /// A `use` step, which does nothing but through its inner steps.
     pub fn is_group(&self) -> bool {
         self.action == "use"

@@ -5,9 +5,11 @@ use indexmap::IndexSet;
 use super::width::Width;
 use super::{bullets, duration};
 use crate::engine::continuation::LaterWork;
-use crate::journal::event::{Outcome, RunStart, Unwind};
+use crate::journal::chain::Record;
+use crate::journal::event::{Event, Outcome, RunStart, Unwind};
 use crate::journal::next::NextCommand;
 use crate::journal::state::{RunState, TaskState, Undo};
+use crate::model::plan::step_title;
 use crate::model::request::TaskId;
 use crate::model::secrets::MASK;
 use crate::model::shell::quote;
@@ -85,24 +87,32 @@ pub fn later_work(found: &[LaterWork]) -> String {
 
 /// One line for each step that has changed something, with its hosts.
 fn changed_steps(state: &RunState) -> impl Iterator<Item = String> {
-    state.steps.values().filter(|step| step.start.effect.changes()).filter_map(|step| {
+    state.steps.iter().filter(|(_, step)| step.start.effect.changes()).filter_map(|(id, step)| {
+        let title = step_title(id, &step.start.name);
         let changed: Vec<&TaskId> =
             step.tasks.iter().filter(|(_, task)| task.intent.is_some()).map(|(id, _)| id).collect();
         let hosts = Vec::from_iter(changed.iter().filter_map(|task| task.host.as_ref()).collect::<IndexSet<_>>());
         match hosts[..] {
             _ if changed.is_empty() => None,
-            [] => Some(step.start.name.clone()),
-            [host] if step.start.name.split(' ').any(|word| word == host) => Some(step.start.name.clone()),
-            _ => Some(format!("{} ({})", step.start.name, text::list(&hosts))),
+            [] => Some(title.to_owned()),
+            [host] if title.split(' ').any(|word| word == host) => Some(title.to_owned()),
+            _ => Some(format!("{title} ({})", text::list(&hosts))),
         }
     })
+}
+
+/// How long the run's commands have worked on it, without the time between them.
+pub fn working_millis(records: &[Record]) -> u64 {
+    let pairs = records.windows(2).filter(|pair| !matches!(pair[1].event, Event::RunContinued { .. }));
+    let working: jiff::SignedDuration = pairs.map(|pair| pair[1].time.duration_since(pair[0].time)).sum();
+    working.as_millis().try_into().unwrap_or_default()
 }
 
 /// How a run has ended, and what to type next.
 pub struct Summary<'a> {
     pub outcome: Outcome,
     pub state: &'a RunState,
-    /// From the start of the run.
+
     pub millis: u64,
     /// Turns a verb, such as `resume`, into the whole command line for this run.
     pub commands: &'a dyn Fn(&str) -> String,

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{View, duration};
-use crate::journal::event::{Event, TaskResult};
-use crate::model::plan::{Forecast, Plan, PlannedStep, WHEN_IS_FALSE};
+use crate::journal::event::{Event, TaskResult, Unwind};
+use crate::model::plan::{Forecast, Plan, PlannedStep, WHEN_IS_FALSE, step_title};
 use crate::model::request::TaskId;
 
 /// As wide as the time that starts a step's line.
@@ -51,15 +51,17 @@ impl RunLog {
             }
             Event::StepStarted { step, start } if self.has_number(step) => {
                 let mut title = self.position(step).replacen("step", "Step", 1) + ": ";
-                if self.view.verbose && start.name != *step {
+                let name = step_title(step, &start.name);
+                if self.view.verbose && name != step {
                     title += &format!("{step}: ");
                 }
-                self.heading(Some(step), time, &(title + &start.name))
+                self.heading(Some(step), time, &(title + name))
             }
             Event::TaskEnded { task, result, .. } if !self.is_news(task, result) => String::new(),
             Event::TaskEnded { task, result, millis, .. } => self.ended(&self.label(task), result, *millis, "changed"),
             Event::StepFailed { fault, .. } => self.line("FAILED", &fault.to_string()),
-            Event::UnwindStarted { .. } => self.heading(None, time, "Rolling back"),
+            Event::UnwindStarted { scope: Unwind::Everything } => self.heading(None, time, "Rolling back"),
+            Event::UnwindStarted { scope: Unwind::FailedSteps } => self.heading(None, time, "Undoing only what failed"),
             Event::UndoEnded { task, result, millis } => {
                 let prefix = if self.view.verbose || result.fault().is_some() { "the undo of " } else { "" };
                 self.ended(&format!("{prefix}{}", self.label(task)), result, *millis, "undone")
@@ -141,7 +143,9 @@ impl RunLog {
             TaskResult::Done { changed: true, output } => (changed, output.summary.as_str()),
             TaskResult::Done { output, .. } => ("ok", output.summary.as_str()),
             TaskResult::Skipped { output } => ("skipped", output.summary.as_str()),
-            TaskResult::Failed { fault, .. } => ("FAILED", fault.message.lines().next().unwrap_or_default()),
+            TaskResult::Failed { fault, .. } => {
+                ("FAILED", fault.message.lines().next().unwrap_or_default().trim_end_matches(':'))
+            }
         };
         let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
         let took = if millis < 1000 { String::new() } else { format!(" ({})", duration(millis)) };

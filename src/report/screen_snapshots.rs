@@ -64,7 +64,7 @@ fn log_and_ending(records: &[Record], width: Width) -> String {
     let Event::RunEnded { outcome, fault } = &last.event else { panic!("the run has not ended") };
     text.extend(fault.iter().map(|fault| format!("\n{}", wrapped_faults("error", fault, width))));
     let state = state(records);
-    let millis = last.time.duration_since(records[0].time).as_millis().try_into().unwrap();
+    let millis = super::ending::working_millis(records);
     let commands = |verb: &str| format!("runbook {verb} {}", state.start.run);
     text + "\n" + &Summary { outcome: *outcome, state: &state, millis, commands: &commands, width }.text()
 }

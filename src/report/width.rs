@@ -11,9 +11,13 @@ use crate::model::secrets::redact;
 const GLUE: &str = "\u{e000}";
 const NARROWEST_TEXT: usize = 30;
 
-/// Code in backticks, a flag with its value, and a command that ends a sentence.
-static COMMAND: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"`[^`]*`|\B--?[a-z][a-z-]* \S+|\b(?:runbook|kubectl|kubeadm|etcdctl|ssh|sudo|rm|chmod) .* -.*|runbook \w+ \d.*").ok()
+static UNBREAKABLE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let code = "`[^`]*`";
+    let flag_and_value = r"\B--?[a-z][a-z-]* \S+";
+    let command = r"\b(?:runbook|ansible-playbook|kubectl|kubeadm|etcdctl|ssh|sudo|rm|chmod) (?:[\w./:=-]+ ){0,3}-.*";
+    let command_on_a_run = r"runbook \w+ \d.*";
+    let duration = r"\d (?:s|min|h)\b";
+    Regex::new(&[code, flag_and_value, command, command_on_a_run, duration].join("|")).ok()
 });
 
 /// The number of columns. `None` is for a file or a pipe, where a line stays whole so that it can be searched.
@@ -51,7 +55,7 @@ impl Width {
 
 fn fill(start: &str, margin: &str, line: &str, columns: usize) -> String {
     let glue = |found: &regex::Captures<'_>| found[0].replace(' ', GLUE);
-    let glued = COMMAND.as_ref().map_or(line.into(), |command| command.replace_all(line, glue));
+    let glued = UNBREAKABLE.as_ref().map_or(line.into(), |spans| spans.replace_all(line, glue));
     let options = Options::new(columns.max(margin.len() + NARROWEST_TEXT))
         .initial_indent(start)
         .subsequent_indent(margin)

@@ -60,7 +60,7 @@ fn a_flag_is_refused_with_its_counterpart() {
         ("--limit w1", "parameters choose its hosts"),
         ("--limit=w1", "parameters choose its hosts"),
         ("-l w1", "parameters choose its hosts"),
-        ("--diff", "always show diffs"),
+        ("--diff", "show diffs"),
         ("--tags a", "there are no tags"),
         ("--start-at-task a", "runbook resume"),
         ("--syntax-check", "runbook validate"),

@@ -9,6 +9,7 @@ use super::{day, is_authority, is_kubelets};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::certificates;
 use crate::formats::certificate;
+use crate::layout::paths::ADMIN_KUBECONFIG;
 use crate::model::digest::sha256;
 use crate::model::fault::Result;
 use crate::model::impact::Impact;
@@ -68,10 +69,11 @@ impl Action for Renew {
         require(same.is_empty(), || format!("kubeadm has not renewed {}", text::list(&same)))
             .map_err(|fault| fault.hint(format!("run `kubeadm certs check-expiration` on {host}")))?;
         let end = day(new.values().filter_map(|pem| certificate::expiry(pem)).min());
-        let follow_up = "Replace the copies of admin.conf, such as ~/.kube/config, with the new one. To print it, \
-                         run on a control-plane node:\n  sudo cat /etc/kubernetes/admin.conf";
-        Ok(Output::new(format!("renewed {} until {end}", text::count(new.len(), "certificate")))
-            .leaving([follow_up.to_owned()]))
+        let follow_up = format!(
+            "Replace the copies of admin.conf, such as ~/.kube/config, with the new one. To print it, \
+                         run on a control-plane node:\n  sudo cat {ADMIN_KUBECONFIG}"
+        );
+        Ok(Output::new(format!("renewed {} until {end}", text::count(new.len(), "certificate"))).leaving([follow_up]))
     }
 }
 

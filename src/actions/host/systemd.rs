@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::actions::{Action, Reversible, Scope};
+use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::Result;
+use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
@@ -53,6 +55,12 @@ impl Action for Unit {
     const EFFECT: Effect = Effect::Reversible;
     type Outputs = ();
     type Memo = Verbs;
+
+    /// Pods keep running while kubelet restarts. Any other unit may be anything.
+    fn impact(&self) -> Impact {
+        let runs_afterwards = matches!(self.state, Some(State::Started | State::Restarted));
+        if self.name == KUBELET_UNIT && runs_afterwards { Impact::None } else { Impact::Unknown }
+    }
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Verbs>> {
         let look = one_liner!(

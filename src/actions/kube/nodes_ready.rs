@@ -72,20 +72,24 @@ impl Query for NodesReady {
             }
             require(awaited.is_empty(), || format!("not Ready, or not renewing its Lease: {}", text::list(&awaited)))
                 .map_err(|fault| fault.hint(format!("read {KUBELET_LOG} there")))?;
+            // The operator knows that these are off.
+            let fenced = if unwell.is_empty() { Vec::new() } else { cx.cluster.identities(&cx.cluster.fenced).await? };
+            let fenced = fenced.iter().filter_map(|identity| identity.find(&all).ok().flatten()).map(MatchesHost::name);
+            let fenced: Vec<&str> = fenced.filter(|name| unwell.contains(name)).collect();
             // In a batch, the others may be at work too.
             let is_about_one = self.boot_id.is_some() || self.kubelet.is_some();
-            let follow_ups = unwell.iter().filter(|_| !is_about_one).map(|name| {
+            let follow_ups = unwell.iter().filter(|name| !is_about_one && !fenced.contains(name)).map(|name| {
                 format!(
                     "Check the node {name}: it is not Ready, or is not renewing its Lease:\n  kubectl describe node {}",
                     quote(name)
                 )
             });
-            Ok(Output::new(format!(
-                "{} of {} nodes are Ready and renew their Leases",
-                all.len() - unwell.len(),
-                all.len()
-            ))
-            .leaving(follow_ups))
+            let ready = all.len() - unwell.len();
+            let mut summary = format!("{ready} of {} nodes are Ready and renew their Leases", all.len() - fenced.len());
+            if !fenced.is_empty() {
+                summary += &format!("; fenced and not counted: {}", text::list(&fenced));
+            }
+            Ok(Output::new(summary).leaving(follow_ups))
         })
         .await
     }

@@ -13,6 +13,7 @@ use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
 use crate::formats::nodes;
 use crate::layout::paths::KUBELET_KUBECONFIG;
+use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::model::shell::quote;
@@ -109,7 +110,7 @@ async fn unreached_nodes(cx: &Reader<'_>, trial: &Trial<'_>, nodes: &[Node], to:
         .map_err(|fault| fault.hint("add them to the inventory, and make them reachable by SSH"))?;
     Ok(Some(format!(
         "Point kubelet at the new endpoint on {beyond}. Run on each:\n  \
-         sudo sed -i {} {KUBELET_KUBECONFIG} && sudo systemctl restart kubelet",
+         sudo sed -i {} {KUBELET_KUBECONFIG} && sudo systemctl restart {KUBELET_UNIT}",
         quote(&format!("s|server: .*|server: {}|", to.url()))
     )))
 }

@@ -31,7 +31,9 @@ impl Query for Replaced {
     type Outputs = ();
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        require(self.old.is_empty() || self.old.len() == self.new.len(), || "old and new differ in length".to_owned())?;
+        require(self.old.is_empty() || self.old.len() == self.new.len(), || {
+            "old and new list different numbers of hosts".to_owned()
+        })?;
         let pairs = self.new.iter().enumerate().map(|(at, new)| Self::pair(cx, self.old.get(at), new));
         let summaries: Vec<String> =
             try_join_all(pairs).await?.into_iter().map(|output| output.summary().to_owned()).collect();

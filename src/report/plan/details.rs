@@ -27,7 +27,7 @@ pub fn mark(step: &PlannedStep) -> &'static str {
 /// The step's id, name and mark.
 pub fn heading(step: &PlannedStep) -> String {
     let mark = mark(step);
-    if step.name == step.id { format!("{}{mark}", step.id) } else { format!("{}: {}{mark}", step.id, step.name) }
+    if step.title() == step.id { format!("{}{mark}", step.id) } else { format!("{}: {}{mark}", step.id, step.name) }
 }
 
 /// How the lines below a step's heading are laid out.

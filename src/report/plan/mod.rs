@@ -18,7 +18,7 @@ use crate::model::{Fields, Value, text};
 const SCREEN_LINES: usize = 40;
 const LABEL_WIDTH: usize = 15;
 const DETAILS_MARGIN: &str = "        ";
-const MOST_HOSTS: usize = 5;
+const MOST_HOSTS: usize = 3;
 
 /// What a plan was made from.
 #[derive(Default)]
@@ -106,7 +106,7 @@ impl Page<'_> {
             self.plan.checks.iter().map(|check| format!("{}: {}", check.name, check.evidence)).collect();
         for step in self.plan.steps.iter().filter(|step| depth != Depth::Verbose && step.is_reading()) {
             let details = Details { hides_skipped: true, ..Details::default() };
-            passed.push(format!("{}: {}", step.name, details.of(step)));
+            passed.push(format!("{}: {}", step.title(), details.of(step)));
         }
         passed
     }
@@ -124,7 +124,7 @@ impl Page<'_> {
         let plan = self.plan;
         // Steps that depend on a refused one would only bury the refusal.
         let is_buried = |step: &PlannedStep| !plan.refusals.is_empty() && step.tasks.iter().all(is_undecided);
-        let name_width = plan.numbered_steps().map(|step| console::measure_text_width(&step.name)).max().unwrap_or(0);
+        let name_width = plan.numbered_steps().map(|step| console::measure_text_width(step.title())).max().unwrap_or(0);
         let mut out = String::new();
         let mut count = 0;
         for step in &plan.steps {
@@ -141,7 +141,7 @@ impl Page<'_> {
                 Depth::Short if is_summarized(step) => self.short_step(&number, step, name_width),
                 Depth::Verbose => self.view.width.hang(&number, &heading(step)) + &self.details(step, false),
                 Depth::Short | Depth::Full => {
-                    let title = format!("{}{}", step.name, details::mark(step));
+                    let title = format!("{}{}", step.title(), details::mark(step));
                     self.view.width.hang(&number, &title) + &self.details(step, true)
                 }
             };
@@ -157,13 +157,13 @@ impl Page<'_> {
     fn short_step(&self, number: &str, step: &PlannedStep, name_width: usize) -> String {
         let tasks: Vec<&PlannedTask> = step.tasks.iter().filter(|task| task.may_run()).collect();
         let hosts = Vec::from_iter(tasks.iter().filter_map(|task| task.host.as_ref()).collect::<IndexSet<_>>());
-        let mut remarks = text::list_some(&hosts, MOST_HOSTS);
+        let mut remarks = if hosts.len() > MOST_HOSTS { text::count(hosts.len(), "host") } else { text::list(&hosts) };
         if tasks.is_empty() {
             remarks = "(no change needed)".to_owned();
         } else if step.effect != Effect::ReadOnly && step.action != "pause" && tasks.iter().copied().all(is_undecided) {
             remarks += " (if needed)";
         }
-        let name = console::pad_str(&step.name, name_width, console::Alignment::Left, None);
+        let name = console::pad_str(step.title(), name_width, console::Alignment::Left, None);
         let mut out = format!("{number}{name}  {}", remarks.trim()).trim_end().to_owned() + "\n";
         let changes = tasks.iter().filter_map(|task| task.change());
         for note in changes.flat_map(|change| &change.notes).collect::<IndexSet<_>>() {

@@ -61,7 +61,10 @@ fn quorums(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
         return None;
     }
     let needed = |voters: usize| format!("{} of {voters}", quorum(voters));
-    let now = if cluster.leader.is_some() { needed(voters(cluster).len()) } else { "lost".to_owned() };
+    let voters = voters(cluster);
+    let healthy = voters.iter().filter(|member| member.healthy).count();
+    let has_quorum = cluster.leader.is_some() && healthy >= quorum(voters.len());
+    let now = if has_quorum { needed(voters.len()) } else { "lost".to_owned() };
     let later = summary.voters.iter().map(|(step, voters)| format!(" -> {} at step {step}", needed(*voters)));
     let rest = if summary.members.is_none() { " -> decided at run time" } else { "" };
     Some(now + &later.collect::<String>() + rest)
@@ -129,5 +132,5 @@ fn evictions(summary: &PlanSummary) -> String {
 
 fn unknown(summary: &PlanSummary) -> Option<String> {
     let steps = steps(&summary.unknown);
-    (!summary.unknown.is_empty()).then(|| format!("{steps}, whose effect on the cluster runbook cannot predict"))
+    (!summary.unknown.is_empty()).then(|| format!("runbook cannot predict the effect of {steps}"))
 }
