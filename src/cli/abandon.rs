@@ -35,19 +35,19 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     let stored = StoredRun::open(&past, &common.inventories)?;
     let progress = Arc::new(Progress::new(globals.is_verbose()));
     let event_sink = session::event_sink(progress.clone(), common.output);
-    let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
+    let mut journal = FileJournal::open(&past.run_dir, event_sink).map_err(Failure::refused)?;
     let state = past.state;
     let access = common.access.after(&stored.inputs.login);
     let id = state.start.run.clone();
     let params = stored.public_params(&state);
     let hosts = Vec::from_iter(state.locked_hosts.clone());
     let setup = stored.setup(&params);
-    let connected = Connected::new(&setup, &access, Some((&id, &past.folder)), Purpose::Abandon, progress)?;
+    let connected = Connected::new(&setup, &access, Some((&id, &past.run_dir)), Purpose::Abandon, progress)?;
     // This tells whether the API answers, for the Lease.
     connected.overview(&stored.runbook).await;
     for fault in connected.locks.check_not_running(&hosts).await.map_err(Failure::refused)? {
         let hint =
-            format!("when the host is back, run this again: {}", globals.command_for("abandon", &past.folder.id));
+            format!("when the host is back, run this again: {}", globals.command_for("abandon", &past.run_dir.id));
         terminal::err(&faults("warning", &fault.within("a lock may be left behind").hint(hint)));
     }
     if let Err(fault) = continuation::require_current(&state, &connected.locks.traces(&hosts).await) {
@@ -57,7 +57,7 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     if let Some(outcome) = state.outcome
         && !state.is_unfinished()
     {
-        connected.executor(&past.folder, globals).unlock(&hosts, Closing::new(&state, outcome)).await;
+        connected.executor(&past.run_dir, globals).unlock(&hosts, Closing::new(&state, outcome)).await;
         return Ok(common.print(&format!("Run {id} had already ended. It holds no lock on any reachable host.\n")));
     }
 
@@ -68,7 +68,7 @@ pub async fn run(Arguments { common }: Arguments, globals: &Globals) -> Outcome 
     ));
     let answer = prompt::confirm("End the run without undoing anything?", common.yes).map_err(Failure::refused)?;
     let details = session::details(vec![answer], common.access.overrides());
-    let executor = connected.executor(&past.folder, globals);
+    let executor = connected.executor(&past.run_dir, globals);
     let runner = Runner::new(&executor, &mut journal, state, connected.reader.interrupt.clone());
     let ending = runner.abandon(Event::RunContinued { command: Continuation::Abandon, session: details }).await;
     Ok(connected.conclude(&setup, ending, &journal, globals, common.output, Exit::Done).await)

@@ -21,7 +21,7 @@ use crate::engine::params;
 use crate::engine::run::{Opening, Runner};
 use crate::inventory::sources::View;
 use crate::journal::event::{Event, RunStart};
-use crate::journal::folder::RunFolder;
+use crate::journal::run_directory::RunDirectory;
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::model::fault::Fault;
@@ -76,11 +76,11 @@ pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
 async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
     let saved = arguments.plan.as_deref().map(SavedPlan::load).transpose()?;
     let mut invocation = load(arguments, saved.as_ref(), globals)?;
-    let folder = RunFolder::fresh(&globals.state_dir());
+    let run_dir = RunDirectory::fresh(&globals.state_dir());
     let connected = Connected::new(
         &invocation.setup(),
         &arguments.access.or_kubeconfig(saved.as_ref().and_then(|saved| saved.kubeconfig.as_ref())),
-        Some((&folder.id, &folder)),
+        Some((&run_dir.id, &run_dir)),
         Purpose::Start,
         Arc::new(Progress::new(globals.is_verbose())),
     )?;
@@ -112,7 +112,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
             planned = fresh;
         }
     }
-    execute(arguments, globals, invocation, planned, &connected, &folder).await
+    execute(arguments, globals, invocation, planned, &connected, &run_dir).await
 }
 
 /// A command may be built from a fresh reading, such as the time, which differs at every look.
@@ -164,14 +164,14 @@ async fn execute(
     invocation: Invocation,
     planned: Planned,
     connected: &Connected,
-    folder: &RunFolder,
+    run_dir: &RunDirectory,
 ) -> Outcome {
-    let executor = connected.executor(folder, globals);
-    let opened = folder.create().and_then(|()| {
+    let executor = connected.executor(run_dir, globals);
+    let opened = run_dir.create().and_then(|()| {
         Ok((
             Inputs { login: arguments.access.connection.login(&connected.reader.cluster.fleet), ..invocation.inputs() }
-                .store(folder)?,
-            FileJournal::open(folder, session::event_sink(connected.progress.clone(), arguments.output))?,
+                .store(run_dir)?,
+            FileJournal::open(run_dir, session::event_sink(connected.progress.clone(), arguments.output))?,
         ))
     });
     let (inputs_sha256, mut journal) = opened.map_err(Failure::refused)?;
@@ -182,7 +182,7 @@ async fn execute(
     }
     overrides.extend(arguments.plan.iter().map(|path| format!("--plan {}", path.display())));
     let start = RunStart {
-        run: folder.id.clone(),
+        run: run_dir.id.clone(),
         session: session::details(invocation.answers.clone(), overrides),
         inventory: invocation.inventory.path.display().to_string(),
         inputs_sha256,
@@ -198,7 +198,7 @@ async fn execute(
         .await;
     if journal.head().is_empty() {
         // Nothing was recorded, so nothing was done.
-        let _ = std::fs::remove_dir_all(&folder.path);
+        let _ = std::fs::remove_dir_all(&run_dir.path);
     }
     let setup = invocation.setup();
     Ok(connected.conclude(&setup, ending, &journal, globals, arguments.output, Exit::RolledBackOrFound).await)

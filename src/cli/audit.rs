@@ -63,13 +63,13 @@ pub fn run(command: Command, globals: &Globals) -> Outcome {
 
 fn verify(past: &PastRun, head: Option<&str>, output: OutputArgs) -> Exit {
     let chain = &past.chain;
-    let id = &past.folder.id;
+    let id = &past.run_dir.id;
     let given_head =
         head.map(|head| chain.records.iter().find(|record| record.hash.starts_with(head)).map(|record| record.seq));
     let damage = chain.damage.clone().or_else(|| match given_head {
         Some(None) => Some(Fault::new("no record has the given head: the journal was truncated or rewritten")),
         _ if chain.records.is_empty() => Some(Fault::new("the journal has no records")),
-        _ => Inputs::load(&past.folder, &past.state.start.inputs_sha256).err(),
+        _ => Inputs::load(&past.run_dir, &past.state.start.inputs_sha256).err(),
     });
     if output.is_json() {
         let records = chain.records.len();

@@ -133,7 +133,7 @@ impl<'a> ContinuedRun<'a> {
         progress.follow(&past.state.start.plan);
         let typed = stored.with_secrets(decisions.parameters.read(&stored.runbook, &stored.inventory.local.vault)?)?;
         let event_sink = session::event_sink(progress.clone(), common.output);
-        let mut journal = FileJournal::open(&past.folder, event_sink).map_err(Failure::refused)?;
+        let mut journal = FileJournal::open(&past.run_dir, event_sink).map_err(Failure::refused)?;
         let params = stored.bind(&past.state, &typed)?;
         let events = journal.events(&|source| stored.secret(source, &params));
         let state = events.and_then(|events| RunState::replay(&events)).map_err(Failure::refused)?;
@@ -155,7 +155,7 @@ impl<'a> ContinuedRun<'a> {
         events.iter().try_for_each(|event| decided.apply(event))?;
 
         let access = common.access.after(&stored.inputs.login);
-        let run = Some((state.start.run.as_str(), &past.folder));
+        let run = Some((state.start.run.as_str(), &past.run_dir));
         let connected = Connected::new(&stored.setup(&params), &access, run, Purpose::Continue, progress)?;
         Ok(Self { common, decisions, command, rolls_back, stored, params, journal, state, events, decided, connected })
     }
@@ -268,7 +268,7 @@ impl<'a> ContinuedRun<'a> {
         let setup = self.stored.setup(&self.params);
         let frame =
             Frame::root(setup.runbook.clone(), setup.inventory.clone(), self.params.clone(), &self.state.start.cluster);
-        let executor = connected.executor(self.journal.folder(), globals);
+        let executor = connected.executor(self.journal.run_dir(), globals);
         let runner = Runner::new(&executor, &mut self.journal, self.state, connected.reader.interrupt.clone());
         let (ending, rolled_back) = match self.command {
             Continuation::Rollback => (runner.roll_back(opening).await, Exit::Done),

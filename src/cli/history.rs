@@ -2,30 +2,30 @@
 
 use super::options::Globals;
 use crate::journal::chain::Chain;
-use crate::journal::folder::RunFolder;
+use crate::journal::run_directory::RunDirectory;
 use crate::journal::state::RunState;
 use crate::model::fault::{Fault, Result};
 use crate::report::{faults, terminal};
 
 /// A run as its redacted journal tells it.
 pub struct PastRun {
-    pub folder: RunFolder,
+    pub run_dir: RunDirectory,
     pub chain: Chain,
     /// As far as the journal makes sense.
     pub state: RunState,
 }
 
 impl PastRun {
-    pub fn read(folder: RunFolder) -> Result<Self> {
-        let chain = folder.chain()?;
+    pub fn read(run_dir: RunDirectory) -> Result<Self> {
+        let chain = run_dir.chain()?;
         let mut state = RunState::default();
         let _ = chain.records.iter().try_for_each(|record| state.apply(&record.event));
-        Ok(Self { folder, chain, state })
+        Ok(Self { run_dir, chain, state })
     }
 
     /// The run of that name, or else the latest.
     pub fn find(globals: &Globals, name: Option<&str>) -> Result<Self> {
-        let mut all = RunFolder::all(&globals.state_dir())?;
+        let mut all = RunDirectory::all(&globals.state_dir())?;
         let none =
             || Fault::new(format!("there is no run in {}", globals.state_dir().display())).hint("check --state-dir");
         Self::read(match name {
@@ -40,7 +40,7 @@ impl PastRun {
     }
 
     pub fn latest_unfinished(globals: &Globals) -> Result<Option<Self>> {
-        let mut runs = RunFolder::all(&globals.state_dir())?.into_iter().rev().map(Self::read);
+        let mut runs = RunDirectory::all(&globals.state_dir())?.into_iter().rev().map(Self::read);
         let is_unfinished = |run: &Self| match run.require_records() {
             Ok(()) => run.state.is_unfinished(),
             Err(fault) => {
@@ -52,17 +52,17 @@ impl PastRun {
     }
 
     pub fn require_records(&self) -> Result<()> {
-        let run = &self.folder.id;
+        let run = &self.run_dir.id;
         if !self.chain.records.is_empty() {
             return Ok(());
         }
         Err(Fault::new(format!("the journal of run {run} is empty, so what it has done is unknown")).hint(format!(
             "check the hosts; if the run holds their locks, add --take-over {run} to the next `apply`; then delete {}",
-            self.folder.path.display()
+            self.run_dir.path.display()
         )))
     }
 
     pub fn status(&self) -> &'static str {
-        crate::report::ending::status(&self.state, self.folder.is_in_use())
+        crate::report::ending::status(&self.state, self.run_dir.is_in_use())
     }
 }

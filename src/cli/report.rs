@@ -7,7 +7,7 @@ use clap::Args;
 use super::exit::{Exit, Outcome};
 use super::history::PastRun;
 use super::options::{self, Globals};
-use crate::journal::folder::write_private;
+use crate::journal::run_directory::write_private;
 use crate::report::{html, terminal};
 
 #[derive(Args)]

@@ -21,7 +21,7 @@ pub async fn run(Arguments { decisions, common }: Arguments, globals: &Globals) 
             Ok(common.print(&format!("Nothing to do: no run in {} is unfinished.\n", globals.state_dir().display())))
         }
         Some(past) if past.chain.damage.is_none() && !past.state.is_unfinished() => {
-            Ok(common.print(&format!("Nothing to do: run {} has ended ({}).\n", past.folder.id, past.status())))
+            Ok(common.print(&format!("Nothing to do: run {} has ended ({}).\n", past.run_dir.id, past.status())))
         }
         Some(past) => ContinuedRun::open(&common, &decisions, &past, Continuation::Resume, globals)?.run(globals).await,
     }

@@ -33,7 +33,7 @@ pub async fn run(Arguments { dry_run, decisions, common }: Arguments, globals: &
     match past.state.outcome {
         _ if dry_run => Ok(preview(&common, &decisions, &past, globals).await),
         Some(event::Outcome::RolledBack | event::Outcome::Refused) if past.chain.damage.is_none() => {
-            Ok(common.print(&format!("Nothing to do: run {} has no changes still applied.\n", past.folder.id)))
+            Ok(common.print(&format!("Nothing to do: run {} has no changes still applied.\n", past.run_dir.id)))
         }
         _ => ContinuedRun::open(&common, &decisions, &past, Continuation::Rollback, globals)?.run(globals).await,
     }

@@ -7,7 +7,7 @@ use super::history::PastRun;
 use super::options::{Globals, OutputArgs};
 use crate::journal::chain::Record;
 use crate::journal::event::{self, Event, RunStart};
-use crate::journal::folder::RunFolder;
+use crate::journal::run_directory::RunDirectory;
 use crate::model::to_value;
 use crate::report::ending::outcome_name;
 use crate::report::terminal;
@@ -28,26 +28,26 @@ impl Row {
     }
 
     /// A large journal that has come to an end is told by its first and last records.
-    fn of_ends(folder: &RunFolder) -> Option<Self> {
-        let Event::RunEnded { outcome, .. } = folder.last_of_many_records()?.event else { return None };
-        let Record { event: Event::RunStarted(start), time, .. } = folder.first_record()? else { return None };
+    fn of_ends(run_dir: &RunDirectory) -> Option<Self> {
+        let Event::RunEnded { outcome, .. } = run_dir.last_of_many_records()?.event else { return None };
+        let Record { event: Event::RunStarted(start), time, .. } = run_dir.first_record()? else { return None };
         (outcome != event::Outcome::Stopped)
-            .then(|| Self::new(folder.id.clone(), &start, Some(time), outcome_name(outcome)))
+            .then(|| Self::new(run_dir.id.clone(), &start, Some(time), outcome_name(outcome)))
     }
 
-    fn of(folder: RunFolder) -> Self {
-        Self::of_ends(&folder).unwrap_or_else(|| match PastRun::read(folder.clone()) {
+    fn of(run_dir: RunDirectory) -> Self {
+        Self::of_ends(&run_dir).unwrap_or_else(|| match PastRun::read(run_dir.clone()) {
             Ok(past) => {
                 let status = if past.chain.damage.is_some() { "damaged" } else { past.status() };
-                Self::new(folder.id, &past.state.start, past.chain.records.first().map(|record| record.time), status)
+                Self::new(run_dir.id, &past.state.start, past.chain.records.first().map(|record| record.time), status)
             }
-            Err(_) => Self { id: folder.id, status: "unreadable", ..Self::default() },
+            Err(_) => Self { id: run_dir.id, status: "unreadable", ..Self::default() },
         })
     }
 }
 
 pub fn run(output: OutputArgs, globals: &Globals) -> Outcome {
-    let rows: Vec<Row> = RunFolder::all(&globals.state_dir())?.into_iter().map(Row::of).collect();
+    let rows: Vec<Row> = RunDirectory::all(&globals.state_dir())?.into_iter().map(Row::of).collect();
     if output.is_json() {
         terminal::json(&to_value(rows), true);
     } else if rows.is_empty() {

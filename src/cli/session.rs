@@ -22,7 +22,7 @@ use crate::engine::{self, advice};
 use crate::inventory::Inventory;
 use crate::journal::chain::Record;
 use crate::journal::event::{Outcome, Session};
-use crate::journal::folder::RunFolder;
+use crate::journal::run_directory::RunDirectory;
 use crate::journal::state::RunState;
 use crate::journal::store::FileJournal;
 use crate::model::digest::{random_word, sha256};
@@ -85,11 +85,11 @@ pub fn event_sink(progress: Arc<Progress>, output: OutputArgs) -> Box<dyn Fn(&Re
 }
 
 impl Connected {
-    /// Nothing is connected to until it is first used. A plan has no `run`, which is an id and a folder.
+    /// Nothing is connected to until it is first used. A plan has no `run`, which is an id and a directory.
     pub fn new(
         setup: &Setup<'_>,
         access: &Access,
-        run: Option<(&str, &RunFolder)>,
+        run: Option<(&str, &RunDirectory)>,
         purpose: Purpose,
         progress: Arc<Progress>,
     ) -> Result<Self> {
@@ -98,7 +98,7 @@ impl Connected {
         let Session { operator, machine, .. } = details(Vec::new(), Vec::new());
         let me = Holder {
             run: run.map_or("", |(id, _)| id).to_owned(),
-            folder: sha256(format!("{machine} {:?}", run.map(|(_, folder)| &folder.path))),
+            folder: sha256(format!("{machine} {:?}", run.map(|(_, run_dir)| &run_dir.path))),
             runbook: runbook.name.clone(),
             operator,
             machine,
@@ -132,20 +132,20 @@ impl Connected {
     }
 
     /// The means to change things. From here on a signal asks to stop; it no longer kills.
-    pub fn executor<'a>(&'a self, folder: &RunFolder, globals: &Globals) -> LiveExecutor<'a> {
+    pub fn executor<'a>(&'a self, run_dir: &RunDirectory, globals: &Globals) -> LiveExecutor<'a> {
         self.watch_signals(format!(
             "To resume:    {}\nTo roll back: {}\n",
-            globals.command_for("resume", &folder.id),
-            globals.command_for("rollback", &folder.id)
+            globals.command_for("resume", &run_dir.id),
+            globals.command_for("rollback", &run_dir.id)
         ));
-        self.reader.cluster.run_started.get_or_init(|| folder.started().unwrap_or_else(jiff::Timestamp::now));
+        self.reader.cluster.run_started.get_or_init(|| run_dir.started().unwrap_or_else(jiff::Timestamp::now));
         LiveExecutor {
             reader: &self.reader,
             permit: Permit::grant(),
             locks: &self.locks,
-            run: folder.id.clone(),
-            private_dir: folder.private(),
-            snapshot_dir: folder.snapshots(),
+            run: run_dir.id.clone(),
+            private_dir: run_dir.private(),
+            snapshot_dir: run_dir.snapshots(),
             ask: &|message| {
                 tokio::task::spawn_blocking(move || prompt::agrees(&format!("{message}\nContinue?")))
                     .map(|answer| answer.unwrap_or(false))
@@ -195,7 +195,7 @@ impl Connected {
         rolled_back: Exit,
     ) -> Exit {
         self.progress.clear();
-        let folder = journal.folder();
+        let run_dir = journal.run_dir();
         let was_asked_for = !ending.state.paused.is_empty() || self.reader.interrupt.is_raised();
         let flags = self.flags(setup);
         if let Some(mut fault) = ending.fault.clone() {
@@ -203,13 +203,13 @@ impl Connected {
             let label = if was_asked_for { "stopped" } else { "error" };
             terminal::err(&format!("\n{}", wrapped_faults(label, &fault, terminal::err_width())));
         }
-        let records = folder.chain().map(|chain| chain.records).unwrap_or_default();
+        let records = run_dir.chain().map(|chain| chain.records).unwrap_or_default();
         let width = if output.is_json() { terminal::err_width() } else { terminal::out_width() };
         let summary = Summary {
             outcome: ending.outcome,
             state: &ending.state,
             millis: ending::working_millis(&records),
-            commands: &|verb| globals.command_for(verb, &folder.id),
+            commands: &|verb| globals.command_for(verb, &run_dir.id),
             width,
         };
         let mut summary = with_flags(&summary.text(), &flags);

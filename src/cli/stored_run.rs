@@ -36,11 +36,11 @@ impl StoredRun {
         if let Some(damage) = past.chain.damage.clone() {
             let hint = format!(
                 "compare it with a copy that you trust; to start a new run, add --take-over {} to `apply`",
-                past.folder.id
+                past.run_dir.id
             );
             return Err(Failure::refused(damage.within("the run's journal cannot be trusted").hint(hint)));
         }
-        let inputs = Inputs::load(&past.folder, &past.state.start.inputs_sha256).map_err(Failure::refused)?;
+        let inputs = Inputs::load(&past.run_dir, &past.state.start.inputs_sha256).map_err(Failure::refused)?;
         let runbook = check::open_copy(inputs.sources.clone())?.runbook;
         let loader = inventories.loader(&inputs.login.vault_files)?;
         let paths = inventories.paths_or(inputs.inventory.paths());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
 use crate::inventory::vault::PasswordFile;
-use crate::journal::folder::write_private;
+use crate::journal::run_directory::write_private;
 use crate::local::file::read_text;
 use crate::model::digest::{random_word, sha256, slow_hash};
 use crate::model::fault::{Fault, Result};

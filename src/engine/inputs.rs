@@ -1,4 +1,4 @@
-//! What a run was started from, kept in its folder so that anyone can take it up. It holds no secret.
+//! What a run was started from, kept in its directory so that anyone can take it up. It holds no secret.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use super::check;
 use super::params::{self, Params};
 use crate::inventory::Inventory;
 use crate::inventory::vault::{PasswordFile, Vault};
-use crate::journal::folder::{RunFolder, write_private};
+use crate::journal::run_directory::{RunDirectory, write_private};
 use crate::model::digest::sha256;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
@@ -164,13 +164,13 @@ impl Inputs {
     }
 
     /// Gives the hash that the journal binds the file with.
-    pub fn store(&self, folder: &RunFolder) -> Result<String> {
+    pub fn store(&self, directory: &RunDirectory) -> Result<String> {
         let text = format!("{:#}\n", to_value(self));
-        write_private(&folder.path.join(FILE), text.as_bytes()).map(|()| sha256(text))
+        write_private(&directory.path.join(FILE), text.as_bytes()).map(|()| sha256(text))
     }
 
-    pub fn load(folder: &RunFolder, expected_sha256: &str) -> Result<Self> {
-        let path = folder.path.join(FILE);
+    pub fn load(directory: &RunDirectory, expected_sha256: &str) -> Result<Self> {
+        let path = directory.path.join(FILE);
         let bytes = std::fs::read(&path).map_err(|error| Fault::io("read", &path, &error))?;
         if sha256(&bytes) != expected_sha256 {
             return Err(Fault::new(format!("{} was changed after the run started", path.display()))

@@ -30,14 +30,14 @@ pub struct Defaults {
     pub vault_password_file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vault_identities: Vec<PasswordFile>,
-    /// What is passed over in a folder: the ends of names, in place of the usual ones, and regular expressions.
+    /// What is passed over in a directory: the ends of names, in place of the usual ones, and regular expressions.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored_ends: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored_patterns: Vec<String>,
 }
 
-/// Like Ansible, this does not trust a working folder that anyone can write to.
+/// Like Ansible, this does not trust a working directory that anyone can write to.
 pub fn find() -> Option<PathBuf> {
     let named = std::env::var("ANSIBLE_CONFIG").ok().map(|path| expand_home(&path));
     let named = named.map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });

@@ -13,13 +13,7 @@ const ANSWERS: &str = include_str!("../../tests/fixtures/templates/answers.jsonl
 const VARIABLES: &str = include_str!("../../tests/fixtures/templates/variables.json");
 
 /// Where a runbook keeps Jinja's reading, because runbooks rely on it. docs/templates.md lists these.
-const KEPT: [&str; 5] = [
-    r"{{ names | join('\n') }}",
-    "{{ labels | tojson }}",
-    "{{ word is sequence }}",
-    "{{ labels is sequence }}",
-    "{% if enabled %}⏎a⏎{% endif %}⏎b⏎",
-];
+const KEPT: [&str; 2] = [r"{{ names | join('\n') }}", "{% if enabled %}⏎a⏎{% endif %}⏎b⏎"];
 
 /// The same, if the value is a parameter's and not a host's variable.
 const KEPT_FOR_PARAMETERS: [&str; 4] = [

@@ -29,7 +29,7 @@ fn lookup(state: &State, plugin: String, term: String, options: Kwargs) -> Resul
         "env" => std::env::var(&term).ok().map(Context::from).or(options.get("default")?).unwrap_or("".into()),
         "file" => {
             let path = text::expand_home(&term);
-            let beside = state.lookup("inventory_dir").map(|folder| Path::new(&folder.to_string()).join(&path));
+            let beside = state.lookup("inventory_dir").map(|directory| Path::new(&directory.to_string()).join(&path));
             let path = beside.filter(|_| !path.exists()).unwrap_or(path);
             let content = read_text(&path).map_err(failed)?;
             let is_stripped = options.get::<Option<bool>>("rstrip")?.unwrap_or(true);

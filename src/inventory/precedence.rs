@@ -56,7 +56,7 @@ impl Inventory {
 
     /// Weakest first: groups' inline variables, `group_vars/all`, other `group_vars`, hosts' inline variables,
     /// `host_vars`.
-    pub(super) fn merge_variables(&mut self, folders: IndexSet<PathBuf>) -> Result<()> {
+    pub(super) fn merge_variables(&mut self, directories: IndexSet<PathBuf>) -> Result<()> {
         let order = self.groups_weakest_first()?;
         let inline = std::mem::take(&mut self.local.explanation);
         let mut layers: Vec<(&String, Fields)> = Vec::new();
@@ -65,11 +65,12 @@ impl Inventory {
             self.local.explanation.extend(inline.iter().filter(|it| it.group.as_ref() == Some(name)).cloned());
         }
         let (all, others) = order.split_at(1);
-        for (groups, folder) in [all, others].into_iter().flat_map(|groups| folders.iter().map(move |it| (groups, it)))
+        for (groups, directory) in
+            [all, others].into_iter().flat_map(|groups| directories.iter().map(move |it| (groups, it)))
         {
-            let Some(folder) = variable_files::Folder::open(&folder.join("group_vars"))? else { continue };
+            let Some(directory) = variable_files::Directory::open(&directory.join("group_vars"))? else { continue };
             for name in groups {
-                let vars = folder.read(self, Owner::Group(name))?;
+                let vars = directory.read(self, Owner::Group(name))?;
                 self.groups.get_mut(name).into_iter().for_each(|group| group.vars.extend(vars.clone()));
                 layers.push((name, vars));
             }
@@ -83,10 +84,10 @@ impl Inventory {
         }
         std::mem::take(&mut self.hosts).into_iter().for_each(|(host, inline)| merged[&host].extend(inline));
         self.local.explanation.extend(inline.into_iter().filter(|it| it.group.is_none()));
-        for folder in &folders {
-            let Some(folder) = variable_files::Folder::open(&folder.join("host_vars"))? else { continue };
+        for directory in &directories {
+            let Some(directory) = variable_files::Directory::open(&directory.join("host_vars"))? else { continue };
             for (host, vars) in &mut merged {
-                vars.extend(folder.read(self, Owner::Host(host))?);
+                vars.extend(directory.read(self, Owner::Host(host))?);
             }
         }
         self.hosts = merged;

@@ -1,4 +1,4 @@
-//! What `-i` names: files, folders of them, programs and lists of hosts.
+//! What `-i` names: files, directories of them, programs and lists of hosts.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ const IGNORED_NAMES: [&str; 5] = ["group_vars", "host_vars", "vars_plugins", "ar
 const IGNORED_ENDS: [&str; 14] =
     ["~", ".pyc", ".pyo", ".swp", ".bak", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry", ".creds", ".gpg"];
 /// Ends a loop of symbolic links.
-pub(super) const DEEPEST_FOLDER: usize = 16;
+pub(super) const DEEPEST_DIRECTORY: usize = 16;
 
 /// Whose reading of the files is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,9 +54,9 @@ fn is_host_list(path: &Path) -> bool {
     path.to_string_lossy().contains(',') && !path.exists()
 }
 
-/// A folder's entries by name, without the hidden ones.
-pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder).map_err(|error| Fault::io("read", folder, &error))?;
+/// A directory's entries by name, without the hidden ones.
+pub(super) fn entries(directory: &Path) -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(directory).map_err(|error| Fault::io("read", directory, &error))?;
     let shown = entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
     let mut paths: Vec<PathBuf> = shown.map(|entry| entry.path()).collect();
     paths.sort();
@@ -94,7 +94,7 @@ impl Sources {
         let (text, kind) = if path.is_dir() {
             return entries(path)?
                 .iter()
-                .filter(|_| depth < DEEPEST_FOLDER)
+                .filter(|_| depth < DEEPEST_DIRECTORY)
                 .try_for_each(|it| self.consider(it, depth));
         } else if is_host_list(path) {
             (path.to_string_lossy().into_owned(), Kind::HostList)

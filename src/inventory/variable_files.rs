@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::sources::{DEEPEST_FOLDER, entries};
+use super::sources::{DEEPEST_DIRECTORY, entries};
 use super::{Inventory, Owner, yaml};
 use crate::model::Fields;
 use crate::model::fault::{Fault, Result};
@@ -11,12 +11,12 @@ use crate::model::fault::{Fault, Result};
 const EXTENSIONS: [&str; 3] = ["yml", "yaml", "json"];
 
 /// Listed once, so that ten thousand hosts do not each look for four files.
-pub(super) struct Folder {
+pub(super) struct Directory {
     path: PathBuf,
     entries: HashSet<PathBuf>,
 }
 
-impl Folder {
+impl Directory {
     pub fn open(path: &Path) -> Result<Option<Self>> {
         if !path.is_dir() {
             return Ok(None);
@@ -51,7 +51,7 @@ fn files(path: PathBuf, depth: usize) -> Result<Vec<PathBuf>> {
     }
     let is_read = |child: &PathBuf| {
         let is_known = child.extension().is_none_or(|end| !child.is_dir() && EXTENSIONS.iter().any(|it| end == *it));
-        is_known && !child.to_string_lossy().ends_with('~') && depth < DEEPEST_FOLDER
+        is_known && !child.to_string_lossy().ends_with('~') && depth < DEEPEST_DIRECTORY
     };
     let below: Result<Vec<_>> = entries(&path)?.into_iter().filter(is_read).map(|it| files(it, depth + 1)).collect();
     Ok(below?.concat())

@@ -2,9 +2,9 @@
 
 pub mod chain;
 pub mod event;
-pub mod folder;
 pub mod next;
 pub mod private;
+pub mod run_directory;
 pub mod state;
 pub mod store;
 mod undo_order;

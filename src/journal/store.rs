@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use super::Journal;
 use super::chain::{Chain, FORMAT, Record};
 use super::event::Event;
-use super::folder::{RunFolder, write_private};
 use super::private::{RunKey, SecretLookup};
+use super::run_directory::{RunDirectory, write_private};
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::sources::Source;
@@ -17,7 +17,7 @@ use crate::model::secrets::{FreeText, MASK};
 use crate::model::to_value;
 
 pub struct FileJournal {
-    folder: RunFolder,
+    run_dir: RunDirectory,
     file: File,
     run_key: RunKey,
     /// What was there when it was opened. Later records are not kept in memory.
@@ -29,32 +29,32 @@ pub struct FileJournal {
 
 impl FileJournal {
     /// Opens the journal for one writer at a time. A damaged one is refused.
-    pub fn open(folder: &RunFolder, on_record: Box<dyn Fn(&Record) + Send>) -> Result<Self> {
-        let path = folder.journal();
+    pub fn open(run_dir: &RunDirectory, on_record: Box<dyn Fn(&Record) + Send>) -> Result<Self> {
+        let path = run_dir.journal();
         let fault = |error| Fault::io("open", &path, &error);
         let mut file =
             OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&path).map_err(fault)?;
         if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Err(Fault::new(format!("run {} is still running in another process on this machine", folder.id))
+            return Err(Fault::new(format!("run {} is still running in another process on this machine", run_dir.id))
                 .hint("wait for it, or stop it with Ctrl-C"));
         }
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).and_then(|_| File::open(&folder.path)?.sync_all()).map_err(fault)?;
+        file.read_to_end(&mut bytes).and_then(|_| File::open(&run_dir.path)?.sync_all()).map_err(fault)?;
         let chain = Chain::read(&bytes)?;
         if let Some(damage) = chain.damage {
             return Err(damage.within(format!("{} cannot be trusted", path.display())));
         }
         let run = match chain.records.first().map(|record| &record.event) {
             Some(Event::RunStarted(start)) => &start.run,
-            _ => &folder.id,
+            _ => &run_dir.id,
         };
         let run_key = RunKey::new(run);
         let last = (chain.records.len(), chain.head().to_owned());
-        Ok(Self { folder: folder.clone(), file, run_key, chain, last, is_synced: false, on_record })
+        Ok(Self { run_dir: run_dir.clone(), file, run_key, chain, last, is_synced: false, on_record })
     }
 
-    pub fn folder(&self) -> &RunFolder {
-        &self.folder
+    pub fn run_dir(&self) -> &RunDirectory {
+        &self.run_dir
     }
 
     /// The hash of the last record.
@@ -87,7 +87,7 @@ impl FileJournal {
     }
 
     fn private_path(&self, seq: usize) -> PathBuf {
-        self.folder.private().join(format!("record-{seq}.json"))
+        self.run_dir.private().join(format!("record-{seq}.json"))
     }
 
     fn keep_private(&mut self, seq: usize, event: &Event) -> Result<String> {
@@ -134,7 +134,7 @@ impl Journal for FileJournal {
             self.is_synced = false;
             self.file.write_all(line.as_bytes())
         })();
-        written.map_err(|error| Fault::io("write the journal", &self.folder.journal(), &error))?;
+        written.map_err(|error| Fault::io("write the journal", &self.run_dir.journal(), &error))?;
         self.chain.torn = false;
         self.chain.whole_bytes += line.len();
         (self.on_record)(&record);
@@ -144,7 +144,7 @@ impl Journal for FileJournal {
 
     fn sync(&mut self) -> Result<()> {
         if !self.is_synced {
-            self.file.sync_data().map_err(|error| Fault::io("write the journal", &self.folder.journal(), &error))?;
+            self.file.sync_data().map_err(|error| Fault::io("write the journal", &self.run_dir.journal(), &error))?;
             self.is_synced = true;
         }
         Ok(())

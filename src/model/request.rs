@@ -49,7 +49,7 @@ pub struct Request {
     /// Set if a secret went into it. Redacting puts this in the place of the real values.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub masked: Option<Box<Masked>>,
-    /// Set if its secrets could not be read back from the run's folder.
+    /// Set if its secrets could not be read back from the run's directory.
     #[serde(skip)]
     pub is_incomplete: bool,
 }

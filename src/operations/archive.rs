@@ -6,7 +6,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::shell::script;
 
-/// A tar archive of these files or folders of a host, with links followed. It passes through memory only.
+/// A tar archive of these files or directories of a host, with links followed. It passes through memory only.
 pub async fn pack(cx: &Reader<'_>, host: &HostName, paths: &[String]) -> Result<Vec<u8>> {
     let script = script!("scripts/pack.sh", PATHS = paths.join("\n"));
     let (sections, exit) = cx.cluster.fleet.host(host)?.try_sections(script).await?;

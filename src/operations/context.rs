@@ -45,9 +45,9 @@ pub struct Writer<'a> {
     pub job: JobId,
     /// The same for every try and undo of this task.
     pub task: String,
-    /// The run's folder for secret files on the operator's machine.
+    /// The run's directory for secret files on the operator's machine.
     pub private_dir: &'a Path,
-    /// Where the run's snapshots of etcd go. That is not in its folder, which colleagues copy.
+    /// Where the run's snapshots of etcd go. That is not in its directory, which colleagues copy.
     pub snapshot_dir: &'a Path,
 }
 

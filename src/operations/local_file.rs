@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Writer;
 use super::output::Output;
-use crate::journal::folder::{replace_file, write_private};
+use crate::journal::run_directory::{replace_file, write_private};
 use crate::model;
 use crate::model::digest::sha256;
 use crate::model::document::Document;

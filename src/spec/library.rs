@@ -135,8 +135,8 @@ impl Library {
         self.open(&main)
     }
 
-    fn locate(&mut self, folder: Option<&Path>, reference: &str) -> Result<String> {
-        let beside = folder.map(|folder| folder.join(reference).display().to_string());
+    fn locate(&mut self, dir: Option<&Path>, reference: &str) -> Result<String> {
+        let beside = dir.map(|dir| dir.join(reference).display().to_string());
         let spellings = beside.iter().flat_map(|path| [path.clone(), format!("{path}.yaml")]);
         // A bare name typed on the command line never picks up a look-alike file.
         for key in spellings.take(if self.reading.is_empty() { 1 } else { 2 }) {
@@ -198,11 +198,11 @@ impl Resolver for Library {
 
     fn used(&mut self, reference: &Node, faults: &mut Vec<Fault>) -> Option<Arc<Runbook>> {
         let user = self.reading.last().cloned().unwrap_or_default();
-        let folder = Path::new(&user).parent().filter(|_| !user.starts_with(BUILT_IN_PREFIX));
+        let dir = Path::new(&user).parent().filter(|_| !user.starts_with(BUILT_IN_PREFIX));
         // A built-in runbook finds its neighbours as a file does.
         let built_in_directory = user.strip_prefix(BUILT_IN_PREFIX).and_then(|name| Path::new(name).parent());
         let name = built_in_directory.unwrap_or(Path::new("")).join(reference.text()?);
-        let key = self.locate(folder, &name.to_string_lossy()).and_then(|key| {
+        let key = self.locate(dir, &name.to_string_lossy()).and_then(|key| {
             if self.reading.contains(&key) || self.reading.len() >= DEEPEST_USE {
                 return Err(Fault::new(format!("`{key}` ends up using itself")).hint("break the cycle of `use` steps"));
             }

@@ -26,7 +26,7 @@ use crate::model::{locked, text};
 /// With as many idle shells of the other kind and a stream or two, this stays within sshd's default MaxSessions of 10.
 const BUSY_SHELLS: usize = 4;
 const LARGEST_DOWNLOAD: usize = 256 << 20;
-/// Non-interactive logins often lack the folders where kubeadm and its tools live.
+/// Non-interactive logins often lack the directories where kubeadm and its tools live.
 const SHELL_PROGRAM: &str = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; exec sh";
 
 #[derive(Clone, Debug, Default)]

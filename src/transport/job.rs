@@ -39,7 +39,7 @@ pub fn task_name(task: &TaskId) -> String {
 }
 
 impl Host {
-    /// Shell code that sets `$state` to the folder that is kept on this host.
+    /// Shell code that sets `$state` to the directory that is kept on this host.
     pub fn state_dir(&self) -> String {
         match &self.connection.state_dir {
             Some(dir) => format!("state={}\n", quote(dir)),

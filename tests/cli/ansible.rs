@@ -2,17 +2,17 @@
 
 use std::process::Command;
 
-use crate::Folder;
+use crate::Directory;
 use crate::support::{RUNBOOK, Ran, run};
 
-fn validate(folder: &Folder, body: &str) -> Ran {
-    folder.write("book.yaml", format!("version: 1\nname: n\n{body}\n"));
-    folder.runbook("validate book.yaml")
+fn validate(directory: &Directory, body: &str) -> Ran {
+    directory.write("book.yaml", format!("version: 1\nname: n\n{body}\n"));
+    directory.runbook("validate book.yaml")
 }
 
 #[test]
 fn a_keyword_or_a_module_is_refused_with_its_counterpart() {
-    let folder = Folder::with(&[]);
+    let directory = Directory::with(&[]);
     for (key, hint) in [
         ("register", "give the step an `id`"),
         ("loop", "for_each"),
@@ -35,27 +35,27 @@ fn a_keyword_or_a_module_is_refused_with_its_counterpart() {
         ("community.general.ufw", "modules do not run here"),
         ("kube.drian", "did you mean `kube.drain`?"),
     ] {
-        validate(&folder, &format!("steps: [{{hosts: all, {key}: x}}]")).exits(2).says(&["book.yaml:3:", key, hint]);
+        validate(&directory, &format!("steps: [{{hosts: all, {key}: x}}]")).exits(2).says(&["book.yaml:3:", key, hint]);
     }
-    validate(&folder, "hosts: all\ntasks: []").exits(2).says(&["under `steps`", "put `hosts` on each step"]);
-    validate(&folder, "steps: [{hosts: a, file.write: {dest: /a, content: b}}]").exits(2).says(&["write `path`"]);
+    validate(&directory, "hosts: all\ntasks: []").exits(2).says(&["under `steps`", "put `hosts` on each step"]);
+    validate(&directory, "steps: [{hosts: a, file.write: {dest: /a, content: b}}]").exits(2).says(&["write `path`"]);
 }
 
 #[test]
 fn a_playbook_and_a_task_file_are_recognised() {
-    let folder = Folder::with(&[
+    let directory = Directory::with(&[
         ("site.yml", "---\n- hosts: all\n  tasks:\n  - ping:\n"),
         ("tasks.yml", "- name: Look\n  ansible.builtin.command: id\n"),
         ("list.yml", "- a\n- b\n"),
     ]);
-    folder.runbook("validate site.yml").exits(2).says(&["an Ansible playbook, not a runbook", "`steps:`"]);
-    folder.runbook("validate tasks.yml").exits(2).says(&["a list of Ansible tasks"]);
-    folder.runbook("validate list.yml").exits(2).says(&["must be a mapping"]);
+    directory.runbook("validate site.yml").exits(2).says(&["an Ansible playbook, not a runbook", "`steps:`"]);
+    directory.runbook("validate tasks.yml").exits(2).says(&["a list of Ansible tasks"]);
+    directory.runbook("validate list.yml").exits(2).says(&["must be a mapping"]);
 }
 
 #[test]
 fn a_flag_is_refused_with_its_counterpart() {
-    let folder = Folder::with(&[]);
+    let directory = Directory::with(&[]);
     for (flag, hint) in [
         ("--limit w1", "parameters choose its hosts"),
         ("--limit=w1", "parameters choose its hosts"),
@@ -67,16 +67,16 @@ fn a_flag_is_refused_with_its_counterpart() {
         ("--list-hosts", "--hosts PATTERN"),
         ("--nonsense", "unexpected argument"),
     ] {
-        folder.runbook(&format!("apply book.yaml -i hosts.ini {flag}")).exits(2).says(&[hint]);
+        directory.runbook(&format!("apply book.yaml -i hosts.ini {flag}")).exits(2).says(&[hint]);
     }
 }
 
 #[test]
 fn a_setting_that_would_name_the_cluster_is_offered_as_a_flag() {
-    let folder = Folder::with(&[("site/ansible.cfg", "[defaults]\ninventory = prod.ini\n"), ("empty.cfg", "")]);
+    let directory = Directory::with(&[("site/ansible.cfg", "[defaults]\ninventory = prod.ini\n"), ("empty.cfg", "")]);
     let runbook = |line: &str, variables: &[(&str, &str)]| {
         let mut command = Command::new(RUNBOOK);
-        command.args(line.split(' ')).current_dir(&folder.0).env_clear().env("ANSIBLE_CONFIG", "empty.cfg");
+        command.args(line.split(' ')).current_dir(&directory.0).env_clear().env("ANSIBLE_CONFIG", "empty.cfg");
         run(command.envs(variables.iter().copied())).exits(2)
     };
     let config = ("ANSIBLE_CONFIG", "site/ansible.cfg");
@@ -90,8 +90,8 @@ fn a_setting_that_would_name_the_cluster_is_offered_as_a_flag() {
 
 #[test]
 fn validate_checks_conditions_percentages_and_users() {
-    let folder = Folder::with(&[]);
-    let step = |keys: &str| validate(&folder, &format!("steps: [{{hosts: a, run: id, read_only: true, {keys}}}]"));
+    let directory = Directory::with(&[]);
+    let step = |keys: &str| validate(&directory, &format!("steps: [{{hosts: a, run: id, read_only: true, {keys}}}]"));
     step("when: [true, 1 < 2], serial: 50%, become_user: www-data").exits(0);
     for (keys, fault) in [
         ("when: [true, steps.nope]", "`nope`"),
@@ -106,12 +106,14 @@ fn validate_checks_conditions_percentages_and_users() {
     ] {
         step(keys).exits(2).says(&[fault]);
     }
-    validate(&folder, "steps: [{hosts: a, become_user: b, host.reboot: {}}]").exits(2).says(&["works only with `run`"]);
+    validate(&directory, "steps: [{hosts: a, become_user: b, host.reboot: {}}]")
+        .exits(2)
+        .says(&["works only with `run`"]);
 }
 
 #[test]
 fn validate_checks_the_files_that_a_step_copies_or_renders() {
-    let folder = Folder::with(&[
+    let directory = Directory::with(&[
         ("good.j2", "{{ inventory_hostname }}\n"),
         ("broken.j2", "one\n{% if %}\n"),
         ("unknown.j2", "{{ steps.nope.stdout }}\n"),
@@ -120,9 +122,9 @@ fn validate_checks_the_files_that_a_step_copies_or_renders() {
         ("directory/file", ""),
         ("large", &"x".repeat((1 << 20) + 1)),
     ]);
-    folder.write("binary", b"\x7fELF\0");
-    folder.write("latin1", b"caf\xe9");
-    let write = |keys: &str| validate(&folder, &format!("steps: [{{hosts: a, file.write: {{path: /a, {keys}}}}}]"));
+    directory.write("binary", b"\x7fELF\0");
+    directory.write("latin1", b"caf\xe9");
+    let write = |keys: &str| validate(&directory, &format!("steps: [{{hosts: a, file.write: {{path: /a, {keys}}}}}]"));
     write("template: good.j2").exits(0);
     write("src: broken.j2").exits(0);
     for (keys, fault) in [

@@ -99,7 +99,7 @@ fn a_kubeconfig_that_cannot_be_used_is_named_and_never_quoted() {
         (context, "", "has no server"),
         (context, " --context b", "context `b`"),
     ] {
-        let ran = crate::Folder::with(&[("k", text)]).runbook(&format!("diagnose --kubeconfig k{flags}"));
+        let ran = crate::Directory::with(&[("k", text)]).runbook(&format!("diagnose --kubeconfig k{flags}"));
         assert!(!ran.exits(2).says(&[cause, "hint: "]).all().contains("hunter2"));
     }
 }

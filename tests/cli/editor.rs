@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::files;
-use crate::{Folder, runbook};
+use crate::{Directory, runbook};
 
 #[test]
 fn the_schema_is_current_and_takes_every_built_in_runbook_and_no_slip() {
@@ -34,9 +34,9 @@ fn the_schema_is_current_and_takes_every_built_in_runbook_and_no_slip() {
 
 #[test]
 fn bash_completes_commands_and_flags() {
-    let folder = Folder::with(&[("script", &runbook("completions bash").exits(0).stdout)]);
+    let directory = Directory::with(&[("script", &runbook("completions bash").exits(0).stdout)]);
     let complete = |words: &str, at: usize| {
-        folder.sh(&format!("bash -c '. ./script; COMP_WORDS=(runbook {words}) COMP_CWORD={at}; _runbook runbook ${{COMP_WORDS[-1]}} x; echo ${{COMPREPLY[@]}}'"))
+        directory.sh(&format!("bash -c '. ./script; COMP_WORDS=(runbook {words}) COMP_CWORD={at}; _runbook runbook ${{COMP_WORDS[-1]}} x; echo ${{COMPREPLY[@]}}'"))
     };
     assert_eq!([complete("rol", 1), complete("apply --vault-p", 2)], ["rollback", "--vault-password-file"]);
     ["zsh", "fish"]

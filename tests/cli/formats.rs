@@ -31,8 +31,8 @@ fn a_version_1_plan_opens() {
 
 #[test]
 fn a_version_1_run_becomes_a_page_with_its_graph_diffs_and_failures() {
-    let folder = tempfile::TempDir::new().unwrap();
-    let path = folder.path().join("run.html");
+    let directory = tempfile::TempDir::new().unwrap();
+    let path = directory.path().join("run.html");
     runbook(&format!("report --out {} {STATE}", path.display())).exits(0);
     let page = std::fs::read_to_string(path).unwrap();
     assert!(page.starts_with("<!doctype html>\n<html"));

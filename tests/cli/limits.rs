@@ -1,6 +1,6 @@
 //! Past a stated limit comes a refusal that names it.
 
-use crate::Folder;
+use crate::Directory;
 
 #[test]
 fn an_inventory_past_a_limit_is_refused() {
@@ -15,7 +15,7 @@ fn an_inventory_past_a_limit_is_refused() {
         ("i.json", "[".repeat(100) + &"]".repeat(100), "64 deep"),
         ("i.json", "[".repeat(100_000), "recursion limit"),
     ] {
-        Folder::with(&[(name, &text)]).runbook(&format!("inventory -i {name} --list")).exits(2).says(&[limit]);
+        Directory::with(&[(name, &text)]).runbook(&format!("inventory -i {name} --list")).exits(2).says(&[limit]);
     }
 }
 
@@ -29,10 +29,10 @@ fn a_template_past_a_limit_is_refused() {
             "5000000 steps",
         ),
     ] {
-        let folder = Folder::with(&[
+        let directory = Directory::with(&[
             ("i.ini", &format!("[all:vars]\np={template}")),
             ("b.yaml", "{version: 1, name: n, params: {p: {}}, steps: [pause: x]}"),
         ]);
-        folder.runbook("plan b.yaml -i i.ini").exits(2).says(&[limit]);
+        directory.runbook("plan b.yaml -i i.ini").exits(2).says(&[limit]);
     }
 }

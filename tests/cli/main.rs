@@ -14,19 +14,19 @@ mod support;
 
 use std::process::Command;
 
-/// Runs a command line in the project's folder.
+/// Runs a command line in the project's directory.
 fn runbook(line: &str) -> support::Ran {
     support::run(Command::new(support::RUNBOOK).args(line.split_whitespace()).current_dir(env!("CARGO_MANIFEST_DIR")))
 }
 
-/// A scratch folder that is also `$HOME`.
-struct Folder(tempfile::TempDir);
+/// A scratch directory that is also `$HOME`.
+struct Directory(tempfile::TempDir);
 
-impl Folder {
+impl Directory {
     fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::TempDir::new().unwrap());
-        files.iter().for_each(|(name, text)| folder.write(name, text));
-        folder
+        let directory = Self(tempfile::TempDir::new().unwrap());
+        files.iter().for_each(|(name, text)| directory.write(name, text));
+        directory
     }
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>) {

@@ -25,7 +25,7 @@ fn the_action_references_are_current() {
 }
 
 #[test]
-fn every_runbook_in_the_folder_is_built_in_and_valid_for_every_example_inventory() {
+fn every_runbook_in_the_directory_is_built_in_and_valid_for_every_example_inventory() {
     for (path, text) in files(&project("runbooks")) {
         let name = path.rsplit_once("/runbooks/").unwrap().1.trim_end_matches(".yaml");
         assert_eq!(runbook("list").exits(0).stdout.contains(&format!("{name}  ")), !name.starts_with("parts/"));

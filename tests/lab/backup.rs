@@ -19,7 +19,7 @@ pub const ENCRYPT: &str = r#"cat > /etc/ssl/certs/encryption.yaml << END
 END
 sed -i '/- kube-apiserver$/a\    - --encryption-provider-config=/etc/ssl/certs/encryption.yaml' /etc/kubernetes/manifests/kube-apiserver.yaml"#;
 
-/// Makes the data folder a mount point. etcd must be stopped.
+/// Makes the data directory a mount point. etcd must be stopped.
 pub fn move_data_to_a_small_disk(host: &str) {
     sh(
         host,
@@ -31,7 +31,7 @@ pub fn move_data_to_a_small_disk(host: &str) {
 pub fn backups(cluster: &Lab) -> Vec<PathBuf> {
     let mut all: Vec<_> =
         cluster.dir.join("home/etcd-backups").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    all.sort_by_key(|folder| folder.metadata().unwrap().modified().unwrap());
+    all.sort_by_key(|directory| directory.metadata().unwrap().modified().unwrap());
     all
 }
 

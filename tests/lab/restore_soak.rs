@@ -73,7 +73,7 @@ fn slow_a_restore_from_a_survivor_is_killed_at_every_step() {
 
 #[test]
 #[ignore = "slow: make soak"]
-fn slow_a_restore_whose_run_folder_is_lost_is_taken_over() {
+fn slow_a_restore_whose_run_directory_is_lost_is_taken_over() {
     let cluster = Lab::up("default");
     power("stop", &["cp1", "cp3"]);
     // As an operator might, to free some space.

@@ -42,7 +42,7 @@ fn slow_a_service_that_was_restarted_on_a_bad_file_runs_again_after_a_rollback()
 #[ignore = "slow: make soak"]
 fn slow_a_broken_api_server_manifest_stops_at_the_first_host_and_is_rolled_back() {
     let cluster = Lab::up("default");
-    let (path, folder) = ("/etc/kubernetes/manifests/kube-apiserver.yaml", cluster.dir.join("home"));
+    let (path, directory) = ("/etc/kubernetes/manifests/kube-apiserver.yaml", cluster.dir.join("home"));
     let servers = || CONTROL_PLANES.map(|host| sh(host, "pgrep -x kube-apiserver || :"));
     let (before, processes) = (hosts_state(&CONTROL_PLANES), servers());
     let manifest = sh("cp1", &format!("cat {path}"))
@@ -53,7 +53,7 @@ fn slow_a_broken_api_server_manifest_stops_at_the_first_host_and_is_rolled_back(
             {"hosts": "{{ host }}", "file.write": {"path": path, "content": manifest}},
             {"kube.api_ready": {}, "timeout": "40s"},
     ]});
-    std::fs::write(folder.join("one.yaml"), part.to_string()).unwrap();
+    std::fs::write(directory.join("one.yaml"), part.to_string()).unwrap();
     let steps = "  - {hosts: 'cp1,cp2,cp3', serial: 1, use: one.yaml,
       with: {host: '{{ inventory_hostname }}', address: '{{ hostvars[inventory_hostname].ansible_host }}'}}";
 

@@ -42,38 +42,39 @@ fn assert_upgraded(cluster: &Lab) {
     run(&mut cluster.apply("upgrade-cluster", &[VERSION])).exits(0).says(&["Nothing to do"]);
 }
 
-fn assert_refusals_change_nothing(cluster: &Lab, folder: &str) {
+fn assert_refusals_change_nothing(cluster: &Lab, directory: &str) {
     let untouched = state_of("cp2", &HOSTS, &cluster.inventory());
     let upgrade = |params: &[&str]| run(&mut cluster.apply("upgrade-cluster", params));
-    upgrade(&["version=1.35.0", folder]).exits(3).says(&["skips a minor version"]);
+    upgrade(&["version=1.35.0", directory]).exits(3).says(&["skips a minor version"]);
     upgrade(&[VERSION]).exits(3).says(&["is not from a package"]);
-    upgrade(&["version=1.34.2", folder]).exits(1).says(&["is v1.34.3, not v1.34.2"]);
+    upgrade(&["version=1.34.2", directory]).exits(1).says(&["is v1.34.3, not v1.34.2"]);
 
     kubectl("cp2", r#"patch pdb keep-site --type merge -p {"spec":{"minAvailable":2}}"#);
     kubectl("cp2", "wait pdb keep-site --for=jsonpath={.status.disruptionsAllowed}=0");
-    upgrade(&[VERSION, folder]).exits(3).says(&["default/keep-site"]);
+    upgrade(&[VERSION, directory]).exits(3).says(&["default/keep-site"]);
     kubectl("cp2", r#"patch pdb keep-site --type merge -p {"spec":{"minAvailable":1}}"#);
 
     let manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml";
     sh("cp3", &format!(r"sed -i '/- kube-scheduler$/a\    - --v=1' {manifest}"));
-    upgrade(&[VERSION, folder]).exits(3).says(&["on cp3, kube-scheduler has --v=1"]);
+    upgrade(&[VERSION, directory]).exits(3).says(&["on cp3, kube-scheduler has --v=1"]);
     sh("cp3", &format!("sed -i /--v=1/d {manifest}"));
     assert_eq!(state_of("cp2", &HOSTS, &cluster.inventory()), untouched);
 }
 
 #[test]
 #[ignore = "slow: make soak"]
-fn slow_an_upgrade_from_a_folder_is_killed_and_resumed_while_a_site_is_served() {
+fn slow_an_upgrade_from_a_directory_is_killed_and_resumed_while_a_site_is_served() {
     let cluster = Lab::up("upgrade");
-    let folder = binaries(&cluster);
+    let directory = binaries(&cluster);
     start_site("cp2", "w1");
-    assert_refusals_change_nothing(&cluster, &folder);
+    assert_refusals_change_nothing(&cluster, &directory);
     kubectl("cp2", "cordon cp3");
-    let plan = cluster.runbook(&["plan", "upgrade-cluster", "-i", &cluster.inventory(), "-e", VERSION, "-e", &folder]);
+    let plan =
+        cluster.runbook(&["plan", "upgrade-cluster", "-i", &cluster.inventory(), "-e", VERSION, "-e", &directory]);
     plan.exits(0).says(&["oint of no return", "kubeadm upgrade apply v1.34.3"]);
 
     undisturbed(&CONTROL_PLANES, || {
-        let mut command = cluster.apply("upgrade-cluster", &[VERSION, &folder]);
+        let mut command = cluster.apply("upgrade-cluster", &[VERSION, &directory]);
         for (step, program) in
             [("control_planes/kubeadm", "kubeadm upgrade"), ("their_kubelets/install", ""), ("workers/drain", "")]
         {

@@ -1,4 +1,4 @@
-//! One sshd that answers for three hosts, which share one scratch folder.
+//! One sshd that answers for three hosts, which share one scratch directory.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -73,7 +73,7 @@ impl Sandbox {
         self.connections.lock().unwrap().len()
     }
 
-    /// Runs a line of shell in the scratch folder.
+    /// Runs a line of shell in the scratch directory.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         run(self.program("sh").args(["-ec", script])).exits(0).stdout.trim().to_owned()
@@ -93,7 +93,7 @@ impl Sandbox {
         self.dir.path().join(name)
     }
 
-    /// `@/` and `=@` in the text stand for the scratch folder.
+    /// `@/` and `=@` in the text stand for the scratch directory.
     pub fn write(&self, name: &str, text: &str) {
         let dir = self.dir.path().display();
         std::fs::write(self.path(name), text.replace("@/", &format!("{dir}/")).replace("=@\n", &format!("={dir}\n")))

@@ -31,7 +31,7 @@ fn resume_joins_a_command_that_is_still_running() {
 
 #[test]
 #[ignore = "needs sshd: make test"]
-fn resume_works_from_a_copy_of_the_folder_alone_and_the_original_is_then_refused() {
+fn resume_works_from_a_copy_of_the_directory_alone_and_the_original_is_then_refused() {
     let sandbox = killed_in_the_slow_step();
     sandbox.write("gate", "");
     sandbox.await_log("a slow done");

@@ -118,13 +118,13 @@ impl Drop for Watched {
     }
 }
 
-/// Every file below a folder, as text, by path.
-pub fn files(folder: &Path) -> Vec<(String, String)> {
+/// Every file below a directory, as text, by path.
+pub fn files(directory: &Path) -> Vec<(String, String)> {
     let read = |path: std::path::PathBuf| match path.is_dir() {
         true => files(&path),
         false => {
             vec![(path.display().to_string(), String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned())]
         }
     };
-    std::fs::read_dir(folder).into_iter().flatten().flat_map(|entry| read(entry.unwrap().path())).collect()
+    std::fs::read_dir(directory).into_iter().flatten().flat_map(|entry| read(entry.unwrap().path())).collect()
 }

@@ -12,7 +12,7 @@ use crate::actions::{Action, Scope};
 use crate::cluster::store::backup::{self, CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT};
 use crate::formats::certificate::key_pins;
 use crate::formats::manifest;
-use crate::journal::folder::{sync_parent, write_private};
+use crate::journal::run_directory::{sync_parent, write_private};
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::CA_KEY;
@@ -111,14 +111,14 @@ impl Action for Backup {
     }
 
     async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output<Outputs>> {
-        let folder = target.dir.join(&cx.job.run);
+        let directory = target.dir.join(&cx.job.run);
         let draft = target.dir.join(format!(".{}", cx.job.run));
-        if !folder.exists() {
+        if !directory.exists() {
             fill(cx, &draft).await.inspect_err(|_| drop(std::fs::remove_dir_all(&draft)))?;
-            let moved = std::fs::rename(&draft, &folder).and_then(|()| sync_parent(&folder));
-            moved.map_err(|error| Fault::io("write", &folder, &error))?;
+            let moved = std::fs::rename(&draft, &directory).and_then(|()| sync_parent(&directory));
+            moved.map_err(|error| Fault::io("write", &directory, &error))?;
         }
-        let Record { revision, keys, .. } = Record::read(&folder)?;
+        let Record { revision, keys, .. } = Record::read(&directory)?;
         let is_keyless = key_keeper(cx).await?.1.service().is_some_and(|service| !service.has_ca_key);
         let keyless = is_keyless.then(|| format!("Back up etcd's {CA_KEY} yourself: no healthy member has it"));
         let stuck = target.expired.iter().filter(|old| old.exists()).filter_map(|old| {
@@ -129,29 +129,29 @@ impl Action for Backup {
                 quote(&old.to_string_lossy())
             ))
         });
-        Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", folder.display()))
-            .with(Outputs { path: folder.display().to_string(), revision })
+        Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", directory.display()))
+            .with(Outputs { path: directory.display().to_string(), revision })
             .leaving(stuck.chain(keyless)))
     }
 }
 
 /// Deletes only what a backup consists of, and the record first: what is left is then never taken for a backup.
-fn delete(folder: &Path) -> std::io::Result<()> {
-    let mut files = [RECORD, SNAPSHOT, FILES, ETCD_FILES, CHECKSUMS].into_iter().map(|name| folder.join(name));
+fn delete(directory: &Path) -> std::io::Result<()> {
+    let mut files = [RECORD, SNAPSHOT, FILES, ETCD_FILES, CHECKSUMS].into_iter().map(|name| directory.join(name));
     files.try_for_each(|file| if file.exists() { std::fs::remove_file(file) } else { Ok(()) })?;
-    std::fs::remove_dir(folder)
+    std::fs::remove_dir(directory)
 }
 
-async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
+async fn fill(cx: &Writer<'_>, directory: &Path) -> Result<()> {
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
-        .create(folder)
-        .map_err(|error| Fault::io("create", folder, &error))?;
+        .create(directory)
+        .map_err(|error| Fault::io("create", directory, &error))?;
     let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
     let etcd = cx.cluster.etcd(&source).await?;
     etcd.prove_quorum().await?;
-    let snapshot = etcd_snapshot::download(cx, &source, &folder.join(SNAPSHOT)).await?;
+    let snapshot = etcd_snapshot::download(cx, &source, &directory.join(SNAPSHOT)).await?;
     require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} contains no Kubernetes data"))?;
 
     let paths: Vec<String> =
@@ -175,9 +175,9 @@ async fn fill(cx: &Writer<'_>, folder: &Path) -> Result<()> {
     let mut checksums = format!("{}  {SNAPSHOT}\n", snapshot.sha256);
     for (name, content) in files {
         checksums += &format!("{}  {name}\n", sha256(&content));
-        write_private(&folder.join(name), &content)?;
+        write_private(&directory.join(name), &content)?;
     }
     checksums += &format!("{}  {RECORD}\n", sha256(&record));
-    write_private(&folder.join(CHECKSUMS), checksums.as_bytes())?;
-    write_private(&folder.join(RECORD), record.as_bytes())
+    write_private(&directory.join(CHECKSUMS), checksums.as_bytes())?;
+    write_private(&directory.join(RECORD), record.as_bytes())
 }

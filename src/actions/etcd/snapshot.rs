@@ -112,7 +112,7 @@ impl Action for Snapshot {
         let keep_pki = script!(
             "scripts/keep-pki.sh",
             RUN = cx.job.run,
-            KEY_DIRS = facts.key_folders().join("\n"),
+            KEY_DIRS = facts.key_directories().join("\n"),
             EXPIRED = keeper.expired().join("\n")
         );
         host.upload(cx.permit, keep_pki, tokio::io::empty())

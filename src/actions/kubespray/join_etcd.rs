@@ -46,7 +46,7 @@ pub struct JoinState {
 impl JoinEtcd {
     /// Sends the programs that the host lacks, and gives the script that puts them in place.
     async fn send_programs(&self, cx: &Writer<'_>, issuer: &Issuer, service: &Service) -> Result<Script> {
-        let paths = PROGRAMS.map(|name| format!("{}/{name}", service.folder()));
+        let paths = PROGRAMS.map(|name| format!("{}/{name}", service.directory()));
         let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
         let (theirs, own) = futures::try_join!(
             files::hashes(cx.cluster, &issuer.host, &paths),

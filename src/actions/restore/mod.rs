@@ -12,7 +12,7 @@ pub mod stage;
 pub mod supersede;
 pub mod swap;
 
-/// Inside the data folder, which is often a mount point: only there is a swap a rename.
+/// Inside the data directory, which is often a mount point: only there is a swap a rename.
 fn staging_dir(run: &str, data_dir: &str) -> String {
     format!("{data_dir}/runbook-staging-{run}")
 }

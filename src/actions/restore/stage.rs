@@ -104,7 +104,7 @@ impl Action for Stage {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Source, Outputs>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let folder = facts.service().map_or("", |service| service.folder());
+        let directory = facts.service().map_or("", |service| service.directory());
         let (tool, missing, hint) = match &facts.member(&host.name)?.image {
             Some(image) => (
                 image.clone(),
@@ -112,8 +112,8 @@ impl Action for Stage {
                 "start the container runtime, install its client, and pull that image",
             ),
             None => (
-                format!("the tools in {folder}"),
-                format!("etcdutl or etcdctl in {folder}"),
+                format!("the tools in {directory}"),
+                format!("etcdutl or etcdctl in {directory}"),
                 "install the tools for this member's etcd version there",
             ),
         };
@@ -128,7 +128,7 @@ impl Action for Stage {
         };
         let image = &facts.member(&host.name)?.image;
         let has_image =
-            cx.inspect(one_liner!("find_etcd_image" for facts, IMAGE = image, TOOLS_DIR = folder)).await?.rc == 0;
+            cx.inspect(one_liner!("find_etcd_image" for facts, IMAGE = image, TOOLS_DIR = directory)).await?.rc == 0;
         require(has_image, || format!("{} has no {missing}", host.name)).map_err(|fault| fault.hint(hint))?;
         let summary = format!("restore {origin} into a staging directory in {}, using {tool}", facts.etcd_dir());
         Ok(Finding::Needed(Change::new(summary), source))
@@ -147,7 +147,7 @@ impl Action for Stage {
         let restore = script!(
             "scripts/stage.sh" for facts,
             IMAGE = etcd.image,
-            TOOLS_DIR = facts.service().map(|service| service.folder()),
+            TOOLS_DIR = facts.service().map(|service| service.directory()),
             MEMBER = etcd.name,
             PEER_URL = etcd.peer_url,
             STAGING = staging,
@@ -172,7 +172,7 @@ impl Reversible for Stage {
     async fn undo(&self, cx: &Writer<'_>, _: &Source) -> Result<Output> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&cx.host()?.name).await?;
-        // Not a job: that needs room on a disk which this very folder may have filled.
+        // Not a job: that needs room on a disk which this very directory may have filled.
         let remove = one_liner!(r#"rm -rf "$STAGING""#, STAGING = staging_dir(&cx.job.run, facts.etcd_dir()));
         host.upload(cx.permit, remove, tokio::io::empty()).await?.ok("removing the staging directory")?;
         Ok(Output::new("removed the staging directory"))

@@ -46,7 +46,8 @@ impl Action for Kubeadm {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo, Outputs>> {
         let verb =
             if self.first { format!("apply {} --yes", Version::parse(&self.version)?) } else { "node".to_owned() };
-        let patches = self.patches.as_ref().map(|folder| format!(", with the patches in {folder}")).unwrap_or_default();
+        let patches =
+            self.patches.as_ref().map(|directory| format!(", with the patches in {directory}")).unwrap_or_default();
         let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
         let mut change = Change::new(format!("kubeadm upgrade {verb}{patches}"));
         if self.first && !ignored.is_empty() {
@@ -58,7 +59,7 @@ impl Action for Kubeadm {
     async fn apply(&self, cx: &Writer<'_>, (verb, ignored): &Self::Memo) -> Result<Output<Outputs>> {
         let release = Version::parse(&self.version)?;
         let flag = if release.without_patch() < Version::minor(1, 22) { "--experimental-patches" } else { "--patches" };
-        let patches = self.patches.as_ref().map(|folder| format!("{flag}={folder}"));
+        let patches = self.patches.as_ref().map(|directory| format!("{flag}={directory}"));
         cx.say(&format!("kubeadm upgrade {verb} is running"));
         let facts = cx.cluster.facts(&cx.host()?.name).await?;
         let script = script!(

@@ -50,13 +50,14 @@ fn repositories(listing: &str) -> BTreeMap<String, String> {
 }
 
 /// The programs, and the archives of images.
-fn files(folder: &Path, architecture: &str) -> Result<[Vec<PathBuf>; 2]> {
-    let folder = Some(folder.join(architecture)).filter(|own| own.is_dir()).unwrap_or(folder.to_owned());
-    let programs = ["kubeadm", "kubelet", "kubectl"].map(|name| folder.join(name));
+fn files(directory: &Path, architecture: &str) -> Result<[Vec<PathBuf>; 2]> {
+    let directory = Some(directory.join(architecture)).filter(|own| own.is_dir()).unwrap_or(directory.to_owned());
+    let programs = ["kubeadm", "kubelet", "kubectl"].map(|name| directory.join(name));
     programs[..2]
         .iter()
         .try_for_each(|path| std::fs::File::open(path).map(drop).map_err(|error| Fault::io("read", path, &error)))?;
-    let archives = std::fs::read_dir(folder.join("images")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let archives =
+        std::fs::read_dir(directory.join("images")).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut archives: Vec<PathBuf> = archives.filter(|path| path.extension().is_some_and(|end| end == "tar")).collect();
     archives.sort();
     Ok([programs.into_iter().filter(|path| path.is_file()).collect(), archives])
@@ -99,7 +100,7 @@ impl Action for Stage {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo>> {
         let host = cx.host()?;
         let release = Version::parse(&self.version)?;
-        let Some(folder) = &self.binaries else {
+        let Some(directory) = &self.binaries else {
             let found =
                 cx.inspect(one_liner!("package_manager; repository_versions")).await?.ok("looking for packages")?;
             let (manager, listing) =
@@ -115,8 +116,8 @@ impl Action for Stage {
                 Some(Source::Packages { repositories }),
             ));
         };
-        let folder = std::path::absolute(folder).map_err(|error| Fault::io("find", folder, &error))?;
-        let files = files(&folder, &cx.cluster.facts(&host.name).await?.architecture)?;
+        let directory = std::path::absolute(directory).map_err(|error| Fault::io("find", directory, &error))?;
+        let files = files(&directory, &cx.cluster.facts(&host.name).await?.architecture)?;
         let names: Vec<String> = files.concat().iter().map(|path| path.display().to_string()).collect();
         Ok(Finding::Needed(
             Change::new(format!("send {}, and pull the images that are missing", text::list(&names))),

@@ -1,4 +1,4 @@
-//! A backup's folder: the names of its files, and its record.
+//! A backup's directory: the names of its files, and its record.
 
 use std::path::{Path, PathBuf};
 
@@ -31,10 +31,10 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(RECORD);
+    pub fn read(directory: &Path) -> Result<Self> {
+        let path = directory.join(RECORD);
         let bytes = std::fs::read(&path).map_err(|error| {
-            Fault::io("read", &path, &error).hint(match all_in(folder).last() {
+            Fault::io("read", &path, &error).hint(match all_in(directory).last() {
                 Some((newest, _)) => {
                     format!("pass one of the backups in that directory; the newest is {}", newest.display())
                 }
@@ -56,13 +56,14 @@ impl Record {
     }
 }
 
-/// The backups in a folder, oldest first. Links and hidden drafts are none.
+/// The backups in a directory, oldest first. Links and hidden drafts are none.
 pub fn all_in(dir: &Path) -> Vec<(PathBuf, Record)> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().flatten().filter(|entry| {
         entry.file_type().is_ok_and(|kind| kind.is_dir()) && !entry.file_name().to_string_lossy().starts_with('.')
     });
-    let record =
-        |folder: PathBuf| Some((folder.clone(), Record::parse(&std::fs::read(folder.join(RECORD)).ok()?).ok()?));
+    let record = |directory: PathBuf| {
+        Some((directory.clone(), Record::parse(&std::fs::read(directory.join(RECORD)).ok()?).ok()?))
+    };
     let mut all: Vec<_> = entries.map(|entry| entry.path()).filter_map(record).collect();
     all.sort_by_key(|(_, record)| record.taken);
     all

@@ -1,4 +1,4 @@
-//! What a member's data folder says of it.
+//! What a member's data directory says of it.
 
 use prost::Message;
 

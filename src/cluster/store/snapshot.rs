@@ -93,7 +93,7 @@ fn verify(mut snapshot: impl Read, length: u64) -> std::io::Result<Option<String
 }
 
 impl Snapshot {
-    /// Opens a snapshot file, or a backup's folder.
+    /// Opens a snapshot file, or a backup's directory.
     pub async fn open(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path).map_err(|error| Fault::io("read", path, &error))?;
         if !path.is_dir() {

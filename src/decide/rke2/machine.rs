@@ -77,7 +77,7 @@ impl Machine {
         let text = |name: &str| sections.text(name);
         let word = |name: &str| Some(text(name).to_owned()).filter(|word| !word.is_empty());
         let parsed = |text: &str| yaml::parse("", text).map(|root| root.value()).unwrap_or_default();
-        // config.yaml sorts before the folder, and the last value wins.
+        // config.yaml sorts before the directory, and the last value wins.
         let files = sections.iter().filter(|(name, _)| name.starts_with('/'));
         let config: Value =
             files.filter_map(|(_, text)| parsed(text).as_object().cloned()).flatten().collect::<Fields>().into();

@@ -41,7 +41,7 @@ pub struct Holder {
     pub machine: String,
     /// Tells two processes of one run apart.
     pub session: String,
-    /// Tells two copies of its folder apart.
+    /// Tells two copies of its directory apart.
     pub folder: String,
     #[serde(skip_serializing)]
     pub since: u64,
@@ -128,7 +128,7 @@ impl Locks {
         holder.run == self.me.run || self.is_taking_over(&holder.run)
     }
 
-    /// A process of the same run that works from another copy of its folder.
+    /// A process of the same run that works from another copy of its directory.
     fn is_running_from_a_copy(&self, seen: &LockStatus) -> bool {
         let Holder { run, folder, .. } = &seen.holder;
         *run == self.me.run && seen.is_connected && *folder != self.me.folder && !self.is_taking_over(run)
@@ -311,7 +311,7 @@ impl Locks {
         Ok(())
     }
 
-    /// Leaves the name of a change that runs on no host, by which a copy of the run's folder is known to be out of
+    /// Leaves the name of a change that runs on no host, by which a copy of the run's directory is known to be out of
     /// date.
     pub async fn note_change(&self, permit: &Permit, job: &JobId) {
         let sampled: Vec<String> = self.held.borrow().keys().take(SAMPLED_HOSTS).cloned().collect();

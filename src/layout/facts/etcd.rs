@@ -85,9 +85,9 @@ impl EtcdFacts {
         loopback.unwrap_or(self.client.clone())
     }
 
-    /// The folder of its CA and certificates.
+    /// The directory of its CA and certificates.
     pub fn certificate_dir(&self) -> &str {
-        self.flags.get("trusted-ca-file").and_then(|path| path.rsplit_once('/')).map_or("", |(folder, _)| folder)
+        self.flags.get("trusted-ca-file").and_then(|path| path.rsplit_once('/')).map_or("", |(directory, _)| directory)
     }
 
     /// Its settings, changed so that it joins these members.

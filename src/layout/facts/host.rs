@@ -119,16 +119,16 @@ impl HostFacts {
         of_service.into_iter().chain([&*self.ca]).collect::<Vec<_>>().join("\n")
     }
 
-    /// The folder of the certificates that Kubespray has issued for its member or its API server.
+    /// The directory of the certificates that Kubespray has issued for its member or its API server.
     pub fn service_certificates(&self) -> Option<&str> {
         self.service_member().map(EtcdFacts::certificate_dir).or_else(|| {
             let client = self.api.as_ref()?.flags.get("etcd-certfile")?;
-            etcd_service::certificate_for(client, "").and(client.rsplit_once('/')).map(|(folder, _)| folder)
+            etcd_service::certificate_for(client, "").and(client.rsplit_once('/')).map(|(directory, _)| directory)
         })
     }
 
-    /// The folders that hold the keys of Kubernetes and of etcd.
-    pub fn key_folders(&self) -> Vec<&str> {
+    /// The directories that hold the keys of Kubernetes and of etcd.
+    pub fn key_directories(&self) -> Vec<&str> {
         (!self.ca.is_empty()).then_some(self.layout.pki_dir).into_iter().chain(self.service_certificates()).collect()
     }
 

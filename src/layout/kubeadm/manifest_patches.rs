@@ -26,7 +26,7 @@ const MEMBERSHIP: [&str; 5] = ["name", "initial-cluster", "initial-cluster-state
 /// The flags that name the API server's certificate for etcd, of which Kubespray makes one for each host.
 const ETCD_CLIENT: [&str; 2] = ["etcd-certfile", "etcd-keyfile"];
 /// The system's CAs. kubeadm mounts those of these that the host has.
-pub const SYSTEM_FOLDERS: [&str; 6] = [
+pub const SYSTEM_DIRECTORIES: [&str; 6] = [
     "/etc/ssl/certs",
     "/etc/pki/ca-trust",
     "/etc/pki/tls/certs",
@@ -68,8 +68,8 @@ pub struct NewNodeSettings<'a> {
     pub member_addresses: &'a [String],
     /// The voters' client URLs, if etcd is not kubeadm's.
     pub external_etcd: Option<&'a [String]>,
-    /// Those of the system's folders that it has.
-    pub system_folders: &'a [&'a str],
+    /// Those of the system's directories that it has.
+    pub system_directories: &'a [&'a str],
 }
 
 fn items<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> {
@@ -130,18 +130,19 @@ pub fn adapted(pod: &str, spec: &Value, node: &NewNodeSettings<'_>) -> Value {
     for probe in container.values_mut().filter_map(|probe| probe.pointer_mut("/httpGet/host")) {
         *probe = moved(probe.as_str().unwrap_or_default(), node.address).into();
     }
-    with_system_folders(spec, node.system_folders)
+    with_system_directories(spec, node.system_directories)
 }
 
 /// Another distribution keeps its CAs elsewhere, behind the links in /etc/ssl/certs.
-fn with_system_folders(mut spec: Value, folders: &[&str]) -> Value {
+fn with_system_directories(mut spec: Value, directories: &[&str]) -> Value {
     let mounted: Vec<String> = host_paths(&spec).map(|(path, _)| path.to_owned()).collect();
-    let is_mounted = |folder: &str| mounted.iter().any(|path| Path::new(folder).starts_with(path));
-    for folder in folders.iter().filter(|folder| is_mounted(SYSTEM_FOLDERS[0]) && !is_mounted(folder)) {
-        let name = folder.trim_start_matches('/').replace('/', "-");
+    let is_mounted = |directory: &str| mounted.iter().any(|path| Path::new(directory).starts_with(path));
+    for directory in directories.iter().filter(|directory| is_mounted(SYSTEM_DIRECTORIES[0]) && !is_mounted(directory))
+    {
+        let name = directory.trim_start_matches('/').replace('/', "-");
         let additions = [
-            ("/volumes", json!({"name": name, "hostPath": {"path": folder, "type": "DirectoryOrCreate"}})),
-            ("/containers/0/volumeMounts", json!({"name": name, "mountPath": folder, "readOnly": true})),
+            ("/volumes", json!({"name": name, "hostPath": {"path": directory, "type": "DirectoryOrCreate"}})),
+            ("/containers/0/volumeMounts", json!({"name": name, "mountPath": directory, "readOnly": true})),
         ];
         for (list, item) in additions {
             spec.pointer_mut(list).and_then(Value::as_array_mut).into_iter().for_each(|list| list.push(item.clone()));
@@ -152,7 +153,7 @@ fn with_system_folders(mut spec: Value, folders: &[&str]) -> Value {
 
 /// Older releases of kubeadm mount the whole of /etc/pki.
 pub fn is_systems(path: &str) -> bool {
-    path == "/etc/pki" || SYSTEM_FOLDERS.iter().any(|folder| Path::new(path).starts_with(folder))
+    path == "/etc/pki" || SYSTEM_DIRECTORIES.iter().any(|directory| Path::new(path).starts_with(directory))
 }
 
 /// The host's paths that are mounted for reading only.
@@ -172,8 +173,8 @@ pub fn settings(spec: &Value) -> BTreeSet<String> {
     let images = items(spec, "containers").map(|container| format!("the image {}", text(&container["image"])));
     let variables =
         items(&spec["containers"][0], "env").map(|variable| format!("the variable {}", text(&variable["name"])));
-    let folders = host_paths(spec).map(|(path, _)| path).filter(|path| !is_systems(path));
-    flags.chain(images).chain(variables).chain(folders.map(|path| format!("the mount of {path}"))).collect()
+    let directories = host_paths(spec).map(|(path, _)| path).filter(|path| !is_systems(path));
+    flags.chain(images).chain(variables).chain(directories.map(|path| format!("the mount of {path}"))).collect()
 }
 
 /// Each mounted path of the host, and its `type`.
@@ -197,7 +198,7 @@ pub fn inputs(spec: &Value) -> Vec<&str> {
 /// The paths that a configuration file names in turn, such as an admission plugin's settings or a webhook's
 /// certificates.
 pub fn mentioned_in(path: &str, content: &str) -> Vec<String> {
-    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
     let words = content.split(|c: char| c.is_whitespace() || "\"',{}[]".contains(c)).filter(|word| !word.is_empty());
     let words: Vec<&str> = words.filter(|word| *word != ":").collect();
     let names_a_file = |key: &str| {
@@ -205,7 +206,7 @@ pub fn mentioned_in(path: &str, content: &str) -> Vec<String> {
         ["path", "file", "certificate", "authority", "client-key"].iter().any(|end| key.ends_with(end))
     };
     let named = words.windows(2).filter(|pair| names_a_file(pair[0]) && !pair[1].contains("..")).map(|pair| pair[1]);
-    named.map(|name| if name.starts_with('/') { name.to_owned() } else { format!("{folder}/{name}") }).collect()
+    named.map(|name| if name.starts_with('/') { name.to_owned() } else { format!("{directory}/{name}") }).collect()
 }
 
 /// Whether the join makes this file of the host itself, or brings it anyway.
@@ -235,7 +236,7 @@ mod tests {
                 members: &members,
                 member_addresses: &member_addresses,
                 external_etcd: None,
-                system_folders: &[],
+                system_directories: &[],
             },
         )
     }
@@ -274,8 +275,8 @@ mod tests {
     fn the_joining_nodes_own_ca_directories_are_mounted_too() {
         let certs = json!({"name": "c", "hostPath": {"path": "/etc/ssl/certs"}});
         let donor = json!({"volumes": [certs], "containers": [{"volumeMounts": [{"name": "c", "readOnly": true}]}]});
-        let made = with_system_folders(donor.clone(), &SYSTEM_FOLDERS[..2]);
-        assert_eq!((read_only_mounts(&made), settings(&made)), (SYSTEM_FOLDERS[..2].to_vec(), settings(&donor)));
+        let made = with_system_directories(donor.clone(), &SYSTEM_DIRECTORIES[..2]);
+        assert_eq!((read_only_mounts(&made), settings(&made)), (SYSTEM_DIRECTORIES[..2].to_vec(), settings(&donor)));
     }
 
     #[test]

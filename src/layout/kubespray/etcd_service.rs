@@ -59,10 +59,10 @@ pub fn joining(settings: &str, initial_cluster: &str) -> String {
 
 /// The path of the same certificate or key for another host, if it is one of those that Kubespray makes for each.
 pub fn certificate_for(path: &str, host: &str) -> Option<String> {
-    let (folder, file) = path.rsplit_once('/')?;
+    let (directory, file) = path.rsplit_once('/')?;
     let purpose = file.split_once('-').map(|(start, _)| start).filter(|it| ["member", "admin", "node"].contains(it))?;
     let end = if file.strip_suffix(".pem")?.ends_with("-key") { "-key" } else { "" };
-    Some(format!("{folder}/{purpose}-{host}{end}.pem"))
+    Some(format!("{directory}/{purpose}-{host}{end}.pem"))
 }
 
 /// A member's settings with the successor's name, addresses and certificates.
@@ -108,8 +108,8 @@ impl Service {
     }
 
     /// Where etcd and its tools lie.
-    pub fn folder(&self) -> &str {
-        self.program.rsplit_once('/').map_or("", |(folder, _)| folder)
+    pub fn directory(&self) -> &str {
+        self.program.rsplit_once('/').map_or("", |(directory, _)| directory)
     }
 }
 

@@ -18,7 +18,7 @@ use ansible::Quoted;
 use ansible::names::{self, Kind};
 pub use command::{render_command, secret_in_command};
 use lookup::Lookup;
-use minijinja::value::{Object, ObjectRepr, Serde, ValueKind};
+use minijinja::value::{Kwargs, Object, ObjectRepr, Serde, ValueKind};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use outline::Outline;
 use regex::Regex;
@@ -72,12 +72,24 @@ fn environment(comment_start: &'static str, comment_end: &'static str) -> Enviro
     // It would stand in for a variable of that name.
     environment.remove_global("debug");
     ansible::add_to(&mut environment);
+    environment.add_filter("tojson", sorted_json);
+    environment.add_test("sequence", |value: &Context| value.len().is_some());
     environment.set_formatter(|output, _, value| {
         let text = as_text(value)?;
         traced::note_written(&text);
         Ok(output.write_str(&text)?)
     });
     environment
+}
+
+/// Jinja sorts the keys, and MiniJinja does not.
+fn sorted_json(value: &Context, indent: Option<Context>, keywords: Kwargs) -> Result<Context, minijinja::Error> {
+    if holds_undefined(value) {
+        return Err(ErrorKind::UndefinedError.into());
+    }
+    let mut value = to_value(value);
+    value.sort_all_objects();
+    minijinja::filters::tojson(&context(value), indent, keywords)
 }
 
 fn raw(value: Context) -> Result<Context, minijinja::Error> {

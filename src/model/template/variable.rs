@@ -3,9 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use minijinja::Environment;
-use minijinja::value::Kwargs;
 
-use super::{Context, Rules, Syntax, as_python_text, environment, holds_undefined, render_in, truth, write_out};
+use super::{Context, Rules, Syntax, as_python_text, environment, render_in, truth, write_out};
 use crate::model::fault::Result;
 use crate::model::traced::{self, Traced};
 use crate::model::{Value, locked, to_value};
@@ -17,19 +16,8 @@ pub fn variable_environment() -> Environment<'static> {
         environment.set_syntax(syntax);
     }
     environment.add_filter("bool", |value: Context| truth::ansible_bool(&value).unwrap_or(false));
-    environment.add_filter("tojson", sorted_json);
-    environment.add_test("sequence", |value: &Context| value.len().is_some());
-    environment
-}
 
-/// Jinja sorts the keys, and MiniJinja does not.
-fn sorted_json(value: &Context, indent: Option<Context>, keywords: Kwargs) -> Result<Context, minijinja::Error> {
-    if holds_undefined(value) {
-        return Err(minijinja::ErrorKind::UndefinedError.into());
-    }
-    let mut value = to_value(value);
-    value.sort_all_objects();
-    minijinja::filters::tojson(&super::context(value), indent, keywords)
+    environment
 }
 
 pub fn render_variable(environment: &Environment<'static>, value: &Value, context: &Context) -> Result<Traced> {

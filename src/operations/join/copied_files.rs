@@ -48,10 +48,10 @@ impl CopiedFiles {
         let member_addresses: Vec<_> = others.iter().flat_map(|member| member.addresses()).collect();
         let look = one_liner!(
             r#"for path in $PATHS; do [ ! -e "$path" ] || echo "$path"; done"#,
-            PATHS = manifest_patches::SYSTEM_FOLDERS.join(" ")
+            PATHS = manifest_patches::SYSTEM_DIRECTORIES.join(" ")
         );
         let found = cx.host()?.inspect(look).await?.stdout;
-        let system_folders: Vec<&str> = found.lines().collect();
+        let system_directories: Vec<&str> = found.lines().collect();
         let mut voters = Vec::new();
         for host in membership.healthy_hosts() {
             voters.push(cx.cluster.facts(&host).await?.member(&host)?.client.url());
@@ -63,7 +63,7 @@ impl CopiedFiles {
             address,
             members: &members,
             member_addresses: &member_addresses,
-            system_folders: &system_folders,
+            system_directories: &system_directories,
         };
 
         let mut install = Vec::new();

@@ -11,7 +11,7 @@ use crate::shell::{Script, one_liner};
 const SHARED: [&str; 6] = ["ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key"];
 const SHARED_IF_STACKED: [&str; 2] = ["etcd/ca.crt", "etcd/ca.key"];
 
-/// Each file's name in the PKI folder, and its text.
+/// Each file's name in the PKI directory, and its text.
 pub async fn shared_files(
     cx: &Reader<'_>,
     joining: &JoiningNode,

@@ -126,8 +126,8 @@ fn append(path: &Path, host_key_policy: &HostKeyPolicy, key: &PublicKey) -> Resu
     let key = PublicKey::from(key.key_data().clone()).to_openssh().map_err(|error| Fault::new(error.to_string()))?;
     let is_unfinished = std::fs::read(path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
     let line = format!("{}{name} {key}\n", if is_unfinished { "\n" } else { "" });
-    let folder = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path));
-    folder
+    let directory = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path));
+    directory
         .and_then(|()| std::fs::OpenOptions::new().append(true).create(true).open(path))
         .and_then(|mut file| file.write_all(line.as_bytes()))
         .map_err(|error| Fault::io("write", path, &error))

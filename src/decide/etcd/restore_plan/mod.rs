@@ -335,10 +335,10 @@ fn host_faults(host: &HostName, state: &HostState, needed_bytes: i64) -> Vec<Fau
     let mut faults = Vec::new();
     let mut refuse = |problem: String, hint: &str| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
     if let Some(free) = state.free_bytes.filter(|free| *free < needed_bytes) {
-        let folder = state.facts.etcd_dir();
+        let directory = state.facts.etcd_dir();
         let needed = (needed_bytes >> 20) + 1;
         refuse(
-            format!("has {} MiB of disk free in {folder}, and the restore needs {needed} MiB", free >> 20),
+            format!("has {} MiB of disk free in {directory}, and the restore needs {needed} MiB", free >> 20),
             "free some space there, but do not touch the `member` directory",
         );
     }

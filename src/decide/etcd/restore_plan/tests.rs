@@ -14,8 +14,8 @@ const THREE: &[u64] = &[1, 2, 3];
 const FIVE: &[u64] = &[1, 2, 3, 4, 5];
 
 fn backup() -> Snapshot {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup");
-    futures::executor::block_on(Snapshot::open(folder.as_ref())).unwrap()
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup");
+    futures::executor::block_on(Snapshot::open(directory.as_ref())).unwrap()
 }
 
 /// The plan in a few words, or the refusals.

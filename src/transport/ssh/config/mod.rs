@@ -122,8 +122,8 @@ impl Files {
             if depth >= DEEPEST_INCLUDE {
                 return Err(line.bad("a file that does not include this one"));
             }
-            let folder = if is_users { expand_home("~/.ssh") } else { "/etc/ssh".into() };
-            for pattern in line.words.iter().map(|word| folder.join(expand_home(word))) {
+            let directory = if is_users { expand_home("~/.ssh") } else { "/etc/ssh".into() };
+            for pattern in line.words.iter().map(|word| directory.join(expand_home(word))) {
                 let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
                 for file in glob::glob_with(&pattern.to_string_lossy(), options).into_iter().flatten().flatten() {
                     if file.is_file() {

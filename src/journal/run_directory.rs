@@ -10,13 +10,13 @@ use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 
 #[derive(Clone, Debug)]
-pub struct RunFolder {
+pub struct RunDirectory {
     pub id: String,
     pub path: PathBuf,
 }
 
-impl RunFolder {
-    /// A folder for a new run, not yet on disk.
+impl RunDirectory {
+    /// A directory for a new run, not yet on disk.
     pub fn fresh(state_dir: &Path) -> Self {
         Self::named(state_dir, format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), random_word(4)))
     }
