@@ -116,7 +116,7 @@ steps:
     kubeadm.reset: {}
 
   - id: remove_node
-    name: Delete the Node object
+    name: Delete the Node object and its pods
     kube.remove_node: {node: "{{ node }}", fenced: "{{ fenced }}"}
 
   # A skipped step has no `kube_proxy` output.

@@ -50,6 +50,6 @@ steps:
     kubeadm.reset: {}
 
   - id: remove_node
-    name: Delete the old Node object
+    name: Delete the old Node object and its pods
     hosts: "{{ choice.old }}"
     kube.remove_node: {fenced: "{{ fenced }}"}

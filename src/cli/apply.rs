@@ -92,6 +92,7 @@ async fn apply(arguments: &Arguments, globals: &Globals) -> Outcome {
         let drifted = saved.live_drift(&planned.plan).err();
         planned.plan.refusals.extend(drifted.into_iter().flat_map(Fault::into_list));
     }
+    planned.origin.keeps_failures = arguments.no_rollback;
     show(arguments, &planned, globals)?;
     if arguments.dry_run || planned.plan.done {
         return Ok(Exit::Done);

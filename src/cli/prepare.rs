@@ -142,7 +142,12 @@ impl Invocation {
         let held: Vec<Fault> = held.filter(|fault| !plan.refusals.iter().any(|known| known.repeats(fault))).collect();
         plan.refusals.splice(..0, held);
         plan.done &= plan.refusals.is_empty();
-        let origin = plan::Origin { given: self.given(), files: self.files(connected), cluster: overview };
+        let origin = plan::Origin {
+            given: self.given(),
+            files: self.files(connected),
+            cluster: overview,
+            keeps_failures: false,
+        };
         Planned { frame, cluster, plan, hosts_to_lock, origin, flags: connected.flags(&self.setup()) }
     }
 

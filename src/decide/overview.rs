@@ -156,6 +156,11 @@ impl Overview {
         overview
     }
 
+    /// `version` cannot tell: only kubeadm's clusters have one.
+    pub fn has_api(&self) -> bool {
+        self.version.is_some() || !self.unlisted.is_empty() || self.hosts.values().any(|host| host.node.is_some())
+    }
+
     pub fn sort_hosts(&mut self) {
         let members = self.members.iter().filter_map(|member| member.host.clone());
         self.leader_last = BTreeSet::from_iter(members.chain(self.control_planes.clone())).into_iter().collect();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::overview::Overview;
+use crate::formats::address::Address;
 use crate::model::impact::Impact;
 use crate::model::plan::{Forecast, Plan, PlannedStep, PlannedTask};
 use crate::model::work::quorum;
@@ -20,6 +21,7 @@ pub struct PlanSummary {
     pub endpoint: Option<(StepNumber, String)>,
     /// How many pods leave each host. `None` if that is decided at run time.
     pub evictions: Vec<(String, Option<usize>)>,
+    pub deletions: Vec<StepNumber>,
     pub outages: Vec<Outage>,
     /// The hosts whose API servers restart while another serves.
     pub restarted: BTreeSet<String>,
@@ -37,8 +39,10 @@ pub enum Outage {
     Stopped { from: Option<StepNumber>, until: Option<StepNumber> },
     /// Every API server restarts at once, or etcd loses its quorum meanwhile.
     During(StepNumber),
-    /// The API server that is the endpoint restarts or stops, while others serve.
+    /// The API server that is the endpoint restarts, while others serve.
     OfEndpoint(StepNumber, String),
+    /// It stops, while others serve.
+    EndpointStopped { host: String, from: StepNumber, until: Option<StepNumber> },
 }
 
 /// The cluster between two steps.
@@ -54,10 +58,20 @@ struct Projection<'a> {
 pub fn of(plan: &Plan, cluster: &Overview) -> Option<PlanSummary> {
     let mut projection = Projection::new(cluster);
     let mut has_impact = false;
+    let mut last_disruption: Option<&PlannedStep> = None;
     for (step, number) in plan.numbered_steps().zip(1..) {
         for task in step.tasks.iter().filter(|task| task.may_run()) {
             has_impact |= !matches!(task.impact, Impact::Unknown | Impact::None);
             projection.play(plan, step, number, task);
+        }
+        // The projection takes one step after another, which says nothing of two that run side by side.
+        if step.tasks.iter().any(|task| task.may_run() && projection.is_disrupted_by(task)) {
+            if last_disruption.is_some_and(|earlier| !plan.comes_after(step, earlier)) {
+                projection.note_unknown(number);
+                projection.summary.undisturbed.clear();
+                projection.summary.restarted.clear();
+            }
+            last_disruption = Some(step);
         }
     }
     let tasks = plan.steps.iter().flat_map(|step| &step.tasks);
@@ -69,17 +83,19 @@ pub fn of(plan: &Plan, cluster: &Overview) -> Option<PlanSummary> {
 
 impl<'a> Projection<'a> {
     fn new(cluster: &'a Overview) -> Self {
-        let is_api_up = cluster.version.is_some();
-        let running = cluster.control_planes.iter().filter(|host| is_api_up && !cluster.unreachable.contains(host));
-        let serving: BTreeSet<String> = running.map(ToString::to_string).collect();
+        let is_api_up = cluster.has_api();
         let voters = cluster.members.iter().filter(|member| !member.learner);
+        let down: BTreeSet<String> = voters.clone().filter(|it| !it.healthy).map(|it| it.label().to_owned()).collect();
+        // kubeadm's API server asks only its own host's member.
+        let running = cluster.control_planes.iter().filter(|host| is_api_up && !cluster.unreachable.contains(host));
+        let serving: BTreeSet<String> = running.map(ToString::to_string).filter(|host| !down.contains(host)).collect();
         let summary = PlanSummary {
             members: Some(voters.clone().map(|member| member.label().to_owned()).collect()),
             undisturbed: serving.clone(),
             outages: if is_api_up { Vec::new() } else { vec![Outage::Stopped { from: None, until: None }] },
             ..PlanSummary::default()
         };
-        let down = voters.filter(|member| !member.healthy).map(|member| member.label().to_owned()).collect();
+
         Self { cluster, serving, down, summary }
     }
 
@@ -90,14 +106,20 @@ impl<'a> Projection<'a> {
             Impact::None | Impact::ChoosesData => {}
             Impact::Unknown => self.note_unknown(number),
             Impact::SetsEndpoint(to) if Some(to) == self.endpoint() => {}
-            Impact::SetsEndpoint(to) => self.summary.endpoint = Some((number, to.clone())),
+            Impact::SetsEndpoint(to) => {
+                self.summary.endpoint = Some((number, to.clone()));
+                self.end_endpoint_outage(number);
+            }
+            Impact::DeletesPods if self.summary.deletions.last() == Some(&number) => {}
+            Impact::DeletesPods => self.summary.deletions.push(number),
             Impact::EvictsPods(None) => self.summary.evictions.push((host, None)),
             Impact::EvictsPods(Some(it)) => self.summary.evictions.push((it.node.clone(), Some(it.pods))),
-            Impact::ChangesMembers => self.change_members(number, task),
+            Impact::AddsMember => self.change_members(number, task, &host),
+            Impact::RemovesMember(host) => self.change_members(number, task, host),
             // What follows depends on the host.
             _ if task.host.is_none() => self.note_unknown(number),
             Impact::RestoresEtcd => {
-                self.serving.clone().into_iter().for_each(|other| self.stop_api_server(number, other));
+                self.stop_all_api_servers(number);
                 self.summary.members = Some(vec![host]);
                 self.summary.voters.push((number, 1));
                 self.down.clear();
@@ -105,7 +127,7 @@ impl<'a> Projection<'a> {
             Impact::JoinsControlPlane => {
                 // With external etcd, it gets no member.
                 if task.change().is_none_or(|change| change.voters.is_some()) {
-                    self.change_members(number, task);
+                    self.change_members(number, task, &host);
                 }
                 self.serving.insert(host);
             }
@@ -115,14 +137,16 @@ impl<'a> Projection<'a> {
                 self.pause_member(number, &host, plan.hosts_at_once(step));
                 self.restart_api_server(number, host, plan.hosts_at_once(step));
             }
-            Impact::StopsApiServer => self.stop_api_server(number, host),
-            Impact::StartsApiServer => {
-                if let Some(Outage::Stopped { until, .. }) = self.summary.outages.last_mut() {
-                    until.get_or_insert(number);
-                }
-                self.serving.insert(host);
-            }
+            Impact::StopsControlPlane => self.stop_control_plane(number, host),
+            Impact::StartsControlPlane => self.start_control_plane(number, host),
         }
+    }
+
+    fn is_disrupted_by(&self, task: &PlannedTask) -> bool {
+        let is_control_host = |host: &String| self.is_member(host) || self.serving.contains(host);
+        let interrupts =
+            matches!(task.impact, Impact::RestartsApiServer | Impact::PausesEtcd | Impact::RestartsControlPlane);
+        interrupts && task.host.as_ref().is_some_and(is_control_host)
     }
 
     fn note_unknown(&mut self, number: StepNumber) {
@@ -136,12 +160,17 @@ impl<'a> Projection<'a> {
     }
 
     fn is_endpoint(&self, host: &str) -> bool {
-        let address = self.cluster.hosts.get(host).and_then(|host| host.api.as_ref());
-        address.is_some() && address == self.endpoint()
+        let parse = |text: &String| Address::parse(text).ok();
+        let (Some(seen), Some(endpoint)) = (self.cluster.hosts.get(host), self.endpoint().and_then(parse)) else {
+            return false;
+        };
+        let Some(api) = seen.api.as_ref().and_then(parse) else { return false };
+        let names = [Some(api.host.as_str()), Some(host), seen.node.as_deref()];
+        endpoint.port == api.port && names.contains(&Some(endpoint.host.as_str()))
     }
 
-    fn change_members(&mut self, number: StepNumber, task: &PlannedTask) {
-        let (Some(voters), Some(host)) = (task.change().and_then(|change| change.voters), &task.host) else {
+    fn change_members(&mut self, number: StepNumber, task: &PlannedTask, host: &String) {
+        let Some(voters) = task.change().and_then(|change| change.voters) else {
             self.summary.members = None;
             return;
         };
@@ -166,9 +195,7 @@ impl<'a> Projection<'a> {
     }
 
     fn pause_member(&mut self, number: StepNumber, host: &String, at_once: usize) {
-        let members = self.summary.members.as_deref().unwrap_or_default();
-        let answering = members.len().saturating_sub(self.down.len()).saturating_sub(at_once);
-        if !self.serving.is_empty() && members.contains(host) && answering < quorum(members.len()) {
+        if !self.serving.is_empty() && self.is_member(host) && !self.has_quorum_without(at_once) {
             self.note_outage_during(number);
         }
     }
@@ -193,10 +220,51 @@ impl<'a> Projection<'a> {
             return;
         }
         if self.serving.is_empty() {
-            self.summary.outages.retain(|outage| !matches!(outage, Outage::OfEndpoint(at, _) if *at == number));
+            self.summary
+                .outages
+                .retain(|outage| !matches!(outage, Outage::EndpointStopped { from, .. } if *from == number));
             self.summary.outages.push(Outage::Stopped { from: Some(number), until: None });
         } else if self.is_endpoint(&host) {
-            self.summary.outages.push(Outage::OfEndpoint(number, host));
+            self.summary.outages.push(Outage::EndpointStopped { host, from: number, until: None });
+        }
+    }
+
+    fn has_quorum_without(&self, more: usize) -> bool {
+        let voters = self.summary.members.as_ref().map_or(0, Vec::len);
+        voters.saturating_sub(self.down.len()).saturating_sub(more) >= quorum(voters)
+    }
+
+    fn is_member(&self, host: &String) -> bool {
+        self.summary.members.as_ref().is_some_and(|members| members.contains(host))
+    }
+
+    fn stop_all_api_servers(&mut self, number: StepNumber) {
+        self.serving.clone().into_iter().for_each(|host| self.stop_api_server(number, host));
+    }
+
+    fn stop_control_plane(&mut self, number: StepNumber, host: String) {
+        if self.is_member(&host) && self.down.insert(host.clone()) && !self.has_quorum_without(0) {
+            self.stop_all_api_servers(number);
+        }
+        self.stop_api_server(number, host);
+    }
+
+    fn start_control_plane(&mut self, number: StepNumber, host: String) {
+        self.down.remove(&host);
+        if self.is_endpoint(&host) {
+            self.end_endpoint_outage(number);
+        }
+        if let Some(Outage::Stopped { until, .. }) = self.summary.outages.last_mut() {
+            until.get_or_insert(number);
+        }
+        self.serving.insert(host);
+    }
+
+    fn end_endpoint_outage(&mut self, number: StepNumber) {
+        for outage in &mut self.summary.outages {
+            if let Outage::EndpointStopped { until, .. } = outage {
+                until.get_or_insert(number);
+            }
         }
     }
 }
@@ -231,7 +299,16 @@ mod tests {
         };
         let tasks = hosts.split(' ').map(task).collect();
         let [id, name, action] = ["step"; 3].map(str::to_owned);
-        PlannedStep { id, name, action, effect: Effect::Reversible, needs: Vec::new(), serial, tasks }
+        PlannedStep {
+            id,
+            name,
+            action,
+            effect: Effect::Reversible,
+            needs: Vec::new(),
+            serial,
+            stops_on_failure: false,
+            tasks,
+        }
     }
 
     fn summary(hosts: &str, steps: Vec<PlannedStep>) -> PlanSummary {
@@ -242,8 +319,8 @@ mod tests {
     fn a_replacement_moves_the_endpoint_first_and_leaves_the_api_up() {
         let steps = vec![
             step(Impact::SetsEndpoint("b:6443".into()), "b", None, None),
-            step(Impact::ChangesMembers, "a", None, Some((3, 2))),
-            step(Impact::StopsApiServer, "a", None, None),
+            step(Impact::RemovesMember("a".into()), "b", None, Some((3, 2))),
+            step(Impact::StopsControlPlane, "a", None, None),
             step(Impact::JoinsControlPlane, "d", None, Some((2, 3))),
         ];
         let summary = summary("a b c", steps);
@@ -275,14 +352,35 @@ mod tests {
     #[test]
     fn a_restore_stops_the_api_until_one_server_is_started() {
         let steps = vec![
-            step(Impact::StopsApiServer, "a b c", None, None),
+            step(Impact::StopsControlPlane, "a b c", None, None),
             step(Impact::RestoresEtcd, "b", None, Some((3, 1))),
-            step(Impact::StartsApiServer, "b", None, None),
-            step(Impact::StartsApiServer, "a c", None, None),
+            step(Impact::StartsControlPlane, "b", None, None),
+            step(Impact::StartsControlPlane, "a c", None, None),
         ];
         let summary = summary("a b c", steps);
         assert_eq!(summary.outages, [Outage::Stopped { from: Some(1), until: Some(3) }]);
         assert_eq!(summary.members.unwrap(), ["b"]);
+    }
+
+    #[test]
+    fn stopping_members_stops_the_api_once_quorum_is_lost_and_a_stopped_endpoint_stays_down() {
+        let stop = |hosts| summary("a b c", vec![step(Impact::StopsControlPlane, hosts, None, None)]).outages;
+        assert_eq!(stop("b"), []);
+        assert_eq!(stop("a"), [Outage::EndpointStopped { host: "a".into(), from: 1, until: None }]);
+        assert_eq!(stop("b c"), [Outage::Stopped { from: Some(1), until: None }]);
+    }
+
+    #[test]
+    fn nothing_is_promised_of_restarts_that_run_side_by_side() {
+        let reboot = |host: &str, needs: &[&str]| PlannedStep {
+            id: host.to_owned(),
+            needs: needs.iter().map(ToString::to_string).collect(),
+            ..step(Impact::RestartsControlPlane, host, None, None)
+        };
+        let in_turn = summary("a b c", vec![reboot("b", &[]), reboot("c", &["b"])]);
+        assert_eq!((in_turn.unknown, in_turn.undisturbed.len()), (vec![], 1));
+        let at_once = summary("a b c", vec![reboot("b", &[]), reboot("c", &[])]);
+        assert_eq!((at_once.unknown, at_once.undisturbed.len()), (vec![2], 0));
     }
 
     #[test]

@@ -1,4 +1,5 @@
 //! What a task does to the cluster's service, for the summary that opens a plan.
+//! Journals and saved plans store these names.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,20 +15,25 @@ pub enum Impact {
     ChoosesData,
     /// Its host becomes etcd's only member.
     RestoresEtcd,
-    /// It adds or removes its host's etcd member. `Change::voters` says which.
-    ChangesMembers,
+    /// Its host gets an etcd member.
+    AddsMember,
+    /// The member of this host.
+    RemovesMember(String),
     /// Its host gets an API server, and an etcd member if `Change::voters` says so.
     JoinsControlPlane,
     SetsEndpoint(String),
     /// Without the count if it is not known yet.
     EvictsPods(Option<Evictions>),
+    /// Without regard to disruption budgets.
+    DeletesPods,
     RestartsApiServer,
     /// Its host's etcd member does not answer for a while.
     PausesEtcd,
     /// Both the API server and the etcd member of its host.
     RestartsControlPlane,
-    StopsApiServer,
-    StartsApiServer,
+    /// Its host's etcd member stops too.
+    StopsControlPlane,
+    StartsControlPlane,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

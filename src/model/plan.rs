@@ -67,6 +67,9 @@ pub struct PlannedStep {
     /// How many hosts go at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<usize>,
+    /// Whether its failure stops the run instead of rolling it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stops_on_failure: bool,
     pub tasks: Vec<PlannedTask>,
 }
 
@@ -80,6 +83,9 @@ pub struct PlannedTask {
     pub undo: Option<String>,
     #[serde(default, skip_serializing_if = "Impact::is_unknown")]
     pub impact: Impact,
+    /// The manual follow-up that a task which is decided at run time would leave at present.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     #[serde(flatten)]
     pub forecast: Forecast,
 }
@@ -114,6 +120,29 @@ impl Plan {
         Some(self.numbered_steps().position(|step| step.id == *id)? + 1)
     }
 
+    /// Whether `step` waits for `earlier`. Two uses of one `use` step count as ordered: `hosts_at_once` covers those.
+    pub fn comes_after(&self, step: &PlannedStep, earlier: &PlannedStep) -> bool {
+        let used_by = |id: &'_ str| {
+            id.split_once(']')
+                .and_then(|(outer, _)| outer.split_once('['))
+                .map(|(by, which)| (by.to_owned(), which.to_owned()))
+        };
+        if let (Some((by, which)), Some((earlier_by, earlier_which))) = (used_by(&step.id), used_by(&earlier.id))
+            && by == earlier_by
+            && which != earlier_which
+        {
+            return true;
+        }
+        let mut awaited: BTreeSet<&String> = step.needs.iter().collect();
+        // A step stands after all that it waits for.
+        for other in self.steps.iter().rev() {
+            if awaited.contains(&other.id) {
+                awaited.extend(&other.needs);
+            }
+        }
+        awaited.contains(&earlier.id)
+    }
+
     /// On how many hosts the step may run at once, with the `use` steps around it counted in.
     pub fn hosts_at_once(&self, step: &PlannedStep) -> usize {
         let width = |step: &PlannedStep| {
@@ -145,7 +174,7 @@ pub fn step_title<'a>(id: &'a str, name: &'a str) -> &'a str {
 
 impl PlannedTask {
     pub fn new(host: Option<String>, forecast: Forecast) -> Self {
-        Self { host, item: None, request: None, undo: None, impact: Impact::Unknown, forecast }
+        Self { host, item: None, request: None, undo: None, impact: Impact::Unknown, notes: Vec::new(), forecast }
     }
 
     /// Whether the run has anything left to do for it.
@@ -210,8 +239,9 @@ impl FreeText for Plan {
             for task in &mut step.tasks {
                 task.request.rewrite(edit);
                 task.undo.rewrite(edit);
-                if let Impact::SetsEndpoint(address) = &mut task.impact {
-                    address.rewrite(edit);
+                task.notes.rewrite(edit);
+                if let Impact::SetsEndpoint(text) | Impact::RemovesMember(text) = &mut task.impact {
+                    text.rewrite(edit);
                 }
                 match &mut task.forecast {
                     Forecast::Change(change) => change.rewrite(edit),

@@ -1,7 +1,9 @@
 //! Shows what a command prints while it runs.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
+
+use regex::Regex;
 
 use super::context::{Reader, Writer};
 use crate::model::activity::Activity;
@@ -23,7 +25,15 @@ pub async fn shown(cx: &Reader<'_>, command: &Command, run: impl AsyncFn(&Comman
     let printed = Arc::<std::sync::Mutex<Printed>>::default();
     let command = Command { printed: Some(printed.clone()), ..command.clone() };
     let mut streams = [Stream::default(), Stream::default()];
+    // The data of a Kubernetes Secret is known only once the command has printed all of it.
+    let mut is_held = cx.request.args.as_str().is_some_and(|text| text.to_lowercase().contains("secret"));
     let mut show = |texts: [&str; 2], is_whole: bool| {
+        is_held |= texts.iter().any(|text| may_be_an_object(text));
+        if is_whole {
+            texts.iter().for_each(|text| kubernetes::remember_in_output(text));
+        } else if is_held {
+            return;
+        }
         for (stream, text) in streams.iter_mut().zip(texts) {
             let lines = stream.new_lines(cx.request, text, is_whole);
             if !lines.is_empty() {
@@ -61,12 +71,9 @@ impl Stream {
         if !is_whole && std::mem::replace(&mut self.seen_bytes, text.len()) == text.len() {
             return String::new();
         }
-        if is_whole {
-            kubernetes::remember_in_output(text);
-        }
-        let settled = if is_whole { text } else { before_any_object(whole_lines(text)) };
-        let readable = whole_lines_before_binary(settled);
-        let masked = secrets::redact_output(&request.mask(readable.to_owned()));
+
+        let settled = if is_whole { text } else { whole_lines(text) };
+        let masked = secrets::redact_output(&request.mask(without_binary(settled)));
         let lines: Vec<&str> = if is_whole { &masked } else { whole_lines(&masked) }.lines().collect();
         let new = lines.iter().skip(self.shown_lines).map(|line| format!("{line}\n")).collect();
         self.shown_lines = self.shown_lines.max(lines.len());
@@ -78,15 +85,17 @@ fn whole_lines(text: &str) -> &str {
     text.trim_end_matches(|character| character != '\n')
 }
 
-/// A Secret's `data` comes before its `kind`, so an object waits until the command ends.
-fn before_any_object(text: &str) -> &str {
-    let starts = ["apiVersion", "data:", "Data:", "\"data\"", "Data\""].iter().filter_map(|key| text.find(key));
-    starts.min().map_or(text, |start| whole_lines(&text[..start]))
+/// A Secret's `data` comes before its `kind`.
+fn may_be_an_object(text: &str) -> bool {
+    static KEY: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?m)(?:^[ -]*|["{,] ?)(?:apiVersion|data|stringData)"?:"#).ok());
+    KEY.as_ref().is_none_or(|key| key.is_match(text))
 }
 
 /// Binary data may be a key or a database, in which no secret could be recognised.
-fn whole_lines_before_binary(text: &str) -> &str {
-    text.find('\0').map_or(text, |start| whole_lines(&text[..start]))
+fn without_binary(text: &str) -> String {
+    text.find('\0')
+        .map_or(text.to_owned(), |start| format!("{}[binary output is not shown]\n", whole_lines(&text[..start])))
 }
 
 #[cfg(test)]
@@ -110,8 +119,18 @@ mod tests {
     fn no_part_of_a_secret_is_shown_before_it_can_be_recognised() {
         let key = "a\n-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBg\n-----END PRIVATE KEY-----\nb\nc";
         assert_eq!(streamed(key), ("a\n[redacted]\nb\n".to_owned(), "c\n".to_owned()));
-        let (early, late) = streamed("apiVersion: v1\ndata:\n  value: c3RyZWFtZWQtc2VjcmV0\nkind: Secret\n");
-        assert_eq!((early.as_str(), late.as_str()), ("", "apiVersion: v1\ndata:\n  value: [redacted]\nkind: Secret\n"));
-        assert_eq!(streamed("text\nkey\0bytes\nmore\n"), ("text\n".to_owned(), String::new()));
+        assert_eq!(streamed("text\nkey\0bytes\nmore\n").0, "text\n[binary output is not shown]\n");
+    }
+
+    #[test]
+    fn only_a_key_of_an_object_holds_the_output_back() {
+        for (text, is_held) in [
+            ("apiVersion: v1", true),
+            ("a\n  data:\n", true),
+            (r#"{"data": {"#, true),
+            ("copying metadata: begun", false),
+        ] {
+            assert_eq!(may_be_an_object(text), is_held, "{text}");
+        }
     }
 }

@@ -22,7 +22,7 @@ fn fenced(language: &str, text: &str) -> String {
 }
 
 pub fn plan(plan: &Plan) -> String {
-    let mut out = format!("# Plan for {}\n\n{}\n\n", escaped(&plan.runbook), escaped(&verdict(plan)));
+    let mut out = format!("# Plan for {}\n\n{}\n\n", escaped(&plan.runbook), escaped(&verdict(plan, false)));
     out += &fenced("text", format!("{}\n{}", assignments(&plan.params), facts(plan)).trim_start());
     if !plan.refusals.is_empty() {
         out += &format!(

@@ -50,6 +50,7 @@ fn state(records: &[Record]) -> RunState {
 fn plan(records: &[Record], given: &[&str], view: View) -> String {
     let start = state(records).start;
     let origin = Origin {
+        keeps_failures: false,
         given: given.iter().map(ToString::to_string).collect(),
         files: vec![("Runbook", format!("{} (built in)", start.plan.runbook)), ("Inventory", "inventory.ini".into())],
         cluster: serde_json::from_value(start.cluster).ok(),

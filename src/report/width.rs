@@ -14,10 +14,12 @@ const NARROWEST_TEXT: usize = 30;
 static UNBREAKABLE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let code = "`[^`]*`";
     let flag_and_value = r"\B--?[a-z][a-z-]* \S+";
-    let command = r"\b(?:runbook|ansible-playbook|kubectl|kubeadm|etcdctl|ssh|sudo|rm|chmod) (?:[\w./:=-]+ ){0,3}-.*";
+    let with_a_flag =
+        r"\b(?:runbook|ansible-playbook|kubectl|kubeadm|ssh|sudo|rm|mv|chmod|install|sysctl) (?:[\w./:=-]+ ){0,3}-.*";
+    let command = r"\b(?:etcdctl member|systemctl|timedatectl|modprobe) .*|\S*\$\(.*";
     let command_on_a_run = r"runbook \w+ \d.*";
     let duration = r"\d (?:s|min|h)\b";
-    Regex::new(&[code, flag_and_value, command, command_on_a_run, duration].join("|")).ok()
+    Regex::new(&[code, flag_and_value, with_a_flag, command, command_on_a_run, duration].join("|")).ok()
 });
 
 /// The number of columns. `None` is for a file or a pipe, where a line stays whole so that it can be searched.
@@ -38,7 +40,7 @@ impl Width {
         for (index, line) in text.trim_end().split('\n').enumerate() {
             let start = if index == 0 { label } else { margin };
             let filled = match self.0 {
-                Some(columns) if !line.starts_with([' ', '|', '>']) => fill(start, margin, line, columns),
+                Some(columns) if !line.starts_with([' ', '|', '>', '+', '-']) => fill(start, margin, line, columns),
                 _ => format!("{start}{line}"),
             };
             out += filled.trim_end();
@@ -79,6 +81,9 @@ mod tests {
             "`kubectl get pods --all-namespaces -o wide`",
             "runbook apply replace-master.yaml -i inventory.ini -e old=cp1",
             "runbook abandon 20260101-000000-abcd",
+            "etcdctl member remove 83612cefde31cdbd",
+            "mv -i /etc/kubernetes/manifests/etcd.yaml.bak /root/",
+            "config=$(containerd config dump) && mkdir /etc/containerd",
             "ssh cp1 sudo rm -r /var/lib/etcd/member.before-20260101-000000-abcd",
         ] {
             assert!(narrow.hang("  - ", &format!("When it is back, run: {command}")).contains(command), "{command}");

@@ -61,17 +61,19 @@ fn no_secret_is_shown_in_a_commands_output() {
     sandbox.write("secrets.yaml", "word: Avocet-52-barge");
     sandbox.write("minted", "Curlew-19-sloop\n");
     let data = sandbox.sh("printf Dunlin-64-yawl | base64");
-    // One write holds the comment and the data, so the data has been read by the time that the comment is shown.
-    sandbox.write("object", &format!("# an object\napiVersion: v1\ndata:\n  value: {data}\n"));
+    sandbox.write("object", &format!("apiVersion: v1\ndata:\n  value: {data}\n"));
+    sandbox.write("remark", &format!("using {data}\n"));
+    // In a file, because a command that mentions a Secret shows nothing early.
+    sandbox.write("kind", "kind: Secret\n");
     let given = format!("env: {{WORD: '{{{{ word }}}}'}}, {CHANGING}");
     sandbox.book(&format!(
         "params: {{word: {{secret: true}}}}\nsteps:{}\n- {{hosts: h1, secret: true, run: 'cat @/minted; cat @/minted >&2', {CHANGING}}}{}",
         gated("tell", &given, "echo plain $WORD; echo encoded $(printf %s $WORD | base64); echo told", "echo late $WORD"),
-        gated("get", CHANGING, "cat @/object", "echo kind: Secret"),
+        gated("get", CHANGING, "echo getting", "cat @/object; cat @/remark >&2; sleep 2; cat @/kind"),
     ));
-    let ran = apply_watching(&sandbox, "-v -e @secrets.yaml", &[("tell", "told"), ("get", "# an object")]).exits(0);
+    let ran = apply_watching(&sandbox, "-v -e @secrets.yaml", &[("tell", "told"), ("get", "getting")]).exits(0);
     let told = ["plain [redacted]", "encoded [redacted]", "told", "late [redacted]"];
-    let object = ["# an object", "apiVersion: v1", "data:", "  value: [redacted]", "kind: Secret"];
+    let object = ["getting", "apiVersion: v1", "data:", "  value: [redacted]", "kind: Secret", "using [redacted]"];
     assert_eq!(shown_output(&ran), [&told[..], &object[..]].concat());
     let encoded = sandbox.sh("printf Avocet-52-barge | base64");
     for secret in ["Avocet", encoded.as_str(), "Curlew", "Dunlin", data.as_str()] {

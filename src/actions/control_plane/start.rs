@@ -28,7 +28,7 @@ impl Action for Start {
 
     fn impact(&self) -> Impact {
         let starts_it = self.pods.as_ref().is_none_or(|pods| pods.iter().any(|pod| pod == "kube-apiserver"));
-        if starts_it { Impact::StartsApiServer } else { Impact::None }
+        if starts_it { Impact::StartsControlPlane } else { Impact::None }
     }
 
     async fn inspect(&self, _: &Reader<'_>) -> Result<Finding<Vec<String>>> {

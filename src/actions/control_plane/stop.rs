@@ -56,7 +56,7 @@ impl Action for Stop {
     const NAME: &str = "control_plane.stop";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Reversible;
-    const IMPACT: Impact = Impact::StopsApiServer;
+    const IMPACT: Impact = Impact::StopsControlPlane;
     type Outputs = ();
     type Memo = Before;
 

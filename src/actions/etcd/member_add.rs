@@ -7,7 +7,6 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::decide::etcd::membership::{Membership, initial_cluster, member_at};
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
-use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_health::require_healthy;
@@ -45,7 +44,6 @@ impl Action for AddLearner {
     const NAME: &str = "etcd.member_add";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Reversible;
-    const IMPACT: Impact = Impact::None;
     type Outputs = Outputs;
     type Memo = ();
 

@@ -7,7 +7,6 @@ use crate::actions::{Action, Scope};
 use crate::decide::etcd::membership::member_at;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
-use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_member::promote;
@@ -24,7 +23,6 @@ impl Action for Promote {
     const NAME: &str = "etcd.member_promote";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Irreversible;
-    const IMPACT: Impact = Impact::ChangesMembers;
     type Outputs = ();
     type Memo = Id;
 

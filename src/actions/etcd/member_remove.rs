@@ -48,9 +48,12 @@ impl Action for Remove {
     const NAME: &str = "etcd.member_remove";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Irreversible;
-    const IMPACT: Impact = Impact::ChangesMembers;
     type Outputs = Outputs;
     type Memo = Id;
+
+    fn impact(&self) -> Impact {
+        Impact::RemovesMember(self.host.to_string())
+    }
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Id, Outputs>> {
         let membership = cx.wait(5, async || self.checked_membership(cx).await).await?;

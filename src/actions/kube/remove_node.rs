@@ -60,7 +60,7 @@ impl Action for RemoveNode {
     const NAME: &str = "kube.remove_node";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Irreversible;
-    const IMPACT: Impact = Impact::None;
+    const IMPACT: Impact = Impact::DeletesPods;
     type Outputs = ();
     type Memo = Removal;
 

@@ -37,7 +37,7 @@ impl Action for RestartPods {
     const NAME: &str = "kube.restart_pods";
     const SCOPE: Scope = Scope::Cluster;
     const EFFECT: Effect = Effect::Residue;
-    const IMPACT: Impact = Impact::None;
+    const IMPACT: Impact = Impact::DeletesPods;
     type Outputs = ();
     type Memo = Vec<DaemonPod>;
 

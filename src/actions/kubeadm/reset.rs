@@ -35,7 +35,7 @@ impl Action for Reset {
     const NAME: &str = "kubeadm.reset";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
-    const IMPACT: Impact = Impact::StopsApiServer;
+    const IMPACT: Impact = Impact::StopsControlPlane;
     type Outputs = Outputs;
     /// The endpoint's addresses that are not the host's own, if there are any.
     type Memo = Option<Vec<String>>;

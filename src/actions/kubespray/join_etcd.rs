@@ -77,7 +77,7 @@ impl Action for JoinEtcd {
     const NAME: &str = "kubespray.join_etcd";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Commits;
-    const IMPACT: Impact = Impact::ChangesMembers;
+    const IMPACT: Impact = Impact::AddsMember;
     type Outputs = ();
     type Memo = JoinState;
 

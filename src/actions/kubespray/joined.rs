@@ -46,7 +46,7 @@ impl Action for Joined {
     const NAME: &str = "kubespray.joined";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Residue;
-    const IMPACT: Impact = Impact::ChangesMembers;
+    const IMPACT: Impact = Impact::AddsMember;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

@@ -27,7 +27,7 @@ impl Action for Rejoin {
     const NAME: &str = "restore.rejoin";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
-    const IMPACT: Impact = Impact::ChangesMembers;
+    const IMPACT: Impact = Impact::AddsMember;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

@@ -26,7 +26,8 @@ impl Action for Install {
     const NAME: &str = "upgrade.install";
     const SCOPE: Scope = Scope::Node;
     const EFFECT: Effect = Effect::Irreversible;
-    const IMPACT: Impact = Impact::None;
+    /// A new kubelet may restart the static pods.
+    const IMPACT: Impact = Impact::RestartsControlPlane;
     const IS_INTERNAL: bool = true;
     type Outputs = ();
     type Memo = ();

@@ -18,7 +18,8 @@ pub fn entry(id: String, name: String, step: &Step, needs: Vec<String>, mut task
         entry => entry.map(|entry| entry.impact.clone()).unwrap_or_default(),
     };
     tasks.iter_mut().filter(|task| task.impact.is_unknown()).for_each(|task| task.impact = usual.clone());
-    PlannedStep { id, name, action: step.action().to_owned(), effect, needs, serial: None, tasks }
+    let stops_on_failure = step.work().is_some_and(|work| work.stops_on_failure);
+    PlannedStep { id, name, stops_on_failure, action: step.action().to_owned(), effect, needs, serial: None, tasks }
 }
 
 /// The steps among these that none of the others waits for.

@@ -8,13 +8,12 @@ use crate::engine::world::Inspect;
 use crate::engine::{effect_of, observe};
 use crate::journal::event::TaskResult;
 use crate::model::digest::sha256;
-use crate::model::fault::Result;
 use crate::model::impact::Impact;
 use crate::model::plan::{Forecast, Owner, PlannedTask, WHEN_IS_FALSE};
 use crate::model::request::Request;
 use crate::model::secrets::FreeText;
 use crate::model::work::{Change, Effect, Finding};
-use crate::spec::{RUN, Step, Work};
+use crate::spec::{Call, RUN, Step, Work};
 
 const AFTER_A_CHANGE: &str = "it checks the result of earlier steps";
 
@@ -45,6 +44,7 @@ impl<W: Inspect> Planner<'_, W> {
             item: slot.id.item,
             request: request.map(Request::to_string),
             undo: None,
+            notes: Vec::new(),
             impact: request.map(impact_of).unwrap_or_default(),
             forecast,
         };
@@ -69,9 +69,15 @@ impl<W: Inspect> Planner<'_, W> {
         };
         let rendered = frame.if_known(render);
         if let Some((mut task, result)) = self.unless_skipped(frame, step, slot) {
-            let request = rendered.ok().and_then(Result::ok).filter(|_| result.is_none()).map(|(request, _)| request);
-            task.request = request.as_ref().map(Request::to_string);
-            task.impact = request.as_ref().map(impact_of).unwrap_or_default();
+            match rendered {
+                _ if result.is_some() => {}
+                Ok(Ok((request, undo))) => {
+                    task.request = Some(request.to_string());
+                    task.undo = undo.as_ref().map(Request::to_string);
+                    task.impact = impact_of(&request);
+                }
+                Ok(Err(_)) | Err(_) => task = as_written(work, task),
+            }
             return (task, result);
         }
         let action = work.call.action.clone();
@@ -84,16 +90,7 @@ impl<W: Inspect> Planner<'_, W> {
             Ok(Ok(requests)) => requests,
             Ok(Err(fault)) => return self.certain(slot, None, observe::failed(fault)),
             Err(missing) => {
-                let written = work
-                    .call
-                    .args
-                    .text()
-                    .filter(|_| work.call.action == RUN)
-                    .map(|command| command.trim_end().to_owned());
-                return (
-                    PlannedTask { request: written, ..undecided(slot.id.host.clone(), needs_result_of(&missing)) },
-                    None,
-                );
+                return (as_written(work, undecided(slot.id.host.clone(), needs_result_of(&missing))), None);
             }
         };
         let open = |forecast| {
@@ -115,12 +112,10 @@ impl<W: Inspect> Planner<'_, W> {
                     self.note_hidden(slot, &[Some(&request), undo.as_ref()], &change);
                     open(Forecast::Change(change))
                 }
-                Ok(Finding::Settled(output)) if after_change => later(
-                    std::iter::once(format!("at present, {}", output.summary))
-                        .chain(output.outstanding)
-                        .collect::<Vec<_>>()
-                        .join("\n"),
-                ),
+                Ok(Finding::Settled(output)) if after_change => {
+                    let (task, result) = later(format!("at present, {}", output.summary));
+                    (PlannedTask { notes: output.outstanding, ..task }, result)
+                }
                 Ok(Finding::Settled(output)) => {
                     self.certain(slot, Some(&request), TaskResult::Done { changed: false, output })
                 }
@@ -140,6 +135,12 @@ impl<W: Inspect> Planner<'_, W> {
             hidden.entry(Owner::Step(slot.id.step.clone())).or_default().insert(format!("{} {hash}", slot.id));
         }
     }
+}
+
+/// Shows the command and its undo as the runbook has them, since they cannot be rendered yet.
+fn as_written(work: &Work, task: PlannedTask) -> PlannedTask {
+    let command = |call: &Call| call.args.text().filter(|_| call.action == RUN).map(|text| text.trim_end().to_owned());
+    PlannedTask { request: command(&work.call), undo: work.undo.as_ref().and_then(command), ..task }
 }
 
 fn impact_of(request: &Request) -> Impact {

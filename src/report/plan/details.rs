@@ -99,6 +99,7 @@ fn forecast(step: &PlannedStep, task: &PlannedTask, diff_margin: &str) -> Vec<Li
             command.into_iter().chain(undo).chain([Line::Prose(format!("decided at run time: {reason}"))]).collect()
         }
     };
+    lines.extend(task.notes.iter().map(|note| Line::Prose(format!("note: {note}"))));
     lines.retain(|line| !line.text().trim().is_empty());
     lines
 }

@@ -28,6 +28,8 @@ pub struct Origin {
     /// Each file in use, after what it is for.
     pub files: Vec<(&'static str, String)>,
     pub cluster: Option<Overview>,
+    /// Set by `--no-rollback`.
+    pub keeps_failures: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl Page<'_> {
         }
         sections.push(self.steps(depth));
         sections.push(width.bullets("Manual follow-up", outstanding(self.plan)));
-        let mut closing = verdict(self.plan);
+        let mut closing = verdict(self.plan, self.origin.keeps_failures);
         if depth == Depth::Short {
             closing += &format!("\n{} passed. Add -v to see them, and each step's diff.", self.check_count());
         }
@@ -158,15 +160,20 @@ impl Page<'_> {
         let tasks: Vec<&PlannedTask> = step.tasks.iter().filter(|task| task.may_run()).collect();
         let hosts = Vec::from_iter(tasks.iter().filter_map(|task| task.host.as_ref()).collect::<IndexSet<_>>());
         let mut remarks = if hosts.len() > MOST_HOSTS { text::count(hosts.len(), "host") } else { text::list(&hosts) };
+        let unreachable = self.origin.cluster.iter().flat_map(|cluster| &cluster.unreachable);
+        let is_unreachable = |host: &&String| unreachable.clone().any(|other| other.as_str() == *host);
+        let are_all_unreachable = !hosts.is_empty() && hosts.iter().all(is_unreachable);
         if tasks.is_empty() {
             remarks = "(no change needed)".to_owned();
         } else if step.effect != Effect::ReadOnly && step.action != "pause" && tasks.iter().copied().all(is_undecided) {
-            remarks += " (if needed)";
+            remarks += if are_all_unreachable { " (if reachable)" } else { " (if needed)" };
         }
         let name = console::pad_str(step.title(), name_width, console::Alignment::Left, None);
         let mut out = format!("{number}{name}  {}", remarks.trim()).trim_end().to_owned() + "\n";
         let changes = tasks.iter().filter_map(|task| task.change());
-        for note in changes.flat_map(|change| &change.notes).collect::<IndexSet<_>>() {
+        // The ending tells what is left to do for an unreachable host.
+        let follow_ups = tasks.iter().filter(|_| !are_all_unreachable).flat_map(|task| &task.notes);
+        for note in changes.flat_map(|change| &change.notes).chain(follow_ups).collect::<IndexSet<_>>() {
             out += &self.view.width.hang(&format!("{DETAILS_MARGIN}note: "), note);
         }
         out
@@ -179,7 +186,8 @@ fn is_undecided(task: &PlannedTask) -> bool {
 
 /// Whether the summary tells all that the step does to the cluster. A command is always shown.
 fn is_summarized(step: &PlannedStep) -> bool {
-    step.action != crate::spec::RUN && step.tasks.iter().all(|task| !task.may_run() || !task.impact.is_unknown())
+    step.action != crate::spec::RUN
+        && step.tasks.iter().all(|task| !task.may_run() || !task.impact.is_unknown() && task.undo.is_none())
 }
 
 pub fn assignments(fields: &Fields) -> String {
@@ -209,16 +217,30 @@ pub fn outstanding(plan: &Plan) -> IndexSet<&String> {
     outputs.flat_map(|output| &output.outstanding).collect()
 }
 
-pub fn verdict(plan: &Plan) -> String {
+pub fn verdict(plan: &Plan, keeps_failures: bool) -> String {
     let changing = plan.steps.iter().filter(|step| step.effect.changes() && step.may_act()).count();
-    let steps = text::count(changing, "step");
-    match plan.point_of_no_return.as_ref().and_then(|id| plan.number_of(id)) {
+    match changing {
         _ if plan.done => "Nothing to do: it is already done. Nothing was changed.".to_owned(),
         _ if !plan.refusals.is_empty() => "This cannot go ahead. Nothing was changed.".to_owned(),
-        _ if changing == 0 && plan.steps.iter().any(PlannedStep::may_act) => "No step changes the cluster.".to_owned(),
-        _ if changing == 0 => "No step would change anything.".to_owned(),
-        Some(1) => format!("{steps} may change things. Step 1 is the point of no return."),
-        Some(number) => format!("{steps} may change things. A failure before step {number} is rolled back."),
-        None => format!("{steps} may change things. A failure is rolled back."),
+        0 if plan.steps.iter().any(PlannedStep::may_act) => "No step changes the cluster.".to_owned(),
+        0 => "No step would change anything.".to_owned(),
+        _ => format!("{} may change things. {}", text::count(changing, "step"), on_failure(plan, keeps_failures)),
+    }
+}
+
+fn on_failure(plan: &Plan, keeps_failures: bool) -> String {
+    let last = plan.point_of_no_return.as_ref().and_then(|id| plan.number_of(id));
+    let numbered = plan.numbered_steps().zip(1..).take_while(|(_, number)| Some(*number) != last);
+    let stopping: Vec<usize> = numbered.filter(|(step, _)| step.stops_on_failure).map(|(_, number)| number).collect();
+    let exception = if stopping.is_empty() {
+        String::new()
+    } else {
+        format!(", except in {}, where it stops the run", summary::steps(&stopping))
+    };
+    match last {
+        _ if keeps_failures => "A failure is left in place, because of --no-rollback.".to_owned(),
+        Some(1) => "Step 1 is the point of no return.".to_owned(),
+        Some(number) => format!("A failure before step {number} is rolled back{exception}."),
+        None => format!("A failure is rolled back{exception}."),
     }
 }

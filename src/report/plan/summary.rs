@@ -9,7 +9,8 @@ use crate::model::work::quorum;
 
 /// Enough to tell this cluster from another at a glance.
 pub fn identity(cluster: &Overview) -> String {
-    let mut parts = vec![cluster.version.as_ref().map_or("API down".to_owned(), |it| format!("Kubernetes {it}"))];
+    let without_version = if cluster.has_api() { "Kubernetes" } else { "API down" };
+    let mut parts = vec![cluster.version.as_ref().map_or(without_version.to_owned(), |it| format!("Kubernetes {it}"))];
     if let Some(address) = cluster.server.as_ref().or(cluster.endpoint.as_ref()) {
         parts[0] += &format!(" at {address}");
     }
@@ -79,7 +80,7 @@ fn endpoint(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
     }
 }
 
-fn steps(numbers: &[usize]) -> String {
+pub fn steps(numbers: &[usize]) -> String {
     let numbers: Vec<String> = numbers.iter().map(ToString::to_string).collect();
     format!("{} {}", if numbers.len() == 1 { "step" } else { "steps" }, list(&numbers))
 }
@@ -95,6 +96,10 @@ fn api(summary: &PlanSummary) -> Option<String> {
                 let until = until.map(|step| format!(", until step {step}")).unwrap_or_default();
                 lines.push(format!("DOWN {from}{until}"));
             }
+            Outage::EndpointStopped { host, from, until } => {
+                let until = until.map(|step| format!(", until step {step}")).unwrap_or_default();
+                lines.push(format!("the endpoint is {host}, so it is DOWN from step {from}{until}"));
+            }
             Outage::During(step) => during.push(*step),
             Outage::OfEndpoint(step, host) => of_endpoint.entry(host).or_default().push(*step),
         }
@@ -105,7 +110,8 @@ fn api(summary: &PlanSummary) -> Option<String> {
     for (host, numbers) in of_endpoint {
         lines.push(format!("the endpoint is {host}, so it is DOWN during {}", steps(&numbers)));
     }
-    let is_ever_down = summary.outages.iter().any(|outage| !matches!(outage, Outage::OfEndpoint(..)));
+    let is_ever_down =
+        summary.outages.iter().any(|outage| matches!(outage, Outage::Stopped { .. } | Outage::During(_)));
     if !is_ever_down && !summary.restarted.is_empty() {
         let hosts = Vec::from_iter(&summary.restarted);
         lines.push(format!("restarts on {}, while another API server serves", list(&hosts)));
@@ -113,7 +119,7 @@ fn api(summary: &PlanSummary) -> Option<String> {
     if !is_ever_down && !summary.undisturbed.is_empty() {
         lines.push(format!("stays up on {}", list(&Vec::from_iter(&summary.undisturbed))));
     }
-    if lines.is_empty() && !summary.serving.is_empty() {
+    if lines.is_empty() && summary.unknown.is_empty() && !summary.serving.is_empty() {
         lines.push(format!("stays up, and moves to {}", list(&Vec::from_iter(&summary.serving))));
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
@@ -127,7 +133,12 @@ fn evictions(summary: &PlanSummary) -> String {
     if summary.evictions.iter().any(|(_, pods)| pods.is_none()) {
         parts.push(if parts.is_empty() { "decided at run time" } else { "more may be at run time" }.to_owned());
     }
-    if parts.is_empty() { "none".to_owned() } else { list(&parts) }
+    let evicted = if parts.is_empty() { "none".to_owned() } else { list(&parts) };
+    if summary.deletions.is_empty() {
+        evicted
+    } else {
+        format!("{evicted}; pods are deleted in {}", steps(&summary.deletions))
+    }
 }
 
 fn unknown(summary: &PlanSummary) -> Option<String> {

@@ -76,6 +76,7 @@ async fn plan_and_run(name: &str, case: &Case) -> String {
     let world = CannedWorld::new(case, cluster, &runbook);
     let plan = engine::plan::plan(&world, &new_frame(), Vec::new()).await;
     let origin = super::plan::Origin {
+        keeps_failures: false,
         given: case.params.keys().cloned().collect(),
         files: Vec::new(),
         cluster: Some(serde_json::from_value(cluster.clone()).unwrap()),
