@@ -137,4 +137,6 @@ steps:
 
   - id: credentials
     name: Delete the removed node's keys and kubeconfigs
-    kubeadm.remove_credentials: {host: "{{ node }}", was_worker: "{{ node in cluster.workers }}"}
+    kubeadm.remove_credentials:
+      host: "{{ node }}"
+      was_worker: "{{ node in cluster.workers and not cluster.hosts[node].has_control_plane_label }}"

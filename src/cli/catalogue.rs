@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::exit::{Exit, Outcome};
 use super::options::OutputArgs;
-use crate::actions::catalogue::{CATALOGUE, Entry};
-use crate::engine::{check, effect_of};
-use crate::model::fault::Result;
+use crate::actions::catalogue::{self, CATALOGUE, Entry};
+use crate::engine::{check, whole_effect_of};
+use crate::model::fault::{Fault, Result};
 use crate::report::{reference, terminal};
 use crate::spec::library::{BUILT_IN_PREFIX, built_in_names};
 
@@ -24,6 +24,8 @@ pub struct Show {
 
 #[derive(Args)]
 pub struct Actions {
+    /// Describe only this action
+    name: Option<String>,
     /// Describe only the parts of the built-in procedures, which the text otherwise leaves out
     #[arg(long)]
     internal: bool,
@@ -59,7 +61,7 @@ pub fn show(arguments: &Show) -> Outcome {
                 "name": reference::title(step),
                 "id": step.id,
                 "action": step.action(),
-                "effect": effect_of(step),
+                "effect": whole_effect_of(step),
             })
         };
         let steps: Vec<_> = runbook.steps.iter().map(step).collect();
@@ -79,7 +81,9 @@ pub fn show(arguments: &Show) -> Outcome {
     Ok(Exit::Done)
 }
 
-pub fn actions(arguments: &Actions) -> Exit {
+pub fn actions(arguments: &Actions) -> Outcome {
+    let unknown = |name: &String| Fault::unknown("action", name, CATALOGUE.iter().map(|entry| entry.name));
+    let chosen = arguments.name.as_ref().map(|name| catalogue::find(name).ok_or_else(|| unknown(name))).transpose()?;
     if arguments.output.is_json() {
         let describe = |entry: &Entry| {
             json!({
@@ -91,9 +95,10 @@ pub fn actions(arguments: &Actions) -> Exit {
             })
         };
         let entries = CATALOGUE.iter().filter(|entry| entry.is_internal || !arguments.internal);
+        let entries = entries.filter(|entry| chosen.is_none_or(|chosen| chosen.name == entry.name));
         terminal::json(&entries.map(describe).collect(), true);
     } else {
-        terminal::out(&reference::actions(arguments.internal));
+        terminal::out(chosen.map_or_else(|| reference::actions(arguments.internal), reference::action).trim_start());
     }
-    Exit::Done
+    Ok(Exit::Done)
 }

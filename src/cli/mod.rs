@@ -148,7 +148,7 @@ async fn dispatch(command: Command, globals: &Globals) -> Outcome {
         Command::Inventory(arguments) => inventory::run(&arguments),
         Command::List(output) => catalogue::list(output),
         Command::Show(arguments) => catalogue::show(&arguments),
-        Command::Actions(arguments) => Ok(catalogue::actions(&arguments)),
+        Command::Actions(arguments) => catalogue::actions(&arguments),
         Command::Schema(_) => Ok(editor::schema()),
         Command::Completions(arguments) => Ok(editor::completions(&arguments)),
     }

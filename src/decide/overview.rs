@@ -80,6 +80,9 @@ pub struct HostOverview {
     pub api: Option<String>,
     /// The Node's Ready condition; null if its kubelet is not reporting.
     pub ready: Option<bool>,
+    /// Whether its Node has the control-plane label, which it keeps when a restore leaves it out of etcd.
+    #[serde(default)]
+    pub has_control_plane_label: bool,
 }
 
 /// One host, as it was seen.
@@ -99,6 +102,7 @@ impl ObservedHost<'_> {
             api: facts.and_then(|facts| Some(facts.api.as_ref()?.address.to_string())),
             node: self.node.map(nodes::name_of),
             ready: self.node.and_then(nodes::is_ready),
+            has_control_plane_label: self.node.is_some_and(nodes::is_control_plane),
         }
     }
 

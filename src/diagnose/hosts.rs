@@ -21,8 +21,9 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
                 evidence: fault.message.clone(),
                 next: Next::Person(if probe.is_control && probe.is_unreachable() {
                     format!(
-                        "the host is not an etcd member; remove it from the inventory, or rebuild it and run: runbook \
-                         apply add-control-plane -i INVENTORY -e new={host}"
+                        "the host is not an etcd member. If it is gone for good, remove it from the cluster and the inventory:\n  \
+                         runbook apply remove-node -i INVENTORY -e node={host}\n\
+                         Or rebuild it, and run:\n  runbook apply add-control-plane -i INVENTORY -e new={host}"
                     )
                 } else {
                     fault.hint.clone().unwrap_or("check that host".to_owned())

@@ -44,6 +44,14 @@ pub fn effect_of(step: &Step) -> Effect {
     }
 }
 
+/// The same, but a `use` step has the strongest effect of its inner steps.
+pub fn whole_effect_of(step: &Step) -> Effect {
+    match &step.body {
+        Body::Use { runbook, .. } => runbook.steps.iter().map(whole_effect_of).max().unwrap_or(Effect::ReadOnly),
+        Body::Work(_) | Body::Pause { .. } => effect_of(step),
+    }
+}
+
 /// Whether `test` holds for any step or check, in this runbook or in one that it uses.
 fn any_step(runbook: &Runbook, test: &dyn Fn(&Runbook, &Step) -> bool) -> bool {
     let within = |step: &Step| matches!(&step.body, Body::Use { runbook, .. } if any_step(runbook, test));

@@ -5,8 +5,12 @@ use std::path::PathBuf;
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, candidates: &'a [String]) -> Option<&'a str> {
     let name = name.to_lowercase();
+    // cp2 is another host than cp1, and may be the healthy one.
+    let without_digits = |text: &str| text.to_lowercase().replace(|it: char| it.is_ascii_digit(), "0");
+    let is_sibling = |other: &str| other.to_lowercase() != name && without_digits(other) == without_digits(&name);
     candidates
         .iter()
+        .filter(|candidate| !is_sibling(candidate))
         .map(|candidate| (strsim::damerau_levenshtein(&name, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= (name.chars().count() / 3).max(1))
         .min_by_key(|(distance, _)| *distance)
@@ -145,5 +149,6 @@ mod tests {
         let known = ["hosts".to_owned(), "needs".to_owned()];
         assert_eq!(nearest("hsots", &known), Some("hosts"));
         assert_eq!(nearest("banana", &known), None);
+        assert_eq!(nearest("cp1", &["cp2".to_owned()]), None);
     }
 }

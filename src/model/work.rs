@@ -12,8 +12,8 @@ pub const SECRET_CHANGES: &str = "a secret value changes";
 
 const NEEDS_VERIFYING: &str = "needs_verifying";
 
-/// What a step does to the world, which decides how it is planned and rolled back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What a step does to the world, which decides how it is planned and rolled back. The mildest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     ReadOnly,

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::actions::arguments::{Argument, arguments};
 use crate::actions::catalogue::{CATALOGUE, Entry};
-use crate::engine::effect_of;
+use crate::engine::whole_effect_of;
 use crate::model::Value;
 use crate::model::work::Effect;
 use crate::model::yaml::Node;
@@ -47,7 +47,8 @@ pub fn runbook(runbook: &Runbook) -> String {
         });
         format!("{name} ({}, {default}): {}", param.kind.name(), param.description)
     });
-    let steps = runbook.steps.iter().map(|step| format!("{}: {} [{}]", step.id, title(step), effect(effect_of(step))));
+    let steps =
+        runbook.steps.iter().map(|step| format!("{}: {} [{}]", step.id, title(step), effect(whole_effect_of(step))));
     let sections = [
         super::bullets("\nParameters", params),
         super::bullets("\nPreconditions", runbook.preconditions.iter().map(title)),
@@ -60,7 +61,7 @@ fn prose(schema: &Value) -> String {
     schema["description"].as_str().unwrap_or_default().replace('\n', " ")
 }
 
-fn action(entry: &Entry) -> String {
+pub fn action(entry: &Entry) -> String {
     let needs = if entry.scope.needs_hosts() { "; needs `hosts`" } else { "" };
     let heading = format!("\n## {}\n\n{} ({}{needs})\n", entry.name, prose(&entry.schema), effect(entry.effect));
     let argument_row = |argument: &Argument<'_>| {

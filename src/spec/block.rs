@@ -11,7 +11,8 @@ const REFUSED: [(&str, &str); 7] = [
     (
         "serial",
         "to take each host through all the steps in turn, move them into a runbook and `use` it with `hosts` and \
-         `serial`; to limit one step, put `serial` on that step",
+         `serial`, passing each host as a parameter: `with: {node: \"{{ inventory_hostname }}\"}`; \
+         to limit one step, put `serial` on that step",
     ),
     ("for_each", "move the steps into a runbook, and `use` it with `for_each`"),
     ("id", "give ids to its steps; to wait for the block, name its last step in `needs`"),

@@ -21,6 +21,8 @@ fn the_action_references_are_current() {
     let listed = runbook("actions --output json").exits(0).json();
     let find = |name: &str| listed.as_array().unwrap().iter().find(|action| action["name"] == name).unwrap();
     assert_eq!(find("restore.choose")["internal"], true);
+    assert!(runbook("actions kube.drain").exits(0).stdout.starts_with("## kube.drain\n"));
+    runbook("show replace-master").exits(0).says(&["reset the old node [cannot be undone]"]);
     assert_eq!(find("etcd.health")["outputs"]["properties"]["voters"]["type"], "integer");
 }
 
@@ -50,11 +52,13 @@ fn the_two_example_inventories_say_the_same() {
 
 #[test]
 fn the_guides_examples_are_valid() {
-    let guide = std::fs::read_to_string(project("docs/writing-runbooks.md")).unwrap();
+    let guide =
+        ["docs/writing-runbooks.md", "README.md"].map(|page| std::fs::read_to_string(project(page)).unwrap()).concat();
     let directory = tempfile::TempDir::new().unwrap();
+    std::fs::write(directory.path().join("motd.j2"), "{{ message }}\n").unwrap();
     let examples: Vec<&str> =
         guide.split("```").filter_map(|block| block.strip_prefix("yaml\nversion: 1\nname: ")).collect();
-    assert_eq!(examples.len(), 4);
+    assert_eq!(examples.len(), 5);
     for example in examples {
         let path = directory.path().join(format!("{}.yaml", example.lines().next().unwrap()));
         std::fs::write(&path, format!("version: 1\nname: {example}")).unwrap();

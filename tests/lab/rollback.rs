@@ -95,7 +95,8 @@ fn fail_recovery(layout: &Layout) {
     power("start", &dead);
     eventually("the old majority takes writes", 120, || lab(&["etcd", dead[0], "put", "old", "world"]).code == Some(0));
     for host in dead.iter().filter(|host| layout.control_planes.contains(host)) {
-        eventually("its pods run", 120, || sh(host, "pgrep '^kube-(api|controller|scheduler|proxy)' | wc -l") == "4");
+        // kubelet 1.20.3 is slow to start static pods while it cannot read its Node.
+        eventually("its pods run", 420, || sh(host, "pgrep '^kube-(api|controller|scheduler|proxy)' | wc -l") == "4");
         let taints = || kubectl("cp2", &format!("get node {host} -o jsonpath={{.spec.taints}}"));
         eventually("the restored cluster misses it", 180, || taints().contains("NoExecute"));
     }

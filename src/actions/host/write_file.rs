@@ -219,7 +219,8 @@ impl Action for WriteFile {
 impl Reversible for WriteFile {
     async fn undo(&self, cx: &Writer<'_>, target: &Target) -> Result<Output> {
         let kept = cx.change(&format!("restoring {}", self.path), self.undo_script(target)).await?;
-        let output = undone(cx, target.running.as_ref(), format!("restored {}", self.path)).await?;
+        let verb = if target.existed { "restored" } else { "removed" };
+        let output = undone(cx, target.running.as_ref(), format!("{verb} {}", self.path)).await?;
         let host = &cx.host()?.name;
         Ok(output.leaving((!kept.is_empty()).then(|| {
             format!(

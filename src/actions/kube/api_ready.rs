@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Query, Scope};
-use crate::model::fault::Result;
+use crate::cluster::collect::static_pod;
+use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -43,6 +44,17 @@ async fn require_ready(cx: &Reader<'_>, server: ApiServer) -> Result<HostName> {
     ready.map(|()| server.host)
 }
 
+/// A server that crashes at its start counts as running for a moment, so its log has the cause.
+async fn with_last_error(cx: &Reader<'_>, host: &HostName, mut fault: Fault) -> Fault {
+    match static_pod::read_if_changed(cx.cluster, host, API_SERVER).await {
+        Ok(Some(pod)) if fault.kind != FaultKind::LinkLost && !pod.last_error.is_empty() => {
+            fault.message += &format!("; the last error of {API_SERVER}: {}", pod.last_error);
+            fault.hint(format!("read its log under /var/log/pods on {host}"))
+        }
+        _ => fault,
+    }
+}
+
 impl Query for ApiReady {
     const NAME: &str = "kube.api_ready";
     const SCOPE: Scope = Scope::Cluster;
@@ -51,7 +63,9 @@ impl Query for ApiReady {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let chosen = self.chosen_host(cx).await;
         for host in running::await_changed(cx, API_SERVER, chosen.as_ref()).await? {
-            cx.wait(120, async || require_ready(cx, cx.cluster.api_on(&host).await?).await).await?;
+            if let Err(fault) = cx.wait(120, async || require_ready(cx, cx.cluster.api_on(&host).await?).await).await {
+                return Err(with_last_error(cx, &host, fault).await);
+            }
         }
         let look = async || match &chosen {
             Some(host) => require_ready(cx, cx.cluster.api_on(host).await?).await,

@@ -45,7 +45,7 @@ impl RemoveCredentials {
             "the keys of the CAs, which can issue any certificate; sa.key, which signs service account tokens; \
              admin.conf; its certificates for etcd; and, if it ran an etcd member, etcd's data with every Secret"
         };
-        Output::new(format!("{host} is unreachable")).leaving([format!(
+        Output::new(format!("{host} is unreachable, so nothing is deleted there")).leaving([format!(
             "The credentials on {host} stay valid, because Kubernetes cannot revoke a certificate. The host has \
              {held}. Wipe its disk or, if it comes back, run:\n  runbook apply remove-node -i INVENTORY -e node={}",
             quote(host)

@@ -165,7 +165,8 @@ impl Page<'_> {
         let are_all_unreachable = !hosts.is_empty() && hosts.iter().all(is_unreachable);
         if tasks.is_empty() {
             remarks = "(no change needed)".to_owned();
-        } else if step.effect != Effect::ReadOnly && step.action != "pause" && tasks.iter().copied().all(is_undecided) {
+        } else if step.effect != Effect::ReadOnly && step.action != "pause" && tasks.iter().copied().all(may_do_nothing)
+        {
             remarks += if are_all_unreachable { " (if reachable)" } else { " (if needed)" };
         }
         let name = console::pad_str(step.title(), name_width, console::Alignment::Left, None);
@@ -182,6 +183,11 @@ impl Page<'_> {
 
 fn is_undecided(task: &PlannedTask) -> bool {
     matches!(task.forecast, Forecast::DecidedAtRunTime { .. })
+}
+
+/// A task on a known host that only waits for its arguments will run.
+fn may_do_nothing(task: &PlannedTask) -> bool {
+    is_undecided(task) && (task.request.is_some() || task.host.is_none())
 }
 
 /// Whether the summary tells all that the step does to the cluster. A command is always shown.

@@ -68,7 +68,9 @@ fn quorums(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
     let now = if has_quorum { needed(voters.len()) } else { "lost".to_owned() };
     let later = summary.voters.iter().map(|(step, voters)| format!(" -> {} at step {step}", needed(*voters)));
     let rest = if summary.members.is_none() { " -> decided at run time" } else { "" };
-    Some(now + &later.collect::<String>() + rest)
+    let is_fragile = summary.members.as_ref().is_some_and(|members| members.len() < 3);
+    let warning = if is_fragile { "\nafterwards, no member may fail" } else { "" };
+    Some(now + &later.collect::<String>() + rest + warning)
 }
 
 fn endpoint(summary: &PlanSummary, cluster: &Overview) -> Option<String> {
