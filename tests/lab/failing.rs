@@ -44,7 +44,13 @@ pub fn cluster_state(cluster: &Lab, via: &str, hosts: &[&str]) -> String {
         taints().matches("node.kubernetes.io/unschedulable").count()
             == items(via, "nodes").iter().filter(|node| is_cordoned(node)).count()
     });
-    format!("{on_hosts}{}{}", taints(), state_of(via, &[], &cluster.inventory()))
+    // kubelet 1.20 reports NotReady for some seconds after any restart.
+    let mut settled = String::new();
+    eventually("no node is NotReady", 60, || {
+        settled = taints();
+        !settled.contains("node.kubernetes.io/not-ready")
+    });
+    format!("{on_hosts}{settled}{}", state_of(via, &[], &cluster.inventory()))
 }
 
 /// The ids of the steps that would run before the point of no return, as the plan has them.
