@@ -177,6 +177,11 @@ impl PlannedTask {
         Self { host, item: None, request: None, undo: None, impact: Impact::Unknown, notes: Vec::new(), forecast }
     }
 
+    /// Whether its `when` is false.
+    pub fn is_idle(&self) -> bool {
+        matches!(&self.forecast, Forecast::Skipped { reason } if reason == WHEN_IS_FALSE)
+    }
+
     /// Whether the run has anything left to do for it.
     pub fn may_run(&self) -> bool {
         matches!(self.forecast, Forecast::Change(_) | Forecast::DecidedAtRunTime { .. })
@@ -216,7 +221,7 @@ impl PlannedStep {
 
     /// Whether it has no host or item that its condition holds for.
     pub fn is_idle(&self) -> bool {
-        self.tasks.iter().all(|task| matches!(&task.forecast, Forecast::Skipped { reason } if reason == WHEN_IS_FALSE))
+        self.tasks.iter().all(PlannedTask::is_idle)
     }
 
     /// Whether the step will, or might, write anything.

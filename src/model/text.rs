@@ -76,6 +76,11 @@ pub fn table(rows: &[Vec<String>]) -> String {
     rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned() + "\n").collect()
 }
 
+/// The text without a last line that has no line end yet.
+pub fn whole_lines(text: &str) -> &str {
+    text.trim_end_matches(|character| character != '\n')
+}
+
 pub fn last_lines(text: &str, most: usize) -> String {
     let lines: Vec<&str> = text.trim_end().lines().collect();
     lines[lines.len().saturating_sub(most)..].join("\n")

@@ -11,6 +11,7 @@ use crate::model::fault::Result;
 use crate::model::locked;
 use crate::model::request::Request;
 use crate::model::secrets::{self, kubernetes};
+use crate::model::text::whole_lines;
 use crate::shell::Script;
 use crate::transport::host::Command;
 use crate::transport::ssh::shell::{Exit, Printed};
@@ -79,10 +80,6 @@ impl Stream {
         self.shown_lines = self.shown_lines.max(lines.len());
         new
     }
-}
-
-fn whole_lines(text: &str) -> &str {
-    text.trim_end_matches(|character| character != '\n')
 }
 
 /// A Secret's `data` comes before its `kind`.

@@ -1,7 +1,5 @@
 //! A run's events as the lines that the operator reads while it goes on.
 
-use std::collections::HashSet;
-
 use super::{View, duration};
 use crate::journal::event::{Event, TaskResult, Unwind};
 use crate::model::plan::{Forecast, Plan, PlannedStep, WHEN_IS_FALSE, step_title};
@@ -16,8 +14,6 @@ pub struct RunLog {
     plan: Plan,
     /// The step whose title is the last on the screen. Its tasks' lines need not name it.
     current: Option<String>,
-    /// The read-only steps that planning has carried out, and shown.
-    readings: HashSet<String>,
 }
 
 impl RunLog {
@@ -26,7 +22,6 @@ impl RunLog {
     }
 
     pub fn follow(&mut self, plan: &Plan) {
-        self.readings = plan.steps.iter().filter(|step| step.is_reading()).map(|step| step.id.clone()).collect();
         self.plan = plan.clone();
     }
 
@@ -109,7 +104,7 @@ impl RunLog {
             TaskResult::Failed { .. } => true,
             TaskResult::Done { .. } if step.is_some_and(PlannedStep::is_group) => false,
             _ if self.view.verbose => true,
-            TaskResult::Done { .. } => !self.readings.contains(&task.step),
+            TaskResult::Done { .. } => !step.is_some_and(PlannedStep::is_reading),
             TaskResult::Skipped { output } if output.summary == WHEN_IS_FALSE => {
                 step.is_some_and(|step| step.is_numbered() && !was_skipped(step))
             }

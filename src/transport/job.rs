@@ -10,6 +10,7 @@ use crate::model::digest::sha256;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::request::TaskId;
 use crate::model::shell::{quote, with_variables};
+use crate::model::text::whole_lines;
 use crate::model::{locked, to_value};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
@@ -88,10 +89,9 @@ impl Host {
             let [out, err] = [stdout, stderr].map(|bytes| bytes.iter().filter(|byte| **byte == b'\n').count() + 1);
             let code = format!("job_tail stdout {out}; job_tail stderr {err} >&2");
             if let Ok(Some(new)) = self.job_exchange(id, command, &code, false).await {
-                let whole_lines = |text: &str| text.trim_end_matches(|it| it != '\n').as_bytes().to_vec();
                 let mut printed = locked(printed);
-                printed.stdout.extend(whole_lines(&new.stdout));
-                printed.stderr.extend(whole_lines(&new.stderr));
+                printed.stdout.extend(whole_lines(&new.stdout).as_bytes());
+                printed.stderr.extend(whole_lines(&new.stderr).as_bytes());
             }
         }
         std::future::pending().await

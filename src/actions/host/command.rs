@@ -4,6 +4,7 @@ use super::user;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::secrets::{self, kubernetes};
+use crate::model::text::whole_lines;
 use crate::model::work::Output;
 use crate::model::{Value, shell};
 use crate::operations::context::{Reader, Writer, require};
@@ -65,7 +66,7 @@ pub fn output(exit: Exit) -> Output {
     let trimmed = |text: &str| {
         if text.contains('\0') && text.contains(char::REPLACEMENT_CHARACTER) {
             let readable = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
-            format!("{}{BINARY_MARK}", readable.trim_end_matches(|it| it != '\n'))
+            format!("{}{BINARY_MARK}", whole_lines(readable))
         } else {
             text.trim_end_matches(['\n', '\r']).to_owned()
         }

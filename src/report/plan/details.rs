@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::model::Value;
-use crate::model::plan::{Forecast, PlannedStep, PlannedTask, WHEN_IS_FALSE};
+use crate::model::plan::{Forecast, PlannedStep, PlannedTask};
 use crate::model::text::{self, indent};
 use crate::model::work::{Change, Effect};
 use crate::report::width::Width;
@@ -43,13 +43,11 @@ pub struct Details<'a> {
 impl Details<'_> {
     /// The step's tasks. Hosts that would do the same share their lines.
     pub fn of(self, step: &PlannedStep) -> String {
-        let is_skipped =
-            |task: &PlannedTask| matches!(&task.forecast, Forecast::Skipped { reason } if reason == WHEN_IS_FALSE);
         if step.is_idle() {
             return String::new();
         }
         let mut alike = IndexMap::<Vec<Line>, Vec<&String>>::new();
-        for task in step.tasks.iter().filter(|task| !(self.hides_skipped && is_skipped(task))) {
+        for task in step.tasks.iter().filter(|task| !(self.hides_skipped && task.is_idle())) {
             alike.entry(forecast(step, task, self.diff_margin)).or_default().extend(&task.host);
         }
         let mut out = String::new();

@@ -56,10 +56,13 @@ pub fn text(plan: &Plan, origin: &Origin, view: View) -> String {
     if view.verbose {
         return page.text(Depth::Verbose);
     }
+    if page.summary.is_empty() {
+        return page.text(Depth::Full);
+    }
     // Lines are counted unwrapped, so that a plan says the same on every terminal.
     let unwrapped = Page { view: View::default(), summary: page.summary.clone(), ..page };
     let is_long = unwrapped.text(Depth::Full).lines().count() > SCREEN_LINES;
-    page.text(if is_long && !page.summary.is_empty() { Depth::Short } else { Depth::Full })
+    page.text(if is_long { Depth::Short } else { Depth::Full })
 }
 
 impl Page<'_> {
