@@ -71,7 +71,6 @@ fn with_some_api_ready(hosts: &[&str], work: impl FnOnce()) {
 
 /// The first node is rebuilt at its old address, and cluster-info holds a foreign CA.
 fn replay_the_incident(cluster: &Lab) {
-    assert_eq!(etcdctl("cp2", "endpoint status")[0]["Status"]["version"], "3.4.13");
     let (before, etcd_ca) = (Before::note("cp2", "cp1"), sh("cp2", "cat /etc/ssl/etcd/ssl/ca.pem"));
     let foreign = sh("cp2", "base64 -w0 /etc/kubernetes/ssl/front-proxy-ca.crt");
     let (edit, public) = (format!("s|authority-data: .*|authority-data: {foreign}|"), "kubectl -n kube-public");

@@ -157,7 +157,11 @@ fn check_members(plans: &mut Plans<'_>) {
     plans.expect("promotions that are not stored", &[ACCEPT], 3, &["the database on cp1, which has the voter"]);
     restore_by_hand(plans.cluster, "/opt/judge/etcdutl", "sound");
     plans.expect("a restore by 3.5", &[ACCEPT], 0, &[]);
-    restore_by_hand(plans.cluster, "/opt/etcd-3.4/etcdctl", "haunted");
+    let old_etcdctl = format!("{}/etcdctl", lab(&["download", "etcd", "3.4.13"]).exits(0).stdout.trim());
+    for host in CONTROL_PLANES {
+        std::fs::copy(&old_etcdctl, plans.cluster.dir.join(format!("hosts/{host}/rootfs/opt/etcdctl-3.4"))).unwrap();
+    }
+    restore_by_hand(plans.cluster, "/opt/etcdctl-3.4", "haunted");
     let fix = "s|lab.test/etcd:3.5.21-0|lab.test/etcd:3.5.26-0|";
     plans.expect("a restore by 3.4", &[ACCEPT], 3, &["the database on cp3, which has the zombie member", fix]);
 }
@@ -165,7 +169,7 @@ fn check_members(plans: &mut Plans<'_>) {
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_an_upgrade_that_would_lose_edits_or_data_is_refused() {
-    let cluster = Lab::up("upgrade");
+    let cluster = Lab::up("upgrade-pinned");
     let mut plans = Plans { cluster: &cluster, wrong: Vec::new() };
     install_coredns();
     plans.expect("a stock cluster", &[], 0, &["cp1 has 0 hand edits"]);

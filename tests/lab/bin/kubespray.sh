@@ -33,10 +33,12 @@ copy_certificates() {
 
 # install_member HOST NAME STATE INITIAL_CLUSTER
 install_member() {
-  local name=$1 fill=(sed -e "s/@HOST@/$1/; s/@NAME@/$2/; s/@STATE@/$3/; s|@CLUSTER@|$4|; s/@ADDRESS@/$(address "$1")/")
+  local name=$1 fill=(sed -e "s/@HOST@/$1/; s/@NAME@/$2/; s/@STATE@/$3/; s|@CLUSTER@|$4|; s/@ADDRESS@/$(address "$1")/"
+    -e "s/@ETCD@/$etcd_version-0/")
   "${fill[@]}" "$here/../kubespray/etcd.env" | on "$name" sh -c 'cat > /etc/etcd.env'
   "${fill[@]}" "$here/../kubespray/etcd-$engine.service" | on "$name" sh -c 'cat > /etc/systemd/system/etcd.service'
-  on "$name" sh -ec 'install /opt/etcd-3.4/etcd* /usr/local/bin/; install -d -m 700 /var/lib/etcd'
+  (cd "$(download etcd "$etcd_version")" && tar -cf - etcd*) |
+    on "$name" sh -ec 'tar -C /usr/local/bin -xf -; install -d -m 700 /var/lib/etcd'
   [ "$engine" != docker ] || "${fill[@]}" "$here/../kubespray/etcd-docker" | on "$name" sh -c 'cat > /usr/local/bin/etcd'
   on "$name" sh -ec 'systemctl daemon-reload; systemctl -q enable etcd; systemctl start --no-block etcd'
 }
@@ -62,7 +64,7 @@ link_pki() { on "$1" sh -ec 'mkdir -p /etc/kubernetes/ssl; ln -s /etc/kubernetes
 # Turns the kubeadm configuration on standard input into Kubespray's.
 with_external_etcd() {
   local node=$ssl/node-${control_planes[0]}
-  sed -e '/^etcd:/d' -e "/^kind: ClusterConfiguration/a certificatesDir: /etc/kubernetes/ssl\\
+  sed "/^kind: ClusterConfiguration/a certificatesDir: /etc/kubernetes/ssl\\
 apiServer: {certSANs: [localhost, 127.0.0.1]}\\
 etcd: {external: {endpoints: [$(urls 2379 "${members[@]}" | sed 's/[^,]\+/"&"/g')], caFile: $ssl/ca.pem, certFile: $node.pem, keyFile: $node-key.pem}}"
 }
@@ -105,7 +107,8 @@ finish_as_kubespray() {
 provision() {
   local name=$1 via=$2 cluster key join
   members=("$name") control_planes=()
-  ! on "$via" sh -c 'command -v docker' > /dev/null || engine=docker
+  ! on "$via" systemctl -q is-enabled docker || engine=docker
+  etcd_version=$(etcd "$via" endpoint status -w json | jq -r '.[0].Status.version')
   issue_certificates "$via" "$name"
   copy_certificates "$via" "$name"
   within 60 etcd "$via" member add "$3" --peer-urls "$(urls 2380 "$name")"
