@@ -77,6 +77,12 @@ steps:
         name: Save an etcd snapshot
         etcd.snapshot: {without: ["{{ node }}"]}
 
+      - id: ca_key
+        name: Copy the key of etcd's CA to a member that stays
+        hosts: "{{ steps.places.needs_ca_key }}"
+        allow_empty: true
+        etcd.copy_ca_key: {}
+
       - id: clients
         name: Point all clients away from the node
         use: parts/repoint-clients

@@ -42,6 +42,19 @@ steps:
       message: etcd has no leader, but no control-plane certificate has expired
       hint: run `runbook status`; to restart all control-plane pods at once anyway, add -e accept_downtime=true
 
+  - name: Renew the certificates of an external etcd
+    when: steps.survey.etcd_hosts | length > 0
+    block:
+      - id: renew_etcd
+        name: Renew the certificates that etcd's CA has issued
+        hosts: "{{ steps.survey.etcd_hosts + control_planes }}"
+        certificates.external_etcd: {}
+
+      - id: etcd_served
+        name: Verify that etcd serves the new certificates
+        hosts: "{{ steps.survey.etcd_hosts }}"
+        certificates.served: {}
+
   - id: renew
     name: Renew the control-plane certificates
     hosts: "{{ control_planes }}"

@@ -14,6 +14,12 @@ steps:
     hosts: "{{ new }}"
     kubespray.join_etcd: {name: "{{ places.services[new] }}", replacing: "{{ leaving }}"}
 
+  - id: etcd_host
+    name: Start etcd on {{ new }} and add it as a member
+    when: new in places.etcd_hosts
+    hosts: "{{ new }}"
+    etcd.join_host: {replacing: "{{ leaving }}"}
+
   - id: join
     name: Join {{ new }} as a control-plane node
     when: new in places.api_servers

@@ -26,8 +26,8 @@ steps:
 
   - id: configuration
     name: Add the new etcd member to kubeadm-config
-    when: places.services | length > 0
-    kubeadm.repoint_cluster: {to: "{{ endpoint }}", from: "{{ gone }}", members: "{{ places.services }}"}
+    when: places.services | length + places.etcd_hosts | length > 0
+    kubeadm.repoint_cluster: {to: "{{ endpoint }}", from: "{{ gone }}", members: "{{ places.members }}"}
     irreversible: true
 
   - id: loopback

@@ -16,6 +16,18 @@ steps:
     allow_empty: true
     kubeadm.prepare: {replacing: "{{ leaving }}"}
 
+  - id: ca_key
+    name: Copy the key of etcd's CA to a member that stays
+    hosts: "{{ places.needs_ca_key }}"
+    allow_empty: true
+    etcd.copy_ca_key: {}
+
+  - id: etcd_host
+    name: Copy kubelet's settings from another etcd host
+    hosts: "{{ places.etcd_hosts }}"
+    allow_empty: true
+    etcd.prepare_host: {replacing: "{{ leaving }}"}
+
   - id: fence
     name: Unblock the new node in etcd's firewall
     hosts: "{{ (cluster.fencing + new) | unique | list if cluster.fencing else [] }}"

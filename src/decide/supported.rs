@@ -28,10 +28,9 @@ pub fn unsupported(hosts: &[(&HostName, &HostFacts)]) -> Vec<Fault> {
         } else if !knows_members && facts.api.as_ref().is_some_and(ApiFacts::has_external_etcd) {
             let fault =
                 Fault::new(format!("the API server on {host} uses an external etcd, and no etcd member is reachable"));
-            faults.push(fault.hint(
-                "list the etcd hosts in the group `etcd`; only an external etcd set up the way Kubespray does is \
-                 supported",
-            ));
+            faults.push(
+                fault.hint("list the etcd hosts in the group `etcd`; they must be set up with kubeadm or by Kubespray"),
+            );
         }
     }
     faults

@@ -65,7 +65,7 @@ fn member(survey: &Survey, assessment: &QuorumAssessment, entry: &MemberState) -
     };
     let log = person(match state.facts.layout.etcd {
         Some(EtcdDeployment::Systemd) => format!("read {} on {host}", EtcdDeployment::Systemd.log()),
-        Some(EtcdDeployment::StaticPod) | None => {
+        Some(EtcdDeployment::StaticPod | EtcdDeployment::StandalonePod) | None => {
             format!("check that kubelet is running on {host}, and read etcd's log under /var/log/pods there")
         }
     });

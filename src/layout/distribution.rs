@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::etcd::EtcdDeployment;
+use super::kubespray::KUBESPRAY_CA;
 use super::paths::KUBELET_KUBECONFIG;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
@@ -32,8 +33,6 @@ const MARKERS: [(&str, Distribution); 19] = [
     ("/var/snap/microk8s", Distribution::MicroK8s),
     ("/etc/systemd/system/kube-apiserver.service", Distribution::Handmade),
 ];
-
-pub const KUBESPRAY_CA: &str = "/etc/kubernetes/ssl/ca.crt";
 
 /// The paths that tell a host's layout, with spaces between them.
 pub fn marker_paths() -> String {

@@ -1,7 +1,7 @@
 //! How etcd is run, and where.
 
-use super::kubespray::{DISABLED_ETCD_ENV_FILE, ETCD_ENV_FILE, etcd_service};
-use super::paths::{disabled_manifest_path, manifest_path};
+use super::kubespray::{DISABLED_ETCD_ENV_FILE, ETCD_ENV_FILE, KUBESPRAY_CA, etcd_service};
+use super::paths::{ADMIN_KUBECONFIG, KUBEADM_PKI, disabled_manifest_path, manifest_path};
 use crate::formats::manifest;
 use crate::model::fault::Result;
 
@@ -9,6 +9,8 @@ use crate::model::fault::Result;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EtcdDeployment {
     StaticPod,
+    /// kubeadm's static pod on a host that is no control-plane node, under a standalone kubelet.
+    StandalonePod,
     /// A unit that reads an environment file, with a CA, certificate names and member names as Kubespray makes them.
     Systemd,
 }
@@ -28,7 +30,10 @@ impl EtcdDeployment {
     /// A manifest counts before an environment file, and a stopped member as one that runs.
     pub fn detect(exists: impl Fn(&str) -> bool) -> Option<Self> {
         if exists(&manifest_path("etcd")) || exists(&disabled_manifest_path("etcd")) {
-            Some(Self::StaticPod)
+            // A control-plane node that has lost its other manifests still has these.
+            let is_control_plane =
+                exists(ADMIN_KUBECONFIG) || exists(&format!("{KUBEADM_PKI}/ca.key")) || exists(KUBESPRAY_CA);
+            Some(if is_control_plane { Self::StaticPod } else { Self::StandalonePod })
         } else if exists(ETCD_ENV_FILE) || exists(DISABLED_ETCD_ENV_FILE) {
             Some(Self::Systemd)
         } else {
@@ -40,21 +45,28 @@ impl EtcdDeployment {
     pub fn topology(self) -> EtcdTopology {
         match self {
             Self::StaticPod => EtcdTopology::Stacked,
-            Self::Systemd => EtcdTopology::External,
+            Self::StandalonePod | Self::Systemd => EtcdTopology::External,
         }
     }
 
     /// The member's settings, changed so that it joins these members.
     pub fn joining(self, settings: &str, initial_cluster: &str) -> Result<String> {
         match self {
-            Self::StaticPod => manifest::joining(settings, initial_cluster),
+            Self::StaticPod | Self::StandalonePod => manifest::joining(settings, initial_cluster),
             Self::Systemd => Ok(etcd_service::joining(settings, initial_cluster)),
+        }
+    }
+
+    pub fn settings_path(self) -> String {
+        match self {
+            Self::StaticPod | Self::StandalonePod => manifest_path("etcd"),
+            Self::Systemd => ETCD_ENV_FILE.to_owned(),
         }
     }
 
     pub fn settings_name(self) -> &'static str {
         match self {
-            Self::StaticPod => "etcd.yaml",
+            Self::StaticPod | Self::StandalonePod => "etcd.yaml",
             Self::Systemd => ETCD_ENV_FILE,
         }
     }
@@ -62,7 +74,7 @@ impl EtcdDeployment {
     /// Where a person finds out what is wrong with the member.
     pub fn log(self) -> &'static str {
         match self {
-            Self::StaticPod => "etcd's log under /var/log/pods",
+            Self::StaticPod | Self::StandalonePod => "etcd's log under /var/log/pods",
             Self::Systemd => "`journalctl -u etcd`",
         }
     }

@@ -18,7 +18,7 @@ use crate::formats::version::{self, Version};
 use distribution::{Distribution, Installation};
 use etcd::{EtcdDeployment, EtcdTopology};
 use facts::api::ApiFacts;
-use kubespray::KUBESPRAY_PKI;
+use kubespray::{KUBESPRAY_CA, KUBESPRAY_PKI};
 use paths::KUBEADM_PKI;
 use runtime::Runtime;
 
@@ -51,7 +51,7 @@ impl Layout {
             etcd,
             topology,
             runtime: Runtime::detect(kubelet_flags, kubernetes),
-            pki_dir: if exists(distribution::KUBESPRAY_CA) { KUBESPRAY_PKI } else { KUBEADM_PKI },
+            pki_dir: if exists(KUBESPRAY_CA) { KUBESPRAY_PKI } else { KUBEADM_PKI },
         }
     }
 

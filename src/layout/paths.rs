@@ -20,6 +20,8 @@ pub const ADMIN_UNITS: &str = "/etc/systemd/system/";
 
 pub const KUBELET_UNIT: &str = "kubelet";
 pub const KUBELET_DROP_INS: &str = "/etc/systemd/system/kubelet.service.d";
+/// Kubernetes' guide to external etcd makes kubelet standalone with this drop-in.
+pub const ETCD_HOST_DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/20-etcd-service-manager.conf";
 pub const KUBELET_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 pub const KUBELET_DIR: &str = "/var/lib/kubelet";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";

@@ -14,6 +14,7 @@ pub const SHELL_INPUTS: &[(&str, &str)] = &[
     ("CNI_PLUGIN_DIR", paths::CNI_PLUGIN_DIR),
     ("CALICO_DIR", paths::CALICO_DIR),
     ("KUBELET_UNIT", paths::KUBELET_UNIT),
+    ("ETCD_HOST_DROP_IN", paths::ETCD_HOST_DROP_IN),
     ("KUBELET_KUBECONFIG", paths::KUBELET_KUBECONFIG),
     ("KUBELET_DIR", paths::KUBELET_DIR),
     ("KUBELET_CONFIG", paths::KUBELET_CONFIG),

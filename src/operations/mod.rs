@@ -6,6 +6,7 @@ pub mod cluster_status;
 pub mod context;
 pub mod cordon;
 pub mod daemon_pods;
+pub mod etcd_ca;
 pub mod etcd_health;
 pub mod etcd_member;
 pub mod etcd_snapshot;

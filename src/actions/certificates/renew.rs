@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{day, is_authority, is_kubelets};
+use super::{day, is_authority, is_etcds, is_kubelets};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::certificates;
 use crate::formats::certificate;
+use crate::layout::facts::api::ApiFacts;
 use crate::layout::paths::ADMIN_KUBECONFIG;
 use crate::model::digest::sha256;
 use crate::model::fault::Result;
@@ -28,6 +29,9 @@ pub struct Renew {}
 async fn leaves(cx: &Reader<'_>) -> Result<BTreeMap<String, String>> {
     let mut all = certificates::read(cx.cluster, &cx.host()?.name).await?;
     all.retain(|path, _| !is_authority(path) && !is_kubelets(path));
+    if cx.facts().await?.api.as_ref().is_some_and(ApiFacts::has_external_etcd) {
+        all.retain(|path, _| !is_etcds(path));
+    }
     Ok(all)
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{day, is_authority, is_kubelets};
+use super::{day, is_authority, is_etcds, is_kubelets};
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::ca;
@@ -31,6 +31,8 @@ pub struct Outputs {
     control_planes: Vec<HostName>,
     /// All reachable nodes.
     nodes: Vec<HostName>,
+    /// The reachable hosts of an external etcd that kubeadm has set up.
+    etcd_hosts: Vec<HostName>,
     /// Whether a control-plane certificate has expired.
     expired: bool,
 }
@@ -51,7 +53,9 @@ impl Query for Renewable {
                 format!("Once {host} is reachable, run this again:\n  runbook apply renew-certificates -i INVENTORY")
             })
             .collect();
-        hosts.retain(|(_, facts)| facts.has_joined());
+        hosts.retain(|(_, facts)| facts.has_joined() || facts.standalone_member().is_some());
+        let etcd_hosts: Vec<HostName> =
+            hosts.iter().filter(|(_, it)| it.standalone_member().is_some()).map(|(host, _)| host.clone()).collect();
         let control_planes: Vec<HostName> =
             hosts.iter().filter(|(_, it)| it.api.is_some()).map(|(host, _)| host.clone()).collect();
         let none = || Fault::new("no control-plane node is reachable").hint("check the inventory, and bring one back");
@@ -119,6 +123,7 @@ impl Query for Renewable {
             let keys: Vec<String> = ends
                 .iter()
                 .filter(|(path, _)| facts.api.is_some() && is_authority(path))
+                .filter(|(path, _)| etcd_hosts.is_empty() || !is_etcds(path))
                 .map(|(path, _)| path.replace(".crt", ".key"))
                 .collect();
             let look = one_liner!(r#"for key in $KEYS; do [ -s "$key" ] || echo "$key"; done"#, KEYS = keys.join(" "));
@@ -131,9 +136,9 @@ impl Query for Renewable {
         }
         Fault::all(faults)?;
         follow_ups.dedup();
-        let nodes = hosts.into_iter().map(|(host, _)| host).collect();
+        let nodes = hosts.into_iter().filter(|(_, facts)| facts.has_joined()).map(|(host, _)| host).collect();
         Ok(Output::new(format!("the certificates expire on:\n{}", lines.join("\n")))
-            .with(Outputs { issuer: control_planes[0].clone(), control_planes, nodes, expired })
+            .with(Outputs { issuer: control_planes[0].clone(), control_planes, nodes, etcd_hosts, expired })
             .leaving(follow_ups))
     }
 }

@@ -14,7 +14,7 @@ use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::transport::tls::Dialer;
 
-/// Waits until a node's API server and stacked etcd serve the certificates that are on disk.
+/// Waits until a host's API server and etcd pod serve the certificates that are on disk.
 #[derive(Deserialize, JsonSchema)]
 pub struct Served {}
 
@@ -38,12 +38,12 @@ impl Query for Served {
         let look = async || {
             let facts = cx.cluster.facts(host).await?;
             let mut ports = Vec::new();
-            let api = facts.api.as_ref().ok_or_else(|| Fault::new(format!("{host} has no API server")))?;
-            ports.push(
-                compare(cx, cx.cluster.api_dialer(host, None).await?, &api.manifest, &api.flags, "tls-cert-file")
-                    .await?,
-            );
-            if let Some(etcd) = facts.etcd.as_ref().filter(|etcd| etcd.deployment == EtcdDeployment::StaticPod) {
+            if facts.standalone_member().is_none() {
+                let api = facts.api.as_ref().ok_or_else(|| Fault::new(format!("{host} has no API server")))?;
+                let dialer = cx.cluster.api_dialer(host, None).await?;
+                ports.push(compare(cx, dialer, &api.manifest, &api.flags, "tls-cert-file").await?);
+            }
+            if let Some(etcd) = facts.etcd.as_ref().filter(|etcd| etcd.deployment != EtcdDeployment::Systemd) {
                 for (to, flag) in
                     [(etcd.client.clone(), "cert-file"), (Address::parse(&etcd.peer_url)?, "peer-cert-file")]
                 {

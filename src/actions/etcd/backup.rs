@@ -14,8 +14,6 @@ use crate::formats::certificate::key_pins;
 use crate::formats::manifest;
 use crate::journal::run_directory::{sync_parent, write_private};
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubespray::ETCD_ENV_FILE;
-use crate::layout::kubespray::etcd_service::CA_KEY;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
@@ -62,19 +60,20 @@ fn encryption_config(facts: &HostFacts) -> Option<String> {
     manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?)
 }
 
-/// An etcd service's settings and CA, from which all its other certificates can be issued again.
-fn service_files(facts: &HostFacts) -> Option<Vec<String>> {
-    let etcd = facts.etcd.as_ref()?;
-    let service = facts.service()?;
-    let key = service.has_ca_key.then(|| format!("{}/{CA_KEY}", etcd.certificate_dir()));
-    Some([ETCD_ENV_FILE, etcd.flags.get("trusted-ca-file")?].map(str::to_owned).into_iter().chain(key).collect())
+/// An external member's settings and CA, from which all its other certificates can be issued again.
+fn external_files(facts: &HostFacts) -> Option<Vec<String>> {
+    let etcd = facts.external_member()?;
+    let ca = etcd.flags.get("trusted-ca-file")?;
+    let ca = manifest::host_path(&etcd.settings, ca).unwrap_or(ca.to_owned());
+    let key = etcd.has_ca_key.then(|| etcd.ca_key_path());
+    Some([etcd.deployment.settings_path(), ca].into_iter().chain(key).collect())
 }
 
-/// A healthy member, and one with the key of an etcd service's CA if any has it.
+/// A healthy member, and one with the key of an external etcd's CA if any has it.
 async fn key_keeper(cx: &Reader<'_>) -> Result<(HostName, Arc<HostFacts>)> {
     for host in cx.cluster.membership().await?.healthy_hosts() {
         let facts = cx.cluster.facts(&host).await?;
-        if facts.service().is_some_and(|service| service.has_ca_key) {
+        if facts.external_member().is_some_and(|etcd| etcd.has_ca_key) {
             return Ok((host, facts));
         }
     }
@@ -119,8 +118,11 @@ impl Action for Backup {
             moved.map_err(|error| Fault::io("write", &directory, &error))?;
         }
         let Record { revision, keys, .. } = Record::read(&directory)?;
-        let is_keyless = key_keeper(cx).await?.1.service().is_some_and(|service| !service.has_ca_key);
-        let keyless = is_keyless.then(|| format!("Back up etcd's {CA_KEY} yourself: no healthy member has it"));
+        let (_, keeper) = key_keeper(cx).await?;
+        let keyless = keeper
+            .external_member()
+            .filter(|etcd| !etcd.has_ca_key)
+            .map(|etcd| format!("Back up the key of etcd's CA yourself: no healthy member has {}", etcd.ca_key_path()));
         let stuck = target.expired.iter().filter(|old| old.exists()).filter_map(|old| {
             Some(format!(
                 "An old backup could not be deleted ({}). Check that it contains no files of yours, then run:\n  \
@@ -158,7 +160,7 @@ async fn fill(cx: &Writer<'_>, directory: &Path) -> Result<()> {
         std::iter::once(facts.layout.pki_dir.to_owned()).chain(encryption_config(&facts)).collect();
     let mut files = vec![(FILES, pack(cx, &donor, &paths).await?)];
     let (keeper, member) = key_keeper(cx).await?;
-    if let Some(paths) = service_files(&member) {
+    if let Some(paths) = external_files(&member) {
         files.push((ETCD_FILES, pack(cx, &keeper, &paths).await?));
     }
     let record = Record {

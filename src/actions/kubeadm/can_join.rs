@@ -14,6 +14,7 @@ use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names};
+use crate::operations::join::etcd_host::NewEtcdHost;
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::{pki, worker_proxy};
@@ -62,7 +63,7 @@ impl Query for CanJoin {
         } else {
             NodeRoles::of(predecessor, cluster.node(predecessor).await?.as_ref(), &membership, &cluster.fleet.inventory)
         };
-        let preparation = if !self.by_kubespray && (roles.api || self.as_worker) {
+        let mut preparation = if !self.by_kubespray && (roles.api || self.as_worker) {
             Some(Preparation::look(cx, host, &joining, NodeRole::of(self.as_worker), replacing).await?)
         } else {
             None
@@ -78,6 +79,15 @@ impl Query for CanJoin {
         };
         let mut faults = joining.preflight.faults(host, &needs);
 
+        if roles.etcd && membership.deployment == EtcdDeployment::StandalonePod {
+            let new = NewEtcdHost::look(cx, host, replacing).await?;
+            faults.extend(new.faults(cx, replacing).await?);
+            faults.extend(roles.api.then(|| {
+                Fault::new(format!("{host} cannot be both an external etcd host and a control-plane node"))
+                    .hint("list it in only one of the inventory's groups `etcd` and `kube_control_plane`")
+            }));
+            preparation = Some(new.preparation);
+        }
         let differences = preparation.into_iter().flat_map(|preparation| preparation.plan.differences);
         for difference in differences.filter(|_| !self.accept_differences) {
             let hint = format!("{}; or add -e accept_differences=true", difference.hint.as_deref().unwrap_or_default());

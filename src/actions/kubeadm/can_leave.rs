@@ -77,7 +77,9 @@ impl Query for CanLeave {
                 return Err(Fault::new(format!("{host} has the CA of another cluster"))
                     .hint("check its address in the inventory; if that is right, power it off"));
             }
-            Ok(facts) if (facts.has_joined() || facts.service().is_some()) && (entry.is_some() || node.is_some()) => {
+            Ok(facts)
+                if (facts.has_joined() || facts.external_member().is_some()) && (entry.is_some() || node.is_some()) =>
+            {
                 reset::require_room(cx, host, &facts).await?;
                 return Ok(Output::new(format!("{host} is alive, and will be drained and reset")));
             }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Action, Reversible, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::kubeconfig::Kubeconfig;
+use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::certificate_for;
 use crate::model::fault::{FaultKind, Result};
@@ -115,7 +116,7 @@ impl Action for Join {
         let joining = JoiningNode::look(cx, host, &others).await?;
         let joining = JoiningNode { name: state.name.clone(), address: state.address.clone(), ..joining };
         let mut install = begin_join(&joining.donor_facts);
-        if !state.is_stacked {
+        if cx.cluster.membership().await?.deployment == EtcdDeployment::Systemd {
             install = install.then(etcd_client(cx, &joining, &others).await?);
         }
         install = install.then(state.copied_files.send(cx, &joining).await?);
@@ -126,7 +127,7 @@ impl Action for Join {
         let has_root_kubeconfig =
             donors_kubeconfig.is_some_and(|text| Kubeconfig::parse(&text).ca() == joining.donor_facts.ca);
         let shared = shared_files(cx, &joining, state.is_stacked).await?;
-        let names = shared.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
+        let names = shared.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ");
         let extra = Extra::Join { kubelet_args: &preparation.plan.kubelet_args, runs_workloads: self.runs_workloads };
         let config = joining.configure(cx, &state.token_id, extra).await?;
         let mut join = script!(

@@ -43,7 +43,7 @@ impl PutLast {
     /// The host that becomes first in `etcd`, if it lacks the CA's key.
     async fn keyless_first(&self, cx: &Reader<'_>) -> Option<HostName> {
         let first = cx.cluster.fleet.inventory.etcd_hosts().into_iter().find(|host| !self.hosts.contains(host))?;
-        (!cx.cluster.facts(&first).await.ok()?.service()?.has_ca_key).then_some(first)
+        (!cx.cluster.facts(&first).await.ok()?.service_member()?.has_ca_key).then_some(first)
     }
 
     fn by_hand(&self, cx: &Reader<'_>, etcd_member_names: &Names, why: &Fault) -> Output {

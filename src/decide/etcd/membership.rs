@@ -180,8 +180,11 @@ impl Membership {
     pub fn find_api_hosts(&mut self, reachable: &BTreeMap<&HostName, &HostFacts>) {
         let healthy = self.healthy_hosts();
         let members: Vec<_> = healthy.iter().filter_map(|host| reachable.get(host)?.etcd.as_ref()).collect();
-        if members.iter().any(|member| member.deployment == EtcdDeployment::Systemd) {
+        let has = |deployment| members.iter().any(|member| member.deployment == deployment);
+        if has(EtcdDeployment::Systemd) {
             self.deployment = EtcdDeployment::Systemd;
+        } else if has(EtcdDeployment::StandalonePod) && !has(EtcdDeployment::StaticPod) {
+            self.deployment = EtcdDeployment::StandalonePod;
         }
         self.topology = self.deployment.topology();
         let serves = |(host, facts): &(&&HostName, &&HostFacts)| {

@@ -82,8 +82,7 @@ impl Survey {
 
     /// Whether etcd is external. Every API server then lists all members, and would serve the old ones if it came back.
     pub fn has_external_etcd(&self) -> bool {
-        self.states()
-            .any(|(_, state)| state.facts.etcd.as_ref().is_some_and(|etcd| !etcd.deployment.topology().is_stacked()))
+        self.states().any(|(_, state)| state.facts.external_member().is_some())
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {

@@ -3,6 +3,7 @@
 pub mod assignment;
 pub mod credentials;
 pub mod customizations;
+pub mod etcd_host;
 pub mod identity;
 pub mod join_checks;
 pub mod join_cluster_checks;

@@ -7,7 +7,7 @@ use crate::formats::manifest;
 use crate::formats::version::{self, Version};
 use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubespray::etcd_service::{self, Service};
-use crate::layout::paths::DEFAULT_ETCD_DIR;
+use crate::layout::paths::{DEFAULT_ETCD_DIR, KUBEADM_PKI};
 use crate::model::fault::Result;
 
 #[derive(Clone)]
@@ -29,6 +29,8 @@ pub struct EtcdFacts {
     /// Set if it is deployed with systemd.
     pub service: Option<Service>,
     pub credentials: Credentials,
+    /// Whether the key of etcd's CA is on its host.
+    pub has_ca_key: bool,
 }
 
 impl EtcdFacts {
@@ -42,6 +44,7 @@ impl EtcdFacts {
             settings: settings.to_owned(),
             deployment: EtcdDeployment::StaticPod,
             service: None,
+            has_ca_key: false,
             image,
             flags,
             credentials,
@@ -88,6 +91,14 @@ impl EtcdFacts {
     /// The directory of its CA and certificates.
     pub fn certificate_dir(&self) -> &str {
         self.flags.get("trusted-ca-file").and_then(|path| path.rsplit_once('/')).map_or("", |(directory, _)| directory)
+    }
+
+    /// Where the key of etcd's CA is, on a host that has it.
+    pub fn ca_key_path(&self) -> String {
+        match self.deployment {
+            EtcdDeployment::StaticPod | EtcdDeployment::StandalonePod => format!("{KUBEADM_PKI}/etcd/ca.key"),
+            EtcdDeployment::Systemd => format!("{}/{}", self.certificate_dir(), etcd_service::CA_KEY),
+        }
     }
 
     /// Its settings, changed so that it joins these members.

@@ -39,14 +39,18 @@ for settings in "$ETCD_ENV_FILE" "$DISABLED_ETCD_ENV_FILE"; do
   break
 done
 
+[ ! -f "$KUBEADM_PKI/etcd/ca.key" ] || print_section etcd-pod-ca-key
+
 print_section kubelet-ca
 kubeconfig_certificate "$KUBELET_KUBECONFIG" certificate-authority-data
 print_section kubelet
 systemctl is-active "$KUBELET_UNIT" 2> /dev/null || :
 print_section kubelet-flags
 sed -n 's/^containerRuntimeEndpoint *: *"*\([^" ][^"]*\)"*$/--container-runtime-endpoint=\1/p' \
-  "$KUBELET_CONFIG" "$KUBELET_DIR/instance-config.yaml" "$KUBERNETES_DIR/kubelet-config.yaml" 2> /dev/null || :
-cat "$KUBELET_DIR/kubeadm-flags.env" /etc/default/kubelet /etc/sysconfig/kubelet "$KUBERNETES_DIR/kubelet.env" 2> /dev/null || :
+  "$KUBELET_CONFIG" "$KUBELET_DIR/instance-config.yaml" "$KUBERNETES_DIR/kubelet-config.yaml" \
+  "${ETCD_HOST_DROP_IN%/*}/kubelet.conf" 2> /dev/null || :
+cat "$KUBELET_DIR/kubeadm-flags.env" /etc/default/kubelet /etc/sysconfig/kubelet "$KUBERNETES_DIR/kubelet.env" \
+  "$ETCD_HOST_DROP_IN" 2> /dev/null || :
 print_section kubelet-command
 process=$(systemctl show -p MainPID "$KUBELET_UNIT" 2> /dev/null | cut -d= -f2)
 tr '\0' '\n' 2> /dev/null < "/proc/${process:-0}/cmdline" || :

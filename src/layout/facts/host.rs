@@ -97,6 +97,20 @@ impl HostFacts {
         self.etcd.as_ref().filter(|etcd| etcd.service.is_some())
     }
 
+    /// Its member, if that is not part of kubeadm's control plane.
+    pub fn external_member(&self) -> Option<&EtcdFacts> {
+        self.etcd.as_ref().filter(|etcd| !etcd.deployment.topology().is_stacked())
+    }
+
+    /// Its member, if that is a pod under a standalone kubelet.
+    pub fn standalone_member(&self) -> Option<&EtcdFacts> {
+        self.etcd.as_ref().filter(|etcd| etcd.deployment == EtcdDeployment::StandalonePod)
+    }
+
+    pub fn has_etcd_ca_key(&self) -> bool {
+        self.etcd.as_ref().is_some_and(|etcd| etcd.has_ca_key)
+    }
+
     /// Whether it has an etcd service that is not as Kubespray makes it.
     pub fn has_unknown_service(&self) -> bool {
         self.etcd.is_none() && self.leftovers.iter().any(|path| path == ETCD_ENV_FILE)
@@ -115,8 +129,8 @@ impl HostFacts {
 
     /// The CAs that tie it to a cluster. A host that only runs etcd knows no other than etcd's, which comes first.
     pub fn ca_bundle(&self) -> String {
-        let of_service = self.service_member().map(|etcd| &*etcd.credentials.ca);
-        of_service.into_iter().chain([&*self.ca]).collect::<Vec<_>>().join("\n")
+        let of_etcd = self.external_member().map(|etcd| &*etcd.credentials.ca);
+        of_etcd.into_iter().chain([&*self.ca]).collect::<Vec<_>>().join("\n")
     }
 
     /// The directory of the certificates that Kubespray has issued for its member or its API server.
@@ -129,7 +143,8 @@ impl HostFacts {
 
     /// The directories that hold the keys of Kubernetes and of etcd.
     pub fn key_directories(&self) -> Vec<&str> {
-        (!self.ca.is_empty()).then_some(self.layout.pki_dir).into_iter().chain(self.service_certificates()).collect()
+        let uses_pki_dir = !self.ca.is_empty() || self.standalone_member().is_some();
+        uses_pki_dir.then_some(self.layout.pki_dir).into_iter().chain(self.service_certificates()).collect()
     }
 
     pub fn member(&self, host: &str) -> Result<&EtcdFacts> {

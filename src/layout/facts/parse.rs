@@ -40,19 +40,21 @@ fn credentials(sections: &Sections, names: [impl AsRef<str>; 3]) -> Credentials 
     Credentials { ca, certificate, key }
 }
 
-fn etcd(sections: &Sections) -> Option<EtcdFacts> {
+fn etcd(sections: &Sections, layout: &Layout) -> Option<EtcdFacts> {
     let of_pod = EtcdFacts::of_pod(manifest_of(sections, "etcd"), credentials(sections, etcd_client_files()));
-    if of_pod.is_some() {
-        return of_pod;
+    if let Some(pod) = of_pod {
+        let deployment = layout.etcd.unwrap_or(pod.deployment);
+        return Some(EtcdFacts { deployment, has_ca_key: sections.has("etcd-pod-ca-key"), ..pod });
     }
     let service = Service {
         unit: sections.get("etcd-unit").unwrap_or_default().to_owned(),
         program: sections.text("etcd-program").to_owned(),
         wrapper: sections.get("etcd-wrapper").map(str::to_owned),
-        has_ca_key: sections.has("etcd-ca-key"),
     };
     let credentials = credentials(sections, ["etcd-ca", "etcd-certificate", "etcd-key"]);
-    EtcdFacts::of_service(sections.get("etcd-settings")?, service, sections.text("etcd-version"), credentials)
+    let facts =
+        EtcdFacts::of_service(sections.get("etcd-settings")?, service, sections.text("etcd-version"), credentials)?;
+    Some(EtcdFacts { has_ca_key: sections.has("etcd-ca-key"), ..facts })
 }
 
 fn api(manifest: &str, credentials: Option<Credentials>) -> Option<ApiFacts> {
@@ -100,10 +102,11 @@ impl HostFacts {
             addresses: sections.lines("addresses"),
             architecture: sections.text("architecture").to_owned(),
             clock_offset: clock.filter(|clock| clock.is_finite()).map_or(0.0, |clock| clock - now),
+            etcd: etcd(sections, &layout),
             layout,
             ca: ca.to_owned(),
             kubelet_ca: sections.get("kubelet-ca").unwrap_or_default().to_owned(),
-            etcd: etcd(sections),
+
             api,
             admin_access: own_access.or_else(|| rke2_access(sections)),
             proxy: proxy_manifests().into_iter().rev().find_map(|path| sections.get(path)).map(str::to_owned),

@@ -11,7 +11,7 @@ use crate::layout::kubespray::etcd_service::certificate_for;
 use crate::model::Value;
 
 /// The flags that hold the node's own address. In any other, an address is one that all nodes share.
-const OWN_ADDRESS: [&str; 8] = [
+pub const OWN_ADDRESS: [&str; 8] = [
     "advertise-address",
     "bind-address",
     "advertise-client-urls",

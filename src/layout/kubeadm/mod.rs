@@ -3,6 +3,7 @@
 pub mod api_version;
 pub mod cluster_status;
 pub mod config_maps;
+pub mod etcd_manifest;
 pub mod manifest_patches;
 
 /// In the order of starting.

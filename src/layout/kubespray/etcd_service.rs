@@ -15,7 +15,6 @@ pub struct Service {
     pub program: String,
     /// The program's text, if it is a script around `docker run`.
     pub wrapper: Option<String>,
-    pub has_ca_key: bool,
 }
 
 /// Who a new member is.

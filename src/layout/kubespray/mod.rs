@@ -16,3 +16,4 @@ pub const DISABLED_ETCD_ENV_FILE: &str = "/etc/etcd.env.stopped";
 /// That of a second etcd, for events.
 pub const EVENTS_ENV_FILE: &str = "/etc/etcd-events.env";
 pub const ETCD_SSL_DIR: &str = "/etc/ssl/etcd";
+pub const KUBESPRAY_CA: &str = "/etc/kubernetes/ssl/ca.crt";

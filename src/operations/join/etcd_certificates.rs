@@ -37,7 +37,7 @@ impl Issuer {
         for host in cx.cluster.staying(cx.cluster.membership().await?.healthy_hosts(), replacing) {
             let facts = cx.cluster.facts(&host).await?;
             let has_openssl = one_liner!("has_command openssl");
-            if facts.service().is_some_and(|service| service.has_ca_key)
+            if facts.service_member().is_some_and(|etcd| etcd.has_ca_key)
                 && cx.cluster.fleet.host(&host)?.inspect(has_openssl).await?.rc == 0
             {
                 return Ok(Self { host, facts });
@@ -49,24 +49,6 @@ impl Issuer {
 
     pub fn member(&self) -> Result<&EtcdFacts> {
         self.facts.member(&self.host)
-    }
-
-    /// The names in its own certificate that are no host's, such as `etcd.kube-system.svc` and a load balancer's
-    /// address.
-    async fn shared_names(&self, cx: &Reader<'_>) -> Result<Vec<String>> {
-        let path = self.member()?.flags.get("cert-file").unwrap_or_default();
-        let pem = cx.cluster.fleet.host(&self.host)?.read(path).await?.unwrap_or_default();
-        let inventory = &cx.cluster.fleet.inventory;
-        let hosts: Vec<Identity> = inventory
-            .hosts
-            .keys()
-            .filter_map(|host| Identity::declared(inventory, &HostName::new(host)).ok())
-            .collect();
-        let mut names = certificate::alternative_names(&pem);
-        names.retain(|name| {
-            is_plain(name) && hosts.iter().all(|host| !host.names.contains(name) && !host.addresses.contains(name))
-        });
-        Ok(names)
     }
 
     /// A tar archive, which passes through memory only.
@@ -85,7 +67,7 @@ impl Issuer {
         let script = script!(
             "scripts/issue-certificates.sh",
             NEW_HOST = host,
-            NAMES = alternative_names(host, joining, &self.shared_names(cx).await?)?,
+            NAMES = alternative_names(host, joining, &shared_names(cx, &self.host, etcd).await?)?,
             PURPOSES = purposes,
             WITH_CA_KEY = purpose == CertificatePurpose::Member,
             CA = etcd.flags.get("trusted-ca-file"),
@@ -105,6 +87,21 @@ impl Issuer {
     pub fn unpack(&self, archive: &str) -> Result<Script> {
         Ok(script!("scripts/unpack-certificates.sh", ARCHIVE = archive, DIRECTORY = self.member()?.certificate_dir()))
     }
+}
+
+/// The names in a member's certificate that are no host's, such as `etcd.kube-system.svc` and a load balancer's
+/// address.
+pub async fn shared_names(cx: &Reader<'_>, host: &HostName, member: &EtcdFacts) -> Result<Vec<String>> {
+    let path = member.flags.get("cert-file").unwrap_or_default();
+    let pem = cx.cluster.fleet.host(host)?.read(path).await?.unwrap_or_default();
+    let inventory = &cx.cluster.fleet.inventory;
+    let hosts: Vec<Identity> =
+        inventory.hosts.keys().filter_map(|host| Identity::declared(inventory, &HostName::new(host)).ok()).collect();
+    let mut names = certificate::alternative_names(&pem);
+    names.retain(|name| {
+        is_plain(name) && hosts.iter().all(|host| !host.names.contains(name) && !host.addresses.contains(name))
+    });
+    Ok(names)
 }
 
 /// The script that sets aside the certificates and keys in a directory whose names start so.

@@ -2,6 +2,7 @@
 
 use super::joining_node::JoiningNode;
 use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::manifest_patches;
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::shell::{Script, one_liner};
@@ -12,21 +13,25 @@ const SHARED: [&str; 6] = ["ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-
 const SHARED_IF_STACKED: [&str; 2] = ["etcd/ca.crt", "etcd/ca.key"];
 
 /// Each file's name in the PKI directory, and its text.
-pub async fn shared_files(
-    cx: &Reader<'_>,
-    joining: &JoiningNode,
-    is_stacked: bool,
-) -> Result<Vec<(&'static str, String)>> {
+pub async fn shared_files(cx: &Reader<'_>, joining: &JoiningNode, is_stacked: bool) -> Result<Vec<(String, String)>> {
     let donor = &joining.donor;
     let host = cx.cluster.fleet.host(&joining.donor)?;
-    let read = async |name: &'static str| {
+    let read = async |name: &str| {
         let path = format!("{}/{name}", joining.donor_facts.layout.pki_dir);
         let missing =
             || Fault::new(format!("{donor} has no {path}")).hint("a cluster with an external CA is not supported");
-        Ok((name, host.read(&path).await?.ok_or_else(missing)?))
+        Ok((name.to_owned(), host.read(&path).await?.ok_or_else(missing)?))
     };
-    let names = SHARED.into_iter().chain(SHARED_IF_STACKED.into_iter().filter(|_| is_stacked));
-    futures::future::try_join_all(names.map(read)).await
+    let for_etcd = if is_stacked { SHARED_IF_STACKED.to_vec() } else { etcd_client_files(&joining.donor_facts) };
+    futures::future::try_join_all(SHARED.into_iter().chain(for_etcd).map(read)).await
+}
+
+/// kubeadm makes the API server's files for etcd only if etcd is stacked. Those under other names are copied anyway.
+fn etcd_client_files(donor: &HostFacts) -> Vec<&str> {
+    let flags = ["etcd-cafile", "etcd-certfile", "etcd-keyfile"];
+    let paths = flags.into_iter().filter_map(|flag| donor.api.as_ref()?.flags.get(flag));
+    let provided = paths.filter(|path| manifest_patches::is_provided(path));
+    provided.filter_map(|path| path.strip_prefix(donor.layout.pki_dir)?.strip_prefix('/')).collect()
 }
 
 /// The script that starts every join.

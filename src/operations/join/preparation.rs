@@ -27,6 +27,8 @@ const FIRST_WITH_KUBELET_PATCHES: Version = Version::minor(1, 25);
 pub enum NodeRole {
     ControlPlane,
     Worker,
+    /// It runs only etcd, under a standalone kubelet.
+    EtcdHost,
 }
 
 impl NodeRole {
@@ -46,15 +48,16 @@ pub async fn peers(
     let others = [leaving, &[host.to_owned()]].concat();
     let (donor, donor_facts) = cx.cluster.donor(&others).await?;
     let mut nodes = cx.cluster.reachable(cx.cluster.hosts()).await;
-    nodes.retain(|(other, facts)| {
-        other != host
-            && facts.has_joined()
-            && !facts.kubelet_command.is_empty()
-            && facts.kubelet_ca == donor_facts.kubelet_ca
-    });
-    let is_worker = |(_, facts): &(HostName, Arc<HostFacts>)| facts.api.is_none();
-    let wants_workers = role == NodeRole::Worker && nodes.iter().any(is_worker);
-    nodes.retain(|node| is_worker(node) == wants_workers);
+    nodes.retain(|(other, facts)| other != host && !facts.kubelet_command.is_empty());
+    if role == NodeRole::EtcdHost {
+        let members = cx.cluster.membership().await?.healthy_hosts();
+        nodes.retain(|(other, _)| members.contains(other));
+    } else {
+        nodes.retain(|(_, facts)| facts.has_joined() && facts.kubelet_ca == donor_facts.kubelet_ca);
+        let is_worker = |(_, facts): &(HostName, Arc<HostFacts>)| facts.api.is_none();
+        let wants_workers = role == NodeRole::Worker && nodes.iter().any(is_worker);
+        nodes.retain(|node| is_worker(node) == wants_workers);
+    }
     if nodes.iter().any(|(other, _)| !leaving.contains(other)) {
         nodes.retain(|(other, _)| !leaving.contains(other));
     }
@@ -116,7 +119,7 @@ impl Preparation {
             return Err(Fault::new(format!("no peer of {host} has a running kubelet to copy the settings from"))
                 .hint(format!("start kubelet on {} first", joining.donor)));
         };
-        let (peer, facts, config, mounts) = futures::try_join!(
+        let (mut peer, facts, config, mounts) = futures::try_join!(
             node_setup::read(cx.cluster, peer_name, None),
             cx.cluster.facts(host),
             cx.cluster.configuration(),
@@ -125,11 +128,16 @@ impl Preparation {
         let version =
             config["kubernetesVersion"].as_str().and_then(Version::find_minor).unwrap_or(FIRST_WITH_KUBELET_PATCHES);
         let config_path = kubelet_config_path(version);
-        let (own, addresses, shared_config) = futures::try_join!(
+        let (own, addresses, mut shared_config) = futures::try_join!(
             node_setup::read(cx.cluster, host, Some(&peer)),
             addresses(cx, host, joining, &all_peers[0]),
             cx.cluster.config_document(&config_path, "kubelet")
         )?;
+        if role == NodeRole::EtcdHost {
+            // It reads no ConfigMap, and forwards no pod's traffic.
+            shared_config = model::Value::Null;
+            peer.live_sysctls.retain(|key, _| peer.saved_sysctls.contains_key(key));
+        }
         let new = NewNode {
             host,
             name: &joining.name,
@@ -146,7 +154,7 @@ impl Preparation {
             shared_config: &shared_config,
             daemon_set_mounts: &mounts,
             can_patch_kubelet: version >= FIRST_WITH_KUBELET_PATCHES,
-            is_control_plane: role == NodeRole::ControlPlane,
+            is_control_plane: role != NodeRole::Worker,
         });
         if peer.files.contains_key(KUBESPRAY_KUBELET_ENV) {
             plan.follow_ups.push(format!(

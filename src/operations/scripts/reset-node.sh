@@ -15,6 +15,8 @@ copy_aside "$KUBELET_DIR/pki"
 copy_aside "$KUBELET_CONFIG"
 # Without its kubeconfigs, kubeadm does not wait for an API server that has lost its etcd.
 for path in "$KUBERNETES_DIR"/*.conf "$KUBERNETES_DIR"/*manifests/* "$PKI_DIR"/*; do set_aside "$path"; done
+# With this, the host's kubelet could join no cluster.
+[ ! -e "$ETCD_HOST_DROP_IN" ] || { set_aside "$ETCD_HOST_DROP_IN" && systemctl daemon-reload; }
 kubeadm reset --force --skip-phases remove-etcd-member ${CRI_ENDPOINT:+--cri-socket "$CRI_ENDPOINT"} >&2
 
 # With the runtime down, kubeadm only warns, and the containers run on under their shims.

@@ -14,6 +14,16 @@ runtime_has_image() {
   fi
 }
 
+pull_image() {
+  if [ "$RUNTIME" = docker ]; then
+    docker pull "$1"
+  elif has_command crictl; then
+    run_crictl pull "$1"
+  else
+    run_ctr images pull "$1"
+  fi
+}
+
 # Standard input is an archive of images.
 load_images() {
   case $RUNTIME in docker) docker load ;; crio) podman load ;; *) run_ctr images import - ;; esac

@@ -257,7 +257,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
 /// A host that only runs etcd has no CA of Kubernetes to tell by.
 fn belongs(state: &HostState, ca: &str) -> bool {
     ca::holds(&state.facts, ca)
-        || state.facts.ca.is_empty() && state.facts.api.is_none() && state.facts.service().is_some()
+        || state.facts.ca.is_empty() && state.facts.api.is_none() && state.facts.external_member().is_some()
 }
 
 /// The API servers of these members, in their order, and then those that have no member of their own and use one of
@@ -266,8 +266,8 @@ pub fn api_hosts(survey: &Survey, assessment: &QuorumAssessment, members: &[Host
     let ca = common_ca(survey, assessment);
     let participants: Vec<(&HostName, &HostState)> =
         members.iter().filter_map(|host| Some((host, survey.state(host)?))).collect();
-    let services = participants.iter().filter_map(|(_, state)| state.facts.service_member());
-    let clients: Vec<_> = services.map(|etcd| &etcd.client).collect();
+    let external = participants.iter().filter_map(|(_, state)| state.facts.external_member());
+    let clients: Vec<_> = external.map(|etcd| &etcd.client).collect();
     let apart = survey.states().filter(|(_, state)| {
         let mut servers = state.facts.api.iter().flat_map(|api| api.etcd_servers());
         state.facts.etcd.is_none() && ca::holds(&state.facts, &ca) && servers.any(|server| clients.contains(&&server))

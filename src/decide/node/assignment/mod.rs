@@ -35,6 +35,10 @@ pub struct Assignment {
     pub members: Names,
     /// The new etcd members that run as a systemd service. kubeadm does not add these.
     pub services: Names,
+    /// The new hosts that will run only etcd, as a static pod.
+    pub etcd_hosts: Vec<HostName>,
+    /// The member that must be given the key of etcd's CA, because only hosts that leave have it.
+    pub needs_ca_key: Vec<HostName>,
     /// The member names that `inventory.replace` must write to the inventory, by host.
     #[serde(rename = "pins")]
     pub etcd_member_names: Names,
@@ -84,6 +88,10 @@ impl Assignment {
             require_first_member_has_ca(request, state)?;
             assignment.name_services(request, state);
         }
+        if membership.deployment == EtcdDeployment::StandalonePod {
+            assignment.etcd_hosts = assignment.members.keys().cloned().collect();
+            assignment.needs_ca_key.extend(next_ca_keeper(request, state));
+        }
         assignment.peers = inventory_peers(request, state);
         assignment.hosts_with_server_lists = hosts_with_server_lists(request, state);
         let loopback = state.donor_facts.endpoint.as_ref().filter(|server| server.is_loopback());
@@ -119,8 +127,9 @@ impl Assignment {
 
     pub fn describe(&self, host: &HostName) -> String {
         let api = self.api_servers.contains(host).then(|| "an API server".to_owned());
-        let stacked = self.members.contains_key(host).then(|| "stacked etcd".to_owned());
-        let etcd = self.services.get(host).map(|name| format!("the etcd service {name}")).or(stacked);
+        let kind = if self.etcd_hosts.contains(host) { "external" } else { "stacked" };
+        let pod = self.members.contains_key(host).then(|| format!("{kind} etcd"));
+        let etcd = self.services.get(host).map(|name| format!("the etcd service {name}")).or(pod);
         format!("{host} will run {}", api.into_iter().chain(etcd).collect::<Vec<_>>().join(" and "))
     }
 }
@@ -153,7 +162,7 @@ fn require_first_member_has_ca(request: JoinRequest<'_>, state: &ClusterState<'_
     let Some(first) = group.iter().find(|host| !request.replacing.contains(host) && !request.new.contains(host)) else {
         return Ok(());
     };
-    let has_key = state.facts_of(first).and_then(HostFacts::service).is_some_and(|service| service.has_ca_key);
+    let has_key = state.facts_of(first).is_some_and(HostFacts::has_etcd_ca_key);
     if has_key || request.replacing.is_empty() && !request.by_kubespray {
         return Ok(());
     }
@@ -162,6 +171,15 @@ fn require_first_member_has_ca(request: JoinRequest<'_>, state: &ClusterState<'_
          CA"
     ))
     .hint(format!("put a healthy member that has {ETCD_SSL_DIR}/ssl/{CA_KEY} first in that group")))
+}
+
+/// Kubernetes' guide leaves the CA's key on the first etcd host alone.
+fn next_ca_keeper(request: JoinRequest<'_>, state: &ClusterState<'_>) -> Option<HostName> {
+    let has_key = |host: &HostName| state.facts_of(host).is_some_and(HostFacts::has_etcd_ca_key);
+    let mut staying = state.membership.healthy_hosts();
+    staying.retain(|host| !request.replacing.contains(host));
+    let would_be_lost = request.replacing.iter().any(has_key) && !staying.iter().any(has_key);
+    staying.into_iter().next().filter(|_| would_be_lost)
 }
 
 /// Where roles can differ, a host that the inventory has placed is put in no further group.

@@ -74,7 +74,7 @@ fn with_kubespray_the_members_that_stay_keep_their_names_and_every_list_is_updat
 #[test]
 fn what_kubespray_could_not_finish_is_refused() {
     let mut keyless = Case::kubespray();
-    keyless.facts.etcd.as_mut().unwrap().service.as_mut().unwrap().has_ca_key = false;
+    keyless.facts.etcd.as_mut().unwrap().has_ca_key = false;
     let pair = external_membership(&[true; 2], "cp1,cp2");
     let cases = [
         (Case { by_kubespray: true, ..Case::kubeadm() }, "this cluster was not set up by Kubespray"),

@@ -45,7 +45,7 @@ pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
 fn add_config(plan: &mut SetupPlan, seen: &Comparison<'_>, flags: &Flags) {
     let Some((path, text)) = flags.get("config").and_then(|path| Some((path, seen.peer.text(path)?))) else { return };
     let adapted = seen.new.adapt_config(text);
-    if path != KUBELET_CONFIG {
+    if path != KUBELET_CONFIG || seen.shared_config.is_null() {
         return plan.write(seen, path, &seen.peer.files[path].mode, adapted);
     }
     // kubeadm writes this file from the ConfigMap, so the peer's edits of it become a patch.

@@ -16,7 +16,7 @@ pub struct Comparison<'a> {
     pub peer: &'a NodeSetup,
     /// The kubelet flags of every peer in the same role, this one's included.
     pub all_peers: &'a [Flags],
-    /// The kubelet configuration that kubeadm gives a new node.
+    /// The kubelet configuration that kubeadm gives a new node; null for a standalone kubelet.
     pub shared_config: &'a Value,
     /// The paths of the hosts that DaemonSets mount.
     pub daemon_set_mounts: &'a [String],
