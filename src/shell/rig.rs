@@ -120,6 +120,12 @@ impl Rig {
         std::fs::write(path, text).unwrap();
     }
 
+    /// Adds a program to this host only. It comes first in the `PATH`.
+    pub fn install(&self, name: &str, script: &str) {
+        self.write(&format!("/opt/bin/{name}"), script);
+        self.sh(&format!("chmod +x /opt/bin/{name}"));
+    }
+
     pub fn read(&self, path: &str) -> Option<String> {
         std::fs::read_to_string(self.root.path().join(&path[1..])).ok()
     }
