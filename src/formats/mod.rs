@@ -2,10 +2,12 @@
 
 pub mod address;
 pub mod allow_list;
+pub mod archive;
 pub mod certificate;
 pub mod docker_container;
 pub mod executable;
 pub mod flags;
+pub mod host_file;
 pub mod kubeconfig;
 pub mod leases;
 pub mod manifest;

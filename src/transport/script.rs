@@ -4,13 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Permit;
-use super::host::{Command, Host};
+use super::host::{Command, Host, timed_out};
 use super::ssh::shell::{Exit, OUTPUT_LIMIT};
 use crate::formats::sections::Sections;
 use crate::layout::shell_inputs::SHELL_INPUTS;
 use crate::model::digest::random_word;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
+use crate::model::shell::quote;
 use crate::shell::{Directories, Script, one_liner};
 
 const DEFAULT_TIMEOUT: HumanDuration = HumanDuration::seconds(120);
@@ -43,6 +44,13 @@ impl Host {
     /// Runs a script that changes nothing.
     pub async fn inspect(&self, script: Script) -> Result<Exit> {
         self.probe(&self.command(script, None)).await
+    }
+
+    /// The same for one that may print up to `limit` bytes, instead of the usual limit.
+    pub async fn inspect_up_to(&self, script: Script, limit: usize) -> Result<Exit> {
+        let command = self.command(script, None);
+        let code = command.with_input(&format!("eval {}", quote(&command.script)))?;
+        self.exchange(&code, command.root, limit, command.timeout).await?.ok_or_else(|| timed_out(&command))
     }
 
     /// The same for one that prints sections. It must succeed.

@@ -4,11 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
+use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::model::shell::quote_all;
 use crate::model::text::mebibytes;
 use crate::model::work::{Change, Effect};
+use crate::operations::archive::pack;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::etcd_snapshot::{download, upload};
 use crate::operations::output::{Finding, Output};
@@ -109,13 +111,15 @@ impl Action for Snapshot {
         let saved = download(cx, &donor, &cx.snapshot_dir.join(&name)).await?;
         let host = cx.cluster.fleet.host(&donor)?;
         let host_path = upload(cx, &host, &saved, &format!("backups/{}", cx.job.run), &name).await?;
+        let key_directories: Vec<String> = facts.key_directories().into_iter().map(str::to_owned).collect();
+        let pki = pack(cx, &donor, &key_directories).await?;
         let keep_pki = script!(
             "scripts/keep-pki.sh",
             RUN = cx.job.run,
-            KEY_DIRS = facts.key_directories().join("\n"),
+            SHA256 = sha256(&pki),
             EXPIRED = keeper.expired().join("\n")
         );
-        host.upload(cx.permit, keep_pki, tokio::io::empty())
+        host.upload(cx.permit, keep_pki, pki.as_slice())
             .await?
             .ok(&format!("{donor}: saving the PKI beside the snapshot"))?;
         let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.path.display());

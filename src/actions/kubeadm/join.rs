@@ -181,8 +181,7 @@ async fn etcd_client(cx: &Writer<'_>, joining: &JoiningNode, others: &[HostName]
     let host = &cx.host()?.name;
     let issuer = Issuer::find(cx, others).await?;
     let config = cx.cluster.configuration().await?;
-    let archive = issuer.issue(cx, host, joining, CertificatePurpose::ApiServer).await?;
-    let mut install = issuer.unpack(&StagingDir::send(cx, "node.tar", &archive).await?)?;
+    let mut install = issuer.send(cx, joining, CertificatePurpose::ApiServer).await?;
     // kubeadm's configuration names the first node's certificate for all, so Kubespray links that to each host's own.
     for named in ["certFile", "keyFile"].iter().filter_map(|key| config["etcd"]["external"][key].as_str()) {
         if let Some(own) = certificate_for(named, host) {

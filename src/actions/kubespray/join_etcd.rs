@@ -116,8 +116,7 @@ impl Action for JoinEtcd {
         let (joining, issuer) = futures::try_join!(JoiningNode::look(cx, host, &others), Issuer::find(cx, &others))?;
         let model = issuer.member()?;
         let service = issuer.facts.service().cloned().unwrap_or_default();
-        let certificates = issuer.issue(cx, host, &joining, CertificatePurpose::Member).await?;
-        let unpack = issuer.unpack(&StagingDir::send(cx, "member.tar", &certificates).await?)?;
+        let certificates = issuer.send(cx, &joining, CertificatePurpose::Member).await?;
         let programs = self.send_programs(cx, &issuer, &service).await?;
 
         let membership = etcd_member::ensure(cx, peer_url).await?;
@@ -129,7 +128,7 @@ impl Action for JoinEtcd {
             r#"[ ! -e "$ETCD_DATA/member" ] || fail_with "$ETCD_DATA already has etcd data""# for issuer.facts
         );
         let start = script!("scripts/start-member.sh" for issuer.facts, UNIT_TEXT = unit).stdin(settings);
-        cx.change("starting the learner", check.then(unpack).then(programs).then(start)).await?;
+        cx.change("starting the learner", check.then(certificates).then(programs).then(start)).await?;
         StagingDir::clear(cx).await?;
         etcd_member::promote(cx, id).await.map_err(|fault: Fault| match fault.kind {
             FaultKind::LinkLost => fault,

@@ -9,6 +9,7 @@ use crate::cluster::Cluster;
 use crate::decide::node::identity::Identity;
 use crate::decide::rke1::NginxProxy;
 use crate::formats::address::{API_PORT, Reach};
+use crate::formats::archive::first_file;
 use crate::formats::executable::Processor;
 use crate::formats::sections::from_base64;
 use crate::layout::distribution::{Distribution, Installation};
@@ -36,14 +37,16 @@ pub async fn read_proxy(cluster: &Cluster, host: &Host) -> Result<NginxProxy> {
 
     let container =
         Some(sections.text("container")).filter(|json| !json.is_empty()).map(serde_json::from_str).transpose();
+    let archived = |section: &str| first_file(&from_base64(sections.text(section)));
     Ok(NginxProxy {
         architecture: sections.text("architecture").to_owned(),
         is_listening: host.reach("127.0.0.1", API_PORT).await? == Reach::Open,
         container: container
             .map_err(|error| Fault::new(format!("{}: Docker's answer cannot be read: {error}", host.name)))?,
-        confd: Processor::of_executable(&from_base64(sections.text("confd"))),
+        confd: Processor::of_executable(&archived("confd")),
         log: sections.text("log").to_owned(),
         ca: sections.text("ca").to_owned()
+            + String::from_utf8_lossy(&archived("kubelet-ca")).trim()
             + "\n"
             + cluster.fleet.kubeconfig.as_ref().map_or("", |kubeconfig| &kubeconfig.ca),
         has_node: None,

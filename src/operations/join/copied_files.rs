@@ -12,7 +12,7 @@ use crate::decide::node::identity::MatchesHost;
 use crate::layout::kubeadm::manifest_patches::{self, NewNodeSettings};
 use crate::model::fault::Result;
 use crate::model::name::HostName;
-use crate::operations::archive::pack;
+use crate::operations::archive::read_files;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner};
 
@@ -81,8 +81,10 @@ impl CopiedFiles {
         }
         install.extend(self.replaced.iter().map(|path| one_liner!(r#"copy_aside "$FILE""#, FILE = path)));
         if !self.files.is_empty() {
-            let archive = StagingDir::send(cx, "files.tar", &pack(cx, donor, &self.files).await?).await?;
-            install.push(one_liner!(r#"tar -C / -xpf "$ARCHIVE""#, ARCHIVE = archive));
+            for (at, file) in read_files(cx, donor, &self.files).await?.iter().enumerate() {
+                let path = file.path.to_string_lossy();
+                install.push(StagingDir::send_copy(cx, &format!("copied-{at}"), file, &path).await?);
+            }
         }
         Ok(install.into_iter().collect())
     }

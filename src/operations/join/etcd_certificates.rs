@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::joining_node::JoiningNode;
+use super::staging_dir::StagingDir;
 use crate::decide::node::identity::Identity;
 use crate::formats::certificate;
-use crate::formats::sections::from_base64;
+use crate::formats::host_file::HostFile;
 use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubespray::etcd_service::{self, CA_KEY, NewMember};
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
-use crate::operations::context::{Reader, require};
+use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner, script};
 
 /// Kubespray's default.
@@ -69,14 +70,14 @@ impl Issuer {
         Ok(names)
     }
 
-    /// A tar archive, which passes through memory only.
-    pub async fn issue(
+    /// The files pass through memory only.
+    async fn issue(
         &self,
         cx: &Reader<'_>,
         host: &HostName,
         joining: &JoiningNode,
         purpose: CertificatePurpose,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<Vec<HostFile>> {
         let etcd = self.member()?;
         let purposes = match purpose {
             CertificatePurpose::Member => "member admin",
@@ -94,16 +95,23 @@ impl Issuer {
         );
         let issued = cx.cluster.fleet.host(&self.host)?.inspect(script).await?;
         // Its output holds keys, so no fault may quote it.
-        let archive = from_base64(&issued.stdout);
-        require(issued.rc == 0 && !archive.is_empty(), || {
-            format!("openssl on {} cannot issue the certificates of {host}: {}", self.host, issued.stderr.trim())
+        HostFile::parse_all(&issued.stdout).filter(|files| issued.rc == 0 && !files.is_empty()).ok_or_else(|| {
+            let cause = issued.stderr.trim();
+            Fault::new(format!("openssl on {} cannot issue the certificates of {host}: {cause}", self.host))
         })
-        .map(|()| archive)
     }
 
-    /// The script that unpacks such an archive on the new host. Files of the same names are set aside.
-    pub fn unpack(&self, archive: &str) -> Result<Script> {
-        Ok(script!("scripts/unpack-certificates.sh", ARCHIVE = archive, DIRECTORY = self.member()?.certificate_dir()))
+    /// Issues and sends the certificates of the step's host, and gives the script that puts them in place.
+    /// Files of the same names are set aside.
+    pub async fn send(&self, cx: &Writer<'_>, joining: &JoiningNode, purpose: CertificatePurpose) -> Result<Script> {
+        let directory = self.member()?.certificate_dir();
+        let mut install = one_liner!(r#"mkdir -p "$DIRECTORY"; chmod 700 "$DIRECTORY""#, DIRECTORY = directory);
+        for (at, file) in self.issue(cx, &cx.host()?.name, joining, purpose).await?.iter().enumerate() {
+            let path = format!("{directory}/{}", file.path.file_name().unwrap_or_default().to_string_lossy());
+            let place = StagingDir::send_copy(cx, &format!("certificate-{at}"), file, &path).await?;
+            install = install.then(one_liner!(r#"set_aside "$FILE""#, FILE = path)).then(place);
+        }
+        Ok(install)
     }
 }
 

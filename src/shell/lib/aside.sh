@@ -49,7 +49,7 @@ replace_content() (
 # Puts the copy back, unless the file is the same already.
 restore_copy() (
   [ -e "$ASIDE$1" ] || exit 0
-  if cmp -s "$ASIDE$1" "$1" && [ "$(stat -c %a:%u:%g "$ASIDE$1")" = "$(stat -c %a:%u:%g "$1")" ]; then exit 0; fi
+  if same_content "$ASIDE$1" "$1" && [ "$(stat -c %a:%u:%g "$ASIDE$1")" = "$(stat -c %a:%u:%g "$1")" ]; then exit 0; fi
   # Somebody may have edited it since.
   [ ! -e "$1" ] || cp -a "$1" "$ASIDE$1.undone"
   mode=$(stat -c %a "$ASIDE$1")

@@ -22,6 +22,9 @@ free_kib() { df -Pk "$(existing_directory "$1")" | awk 'NR == 2 { print $4 }'; }
 
 file_sha256() { sha256sum < "$1" | cut -c1-64; }
 
+# A minimal host has no cmp.
+same_content() { [ -r "$1" ] && [ -r "$2" ] && [ "$(file_sha256 "$1")" = "$(file_sha256 "$2")" ]; }
+
 # retry_for SECONDS COMMAND...: repeats the command until it succeeds.
 retry_for() (
   end=$(($(date +%s) + $1))

@@ -10,6 +10,18 @@ print_file() {
   cat "$2"
 }
 
+# print_files PATH...: three lines for each file and directory there, with links followed. They are its status, and its
+# path and its content in base64. A broken link fails.
+print_files() (
+  find -L "$@" \( -type f -o -type d -o -type l \) -exec sh -ec 'for path; do
+    stat -Lc %f:%u:%U:%g:%G:%Y "$path"
+    printf %s "$path" | base64 -w0
+    echo
+    [ -d "$path" ] || base64 -w0 < "$path"
+    echo
+  done' sh {} +
+)
+
 # A file may hold a key beside its certificates, and that stays on the host.
 print_certificates() { sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$1"; }
 

@@ -1,8 +1,6 @@
-# A restore needs the PKI beside the snapshot. $KEY_DIRS and $EXPIRED are one to a line.
+# A restore needs the PKI beside the snapshot. Standard input is its archive, and $EXPIRED are one to a line.
 umask 077
-printf '%s\n' "$KEY_DIRS" | {
-  set --
-  while read -r path; do set -- "$@" "${path#/}"; done
-  tar -C / -chf "$STATE/backups/$RUN/pki.tar" -- "$@"
-}
+archive=$STATE/backups/$RUN/pki.tar
+cat > "$archive"
+[ "$(file_sha256 "$archive")" = "$SHA256" ] || fail_with "the uploaded file has the wrong checksum"
 printf '%s\n' "$EXPIRED" | while read -r path; do [ -z "$path" ] || rm -rf -- "$path"; done

@@ -1,5 +1,5 @@
 # Prints where the file's text goes, if that is neither what the step wrote nor what was there before.
-was_edited() { [ -f "$FILE" ] && [ "$(file_sha256 "$FILE")" != "$WRITTEN_SHA256" ] && ! cmp -s "$FILE" "$ASIDE$FILE"; }
+was_edited() { [ -f "$FILE" ] && [ "$(file_sha256 "$FILE")" != "$WRITTEN_SHA256" ] && ! same_content "$FILE" "$ASIDE$FILE"; }
 
 if [ -z "$EXISTED" ]; then
   ! was_edited || printf %s "$ASIDE$FILE"

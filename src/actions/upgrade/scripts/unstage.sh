@@ -6,7 +6,7 @@ for copy in "$ASIDE"/etc/apt/sources.list "$ASIDE"/etc/apt/sources.list.d/*.list
   file=${copy#"$ASIDE"}
   restored=yes
   restore_copy "$file"
-  cmp -s "$copy" "$file" || fail_with "$file could not be restored; the original is $copy"
+  same_content "$copy" "$file" || fail_with "$file could not be restored; the original is $copy"
 done
 # apt has dropped its index of the old repository. One that is unreachable is no reason to keep the run open.
 if [ -n "$restored" ] && [ "$(package_manager)" = apt-get ]; then apt-get update -q || :; fi

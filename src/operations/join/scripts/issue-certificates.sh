@@ -1,4 +1,4 @@
-# Prints an archive of the CA and, for each of $PURPOSES, a certificate and its key. It changes nothing on this host.
+# Prints the CA and, for each of $PURPOSES, a certificate and its key. It changes nothing on this host.
 work=$(mktemp -d -p /run)
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit
@@ -14,5 +14,4 @@ cp "$CA" .
 [ -z "$WITH_CA_KEY" ] || cp "$CA_KEY" .
 rm config request
 chmod 640 ./*
-tar -cf archive -- *
-base64 archive
+print_files ./*
