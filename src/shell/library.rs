@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 /// Each holds only comments and functions, with a blank line between them.
-const FILES: [&str; 14] = [
+const FILES: [&str; 16] = [
     include_str!("lib/aside.sh"),
     include_str!("lib/controller-manager.sh"),
     include_str!("lib/docker.sh"),
     include_str!("lib/etcd-image.sh"),
     include_str!("lib/etcd.sh"),
+    include_str!("lib/holds.sh"),
     include_str!("lib/host.sh"),
     include_str!("lib/kubeadm.sh"),
     include_str!("lib/kubelet.sh"),
     include_str!("lib/output.sh"),
     include_str!("lib/packages.sh"),
     include_str!("lib/preparation.sh"),
+    include_str!("lib/repositories.sh"),
     include_str!("lib/runtime.sh"),
     include_str!("lib/static-pod.sh"),
     include_str!("lib/systemd.sh"),

@@ -12,7 +12,7 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
-/// Installs the staged kubeadm, kubelet and kubectl on a node, and restarts kubelet. Held packages stay held.
+/// Installs the staged kubeadm, kubelet and kubectl on a node, and restarts kubelet. Held or locked packages stay so.
 #[derive(Deserialize, JsonSchema)]
 pub struct Install {
     /// The version.

@@ -6,6 +6,8 @@ pub mod etcd_storage;
 pub mod hand_edits;
 pub mod install;
 pub mod kubeadm;
+#[cfg(test)]
+mod package_tests;
 pub mod path;
 pub mod running;
 pub mod stage;

@@ -101,8 +101,8 @@ impl Action for Stage {
         let host = cx.host()?;
         let release = Version::parse(&self.version)?;
         let Some(directory) = &self.binaries else {
-            let found =
-                cx.inspect(one_liner!("package_manager; repository_versions")).await?.ok("looking for packages")?;
+            let look = one_liner!("package_manager; outdated_repositories", VERSION = release.to_string());
+            let found = cx.inspect(look).await?.ok("looking for packages")?;
             let (manager, listing) =
                 found.split_once('\n').filter(|(first, _)| !first.contains('/')).ok_or_else(|| {
                     Fault::new(format!("kubeadm on {} is not from a package", host.name))

@@ -9,49 +9,42 @@ clear_upgrade_dir() {
 
 is_debian_package() { dpkg-query -W -f '${db:Status-Status}' "$1" 2> /dev/null | grep -qx installed; }
 
+# Prints the command that manages kubeadm's package, or nothing if kubeadm is from none.
 package_manager() {
   if has_command dpkg-query && is_debian_package kubeadm; then
     echo apt-get
   elif has_command rpm && rpm -q kubeadm > /dev/null; then
-    if has_command dnf; then echo dnf; else echo yum; fi
+    case $(readlink -f "$(command -v dnf)") in */dnf5) echo dnf5 ;; '') echo yum ;; *) echo dnf ;; esac
   fi
 }
 
-# The Kubernetes project has a repository for each minor version.
-repository_files() {
-  grep -ls 'core:/stable:/v1\.' /etc/apt/sources.list /etc/apt/sources.list.d/*.list /etc/apt/sources.list.d/*.sources /etc/yum.repos.d/*.repo || :
-}
+is_installed() { if [ "$(package_manager)" = apt-get ]; then is_debian_package "$1"; else rpm -q "$1" > /dev/null; fi; }
 
-# Prints the minor versions that each of those names, and its path.
-repository_versions() (
-  repository_files | while read -r file; do
-    echo "$(grep -o 'core:/stable:/v1\.[0-9]*' "$file" | sed 's|.*/||' | sort -u | paste -sd,) $file"
-  done
-)
+# The option that lifts `exclude=` lines, which kubeadm's guide puts in the repository file.
+ignore_excludes() { if [ "$(package_manager)" = dnf5 ]; then echo '--setopt=disable_excludes=*'; else echo --disableexcludes=all; fi; }
 
 # Prints each installed package at the new version, as its manager names that.
 wanted_packages() (
   for name in kubeadm kubelet kubectl; do
-    has_command "$name" || continue
-    if [ "$(package_manager)" != apt-get ]; then
-      echo "$name-${VERSION#v}"
-    elif is_debian_package "$name"; then
+    is_installed "$name" || continue
+    if [ "$(package_manager)" = apt-get ]; then
       found=$(apt-cache madison "$name" | awk -v wanted="${VERSION#v}-" 'index($3, wanted) == 1 { print $3; exit }')
       echo "$name=${found:?no repository has $name ${VERSION#v}}"
+    else
+      echo "$name-${VERSION#v}"
     fi
   done
 )
 
-# shellcheck disable=SC2086
-# shellcheck disable=SC2120
+# install_packages ARGUMENT...: whatever holds, locks or excludes them. dnf 5 counts a lock as an exclude.
 install_packages() (
   export DEBIAN_FRONTEND=noninteractive
-  packages=$(wanted_packages)
-  if [ "$(package_manager)" = apt-get ]; then
-    apt-get install -qy --allow-change-held-packages -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@" $packages
-  else
-    "$(package_manager)" install -y --disableexcludes=all "$@" $packages
-  fi
+  manager=$(package_manager)
+  case $manager in
+    apt-get) apt-get install -qy --allow-change-held-packages -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold "$@" ;;
+    dnf5) dnf5 "$(ignore_excludes)" install -y "$@" ;;
+    *) "$manager" "$(ignore_excludes)" --disableplugin=versionlock install -y "$@" ;;
+  esac
 )
 
 # require_version COMMAND...: it must print $VERSION.
