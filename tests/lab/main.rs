@@ -26,6 +26,7 @@ mod removed_host;
 mod replace;
 mod restore;
 mod restore_soak;
+mod rhel;
 mod rke;
 mod rke2;
 mod rollback;
