@@ -20,6 +20,9 @@ params:
   endpoint: {type: string, default: null,
              description: "The API endpoint to use afterwards, as `HOST[:PORT]`. By default, the current one, unless its
                            host is gone"}
+  etcdutl: {type: path, default: null,
+            description: "An `etcdutl` on this machine, of the members' minor version. It is uploaded only if the host
+                          has no tool that can restore"}
   update_inventory: {type: bool, default: true,
                      description: "On Kubespray, move the hosts that the restore leaves out to the end of their
                                    inventory groups. If false, only print the change"}
@@ -63,7 +66,11 @@ steps:
       - id: stage
         name: Restore into a staging directory and verify it
         hosts: "{{ choice.seed }}"
-        restore.stage: {snapshot: "{{ choice.snapshot }}", sha256: "{{ choice.sha256 }}", bump: "{{ choice.bump }}"}
+        restore.stage:
+          snapshot: "{{ choice.snapshot }}"
+          sha256: "{{ choice.sha256 }}"
+          bump: "{{ choice.bump }}"
+          etcdutl: "{{ etcdutl }}"
 
       - id: confirm
         name: Confirm that the fenced hosts are still off
@@ -88,6 +95,7 @@ steps:
           if_beyond: "{{ steps.stage.source_revision }}"
           others: "{{ choice.others | reject('in', damaged) | list }}"
           bump: "{{ choice.bump }}"
+          etcdutl: "{{ etcdutl }}"
 
       - id: swap
         name: Replace etcd's data with the restored data

@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use super::{
-    Condition, Finding, access, duplicate_manifests, pending_pods, rbd, rke_proxy, rke2_agent, stale_endpoints,
+    Condition, Finding, access, duplicate_manifests, pending_pods, rbd, restore_tools, rke_proxy, rke2_agent,
+    stale_endpoints,
 };
 use crate::cluster::collect::diagnostic_data::{Checked, DiagnosticData, Gap};
 use crate::model::fault::Fault;
@@ -77,6 +78,12 @@ pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     diagnosis.findings.extend(access::check(seen));
     diagnosis.run("stale endpoints", at_hand(&seen.endpoints), |endpoints| stale_endpoints::check(endpoints, triage));
     diagnosis.run("duplicate static-pod manifests", at_hand(&seen.manifests), duplicate_manifests::check);
+    diagnosis.run("the tools to restore etcd", at_hand(&seen.restore_tools), restore_tools::check);
+    for (host, tools) in seen.restore_tools.iter().flatten().flatten() {
+        if let Err(fault) = tools {
+            diagnosis.miss(format!("the tools to restore etcd on {host}"), &Gap::NoAnswer(fault.clone()));
+        }
+    }
     let provisioner = at_hand(&seen.rbd).transpose();
     let storage = scheduling.and_then(|scheduling| provisioner.map(|_| &scheduling.storage));
     let of_rbd =

@@ -9,6 +9,7 @@ pub mod hosts;
 pub mod pending_pods;
 pub mod quorum;
 pub mod rbd;
+pub mod restore_tools;
 pub mod rke2_agent;
 pub mod rke_proxy;
 pub mod split_brain;
@@ -51,6 +52,7 @@ pub enum Condition {
     RbdRemoved,
     RbdFailing,
     PodPending,
+    NoRestoreTool,
     CertificatesExpiring,
     #[serde(untagged)]
     Rke2(Check),
@@ -102,6 +104,7 @@ impl Condition {
             Self::RbdRemoved => "PVCs Pending: their provisioner was removed from Kubernetes",
             Self::RbdFailing => "rbd provisioning fails",
             Self::PodPending => "pod Pending",
+            Self::NoRestoreTool => "no tool to restore etcd",
             Self::CertificatesExpiring => "certificates expire soon",
         }
     }

@@ -1,8 +1,10 @@
-//! The processor that a program was built for, against the one that a host has.
+//! What a program was built for and from: its processor, against the one that a host has, and its Go modules.
 
 use elf::abi;
 use elf::endian::AnyEndian;
 use elf::file::{Class, FileHeader, parse_ident};
+
+use super::version::Version;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Processor {
@@ -39,6 +41,13 @@ impl std::fmt::Display for Processor {
         let name = elf::to_str::e_machine_to_str(self.machine).unwrap_or("an unknown processor");
         write!(f, "{}-bit {}", self.bits, name.trim_start_matches("EM_"))
     }
+}
+
+/// The version of a dependency, from the list that Go puts in a program.
+pub fn go_module_version(program: &[u8], module: &str) -> Option<Version> {
+    let entry = regex::bytes::Regex::new(&format!("dep\t{}\t(v[0-9.]+)", regex::escape(module))).ok()?;
+    let version = entry.captures(program)?.get(1)?;
+    Version::find(&String::from_utf8_lossy(version.as_bytes()))
 }
 
 #[cfg(test)]

@@ -9,7 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
+use crate::cluster::collect::restore_tools;
 use crate::cluster::store::backup::{self, CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT};
+use crate::decide::etcd::restore_tool;
 use crate::formats::certificate::key_pins;
 use crate::formats::manifest;
 use crate::journal::run_directory::{sync_parent, write_private};
@@ -81,6 +83,17 @@ async fn key_keeper(cx: &Reader<'_>) -> Result<(HostName, Arc<HostFacts>)> {
     cx.cluster.source(&[]).await
 }
 
+/// What would stand in the way of a restore. A backup is worth having all the same, so nothing here fails it.
+async fn restore_warnings(cx: &Reader<'_>) -> Vec<String> {
+    let members = cx.cluster.membership().await.map(|membership| membership.healthy_hosts()).unwrap_or_default();
+    let tools = restore_tools::read_all(cx.cluster, cx.cluster.reachable(members.into_iter().collect()).await).await;
+    let unknown = tools.iter().filter_map(|(host, tools)| {
+        Some(format!("Could not check that {host} can restore etcd: {}", tools.as_ref().err()?.message))
+    });
+    let warning = |fault: Fault| format!("{}. Before you need to, {}", fault.message, fault.hint.unwrap_or_default());
+    restore_tool::obstacles(&tools).into_iter().map(warning).chain(unknown).collect()
+}
+
 impl Action for Backup {
     const NAME: &str = "etcd.backup";
     const SCOPE: Scope = Scope::Cluster;
@@ -100,8 +113,9 @@ impl Action for Backup {
             backup::all_in(&dir).into_iter().filter(|(_, old)| old.ca == ca_of(&facts)).map(|(path, _)| path).collect();
         expired.truncate(if self.keep == 0 { 0 } else { expired.len().saturating_sub(self.keep - 1) });
         let extra = encryption_config(&facts).map(|path| format!(" and {path}")).unwrap_or_default();
+        let warnings = restore_warnings(cx).await;
         let change = Change {
-            notes: expired.iter().map(|path| format!("then delete {}", path.display())).collect(),
+            notes: expired.iter().map(|path| format!("then delete {}", path.display())).chain(warnings).collect(),
             ..Change::new(format!(
                 "save a snapshot from {source}, with the PKI of {donor}{extra}, in {}",
                 dir.display()
@@ -121,6 +135,7 @@ impl Action for Backup {
         let Record { revision, keys, .. } = Record::read(&directory)?;
         let is_keyless = key_keeper(cx).await?.1.service().is_some_and(|service| !service.has_ca_key);
         let keyless = is_keyless.then(|| format!("Back up etcd's {CA_KEY} yourself: no healthy member has it"));
+        let warnings = restore_warnings(cx).await;
         let stuck = target.expired.iter().filter(|old| old.exists()).filter_map(|old| {
             Some(format!(
                 "An old backup could not be deleted ({}). Check that it contains no files of yours, then run:\n  \
@@ -131,7 +146,7 @@ impl Action for Backup {
         });
         Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", directory.display()))
             .with(Outputs { path: directory.display().to_string(), revision })
-            .leaving(stuck.chain(keyless)))
+            .leaving(stuck.chain(keyless).chain(warnings)))
     }
 }
 

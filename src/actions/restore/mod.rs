@@ -11,6 +11,7 @@ pub mod settle;
 pub mod stage;
 pub mod supersede;
 pub mod swap;
+pub mod tool;
 
 /// Inside the data directory, which is often a mount point: only there is a swap a rename.
 fn staging_dir(run: &str, data_dir: &str) -> String {

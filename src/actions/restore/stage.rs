@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::staging_dir;
+use super::{staging_dir, tool};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::store::member;
 use crate::formats::snapshot::Snapshot;
@@ -18,8 +18,8 @@ use crate::operations::etcd_snapshot::{download, upload};
 use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
 
-/// Restores a one-member cluster beside the host's data, using the host's own etcd image or tools, and verifies it.
-/// Nothing that is running is touched.
+/// Restores a one-member cluster beside the host's data, and verifies it. It uses the member's own tools, or else an
+/// etcdutl on the host or in another etcd image there. Nothing that is running is touched.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
     /// A snapshot on this machine; by default the host's own member is the source.
@@ -34,6 +34,8 @@ pub struct Stage {
     /// With `if_beyond`: other stopped members, which must not be ahead of it.
     #[serde(default)]
     others: Vec<HostName>,
+    /// An etcdutl on this machine, which is uploaded if the host has none.
+    etcdutl: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -104,19 +106,6 @@ impl Action for Stage {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Source, Outputs>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
-        let directory = facts.service().map_or("", |service| service.directory());
-        let (tool, missing, hint) = match &facts.member(&host.name)?.image {
-            Some(image) => (
-                image.clone(),
-                format!("{image} that ctr, docker or podman can run"),
-                "start the container runtime, install its client, and pull that image",
-            ),
-            None => (
-                format!("the tools in {directory}"),
-                format!("etcdutl or etcdctl in {directory}"),
-                "install the tools for this member's etcd version there",
-            ),
-        };
         let answers = async || async { cx.cluster.etcd(&host.name).await?.status().await }.await.is_ok();
         let (source, origin) = match (&self.snapshot, self.if_beyond) {
             (Some(path), _) => (Source::File, path.clone()),
@@ -126,10 +115,7 @@ impl Action for Stage {
             (None, None) if answers().await => (Source::RunningMember, "a snapshot of its running member".to_owned()),
             (None, _) => (Source::MembersFiles, "a copy of its member's files".to_owned()),
         };
-        let image = &facts.member(&host.name)?.image;
-        let has_image =
-            cx.inspect(one_liner!("find_etcd_image" for facts, IMAGE = image, TOOLS_DIR = directory)).await?.rc == 0;
-        require(has_image, || format!("{} has no {missing}", host.name)).map_err(|fault| fault.hint(hint))?;
+        let tool = tool::find(cx, &facts, self.etcdutl.as_deref()).await?;
         let summary = format!("restore {origin} into a staging directory in {}, using {tool}", facts.etcd_dir());
         Ok(Finding::Needed(Change::new(summary), source))
     }
@@ -138,6 +124,8 @@ impl Action for Stage {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
         let staging = staging_dir(&cx.job.run, facts.etcd_dir());
+        let found = tool::find(cx, &facts, self.etcdutl.as_deref()).await?;
+        let place = tool::provide(cx, found, &staging).await?;
         let mut summary = String::new();
         if let Some(snapshot) = self.fetch(cx, *source).await? {
             upload(cx, host, &snapshot, &staging, "source.db").await?;
@@ -148,6 +136,7 @@ impl Action for Stage {
             "scripts/stage.sh" for facts,
             IMAGE = etcd.image,
             TOOLS_DIR = facts.service().map(|service| service.directory()),
+            TOOL_PLACE = place.for_script(),
             MEMBER = etcd.name,
             PEER_URL = etcd.peer_url,
             STAGING = staging,

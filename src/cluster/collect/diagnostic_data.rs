@@ -8,11 +8,14 @@ use k8s_openapi::api::core::v1::Event;
 use tokio::time::Instant;
 
 use super::host_state::Purpose;
-use super::{controller_manager, endpoints, installations, manifests, rke1, rke2, scheduling, storage, survey};
+use super::{
+    controller_manager, endpoints, installations, manifests, restore_tools, rke1, rke2, scheduling, storage, survey,
+};
 use crate::cluster::Cluster;
 use crate::decide::controller_manager::Instance;
 use crate::decide::endpoint::references::Endpoints;
 use crate::decide::etcd::quorum::QuorumAssessment;
+use crate::decide::etcd::restore_tool::RestoreTools;
 use crate::decide::etcd::survey::Survey;
 use crate::decide::rbd;
 use crate::decide::rke1::NginxProxy;
@@ -53,6 +56,8 @@ pub struct DiagnosticData {
     pub api: Result<(), Gap>,
     pub is_through_kubeconfig: bool,
     pub etcd: Checked<(Survey, QuorumAssessment)>,
+    /// Of the members that the survey has reached.
+    pub restore_tools: Checked<BTreeMap<HostName, Result<RestoreTools>>>,
     pub endpoints: Checked<Endpoints>,
     pub manifests: Checked<BTreeMap<HostName, Result<Vec<Definition>>>>,
     pub scheduling: Result<SchedulingState, Gap>,
@@ -109,8 +114,16 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
         let answers = api.clone().await;
         check_if(of_hosts(is_kubeadm).map(|hosts| hosts.and(answers)), endpoints::read(cluster)).await
     };
-    let (etcd, (scheduling, rbd), endpoints, manifests, proxies, rke2) = futures::join!(
-        check_if(of_hosts(is_kubeadm), triage(cluster, started + 2 * SURVEY_TIMEOUT)),
+    let members = async {
+        let etcd = check_if(of_hosts(is_kubeadm), triage(cluster, started + 2 * SURVEY_TIMEOUT)).await;
+        let states = etcd.iter().flatten().flat_map(|(survey, _)| survey.states());
+        let hosts: Vec<_> = states.map(|(host, state)| (host.clone(), state.facts.clone())).collect();
+        let applies = (!hosts.is_empty()).then_some(Ok(()));
+        let tools = check_if(applies, async { Ok(restore_tools::read_all(cluster, hosts).await) }).await;
+        (etcd, tools)
+    };
+    let ((etcd, restore_tools), (scheduling, rbd), endpoints, manifests, proxies, rke2) = futures::join!(
+        members,
         workloads,
         endpoints,
         check_if(of_hosts(is_kubeadm), async { Ok(definitions(cluster).await) }),
@@ -128,6 +141,7 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
         api: api.await,
         is_through_kubeconfig,
         etcd,
+        restore_tools,
         endpoints,
         manifests,
         scheduling,

@@ -17,6 +17,7 @@ pub mod manifests;
 pub mod node_setup;
 pub mod overview;
 pub mod preflight;
+pub mod restore_tools;
 pub mod rke1;
 pub mod rke2;
 pub mod scheduling;

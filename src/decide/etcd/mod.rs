@@ -6,6 +6,7 @@ pub mod membership;
 pub mod quorum;
 pub mod removal;
 pub mod restore_plan;
+pub mod restore_tool;
 #[cfg(test)]
 pub mod sample;
 pub mod split;

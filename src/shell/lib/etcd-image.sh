@@ -5,13 +5,9 @@ containerd_socket() {
   case $RUNTIME_SOCKET in *containerd*) echo "$RUNTIME_SOCKET" ;; *) echo /run/containerd/containerd.sock ;; esac
 }
 
-# Prints the client that has the image and its name for it, or `host`. It fails if there is none.
-find_etcd_image() (
-  if [ -z "$IMAGE" ]; then
-    [ -x "$TOOLS_DIR/etcdutl" ] || [ -x "$TOOLS_DIR/etcdctl" ] || exit 1
-    echo host
-    exit
-  fi
+# Prints the client that has the image and its name for it, or `host` and the directory. It fails if there is none.
+find_etcd_programs() (
+  if [ -z "$IMAGE" ]; then echo "host $TOOLS_DIR" && exit; fi
   # containerd knows an image by its full name, and by a digest only without the tag.
   name=$(printf %s "$IMAGE" | sed 's/:[^:@/]*@/@/')
   if [ -S "$(containerd_socket)" ] && known=$(ctr -a "$(containerd_socket)" -n k8s.io images ls -q 2> /dev/null); then

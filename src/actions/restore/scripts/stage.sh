@@ -1,17 +1,20 @@
 # Makes $STAGING/restored/member from $STAGING/source.db or, with $REPLAY, from the member's own files.
-found=$(find_etcd_image)
-client=${found%% *}
-reference=${found#* }
-# The staging directory as the tools see it.
-inside=/staging
-[ "$client" != host ] || inside=$STAGING
+# etcd runs from the member's own image or directory, and the tool that restores from $TOOL_PLACE.
+
+# use_place 'CLIENT REFERENCE': `inside` is the staging directory as its programs see it.
+use_place() {
+  client=${1%% *}
+  reference=${1#* }
+  inside=/staging
+  [ "$client" != host ] || inside=$STAGING
+}
 
 # Becomes the container's client, which passes signals on.
-exec_in_image() {
+exec_in_place() {
   if [ "$client" = host ]; then
-    [ -x "$TOOLS_DIR/$1" ] || { echo "executable file $TOOLS_DIR/$1 not found" && exit 127; }
+    [ -x "$reference/$1" ] || { echo "executable file $reference/$1 not found" && exit 127; }
     # shellcheck disable=SC2016
-    exec unshare -n sh -c 'ip link set lo up && exec "$0/$@"' "$TOOLS_DIR" "$@"
+    exec unshare -n sh -c 'ip link set lo up && exec "$0/$@"' "$reference" "$@"
   fi
   if [ "$client" = ctr ]; then
     exec ctr -a "$(containerd_socket)" -n k8s.io run --rm --mount "type=bind,src=$STAGING,dst=/staging,options=rbind:rw" \
@@ -26,15 +29,17 @@ exec_in_image() {
 umask 077
 mkdir -p "$STAGING"
 rm -rf "$STAGING/restored" "$STAGING/copy"
-source=$inside/source.db
+source=source.db
 log=$STAGING/log
 
 # The database lags the log, so etcd itself replays a copy, alone and cut off from the network.
 if [ -n "$REPLAY" ]; then
+  found=$(find_etcd_programs)
+  use_place "$found"
   mkdir "$STAGING/copy"
   cp -RH "$ETCD_DATA/member" "$STAGING/copy/member"
   : > "$log"
-  exec_in_image etcd --data-dir "$inside/copy" --force-new-cluster --quota-backend-bytes=-1 \
+  exec_in_place etcd --data-dir "$inside/copy" --force-new-cluster --quota-backend-bytes=-1 \
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
     --listen-peer-urls http://127.0.0.1:2380 > "$log" 2>&1 &
   until grep -q 'ready to serve client requests' "$log"; do
@@ -43,19 +48,20 @@ if [ -n "$REPLAY" ]; then
   done
   kill $!
   wait $! || :
-  source=$inside/copy/member/snap/db
+  source=copy/member/snap/db
 fi
 
-set -- snapshot restore "$source" --data-dir "$inside/restored" --name "$MEMBER" --initial-cluster "$MEMBER=$PEER_URL" \
-  --initial-advertise-peer-urls "$PEER_URL" --initial-cluster-token "$TOKEN"
+use_place "$TOOL_PLACE"
+set -- snapshot restore "$inside/$source" --data-dir "$inside/restored" --name "$MEMBER" \
+  --initial-cluster "$MEMBER=$PEER_URL" --initial-advertise-peer-urls "$PEER_URL" --initial-cluster-token "$TOKEN"
 [ -z "$REPLAY" ] || set -- "$@" --skip-hash-check
 [ "$BUMP" = 0 ] || set -- "$@" --bump-revision "$BUMP" --mark-compacted
 
 # etcd 3.4 has only etcdctl, and from 3.6 only etcdutl restores.
-(exec_in_image etcdutl "$@") > "$log" 2>&1 ||
-  { grep -q 'executable file.* not found' "$log" && (exec_in_image etcdctl "$@") > "$log" 2>&1; } ||
+(exec_in_place etcdutl "$@") > "$log" 2>&1 ||
+  { grep -q 'executable file.* not found' "$log" && (exec_in_place etcdctl "$@") > "$log" 2>&1; } ||
   { tail -n 5 "$log" >&2 && exit 1; }
 
 chown -R "$(stat -Lc %u:%g "$ETCD_DATA")" "$STAGING/restored"
-rm -rf "$STAGING/copy" "$STAGING/source.db"
+rm -rf "$STAGING/copy" "$STAGING/source.db" "$STAGING/etcdutl"
 find "$STAGING" -exec sync {} + 2> /dev/null || sync
