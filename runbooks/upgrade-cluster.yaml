@@ -37,6 +37,8 @@ preconditions:
   - name: etcd keeps its data directory, with room for a copy
     hosts: "{{ cluster.leader_last }}"
     upgrade.etcd_storage: {patched: "{{ patches is not none }}"}
+  - name: etcd can go to the version that kubeadm installs
+    upgrade.etcd_version: {version: "{{ version }}", patches: "{{ patches }}"}
   - name: No removed member would come back with etcd 3.6
     hosts: "{{ cluster.leader_last }}"
     upgrade.etcd_members: {version: "{{ version }}"}

@@ -131,6 +131,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         query::<upgrade::path::Path>(),
         query::<upgrade::done::Done>(),
         query::<upgrade::etcd_storage::EtcdStorage>(),
+        query::<upgrade::etcd_version::EtcdVersion>(),
         query::<upgrade::etcd_members::EtcdMembers>(),
         query::<upgrade::hand_edits::HandEdits>(),
         reversible::<upgrade::stage::Stage>(),

@@ -10,7 +10,7 @@ use crate::model::fault::Fault;
 use crate::model::name::HostName;
 
 pub const KUBERNETES: RangeInclusive<Version> = Version::minor(1, 20)..=Version::minor(1, 37);
-pub const ETCD: RangeInclusive<Version> = Version::minor(3, 4)..=Version::minor(3, 6);
+pub const ETCD: RangeInclusive<Version> = Version::minor(3, 4)..=Version::minor(3, 7);
 
 /// What these hosts run that is outside the table. An image whose tag names no version is let through.
 pub fn unsupported(hosts: &[(&HostName, &HostFacts)]) -> Vec<Fault> {
@@ -60,7 +60,8 @@ mod tests {
             message("api:v1.19.16", &KUBERNETES).unwrap(),
             "cp1 runs it 1.19, and only 1.20 to 1.37 is supported"
         );
-        assert!(message("etcd:3.7.0-0", &ETCD).is_some() && message("etcd:3.4.13-0", &ETCD).is_none());
+        assert!(message("etcd:3.8.0-0", &ETCD).is_some() && message("etcd:3.4.13-0", &ETCD).is_none());
+        assert_eq!(message("etcd:3.7.0-0", &ETCD), None);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::version::Version;
 use crate::model::etcd::Status;
 
 #[derive(Clone, Debug, Default)]
@@ -10,6 +11,8 @@ pub struct Snapshot {
     pub sha256: String,
     /// Without IDs, which a snapshot does not hold.
     pub status: Status,
+    /// The minor version of the cluster that wrote it.
+    pub etcd: Option<Version>,
     pub keys: usize,
     pub kube_system_uid: Option<String>,
     pub ca_pins: Vec<String>,

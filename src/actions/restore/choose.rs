@@ -16,6 +16,7 @@ use crate::decide::etcd::restore_plan::choice::{self, Choice};
 use crate::decide::etcd::restore_plan::endpoint::{self, EndpointChoice, EndpointEvidence};
 use crate::decide::etcd::restore_plan::{self, RecoveryPlan, Restore, RestoreOptions};
 use crate::decide::etcd::survey::Survey;
+use crate::decide::etcd::versions;
 use crate::formats::address::Address;
 use crate::formats::snapshot::Snapshot;
 use crate::model::fault::{Fault, Result};
@@ -72,6 +73,8 @@ impl Query for Choose {
             RecoveryPlan::Restore(restore) => {
                 if let Some(snapshot) = &snapshot {
                     require_same_cluster(cx, &survey, &assessment, snapshot).await?;
+                    let members = [std::slice::from_ref(&restore.seed), &restore.others[..]].concat();
+                    versions::require_readable(snapshot, &survey, &members)?;
                 }
                 let endpoint = self.choose_endpoint(cx, &survey, &restore).await?;
                 choice::restore(&survey, &assessment, options, restore, endpoint)

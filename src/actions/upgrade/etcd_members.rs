@@ -5,10 +5,9 @@ use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
 use crate::cluster::store::roster;
+use crate::decide::etcd::versions::{self, ETCD_3_6, ONE_AT_A_TIME};
 use crate::decide::etcd::zombies;
-use crate::decide::version_skew::{self, NEXT_ETCD};
 use crate::formats::version::{self, Version};
-use crate::layout::paths::MANIFESTS_DIR;
 use crate::model::fault::{Fault, Result};
 use crate::model::text;
 use crate::operations::context::Reader;
@@ -26,18 +25,11 @@ pub struct EtcdMembers {
 }
 
 fn repair(image: &str) -> String {
-    let tag = version::tag(image);
-    let then = "wait until `runbook status` is healthy before the next";
-    if Version::find(tag).is_some_and(|running| running >= REPAIRING_ETCD) {
-        return format!("restart each member, one at a time, which repairs that; {then}");
+    if Version::find(version::tag(image)).is_some_and(|running| running >= REPAIRING_ETCD) {
+        return format!("restart each member, one at a time, which repairs that; {ONE_AT_A_TIME}");
     }
-    let name = image.split('@').next().unwrap_or(image);
-    let repository = name.strip_suffix(&format!(":{tag}")).unwrap_or(name);
-    let repairing = format!("{repository}:{}-0", REPAIRING_ETCD.to_string().trim_start_matches('v'));
-    format!(
-        "etcd {REPAIRING_ETCD} or later repairs that when it starts: on one control-plane node at a time, pull \
-         {repairing}, run `sudo sed -i 's|{image}|{repairing}|' {MANIFESTS_DIR}/etcd.yaml`, and {then}"
-    )
+    let how = versions::patch_by_hand(image, REPAIRING_ETCD);
+    format!("etcd {REPAIRING_ETCD} or later repairs that when it starts: {how}")
 }
 
 impl Query for EtcdMembers {
@@ -50,13 +42,11 @@ impl Query for EtcdMembers {
         let host = cx.host()?;
         let target = Version::parse(&self.version)?;
         let (facts, config) = futures::try_join!(cx.cluster.facts(&host.name), cx.cluster.configuration())?;
-        if !facts.layout.topology.is_stacked()
-            || !version_skew::brings_next_etcd(target, version_skew::pinned_etcd(&config))
-        {
-            return Ok(Output::new(format!("{target} does not upgrade etcd to {NEXT_ETCD} on {}", host.name)));
+        if !facts.layout.topology.is_stacked() || versions::installed_by(target, versions::pinned(&config)) < ETCD_3_6 {
+            return Ok(Output::new(format!("{target} does not upgrade etcd to {ETCD_3_6} on {}", host.name)));
         }
         let status = cx.cluster.etcd(&host.name).await?.status().await?;
-        if Version::find_minor(&status.version).is_some_and(|running| running >= NEXT_ETCD) {
+        if Version::find_minor(&status.version).is_some_and(|running| running >= ETCD_3_6) {
             return Ok(Output::new(format!("{} runs etcd {} already", host.name, status.version)));
         }
         let etcd = facts.member(&host.name)?;
@@ -74,7 +64,7 @@ impl Query for EtcdMembers {
         }
         let found = text::list(&differences);
         Err(Fault::new(format!(
-            "etcd {NEXT_ETCD} would use the member list in the database on {}, which has {found}",
+            "etcd {ETCD_3_6} would use the member list in the database on {}, which has {found}",
             host.name
         ))
         .hint(repair(etcd.image.as_deref().unwrap_or_default())))

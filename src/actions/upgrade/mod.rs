@@ -3,6 +3,7 @@
 pub mod done;
 pub mod etcd_members;
 pub mod etcd_storage;
+pub mod etcd_version;
 pub mod hand_edits;
 pub mod install;
 pub mod kubeadm;
@@ -12,9 +13,10 @@ pub mod stage;
 
 use crate::model::Value;
 use crate::model::fault::Result;
+use crate::model::name::HostName;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::live_output;
-use crate::shell::Script;
+use crate::shell::{Script, one_liner};
 
 /// kubeadm's preflight checks to pass over: those that are named, and those of CoreDNS in a cluster that has none.
 async fn ignored_checks(cx: &Reader<'_>, named: Option<&str>) -> Result<String> {
@@ -22,6 +24,16 @@ async fn ignored_checks(cx: &Reader<'_>, named: Option<&str>) -> Result<String> 
     let is_absent = cx.cluster.list::<Value>(dns).await?.is_empty();
     let of_dns = is_absent.then_some("CoreDNSUnsupportedPlugins,CoreDNSMigration").filter(|_| named != Some("all"));
     Ok(named.into_iter().chain(of_dns).collect::<Vec<_>>().join(","))
+}
+
+/// The text of the host's patches for one of kubeadm's targets, with whose name their files start.
+async fn patches_for(cx: &Reader<'_>, host: &HostName, directory: Option<&str>, target: &str) -> Result<String> {
+    let Some(directory) = directory else { return Ok(String::new()) };
+    let read = one_liner!(
+        r#"for file in "$PREFIX"*.yaml "$PREFIX"*.json; do [ ! -f "$file" ] || awk 1 "$file"; done"#,
+        PREFIX = format!("{directory}/{target}")
+    );
+    cx.cluster.fleet.host(host)?.inspect(read).await?.ok(&format!("{host}: reading the patches in {directory}"))
 }
 
 /// Runs this try's job. Downloads and kubeadm's own waits take long.

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Node;
 
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::version_skew::{self, Running};
+use crate::decide::version_skew::Running;
 use crate::formats::nodes;
 use crate::formats::version::{self, Version};
 use crate::model::fault::{Fault, Result};
@@ -16,10 +16,8 @@ fn known(what: &str, text: &str) -> Result<Version> {
 }
 
 pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
-    let (membership, nodes, config) =
-        futures::try_join!(cx.cluster.membership(), cx.cluster.nodes(), cx.cluster.configuration())?;
+    let (membership, nodes) = futures::try_join!(cx.cluster.membership(), cx.cluster.nodes())?;
     let mut running = Running::default();
-    let mut members = Vec::new();
     for host in &membership.api_hosts {
         cx.cluster.forget(host).await;
         let facts = cx.cluster.facts(host).await?;
@@ -33,10 +31,7 @@ pub async fn running(cx: &Reader<'_>) -> Result<(Running, Vec<Node>)> {
         .map_err(|fault| fault.hint("use Kubespray's upgrade-cluster.yml"))?;
         let tag = facts.api.as_ref().map_or("", |api| version::tag(&api.image));
         running.api_servers.insert(host.clone(), known(&format!("the API server's tag on {host}"), tag)?);
-        members.extend(facts.etcd.as_ref().and_then(|etcd| Version::find(&etcd.version)));
     }
-    running.etcd = members.into_iter().min();
-    running.pinned_etcd = version_skew::pinned_etcd(&config);
     for node in &nodes {
         let version = nodes::info(node).kubelet_version;
         running.kubelets.insert(nodes::name_of(node), known(&format!("the kubelet of {}", node.name()), &version)?);

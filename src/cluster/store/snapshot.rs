@@ -14,6 +14,7 @@ use super::bolt::{Database, Order, Source};
 use super::{KUBE_SYSTEM_KEY, backup};
 use crate::formats::certificate::key_pins;
 use crate::formats::snapshot::Snapshot;
+use crate::formats::version::Version;
 use crate::layout::kubeadm::KUBEADM_KEY;
 use crate::model::fault::{Fault, Result};
 
@@ -92,6 +93,21 @@ fn verify(mut snapshot: impl Read, length: u64) -> std::io::Result<Option<String
     Ok(fits.then(|| hex::encode(hash.finish())))
 }
 
+/// etcd does not start if either of these is later than itself. The second exists from 3.6.
+async fn etcd_version(database: &Database<LocalFile>) -> Result<Option<Version>> {
+    let mut latest = None;
+    for (bucket, key) in [("cluster", "clusterVersion"), ("meta", "storageVersion")] {
+        let each = |name: &[u8], value: &[u8]| {
+            if name == key.as_bytes() {
+                latest = Version::find_minor(&String::from_utf8_lossy(value)).max(latest);
+            }
+            ControlFlow::Continue(())
+        };
+        database.visit(bucket, Order::Ascending, each).await?;
+    }
+    Ok(latest)
+}
+
 impl Snapshot {
     /// Opens a snapshot file, or a backup's directory.
     pub async fn open(path: &Path) -> Result<Self> {
@@ -163,6 +179,18 @@ impl Snapshot {
         self.status.holds_kubernetes = value(KUBEADM_KEY).is_some();
         self.kube_system_uid = value(KUBE_SYSTEM_KEY).and_then(|object| super::uid_in(object));
         self.ca_pins = CA_KEYS.into_iter().filter_map(value).flat_map(|object| pins_in(object)).collect();
-        Ok(Self { keys: live.len(), ..self })
+        Ok(Self { keys: live.len(), etcd: etcd_version(database).await?, ..self })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_snapshot_tells_the_version_that_wrote_it() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup/snapshot.db");
+        let snapshot = futures::executor::block_on(Snapshot::open(path.as_ref())).unwrap();
+        assert_eq!(snapshot.etcd, Some(Version::minor(3, 5)));
     }
 }

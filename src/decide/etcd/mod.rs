@@ -11,4 +11,5 @@ pub mod restore_tool;
 pub mod sample;
 pub mod split;
 pub mod survey;
+pub mod versions;
 pub mod zombies;
