@@ -24,6 +24,9 @@ params:
           description: "Also evict pods that no controller would recreate, as `kubectl drain --force` does"}
   delete_emptydir_data: {type: bool, explicit: true, default: false,
                          description: "Also evict pods that have emptyDir volumes, whose data is lost"}
+  check_budgets: {type: bool, default: true,
+                  description: "Refuse if a disruption budget allows no eviction and no operator manages it. If false,
+                                each drain still waits for the budget"}
   drain_timeout: {type: duration, default: 5m, description: How long to wait for a node's pods to be evicted}
 
 done_when:
@@ -44,7 +47,10 @@ preconditions:
     upgrade.etcd_members: {version: "{{ version }}"}
   - name: Every node can be drained within disruption budgets
     hosts: "{{ cluster.nodes }}"
-    kube.drainable: {force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}", within_budgets: true}
+    kube.drainable:
+      force: "{{ force }}"
+      delete_emptydir_data: "{{ delete_emptydir_data }}"
+      within_budgets: "{{ check_budgets }}"
   - name: Every node has the patches
     hosts: "{{ cluster.nodes }}"
     when: patches is not none

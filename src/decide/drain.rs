@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{Selector, SelectorExt};
 
 use crate::formats::pods::is_mirror;
@@ -55,6 +56,22 @@ pub fn holds_back(budget: &PodDisruptionBudget, pod: &Pod) -> bool {
         && selector.is_some_and(|selector| selector.matches(&pod.metadata.labels.clone().unwrap_or_default()))
 }
 
+/// Whether a custom resource owns the object, so that an operator manages it.
+fn has_operator(metadata: &ObjectMeta) -> bool {
+    let mut groups = metadata.owner_references.iter().flatten().filter_map(|owner| owner.api_version.split_once('/'));
+    groups.any(|(group, _)| !["apps", "batch"].contains(&group))
+}
+
+/// Whether a budget that holds the pod back may give way once the node is cordoned. Operators such as Longhorn and
+/// CloudNativePG keep a budget at zero until then, and Kubernetes' own controllers never do. If one of its pods is
+/// unhealthy, that is the reason for the zero.
+pub fn may_yield_to_cordon(budget: &PodDisruptionBudget, pod: &Pod) -> bool {
+    let is_healthy = budget.status.as_ref().is_some_and(|status| {
+        status.current_healthy >= status.expected_pods && status.current_healthy >= status.desired_healthy
+    });
+    is_healthy && (has_operator(&budget.metadata) || has_operator(&pod.metadata))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -70,6 +87,33 @@ mod tests {
             "status": {"phase": phase},
         });
         judge(&serde_json::from_value(pod).unwrap(), &["n/live".to_owned()], options)
+    }
+
+    #[test]
+    fn only_an_operators_healthy_budget_may_yield_to_a_cordon() {
+        let owned_by = |api_version: &str| {
+            let owner = json!({"apiVersion": api_version, "kind": "K", "name": "n", "uid": "u"});
+            json!({"ownerReferences": (!api_version.is_empty()).then_some([owner])})
+        };
+        for (budgets_owner, pods_owner, [healthy, desired, expected], yields) in [
+            ("", "longhorn.io/v1beta2", [1, 1, 1], true),
+            ("postgresql.cnpg.io/v1", "postgresql.cnpg.io/v1", [1, 1, 1], true),
+            ("ceph.rook.io/v1", "apps/v1", [2, 2, 2], true),
+            ("postgresql.cnpg.io/v1", "postgresql.cnpg.io/v1", [1, 1, 2], false),
+            ("postgresql.cnpg.io/v1", "postgresql.cnpg.io/v1", [1, 2, 1], false),
+            ("", "apps/v1", [2, 2, 2], false),
+            ("apps/v1", "batch/v1", [1, 1, 1], false),
+            ("", "v1", [1, 1, 1], false),
+            ("", "", [1, 1, 1], false),
+        ] {
+            let status = json!({
+                "currentHealthy": healthy, "desiredHealthy": desired, "expectedPods": expected, "disruptionsAllowed": 0,
+            });
+            let budget: PodDisruptionBudget =
+                serde_json::from_value(json!({"metadata": owned_by(budgets_owner), "status": status})).unwrap();
+            let pod: Pod = serde_json::from_value(json!({"metadata": owned_by(pods_owner)})).unwrap();
+            assert_eq!(may_yield_to_cordon(&budget, &pod), yields, "{budgets_owner} {pods_owner} {status}");
+        }
     }
 
     #[test]

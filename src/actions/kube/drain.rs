@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::eviction::{Eviction, budget_warnings, names};
+use super::eviction::{Eviction, Hold, holds, names};
 use crate::actions::{Action, Reversible, Scope};
 use crate::formats::nodes::{self, is_cordoned};
 use crate::formats::objects::qualified_name;
@@ -94,7 +94,7 @@ impl Action for Drain {
         if !pods.is_empty() {
             change.notes.push(format!("pods to evict now: {}", text::list(&before.pods)));
         }
-        change.notes.extend(budget_warnings(cx, &pods).await?);
+        change.notes.extend(holds(cx, &pods).await?.iter().map(Hold::warning));
         Ok(Finding::Needed(change, before))
     }
 
@@ -116,8 +116,7 @@ impl Action for Drain {
                 };
             let held: Vec<Pod> =
                 staying.iter().zip(accepted).filter(|(_, accepted)| !accepted).map(|(pod, _)| pod.clone()).collect();
-            let hint = "add replicas or relax the budget; runbook never overrides a disruption budget";
-            Fault::all(budget_warnings(cx, &held).await?.into_iter().map(|warning| Fault::new(warning).hint(hint)))?;
+            Fault::all(holds(cx, &held).await?.iter().map(Hold::fault))?;
             // A silent kubelet never confirms that its pods have ended.
             let awaited = [staying, if nodes::is_ready(&node).is_some() { leaving } else { Vec::new() }].concat();
             require(awaited.is_empty(), || format!("still on {}: {}", before.node, text::list(&names(&awaited))))

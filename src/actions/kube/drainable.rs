@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::eviction::{Eviction, budget_warnings, names};
+use super::eviction::{Eviction, Hold, holds, names};
 use crate::actions::{Query, Scope};
 use crate::formats::nodes;
 use crate::model::fault::{Fault, Result};
@@ -16,7 +16,8 @@ use crate::operations::output::Output;
 pub struct Drainable {
     #[serde(flatten)]
     eviction: Eviction,
-    /// Also require that no disruption budget blocks an eviction now.
+    /// Also require that no disruption budget blocks an eviction now. A budget only gives a warning if all its pods are
+    /// healthy and a custom resource owns it or the pod, since an operator may relax it after the cordon.
     #[serde(default)]
     within_budgets: bool,
 }
@@ -35,8 +36,11 @@ impl Query for Drainable {
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
         let pods =
             self.eviction.evictable(cx, &nodes::name_of(&cx.cluster.existing_node(&self.eviction.node).await?)).await?;
-        let held = if self.within_budgets { budget_warnings(cx, &pods).await? } else { Vec::new() };
-        Fault::all(held.into_iter().map(|warning| Fault::new(warning).hint("add replicas or relax the budget first")))?;
-        Ok(Output::new(format!("{} to evict", text::count(pods.len(), "pod"))).with(Outputs { pods: names(&pods) }))
+        let held = if self.within_budgets { holds(cx, &pods).await? } else { Vec::new() };
+        let refusal = |hold: &Hold| Fault::new(&hold.description).hint("add replicas or relax the budget first");
+        Fault::all(held.iter().filter(|hold| !hold.may_yield).map(refusal))?;
+        let warnings: String = held.iter().map(|hold| format!("\nwarning: {}", hold.warning())).collect();
+        Ok(Output::new(format!("{} to evict{warnings}", text::count(pods.len(), "pod")))
+            .with(Outputs { pods: names(&pods) }))
     }
 }

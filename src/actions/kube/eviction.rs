@@ -50,8 +50,30 @@ impl Eviction {
     }
 }
 
-/// A line for each pod that a budget holds back now.
-pub async fn budget_warnings(cx: &Reader<'_>, pods: &[Pod]) -> Result<Vec<String>> {
+/// A budget that allows no eviction of a pod now.
+pub struct Hold {
+    pub description: String,
+    /// Whether its operator may release the pod once the node is cordoned.
+    pub may_yield: bool,
+}
+
+impl Hold {
+    /// For a plan.
+    pub fn warning(&self) -> String {
+        let outlook = if self.may_yield { "; the drain waits for its operator to release the pod" } else { "" };
+        format!("{}{outlook}", self.description)
+    }
+
+    pub fn fault(&self) -> Fault {
+        Fault::new(&self.description).hint(if self.may_yield {
+            "find out from its operator's log why the pod is not released; runbook never overrides a disruption budget"
+        } else {
+            "add replicas or relax the budget; runbook never overrides a disruption budget"
+        })
+    }
+}
+
+pub async fn holds(cx: &Reader<'_>, pods: &[Pod]) -> Result<Vec<Hold>> {
     let mut budgets: Vec<PodDisruptionBudget> = cx.cluster.list("/apis/policy/v1/poddisruptionbudgets").await?;
     if budgets.is_empty() {
         budgets = cx.cluster.list("/apis/policy/v1beta1/poddisruptionbudgets").await?;
@@ -61,14 +83,15 @@ pub async fn budget_warnings(cx: &Reader<'_>, pods: &[Pod]) -> Result<Vec<String
     let pairs = pods.iter().flat_map(|pod| {
         budgets.iter().filter(|budget| drain::holds_back(budget, pod)).map(move |budget| (pod, budget))
     });
-    let warn = |(pod, budget): (&Pod, &PodDisruptionBudget)| {
-        format!(
+    let hold = |(pod, budget): (&Pod, &PodDisruptionBudget)| Hold {
+        description: format!(
             "the disruption budget {} allows no eviction of {}",
             qualified_name(&budget.metadata),
             qualified_name(&pod.metadata)
-        )
+        ),
+        may_yield: drain::may_yield_to_cordon(budget, pod),
     };
-    Ok(pairs.map(warn).collect())
+    Ok(pairs.map(hold).collect())
 }
 
 pub fn names(pods: &[Pod]) -> Vec<String> {
