@@ -45,6 +45,9 @@ preconditions:
   - name: No removed member would come back with etcd 3.6
     hosts: "{{ cluster.leader_last }}"
     upgrade.etcd_members: {version: "{{ version }}"}
+  - name: The new kubelet can start with each node's cgroups
+    hosts: "{{ cluster.nodes }}"
+    upgrade.cgroups: {version: "{{ version }}", patches: "{{ patches }}"}
   - name: Every node can be drained within disruption budgets
     hosts: "{{ cluster.nodes }}"
     kube.drainable:
@@ -112,6 +115,7 @@ steps:
       version: "{{ version }}"
       host: "{{ inventory_hostname }}"
       patches: "{{ patches }}"
+      ignore_checks: "{{ ignore_checks }}"
       from_folder: "{{ binaries is not none }}"
       force: "{{ force }}"
       delete_emptydir_data: "{{ delete_emptydir_data }}"
@@ -127,6 +131,7 @@ steps:
       version: "{{ version }}"
       host: "{{ inventory_hostname }}"
       patches: "{{ patches }}"
+      ignore_checks: "{{ ignore_checks }}"
       from_folder: "{{ binaries is not none }}"
       force: "{{ force }}"
       delete_emptydir_data: "{{ delete_emptydir_data }}"

@@ -6,6 +6,7 @@ params:
   host: {type: host}
   version: {type: string}
   patches: {type: string, default: null}
+  ignore_checks: {type: string, default: null}
   from_folder: {type: bool}
   force: {type: bool}
   delete_emptydir_data: {type: bool}
@@ -21,7 +22,7 @@ steps:
     name: Upgrade the kubelet configuration with kubeadm
     when: host in cluster.workers
     hosts: "{{ host }}"
-    upgrade.kubeadm: {version: "{{ version }}", patches: "{{ patches }}"}
+    upgrade.kubeadm: {version: "{{ version }}", patches: "{{ patches }}", ignore_checks: "{{ ignore_checks }}"}
 
   - id: install
     name: Install the new binaries and restart kubelet

@@ -133,6 +133,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         query::<upgrade::etcd_storage::EtcdStorage>(),
         query::<upgrade::etcd_version::EtcdVersion>(),
         query::<upgrade::etcd_members::EtcdMembers>(),
+        query::<upgrade::cgroups::Cgroups>(),
         query::<upgrade::hand_edits::HandEdits>(),
         reversible::<upgrade::stage::Stage>(),
         one_way::<upgrade::kubeadm::Kubeadm>(),

@@ -44,11 +44,11 @@ impl Action for Kubeadm {
     type Memo = (String, String);
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Self::Memo, Outputs>> {
-        let verb =
-            if self.first { format!("apply {} --yes", Version::parse(&self.version)?) } else { "node".to_owned() };
+        let release = Version::parse(&self.version)?;
+        let verb = if self.first { format!("apply {release} --yes") } else { "node".to_owned() };
         let patches =
             self.patches.as_ref().map(|directory| format!(", with the patches in {directory}")).unwrap_or_default();
-        let ignored = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?;
+        let ignored = super::ignored_checks(cx, release, self.ignore_checks.as_deref()).await?;
         let mut change = Change::new(format!("kubeadm upgrade {verb}{patches}"));
         if self.first && !ignored.is_empty() {
             change.notes.push(format!("ignoring kubeadm's preflight checks {ignored}"));

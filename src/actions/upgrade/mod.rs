@@ -1,5 +1,6 @@
 //! Upgrading a kubeadm cluster by one release.
 
+pub mod cgroups;
 pub mod done;
 pub mod etcd_members;
 pub mod etcd_storage;
@@ -11,6 +12,10 @@ pub mod path;
 pub mod running;
 pub mod stage;
 
+use crate::cluster::collect::cgroups::is_v1;
+use crate::decide::node::cgroups::{SYSTEM_CHECK, rejects_v1};
+use crate::decide::node::ignored_checks::combine;
+use crate::formats::version::Version;
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::name::HostName;
@@ -18,12 +23,18 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::live_output;
 use crate::shell::{Script, one_liner};
 
-/// kubeadm's preflight checks to pass over: those that are named, and those of CoreDNS in a cluster that has none.
-async fn ignored_checks(cx: &Reader<'_>, named: Option<&str>) -> Result<String> {
+/// kubeadm's preflight checks to pass over on the step's host: those that are named, those of CoreDNS in a cluster that
+/// has none, and the one that fails on cgroup v1. `upgrade.cgroups` has made sure that kubelet starts there.
+async fn ignored_checks(cx: &Reader<'_>, target: Version, named: Option<&str>) -> Result<String> {
+    let mut needed = Vec::new();
     let dns = "/apis/apps/v1/namespaces/kube-system/deployments?labelSelector=k8s-app%3Dkube-dns";
-    let is_absent = cx.cluster.list::<Value>(dns).await?.is_empty();
-    let of_dns = is_absent.then_some("CoreDNSUnsupportedPlugins,CoreDNSMigration").filter(|_| named != Some("all"));
-    Ok(named.into_iter().chain(of_dns).collect::<Vec<_>>().join(","))
+    if cx.cluster.list::<Value>(dns).await?.is_empty() {
+        needed.extend(["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]);
+    }
+    if rejects_v1(target) && is_v1(cx.cluster, &cx.host()?.name).await? {
+        needed.push(SYSTEM_CHECK);
+    }
+    Ok(combine(named, &needed).join(","))
 }
 
 /// The text of the host's patches for one of kubeadm's targets, with whose name their files start.

@@ -17,8 +17,11 @@ use crate::operations::kubeadm_config;
 use crate::operations::output::{Finding, Output};
 use crate::shell::{Script, one_liner, script};
 
-/// Copies a version's binaries and images to a node, and checks that they run. It installs nothing. With packages, it
-/// also points the Kubernetes repository at that minor version.
+/// From this version, kubeadm's checks of a node are known to take a configuration that turns off their image pulls.
+const FIRST_WITH_NODE_CHECKS: Version = Version::minor(1, 32);
+
+/// Copies a version's binaries and images to a node, checks that they run, and runs kubeadm's checks of the node. It
+/// installs nothing. With packages, it also points the Kubernetes repository at that minor version.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
     /// The version.
@@ -135,13 +138,17 @@ impl Action for Stage {
             Some(Source::Packages { .. }) | None => script!("scripts/fetch-packages.sh", VERSION = version),
         };
         config["kubernetesVersion"] = version.clone().into();
-        let check = script!(
+        let ignored = super::ignored_checks(cx, release, self.ignore_checks.as_deref()).await?;
+        let mut check = script!(
             "scripts/check-staged.sh" for facts,
             VERSION = version,
-            IGNORED_CHECKS = super::ignored_checks(cx, self.ignore_checks.as_deref()).await?,
+            IGNORED_CHECKS = ignored,
             DRY_RUN = self.dry_run,
             NEEDED_IMAGES = if facts.api.is_some() { "." } else { "/(kube-proxy|pause):" }
         );
+        if release >= FIRST_WITH_NODE_CHECKS {
+            check = check.then(script!("scripts/check-node.sh", VERSION = version, IGNORED_CHECKS = ignored));
+        }
         let script = fetch.then(check).stdin(kubeadm_config::for_host(cx, host, &config).await?);
         super::change(cx, &format!("staging {release}"), script).await?;
         Ok(Output::new(format!("the binaries and images of {release} are staged")))

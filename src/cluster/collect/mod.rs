@@ -2,6 +2,7 @@
 
 pub mod addons;
 pub mod certificates;
+pub mod cgroups;
 pub mod control_planes;
 pub mod controller_manager;
 pub mod credentials;

@@ -1,9 +1,11 @@
 //! Who a node is, and whether it may join or leave.
 
 pub mod assignment;
+pub mod cgroups;
 pub mod credentials;
 pub mod customizations;
 pub mod identity;
+pub mod ignored_checks;
 pub mod join_checks;
 pub mod join_cluster_checks;
 pub mod kubelet;
