@@ -8,6 +8,8 @@ params:
   new: {type: host, explicit: true, description: "The blank host to add. It must be in the inventory, in any group"}
   accept_differences: {type: bool, explicit: true, default: false,
                        description: Continue even if the new node will be missing something that its peers have}
+  ignore_checks: {type: string, explicit: true, default: null,
+                  description: "kubeadm preflight checks to skip in the join, separated by commas"}
   update_inventory: {type: bool, default: true,
                      description: "Write the change to the inventory file. If false, only print the change"}
 
@@ -62,7 +64,7 @@ steps:
     name: Run kubeadm's preflight checks for the join
     hosts: "{{ places.api_servers }}"
     allow_empty: true
-    kubeadm.preflight: {}
+    kubeadm.preflight: {ignore_checks: "{{ ignore_checks }}"}
 
   - id: remove_node
     name: Delete the host's old Node object
@@ -72,7 +74,11 @@ steps:
   - id: admit
     name: Join {{ new }} to the cluster
     use: parts/admit-control-plane
-    with: {new: "{{ new }}", leaving: "{{ [new] if has_old_node else [] }}", places: "{{ places }}"}
+    with:
+      new: "{{ new }}"
+      leaving: "{{ [new] if has_old_node else [] }}"
+      places: "{{ places }}"
+      ignore_checks: "{{ ignore_checks }}"
 
   - id: inventory
     name: Add the new node to the inventory's groups

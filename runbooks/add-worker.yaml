@@ -6,6 +6,8 @@ params:
   new: {type: host, explicit: true, description: "The blank host to add. It must be in the inventory, in any group"}
   accept_differences: {type: bool, explicit: true, default: false,
                        description: Continue even if the new node will be missing something that its peers have}
+  ignore_checks: {type: string, explicit: true, default: null,
+                  description: "kubeadm preflight checks to skip in the join, separated by commas"}
   update_inventory: {type: bool, default: true,
                      description: "Write the change to the inventory file. If false, only print the change"}
 
@@ -26,7 +28,7 @@ steps:
   - id: join
     name: Join {{ new }} as a worker
     hosts: "{{ new }}"
-    kubeadm.join_worker: {}
+    kubeadm.join_worker: {ignore_checks: "{{ ignore_checks }}"}
 
   - id: inventory
     name: Add the new worker to the inventory's groups

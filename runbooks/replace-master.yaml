@@ -21,6 +21,8 @@ params:
                        description: Continue even if the new node will be missing something that its peers have}
   accept_stale_references: {type: bool, explicit: true, default: false,
                             description: Continue even if a workload or ConfigMap still uses the old API endpoint}
+  ignore_checks: {type: string, explicit: true, default: null,
+                  description: "kubeadm preflight checks to skip in the join, separated by commas"}
   update_inventory: {type: bool, default: true,
                      description: "Write the change to the inventory file. If false, only print the change"}
   force: {type: bool, explicit: true, default: false,
@@ -105,7 +107,10 @@ steps:
     name: Join the new node before removing the old one
     when: choice.adds_first
     use: parts/add-before-removing
-    with: {choice: "{{ choice }}", update_inventory: "{{ update_inventory }}"}
+    with:
+      choice: "{{ choice }}"
+      update_inventory: "{{ update_inventory }}"
+      ignore_checks: "{{ ignore_checks }}"
 
   - id: clients
     name: Point all clients away from the old node
@@ -123,7 +128,7 @@ steps:
     when: joins_last
     hosts: "{{ places.api_servers }}"
     allow_empty: true
-    kubeadm.preflight: {replacing: "{{ old }}"}
+    kubeadm.preflight: {replacing: "{{ old }}", ignore_checks: "{{ ignore_checks }}"}
 
   - id: retire
     name: Drain, remove and reset the old node
@@ -148,7 +153,11 @@ steps:
     hosts: "{{ new }}"
     serial: 1
     use: parts/admit-control-plane
-    with: {new: "{{ inventory_hostname }}", leaving: "{{ old }}", places: "{{ places }}"}
+    with:
+      new: "{{ inventory_hostname }}"
+      leaving: "{{ old }}"
+      places: "{{ places }}"
+      ignore_checks: "{{ ignore_checks }}"
 
   - id: kubespray
     name: Have Kubespray join the new node

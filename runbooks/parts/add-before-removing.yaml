@@ -5,6 +5,7 @@ description: Join the replacements while the old control-plane nodes are still r
 params:
   choice: {type: data, description: The outputs of parts/choose-replacement}
   update_inventory: {type: bool, description: "Write the change to the inventory file. If false, only print the change"}
+  ignore_checks: {type: string, default: null, description: "kubeadm preflight checks to skip, separated by commas"}
 
 steps:
   - id: open
@@ -16,7 +17,11 @@ steps:
     hosts: "{{ choice.new }}"
     serial: 1
     use: admit-control-plane
-    with: {new: "{{ inventory_hostname }}", leaving: "{{ choice.old }}", places: "{{ choice.places }}"}
+    with:
+      new: "{{ inventory_hostname }}"
+      leaving: "{{ choice.old }}"
+      places: "{{ choice.places }}"
+      ignore_checks: "{{ ignore_checks }}"
 
   - id: grow_inventory
     name: Replace the old node in the inventory

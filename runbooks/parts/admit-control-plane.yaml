@@ -6,6 +6,7 @@ params:
   new: {type: host, description: The blank host}
   leaving: {type: hosts, default: [], description: The hosts being removed}
   places: {type: data, description: The outputs of control_plane.places}
+  ignore_checks: {type: string, default: null, description: "kubeadm preflight checks to skip, separated by commas"}
 
 steps:
   - id: member
@@ -18,4 +19,7 @@ steps:
     name: Join {{ new }} as a control-plane node
     when: new in places.api_servers
     hosts: "{{ new }}"
-    kubeadm.join: {replacing: "{{ leaving }}", runs_workloads: "{{ new in places.untainted }}"}
+    kubeadm.join:
+      replacing: "{{ leaving }}"
+      runs_workloads: "{{ new in places.untainted }}"
+      ignore_checks: "{{ ignore_checks }}"

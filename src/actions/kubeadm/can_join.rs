@@ -16,7 +16,7 @@ use crate::operations::context::Reader;
 use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names};
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::join::preparation::{NodeRole, Preparation};
-use crate::operations::join::{pki, worker_proxy};
+use crate::operations::join::{ignored_checks, pki, worker_proxy};
 use crate::operations::output::Output;
 
 /// Requires that a host can join: it is blank, has the right binaries, free ports, disk space and a correct clock, can
@@ -77,6 +77,10 @@ impl Query for CanJoin {
             database_bytes,
         };
         let mut faults = joining.preflight.faults(host, &needs);
+        if preparation.is_some() {
+            let role = NodeRole::of(self.as_worker);
+            faults.extend(ignored_checks::for_join(cx, host, &joining, role, replacing, None).await.err());
+        }
 
         let differences = preparation.into_iter().flat_map(|preparation| preparation.plan.differences);
         for difference in differences.filter(|_| !self.accept_differences) {

@@ -15,6 +15,7 @@ use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::copied_files::CopiedFiles;
 use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer};
+use crate::operations::join::ignored_checks;
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
 use crate::operations::join::node_object::{forget_node, mark_rebuilt};
 use crate::operations::join::pki::{begin_join, shared_files};
@@ -29,9 +30,10 @@ use crate::shell::{Script, one_liner, script};
 /// Kubespray and kubeadm's guide both put a copy of admin.conf there.
 const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 
-/// Joins a blank host as a control-plane node, verifying the CA, then revokes the token. Only kubeadm's
-/// ExternalEtcdVersion check is skipped. The host gets a healthy peer's manifests with its own name and address, the
-/// files they refer to, and everything from `kubeadm.prepare`. Only a failed join is undone.
+/// Joins a blank host as a control-plane node, verifying the CA, then revokes the token. It always skips kubeadm's
+/// ExternalEtcdVersion check, and SystemVerification where cgroup v1 is allowed on 1.35 or later. The host gets a
+/// healthy peer's manifests with its own name and address, the files they refer to, and everything from
+/// `kubeadm.prepare`. Only a failed join is undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct Join {
     /// The hosts being removed; copied from only as a last resort.
@@ -40,6 +42,8 @@ pub struct Join {
     /// Omit the control-plane taint.
     #[serde(default)]
     runs_workloads: bool,
+    /// kubeadm preflight checks to ignore, comma-separated.
+    ignore_checks: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -128,7 +132,9 @@ impl Action for Join {
         let shared = shared_files(cx, &joining, state.is_stacked).await?;
         let names = shared.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
         let extra = Extra::Join { kubelet_args: &preparation.plan.kubelet_args, runs_workloads: self.runs_workloads };
-        let config = joining.configure(cx, &state.token_id, extra).await?;
+        let named = self.ignore_checks.as_deref();
+        let ignored = ignored_checks::for_join(cx, host, &joining, NodeRole::ControlPlane, &others, named).await?;
+        let config = joining.configure(cx, &state.token_id, extra, &ignored).await?;
         let mut join = script!(
             "scripts/join.sh" for joining.donor_facts,
             SHARED_FILES = names,

@@ -14,6 +14,7 @@ use crate::model::name::{HostName, NodeName};
 use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
+use crate::operations::join::ignored_checks;
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
 use crate::operations::join::node_object::forget_node;
 use crate::operations::join::pki::begin_join;
@@ -28,7 +29,10 @@ use crate::shell::{Script, one_liner, script};
 /// Joins a blank host as a worker, verifying the CA, then revokes the token. The host gets a peer's kubelet unit and
 /// settings, CNI files, sysctls, kernel modules and, on Kubespray, API proxy. Only a failed join is undone.
 #[derive(Deserialize, JsonSchema)]
-pub struct JoinWorker {}
+pub struct JoinWorker {
+    /// kubeadm preflight checks to ignore, comma-separated.
+    ignore_checks: Option<String>,
+}
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
@@ -104,7 +108,9 @@ impl Action for JoinWorker {
         let prepare = begin_join(&joining.donor_facts).then(preparation.send(cx).await?).then(before);
         let has_patches = preparation.send_patch(cx).await?;
         let extra = Extra::Worker { kubelet_args: &preparation.plan.kubelet_args, has_patches };
-        let config = joining.configure(cx, &state.token_id, extra).await?;
+        let named = self.ignore_checks.as_deref();
+        let ignored = ignored_checks::for_join(cx, host, &joining, NodeRole::Worker, &[], named).await?;
+        let config = joining.configure(cx, &state.token_id, extra, &ignored).await?;
         let join = one_liner!("enable_kubelet; with_join_config kubeadm join", DISCOVERY_FILE = config.discovery_path);
         let joined = live_output::change(cx, "kubeadm join", config.give_to(prepare.then(join).then(after))).await;
         let log = bootstrap_token::revoke_after(cx, &state.token_id, joined).await?;

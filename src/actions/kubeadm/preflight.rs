@@ -10,7 +10,9 @@ use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
+use crate::operations::join::ignored_checks;
 use crate::operations::join::joining_node::{Extra, JoiningNode};
+use crate::operations::join::preparation::NodeRole;
 use crate::operations::live_output;
 use crate::operations::output::{Finding, Output};
 use crate::shell::one_liner;
@@ -22,6 +24,8 @@ pub struct Preflight {
     /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
+    /// kubeadm preflight checks to ignore, comma-separated.
+    ignore_checks: Option<String>,
 }
 
 impl Action for Preflight {
@@ -40,9 +44,13 @@ impl Action for Preflight {
     }
 
     async fn apply(&self, cx: &Writer<'_>, token_id: &String) -> Result<Output> {
-        let joining = JoiningNode::look(cx, &cx.host()?.name, &self.replacing).await?;
+        let host = &cx.host()?.name;
+        let joining = JoiningNode::look(cx, host, &self.replacing).await?;
+        let named = self.ignore_checks.as_deref();
+        let ignored =
+            ignored_checks::for_join(cx, host, &joining, NodeRole::ControlPlane, &self.replacing, named).await?;
         // With any certificate key, kubeadm does not look for the CA's files, which only the join itself brings.
-        let config = joining.configure(cx, token_id, Extra::CertificateKey(&"0".repeat(64))).await?;
+        let config = joining.configure(cx, token_id, Extra::CertificateKey(&"0".repeat(64)), &ignored).await?;
         let script =
             one_liner!("with_join_config kubeadm join phase preflight", DISCOVERY_FILE = config.discovery_path);
         let checked = live_output::change(cx, "kubeadm's preflight", config.give_to(script)).await;

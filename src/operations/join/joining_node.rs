@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::staging_dir::StagingDir;
 use crate::cluster::collect::preflight;
+use crate::decide::node::ignored_checks::combine;
 use crate::decide::node::join_checks::PreflightFacts;
 use crate::formats::address::{API_PORT, Address};
 use crate::formats::certificate::key_pins;
@@ -94,7 +95,13 @@ impl JoiningNode {
     }
 
     /// Gives what kubeadm needs, once a fresh token with this id is signed into cluster-info.
-    pub async fn configure(&self, cx: &Writer<'_>, token_id: &str, extra: Extra<'_>) -> Result<JoinConfig> {
+    pub async fn configure(
+        &self,
+        cx: &Writer<'_>,
+        token_id: &str,
+        extra: Extra<'_>,
+        ignored_checks: &[String],
+    ) -> Result<JoinConfig> {
         let config = cx.cluster.configuration().await?;
         // A worker is sent on to the server in cluster-info.
         let is_worker = matches!(extra, Extra::Worker { .. });
@@ -122,9 +129,11 @@ impl JoiningNode {
             "nodeRegistration": self.registration(cx, api_version, extra)?,
             "controlPlane": {"localAPIEndpoint": {"advertiseAddress": self.address, "bindPort": self.api_port}},
         });
-        if config["etcd"]["external"].is_object() {
-            // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
-            join["nodeRegistration"]["ignorePreflightErrors"] = json!(["ExternalEtcdVersion"]);
+        // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
+        let of_etcd = config["etcd"]["external"].is_object().then_some("ExternalEtcdVersion");
+        let ignored = combine(Some(&ignored_checks.join(",")), of_etcd.as_slice());
+        if !ignored.is_empty() {
+            join["nodeRegistration"]["ignorePreflightErrors"] = json!(ignored);
         }
         match extra {
             Extra::CertificateKey(key) => join["controlPlane"]["certificateKey"] = key.into(),

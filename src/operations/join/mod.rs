@@ -2,6 +2,7 @@
 
 pub mod copied_files;
 pub mod etcd_certificates;
+pub mod ignored_checks;
 pub mod joining_node;
 pub mod node_object;
 pub mod pki;

@@ -15,7 +15,8 @@ use crate::model::{Value, yaml};
 
 const MASK: &str = "# This hides the drop-in of the same name, which would override the unit.\n";
 
-fn config(setup: &NodeSetup) -> Value {
+/// The file that the running kubelet was given.
+pub fn config(setup: &NodeSetup) -> Value {
     let text = setup.kubelet_flags().get("config").and_then(|path| setup.text(path)).unwrap_or_default();
     yaml::parse("", text).map(|root| root.value()).unwrap_or_default()
 }
