@@ -10,6 +10,7 @@ params:
                        description: Continue even if the new node will be missing something that its peers have}
   ignore_checks: {type: string, explicit: true, default: null,
                   description: "kubeadm preflight checks to skip in the join, separated by commas"}
+  learner_timeout: {type: duration, default: 30m, description: How long the new etcd member may take to catch up}
   update_inventory: {type: bool, default: true,
                      description: "Write the change to the inventory file. If false, only print the change"}
 
@@ -79,6 +80,7 @@ steps:
       leaving: "{{ [new] if has_old_node else [] }}"
       places: "{{ places }}"
       ignore_checks: "{{ ignore_checks }}"
+      learner_timeout: "{{ learner_timeout }}"
 
   - id: inventory
     name: Add the new node to the inventory's groups

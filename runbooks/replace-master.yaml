@@ -23,6 +23,7 @@ params:
                             description: Continue even if a workload or ConfigMap still uses the old API endpoint}
   ignore_checks: {type: string, explicit: true, default: null,
                   description: "kubeadm preflight checks to skip in the join, separated by commas"}
+  learner_timeout: {type: duration, default: 30m, description: How long the new etcd member may take to catch up}
   update_inventory: {type: bool, default: true,
                      description: "Write the change to the inventory file. If false, only print the change"}
   force: {type: bool, explicit: true, default: false,
@@ -111,6 +112,7 @@ steps:
       choice: "{{ choice }}"
       update_inventory: "{{ update_inventory }}"
       ignore_checks: "{{ ignore_checks }}"
+      learner_timeout: "{{ learner_timeout }}"
 
   - id: clients
     name: Point all clients away from the old node
@@ -158,6 +160,7 @@ steps:
       leaving: "{{ old }}"
       places: "{{ places }}"
       ignore_checks: "{{ ignore_checks }}"
+      learner_timeout: "{{ learner_timeout }}"
 
   - id: kubespray
     name: Have Kubespray join the new node

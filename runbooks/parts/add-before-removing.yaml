@@ -6,6 +6,7 @@ params:
   choice: {type: data, description: The outputs of parts/choose-replacement}
   update_inventory: {type: bool, description: "Write the change to the inventory file. If false, only print the change"}
   ignore_checks: {type: string, default: null, description: "kubeadm preflight checks to skip, separated by commas"}
+  learner_timeout: {type: duration, default: 30m, description: How long the new etcd member may take to catch up}
 
 steps:
   - id: open
@@ -22,6 +23,7 @@ steps:
       leaving: "{{ choice.old }}"
       places: "{{ choice.places }}"
       ignore_checks: "{{ ignore_checks }}"
+      learner_timeout: "{{ learner_timeout }}"
 
   - id: grow_inventory
     name: Replace the old node in the inventory

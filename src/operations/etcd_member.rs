@@ -4,9 +4,13 @@ use super::context::Writer;
 use super::output::Output;
 use crate::cluster::Cluster;
 use crate::decide::etcd::membership::{Membership, member_at};
+use crate::model::duration::HumanDuration;
 use crate::model::etcd::Id;
 use crate::model::fault::{Fault, Result};
 use crate::transport::etcd::Etcd;
+
+/// How long a new node's member may take to catch up. If it is given up, the next try starts from nothing.
+pub const LEARNER_TIMEOUT: HumanDuration = HumanDuration::seconds(1800);
 
 /// Adds a learner unless there is a member at this URL, and gives the membership with it.
 pub async fn ensure(cx: &Writer<'_>, peer_url: &str) -> Result<Membership> {
@@ -21,8 +25,8 @@ pub async fn ensure(cx: &Writer<'_>, peer_url: &str) -> Result<Membership> {
     .await
 }
 
-pub async fn promote(cx: &Writer<'_>, id: Id) -> Result<Output> {
-    cx.wait(300, async || {
+pub async fn promote(cx: &Writer<'_>, id: Id, usual_seconds: u64) -> Result<Output> {
+    cx.wait(usual_seconds, async || {
         let membership = cx.cluster.membership().await?;
         let entry = membership.members.iter().find(|entry| entry.member.id == id);
         let entry = entry.ok_or_else(|| Fault::new(format!("there is no member {id}")))?;

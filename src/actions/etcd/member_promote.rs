@@ -39,6 +39,6 @@ impl Action for Promote {
     }
 
     async fn apply(&self, cx: &Writer<'_>, id: &Id) -> Result<Output> {
-        promote(cx, *id).await
+        promote(cx, *id, 300).await
     }
 }

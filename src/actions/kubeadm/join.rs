@@ -8,6 +8,7 @@ use crate::decide::node::identity::MatchesHost;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::certificate_for;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::impact::Impact;
 use crate::model::name::{HostName, NodeName};
@@ -44,6 +45,8 @@ pub struct Join {
     runs_workloads: bool,
     /// kubeadm preflight checks to ignore, comma-separated.
     ignore_checks: Option<String>,
+    /// How long the new etcd member may take to catch up; 30m by default.
+    learner_timeout: Option<HumanDuration>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -131,7 +134,9 @@ impl Action for Join {
             donors_kubeconfig.is_some_and(|text| Kubeconfig::parse(&text).ca() == joining.donor_facts.ca);
         let shared = shared_files(cx, &joining, state.is_stacked).await?;
         let names = shared.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
-        let extra = Extra::Join { kubelet_args: &preparation.plan.kubelet_args, runs_workloads: self.runs_workloads };
+        let learner_timeout = state.is_stacked.then_some(self.learner_timeout.unwrap_or(etcd_member::LEARNER_TIMEOUT));
+        let kubelet_args = &preparation.plan.kubelet_args;
+        let extra = Extra::Join { kubelet_args, runs_workloads: self.runs_workloads, learner_timeout };
         let named = self.ignore_checks.as_deref();
         let ignored = ignored_checks::for_join(cx, host, &joining, NodeRole::ControlPlane, &others, named).await?;
         let config = joining.configure(cx, &state.token_id, extra, &ignored).await?;
@@ -140,6 +145,7 @@ impl Action for Join {
             SHARED_FILES = names,
             DISCOVERY_FILE = config.discovery_path,
             PATCHES_FLAG = config.patches_flag,
+            LEARNER_SECONDS = learner_timeout.map_or(0, |timeout| timeout.0.as_secs()),
             ROOT_KUBECONFIG = has_root_kubeconfig.then_some(ROOT_KUBECONFIG)
         );
         for (index, (_, content)) in shared.into_iter().enumerate() {

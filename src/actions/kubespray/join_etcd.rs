@@ -8,6 +8,7 @@ use crate::cluster::collect::files;
 use crate::decide::etcd::membership;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::{self, Service};
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::impact::Impact;
 use crate::model::name::HostName;
@@ -35,6 +36,8 @@ pub struct JoinEtcd {
     /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
+    /// How long the new etcd member may take to catch up; 30m by default.
+    learner_timeout: Option<HumanDuration>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -131,7 +134,8 @@ impl Action for JoinEtcd {
         let start = script!("scripts/start-member.sh" for issuer.facts, UNIT_TEXT = unit).stdin(settings);
         cx.change("starting the learner", check.then(unpack).then(programs).then(start)).await?;
         StagingDir::clear(cx).await?;
-        etcd_member::promote(cx, id).await.map_err(|fault: Fault| match fault.kind {
+        let seconds = self.learner_timeout.unwrap_or(etcd_member::LEARNER_TIMEOUT).0.as_secs();
+        etcd_member::promote(cx, id, seconds).await.map_err(|fault: Fault| match fault.kind {
             FaultKind::LinkLost => fault,
             _ => fault.hint(format!("read {} on {host}", model.deployment.log())),
         })

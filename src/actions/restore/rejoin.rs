@@ -63,7 +63,7 @@ impl Action for Rejoin {
         let script = script!("scripts/rejoin.sh" for facts, KEPT = kept, IS_STALE = is_stale).stdin(edited);
         let had_data = cx.change("starting the learner", script).await?.lines().any(|line| line == kept);
         let hint = |fault: Fault| fault.hint(format!("read {} on {}, then resume", etcd.deployment.log(), host.name));
-        let promoted = etcd_member::promote(cx, id).await.map_err(hint)?;
+        let promoted = etcd_member::promote(cx, id, 300).await.map_err(hint)?;
         Ok(promoted.leaving(had_data.then(|| delete_later(&host.name, &kept))))
     }
 }

@@ -27,9 +27,14 @@ use crate::shell::Script;
 #[derive(Clone, Copy)]
 pub enum Extra<'a> {
     CertificateKey(&'a str),
-    Join { kubelet_args: &'a BTreeMap<String, String>, runs_workloads: bool },
+    Join { kubelet_args: &'a BTreeMap<String, String>, runs_workloads: bool, learner_timeout: Option<HumanDuration> },
     Worker { kubelet_args: &'a BTreeMap<String, String>, has_patches: bool },
 }
+
+/// For all that a join does but wait for a learner.
+const JOIN_SECONDS: u64 = 600;
+/// The new API server crashes until its etcd member votes, and kubelet then waits up to 5 minutes to start it again.
+const BOOTSTRAP_SECONDS: u64 = 600;
 
 /// Without it, a host that has only a token cannot read cluster-info.
 const ANONYMOUS_BINDING: &str =
@@ -111,7 +116,14 @@ impl JoiningNode {
             Fault::new("the cluster has no controlPlaneEndpoint, so no control-plane node can join")
                 .hint("set one with `kubeadm.repoint_cluster`")
         })?;
-        let token = bootstrap_token::ensure(cx, token_id, bootstrap_token::JOIN_LIFETIME).await?;
+        let learner_seconds = match extra {
+            Extra::Join { learner_timeout, .. } => learner_timeout.map(|timeout| timeout.0.as_secs()),
+            Extra::CertificateKey(_) | Extra::Worker { .. } => None,
+        };
+        let timeout = cx.timeout(JOIN_SECONDS + learner_seconds.map_or(0, |seconds| seconds + BOOTSTRAP_SECONDS));
+        // kubelet may use the token only after the learner's promotion, and one with half its life left is not renewed.
+        let lifetime = HumanDuration(bootstrap_token::JOIN_LIFETIME.0.max(timeout.0 * 2));
+        let token = bootstrap_token::ensure(cx, token_id, lifetime).await?;
         let api_version = self.preflight.kubeadm.map_or(KubeadmApiVersion::V1beta4, KubeadmApiVersion::of);
         let discovery_path = format!("/run/runbook-discovery-{}.conf", cx.job.run);
         let mut discovery_file = None;
@@ -140,6 +152,10 @@ impl JoiningNode {
             Extra::Worker { .. } => join["controlPlane"] = Value::Null,
             Extra::Join { .. } => {}
         }
+        if let Some(seconds) = learner_seconds.filter(|_| api_version >= KubeadmApiVersion::V1beta4) {
+            join["timeouts"] =
+                json!({"etcdAPICall": format!("{seconds}s"), "tlsBootstrap": format!("{BOOTSTRAP_SECONDS}s")});
+        }
         let mut patches_flag = None;
         if matches!(extra, Extra::Join { .. } | Extra::Worker { has_patches: true, .. }) {
             let patches = StagingDir::path(cx) + "/patches";
@@ -150,13 +166,7 @@ impl JoiningNode {
                 }
             }
         }
-        Ok(JoinConfig {
-            text: join.to_string(),
-            patches_flag,
-            discovery_path,
-            discovery_file,
-            timeout: cx.timeout(600),
-        })
+        Ok(JoinConfig { text: join.to_string(), patches_flag, discovery_path, discovery_file, timeout })
     }
 
     fn registration(&self, cx: &Reader<'_>, api_version: KubeadmApiVersion, extra: Extra<'_>) -> Result<Value> {

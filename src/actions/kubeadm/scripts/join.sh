@@ -1,3 +1,25 @@
+# Many versions of kubeadm give up on the learner after 2 minutes, whatever their configuration says. The learner runs on,
+# so the phases from etcd's on are repeated, which find it among the members.
+join_until_promoted() {
+  end=$(($(date +%s) + LEARNER_SECONDS))
+  skipped=''
+  while :; do
+    status=0
+    { errors=$(kubeadm join ${skipped:+"$skipped"} "$@" 2>&1 >&3 3>&-) || status=$?; } 3>&1
+    # Each refused promotion prints a line.
+    [ -z "$errors" ] || printf '%s\n' "$errors" | tail -n 40 >&2
+    [ "$status" != 0 ] || return 0
+    printf '%s\n' "$errors" | grep -qE 'error execution phase.*(can only promote a learner|member .* is not started)' ||
+      return "$status"
+    if [ "$(date +%s)" -ge "$end" ]; then
+      echo "the new etcd member did not catch up in $LEARNER_SECONDS s; read its log, or raise learner_timeout" >&2
+      return "$status"
+    fi
+    echo "the new etcd member has not caught up yet, so kubeadm waits for it again"
+    skipped=--skip-phases=preflight,control-plane-prepare,check-etcd,kubelet-start
+  done
+}
+
 # The environment holds the text of each of $SHARED_FILES, so that no key shows in a process list.
 index=0
 for name in $SHARED_FILES; do
@@ -8,5 +30,5 @@ for name in $SHARED_FILES; do
   index=$((index + 1))
 done
 enable_kubelet
-with_join_config kubeadm join ${PATCHES_FLAG:+"$PATCHES_FLAG"}
+with_join_config join_until_promoted ${PATCHES_FLAG:+"$PATCHES_FLAG"}
 [ -z "$ROOT_KUBECONFIG" ] || [ -e "$ROOT_KUBECONFIG" ] || put_file "$ROOT_KUBECONFIG" 600 < "$ADMIN_KUBECONFIG"
