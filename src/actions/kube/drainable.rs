@@ -39,7 +39,7 @@ impl Query for Drainable {
         let held = if self.within_budgets { holds(cx, &pods).await? } else { Vec::new() };
         let refusal = |hold: &Hold| Fault::new(&hold.description).hint("add replicas or relax the budget first");
         Fault::all(held.iter().filter(|hold| !hold.may_yield).map(refusal))?;
-        let warnings: String = held.iter().map(|hold| format!("\nwarning: {}", hold.warning())).collect();
+        let warnings: String = held.iter().map(|hold| format!(" (warning: {})", hold.warning())).collect();
         Ok(Output::new(format!("{} to evict{warnings}", text::count(pods.len(), "pod")))
             .with(Outputs { pods: names(&pods) }))
     }

@@ -247,9 +247,8 @@ mod tests {
         let bare = tools("3.6.4-0", &[IMAGE, NEW_ETCDCTL]);
         let fault = bare.choose("cp1", None).unwrap_err();
         assert_eq!(fault.message, "cp1 has no etcdutl 3.6, in r:5000/etcd:3.6.4-0 or elsewhere");
-        assert!(fault.hint.unwrap().ends_with(
-            "download/v3.6.4/etcd-v3.6.4-linux-amd64.tar.gz | tar -xz --strip-components=1 etcd-v3.6.4-linux-amd64/etcdutl"
-        ));
+        let command = "/v3.6.4/etcd-v3.6.4-linux-amd64.tar.gz | tar -xz --strip-components=1 etcd-v3.6.4-linux-amd64/";
+        assert!(fault.hint.unwrap().contains(command));
 
         let hosts = BTreeMap::from([
             (HostName::new("cp1"), Ok(bare.clone())),

@@ -26,11 +26,12 @@ print_other() {
   [ -z "$version" ] || echo "$version $1 $2"
 }
 
+# list_images CLIENT
 list_images() {
-  case $client in
+  case $1 in
     host) ;;
     ctr) ctr -a "$(containerd_socket)" -n k8s.io images ls -q ;;
-    *) "$client" images --format '{{.Repository}}:{{.Tag}}' ;;
+    *) "$1" images --format '{{.Repository}}:{{.Tag}}' ;;
   esac
 }
 
@@ -56,6 +57,6 @@ if [ "$client" = host ] || [ -z "$MINOR" ]; then version_of "$client" "$referenc
 
 print_section others
 if program=$(command -v etcdutl); then print_other host "${program%/*}"; fi
-for image in $(list_images | grep -E "(^|/)etcd:v?$MINOR" | grep -vxF -- "$reference" | sort); do
+for image in $(list_images "$client" | grep -E "(^|/)etcd:v?$MINOR" | grep -vxF -- "$reference" | sort); do
   print_other "$client" "$image"
 done
