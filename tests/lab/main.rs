@@ -8,6 +8,7 @@ mod customised;
 mod diagnose;
 mod endpoint;
 mod etcd_data;
+mod etcd_versions;
 mod failing;
 mod harness;
 mod judge;
