@@ -21,6 +21,9 @@ params:
                        description: Continue even if the new node will be missing something that its peers have}
   accept_stale_references: {type: bool, explicit: true, default: false,
                             description: Continue even if a workload or ConfigMap still uses the old API endpoint}
+  ignore_checks: {type: string, explicit: true, default: null,
+                  description: "kubeadm preflight checks to skip in the join, separated by commas"}
+  learner_timeout: {type: duration, default: 30m, description: How long the new etcd member may take to catch up}
   update_inventory: {type: bool, default: true,
                      description: "Write the change to the inventory file. If false, only print the change"}
   force: {type: bool, explicit: true, default: false,
@@ -105,7 +108,11 @@ steps:
     name: Join the new node before removing the old one
     when: choice.adds_first
     use: parts/add-before-removing
-    with: {choice: "{{ choice }}", update_inventory: "{{ update_inventory }}"}
+    with:
+      choice: "{{ choice }}"
+      update_inventory: "{{ update_inventory }}"
+      ignore_checks: "{{ ignore_checks }}"
+      learner_timeout: "{{ learner_timeout }}"
 
   - id: clients
     name: Point all clients away from the old node
@@ -123,7 +130,7 @@ steps:
     when: joins_last
     hosts: "{{ places.api_servers }}"
     allow_empty: true
-    kubeadm.preflight: {replacing: "{{ old }}"}
+    kubeadm.preflight: {replacing: "{{ old }}", ignore_checks: "{{ ignore_checks }}"}
 
   - id: retire
     name: Drain, remove and reset the old node
@@ -148,7 +155,12 @@ steps:
     hosts: "{{ new }}"
     serial: 1
     use: parts/admit-control-plane
-    with: {new: "{{ inventory_hostname }}", leaving: "{{ old }}", places: "{{ places }}"}
+    with:
+      new: "{{ inventory_hostname }}"
+      leaving: "{{ old }}"
+      places: "{{ places }}"
+      ignore_checks: "{{ ignore_checks }}"
+      learner_timeout: "{{ learner_timeout }}"
 
   - id: kubespray
     name: Have Kubespray join the new node

@@ -24,6 +24,9 @@ params:
           description: "Also evict pods that no controller would recreate, as `kubectl drain --force` does"}
   delete_emptydir_data: {type: bool, explicit: true, default: false,
                          description: "Also evict pods that have emptyDir volumes, whose data is lost"}
+  check_budgets: {type: bool, default: true,
+                  description: "Refuse if a disruption budget allows no eviction and no operator manages it. If false,
+                                each drain still waits for the budget"}
   drain_timeout: {type: duration, default: 5m, description: How long to wait for a node's pods to be evicted}
 
 done_when:
@@ -37,12 +40,20 @@ preconditions:
   - name: etcd keeps its data directory, with room for a copy
     hosts: "{{ cluster.leader_last }}"
     upgrade.etcd_storage: {patched: "{{ patches is not none }}"}
+  - name: etcd can go to the version that kubeadm installs
+    upgrade.etcd_version: {version: "{{ version }}", patches: "{{ patches }}"}
   - name: No removed member would come back with etcd 3.6
     hosts: "{{ cluster.leader_last }}"
     upgrade.etcd_members: {version: "{{ version }}"}
+  - name: The new kubelet can start with each node's cgroups
+    hosts: "{{ cluster.nodes }}"
+    upgrade.cgroups: {version: "{{ version }}", patches: "{{ patches }}"}
   - name: Every node can be drained within disruption budgets
     hosts: "{{ cluster.nodes }}"
-    kube.drainable: {force: "{{ force }}", delete_emptydir_data: "{{ delete_emptydir_data }}", within_budgets: true}
+    kube.drainable:
+      force: "{{ force }}"
+      delete_emptydir_data: "{{ delete_emptydir_data }}"
+      within_budgets: "{{ check_budgets }}"
   - name: Every node has the patches
     hosts: "{{ cluster.nodes }}"
     when: patches is not none
@@ -104,6 +115,7 @@ steps:
       version: "{{ version }}"
       host: "{{ inventory_hostname }}"
       patches: "{{ patches }}"
+      ignore_checks: "{{ ignore_checks }}"
       from_folder: "{{ binaries is not none }}"
       force: "{{ force }}"
       delete_emptydir_data: "{{ delete_emptydir_data }}"
@@ -119,6 +131,7 @@ steps:
       version: "{{ version }}"
       host: "{{ inventory_hostname }}"
       patches: "{{ patches }}"
+      ignore_checks: "{{ ignore_checks }}"
       from_folder: "{{ binaries is not none }}"
       force: "{{ force }}"
       delete_emptydir_data: "{{ delete_emptydir_data }}"

@@ -5,6 +5,8 @@ description: Join the replacements while the old control-plane nodes are still r
 params:
   choice: {type: data, description: The outputs of parts/choose-replacement}
   update_inventory: {type: bool, description: "Write the change to the inventory file. If false, only print the change"}
+  ignore_checks: {type: string, default: null, description: "kubeadm preflight checks to skip, separated by commas"}
+  learner_timeout: {type: duration, default: 30m, description: How long the new etcd member may take to catch up}
 
 steps:
   - id: open
@@ -16,7 +18,12 @@ steps:
     hosts: "{{ choice.new }}"
     serial: 1
     use: admit-control-plane
-    with: {new: "{{ inventory_hostname }}", leaving: "{{ choice.old }}", places: "{{ choice.places }}"}
+    with:
+      new: "{{ inventory_hostname }}"
+      leaving: "{{ choice.old }}"
+      places: "{{ choice.places }}"
+      ignore_checks: "{{ ignore_checks }}"
+      learner_timeout: "{{ learner_timeout }}"
 
   - id: grow_inventory
     name: Replace the old node in the inventory

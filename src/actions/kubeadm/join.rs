@@ -9,6 +9,7 @@ use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::certificate_for;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::impact::Impact;
 use crate::model::name::{HostName, NodeName};
@@ -16,6 +17,7 @@ use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::copied_files::CopiedFiles;
 use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer};
+use crate::operations::join::ignored_checks;
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
 use crate::operations::join::node_object::{forget_node, mark_rebuilt};
 use crate::operations::join::pki::{begin_join, shared_files};
@@ -30,9 +32,10 @@ use crate::shell::{Script, one_liner, script};
 /// Kubespray and kubeadm's guide both put a copy of admin.conf there.
 const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 
-/// Joins a blank host as a control-plane node, verifying the CA, then revokes the token. Only kubeadm's
-/// ExternalEtcdVersion check is skipped. The host gets a healthy peer's manifests with its own name and address, the
-/// files they refer to, and everything from `kubeadm.prepare`. Only a failed join is undone.
+/// Joins a blank host as a control-plane node, verifying the CA, then revokes the token. It always skips kubeadm's
+/// ExternalEtcdVersion check, and SystemVerification where cgroup v1 is allowed on 1.35 or later. The host gets a
+/// healthy peer's manifests with its own name and address, the files they refer to, and everything from
+/// `kubeadm.prepare`. Only a failed join is undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct Join {
     /// The hosts being removed; copied from only as a last resort.
@@ -41,6 +44,10 @@ pub struct Join {
     /// Omit the control-plane taint.
     #[serde(default)]
     runs_workloads: bool,
+    /// kubeadm preflight checks to ignore, comma-separated.
+    ignore_checks: Option<String>,
+    /// How long the new etcd member may take to catch up; 30m by default.
+    learner_timeout: Option<HumanDuration>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -128,13 +135,18 @@ impl Action for Join {
             donors_kubeconfig.is_some_and(|text| Kubeconfig::parse(&text).ca() == joining.donor_facts.ca);
         let shared = shared_files(cx, &joining, state.is_stacked).await?;
         let names = shared.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ");
-        let extra = Extra::Join { kubelet_args: &preparation.plan.kubelet_args, runs_workloads: self.runs_workloads };
-        let config = joining.configure(cx, &state.token_id, extra).await?;
+        let learner_timeout = state.is_stacked.then_some(self.learner_timeout.unwrap_or(etcd_member::LEARNER_TIMEOUT));
+        let kubelet_args = &preparation.plan.kubelet_args;
+        let extra = Extra::Join { kubelet_args, runs_workloads: self.runs_workloads, learner_timeout };
+        let named = self.ignore_checks.as_deref();
+        let ignored = ignored_checks::for_join(cx, host, &joining, NodeRole::ControlPlane, &others, named).await?;
+        let config = joining.configure(cx, &state.token_id, extra, &ignored).await?;
         let mut join = script!(
             "scripts/join.sh" for joining.donor_facts,
             SHARED_FILES = names,
             DISCOVERY_FILE = config.discovery_path,
             PATCHES_FLAG = config.patches_flag,
+            LEARNER_SECONDS = learner_timeout.map_or(0, |timeout| timeout.0.as_secs()),
             ROOT_KUBECONFIG = has_root_kubeconfig.then_some(ROOT_KUBECONFIG)
         );
         for (index, (_, content)) in shared.into_iter().enumerate() {

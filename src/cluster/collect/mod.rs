@@ -2,6 +2,7 @@
 
 pub mod addons;
 pub mod certificates;
+pub mod cgroups;
 pub mod control_planes;
 pub mod controller_manager;
 pub mod credentials;
@@ -17,6 +18,7 @@ pub mod manifests;
 pub mod node_setup;
 pub mod overview;
 pub mod preflight;
+pub mod restore_tools;
 pub mod rke1;
 pub mod rke2;
 pub mod scheduling;

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::staging_dir::StagingDir;
 use crate::cluster::collect::preflight;
+use crate::decide::node::ignored_checks::combine;
 use crate::decide::node::join_checks::PreflightFacts;
 use crate::formats::address::{API_PORT, Address};
 use crate::formats::certificate::key_pins;
@@ -26,9 +27,14 @@ use crate::shell::Script;
 #[derive(Clone, Copy)]
 pub enum Extra<'a> {
     CertificateKey(&'a str),
-    Join { kubelet_args: &'a BTreeMap<String, String>, runs_workloads: bool },
+    Join { kubelet_args: &'a BTreeMap<String, String>, runs_workloads: bool, learner_timeout: Option<HumanDuration> },
     Worker { kubelet_args: &'a BTreeMap<String, String>, has_patches: bool },
 }
+
+/// For all that a join does but wait for a learner.
+const JOIN_SECONDS: u64 = 600;
+/// The new API server crashes until its etcd member votes, and kubelet then waits up to 5 minutes to start it again.
+const BOOTSTRAP_SECONDS: u64 = 600;
 
 /// Without it, a host that has only a token cannot read cluster-info.
 const ANONYMOUS_BINDING: &str =
@@ -94,7 +100,13 @@ impl JoiningNode {
     }
 
     /// Gives what kubeadm needs, once a fresh token with this id is signed into cluster-info.
-    pub async fn configure(&self, cx: &Writer<'_>, token_id: &str, extra: Extra<'_>) -> Result<JoinConfig> {
+    pub async fn configure(
+        &self,
+        cx: &Writer<'_>,
+        token_id: &str,
+        extra: Extra<'_>,
+        ignored_checks: &[String],
+    ) -> Result<JoinConfig> {
         let config = cx.cluster.configuration().await?;
         // A worker is sent on to the server in cluster-info.
         let is_worker = matches!(extra, Extra::Worker { .. });
@@ -104,7 +116,14 @@ impl JoiningNode {
             Fault::new("the cluster has no controlPlaneEndpoint, so no control-plane node can join")
                 .hint("set one with `kubeadm.repoint_cluster`")
         })?;
-        let token = bootstrap_token::ensure(cx, token_id, bootstrap_token::JOIN_LIFETIME).await?;
+        let learner_seconds = match extra {
+            Extra::Join { learner_timeout, .. } => learner_timeout.map(|timeout| timeout.0.as_secs()),
+            Extra::CertificateKey(_) | Extra::Worker { .. } => None,
+        };
+        let timeout = cx.timeout(JOIN_SECONDS + learner_seconds.map_or(0, |seconds| seconds + BOOTSTRAP_SECONDS));
+        // kubelet may use the token only after the learner's promotion, and one with half its life left is not renewed.
+        let lifetime = HumanDuration(bootstrap_token::JOIN_LIFETIME.0.max(timeout.0 * 2));
+        let token = bootstrap_token::ensure(cx, token_id, lifetime).await?;
         let api_version = self.preflight.kubeadm.map_or(KubeadmApiVersion::V1beta4, KubeadmApiVersion::of);
         let discovery_path = format!("/run/runbook-discovery-{}.conf", cx.job.run);
         let mut discovery_file = None;
@@ -122,14 +141,20 @@ impl JoiningNode {
             "nodeRegistration": self.registration(cx, api_version, extra)?,
             "controlPlane": {"localAPIEndpoint": {"advertiseAddress": self.address, "bindPort": self.api_port}},
         });
-        if config["etcd"]["external"].is_object() {
-            // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
-            join["nodeRegistration"]["ignorePreflightErrors"] = json!(["ExternalEtcdVersion"]);
+        // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
+        let of_etcd = config["etcd"]["external"].is_object().then_some("ExternalEtcdVersion");
+        let ignored = combine(Some(&ignored_checks.join(",")), of_etcd.as_slice());
+        if !ignored.is_empty() {
+            join["nodeRegistration"]["ignorePreflightErrors"] = json!(ignored);
         }
         match extra {
             Extra::CertificateKey(key) => join["controlPlane"]["certificateKey"] = key.into(),
             Extra::Worker { .. } => join["controlPlane"] = Value::Null,
             Extra::Join { .. } => {}
+        }
+        if let Some(seconds) = learner_seconds.filter(|_| api_version >= KubeadmApiVersion::V1beta4) {
+            join["timeouts"] =
+                json!({"etcdAPICall": format!("{seconds}s"), "tlsBootstrap": format!("{BOOTSTRAP_SECONDS}s")});
         }
         let mut patches_flag = None;
         if matches!(extra, Extra::Join { .. } | Extra::Worker { has_patches: true, .. }) {
@@ -141,13 +166,7 @@ impl JoiningNode {
                 }
             }
         }
-        Ok(JoinConfig {
-            text: join.to_string(),
-            patches_flag,
-            discovery_path,
-            discovery_file,
-            timeout: cx.timeout(600),
-        })
+        Ok(JoinConfig { text: join.to_string(), patches_flag, discovery_path, discovery_file, timeout })
     }
 
     fn registration(&self, cx: &Reader<'_>, api_version: KubeadmApiVersion, extra: Extra<'_>) -> Result<Value> {
