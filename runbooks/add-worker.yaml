@@ -23,6 +23,11 @@ invariants:
   - kube.api_ready: {}
 
 steps:
+  - id: ports
+    name: Verify that the API servers can connect to {{ new }}
+    hosts: "{{ new }}"
+    kubeadm.test_ports: {}
+
   - id: join
     name: Join {{ new }} as a worker
     hosts: "{{ new }}"

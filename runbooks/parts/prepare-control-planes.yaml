@@ -9,6 +9,14 @@ params:
   by_kubespray: {type: bool, default: false, description: Whether Kubespray sets up the new hosts}
 
 steps:
+  - id: ports
+    name: Verify that the peers can connect to the new host
+    hosts: "{{ new }}"
+    kubeadm.test_ports:
+      member: "{{ inventory_hostname in places.members }}"
+      api_server: "{{ inventory_hostname in places.api_servers }}"
+      replacing: "{{ leaving }}"
+
   - id: setup
     name: Copy kubelet, CNI and kernel settings from a peer
     when: not by_kubespray

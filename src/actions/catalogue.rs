@@ -112,6 +112,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<kubeadm::repoint_cluster::RepointCluster>(),
         reversible::<kubeadm::repoint_host::RepointHost>(),
         reversible::<kubeadm::token::Token>(),
+        one_way::<kubeadm::test_ports::TestPorts>(),
         reversible::<kubeadm::prepare::Prepare>(),
         reversible::<kubeadm::preflight::Preflight>(),
         reversible::<kubeadm::join::Join>(),

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
+use crate::decide::node::firewall;
 use crate::decide::node::join_checks::Requirements;
-use crate::decide::node::join_cluster_checks::{self, PEER_PORT};
+use crate::decide::node::join_cluster_checks;
 use crate::decide::node::roles::NodeRoles;
 use crate::formats::address::Reach;
 use crate::layout::etcd::EtcdDeployment;
@@ -16,7 +17,7 @@ use crate::operations::context::Reader;
 use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names};
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::join::preparation::{NodeRole, Preparation};
-use crate::operations::join::{pki, worker_proxy};
+use crate::operations::join::{network, pki, worker_proxy};
 use crate::operations::output::Output;
 
 /// Requires that a host can join: it is blank, has the right binaries, free ports, disk space and a correct clock, can
@@ -87,9 +88,12 @@ impl Query for CanJoin {
         if !replacing.contains(host) && joining.preflight.leftovers.is_empty() {
             faults.extend(join_cluster_checks::require_no_clash(host, &joining.name, &joining.address, &nodes).err());
         }
-        for peer in join_cluster_checks::peers(&membership, host, replacing) {
-            faults.extend(self.network_faults(cx, &joining, &peer, roles).await?);
+        let peers = join_cluster_checks::peers(&membership, host, replacing);
+        for peer in &peers {
+            faults.extend(self.outbound_faults(cx, &joining, peer, roles).await?);
         }
+        let inbound = network::inbound(cx, &joining, roles, &peers).await?;
+        faults.extend(firewall::faults(host, &network::blocked(cx, host, &inbound).await?));
         if self.as_worker {
             faults.extend(worker_proxy::model(cx, host, &joining.donor_facts).await.err());
         } else if !self.by_kubespray {
@@ -104,7 +108,8 @@ impl Query for CanJoin {
 }
 
 impl CanJoin {
-    async fn network_faults(
+    /// The peer listens on these ports, so anything but a connection is a fault.
+    async fn outbound_faults(
         &self,
         cx: &Reader<'_>,
         joining: &JoiningNode,
@@ -118,11 +123,6 @@ impl CanJoin {
             if cx.cluster.fleet.host(host)?.reach(&needed.host, needed.port).await? != Reach::Open {
                 problems.push(format!("{host} cannot reach {peer} at {needed}"));
             }
-        }
-        // Nothing listens there yet, so a refusal is the right answer and only silence is wrong.
-        let is_etcd_peer = roles.etcd && facts.etcd.is_some() && !joining.reached_at.is_empty();
-        if is_etcd_peer && cx.cluster.fleet.host(peer)?.reach(&joining.reached_at, PEER_PORT).await? == Reach::Silent {
-            problems.push(format!("{host} drops {peer}'s packets to port {PEER_PORT}"));
         }
         Ok(problems.into_iter().map(|problem| Fault::new(problem).hint("open that port in the firewall")).collect())
     }

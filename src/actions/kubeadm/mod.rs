@@ -16,4 +16,5 @@ pub mod repoint_cluster;
 pub mod repoint_host;
 pub mod reset;
 pub mod supported;
+pub mod test_ports;
 pub mod token;

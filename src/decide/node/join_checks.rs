@@ -16,7 +16,7 @@ use crate::model::text;
 
 /// For clients, peers and metrics.
 const ETCD_PORTS: [u16; 3] = [2379, 2380, 2381];
-const KUBELET_PORT: u16 = 10250;
+pub const KUBELET_PORT: u16 = 10250;
 /// The controller-manager's and the scheduler's.
 const LEADER_PORTS: [u16; 2] = [10257, 10259];
 

@@ -3,6 +3,7 @@
 pub mod assignment;
 pub mod credentials;
 pub mod customizations;
+pub mod firewall;
 pub mod identity;
 pub mod join_checks;
 pub mod join_cluster_checks;

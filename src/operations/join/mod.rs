@@ -3,6 +3,7 @@
 pub mod copied_files;
 pub mod etcd_certificates;
 pub mod joining_node;
+pub mod network;
 pub mod node_object;
 pub mod pki;
 pub mod preparation;

@@ -20,3 +20,8 @@ require_unit_up() {
   journalctl -q -u "$1" -n 5 -o cat >&2 || :
   return 1
 }
+
+# The path of systemd's program that listens on sockets. Older releases have the second or the third.
+socket_listener() {
+  command -v systemd-socket-activate || command -v /usr/lib/systemd/systemd-activate || command -v /lib/systemd/systemd-activate
+}
