@@ -10,7 +10,6 @@ use crate::decide::node::join_cluster_checks;
 use crate::decide::node::roles::NodeRoles;
 use crate::formats::address::Reach;
 use crate::layout::etcd::EtcdDeployment;
-use crate::layout::kubeadm::config_maps;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
@@ -55,7 +54,6 @@ impl Query for CanJoin {
         let (config, membership, nodes) =
             futures::try_join!(cluster.configuration(), cluster.membership(), cluster.nodes())?;
         let version = join_cluster_checks::cluster_version(&config)?;
-        let kubelet = cluster.config_document(&config_maps::kubelet_config_path(version), "kubelet").await?;
         let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let predecessor = self.by.iter().zip(replacing).find(|(new, _)| *new == host).map_or(host, |(_, old)| old);
         let roles = if self.as_worker {
@@ -74,7 +72,7 @@ impl Query for CanJoin {
             is_unprovisioned: self.by_kubespray,
             version,
             api_port: joining.api_port,
-            allows_swap: kubelet["failSwapOn"] == false,
+            allows_swap: preparation.as_ref().is_some_and(|preparation| preparation.plan.allows_swap),
             database_bytes,
         };
         let mut faults = joining.preflight.faults(host, &needs);

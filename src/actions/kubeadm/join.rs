@@ -30,8 +30,9 @@ use crate::shell::{Script, one_liner, script};
 const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 
 /// Joins a blank host as a control-plane node, verifying the CA, then revokes the token. Only kubeadm's
-/// ExternalEtcdVersion check is skipped. The host gets a healthy peer's manifests with its own name and address, the
-/// files they refer to, and everything from `kubeadm.prepare`. Only a failed join is undone.
+/// ExternalEtcdVersion check is skipped, and before 1.23 its Swap check. The host gets a healthy peer's manifests with
+/// its own name and address, the files they refer to, and everything from `kubeadm.prepare`. Only a failed join is
+/// undone.
 #[derive(Deserialize, JsonSchema)]
 pub struct Join {
     /// The hosts being removed; copied from only as a last resort.

@@ -123,6 +123,11 @@ impl PreflightFacts {
         }
     }
 
+    /// Before 1.23, kubeadm refuses swap whatever kubelet's configuration says.
+    pub fn fails_kubeadms_swap_check(&self) -> bool {
+        self.swaps && self.kubeadm.is_some_and(|version| version < Version::minor(1, 23))
+    }
+
     pub fn faults(&self, host: &HostName, needs: &Requirements) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut refuse =
@@ -213,6 +218,14 @@ mod tests {
         assert!(usable(Docker::Stopped, DOCKERSHIM).is_empty());
         assert_eq!(usable(Docker::Unusable, DOCKERSHIM), [CONTAINERD]);
         assert_eq!(usable(Docker::Running, CONTAINERD), [CONTAINERD, DOCKERSHIM]);
+    }
+
+    #[test]
+    fn only_an_old_kubeadm_refuses_swap() {
+        for (minor, swaps, expected) in [(22, true, true), (22, false, false), (23, true, false)] {
+            let facts = PreflightFacts { kubeadm: Some(Version::minor(1, minor)), swaps, ..PreflightFacts::default() };
+            assert_eq!(facts.fails_kubeadms_swap_check(), expected, "1.{minor}");
+        }
     }
 
     #[test]

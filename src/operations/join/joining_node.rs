@@ -126,6 +126,10 @@ impl JoiningNode {
             // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
             join["nodeRegistration"]["ignorePreflightErrors"] = json!(["ExternalEtcdVersion"]);
         }
+        if self.preflight.fails_kubeadms_swap_check() {
+            let ignored = &mut join["nodeRegistration"]["ignorePreflightErrors"];
+            *ignored = ignored.as_array().into_iter().flatten().cloned().chain([json!("Swap")]).collect();
+        }
         match extra {
             Extra::CertificateKey(key) => join["controlPlane"]["certificateKey"] = key.into(),
             Extra::Worker { .. } => join["controlPlane"] = Value::Null,

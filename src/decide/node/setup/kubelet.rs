@@ -11,6 +11,7 @@ use crate::formats::address::is_anywhere;
 use crate::formats::allow_list;
 use crate::formats::flags::Flags;
 use crate::layout::paths::{ADMIN_UNITS, KUBELET_CONFIG, KUBELET_DROP_INS, KUBELET_EXTRA_FLAGS, KUBELET_FLAGS};
+use crate::model::text::boolean;
 use crate::model::{Value, yaml};
 
 const MASK: &str = "# This hides the drop-in of the same name, which would override the unit.\n";
@@ -29,8 +30,16 @@ pub fn own_files(peer: &NodeSetup) -> Vec<String> {
     of_flags.chain(of_config).map(str::to_owned).collect()
 }
 
+/// Kubespray sets this only in the peer's own file, and not in the ConfigMap.
+fn allows_swap(seen: &Comparison<'_>, flags: &Flags) -> bool {
+    let own = config(seen.peer);
+    let settings = if own.is_object() { &own } else { seen.shared_config };
+    flags.get("fail-swap-on").and_then(boolean).or(settings["failSwapOn"].as_bool()) == Some(false)
+}
+
 pub fn add(plan: &mut SetupPlan, seen: &Comparison<'_>) {
     let flags = seen.peer.kubelet_flags();
+    plan.allows_swap = allows_swap(seen, &flags);
     add_config(plan, seen, &flags);
     for path in named_paths(&flags).iter().filter(|path| flags.get("config") != Some(path)) {
         for inner in seen.peer.files.keys().filter(|inner| std::path::Path::new(inner).starts_with(path)) {

@@ -57,6 +57,8 @@ pub struct SetupPlan {
     pub kubelet_args: BTreeMap<String, String>,
     /// A JSON patch of the configuration that kubeadm writes for kubelet.
     pub config_patch: Vec<Value>,
+    /// Whether kubelet will start on a host that has swap.
+    pub allows_swap: bool,
     /// What only the operator can make equal, each with the command that does.
     pub differences: Vec<Fault>,
     pub follow_ups: Vec<String>,

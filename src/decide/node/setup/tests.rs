@@ -231,3 +231,19 @@ fn the_renewal_timer_is_brought_and_others_are_named() {
     assert!(lines(&plan).ends_with(&timer.map(str::to_owned)), "{plan:#?}");
     assert!(plan.follow_ups.iter().any(|line| line.starts_with("Install backup.timer")));
 }
+
+#[test]
+fn swap_is_allowed_by_what_the_peers_kubelet_runs_with() {
+    let kubespray = |text: &str| with_file(kubespray_peer(), CONFIG, text);
+    let cases = [
+        (kubespray("failSwapOn: False\n"), true),
+        (kubespray("failSwapOn: false\n"), true),
+        (kubespray("failSwapOn: true\n"), false),
+        (kubespray_peer(), false),
+        (kubeadm_peer("--fail-swap-on=false"), true),
+        (with_file(kubeadm_peer("--fail-swap-on"), "/var/lib/kubelet/config.yaml", "failSwapOn: false"), false),
+    ];
+    for (peer, expected) in cases {
+        assert_eq!(plan(&peer, blank()).allows_swap, expected, "{peer:#?}");
+    }
+}
