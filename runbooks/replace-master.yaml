@@ -73,6 +73,7 @@ preconditions:
     kubeadm.can_join:
       replacing: "{{ old }}"
       by: "{{ new }}"
+      endpoint: "{{ endpoint }}"
       by_kubespray: "{{ by_kubespray }}"
       accept_differences: "{{ accept_differences }}"
 

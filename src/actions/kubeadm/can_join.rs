@@ -8,7 +8,7 @@ use crate::decide::node::firewall;
 use crate::decide::node::join_checks::Requirements;
 use crate::decide::node::join_cluster_checks;
 use crate::decide::node::roles::NodeRoles;
-use crate::formats::address::Reach;
+use crate::formats::address::{Address, Reach};
 use crate::layout::etcd::EtcdDeployment;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
@@ -20,7 +20,8 @@ use crate::operations::join::{network, pki, worker_proxy};
 use crate::operations::output::Output;
 
 /// Requires that a host can join: it is blank, has the right binaries, free ports, disk space and a correct clock, can
-/// connect to and from the members, and can be set up like its peers. It reports all problems at once.
+/// connect to and from its peers, reaches the API endpoint, and can be set up like its peers. It reports all problems
+/// at once.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanJoin {
     /// The host to join.
@@ -31,6 +32,8 @@ pub struct CanJoin {
     /// Their replacements, in order. `host` takes the roles of the one it replaces.
     #[serde(default)]
     by: Vec<HostName>,
+    /// The API endpoint to join through; the cluster's by default.
+    endpoint: Option<String>,
     /// Kubespray will install the binaries and join it.
     #[serde(default)]
     by_kubespray: bool,
@@ -77,6 +80,12 @@ impl Query for CanJoin {
         };
         let mut faults = joining.preflight.faults(host, &needs);
 
+        let requested = self.endpoint.as_deref().filter(|text| !text.is_empty());
+        let endpoint = Address::parse(requested.or(config["controlPlaneEndpoint"].as_str()).unwrap_or_default());
+        if let (Some(preparation), Ok(endpoint)) = (&preparation, &endpoint) {
+            let plan = &preparation.plan;
+            faults.extend(network::endpoint_fault(cx, host, &joining.donor, endpoint, plan, replacing).await?);
+        }
         let differences = preparation.into_iter().flat_map(|preparation| preparation.plan.differences);
         for difference in differences.filter(|_| !self.accept_differences) {
             let hint = format!("{}; or add -e accept_differences=true", difference.hint.as_deref().unwrap_or_default());

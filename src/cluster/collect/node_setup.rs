@@ -2,6 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::decide::node::setup::host_setup::NodeSetup;
+use crate::decide::node::setup::hosts_file::HOSTS_FILE;
 use crate::decide::node::setup::{kernel, kubelet, kubelet_flags};
 use crate::formats::flags::Flags;
 use crate::model::fault::Result;
@@ -20,6 +21,7 @@ pub async fn read(cluster: &Cluster, host: &HostName, peer: Option<&NodeSetup>) 
         sysctls.extend(peer.saved_sysctls.keys().map(String::as_str));
         modules.extend(peer.saved_modules.iter().map(String::as_str));
     }
+    paths.push(HOSTS_FILE.to_owned());
     let script = script!(
         "scripts/node-setup.sh",
         PATHS = paths.join("\n"),

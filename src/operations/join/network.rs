@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 
 use super::joining_node::JoiningNode;
+use crate::cluster::collect::dns::resolve;
 use crate::decide::node::firewall::{self, Connection, NewHost};
 use crate::decide::node::roles::NodeRoles;
-use crate::formats::address::Reach;
-use crate::model::fault::Result;
+use crate::decide::node::setup::hosts_file::HOSTS_FILE;
+use crate::decide::node::setup::plan::SetupPlan;
+use crate::formats::address::{Address, Reach};
+use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::shell::one_liner;
@@ -67,4 +70,45 @@ pub async fn blocked(cx: &Reader<'_>, host: &HostName, connections: &[Connection
         }
     }
     Ok(blocked)
+}
+
+/// Why the host, once it is set up by `plan`, could not join through this endpoint.
+/// One that leaves, or that fails for the donor too, is for `kubeadm.endpoint` to judge.
+pub async fn endpoint_fault(
+    cx: &Reader<'_>,
+    host: &HostName,
+    donor: &HostName,
+    endpoint: &Address,
+    plan: &SetupPlan,
+    replacing: &[HostName],
+) -> Result<Option<Fault>> {
+    if endpoint.is_loopback() {
+        return Ok(None);
+    }
+    let name = &endpoint.host;
+    let on_host = cx.cluster.fleet.host(host)?;
+    let on_donor = cx.cluster.fleet.host(donor)?;
+    let (mut own, donors) = futures::try_join!(resolve(&on_host, name), resolve(&on_donor, name))?;
+    for old in replacing {
+        let identity = cx.cluster.identity(old).await?;
+        if donors.iter().all(|address| identity.owns(address)) {
+            return Ok(None);
+        }
+    }
+    own.extend(plan.added_names.get(name).into_iter().flatten().cloned());
+    for address in &own {
+        if on_host.reach(address, endpoint.port).await? == Reach::Open {
+            return Ok(None);
+        }
+    }
+    if on_donor.reach(name, endpoint.port).await? != Reach::Open {
+        return Ok(None);
+    }
+    Ok(Some(if own.is_empty() {
+        Fault::new(format!("{host} cannot resolve {name}, the name of the API endpoint"))
+            .hint(format!("add that name to DNS, or to {HOSTS_FILE} on {host}"))
+    } else {
+        Fault::new(format!("{host} cannot reach the API endpoint {endpoint}, and {donor} can"))
+            .hint(format!("allow {host} in the firewall and the load balancer, and check what the name resolves to"))
+    }))
 }

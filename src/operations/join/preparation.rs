@@ -6,10 +6,10 @@ use k8s_openapi::api::apps::v1::DaemonSet;
 
 use super::joining_node::JoiningNode;
 use super::staging_dir::StagingDir;
-use crate::cluster::collect::{files, node_setup};
+use crate::cluster::collect::{dns, files, node_setup};
 use crate::decide::node::setup::kubelet_flags::{self, NewNode, is_same_family};
 use crate::decide::node::setup::plan::{Comparison, Item, SetupPlan};
-use crate::formats::address::is_anywhere;
+use crate::formats::address::{Address, is_anywhere};
 use crate::formats::flags::Flags;
 use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
@@ -95,6 +95,15 @@ async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
     Ok(volumes.filter_map(|volume| Some(volume.host_path?.path)).collect())
 }
 
+/// The API endpoint's name, if the host cannot resolve it.
+async fn unresolved_endpoint(cx: &Reader<'_>, host: &HostName, config: &model::Value) -> Result<Option<String>> {
+    let Ok(endpoint) = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()) else {
+        return Ok(None);
+    };
+    let addresses = dns::resolve(&*cx.cluster.fleet.host(host)?, &endpoint.host).await?;
+    Ok(addresses.is_empty().then_some(endpoint.host))
+}
+
 pub struct Preparation {
     pub peer: HostName,
     pub plan: SetupPlan,
@@ -125,10 +134,11 @@ impl Preparation {
         let version =
             config["kubernetesVersion"].as_str().and_then(Version::find_minor).unwrap_or(FIRST_WITH_KUBELET_PATCHES);
         let config_path = kubelet_config_path(version);
-        let (own, addresses, shared_config) = futures::try_join!(
+        let (own, addresses, shared_config, unresolved) = futures::try_join!(
             node_setup::read(cx.cluster, host, Some(&peer)),
             addresses(cx, host, joining, &all_peers[0]),
-            cx.cluster.config_document(&config_path, "kubelet")
+            cx.cluster.config_document(&config_path, "kubelet"),
+            unresolved_endpoint(cx, host, &config)
         )?;
         let new = NewNode {
             host,
@@ -145,6 +155,7 @@ impl Preparation {
             all_peers: &all_peers,
             shared_config: &shared_config,
             daemon_set_mounts: &mounts,
+            unresolved_endpoint: unresolved.as_deref(),
             can_patch_kubelet: version >= FIRST_WITH_KUBELET_PATCHES,
             is_control_plane: role == NodeRole::ControlPlane,
         });

@@ -3,6 +3,7 @@
 pub mod cni;
 pub mod configz;
 pub mod host_setup;
+pub mod hosts_file;
 pub mod kernel;
 pub mod kubelet;
 pub mod kubelet_flags;
@@ -18,6 +19,7 @@ impl SetupPlan {
         let mut plan = Self::default();
         kernel::add_modules(&mut plan, seen);
         kernel::add_sysctls(&mut plan, seen);
+        hosts_file::add(&mut plan, seen);
         cni::add(&mut plan, seen);
         kubelet::add(&mut plan, seen);
         if seen.is_control_plane {

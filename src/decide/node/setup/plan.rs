@@ -20,6 +20,8 @@ pub struct Comparison<'a> {
     pub shared_config: &'a Value,
     /// The paths of the hosts that DaemonSets mount.
     pub daemon_set_mounts: &'a [String],
+    /// The API endpoint's name, if the host cannot resolve it.
+    pub unresolved_endpoint: Option<&'a str>,
     /// Whether the host's kubeadm takes patches for kubelet's configuration.
     pub can_patch_kubelet: bool,
     pub is_control_plane: bool,
@@ -57,6 +59,8 @@ pub struct SetupPlan {
     pub kubelet_args: BTreeMap<String, String>,
     /// A JSON patch of the configuration that kubeadm writes for kubelet.
     pub config_patch: Vec<Value>,
+    /// The names that the items add to the hosts file, with their addresses.
+    pub added_names: BTreeMap<String, Vec<String>>,
     /// Whether kubelet will start on a host that has swap.
     pub allows_swap: bool,
     /// What only the operator can make equal, each with the command that does.

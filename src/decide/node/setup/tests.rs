@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::host_setup::{Content, File, Module, NodeSetup, Sysctl};
+use super::hosts_file::HOSTS_FILE;
 use super::kernel;
 use super::kubelet_flags::NewNode;
 use super::plan::{Comparison, Item, SetupPlan};
@@ -75,10 +76,11 @@ struct Case {
     /// How many peers have the same flags.
     peers: usize,
     mounts: &'static str,
+    unresolved_endpoint: Option<&'static str>,
 }
 
 fn blank() -> Case {
-    Case { host: packaged(), addresses: "10.0.0.4 fd00::4", peers: 1, mounts: "" }
+    Case { host: packaged(), addresses: "10.0.0.4 fd00::4", peers: 1, mounts: "", unresolved_endpoint: None }
 }
 
 fn plan(peer: &NodeSetup, case: Case) -> SetupPlan {
@@ -96,6 +98,7 @@ fn plan(peer: &NodeSetup, case: Case) -> SetupPlan {
         all_peers: &vec![peer.kubelet_flags(); case.peers],
         shared_config: &json!({"maxPods": 110}),
         daemon_set_mounts: &strings(case.mounts),
+        unresolved_endpoint: case.unresolved_endpoint,
         can_patch_kubelet: true,
         is_control_plane: true,
     })
@@ -245,5 +248,25 @@ fn swap_is_allowed_by_what_the_peers_kubelet_runs_with() {
     ];
     for (peer, expected) in cases {
         assert_eq!(plan(&peer, blank()).allows_swap, expected, "{peer:#?}");
+    }
+}
+
+#[test]
+fn an_endpoint_that_only_the_peers_hosts_file_knows_is_added_to_the_hosts_own() {
+    const OWN: &str = "127.0.0.1 localhost";
+    const ADDED: &str = "127.0.0.1 localhost\n10.0.0.9 lb\n";
+    // The peer's file, the host's, the name that the host cannot resolve, and what is written.
+    let cases = [
+        ("10.0.0.2 cp2\n10.0.0.9 other LB # ours\n", OWN, Some("lb"), Some(ADDED)),
+        ("10.0.0.9 lb\n", OWN, None, None),
+        ("10.0.0.9 lb\n", ADDED, Some("lb"), None),
+        ("127.0.0.1 lb\n", OWN, Some("lb"), None),
+        ("# 10.0.0.9 lb\n10.0.0.8 lb2\n", OWN, Some("lb"), None),
+    ];
+    for (peers, own, unresolved_endpoint, expected) in cases {
+        let case = Case { host: with_file(packaged(), HOSTS_FILE, own), unresolved_endpoint, ..blank() };
+        let plan = plan(&with_file(kubeadm_peer(""), HOSTS_FILE, peers), case);
+        assert_eq!((!plan.items.is_empty()).then(|| written(&plan, HOSTS_FILE)), expected, "{peers}");
+        assert_eq!(plan.added_names.contains_key("lb"), expected.is_some(), "{peers}");
     }
 }
