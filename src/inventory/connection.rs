@@ -31,6 +31,8 @@ pub struct Connection {
     pub bastion: Option<&'static str>,
     /// Where locks, commands' results and files set aside are kept on the host.
     pub state_dir: Option<String>,
+    /// Where Kubespray installs its programs.
+    pub bin_dir: Option<String>,
 }
 
 impl Inventory {
@@ -139,6 +141,8 @@ impl Inventory {
             )? == Some(false),
             bastion: (host != BASTION && self.hosts.contains_key(BASTION)).then_some(BASTION),
             state_dir: setting(&["runbook_host_dir"])?,
+            // It may be a template over facts that only Ansible gathers.
+            bin_dir: setting(&["bin_dir"]).ok().flatten(),
         })
     }
 }

@@ -9,6 +9,7 @@ pub mod paths;
 pub mod rke1;
 pub mod rke2;
 pub mod runtime;
+pub mod search_path;
 pub mod shell_inputs;
 #[cfg(test)]
 pub mod tests;

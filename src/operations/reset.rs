@@ -22,6 +22,13 @@ pub async fn require_room(cx: &Reader<'_>, host: &HostName, facts: &HostFacts) -
     .map_err(|fault| fault.hint("free that much, or point `runbook_host_dir` at a larger disk"))
 }
 
+/// The reset comes after the point of no return.
+pub async fn require_kubeadm(cx: &Reader<'_>, host: &HostName, facts: &HostFacts) -> Result<()> {
+    let found = cx.cluster.fleet.host(host)?.inspect(one_liner!("has_command kubeadm")).await?;
+    require(found.rc == 0 || !facts.has_joined(), || format!("{host} has no kubeadm, so it cannot be reset"))
+        .map_err(|fault| fault.hint("install kubeadm there, or set `bin_dir` in the inventory to its directory"))
+}
+
 /// Makes a host blank again that was so before a join. `first` runs in the same job.
 pub async fn undo_join(cx: &Writer<'_>, first: Script, parts: &[ResetPart]) -> Result<String> {
     reset(cx, first, parts, script!("scripts/undo-join.sh")).await

@@ -16,6 +16,7 @@ use super::ssh::shell::{Elevation, Exit, OUTPUT_LIMIT, Printed, Shell, StartErro
 use super::ssh::{self, SshSession, link_lost};
 use crate::formats::address::Reach;
 use crate::inventory::connection::Connection;
+use crate::layout::search_path::extend_path;
 use crate::model::digest::sha256;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
@@ -26,8 +27,7 @@ use crate::model::{locked, text};
 /// With as many idle shells of the other kind and a stream or two, this stays within sshd's default MaxSessions of 10.
 const BUSY_SHELLS: usize = 4;
 const LARGEST_DOWNLOAD: usize = 256 << 20;
-/// Non-interactive logins often lack the directories where kubeadm and its tools live.
-const SHELL_PROGRAM: &str = "PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin; exec sh";
+const SHELL_PROGRAM: &str = "exec sh";
 
 #[derive(Clone, Debug, Default)]
 pub struct Command {
@@ -177,6 +177,10 @@ impl Host {
         !self.is_local() && (self.connection.sudo || self.client.options.sudo)
     }
 
+    fn with_path(&self, program: &str) -> String {
+        format!("{}; {program}", extend_path(self.connection.bin_dir.as_deref()))
+    }
+
     async fn link(&self) -> Result<Arc<Link>> {
         let mut state = self.link.lock().await;
         let had_worked = match &*state {
@@ -188,13 +192,14 @@ impl Host {
         self.breaks.fetch_add(usize::from(had_worked), Ordering::Relaxed);
         tracing::debug!(host = %self.name, "connecting");
         let made = async {
+            let program = self.with_path(SHELL_PROGRAM);
             let mut session = None;
             let shell = match &self.target {
                 Target::Ssh(route) => {
                     let session = session.insert(Arc::new(self.client.connect(route).await?));
-                    Shell::start(session, Elevation::None, SHELL_PROGRAM).await
+                    Shell::start(session, Elevation::None, &program).await
                 }
-                Target::Local(workspace) => Shell::start_local(workspace, Elevation::None, SHELL_PROGRAM).await,
+                Target::Local(workspace) => Shell::start_local(workspace, Elevation::None, &program).await,
             };
             let shell = shell.map_err(|error| error.into_fault().within(&self.name))?;
             Ok::<_, Fault>(Arc::new(Link {
@@ -258,6 +263,7 @@ impl Host {
     }
 
     async fn start_shell(&self, link: &Link, root: bool, program: &str) -> Result<Shell> {
+        let program = &self.with_path(program);
         if !root || link.is_root {
             return self.start_on_any(link, Elevation::None, program).await.map_err(StartError::into_fault);
         }

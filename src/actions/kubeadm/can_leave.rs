@@ -79,6 +79,7 @@ impl Query for CanLeave {
             }
             Ok(facts) if (facts.has_joined() || facts.service().is_some()) && (entry.is_some() || node.is_some()) => {
                 reset::require_room(cx, host, &facts).await?;
+                reset::require_kubeadm(cx, host, &facts).await?;
                 return Ok(Output::new(format!("{host} is alive, and will be drained and reset")));
             }
             Ok(facts) => Some(facts),
