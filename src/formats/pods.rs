@@ -13,6 +13,13 @@ pub fn is_mirror(pod: &Pod) -> bool {
     pod.metadata.annotations.as_ref().is_some_and(|notes| notes.contains_key("kubernetes.io/config.mirror"))
 }
 
+/// The names of the static pods among a node's pods, as their manifests give them.
+pub fn static_names<'a>(pods: &'a [Pod], node: &str) -> Vec<&'a str> {
+    let suffix = format!("-{node}");
+    let names = pods.iter().filter(|pod| is_mirror(pod)).map(|pod| name(&pod.metadata));
+    names.map(|name| name.strip_suffix(suffix.as_str()).unwrap_or(name)).collect()
+}
+
 /// Why the first of its containers that waits does so.
 pub fn waiting_reason(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;

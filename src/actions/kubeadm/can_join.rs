@@ -16,7 +16,7 @@ use crate::operations::context::Reader;
 use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names};
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::join::preparation::{NodeRole, Preparation};
-use crate::operations::join::{network, pki, worker_proxy};
+use crate::operations::join::{local_proxy, network, pki};
 use crate::operations::output::Output;
 
 /// Requires that a host can join: it is blank, has the right binaries, free ports, disk space and a correct clock, can
@@ -102,7 +102,7 @@ impl Query for CanJoin {
         let inbound = network::inbound(cx, &joining, roles, &peers).await?;
         faults.extend(firewall::faults(host, &network::blocked(cx, host, &inbound).await?));
         if self.as_worker {
-            faults.extend(worker_proxy::model(cx, host, &joining.donor_facts).await.err());
+            faults.extend(local_proxy::worker_model(cx, host, &joining.donor_facts).await.err());
         } else if !self.by_kubespray {
             faults.extend(pki::shared_files(cx, &joining, membership.topology.is_stacked()).await.err());
         }

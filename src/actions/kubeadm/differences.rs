@@ -8,11 +8,12 @@ use serde::Deserialize;
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::{files, manifests};
 use crate::decide::ca;
+use crate::decide::node::customizations::copied_proxy;
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::roles::NodeRoles;
-use crate::formats::nodes;
-use crate::formats::{objects, pods};
+use crate::formats::{nodes, pods};
 use crate::layout::kubeadm::PODS;
+use crate::layout::kubespray::local_proxy::LocalProxy;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::model::text;
@@ -32,16 +33,11 @@ pub struct Differences {
 }
 
 /// All that can still be seen of a host that is dead or blank.
-async fn extra_mirror_pods(cx: &Reader<'_>, host: &HostName) -> Result<Vec<String>> {
+async fn extra_mirror_pods(cx: &Reader<'_>, host: &HostName, proxy: Option<&LocalProxy>) -> Result<Vec<String>> {
     let Some(node) = cx.cluster.node(host).await? else { return Ok(Vec::new()) };
     let pods = cx.cluster.pods_on(&nodes::name_of(&node)).await?;
-    let suffix = format!("-{}", node.name());
-    let names = pods.iter().filter(|pod| pods::is_mirror(pod)).map(|pod| objects::name(&pod.metadata));
-    Ok(names
-        .map(|name| name.strip_suffix(&suffix).unwrap_or(name))
-        .filter(|name| !PODS.contains(name))
-        .map(str::to_owned)
-        .collect())
+    let is_copied = |name: &str| PODS.contains(&name) || proxy.is_some_and(|proxy| proxy.pod == name);
+    Ok(pods::static_names(&pods, node.name()).into_iter().filter(|name| !is_copied(name)).map(str::to_owned).collect())
 }
 
 impl Query for Differences {
@@ -51,7 +47,9 @@ impl Query for Differences {
     type Outputs = ();
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output> {
-        let (membership, (donor, _)) = futures::try_join!(cx.cluster.membership(), cx.cluster.donor(&self.replacing))?;
+        let (membership, (donor, donor_facts)) =
+            futures::try_join!(cx.cluster.membership(), cx.cluster.donor(&self.replacing))?;
+        let proxy = copied_proxy(&donor_facts);
         let model = manifests::read(cx.cluster, &donor).await?;
         let shared = manifests::shared_files(cx.cluster, &donor, &model).await?;
         let paths: Vec<&str> =
@@ -77,7 +75,7 @@ impl Query for Differences {
                 continue;
             }
             if !cx.cluster.facts(host).await.is_ok_and(|facts| facts.has_joined()) {
-                for pod in extra_mirror_pods(cx, host).await? {
+                for pod in extra_mirror_pods(cx, host, proxy.as_ref()).await? {
                     found.entry(format!("there was the static pod {pod}")).or_default().push(host.clone());
                 }
                 continue;
@@ -85,9 +83,8 @@ impl Query for Differences {
             let (own, files) =
                 futures::try_join!(manifests::read(cx.cluster, host), files::contents(cx.cluster, host, &paths))?;
             let unlike = files.iter().filter(|(path, (hash, _))| shared.hashes.get(*path) != Some(hash));
-            for difference in
-                own.beyond(&model).into_iter().chain(unlike.map(|(path, _)| format!("{path} has different content")))
-            {
+            let unlike = unlike.map(|(path, _)| format!("{path} has different content"));
+            for difference in own.beyond(&model, proxy.as_ref()).into_iter().chain(unlike) {
                 found.entry(difference).or_default().push(host.clone());
             }
         }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Reversible, Scope};
+use crate::decide::node::customizations::copied_proxy;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::kubespray::ETCD_ENV_FILE;
@@ -16,6 +17,7 @@ use crate::operations::context::{Reader, Writer};
 use crate::operations::join::copied_files::CopiedFiles;
 use crate::operations::join::etcd_certificates::{self, CertificatePurpose, Issuer};
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
+use crate::operations::join::local_proxy;
 use crate::operations::join::node_object::{forget_node, mark_rebuilt};
 use crate::operations::join::pki::{begin_join, shared_files};
 use crate::operations::join::preparation::{NodeRole, Preparation};
@@ -90,7 +92,8 @@ impl Action for Join {
         let voters = is_stacked.then(|| Voters { before: membership.voters(), after: membership.voters() + 1 });
         let copied_files = CopiedFiles::look(cx, host, &donor).await?;
         let etcd_certificates = donor_facts.service_certificates().map(str::to_owned);
-        let files: String = copied_files.files.iter().map(|path| format!("\ncopy {path}")).collect();
+        let proxy_files = copied_proxy(&donor_facts).map(|proxy| proxy.files()).unwrap_or_default();
+        let files: String = copied_files.files.iter().chain(&proxy_files).map(|path| format!("\ncopy {path}")).collect();
         let change = Change::new(format!(
             "join as {name} at {address}, with the CA, keys and manifests of {donor}, a healthy control-plane \
              node{files}"
@@ -140,6 +143,9 @@ impl Action for Join {
         for (index, (_, content)) in shared.into_iter().enumerate() {
             join = join.env(format!("RUNBOOK_PKI_{index}"), content);
         }
+        let proxy_files = copied_proxy(&joining.donor_facts).map(|proxy| proxy.files()).unwrap_or_default();
+        let [before, after] = local_proxy::scripts(cx, &joining.donor, &proxy_files).await?;
+        let join = before.then(join).then(after);
         cx.say("kubeadm is joining: certificates, static pods, then the node");
         let joined = live_output::change(cx, "kubeadm join", config.give_to(install.then(join))).await;
         let log = match joined {

@@ -15,11 +15,11 @@ use crate::model::work::{Change, Effect};
 use crate::operations::bootstrap_token;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::join::joining_node::{Extra, JoiningNode, require_blank};
+use crate::operations::join::local_proxy;
 use crate::operations::join::node_object::forget_node;
 use crate::operations::join::pki::begin_join;
 use crate::operations::join::preparation::{NodeRole, Preparation};
 use crate::operations::join::staging_dir::StagingDir;
-use crate::operations::join::worker_proxy::model;
 use crate::operations::live_output;
 use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{self, ResetPart};
@@ -48,18 +48,14 @@ pub struct JoinState {
 }
 
 impl JoinState {
-    /// The scripts for before the join and for after it: kubeadm wants the directory of manifests empty.
+    /// The scripts for before the join and for after it.
     async fn proxy_scripts(&self, cx: &Reader<'_>) -> Result<[Script; 2]> {
         let Some((worker, paths)) = &self.model else { return Ok(Default::default()) };
-        let worker = cx.cluster.fleet.host(worker)?;
-        let mut before = Script::default();
-        let mut after = Script::default();
-        for path in paths.iter().filter(|path| PROXY_FILES.concat().contains(&path.as_str())) {
-            let text = worker.read(path).await?.unwrap_or_default();
-            before = before.then(one_liner!(r#"record_path "$FILE"; rm -f "$FILE""#, FILE = path));
-            after = after.then(one_liner!(r#"printf %s "$TEXT" | put_file "$FILE" 644"#, FILE = path, TEXT = text));
-        }
-        let kubeconfig = Kubeconfig::parse(&worker.read(KUBELET_KUBECONFIG).await?.unwrap_or_default());
+        let mut paths = paths.clone();
+        paths.retain(|path| PROXY_FILES.concat().contains(&path.as_str()));
+        let [before, mut after] = local_proxy::scripts(cx, worker, &paths).await?;
+        let text = cx.cluster.fleet.host(worker)?.read(KUBELET_KUBECONFIG).await?.unwrap_or_default();
+        let kubeconfig = Kubeconfig::parse(&text);
         if let Some(proxy) = kubeconfig.server().and_then(|url| Address::parse(url).ok()).filter(Address::is_loopback) {
             after = after.then(script!("scripts/use-local-proxy.sh", URL = proxy.url()));
         }
@@ -82,7 +78,7 @@ impl Action for JoinWorker {
         let JoiningNode { name, address, preflight, donor_facts, .. } = joining;
         // The undo resets the host, so it must have had nothing to lose.
         require_blank(host, &preflight.leftovers)?;
-        let model = model(cx, host, &donor_facts).await?;
+        let model = local_proxy::worker_model(cx, host, &donor_facts).await?;
         let files = model
             .iter()
             .flat_map(|(worker, paths)| paths.iter().map(move |path| format!("\ncopy {path} from {worker}")));

@@ -1,6 +1,8 @@
-//! The proxy through which a Kubespray worker reaches the API servers.
+//! The proxy through which a Kubespray node reaches the API servers.
+//! A control-plane node has one only if its API server binds to an address of its own.
 
 use crate::formats::manifest;
+use crate::layout::paths::MANIFESTS_DIR;
 
 /// Each proxy's pod, its configuration inside it, and the signal after which it has read that again.
 const PROXIES: [(&str, &str, &str); 2] =
@@ -16,7 +18,7 @@ pub fn proxy_manifests() -> [&'static str; 2] {
     PROXY_FILES.map(|[_, manifest]| manifest)
 }
 
-/// A worker's proxy to the API servers.
+/// A node's proxy to the API servers.
 pub struct LocalProxy {
     /// Of its configuration, on the host.
     pub path: String,
@@ -29,5 +31,14 @@ impl LocalProxy {
         PROXIES.into_iter().find_map(|(pod, inside, signal)| {
             Some(Self { path: manifest::host_path(manifest, inside)?, pod: pod.to_owned(), signal: signal.to_owned() })
         })
+    }
+
+    pub fn manifest_name(&self) -> String {
+        format!("{}.yml", self.pod)
+    }
+
+    /// Its configuration, then its manifest.
+    pub fn files(&self) -> Vec<String> {
+        vec![self.path.clone(), format!("{MANIFESTS_DIR}/{}", self.manifest_name())]
     }
 }

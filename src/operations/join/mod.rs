@@ -3,10 +3,10 @@
 pub mod copied_files;
 pub mod etcd_certificates;
 pub mod joining_node;
+pub mod local_proxy;
 pub mod network;
 pub mod node_object;
 pub mod pki;
 pub mod preparation;
 pub mod server_urls;
 pub mod staging_dir;
-pub mod worker_proxy;
