@@ -2,23 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::endpoint_trial::{Objection, Trial};
 use crate::actions::{Query, Scope};
 use crate::decide::endpoint::owner::Owner;
+use crate::decide::endpoint::unreached::EndpointMove;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
 use crate::formats::nodes;
-use crate::layout::paths::KUBELET_KUBECONFIG;
-use crate::layout::paths::KUBELET_UNIT;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
-use crate::model::shell::quote;
-use crate::model::text;
-use crate::operations::context::{Reader, require};
+use crate::operations::context::Reader;
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::output::Output;
 
@@ -77,7 +74,13 @@ impl Query for Endpoint {
                 "Point DNS names, and kubeconfigs outside the nodes or in Secrets, at {}",
                 address.url()
             ));
-            follow_ups.extend(unreached_nodes(cx, &trial, &nodes, &address).await?);
+            let change = EndpointMove {
+                to: &address,
+                has_live_leaver: trial.has_live_leaver(),
+                has_survivor: membership.api_hosts.iter().any(|host| !self.without.contains(host)),
+                is_kubespray: cluster.donor_among(&membership, &self.without).await?.1.layout.is_kubespray(),
+            };
+            follow_ups.extend(change.follow_ups(&unreached_nodes(cx, &trial, &nodes).await?)?);
         } else if !self.without.is_empty() && !nodes.iter().any(|node| node.addresses().contains(&address.host)) {
             follow_ups.push(format!(
                 "Update the load balancer or DNS behind {address}: drop {}, and add its replacement, if any",
@@ -88,8 +91,12 @@ impl Query for Endpoint {
     }
 }
 
-/// Refuses to cut off nodes that cannot be repointed. Those that are cut off already are left to a person.
-async fn unreached_nodes(cx: &Reader<'_>, trial: &Trial<'_>, nodes: &[Node], to: &Address) -> Result<Option<String>> {
+/// The nodes that the run cannot repoint, each with its pods.
+async fn unreached_nodes<'n>(
+    cx: &Reader<'_>,
+    trial: &Trial<'_>,
+    nodes: &'n [Node],
+) -> Result<Vec<(&'n Node, Vec<Pod>)>> {
     let mut within_reach = Vec::new();
     for identity in cx.cluster.identities(&cx.cluster.hosts()).await? {
         let node = identity.find(nodes)?;
@@ -101,18 +108,11 @@ async fn unreached_nodes(cx: &Reader<'_>, trial: &Trial<'_>, nodes: &[Node], to:
             within_reach.extend(node.map(MatchesHost::name));
         }
     }
-    let beyond: Vec<&str> = nodes.iter().map(MatchesHost::name).filter(|name| !within_reach.contains(name)).collect();
-    if beyond.is_empty() {
-        return Ok(None);
+    let mut unreached = Vec::new();
+    for node in nodes.iter().filter(|node| !within_reach.contains(&node.name())) {
+        unreached.push((node, cx.cluster.pods_on(&nodes::name_of(node)).await?));
     }
-    let beyond = text::list(&beyond);
-    require(!trial.has_live_leaver(), || format!("these nodes cannot be repointed, and would lose the API: {beyond}"))
-        .map_err(|fault| fault.hint("add them to the inventory, and make them reachable by SSH"))?;
-    Ok(Some(format!(
-        "Point kubelet at the new endpoint on {beyond}. Run on each:\n  \
-         sudo sed -i {} {KUBELET_KUBECONFIG} && sudo systemctl restart {KUBELET_UNIT}",
-        quote(&format!("s|server: .*|server: {}|", to.url()))
-    )))
+    Ok(unreached)
 }
 
 /// Why an endpoint that fails may not be left for `fallback` without the operator's word, if it may not.

@@ -5,3 +5,4 @@ pub mod kube_proxy;
 pub mod mention;
 pub mod owner;
 pub mod references;
+pub mod unreached;

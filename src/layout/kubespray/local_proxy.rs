@@ -18,6 +18,10 @@ pub fn proxy_manifests() -> [&'static str; 2] {
     PROXY_FILES.map(|[_, manifest]| manifest)
 }
 
+pub fn is_proxy_pod(name: &str) -> bool {
+    PROXIES.iter().any(|(pod, ..)| *pod == name)
+}
+
 /// A node's proxy to the API servers.
 pub struct LocalProxy {
     /// Of its configuration, on the host.
