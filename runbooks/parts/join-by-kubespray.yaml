@@ -8,7 +8,9 @@ params:
 steps:
   - id: provision
     name: Wait for you to run Kubespray's cluster.yml
-    pause: "Run this in your Kubespray checkout and wait for it to finish: {{ choice.places.command }}"
+    pause: >-
+      Kubespray before 2.27 restarts all etcd members at once, so expect a short API outage with it.
+      Run this in your Kubespray checkout and wait for it to finish: {{ choice.places.command }}
 
   - id: joined
     name: Verify that Kubespray joined the new node
