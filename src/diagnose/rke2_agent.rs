@@ -20,7 +20,9 @@ pub fn check(rke2: &Rke2, results: &CheckResults) -> Vec<Finding> {
         .filter(|(_, machine)| !rke2.has_joined(machine) && (rke2.nodes.is_ok() || machine.plan.is_none()));
     let unexplained = waiting.filter_map(|(host, machine)| {
         let own = Some(rke2.check(Some(host))).filter(|own| own.causes.is_empty())?;
-        let state = if machine.plan.is_some() {
+        let state = if machine.plan.is_some() && machine.registration.is_none() {
+            "is not a Ready Node"
+        } else if machine.plan.is_some() {
             "has its plan from Rancher, but is not a Ready Node"
         } else {
             "has no plan from Rancher"

@@ -10,12 +10,13 @@ use crate::model::text;
 use crate::shell::{Script, script};
 
 /// The first that a host has decides. A machine that is being moved to Rancher may still have kubeadm's files.
-const MARKERS: [(&str, Distribution); 19] = [
+const MARKERS: [(&str, Distribution); 20] = [
     ("/etc/rancher/rke2", Distribution::Rke2),
     ("/etc/systemd/system/k3s.service", Distribution::K3s),
     ("/etc/systemd/system/k3s-agent.service", Distribution::K3s),
     ("/etc/rancher/k3s/config.yaml.d/50-rancher.yaml", Distribution::K3s),
     ("/etc/rancher/agent", Distribution::RancherAgent),
+    ("/etc/systemd/system/rancher-system-agent.service", Distribution::RancherAgent),
     ("/etc/kubernetes/kubelet.conf", Distribution::Kubeadm),
     ("/etc/kubernetes/admin.conf", Distribution::Kubeadm),
     ("/etc/etcd.env", Distribution::Kubeadm),

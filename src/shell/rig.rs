@@ -145,9 +145,14 @@ impl Rig {
     }
 
     pub fn try_run(&self, script: Script) -> Result<String, String> {
+        self.try_run_with("", script)
+    }
+
+    /// `mocks` defines shell functions that stand in for programs.
+    pub fn try_run_with(&self, mocks: &str, script: Script) -> Result<String, String> {
         let directories = Directories { find_state: "state=/var/lib/runbook\n", task: Some("run/task") };
         let text = script.compose(&[SHELL_INPUTS, &[("MARK", MARK)]].concat(), &directories);
-        self.execute(&text, script.stdin.as_deref().unwrap_or_default())
+        self.execute(&format!("{mocks}\n{text}"), script.stdin.as_deref().unwrap_or_default())
     }
 
     #[track_caller]
@@ -155,9 +160,15 @@ impl Rig {
         self.try_run(script).unwrap_or_else(|said| panic!("on {}, a script failed: {said}", self.name))
     }
 
+    #[track_caller]
+    pub fn sections(&self, mocks: &str, script: Script) -> Sections {
+        let printed = self.try_run_with(mocks, script);
+        Sections::parse(&printed.unwrap_or_else(|said| panic!("on {}, a script failed: {said}", self.name)), MARK)
+    }
+
     /// As the product reads them.
     pub fn facts(&self) -> HostFacts {
-        HostFacts::parse(&Sections::parse(&self.run(HostFacts::script()), MARK), 0.0)
+        HostFacts::parse(&self.sections("", HostFacts::script()), 0.0)
     }
 
     pub fn state(&self) -> BTreeSet<String> {

@@ -14,9 +14,8 @@ pub struct Machine {
     pub node_name: NodeName,
     pub addresses: Vec<String>,
     pub cattle_id: Option<String>,
-    /// Where its system agent looks for Rancher, and the CA that it trusts there.
-    pub registration: Option<(String, String)>,
-    /// `None` until Rancher has sent one.
+    pub registration: Option<Registration>,
+    /// `None` until Rancher has sent one, or RKE2 has been set up without Rancher.
     pub plan: Option<Plan>,
     pub password: Option<String>,
     /// RKE2 leaves this mark from a cluster reset or a restore until the server's next start.
@@ -29,6 +28,15 @@ pub struct Machine {
     pub answer: Option<Result<Answer>>,
     /// The servers' ports that it must reach to join. Tried only while it has not.
     pub ports: Vec<(Address, Result<Reach>)>,
+}
+
+/// Where the system agent looks for Rancher, and what it trusts there.
+#[derive(Clone, Debug, Default)]
+pub struct Registration {
+    pub url: String,
+    pub ca: String,
+    /// Whether it trusts only that CA, and not the system's.
+    pub is_strict: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,6 +79,16 @@ impl Unit {
     }
 }
 
+/// The RKE2 unit of a machine that has no settings from Rancher. Both units are installed on every machine.
+/// In doubt it is the server's, which is never started for the operator.
+fn unit_in_use(sections: &Sections) -> Option<&'static str> {
+    let units = [SERVER, AGENT].map(|name| Unit::new(name, sections.text(name), ""));
+    // A machine that waits for Rancher may have data from an earlier cluster.
+    let has_run = |unit: &Unit| !sections.has("cattle-id") && sections.text("has-run-as") == unit.name;
+    let running = units.iter().find(|unit| matches!(unit.state, UnitState::Running | UnitState::Crashing));
+    running.or(units.iter().find(|unit| unit.is_enabled || has_run(unit))).map(|unit| unit.name)
+}
+
 impl Machine {
     /// `now` is this machine's clock, in seconds since 1970.
     pub fn parse(sections: &Sections, now: f64) -> Self {
@@ -86,13 +104,15 @@ impl Machine {
             secrets::remember_value(secret);
         }
         // Rancher gives servers the token that they are to ask of agents.
-        let is_server = !config["agent-token"].is_null();
-        let plan = sections.has(PLAN).then(|| Plan {
+        let planned_unit = if config["agent-token"].is_null() { AGENT } else { SERVER };
+        let own_unit = if sections.has(PLAN) { Some(planned_unit) } else { unit_in_use(sections) };
+        let is_server = own_unit == Some(SERVER);
+        let plan = own_unit.map(|_| Plan {
             is_etcd: is_server && config["disable-etcd"] != true,
             is_control_plane: is_server && config["disable-apiserver"] != true,
             server: config["server"].as_str().and_then(|url| Address::parse(url).ok()),
         });
-        let own_unit = plan.as_ref().map(|_| if is_server { SERVER } else { AGENT });
+        let is_strict = text("strict-verify").eq_ignore_ascii_case("true");
         let units = sections.has("connection").then_some(SYSTEM_AGENT).into_iter().chain(own_unit);
         let suffix = word("node-id").filter(|_| config["with-node-id"] == true).map(|id| format!("-{id}"));
         let name = config["node-name"].as_str().unwrap_or(text("hostname"));
@@ -100,7 +120,7 @@ impl Machine {
             node_name: NodeName::new(name.to_lowercase() + &suffix.unwrap_or_default()),
             addresses: text("addresses").lines().filter(|address| !is_loopback(address)).map(str::to_owned).collect(),
             cattle_id: word("cattle-id"),
-            registration: agent.server().map(|url| (url.to_owned(), agent.ca())),
+            registration: agent.server().map(|url| Registration { url: url.to_owned(), ca: agent.ca(), is_strict }),
             plan,
             password: word("password"),
             has_reset_flag: sections.has("reset-flag"),

@@ -4,6 +4,8 @@ pub mod causes;
 pub mod cluster_agent;
 pub mod machine;
 pub mod rancher;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

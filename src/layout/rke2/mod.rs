@@ -21,10 +21,16 @@ pub const CLUSTER_AGENT_MANIFEST: &str = "/var/lib/rancher/rke2/server/manifests
 
 pub fn machine_script() -> Script {
     let units = [SYSTEM_AGENT, SERVER, AGENT].join(" ");
-    script!("machine.sh", UNITS = units, DATABASE_DIR = DATABASE_DIR, NODE_PASSWORD = NODE_PASSWORD)
+    script!(
+        "machine.sh",
+        UNITS = units,
+        AGENT_UNIT = SYSTEM_AGENT,
+        DATABASE_DIR = DATABASE_DIR,
+        NODE_PASSWORD = NODE_PASSWORD
+    )
 }
 
-/// `ca` is the CA that the agent holds; it may be empty.
-pub fn rancher_script(url: &str, ca: &str) -> Script {
-    script!("rancher.sh", URL = url.trim_end_matches('/'), CA = ca)
+/// `ca` is the CA that the agent holds; it may be empty. A strict agent trusts no other.
+pub fn rancher_script(url: &str, ca: &str, is_strict: bool) -> Script {
+    script!("rancher.sh", URL = url.trim_end_matches('/'), CA = ca, IS_STRICT = is_strict)
 }

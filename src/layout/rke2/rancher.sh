@@ -11,10 +11,18 @@ print_section ping
 ask -k -i --url "$URL/ping" 2>&1 || exit 0
 print_section checksum
 if served=$(ask -k --url "$URL/cacerts" && echo .); then printf %s "${served%.}" | sha256sum | cut -c1-64; fi
-# The agent falls back on the system's roots.
+
+# Without --capath, curl would trust the system's roots too.
+ask_with_ca() { printf %s "$CA" | ask --cacert /dev/stdin --capath /nonexistent -o /dev/null --url "$URL/ping" 2>&1; }
+
+# The agent falls back on the system's roots, unless it verifies strictly.
 print_section distrust
-ask --url "$URL/ping" > /dev/null 2>&1 || if [ -n "$CA" ]; then
-  printf %s "$CA" | ask --cacert /dev/stdin -o /dev/null --url "$URL/ping" 2>&1 || :
-else
+if [ -n "$IS_STRICT" ] && [ -z "$CA" ]; then
+  echo "its connection file has no CA"
+elif [ -n "$IS_STRICT" ]; then
+  ask_with_ca || :
+elif [ -z "$CA" ]; then
   ask -o /dev/null --url "$URL/ping" 2>&1 || :
+else
+  ask --url "$URL/ping" > /dev/null 2>&1 || ask_with_ca || :
 fi

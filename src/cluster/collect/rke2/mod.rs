@@ -9,7 +9,7 @@ use super::installations;
 use crate::cluster::Cluster;
 use crate::cluster::clock::local_clock;
 use crate::decide::rke2::Rke2;
-use crate::decide::rke2::machine::Machine;
+use crate::decide::rke2::machine::{Machine, Registration};
 use crate::decide::rke2::rancher::Answer;
 use crate::formats::address::Address;
 use crate::layout::distribution::{Distribution, Installation};
@@ -71,8 +71,8 @@ pub async fn read(cluster: &Cluster) -> Rke2 {
 pub async fn read_machine(cluster: &Cluster, host: &HostName) -> Result<Machine> {
     let host = cluster.fleet.host(host)?;
     let mut machine = Machine::parse(&host.sections(machine_script()).await?, local_clock());
-    if let Some((url, ca)) = &machine.registration {
-        machine.answer = Some(ask(&host, url, ca).await);
+    if let Some(registration) = &machine.registration {
+        machine.answer = Some(ask(&host, registration).await);
     }
     Ok(machine)
 }
@@ -80,7 +80,8 @@ pub async fn read_machine(cluster: &Cluster, host: &HostName) -> Result<Machine>
 pub async fn ask_for_agent(cluster: &Cluster, rke2: &Rke2) -> Option<(HostName, Result<Answer>)> {
     let url = rke2.agent.as_ref().ok()?.as_ref()?.server.as_ref()?;
     let (host, _) = rke2.machines.iter().find(|(_, machine)| machine.is_server())?;
-    Some((host.clone(), async { ask(&*cluster.fleet.host(host)?, url, "").await }.await))
+    let registration = Registration { url: url.clone(), ..Registration::default() };
+    Some((host.clone(), async { ask(&*cluster.fleet.host(host)?, &registration).await }.await))
 }
 
 pub async fn takes_password(cluster: &Cluster, machine: &Machine) -> Result<bool> {
@@ -92,6 +93,7 @@ pub async fn takes_password(cluster: &Cluster, machine: &Machine) -> Result<bool
         .ok_or_else(|| Fault::new("the hash in the node password Secret has an unknown format"))
 }
 
-async fn ask(host: &Host, url: &str, ca: &str) -> Result<Answer> {
-    Ok(Answer::parse(&host.sections(rancher_script(url, ca)).await?, local_clock()))
+async fn ask(host: &Host, registration: &Registration) -> Result<Answer> {
+    let Registration { url, ca, is_strict } = registration;
+    Ok(Answer::parse(&host.sections(rancher_script(url, ca, *is_strict)).await?, local_clock()))
 }

@@ -5,7 +5,7 @@ use crate::decide::rke2::Rke2;
 use crate::decide::rke2::machine::{Machine, Unit, UnitState};
 use crate::decide::rke2::rancher::Answer;
 use crate::formats::address::{Address, Reach};
-use crate::layout::rke2::{DATABASE_DIR, SERVER, SYSTEM_AGENT};
+use crate::layout::rke2::{AGENT, DATABASE_DIR, SERVER, SYSTEM_AGENT};
 use crate::model::duration::HumanDuration;
 use crate::model::fault::Fault;
 use crate::model::name::HostName;
@@ -138,6 +138,10 @@ fn remedy(rke2: &Rke2, machine: &Machine, unit: &Unit) -> Option<(&'static str, 
 pub fn units(rke2: &Rke2) -> Vec<CheckResult> {
     let mut results = Vec::new();
     for (host, machine) in &rke2.machines {
+        if machine.units.is_empty() && machine.cattle_id.is_none() {
+            let why = Fault::new(format!("neither {SERVER} nor {AGENT} is enabled on {host}, or has run there"));
+            results.push(CheckResult::blind(Some(host), &why));
+        }
         for (unit, (state, remedy)) in
             machine.units.iter().filter_map(|unit| Some((unit, remedy(rke2, machine, unit)?)))
         {

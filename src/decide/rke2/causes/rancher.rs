@@ -2,6 +2,7 @@
 
 use super::{CheckResult, machines};
 use crate::decide::rke2::Rke2;
+use crate::decide::rke2::machine::Registration;
 use crate::decide::rke2::rancher::Answer;
 use crate::model::fault::Fault;
 
@@ -24,7 +25,7 @@ pub fn server_url(rke2: &Rke2) -> Vec<CheckResult> {
     }
     for (host, machine) in &rke2.machines {
         results.extend(match (&machine.registration, &machine.answer) {
-            (Some((url, _)), Some(Ok(Answer::Silence(said)))) => Some(CheckResult::for_a_person(
+            (Some(Registration { url, .. }), Some(Ok(Answer::Silence(said)))) => Some(CheckResult::for_a_person(
                 Some(host),
                 format!("The system agent on {host} connects to Rancher at {url}. From there, a request to /ping \
                     fails: {said}"),
@@ -68,6 +69,10 @@ pub fn ca_checksum(rke2: &Rke2) -> Vec<CheckResult> {
         });
     }
     for (host, machine) in &rke2.machines {
+        let system_cas = match machine.registration {
+            Some(Registration { is_strict: true, .. }) => ", and CATTLE_AGENT_STRICT_VERIFY rules out its system CAs",
+            _ => " or with its system CAs",
+        };
         results.extend(match &machine.answer {
             None | Some(Ok(Answer::Pong { distrust: None, .. })) => None,
             Some(Ok(Answer::Pong { .. })) if machines::skew(rke2, machine).is_some() => Some(CheckResult::blind(
@@ -77,8 +82,7 @@ pub fn ca_checksum(rke2: &Rke2) -> Vec<CheckResult> {
             Some(Ok(Answer::Pong { distrust: Some(said), checksum, .. })) => Some(CheckResult::for_a_person(
                 Some(host),
                 format!(
-                    "{host} cannot verify Rancher's certificate with the CA it was registered with or with its system \
-                     CAs: {said}"
+                    "{host} cannot verify Rancher's certificate with the CA it was registered with{system_cas}: {said}"
                 ),
                 format!(
                     "if Rancher's certificate is correct, run the registration command on {host} again with \
