@@ -5,7 +5,7 @@ use crate::formats::docker_container::Container;
 use crate::formats::executable::Processor;
 use crate::layout::rke1::CONFD;
 use crate::model::name::HostName;
-use crate::model::text;
+use crate::model::{text, yaml};
 
 /// The proxy on one host.
 #[derive(Clone, Debug, Default)]
@@ -75,6 +75,35 @@ impl ProxyProblem {
                 "confd's architecture is not the cause; read `docker logs nginx-proxy`, then run `docker restart \
                  nginx-proxy`"
             }
+        }
+    }
+}
+
+/// What `rke up` does once cluster.yml names another image. `cluster_yml` is its text, if that is known.
+pub fn rke_up_warning(cluster_yml: Option<&str>) -> String {
+    let root = cluster_yml.and_then(|text| yaml::parse("", text).ok());
+    let drain = |root: &yaml::Node| text::boolean(root.get("upgrade_strategy")?.get("drain")?.text()?);
+    let verbs = match root.map(|root| drain(&root) == Some(true)) {
+        Some(true) => "cordons and drains",
+        Some(false) => "cordons",
+        None => "cordons, and with upgrade_strategy.drain also drains,",
+    };
+    format!("`rke up` {verbs} each node whose nginx-proxy still has the old image, to recreate that container")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_warning_says_whether_rke_up_drains() {
+        for (cluster_yml, expected) in [
+            (Some("nodes: []"), "cordons each"),
+            (Some("upgrade_strategy: {drain: false}"), "cordons each"),
+            (Some("upgrade_strategy: {drain: yes}"), "cordons and drains each"),
+            (None, "with upgrade_strategy.drain"),
+        ] {
+            assert!(rke_up_warning(cluster_yml).contains(expected), "{cluster_yml:?}");
         }
     }
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::inspect_image;
 use crate::actions::{Action, Reversible, Scope};
+use crate::decide::rke1::rke_up_warning;
 use crate::inventory::edit::set_proxy_image;
 use crate::model::document::Document;
 use crate::model::fault::{Fault, Result};
@@ -55,8 +56,10 @@ impl Record {
     fn by_hand(&self, why: &Fault) -> Output {
         Output::new("cluster.yml was not changed").leaving([format!(
             "`rke up` would undo the repair. Once every host except the control-plane nodes has {0}, set \
-             system_images.nginx_proxy to it in cluster.yml ({1})",
-            self.image, why.message
+             system_images.nginx_proxy to it in cluster.yml ({1}). After that, {2}",
+            self.image,
+            why.message,
+            rke_up_warning(None)
         )])
     }
 }
@@ -76,19 +79,19 @@ impl Action for Record {
             Ok((document, edited)) if edited == document.text => Finding::settled("cluster.yml already has this image"),
             Ok((document, edited)) => {
                 let diff = Diff::new(path.display().to_string(), &document.text, &edited);
-                Finding::Needed(
-                    Change::new(format!("set system_images.nginx_proxy to {} in cluster.yml", self.image)).diff(diff),
-                    path.clone(),
-                )
+                let mut change = Change::new(format!("set system_images.nginx_proxy to {} in cluster.yml", self.image));
+                change.notes.push(rke_up_warning(Some(&document.text)));
+                Finding::Needed(change.diff(diff), path.clone())
             }
         })
     }
 
     async fn apply(&self, cx: &Writer<'_>, path: &PathBuf) -> Result<Output> {
-        let written =
-            self.edit(cx, &[]).await.and_then(|(document, edited)| local_file::write(cx, path, &document, &edited));
+        let edit = self.edit(cx, &[]).await;
+        let warning = rke_up_warning(edit.as_ref().ok().map(|(_, edited)| edited.as_str()));
+        let written = edit.and_then(|(document, edited)| local_file::write(cx, path, &document, &edited));
         let follow_ups = [
-            format!("To finish the repair, run:\n  rke up --config {}", quote(&path.to_string_lossy())),
+            format!("{warning}. To finish the repair, run:\n  rke up --config {}", quote(&path.to_string_lossy())),
             format!("A host that you add later needs {} too: push it to a registry, or load it there", self.image),
         ];
         Ok(written.map_or_else(
