@@ -20,6 +20,9 @@ pub struct Connection {
     /// A private key itself.
     pub key: Option<String>,
     pub key_passphrase: Option<String>,
+    pub certificate_file: Option<PathBuf>,
+    /// An SSH certificate itself.
+    pub certificate: Option<String>,
     pub password: Option<String>,
     pub sudo: bool,
     pub sudo_password: Option<String>,
@@ -29,6 +32,8 @@ pub struct Connection {
     pub trusts_new_host_key: bool,
     /// The inventory's host that it is reached through.
     pub bastion: Option<&'static str>,
+    /// The same for a bastion that is no host of the inventory.
+    pub jump: Option<Box<Connection>>,
     /// Where locks, commands' results and files set aside are kept on the host.
     pub state_dir: Option<String>,
     /// Where Kubespray installs its programs.
@@ -114,7 +119,7 @@ impl Inventory {
             }
             plain => Ok(plain),
         };
-        Ok(Connection {
+        let connection = Connection {
             address,
             port: match word(&["ansible_ssh_port", "ansible_port"])?.or(defaults.port.clone()) {
                 Some(port) => Some(port.parse().map_err(|_| bad("ansible_port", &port, "a port number"))?),
@@ -143,6 +148,8 @@ impl Inventory {
             state_dir: setting(&["runbook_host_dir"])?,
             // It may be a template over facts that only Ansible gathers.
             bin_dir: setting(&["bin_dir"]).ok().flatten(),
-        })
+            ..Connection::default()
+        };
+        self.with_rke_settings(host, connection)
     }
 }

@@ -1,12 +1,14 @@
 //! RKE's cluster.yml as an inventory: a host for each node, named as its Node is, and a group for each role.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Inventory;
-use crate::model::Fields;
+use super::connection::Connection;
 use crate::model::fault::{Fault, Result};
-use crate::model::shell::quote;
+use crate::model::text::expand_home;
 use crate::model::yaml::{Content, Node};
+use crate::model::{Fields, Value};
 
 pub const CONTROL_PLANE: &str = "controlplane";
 const ROLES: [&str; 3] = [CONTROL_PLANE, "etcd", "worker"];
@@ -24,22 +26,26 @@ fn setting<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
     node.get(key).filter(|value| !value.is_null())?.text().filter(|text| !text.is_empty())
 }
 
-fn jump(root: &Node) -> Option<String> {
-    let bastion = root.get("bastion_host")?;
-    let flags = [
-        ("-p", setting(bastion, "port")),
-        ("-l", setting(bastion, "user")),
-        ("-i", setting(bastion, "ssh_key_path").or(setting(root, "ssh_key_path"))),
-    ];
-    let flags: String =
-        flags.iter().filter_map(|(flag, value)| Some(format!("{flag} {} ", quote((*value)?)))).collect();
-    let command = format!("ProxyCommand=ssh {flags}-W %h:%p -- {}", quote(setting(bastion, "address")?));
-    Some(format!("-o {}", quote(&command)))
+/// The settings of `bastion_host`. Each becomes a variable of every node, with `bastion_` before its name.
+const BASTION_SETTINGS: [&str; 7] =
+    ["address", "port", "user", "ssh_key", "ssh_key_path", "ssh_cert", "ssh_cert_path"];
+
+/// The top of the file has defaults for these two.
+fn own_or_shared<'a>(root: &'a Node, host: &'a Node, key: &str) -> Option<&'a str> {
+    setting(host, key).or(setting(root, key).filter(|_| matches!(key, "ssh_key_path" | "ssh_cert_path")))
+}
+
+fn bastion_vars(root: &Node) -> Fields {
+    let Some(bastion) = root.get("bastion_host").filter(|bastion| setting(bastion, "address").is_some()) else {
+        return Fields::new();
+    };
+    let var = |key: &str| Some((format!("bastion_{key}"), Value::from(own_or_shared(root, bastion, key)?)));
+    BASTION_SETTINGS.into_iter().filter_map(var).collect()
 }
 
 pub(super) fn read(inventory: &mut Inventory, root: &Node, nodes: &[Node]) -> Result<()> {
     inventory.is_rke = true;
-    let jump = jump(root);
+    let bastion = bastion_vars(root);
     for node in nodes {
         let lacks = |key: &str| {
             Fault::new(format!("this node has no `{key}`")).hint("add it, as RKE needs it too").at(&node.place)
@@ -55,14 +61,16 @@ pub(super) fn read(inventory: &mut Inventory, root: &Node, nodes: &[Node]) -> Re
             ("ansible_host", Some(address)),
             ("ansible_port", setting(node, "port")),
             ("ansible_user", setting(node, "user")),
-            ("ansible_ssh_private_key_file", setting(node, "ssh_key_path").or(setting(root, "ssh_key_path"))),
+            ("ansible_ssh_private_key_file", own_or_shared(root, node, "ssh_key_path")),
             ("ansible_private_key", setting(node, "ssh_key")),
-            ("ansible_ssh_common_args", jump.as_deref()),
+            ("ssh_cert", setting(node, "ssh_cert")),
+            ("ssh_cert_path", own_or_shared(root, node, "ssh_cert_path")),
             ("ip", setting(node, "internal_address")),
             ("docker_socket", setting(node, "docker_socket")),
         ];
-        let vars: Fields =
+        let mut vars: Fields =
             vars.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.into()))).collect();
+        vars.extend(bastion.clone());
         let roles = node.get("role").map(Node::scalars).filter(|roles| !roles.is_empty());
         for role in roles.ok_or_else(|| lacks("role"))? {
             let word = role.text().unwrap_or_default();
@@ -76,6 +84,34 @@ pub(super) fn read(inventory: &mut Inventory, root: &Node, nodes: &[Node]) -> Re
 }
 
 impl Inventory {
+    /// Adds what cluster.yml can say and Ansible's variables cannot: certificates, and a bastion with its own key.
+    pub(super) fn with_rke_settings(self: &Arc<Self>, host: &str, mut connection: Connection) -> Result<Connection> {
+        if !self.is_rke {
+            return Ok(connection);
+        }
+        let var = |name: &str| self.setting(host, &[name]);
+        let path = |name: &str| var(name).map(|path| path.as_deref().map(expand_home));
+        connection.certificate = var("ssh_cert")?;
+        connection.certificate_file = path("ssh_cert_path")?;
+        let Some(address) = var("bastion_address")? else { return Ok(connection) };
+        let port = var("bastion_port")?.map(|port| port.parse::<u16>()).transpose().map_err(|_| {
+            Fault::new("the port of bastion_host is not a port number")
+                .hint(format!("correct it in {}", self.path.display()))
+        })?;
+        connection.jump = Some(Box::new(Connection {
+            address,
+            port,
+            user: var("bastion_user")?,
+            key: var("bastion_ssh_key")?,
+            key_file: path("bastion_ssh_key_path")?,
+            certificate: var("bastion_ssh_cert")?,
+            certificate_file: path("bastion_ssh_cert_path")?,
+            trusts_new_host_key: connection.trusts_new_host_key,
+            ..Connection::default()
+        }));
+        Ok(connection)
+    }
+
     /// Where `rke up` writes the admin's kubeconfig.
     pub fn rke_kubeconfig(&self) -> Option<PathBuf> {
         let name = self.path.file_name().filter(|_| self.is_rke)?;
@@ -92,7 +128,7 @@ impl Inventory {
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> Result<std::sync::Arc<Inventory>> {
+    fn parse(text: &str) -> Result<Arc<Inventory>> {
         Inventory::parse("/nowhere/cluster.yml".as_ref(), text)
     }
 
@@ -110,6 +146,25 @@ mod tests {
         assert_eq!((second.user.as_deref(), second.port, second.key_file), (Some("b"), None, Some("/k".into())));
         assert_eq!(["cp1", "10.0.0.2"].map(|host| inventory.should_run_rke_proxy(host)), [false, true]);
         assert_eq!(inventory.rke_kubeconfig(), Some("/nowhere/kube_config_cluster.yml".into()));
+    }
+
+    #[test]
+    fn certificates_and_the_bastions_own_key_are_used() {
+        let inventory = parse(
+            "ssh_cert_path: /shared.pub
+bastion_host: {address: gate, port: '2200', user: jump, ssh_key: the-gates-private-key, ssh_cert: gates}
+nodes:
+- {address: a, role: [etcd], ssh_cert: inline, ssh_cert_path: /own.pub}
+- {address: b, role: [worker]}",
+        )
+        .unwrap();
+        let [first, second] = ["a", "b"].map(|host| inventory.connection(host).unwrap());
+        assert_eq!((first.certificate, first.certificate_file), (Some("inline".into()), Some("/own.pub".into())));
+        assert_eq!((second.certificate, second.certificate_file), (None, Some("/shared.pub".into())));
+        let jump = second.jump.unwrap();
+        assert_eq!((jump.address.as_str(), jump.port, jump.user.as_deref()), ("gate", Some(2200), Some("jump")));
+        assert_eq!((jump.key.as_deref(), jump.certificate.as_deref()), (Some("the-gates-private-key"), Some("gates")));
+        assert_eq!(Vec::from_iter(inventory.hosts.keys()), ["a", "b"]);
     }
 
     #[test]

@@ -182,7 +182,12 @@ impl Keyring {
         let last_accepted = locked(&self.last_accepted).clone();
         offers.usable[named..]
             .sort_by_key(|it| Some(it.public.key_data()) != last_accepted.as_ref().map(PublicKey::key_data));
-        wanted.certificate_files.iter().rev().for_each(|path| offers.certify(path));
+        for path in wanted.certificate_files.iter().rev() {
+            offers.certify(path.display().to_string(), text_of(path).as_deref());
+        }
+        if let Some(text) = &wanted.certificate {
+            offers.certify("ssh_cert".to_owned(), Some(text.trim()));
+        }
         let mut seen = Vec::new();
         offers.usable.retain(|it| {
             let key = (it.public.key_data().clone(), it.certificate.as_ref().map(|it| it.nonce().to_vec()));
@@ -218,15 +223,15 @@ impl Offers {
         }
     }
 
-    fn certify(&mut self, path: &Path) {
-        let certificate = text_of(path).and_then(|text| Certificate::from_openssh(&text).ok());
+    fn certify(&mut self, label: String, text: Option<&str>) {
+        let certificate = text.and_then(|text| Certificate::from_openssh(text).ok());
         match self
             .usable
             .iter()
             .find(|it| Some(it.public.key_data()) == certificate.as_ref().map(Certificate::public_key))
         {
-            Some(key) => self.usable.insert(0, Offer { label: path.display().to_string(), certificate, ..key.clone() }),
-            None => self.remarks.push(format!("{} is not the certificate of any available key", path.display())),
+            Some(key) => self.usable.insert(0, Offer { label, certificate, ..key.clone() }),
+            None => self.remarks.push(format!("{label} is not the certificate of any available key")),
         }
     }
 }

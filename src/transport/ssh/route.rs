@@ -73,6 +73,7 @@ pub(super) struct Credentials {
     /// For a jump host: the keys of the host behind it, as a last resort.
     pub fallback_key_files: Vec<PathBuf>,
     pub certificate_files: Vec<PathBuf>,
+    pub certificate: Option<String>,
     pub key: Option<String>,
     pub key_passphrase: Option<String>,
     pub only_these_keys: bool,
@@ -105,7 +106,12 @@ impl Client {
     pub fn route(&self, inventory: &Arc<Inventory>, host: &str, connection: &Connection) -> Result<Route> {
         let mut settings = self.settings_of(inventory, connection).map_err(|fault| fault.within(host))?;
         let names_a_proxy = settings.line("ProxyJump").or(settings.line("ProxyCommand")).is_some();
-        let bastion = connection.bastion.filter(|_| !names_a_proxy);
+        let bastion = match (&connection.jump, connection.bastion) {
+            _ if names_a_proxy => None,
+            (Some(jump), _) => Some((jump.address.as_str(), Connection::clone(jump))),
+            (None, Some(name)) => Some((name, inventory.connection(name)?)),
+            (None, None) => None,
+        };
         if bastion.is_some() {
             settings.offer(Line::of("ProxyJump", "none", INVENTORY));
         }
@@ -114,14 +120,16 @@ impl Client {
         let keys = [&self.options.key_file, &connection.key_file, &inventory.defaults.key_file];
         route.credentials.key_files.splice(..0, keys.into_iter().flatten().cloned());
         route.credentials.key.clone_from(&connection.key);
+        route.credentials.certificate_files.extend(connection.certificate_file.clone());
+        route.credentials.certificate.clone_from(&connection.certificate);
         route.credentials.key_passphrase.clone_from(&connection.key_passphrase);
         route.credentials.password = connection.password.clone().or(self.options.password.clone());
         let timeout =
             connection.timeout.or(self.options.timeout).or(inventory.defaults.timeout.map(|duration| duration.0));
         route.timeout = timeout.or(route.timeout);
         let fallback = route.credentials.key_files.clone();
-        if let Some(bastion) = bastion {
-            let mut hop = self.route(inventory, bastion, &inventory.connection(bastion)?)?;
+        if let Some((name, bastion)) = bastion {
+            let mut hop = self.route(inventory, name, &bastion)?;
             hop.credentials.fallback_key_files = fallback;
             route.way = Way::Jump(Arc::new(hop));
         } else if let Way::Jump(hop) = &mut route.way {
