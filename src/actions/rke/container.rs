@@ -102,3 +102,29 @@ impl Reversible for Recreate {
         Ok(Output::new("restored the old nginx-proxy"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::rig::Rig;
+
+    /// /run/id holds the ID of the container nginx-proxy. This Docker knows no `dial-stdio`.
+    const OLD_DOCKER: &str = r#"docker() {
+  case $1 in
+    system) echo 'Usage:  docker system COMMAND' ;;
+    inspect) cat /run/id ;;
+    rename) rm /run/id ;;
+    start) cp /run/id /run/started ;;
+  esac
+}
+curl() { cat > /run/request && echo new > /run/id; }"#;
+
+    #[test]
+    fn a_docker_before_18_09_gets_the_request_through_curl() {
+        let rig = Rig::blank();
+        rig.write("/run/id", "old\n");
+        let script = script!("scripts/replace-container.sh", OLD = "old", KEPT = "kept").stdin("{}");
+        rig.try_run_with(OLD_DOCKER, script).unwrap();
+        assert_eq!(["/run/request", "/run/started"].map(|path| rig.read(path).unwrap()), ["{}", "new\n"]);
+    }
+}

@@ -16,6 +16,7 @@ use crate::model::name::HostName;
 use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
+use crate::shell::one_liner;
 
 const SUFFIX: &str = "-confd";
 
@@ -79,9 +80,14 @@ impl Proxies {
             format!("the cluster's CA cannot be read on {host}, so the repair could not be verified")
         })
         .map_err(|fault| fault.hint("add --kubeconfig FILE, or -b"))?;
+        let machine = cx.cluster.fleet.host(host)?;
+        let calls_api = one_liner!("has_dial_stdio || curl_docker -f http://localhost/_ping");
+        let called = machine.inspect(rke1::with_docker(cx.cluster, &machine, calls_api)?).await?;
+        require(called.rc == 0, || format!("{host} has a Docker before 18.09, and no curl that can reach its socket"))
+            .map_err(|fault| fault.hint("install curl 7.40 or later there, or upgrade Docker"))?;
         let targets = proxy.container.iter().flat_map(|container| container.control_planes()).collect::<Vec<_>>();
         for target in &targets {
-            if cx.cluster.fleet.host(host)?.reach(target, API_PORT).await? == Reach::Open {
+            if machine.reach(target, API_PORT).await? == Reach::Open {
                 return Ok(());
             }
         }

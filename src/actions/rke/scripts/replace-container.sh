@@ -1,8 +1,7 @@
 # Keeps the container $OLD under the name $KEPT, and makes its successor from the request in standard input.
 
-# The command line cannot say all that a container may have, so the request goes to Docker's API as it is.
 # The daemon drops a request whose sender has hung up, so the pipe stays open until the answer is whole.
-create_from_json() {
+post_with_docker() {
   body=$(cat)
   pipe=$(mktemp -d)/pipe
   mkfifo "$pipe"
@@ -13,6 +12,15 @@ create_from_json() {
     "$1" "$(printf %s "$body" | wc -c)" "$body" >&3
   wait $! || :
   exec 3>&-
+}
+
+# The command line cannot say all that a container may have, so the request goes to Docker's API as it is.
+create_from_json() {
+  if has_dial_stdio; then
+    post_with_docker "$1"
+  else
+    curl_docker -H 'Content-Type: application/json' --data-binary @- "http://localhost/containers/create?name=$1" >&2
+  fi
   [ -n "$(container_id "$1")" ]
 }
 
