@@ -20,9 +20,9 @@ use crate::layout::search_path::extend_path;
 use crate::model::digest::sha256;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::locked;
 use crate::model::name::HostName;
 use crate::model::shell::{quote, with_variables};
-use crate::model::{locked, text};
 
 /// With as many idle shells of the other kind and a stream or two, this stays within sshd's default MaxSessions of 10.
 const BUSY_SHELLS: usize = 4;
@@ -68,25 +68,6 @@ impl Command {
             Some(stdin) => format!("printf %s {} | ( {exports}{program} )", quote(stdin)),
             None => format!("( {exports}{program} ) </dev/null"),
         })
-    }
-}
-
-impl Exit {
-    /// Standard output, or a fault that quotes the command's last words.
-    pub fn ok(self, doing: &str) -> Result<String> {
-        if self.rc == 0 { Ok(self.stdout) } else { Err(self.fault(doing)) }
-    }
-
-    pub fn fault(&self, doing: &str) -> Fault {
-        let last_lines = text::last_lines(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr }, 12);
-        let separator = if last_lines.is_empty() {
-            ""
-        } else if last_lines.contains('\n') {
-            ":\n"
-        } else {
-            ": "
-        };
-        Fault::new(format!("{doing} failed with exit code {}{separator}{last_lines}", self.rc))
     }
 }
 

@@ -25,6 +25,25 @@ pub struct Exit {
     pub stderr: String,
 }
 
+impl Exit {
+    /// Standard output, or a fault that quotes the command's last words.
+    pub fn ok(self, doing: &str) -> Result<String> {
+        if self.rc == 0 { Ok(self.stdout) } else { Err(self.fault(doing)) }
+    }
+
+    pub fn fault(&self, doing: &str) -> Fault {
+        let last_lines = text::last_lines(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr }, 12);
+        let separator = if last_lines.is_empty() {
+            ""
+        } else if last_lines.contains('\n') {
+            ":\n"
+        } else {
+            ": "
+        };
+        Fault::new(format!("{doing} failed with exit code {}{separator}{last_lines}", self.rc))
+    }
+}
+
 /// What a command that still runs has printed so far.
 #[derive(Clone, Debug, Default)]
 pub struct Printed {
