@@ -44,18 +44,19 @@ fn connection() -> String {
 
 #[test]
 fn the_connection_file_is_where_the_agents_configuration_says() {
-    let connection = connection();
+    let text = connection();
+    let connection = text.as_str();
     let cases: [Files<'_>; 3] = [
-        &[(CONNECTION, &connection), ("/etc/rancher/agent/cattle-id", "id")],
+        &[(CONNECTION, connection), ("/etc/rancher/agent/cattle-id", "id")],
         &[
             ("/etc/rancher/agent/config.yaml", "connectionInfoFile: /etc/rancher/agent/var/connection.json\n"),
-            ("/etc/rancher/agent/var/connection.json", &connection),
+            ("/etc/rancher/agent/var/connection.json", connection),
             ("/etc/rancher/agent/cattle-id", "id"),
         ],
         &[
             ("/run/environment", "Environment=CATTLE_AGENT_CONFIG=/srv/agent/config.yaml\n"),
             ("/srv/agent/config.yaml", "remoteEnabled: true\nconnectionInfoFile: /srv/var/connection.json\n"),
-            ("/srv/var/connection.json", &connection),
+            ("/srv/var/connection.json", connection),
             ("/srv/agent/cattle-id", "id"),
         ],
     ];
@@ -68,7 +69,8 @@ fn the_connection_file_is_where_the_agents_configuration_says() {
 
 #[test]
 fn an_environment_file_overrides_the_units_strictness() {
-    let connection = connection();
+    let text = connection();
+    let connection = text.as_str();
     for (unit, file, expected) in [
         ("", "", false),
         (STRICT, "", true),
@@ -76,7 +78,7 @@ fn an_environment_file_overrides_the_units_strictness() {
         ("", "CATTLE_AGENT_STRICT_VERIFY=\"True\"", true),
     ] {
         let files: Files<'_> =
-            &[(CONNECTION, &connection), ("/run/environment", unit), ("/etc/default/rancher-system-agent", file)];
+            &[(CONNECTION, connection), ("/run/environment", unit), ("/etc/default/rancher-system-agent", file)];
         assert_eq!(machine_with(files).registration.unwrap().is_strict, expected, "{unit} {file}");
     }
 }

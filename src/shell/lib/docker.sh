@@ -3,7 +3,7 @@
 container_id() { docker inspect --type container --format '{{.Id}}' -- "$1" 2> /dev/null || :; }
 
 # It came with Docker 18.09. An older one prints the help of `docker system`.
-has_dial_stdio() { docker system dial-stdio --help 2> /dev/null | grep -q 'Usage:.*dial-stdio'; }
+has_dial_stdio() { docker system dial-stdio --help < /dev/null 2> /dev/null | grep -q 'Usage:.*dial-stdio'; }
 
 curl_docker() (
   socket=${DOCKER_HOST:-unix:///var/run/docker.sock}

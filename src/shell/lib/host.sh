@@ -9,6 +9,8 @@ source_address() { ip route get "$1" 2> /dev/null | sed -n 's/.* src \([^ ]*\).*
 
 port_is_open() { grep -qs ":$(printf %04X "$1") [0-9A-F]*:0000 0A" /proc/net/tcp /proc/net/tcp6; }
 
+port_is_free() { ! port_is_open "$1"; }
+
 # How many resets this host's TCP has sent. Those that a firewall sends are not counted.
 tcp_resets() {
   awk '$1 == "Tcp:" { if (column) print $column; else for (i = 1; i <= NF; i++) if ($i == "OutRsts") column = i }' /proc/net/snmp

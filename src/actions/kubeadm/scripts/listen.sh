@@ -1,6 +1,4 @@
 # Accepts and closes connections on each of $ADDRESSES until standard input ends, or for $LIFETIME seconds at most.
-is_free() { ! port_is_open "$1"; }
-
 program=$(socket_listener)
 # An IPv6 address has brackets.
 set -f --
@@ -13,5 +11,5 @@ wait "$listener" || :
 
 # A try whose connection was cut may have left its listener, and kubeadm needs the ports.
 for address in $ADDRESSES; do
-  retry_for "$LIFETIME" is_free "${address##*:}" || fail_with "something still listens on port ${address##*:}"
+  retry_for "$LIFETIME" port_is_free "${address##*:}" || fail_with "something still listens on port ${address##*:}"
 done
