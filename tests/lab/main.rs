@@ -12,6 +12,7 @@ mod failing;
 mod harness;
 mod judge;
 mod kubespray;
+mod kubespray_variants;
 mod locks;
 mod lost_host;
 mod new_node;

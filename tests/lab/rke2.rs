@@ -116,6 +116,46 @@ fn leave() {
     kubectl("cp1", "delete node w2 --ignore-not-found");
 }
 
+/// w2 has joined, and is as it was afterwards.
+fn the_other_installations(rke2: &Rke2Lab) {
+    // As on a transactional-update system.
+    let moved = "/etc/rancher/agent/var/connection.json";
+    let put = |from: &str, to: &str| {
+        let config = format!("echo connectionInfoFile: {to} > /etc/rancher/agent/config.yaml");
+        sh("w2", &format!("mkdir -p /etc/rancher/agent/var; mv {from} {to}; {config}"));
+    };
+    sh("w2", "systemctl stop rancher-system-agent");
+    put(CONNECTION, moved);
+    rke2.finds(&["rke2_units"], "rancher-system-agent on w2 is stopped");
+    put(moved, CONNECTION);
+
+    // Without Rancher.
+    let [plan, own] = ["50-rancher", "10-own"].map(|name| format!("/etc/rancher/rke2/config.yaml.d/{name}.yaml"));
+    sh("w2", &format!("mv /etc/rancher/agent /var/lib/rancher/agent/*.json /root/; mv {plan} {own}"));
+    leave();
+    rke2.lab.obey(&rke2.finds(&["rke2_units"], "rke2-agent on w2 is stopped"), &[]).exits(0);
+    assert!(is_ready("w2"));
+    sh("w2", &format!("mv /root/agent /etc/rancher/; mv /root/*.json {CONNECTION}; mv {own} {plan}"));
+    sh("w2", "systemctl start rancher-system-agent");
+
+    // The system trusts Rancher, as with a public certificate, and the agent holds another CA.
+    let foreign = sh("w2", "base64 -w0 /var/lib/rancher/rke2/kubernetes/pki/ca.crt");
+    let strict = "/etc/default/rancher-system-agent";
+    sh(
+        "w2",
+        &format!(
+            "curl -fksS https://{}/cacerts > /usr/local/share/ca-certificates/rancher.crt; update-ca-certificates
+            cp {CONNECTION} /root/; sed -i 's|authority-data: [A-Za-z0-9+/=]*|authority-data: {foreign}|' {CONNECTION}",
+            address("w3")
+        ),
+    );
+    rke2.finds(&[], "");
+    sh("w2", &format!("echo CATTLE_AGENT_STRICT_VERIFY=true > {strict}"));
+    rke2.finds(&["rke2_ca_checksum"], "rules out its system CAs");
+    sh("w2", &format!("mv /root/*.json {CONNECTION}; rm {strict} /usr/local/share/ca-certificates/rancher.crt"));
+    sh("w2", "update-ca-certificates --fresh");
+}
+
 fn the_machines_side(rke2: &Rke2Lab) {
     let staged = |fault: &str, repair: &str, conditions: &[&str], words: &str| {
         sh("w2", fault);
@@ -197,6 +237,7 @@ fn slow_each_cause_of_a_waiting_rke2_agent_is_told_apart() {
     let rke2 = Rke2Lab { inventory: lab.inventory(), lab };
     the_servers_side(&rke2);
     the_units(&rke2);
+    the_other_installations(&rke2);
     the_machines_side(&rke2);
     the_password(&rke2);
 }
