@@ -76,6 +76,7 @@ preconditions:
     kubeadm.can_join:
       replacing: "{{ old }}"
       by: "{{ new }}"
+      endpoint: "{{ endpoint }}"
       by_kubespray: "{{ by_kubespray }}"
       accept_differences: "{{ accept_differences }}"
 

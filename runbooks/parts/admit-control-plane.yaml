@@ -23,7 +23,7 @@ steps:
     name: Start etcd on {{ new }} and add it as a member
     when: new in places.etcd_hosts
     hosts: "{{ new }}"
-    etcd.join_host: {replacing: "{{ leaving }}"}
+    etcd.join_host: {replacing: "{{ leaving }}", learner_timeout: "{{ learner_timeout }}"}
 
   - id: join
     name: Join {{ new }} as a control-plane node

@@ -4,13 +4,17 @@ use super::context::Writer;
 use super::output::Output;
 use crate::cluster::Cluster;
 use crate::decide::etcd::membership::{Membership, member_at};
+use crate::layout::facts::HostFacts;
 use crate::model::duration::HumanDuration;
 use crate::model::etcd::Id;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::{Fault, Result, require};
+use crate::shell::one_liner;
 use crate::transport::etcd::Etcd;
 
 /// How long a new node's member may take to catch up. If it is given up, the next try starts from nothing.
 pub const LEARNER_TIMEOUT: HumanDuration = HumanDuration::seconds(1800);
+
+const START_SECONDS: u64 = 120;
 
 /// Adds a learner unless there is a member at this URL, and gives the membership with it.
 pub async fn ensure(cx: &Writer<'_>, peer_url: &str) -> Result<Membership> {
@@ -41,6 +45,27 @@ pub async fn promote(cx: &Writer<'_>, id: Id, usual_seconds: u64) -> Result<Outp
         Err(Fault::new("the learner is being promoted"))
     })
     .await
+}
+
+/// Promotes the learner that was just started on the step's host, in the layout of `peer`.
+/// Catching up may take long, but a learner that does not start fails soon.
+pub async fn promote_started(cx: &Writer<'_>, id: Id, peer: &HostFacts, limit: Option<HumanDuration>) -> Result<Output> {
+    let promotion = promote(cx, id, limit.unwrap_or(LEARNER_TIMEOUT).0.as_secs());
+    let death = async {
+        loop {
+            let is_up = async || {
+                let exit = cx.inspect(one_liner!("etcd_stays_up" for peer)).await?;
+                require(exit.code == 0, || "the new etcd member is not running".to_owned())
+            };
+            if let Err(fault) = cx.wait(START_SECONDS, is_up).await {
+                return fault;
+            }
+        }
+    };
+    tokio::select! {
+        promoted = promotion => promoted,
+        fault = death => Err(fault),
+    }
 }
 
 /// Only a fresh member list counts as success: a reply can be lost after the change, or come before it is applied

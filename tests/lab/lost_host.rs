@@ -7,8 +7,9 @@ use crate::judge::assert_serves;
 use crate::support::{Ran, Watched, run};
 
 /// The steps that run for a dead first node, from the first change to the last that needs the new host.
-const STEPS: [&str; 15] = [
+const STEPS: [&str; 16] = [
     "snapshot",
+    "prepare/ports",
     "prepare/setup",
     "clients/repoint_cluster",
     "clients/repoint_hosts",
@@ -26,7 +27,7 @@ const STEPS: [&str; 15] = [
 ];
 
 /// A host that dies this early may end the run with nothing changed, and then there is no run to abandon.
-const BEFORE_THE_FIRST_CHANGE: [&str; 2] = ["snapshot", "prepare/setup"];
+const BEFORE_THE_FIRST_CHANGE: [&str; 3] = ["snapshot", "prepare/ports", "prepare/setup"];
 
 fn obey(cluster: &Lab, said: &Ran, verb: &str) -> Ran {
     let said = said.all();

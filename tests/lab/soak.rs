@@ -7,8 +7,9 @@ use crate::support::{RUNBOOK, run};
 use crate::survive::{Mishap, Rotation};
 
 /// Each step of replace-master that writes, and whether it has work only with the old node alive.
-const STEPS: [(&str, bool); 15] = [
+const STEPS: [(&str, bool); 16] = [
     ("snapshot", false),
+    ("prepare/ports", false),
     ("prepare/setup", false),
     ("clients/repoint_cluster", false),
     ("clients/repoint_hosts", false),

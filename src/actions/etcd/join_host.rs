@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::actions::{Action, Reversible, Scope};
 use crate::decide::etcd::membership;
 use crate::formats::manifest;
+use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
 use crate::model::impact::Impact;
 use crate::model::name::HostName;
@@ -26,6 +27,8 @@ pub struct JoinHost {
     /// The hosts being removed; copied from only as a last resort.
     #[serde(default)]
     replacing: Vec<HostName>,
+    /// How long the new member may take to catch up; 30m by default.
+    learner_timeout: Option<HumanDuration>,
 }
 
 impl Action for JoinHost {
@@ -70,7 +73,7 @@ impl Action for JoinHost {
         cx.change("starting the learner", install.then(start)).await?;
         StagingDir::clear(cx).await?;
         let log = new.peer()?.deployment.log();
-        let promoted = etcd_member::promote(cx, id).await;
+        let promoted = etcd_member::promote_started(cx, id, &new.peer_facts, self.learner_timeout).await;
         let promoted = promoted.map_err(|fault: Fault| fault.hint(format!("read {log} on {host}")))?;
         Ok(promoted.leaving(new.preparation.follow_ups()))
     }

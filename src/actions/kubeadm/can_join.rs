@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
+use crate::decide::node::firewall;
 use crate::decide::node::join_checks::Requirements;
-use crate::decide::node::join_cluster_checks::{self, PEER_PORT};
+use crate::decide::node::join_cluster_checks;
 use crate::decide::node::roles::NodeRoles;
-use crate::formats::address::Reach;
+use crate::formats::address::{Address, Reach};
 use crate::layout::etcd::EtcdDeployment;
-use crate::layout::kubeadm::config_maps;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
@@ -17,11 +17,12 @@ use crate::operations::join::etcd_certificates::{self, Issuer, alternative_names
 use crate::operations::join::etcd_host::NewEtcdHost;
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::join::preparation::{NodeRole, Preparation};
-use crate::operations::join::{ignored_checks, pki, worker_proxy};
+use crate::operations::join::{ignored_checks, local_proxy, network, pki};
 use crate::operations::output::Output;
 
 /// Requires that a host can join: it is blank, has the right binaries, free ports, disk space and a correct clock, can
-/// connect to and from the members, and can be set up like its peers. It reports all problems at once.
+/// connect to and from its peers, reaches the API endpoint, and can be set up like its peers. It reports all problems
+/// at once.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanJoin {
     /// The host to join.
@@ -32,6 +33,8 @@ pub struct CanJoin {
     /// Their replacements, in order. `host` takes the roles of the one it replaces.
     #[serde(default)]
     by: Vec<HostName>,
+    /// The API endpoint to join through; the cluster's by default.
+    endpoint: Option<String>,
     /// Kubespray will install the binaries and join it.
     #[serde(default)]
     by_kubespray: bool,
@@ -55,7 +58,6 @@ impl Query for CanJoin {
         let (config, membership, nodes) =
             futures::try_join!(cluster.configuration(), cluster.membership(), cluster.nodes())?;
         let version = join_cluster_checks::cluster_version(&config)?;
-        let kubelet = cluster.config_document(&config_maps::kubelet_config_path(version), "kubelet").await?;
         let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let predecessor = self.by.iter().zip(replacing).find(|(new, _)| *new == host).map_or(host, |(_, old)| old);
         let roles = if self.as_worker {
@@ -74,7 +76,7 @@ impl Query for CanJoin {
             is_unprovisioned: self.by_kubespray,
             version,
             api_port: joining.api_port,
-            allows_swap: kubelet["failSwapOn"] == false,
+            allows_swap: preparation.as_ref().is_some_and(|preparation| preparation.plan.allows_swap),
             database_bytes,
         };
         let mut faults = joining.preflight.faults(host, &needs);
@@ -83,6 +85,12 @@ impl Query for CanJoin {
             faults.extend(ignored_checks::for_join(cx, host, &joining, role, replacing, None).await.err());
         }
 
+        let requested = self.endpoint.as_deref().filter(|text| !text.is_empty());
+        let endpoint = Address::parse(requested.or(config["controlPlaneEndpoint"].as_str()).unwrap_or_default());
+        if let (Some(preparation), Ok(endpoint)) = (&preparation, &endpoint) {
+            let plan = &preparation.plan;
+            faults.extend(network::endpoint_fault(cx, host, &joining.donor, endpoint, plan, replacing).await?);
+        }
         if roles.etcd && membership.deployment == EtcdDeployment::StandalonePod {
             let new = NewEtcdHost::look(cx, host, replacing).await?;
             faults.extend(new.faults(cx, replacing).await?);
@@ -101,11 +109,14 @@ impl Query for CanJoin {
         if !replacing.contains(host) && joining.preflight.leftovers.is_empty() {
             faults.extend(join_cluster_checks::require_no_clash(host, &joining.name, &joining.address, &nodes).err());
         }
-        for peer in join_cluster_checks::peers(&membership, host, replacing) {
-            faults.extend(self.network_faults(cx, &joining, &peer, roles).await?);
+        let peers = join_cluster_checks::peers(&membership, host, replacing);
+        for peer in &peers {
+            faults.extend(self.outbound_faults(cx, &joining, peer, roles).await?);
         }
+        let inbound = network::inbound(cx, &joining, roles, &peers).await?;
+        faults.extend(firewall::faults(host, &network::blocked(cx, host, &inbound).await?));
         if self.as_worker {
-            faults.extend(worker_proxy::model(cx, host, &joining.donor_facts).await.err());
+            faults.extend(local_proxy::worker_model(cx, host, &joining.donor_facts).await.err());
         } else if !self.by_kubespray {
             faults.extend(pki::shared_files(cx, &joining, membership.topology.is_stacked()).await.err());
         }
@@ -118,7 +129,8 @@ impl Query for CanJoin {
 }
 
 impl CanJoin {
-    async fn network_faults(
+    /// The peer listens on these ports, so anything but a connection is a fault.
+    async fn outbound_faults(
         &self,
         cx: &Reader<'_>,
         joining: &JoiningNode,
@@ -132,11 +144,6 @@ impl CanJoin {
             if cx.cluster.fleet.host(host)?.reach(&needed.host, needed.port).await? != Reach::Open {
                 problems.push(format!("{host} cannot reach {peer} at {needed}"));
             }
-        }
-        // Nothing listens there yet, so a refusal is the right answer and only silence is wrong.
-        let is_etcd_peer = roles.etcd && facts.etcd.is_some() && !joining.reached_at.is_empty();
-        if is_etcd_peer && cx.cluster.fleet.host(peer)?.reach(&joining.reached_at, PEER_PORT).await? == Reach::Silent {
-            problems.push(format!("{host} drops {peer}'s packets to port {PEER_PORT}"));
         }
         Ok(problems.into_iter().map(|problem| Fault::new(problem).hint("open that port in the firewall")).collect())
     }

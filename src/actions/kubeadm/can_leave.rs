@@ -81,6 +81,7 @@ impl Query for CanLeave {
                 if (facts.has_joined() || facts.external_member().is_some()) && (entry.is_some() || node.is_some()) =>
             {
                 reset::require_room(cx, host, &facts).await?;
+                reset::require_kubeadm(cx, host, &facts).await?;
                 return Ok(Output::new(format!("{host} is alive, and will be drained and reset")));
             }
             Ok(facts) => Some(facts),

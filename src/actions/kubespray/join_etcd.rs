@@ -133,8 +133,7 @@ impl Action for JoinEtcd {
         let start = script!("scripts/start-member.sh" for issuer.facts, UNIT_TEXT = unit).stdin(settings);
         cx.change("starting the learner", check.then(certificates).then(programs).then(start)).await?;
         StagingDir::clear(cx).await?;
-        let seconds = self.learner_timeout.unwrap_or(etcd_member::LEARNER_TIMEOUT).0.as_secs();
-        etcd_member::promote(cx, id, seconds).await.map_err(|fault: Fault| match fault.kind {
+        etcd_member::promote_started(cx, id, &issuer.facts, self.learner_timeout).await.map_err(|fault: Fault| match fault.kind {
             FaultKind::LinkLost => fault,
             _ => fault.hint(format!("read {} on {host}", model.deployment.log())),
         })

@@ -5,6 +5,7 @@ pub mod cgroups;
 pub mod credentials;
 pub mod customizations;
 pub mod etcd_host;
+pub mod firewall;
 pub mod identity;
 pub mod ignored_checks;
 pub mod join_checks;

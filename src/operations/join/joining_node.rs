@@ -147,6 +147,10 @@ impl JoiningNode {
         if !ignored.is_empty() {
             join["nodeRegistration"]["ignorePreflightErrors"] = json!(ignored);
         }
+        if self.preflight.fails_kubeadms_swap_check() {
+            let ignored = &mut join["nodeRegistration"]["ignorePreflightErrors"];
+            *ignored = ignored.as_array().into_iter().flatten().cloned().chain([json!("Swap")]).collect();
+        }
         match extra {
             Extra::CertificateKey(key) => join["controlPlane"]["certificateKey"] = key.into(),
             Extra::Worker { .. } => join["controlPlane"] = Value::Null,

@@ -18,3 +18,6 @@ require_etcd_disabled() {
   ! manifest_is_enabled etcd || fail_with "etcd is not stopped"
   require_etcd_stopped
 }
+
+# A crash-looping etcd opens its peer port only for a moment.
+etcd_stays_up() { port_is_open "$ETCD_PEER_PORT" && sleep 2 && port_is_open "$ETCD_PEER_PORT"; }

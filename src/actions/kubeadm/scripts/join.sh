@@ -12,6 +12,10 @@ join_until_promoted() {
     [ "$status" != 0 ] || return 0
     printf '%s\n' "$errors" | grep -qE 'error execution phase.*(can only promote a learner|member .* is not started)' ||
       return "$status"
+    if ! retry_for 20 etcd_stays_up; then
+      echo "the new etcd member is not running; read its log in /var/log/pods" >&2
+      return "$status"
+    fi
     if [ "$(date +%s)" -ge "$end" ]; then
       echo "the new etcd member did not catch up in $LEARNER_SECONDS s; read its log, or raise learner_timeout" >&2
       return "$status"
