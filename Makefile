@@ -1,5 +1,5 @@
-# `demo`, `test` and `soak` install what they need, and use sudo for the lab unless you are root.
-.PHONY: docs picture demo test lint soak bench dist down setup
+# `demo`, `test`, `lifecycle` and `soak` install what they need, and use sudo for the lab unless you are root.
+.PHONY: docs picture demo test lifecycle lint soak bench dist down setup
 
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -11,7 +11,11 @@ demo: setup
 	$(SUDO) env "PATH=$$PATH" tests/lab/demo target/debug/runbook
 
 test: setup
-	cargo test --locked --no-fail-fast $(AS_ROOT) -- --include-ignored --skip slow_
+	cargo test --locked --no-fail-fast $(AS_ROOT) -- --include-ignored --skip slow_ --skip lifecycle::
+
+# Carries out every shipped runbook on a real cluster.
+lifecycle: setup
+	cargo test --locked $(AS_ROOT) --test lab -- --include-ignored --test-threads 1 --skip slow_ lifecycle::
 
 # The soak takes up runs that this version has started.
 RELEASED := 761d8f1

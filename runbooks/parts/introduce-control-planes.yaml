@@ -52,6 +52,12 @@ steps:
     for_each: places.api_servers
     kube.write_test: {via: "{{ item }}"}
 
+  - id: keepalived
+    name: Start keepalived on the new node, if its peers run it
+    hosts: "{{ places.api_servers }}"
+    allow_empty: true
+    control_plane.keepalived: {endpoint: "{{ endpoint }}"}
+
   - id: prove_kubelet
     name: Verify that the new kubelet has its peers' settings
     hosts: "{{ places.api_servers }}"

@@ -85,6 +85,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<control_plane::restart::Restart>(),
         query::<control_plane::assign_roles::AssignRoles>(),
         reversible::<control_plane::server_lists::ServerLists>(),
+        reversible::<control_plane::keepalived::StartKeepalived>(),
         query::<kube::get::Get>(),
         query::<kube::wait::Wait>(),
         query::<kube::api_ready::ApiReady>(),

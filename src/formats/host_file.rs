@@ -74,7 +74,8 @@ mod tests {
     #[test]
     fn files_and_directories_are_read_in_the_order_of_their_paths() {
         let files = HostFile::parse_all(&format!("{KEY}41c0:0:root:0:root:1\nL2E=\n\n")).unwrap();
-        let listed = Vec::from_iter(files.iter().map(|file| (file.path.to_str().unwrap(), file.is_directory, file.mode)));
+        let listed =
+            Vec::from_iter(files.iter().map(|file| (file.path.to_str().unwrap(), file.is_directory, file.mode)));
         assert_eq!(listed, [("/a", true, 0o700), ("/a/k", false, 0o640)]);
         assert_eq!([files[1].owner.name_or_id(), files[1].group.name_or_id()], ["etcd", "4242"]);
         assert_eq!(files[1].content, b"key");

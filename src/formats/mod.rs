@@ -8,6 +8,7 @@ pub mod docker_container;
 pub mod executable;
 pub mod flags;
 pub mod host_file;
+pub mod keepalived;
 pub mod kubeconfig;
 pub mod leases;
 pub mod manifest;

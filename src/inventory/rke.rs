@@ -27,8 +27,7 @@ fn setting<'a>(node: &'a Node, key: &str) -> Option<&'a str> {
 }
 
 /// The settings of `bastion_host`. Each becomes a variable of every node, with `bastion_` before its name.
-const BASTION_SETTINGS: [&str; 7] =
-    ["address", "port", "user", "ssh_key", "ssh_key_path", "ssh_cert", "ssh_cert_path"];
+const BASTION_SETTINGS: [&str; 7] = ["address", "port", "user", "ssh_key", "ssh_key_path", "ssh_cert", "ssh_cert_path"];
 
 /// The top of the file has defaults for these two.
 fn own_or_shared<'a>(root: &'a Node, host: &'a Node, key: &str) -> Option<&'a str> {

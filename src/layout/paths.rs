@@ -41,3 +41,6 @@ pub fn manifest_path(pod: &str) -> String {
 pub fn disabled_manifest_path(pod: &str) -> String {
     format!("{DISABLED_MANIFESTS_DIR}/{pod}.yaml")
 }
+
+pub const KEEPALIVED_DIR: &str = "/etc/keepalived";
+pub const KEEPALIVED_CONFIG: &str = "/etc/keepalived/keepalived.conf";

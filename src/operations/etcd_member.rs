@@ -1,13 +1,13 @@
 //! Adds, promotes and removes etcd members.
 
-use super::context::Writer;
+use super::context::{Writer, require};
 use super::output::Output;
 use crate::cluster::Cluster;
 use crate::decide::etcd::membership::{Membership, member_at};
-use crate::layout::facts::HostFacts;
+use crate::layout::facts::host::HostFacts;
 use crate::model::duration::HumanDuration;
 use crate::model::etcd::Id;
-use crate::model::fault::{Fault, Result, require};
+use crate::model::fault::{Fault, Result};
 use crate::shell::one_liner;
 use crate::transport::etcd::Etcd;
 
@@ -49,13 +49,18 @@ pub async fn promote(cx: &Writer<'_>, id: Id, usual_seconds: u64) -> Result<Outp
 
 /// Promotes the learner that was just started on the step's host, in the layout of `peer`.
 /// Catching up may take long, but a learner that does not start fails soon.
-pub async fn promote_started(cx: &Writer<'_>, id: Id, peer: &HostFacts, limit: Option<HumanDuration>) -> Result<Output> {
+pub async fn promote_started(
+    cx: &Writer<'_>,
+    id: Id,
+    peer: &HostFacts,
+    limit: Option<HumanDuration>,
+) -> Result<Output> {
     let promotion = promote(cx, id, limit.unwrap_or(LEARNER_TIMEOUT).0.as_secs());
     let death = async {
         loop {
             let is_up = async || {
                 let exit = cx.inspect(one_liner!("etcd_stays_up" for peer)).await?;
-                require(exit.code == 0, || "the new etcd member is not running".to_owned())
+                require(exit.rc == 0, || "the new etcd member is not running".to_owned())
             };
             if let Err(fault) = cx.wait(START_SECONDS, is_up).await {
                 return fault;

@@ -27,8 +27,8 @@ const CHANGES: &str = r#"
 "#;
 
 #[test]
-#[ignore = "needs root and the lab: make test"]
-fn typed_actions_change_what_they_say_and_a_rollback_takes_it_back() {
+#[ignore = "slow: make soak"]
+fn slow_typed_actions_change_what_they_say_and_a_rollback_takes_it_back() {
     let cluster = Lab::up("default");
     start_workload("cp1", "Deployment", "web", "w1");
     for command in [

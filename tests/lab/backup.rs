@@ -35,6 +35,14 @@ pub fn backups(cluster: &Lab) -> Vec<PathBuf> {
     all
 }
 
+/// The latest backup is whole, etcd's own tool accepts its snapshot, and that holds this key.
+pub fn assert_holds(cluster: &Lab, key: &str) {
+    let backup = backups(cluster).pop().unwrap();
+    let check = "cd \"$0\"; sha256sum -c SHA256SUMS; \"$1\" snapshot status snapshot.db; grep -caF \"$2\" snapshot.db";
+    let etcdutl = cluster.dir.join("root/opt/judge/etcdutl");
+    lab(&["run", "sh", "-ec", check, backup.to_str().unwrap(), etcdutl.to_str().unwrap(), key]).exits(0);
+}
+
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_stopped_members_are_started_and_wiped_ones_come_back_from_a_backup() {

@@ -8,7 +8,7 @@ const CONTROL_PLANES: [&str; 3] = ["cp1", "cp2", "cp3"];
 const HOSTS: [&str; 4] = ["cp1", "cp2", "cp3", "w1"];
 
 /// The serial number at a port, if its certificate lasts 300 days.
-fn served(host: &str, port: u16) -> Option<String> {
+pub fn served(host: &str, port: u16) -> Option<String> {
     let at = address(host);
     let ask =
         format!("echo | openssl s_client {at}:{port} 2> /dev/null | openssl x509 -noout -serial -checkend 25920000");
@@ -41,17 +41,20 @@ fn come_back_from_expiry(cluster: &Lab) {
     kubectl("cp2", "logs deployment/web");
 }
 
-#[test]
-#[ignore = "slow: make soak"]
-fn slow_certificates_are_renewed_after_they_have_all_ended_and_before() {
-    let cluster = Lab::up("default");
-    come_back_from_expiry(&cluster);
-
+pub fn renew_in_turn(cluster: &Lab) {
     let serials = || CONTROL_PLANES.map(|host| [6443, 2379].map(|port| served(host, port).unwrap())).concat();
     let (old, writer) = (serials(), Writer::start("cp3"));
     run(&mut cluster.apply("renew-certificates", &[])).exits(0);
     assert!(serials().iter().all(|serial| !old.contains(serial)));
     writer.assert_nothing_lost("cp1");
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_certificates_are_renewed_after_they_have_all_ended_and_before() {
+    let cluster = Lab::up("default");
+    come_back_from_expiry(&cluster);
+    renew_in_turn(&cluster);
 }
 
 #[test]

@@ -5,12 +5,12 @@ use std::path::Path;
 use ring::digest::{SHA256, digest};
 
 use crate::backup::backups;
-use crate::harness::{Lab, create, etcdctl, kubectl, lab, on, power, sh, start_workload, try_kubectl, wrap_kubeadm};
+use crate::harness::{Lab, create, kubectl, lab, on, power, sh, start_workload, try_kubectl, wrap_kubeadm};
 use crate::judge::assert_serves;
 use crate::reboot::with_firmware;
 use crate::restore::RESTORE;
 use crate::support::{eventually, run};
-use crate::upgrade::{CONTROL_PLANES, VERSION, binaries};
+use crate::upgrade::CONTROL_PLANES;
 use crate::workload::during;
 
 const DISCARD: &str = "discard_live_data=true";
@@ -57,8 +57,7 @@ fn slow_an_image_without_etcdutl_is_reported_and_each_other_etcdutl_restores() {
 
     let backup = backups(&cluster).remove(0);
     let snapshot = format!("snapshot={}", backup.display());
-    let restore =
-        |more: &[&str]| run(&mut cluster.apply(RESTORE, &[&[snapshot.as_str(), DISCARD][..], more].concat()));
+    let restore = |more: &[&str]| run(&mut cluster.apply(RESTORE, &[&[snapshot.as_str(), DISCARD][..], more].concat()));
     restore(&[]).exits(3).says(&["has no etcdutl 3.6", "-e etcdutl=./etcdutl", "etcd-v3.6.4-linux-"]);
     restore(&[&format!("etcdutl={inventory}")]).exits(3).says(&["is not a Linux program"]);
     assert_a_later_snapshot_is_refused(&cluster, &backup);
@@ -92,23 +91,6 @@ fn slow_an_image_without_etcdutl_is_reported_and_each_other_etcdutl_restores() {
         .says(&["its member's files", "using the etcdutl in /usr/local/bin"]);
     kubectl("cp2", "get configmap kept");
     assert_serves(&["cp2"], &["w1"]);
-}
-
-#[test]
-#[ignore = "slow: make soak"]
-fn slow_a_backup_of_3_5_is_restored_on_3_6() {
-    let cluster = Lab::up("upgrade");
-    let version = || etcdctl("cp2", "endpoint status")[0]["Status"]["version"].as_str().unwrap().to_owned();
-    assert!(version().starts_with("3.5."));
-    kubectl("cp2", "create configmap kept");
-    run(&mut cluster.apply("upgrade-cluster", &[VERSION, &binaries(&cluster)])).exits(0);
-    kubectl("cp2", "delete configmap kept");
-
-    let snapshot = format!("snapshot={}", backups(&cluster)[0].display());
-    run(&mut cluster.apply(RESTORE, &[&snapshot, DISCARD])).exits(0);
-    assert!(version().starts_with("3.6."));
-    kubectl("cp2", "get configmap kept");
-    assert_serves(&CONTROL_PLANES, &["w1"]);
 }
 
 #[test]

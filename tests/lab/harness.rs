@@ -101,9 +101,19 @@ pub fn start_workload(via: &str, kind: &str, name: &str, node: &str) {
 
 impl Lab {
     pub fn up(profile: &str) -> Self {
+        Self::boot(Command::new(SCRIPT).args(["up", profile]))
+    }
+
+    pub fn up_with_etcd(profile: &str, version: &str) -> Self {
+        let booted = Self::boot(Command::new(SCRIPT).args(["up", profile]).env("LAB_ETCD", version));
+        assert_eq!(etcdctl("cp1", "endpoint status")[0]["Status"]["version"], version);
+        booted
+    }
+
+    fn boot(command: &mut Command) -> Self {
         let turn = ONE_AT_A_TIME.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let booted = Self { dir: lab(&["path"]).stdout.trim().into(), _turn: turn };
-        lab(&["up", profile]).exits(0);
+        run(command).exits(0);
         booted
     }
 

@@ -70,7 +70,7 @@ fn with_some_api_ready(hosts: &[&str], work: impl FnOnce()) {
 }
 
 /// The first node is rebuilt at its old address, and cluster-info holds a foreign CA.
-fn replay_the_incident(cluster: &Lab) {
+pub fn replay_the_incident(cluster: &Lab) {
     let (before, etcd_ca) = (Before::note("cp2", "cp1"), sh("cp2", "cat /etc/ssl/etcd/ssl/ca.pem"));
     let foreign = sh("cp2", "base64 -w0 /etc/kubernetes/ssl/front-proxy-ca.crt");
     let (edit, public) = (format!("s|authority-data: .*|authority-data: {foreign}|"), "kubectl -n kube-public");
@@ -101,15 +101,18 @@ fn replay_the_incident(cluster: &Lab) {
     run(&mut cluster.replace("apply", "cp1", "cp1")).exits(0).says(&["Nothing to do"]);
 }
 
-/// The survivor is the rebuilt node, so its programs and certificates are put to the test too.
-fn back_up_and_restore(cluster: &Lab) {
+pub fn back_up(cluster: &Lab) {
     cluster.assert_state("quorum_held", 0);
     run(&mut cluster.apply("etcd-backup", &[])).exits(0);
     let check = "cd \"$0\"; sha256sum -c SHA256SUMS; tar -tf files.tar; tar -tf etcd-files.tar";
     lab(&["run", "sh", "-ec", check, backups(cluster)[0].to_str().unwrap()])
         .exits(0)
         .says(&["ssl/ca.key", "ssl/ca-key.pem"]);
+}
 
+/// The survivor is the rebuilt node, so its programs and certificates are put to the test too.
+pub fn restore(cluster: &Lab) {
+    let is_too_old_to_bump = etcdctl("cp1", "endpoint status")[0]["Status"]["version"] == "3.4.13";
     let writer = Writer::start("cp1");
     writer.await_writes(10);
     power("stop", &["cp2"]);
@@ -117,19 +120,12 @@ fn back_up_and_restore(cluster: &Lab) {
     sh("cp3", "rm -r /var/lib/etcd/member");
     writer.stop();
     cluster.assert_state("quorum_lost", 1);
-    run(&mut cluster.apply(RESTORE, &["fenced=cp2"])).exits(0).says(&["restore from cp1", "cannot bump the revision"]);
+    let said = run(&mut cluster.apply(RESTORE, &["fenced=cp2"])).exits(0).says(&["restore from cp1"]).all();
+    assert_eq!(said.contains("cannot bump the revision"), is_too_old_to_bump, "{said}");
     writer.assert_nothing_lost("cp3");
     assert_serves(&["cp1", "cp3"], &["w1"]);
     assert_lists(&["cp1", "cp3"], &["cp1", "cp3"]);
     assert_eq!([group(cluster, "etcd"), group(cluster, "kube_control_plane")], ["cp3,cp1,cp2"; 2]);
-}
-
-#[test]
-#[ignore = "needs root and the lab: make test"]
-fn on_kubespray_the_first_node_is_rebuilt_and_quorum_is_restored() {
-    let cluster = Lab::up("kubespray");
-    replay_the_incident(&cluster);
-    back_up_and_restore(&cluster);
 }
 
 #[test]
@@ -138,11 +134,12 @@ fn slow_on_kubespray_with_docker_the_same_holds() {
     let cluster = Lab::up("kubespray-docker");
     replay_the_incident(&cluster);
     sh("cp1", "docker ps --format '{{.Names}}' | grep -x etcd4");
-    back_up_and_restore(&cluster);
+    back_up(&cluster);
+    restore(&cluster);
 }
 
 /// Kills the run inside each step in turn, and resumes it to its end.
-fn kill_inside(cluster: &Lab, mut command: std::process::Command, steps: &[&str]) {
+pub fn kill_inside(cluster: &Lab, mut command: std::process::Command, steps: &[&str]) {
     for step in steps {
         let mut running = Watched::start(&mut command);
         running.reach("task_started", step);

@@ -36,8 +36,7 @@ fn obey(cluster: &Lab, said: &Ran, verb: &str) -> Ran {
     cluster.obey(&json!({"command": command}), &[])
 }
 
-fn lose_the_new_host(event: &str, step: &str) {
-    let cluster = Lab::up("default");
+fn lose_the_new_host(cluster: &Lab, event: &str, step: &str) {
     lab(&["rebuild", "cp5"]).exits(0);
     let inventory = std::fs::read_to_string(cluster.inventory()).unwrap();
     std::fs::write(
@@ -57,8 +56,8 @@ fn lose_the_new_host(event: &str, step: &str) {
         stopped.says(&["Nothing was changed"]);
         run(&mut cluster.replace("apply", "cp1", "cp5")).exits(0);
     } else {
-        let abandoned = obey(&cluster, &stopped.exits(4), "abandon").exits(0);
-        obey(&cluster, &abandoned, "apply").exits(0);
+        let abandoned = obey(cluster, &stopped.exits(4), "abandon").exits(0);
+        obey(cluster, &abandoned, "apply").exits(0);
     }
     assert_serves(&["cp2", "cp3", "cp5"], &["w1"]);
     assert_eq!(items("cp5", "nodes").len(), 4);
@@ -66,15 +65,13 @@ fn lose_the_new_host(event: &str, step: &str) {
     eprintln!("the new host was lost at {step}, and the cluster is healthy");
 }
 
-#[test]
-#[ignore = "needs root and the lab: make test"]
-fn the_new_host_dies_once_it_has_joined() {
-    lose_the_new_host("step_finished", "admit/join");
+pub fn lose_the_new_host_once_it_has_joined(cluster: &Lab) {
+    lose_the_new_host(cluster, "step_finished", "admit/join");
 }
 
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_the_new_host_dies_at_each_step() {
     let only = std::env::var("SOAK_STEPS").unwrap_or(STEPS.join(","));
-    only.split(',').for_each(|step| lose_the_new_host("step_started", step));
+    only.split(',').for_each(|step| lose_the_new_host(&Lab::up("default"), "step_started", step));
 }

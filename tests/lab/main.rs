@@ -1,4 +1,4 @@
-//! The product against a real kubeadm cluster, judged by kubectl and etcdctl. `make test` runs these.
+//! The product against a real kubeadm cluster, judged by kubectl and etcdctl.
 
 mod access;
 mod actions;
@@ -9,11 +9,14 @@ mod diagnose;
 mod endpoint;
 mod etcd_data;
 mod etcd_versions;
+mod external;
 mod failing;
+mod floating;
 mod harness;
 mod judge;
 mod kubespray;
 mod kubespray_variants;
+mod lifecycle;
 mod locks;
 mod lost_host;
 mod new_node;

@@ -3,31 +3,37 @@
 use crate::harness::{Lab, address, kubectl, lab, power, sh, start_workload};
 use crate::judge::{Writer, assert_nodes_work, assert_serves};
 use crate::kubespray::{assert_lists, assert_pinned, group};
-use crate::reboot::assert_a_budget_stops_it;
+use crate::reboot::{BOOT_ID, assert_a_budget_stops_it, with_firmware};
 use crate::support::run;
 
 fn nodes(via: &str) -> String {
     kubectl(via, "get nodes -o jsonpath={.items[*].metadata.name}")
 }
 
-#[test]
-#[ignore = "needs the lab: make test"]
-fn a_worker_comes_is_held_by_a_budget_and_goes() {
-    let cluster = Lab::up("small");
+pub fn add_a_worker(cluster: &Lab) {
     run(&mut cluster.apply("add-worker", &["new=w3"])).exits(0);
     kubectl("cp1", "wait --for=condition=Ready node w3 --timeout=0s");
     assert_eq!(kubectl("cp1", "-n kube-system get secrets -o name"), "", "a token is left");
-    assert_eq!(group(&cluster, "kube_node"), "w1,w2,w3");
+    assert_eq!(group(cluster, "kube_node"), "w1,w2,w3");
     run(&mut cluster.apply("add-worker", &["new=w3"])).exits(0).says(&["Nothing to do"]);
     run(&mut cluster.apply("add-worker", &["new=cp1"])).exits(3);
+}
 
-    assert_a_budget_stops_it(&cluster, "w3");
+pub fn reboot_it(cluster: &Lab) {
+    let boot = sh("w3", BOOT_ID);
+    with_firmware(&["w3"], || run(&mut cluster.apply("rolling-reboot", &["only=w3"]))).exits(0);
+    assert_ne!(sh("w3", BOOT_ID), boot);
+    kubectl("cp1", "wait --for=condition=Ready node w3 --timeout=0s");
+    assert_a_budget_stops_it(cluster, "w3");
+}
 
+pub fn remove_it(cluster: &Lab) {
     run(&mut cluster.apply("remove-node", &["node=cp1"])).exits(3).says(&["cp1 is the last control-plane node"]);
     run(&mut cluster.apply("remove-node", &["node=w3"])).exits(0).says(&["evicted 2 pods"]);
-    assert_eq!((nodes("cp1"), group(&cluster, "kube_node")), ("cp1 w1 w2".to_owned(), "w1,w2".to_owned()));
+    assert_eq!((nodes("cp1"), group(cluster, "kube_node")), ("cp1 w1 w2".to_owned(), "w1,w2".to_owned()));
     assert_eq!(sh("w3", "find /etc/kubernetes -type f"), "");
     crate::removed_host::assert_no_credentials("w3");
+    kubectl("cp1", "delete deployment site");
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub fn kubeconfig(cluster: &Lab) -> String {
     cluster.home("kubeconfig")
 }
 
-fn the_incident(cluster: &Lab) {
+pub fn the_incident(cluster: &Lab) {
     kubectl("cp1", "taint node w2 web=no:NoExecute");
     create(
         "cp1",
@@ -88,8 +88,8 @@ fn a_pod_that_does_not_start_is_not_evicted(cluster: &Lab) {
 }
 
 #[test]
-#[ignore = "needs root: make test"]
-fn faults_and_a_pending_pod_are_diagnosed_and_mended() {
+#[ignore = "slow: make soak"]
+fn slow_faults_and_a_pending_pod_are_diagnosed_and_mended() {
     let cluster = Lab::up("small");
     crate::diagnose::faults_of_kubeadm_are_named_and_mended(&cluster);
     crate::access::assert_passwords_work(&cluster, "w3");

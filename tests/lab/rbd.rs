@@ -74,6 +74,16 @@ fn set_key(key: &str) {
     );
 }
 
+pub fn bind_a_claim(cluster: &Lab) {
+    set_key(&start_ceph());
+    create_class(&address("cp4"));
+    create_claim("data");
+    let finding = cluster.await_findings(["-i", &cluster.inventory()], &["rbd_missing"]);
+    cluster.obey(&finding, &[]).exits(0);
+    assert_bound_with_images(1);
+    assert_one_works();
+}
+
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_claims_that_wait_for_rbd_are_bound() {

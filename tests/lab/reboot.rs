@@ -8,7 +8,7 @@ use crate::support::{Ran, Watched, run};
 use crate::workload::{during, start_site, undisturbed};
 
 const CONTROL_PLANES: [&str; 3] = ["cp1", "cp2", "cp3"];
-const BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id";
+pub const BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id";
 
 /// Nothing tells the pods to end, and a shutdown would wait 90 s for them.
 pub fn with_firmware(hosts: &[&str], work: impl FnOnce() -> Ran) -> Ran {

@@ -4,14 +4,12 @@ use std::time::Instant;
 
 use crate::harness::{Lab, address, etcdctl, halt, kubectl, lab, on, power, sh};
 use crate::judge::{Writer, assert_serves, data_on, etcd_header};
+use crate::kubespray::group;
 use crate::support::{Watched, eventually, run};
 
 pub const RESTORE: &str = "restore-etcd-quorum.yaml";
 
-#[test]
-#[ignore = "needs root and the lab: make test"]
-fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_again() {
-    let cluster = Lab::up("default");
+pub fn restore_a_lone_survivor(cluster: &Lab) {
     assert_eq!(sh("cp2", "command -v etcd etcdctl etcdutl || :"), "");
     cluster.assert_state("quorum_held", 0);
     run(&mut cluster.apply(RESTORE, &[])).exits(3).says(&["etcd has quorum, so a restore"]);
@@ -55,7 +53,10 @@ fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_aga
     watch.says(&["required revision has been compacted"]);
     sh("cp2", "test -s /var/lib/etcd/member.before-*/snap/db");
     assert_serves(&["cp2"], &["w1"]);
+}
 
+pub fn quarantine_the_old_majority(cluster: &Lab) {
+    let after = etcd_header("cp2");
     power("start", &["cp1", "cp3"]);
     eventually("the old majority takes writes", 120, || lab(&["etcd", "cp1", "put", "old", "world"]).code == Some(0));
     assert!(etcd_header("cp2").cluster == after.cluster && etcdctl("cp2", "get old")["count"].is_null());
@@ -72,17 +73,16 @@ fn a_lone_survivor_is_restored_and_the_old_majority_is_quarantined_and_added_aga
         crate::removed_host::assert_no_credentials(host);
     }
     cluster.assert_state("quorum_held", 0);
+}
 
-    for new in ["new=cp1", "new=cp4"] {
+pub fn add_them_again(cluster: &Lab) {
+    for new in ["new=cp1", "new=cp3"] {
         run(&mut cluster.apply("add-control-plane", &[new])).exits(0);
     }
-    assert_serves(&["cp1", "cp2", "cp4"], &["w1"]);
-    kubectl("cp4", "get configmap during-the-split");
-    assert_eq!(
-        cluster.runbook(&["inventory", "-i", &cluster.inventory(), "--hosts", "etcd"]).stdout,
-        "cp2\ncp3\ncp1\ncp4\n"
-    );
-    run(&mut cluster.apply("add-control-plane", &["new=cp4"])).exits(0).says(&["Nothing to do"]);
+    assert_serves(&["cp1", "cp2", "cp3"], &["w1"]);
+    kubectl("cp3", "get configmap during-the-split");
+    assert_eq!(group(cluster, "etcd"), "cp2,cp3,cp1");
+    run(&mut cluster.apply("add-control-plane", &["new=cp3"])).exits(0).says(&["Nothing to do"]);
 }
 
 #[test]

@@ -48,6 +48,15 @@ fn certificates_and_a_bastion_are_the_way_in(cluster: &Lab, confd: &str) {
     std::fs::write(&file, &text).unwrap();
 }
 
+pub fn fix_the_proxy(cluster: &Lab) {
+    stage("rke");
+    let (file, confd) = (cluster.home("cluster.yml"), format!("confd={}", cluster.home("confd")));
+    let finding = cluster.await_evidence(["-i", &file], &["rke_wrong_confd"], "Exec format error");
+    cluster.obey(&finding, &["-e", &confd]).exits(0);
+    assert_eq!(container("w2")["Config"]["Image"], MENDED);
+    eventually("w2 registers", 90, || try_kubectl("cp1", "get node w2").code == Some(0));
+}
+
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_a_worker_behind_a_broken_proxy_registers() {

@@ -229,6 +229,23 @@ fn the_password(rke2: &Rke2Lab) {
     }
 }
 
+fn install_and_join() {
+    crate::rke::stage("rke2");
+    sh("w3", "touch /opt/rancher/has-all-roles");
+    eventually("the API is back", 240, || try_kubectl("cp1", "get --raw /readyz").code == Some(0));
+    let rancher = format!("https://{}", address("w3"));
+    let checksum = sh("w1", &format!("echo \"$(curl -fksS {rancher}/cacerts)\" | sha256sum | cut -c1-64"));
+    deploy_cluster_agent(&rancher, &checksum);
+    eventually("w2 joins", 240, || is_ready("w2"));
+}
+
+pub fn start_a_stopped_agent(lab: &Lab) {
+    install_and_join();
+    leave();
+    run(&mut lab.apply("fix-rke2-agent", &["host=w2"])).exits(0);
+    assert!(is_active("w2", "rke2-agent") && is_ready("w2"));
+}
+
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_each_cause_of_a_waiting_rke2_agent_is_told_apart() {
@@ -246,13 +263,7 @@ fn slow_each_cause_of_a_waiting_rke2_agent_is_told_apart() {
 #[ignore = "slow: make soak"]
 fn slow_a_fix_of_an_rke2_agent_starts_no_server_and_if_it_fails_changes_nothing() {
     let lab = Lab::up("small");
-    crate::rke::stage("rke2");
-    sh("w3", "touch /opt/rancher/has-all-roles");
-    eventually("the API is back", 240, || try_kubectl("cp1", "get --raw /readyz").code == Some(0));
-    let rancher = format!("https://{}", address("w3"));
-    let checksum = sh("w1", &format!("echo \"$(curl -fksS {rancher}/cacerts)\" | sha256sum | cut -c1-64"));
-    deploy_cluster_agent(&rancher, &checksum);
-    eventually("w2 joins", 240, || is_ready("w2"));
+    install_and_join();
     sh("cp1", "systemctl stop rke2-server");
     leave();
     the_stopped_server_is_left_to_a_person(&lab);

@@ -46,8 +46,14 @@ pub fn steps_that_write(runbook: &str) -> Vec<String> {
 
 #[test]
 fn the_soak_covers_every_step_that_writes() {
-    let elsewhere =
-        [&crate::sizes::GROWING_STEPS[..], &crate::kubespray::STEPS, &crate::kubespray::OTHER_STEPS].concat();
+    let elsewhere = [
+        &crate::sizes::GROWING_STEPS[..],
+        &crate::external::STEPS,
+        &crate::floating::STEPS,
+        &crate::kubespray::STEPS,
+        &crate::kubespray::OTHER_STEPS,
+    ]
+    .concat();
     let mut steps = steps_that_write("replace-master");
     assert!(elsewhere.iter().all(|step| steps.contains(&(*step).to_owned())), "{elsewhere:?} are not all in {steps:?}");
     steps.retain(|step| !elsewhere.contains(&step.as_str()));

@@ -86,8 +86,8 @@ impl Rotation {
 }
 
 #[test]
-#[ignore = "needs root and the lab: make test"]
-fn a_run_killed_at_the_point_of_no_return_or_during_the_join_resumes() {
+#[ignore = "slow: make soak"]
+fn slow_a_run_killed_at_the_point_of_no_return_or_during_the_join_resumes() {
     let mut rotation = Rotation::new();
     rotation.survive(Mishap::KillInside("retire/remove_member", 0), false, |cluster| {
         run(&mut cluster.replace("apply", "cp1", "cp4")).exits(3).says(&["holds the lock", "--take-over"]);

@@ -4,8 +4,9 @@ use std::process::Command;
 
 use crate::backup::backups;
 use crate::failing::{arguments, cluster_state, fail_each_step};
-use crate::harness::{Lab, kubectl, lab, sh};
+use crate::harness::{Lab, etcdctl, kubectl, lab, sh};
 use crate::judge::{assert_serves, state_of};
+use crate::restore::RESTORE;
 use crate::support::{Watched, run};
 use crate::workload::{start_site, undisturbed};
 
@@ -22,7 +23,7 @@ pub fn binaries(cluster: &Lab) -> String {
 /// The next version's images wait in /srv/images.
 fn put_under_apt(cluster: &Lab, host: &str) {
     let there = cluster.dir.join(format!("hosts/{host}/rootfs/srv"));
-    run(Command::new("cp").arg("-r").args([cluster.dir.join("next"), there])).exits(0);
+    run(Command::new("cp").arg("-rL").args([cluster.dir.join("next"), there])).exits(0);
     sh(host, "mv /srv/next/images /srv/");
     lab(&["on", host, "sh", "-ec", include_str!("packages.sh"), "sh", "1.33.4", "1.34.3"]).exits(0);
 }
@@ -37,6 +38,7 @@ fn assert_upgraded(cluster: &Lab) {
     }
     assert!(!kubectl("cp2", "-n kube-system get ds kube-proxy -o yaml").contains("v1.33"));
     assert_eq!(HOSTS.map(|host| sh(host, "kubeadm version -o short")), ["v1.34.3"; 4]);
+    assert!(etcd_version().starts_with("3.6."));
     assert_eq!(backups(cluster).len(), 1);
     assert_serves(&CONTROL_PLANES, &["w1"]);
     run(&mut cluster.apply("upgrade-cluster", &[VERSION])).exits(0).says(&["Nothing to do"]);
@@ -59,6 +61,30 @@ fn assert_refusals_change_nothing(cluster: &Lab, directory: &str) {
     upgrade(&[VERSION, directory]).exits(3).says(&["on cp3, kube-scheduler has --v=1"]);
     sh("cp3", &format!("sed -i /--v=1/d {manifest}"));
     assert_eq!(state_of("cp2", &HOSTS, &cluster.inventory()), untouched);
+}
+
+fn etcd_version() -> String {
+    etcdctl("cp1", "endpoint status")[0]["Status"]["version"].as_str().unwrap().to_owned()
+}
+
+pub fn upgrade_with_etcd(cluster: &Lab) {
+    assert!(etcd_version().starts_with("3.5."));
+    kubectl("cp1", "create configmap kept");
+    run(&mut cluster.apply("upgrade-cluster", &[VERSION, &binaries(cluster)])).exits(0);
+    assert!(etcd_version().starts_with("3.6."));
+    assert!(kubectl("cp1", "get --raw /version").contains("v1.34.3"));
+    assert_eq!(kubectl("cp1", "get nodes -o jsonpath={.items[*].status.nodeInfo.kubeletVersion}"), "v1.34.3 v1.34.3");
+    assert_serves(&["cp1"], &["w1"]);
+}
+
+/// The upgrade took that backup.
+pub fn restore_the_backup_of_the_older_etcd(cluster: &Lab) {
+    kubectl("cp1", "delete configmap kept");
+    let snapshot = format!("snapshot={}", backups(cluster)[0].display());
+    run(&mut cluster.apply(RESTORE, &[&snapshot, "discard_live_data=true"])).exits(0);
+    assert!(etcd_version().starts_with("3.6."));
+    kubectl("cp1", "get configmap kept");
+    assert_serves(&["cp1"], &["w1"]);
 }
 
 #[test]

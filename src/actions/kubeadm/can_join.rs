@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
+use crate::cluster::collect::keepalived;
 use crate::decide::node::firewall;
 use crate::decide::node::join_checks::Requirements;
 use crate::decide::node::join_cluster_checks;
@@ -100,8 +101,13 @@ impl Query for CanJoin {
             }));
             preparation = Some(new.preparation);
         }
-        let differences = preparation.into_iter().flat_map(|preparation| preparation.plan.differences);
-        for difference in differences.filter(|_| !self.accept_differences) {
+        let mut differences = preparation.map(|preparation| preparation.plan.differences).unwrap_or_default();
+        if let Some(endpoint) = endpoint.ok().filter(|_| roles.api) {
+            differences.extend(
+                keepalived::compare(cluster, host, &endpoint).await?.iter().flat_map(|seen| seen.differences()),
+            );
+        }
+        for difference in differences.into_iter().filter(|_| !self.accept_differences) {
             let hint = format!("{}; or add -e accept_differences=true", difference.hint.as_deref().unwrap_or_default());
             faults.push(difference.hint(hint));
         }

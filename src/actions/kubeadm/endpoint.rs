@@ -81,7 +81,7 @@ impl Query for Endpoint {
                 is_kubespray: cluster.donor_among(&membership, &self.without).await?.1.layout.is_kubespray(),
             };
             follow_ups.extend(change.follow_ups(&unreached_nodes(cx, &trial, &nodes).await?)?);
-        } else if !self.without.is_empty() && !nodes.iter().any(|node| node.addresses().contains(&address.host)) {
+        } else if !self.without.is_empty() && has_backend_list(cx, &trial, &address, &nodes).await? {
             follow_ups.push(format!(
                 "Update the load balancer or DNS behind {address}: drop {}, and add its replacement, if any",
                 trial.old
@@ -89,6 +89,15 @@ impl Query for Endpoint {
         }
         Ok(Output::new(reason).with(Outputs { address: address.to_string(), moves, stale, awaits }).leaving(follow_ups))
     }
+}
+
+/// Whether a load balancer or DNS may stand between the address and the API servers.
+async fn has_backend_list(cx: &Reader<'_>, trial: &Trial<'_>, address: &Address, nodes: &[Node]) -> Result<bool> {
+    if let Some(standby) = trial.standbys(address).await?.first() {
+        let facts = cx.cluster.facts(standby).await?;
+        return Ok(facts.api.as_ref().is_none_or(|api| api.address.port != address.port));
+    }
+    Ok(!nodes.iter().any(|node| node.addresses().contains(&address.host)))
 }
 
 /// The nodes that the run cannot repoint, each with its pods.
@@ -150,9 +159,13 @@ impl Endpoint {
             let choice = self.fallback(cx, trial, survivors, coming, "the cluster has no controlPlaneEndpoint").await?;
             return self.require_none_reachable(trial, choice).await;
         };
-        let Some(objection) = trial.objection(current, false).await? else {
+        let standbys = trial.standbys(current).await?;
+        let Some(objection) = trial.objection(current, !standbys.is_empty()).await? else {
             let without = if self.without.is_empty() { String::new() } else { format!(" without {}", trial.old) };
-            let reason = format!("keep {current}: it works{without}");
+            let mut reason = format!("keep {current}: it works{without}");
+            if !standbys.is_empty() {
+                reason += &format!(", because keepalived on {} can hold its address", standbys.join(", "));
+            }
             return self.require_none_reachable(trial, Choice { address: current.clone(), reason, awaits: None }).await;
         };
         let why = format!("{current} cannot be kept, because {}", trial.explain(&objection));

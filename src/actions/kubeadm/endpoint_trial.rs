@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Node;
 
-use crate::cluster::collect::control_planes;
 use crate::cluster::collect::dns::resolve;
+use crate::cluster::collect::{control_planes, keepalived};
 use crate::decide::endpoint::owner::{ControlPlane, Owner};
 use crate::decide::etcd::membership::Membership;
 use crate::decide::node::identity::MatchesHost;
@@ -24,6 +24,7 @@ pub struct Trial<'a> {
     cx: &'a Reader<'a>,
     donor: HostName,
     control_planes: Vec<ControlPlane>,
+    without: &'a [HostName],
     /// The leaving hosts, for messages.
     pub old: String,
     /// Every name and address of the leaving hosts.
@@ -41,7 +42,7 @@ pub enum Objection {
 impl<'a> Trial<'a> {
     pub async fn new(
         cx: &'a Reader<'a>,
-        without: &[HostName],
+        without: &'a [HostName],
         membership: &Membership,
         nodes: &[Node],
     ) -> Result<Self> {
@@ -59,7 +60,7 @@ impl<'a> Trial<'a> {
             let alive = tokio::time::timeout(Duration::from_secs(3), dial).await;
             certificates.extend(alive.ok().and_then(|tunnel| tunnel.ok()?.server_certificate()));
         }
-        Ok(Self { cx, donor, control_planes, old: without.join(", "), own, certificates })
+        Ok(Self { cx, donor, control_planes, without, old: without.join(", "), own, certificates })
     }
 
     /// Whether the API server of a leaving host still answers.
@@ -80,6 +81,13 @@ impl<'a> Trial<'a> {
 
     pub async fn owner(&self, address: &Address) -> Result<Owner> {
         Ok(Owner::of(&address.host, &self.resolve(address).await?, &self.control_planes))
+    }
+
+    /// The hosts that stay, and whose keepalived can take the address over.
+    pub async fn standbys(&self, address: &Address) -> Result<Vec<HostName>> {
+        let resolved = self.resolve(address).await?;
+        let holders = keepalived::holders(self.cx.cluster, &resolved, address.port, self.without).await?;
+        Ok(holders.into_iter().map(|(host, _)| host).collect())
     }
 
     /// The outer error is a failure to find out.

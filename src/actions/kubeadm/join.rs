@@ -100,7 +100,8 @@ impl Action for Join {
         let copied_files = CopiedFiles::look(cx, host, &donor).await?;
         let etcd_certificates = donor_facts.service_certificates().map(str::to_owned);
         let proxy_files = copied_proxy(&donor_facts).map(|proxy| proxy.files()).unwrap_or_default();
-        let files: String = copied_files.files.iter().chain(&proxy_files).map(|path| format!("\ncopy {path}")).collect();
+        let files: String =
+            copied_files.files.iter().chain(&proxy_files).map(|path| format!("\ncopy {path}")).collect();
         let change = Change::new(format!(
             "join as {name} at {address}, with the CA, keys and manifests of {donor}, a healthy control-plane \
              node{files}"

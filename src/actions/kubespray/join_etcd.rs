@@ -133,9 +133,11 @@ impl Action for JoinEtcd {
         let start = script!("scripts/start-member.sh" for issuer.facts, UNIT_TEXT = unit).stdin(settings);
         cx.change("starting the learner", check.then(certificates).then(programs).then(start)).await?;
         StagingDir::clear(cx).await?;
-        etcd_member::promote_started(cx, id, &issuer.facts, self.learner_timeout).await.map_err(|fault: Fault| match fault.kind {
-            FaultKind::LinkLost => fault,
-            _ => fault.hint(format!("read {} on {host}", model.deployment.log())),
+        etcd_member::promote_started(cx, id, &issuer.facts, self.learner_timeout).await.map_err(|fault: Fault| {
+            match fault.kind {
+                FaultKind::LinkLost => fault,
+                _ => fault.hint(format!("read {} on {host}", model.deployment.log())),
+            }
         })
     }
 }

@@ -125,7 +125,10 @@ fn only_the_latest_enabled_source_is_outdated_and_none_if_one_has_the_new_versio
         (vec![(list, format!("{}# {}", line(33), line(34)))], format!("v1.33,v1.34 {list}\n")),
         (vec![(sources, format!("{}\n{}", stanza(33), stanza(34)))], String::new()),
         (vec![(sources, format!("{}\nEnabled: no\n{}", stanza(33), stanza(34)))], format!("v1.33,v1.34 {sources}\n")),
-        (vec![(REPOSITORY, format!("{}enabled=0\n{}", section(34), section(33)))], format!("v1.33,v1.34 {REPOSITORY}\n")),
+        (
+            vec![(REPOSITORY, format!("{}enabled=0\n{}", section(34), section(33)))],
+            format!("v1.33,v1.34 {REPOSITORY}\n"),
+        ),
         (vec![(list, "deb https://mirror.example/kubernetes /\n".to_owned())], String::new()),
     ];
     for (files, outdated) in cases {

@@ -13,6 +13,7 @@ pub mod endpoints;
 pub mod files;
 pub mod host_state;
 pub mod installations;
+pub mod keepalived;
 pub mod kubelet;
 pub mod manifests;
 pub mod node_setup;

@@ -1,6 +1,7 @@
 //! The API endpoint, and what depends on it.
 
 pub mod dependents;
+pub mod keepalived;
 pub mod kube_proxy;
 pub mod mention;
 pub mod owner;

@@ -11,7 +11,11 @@ use crate::operations::context::Reader;
 use crate::shell::{Script, one_liner};
 
 /// On Kubespray, a worker to copy.
-pub async fn worker_model(cx: &Reader<'_>, host: &HostName, donor: &HostFacts) -> Result<Option<(HostName, Vec<String>)>> {
+pub async fn worker_model(
+    cx: &Reader<'_>,
+    host: &HostName,
+    donor: &HostFacts,
+) -> Result<Option<(HostName, Vec<String>)>> {
     if !donor.layout.is_kubespray() {
         return Ok(None);
     }

@@ -47,7 +47,7 @@ enable_timer() {
 }
 
 # A module stays loaded, as something else may use it by now.
-undo_preparation() (
+undo_changes() (
   [ -e "$ASIDE/prepared" ] || exit 0
   tac "$ASIDE/prepared" | while read -r kind rest; do
     case $kind in
@@ -58,6 +58,11 @@ undo_preparation() (
       timer) systemctl -q disable --now -- "$rest" 2> /dev/null || ! systemctl -q is-active -- "$rest" ;;
     esac
   done
+)
+
+undo_preparation() (
+  [ -e "$ASIDE/prepared" ] || exit 0
+  undo_changes
   systemctl daemon-reload
   # Its unit may have started it meanwhile with half of the files, and it would run on without any settings.
   systemctl try-restart "$KUBELET_UNIT" 2> /dev/null || ! systemctl -q is-active "$KUBELET_UNIT" || systemctl stop "$KUBELET_UNIT"

@@ -1,0 +1,94 @@
+//! Every shipped runbook on a real cluster. `make lifecycle` runs these, and `make soak` the slow ones.
+
+mod routine;
+mod stages;
+
+use std::collections::BTreeSet;
+
+use stages::{Stage, lifecycle, run_all};
+
+use crate::harness::Lab;
+use crate::{certificates, external, lost_host, nodes, pending, rbd, restore};
+
+const STACKED: [&str; 3] = ["cp1", "cp2", "cp3"];
+
+lifecycle!(stacked, Lab::up("default"), {
+    etcd_backup: |cluster| routine::back_up(cluster, "cp2"),
+    etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
+    renew_certificates: certificates::renew_in_turn,
+    restore_etcd_quorum: restore::restore_a_lone_survivor,
+    quarantine_member: restore::quarantine_the_old_majority,
+    add_control_plane: restore::add_them_again,
+    replace_master: lost_host::lose_the_new_host_once_it_has_joined,
+    repoint_endpoint: |cluster| routine::repoint(cluster, "cp5"),
+});
+
+lifecycle!(external_etcd, Lab::up("external"), {
+    etcd_backup: external::back_up,
+    etcd_defrag: |cluster| routine::defragment(cluster, &["e1", "e2", "e3"]),
+    replace_master__etcd_host: external::replace_the_etcd_host_with_the_ca_key,
+    replace_master__control_plane: external::replace_a_dead_control_plane,
+    restore_etcd_quorum: external::restore_from_a_survivor,
+});
+
+lifecycle!(kubespray, Lab::up("kubespray"), {
+    replace_master: crate::kubespray::replay_the_incident,
+    etcd_backup: crate::kubespray::back_up,
+    etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
+    restore_etcd_quorum: crate::kubespray::restore,
+});
+
+lifecycle!(workers, Lab::up("small"), {
+    add_worker: nodes::add_a_worker,
+    rolling_reboot: nodes::reboot_it,
+    remove_node: nodes::remove_it,
+    unblock_pending_pod: pending::the_incident,
+    fix_rke_nginx_proxy: crate::rke::fix_the_proxy,
+});
+
+lifecycle!(rke2, Lab::up("small"), {
+    fix_rke2_agent: crate::rke2::start_a_stopped_agent,
+});
+
+lifecycle!(upgrade, Lab::up("upgrade-small"), {
+    upgrade_cluster: crate::upgrade::upgrade_with_etcd,
+    restore_etcd_quorum: crate::upgrade::restore_the_backup_of_the_older_etcd,
+});
+
+lifecycle!(ceph, Lab::up("ceph-small"), {
+    controller_manager_on_host: rbd::bind_a_claim,
+});
+
+macro_rules! on_etcd {
+    ($module:ident, $version:literal) => {
+        lifecycle!($module, Lab::up_with_etcd("default", $version), {
+            etcd_backup: |cluster| routine::back_up(cluster, "cp2"),
+            etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
+            replace_master: routine::replace_the_dead_first_node,
+            restore_etcd_quorum__from_a_survivor: routine::restore_from_a_survivor,
+            restore_etcd_quorum__from_the_backup: routine::restore_from_the_backup,
+        });
+    };
+}
+
+// kubeadm's manifest of today does not start etcd 3.4, so `old` has that version.
+on_etcd!(slow_etcd_3_5, "3.5.21");
+on_etcd!(slow_etcd_3_7, "3.7.5");
+
+#[test]
+fn every_shipped_runbook_is_carried_out() {
+    let lifecycles = [
+        stacked::STAGES,
+        external_etcd::STAGES,
+        kubespray::STAGES,
+        workers::STAGES,
+        rke2::STAGES,
+        upgrade::STAGES,
+        ceph::STAGES,
+    ];
+    let covered: BTreeSet<String> = lifecycles.into_iter().flatten().map(Stage::runbook).collect();
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/runbooks")).unwrap();
+    let names = files.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let shipped: BTreeSet<String> = names.filter_map(|name| Some(name.strip_suffix(".yaml")?.to_owned())).collect();
+    assert_eq!(covered, shipped);
+}
