@@ -79,7 +79,7 @@ steps:
 
       - id: ca_key
         name: Copy the key of etcd's CA to a member that stays
-        hosts: "{{ steps.places.needs_ca_key }}"
+        hosts: "{{ steps.places.needs_ca_key if is_control_plane else [] }}"
         allow_empty: true
         etcd.copy_ca_key: {}
 

@@ -53,6 +53,7 @@ steps:
       - id: etcd_served
         name: Verify that etcd serves the new certificates
         hosts: "{{ steps.survey.etcd_hosts }}"
+        allow_empty: true
         certificates.served: {}
 
   - id: renew

@@ -53,8 +53,8 @@ steps:
     kube.write_test: {via: "{{ item }}"}
 
   - id: keepalived
-    name: Start keepalived on the new node, if its peers run it
-    hosts: "{{ places.api_servers }}"
+    name: Start keepalived on the new node
+    hosts: "{{ places.keepalived }}"
     allow_empty: true
     control_plane.keepalived: {endpoint: "{{ endpoint }}"}
 

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
+use crate::cluster::collect::{dns, keepalived};
 use crate::decide::node::assignment::{Assignment, ClusterState, JoinRequest};
+use crate::formats::address::Address;
 use crate::inventory::edit::{self, MEMBER_NAME};
 use crate::model::document::Document;
 use crate::model::fault::Result;
@@ -51,7 +53,10 @@ impl Query for AssignRoles {
         let state =
             ClusterState { membership: &membership, inventory, facts, nodes, donor: &donor, donor_facts: &donor_facts };
         let request = JoinRequest { new: &self.new, replacing: &self.replacing, by_kubespray: self.by_kubespray };
-        let assignment = Assignment::decide(request, &state)?;
+        let mut assignment = Assignment::decide(request, &state)?;
+        if !assignment.api_servers.is_empty() && has_keepalived(cx, &donor).await? {
+            assignment.keepalived = assignment.api_servers.clone();
+        }
         if self.by_kubespray {
             self.require_editable(cx, &assignment)?;
         }
@@ -64,6 +69,15 @@ impl Query for AssignRoles {
         }
         Ok(Output::new(lines.join("; ")).with(assignment))
     }
+}
+
+async fn has_keepalived(cx: &Reader<'_>, donor: &HostName) -> Result<bool> {
+    let config = cx.cluster.configuration().await?;
+    let Ok(endpoint) = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()) else {
+        return Ok(false);
+    };
+    let addresses = dns::resolve(&*cx.cluster.fleet.host(donor)?, &endpoint.host).await?;
+    Ok(!keepalived::holders(cx.cluster, &addresses, endpoint.port, &[]).await?.is_empty())
 }
 
 impl AssignRoles {

@@ -21,7 +21,8 @@ pub fn defragment(cluster: &Lab, members: &[&str]) {
     for _ in 0..20 {
         lab(&["etcd", members[0], "put", "ballast", &ballast]).exits(0);
     }
-    lab(&["etcd", members[0], "del", "ballast"]).exits(0);
+    let revision = etcdctl(members[0], "del ballast")["header"]["revision"].to_string();
+    lab(&["etcd", members[0], "compact", "--physical", &revision]).exits(0);
     let before = sizes();
     run(&mut cluster.apply("etcd-defrag", &[])).exits(0);
     let after = sizes();

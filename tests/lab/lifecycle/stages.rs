@@ -27,7 +27,7 @@ impl Stage {
         let runs = cluster.runbook(&["runs", "--output", "json"]).exits(0).json();
         // A test may roll a run back once it has seen it succeed.
         let is_wanted = |run: &&serde_json::Value| {
-            run["runbook"] == self.runbook() && (run["status"] == "succeeded" || run["status"] == "rolled_back")
+            run["runbook"] == self.runbook() && (run["status"] == "succeeded" || run["status"] == "rolled back")
         };
         runs.as_array().unwrap().iter().filter(is_wanted).count()
     }

@@ -39,6 +39,8 @@ pub struct Assignment {
     pub etcd_hosts: Vec<HostName>,
     /// The member that must be given the key of etcd's CA, because only hosts that leave have it.
     pub needs_ca_key: Vec<HostName>,
+    /// The new hosts that must run keepalived, as their peers do.
+    pub keepalived: Vec<HostName>,
     /// The member names that `inventory.replace` must write to the inventory, by host.
     #[serde(rename = "pins")]
     pub etcd_member_names: Names,
