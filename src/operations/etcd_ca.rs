@@ -76,7 +76,7 @@ impl EtcdCa {
         let cluster = json!({
             "apiVersion": api_version,
             "kind": "ClusterConfiguration",
-            "kubernetesVersion": format!("v{version}"),
+            "kubernetesVersion": version.to_string(),
             "certificatesDir": WORK_DIR,
             "etcd": {"local": {"serverCertSANs": subject.other_names, "peerCertSANs": subject.other_names}},
         });

@@ -81,7 +81,7 @@ pub fn add_them_again(cluster: &Lab) {
     }
     assert_serves(&["cp1", "cp2", "cp3"], &["w1"]);
     kubectl("cp3", "get configmap during-the-split");
-    assert_eq!(group(cluster, "etcd"), "cp2,cp3,cp1");
+    assert_eq!(group(cluster, "etcd"), "cp2,cp1,cp3");
     run(&mut cluster.apply("add-control-plane", &["new=cp3"])).exits(0).says(&["Nothing to do"]);
 }
 

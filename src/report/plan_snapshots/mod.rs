@@ -108,6 +108,7 @@ fn each_branch_of_each_shipped_runbook_is_as_recorded() {
         for (branch, case) in cases(runbook) {
             // A forced yield would interleave parallel steps by how much work came before them.
             let text = runtime.block_on(tokio::task::unconstrained(plan_and_run(runbook, &case)));
+            assert_eq!(text.contains("\nRefusals"), branch.starts_with("refused"), "{runbook}.{branch}:\n{text}");
             settings.bind(|| insta::assert_snapshot!(format!("{runbook}.{branch}"), text));
         }
     }

@@ -37,7 +37,8 @@ fn attempt<T>(name: &str, work: impl FnOnce() -> T) -> Result<T, String> {
     let started = Instant::now();
     let outcome = catch_unwind(AssertUnwindSafe(work));
     // The test runner hides `eprintln!`, and would be silent for minutes.
-    writeln!(std::io::stderr(), "    {name} took {} s", started.elapsed().as_secs()).unwrap();
+    let line = format!("    {name} took {} s\n", started.elapsed().as_secs());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
     outcome.map_err(|panic| match panic.downcast::<String>() {
         Ok(message) => *message,
         Err(other) => other.downcast_ref::<&str>().copied().unwrap_or_default().to_owned(),

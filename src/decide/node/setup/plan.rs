@@ -88,7 +88,9 @@ impl SetupPlan {
     }
 
     pub fn write(&mut self, seen: &Comparison<'_>, path: &str, mode: &str, text: String) {
-        if seen.host.text(path) != Some(&text) {
+        // Kubernetes' guide to external etcd keeps kubelet's configuration among the unit's drop-ins.
+        let is_planned = self.items.iter().any(|item| matches!(item, Item::Write { path: other, .. } if other == path));
+        if !is_planned && seen.host.text(path) != Some(&text) {
             self.items.push(Item::Write { path: path.to_owned(), mode: mode.to_owned(), text });
         }
     }
