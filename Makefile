@@ -1,10 +1,13 @@
 # `demo`, `test`, `lifecycle` and `soak` install what they need, and use sudo for the lab unless you are root.
-.PHONY: docs picture demo test lifecycle lint soak bench dist down setup
+.PHONY: docs picture demo test lifecycle lifecycle-large lifecycle-small lint soak bench dist down setup
 
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 export PATH := $(PATH):$(HOME)/.cargo/bin
 # Only the tests run as root; the build stays yours.
 AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner = "sudo -E env PATH=$(PATH):/usr/sbin"')
+LAB_TESTS := cargo test --locked $(AS_ROOT) --test lab -- --include-ignored --test-threads 1
+LAB_DIR ?= /var/tmp/runbook-lab
+SECOND_LAB := env LAB_CACHE=$(LAB_DIR) LAB_DIR=$(LAB_DIR)-2 LAB_NAME=runbook-lab-2 LAB_NET=10.78.2
 
 demo: setup
 	cargo build --locked
@@ -13,9 +16,15 @@ demo: setup
 test: setup
 	cargo test --locked --no-fail-fast $(AS_ROOT) -- --include-ignored --skip slow_ --skip lifecycle::
 
-# Carries out every shipped runbook on a real cluster.
+# Carries out every shipped runbook on a real cluster. Much of that is waiting, so two labs run side by side.
 lifecycle: setup
-	cargo test --locked $(AS_ROOT) --test lab -- --include-ignored --test-threads 1 --skip slow_ lifecycle::
+	$(MAKE) -j2 -k lifecycle-large lifecycle-small
+
+lifecycle-large:
+	$(LAB_TESTS) --skip slow_ --skip lifecycle::small_ lifecycle::
+
+lifecycle-small:
+	$(SECOND_LAB) $(LAB_TESTS) lifecycle::small_
 
 # The soak takes up runs that this version has started.
 RELEASED := 761d8f1
@@ -54,6 +63,7 @@ picture: setup
 	INSTA_UPDATE=always cargo test --locked --lib screen_snapshots
 
 down:
+	$(SUDO) $(SECOND_LAB) tests/lab/bin/lab destroy
 	$(SUDO) tests/lab/bin/lab destroy
 
 setup:

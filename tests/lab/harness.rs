@@ -184,7 +184,7 @@ impl Drop for Lab {
         if !std::thread::panicking() {
             down.exits(0);
             let mounts = std::fs::read_to_string("/proc/mounts").unwrap();
-            assert!(!mounts.contains(self.dir.to_str().unwrap()), "a mount is left behind:\n{mounts}");
+            assert!(!mounts.contains(self.dir.join("").to_str().unwrap()), "a mount is left behind:\n{mounts}");
             assert_eq!(std::fs::read_dir(self.dir.join("runc")).unwrap().count(), 0, "a host is still running");
         }
     }

@@ -1,11 +1,11 @@
 # shellcheck shell=bash disable=SC2154
 # Builds the hosts' root file system and images for a profile's versions, once for each set of versions.
-# Sourced by `lab`, which sets $here, $dir and the profile's variables.
+# Sourced by `lab`, which sets $here, $dir, $cache and the profile's variables.
 
 # download PROGRAM VERSION: prints the directory of its binaries.
 download() {
-  "$here/download" "$1" "$2" "$dir/downloads/$1-$2"
-  echo "$dir/downloads/$1-$2/bin"
+  "$here/download" "$1" "$2" "$cache/downloads/$1-$2"
+  echo "$cache/downloads/$1-$2/bin"
 }
 
 # checksum TEXT PATH...: of the text and of the lab's files at those paths.
@@ -115,23 +115,36 @@ make_blank_disk() {
   rm -r "$dir/hosts" "$build/images"
 }
 
+# make_build BASE
+make_build() {
+  echo "lab: building hosts with Kubernetes $kubernetes and etcd $etcd_version" >&2
+  rm -rf "$build" "$1.draft"
+  { download kubernetes "$kubernetes" && download etcd "$etcd_version"; } > /dev/null &
+  [ -e "$1" ] || { "$here/build-base" "$1.draft" "$cache/key.pub" "${packages[@]}" && mv "$1.draft" "$1"; }
+  wait $!
+  make_root "$1"
+  make_blank_disk
+  touch "$build/complete"
+}
+
+# unless_present PATH COMMAND...: labs that share a cache take turns to fill it.
+unless_present() {
+  [ -e "$1" ] || (
+    flock 9
+    # The hosts that a build boots must not inherit the lock.
+    [ -e "$1" ] || "${@:2}" 9>&-
+  ) 9> "$cache/lock"
+}
+
 # Sets $build, and links its parts into $dir.
 build() {
   local base part
-  mkdir -p "$dir"/{bases,builds}
-  [ -e "$dir/key" ] || ssh-keygen -q -t ed25519 -N '' -f "$dir/key"
-  base=$dir/bases/$(checksum "${packages[*]}" bin/build-base rootfs docker/rootfs)
-  build=$dir/builds/$kubernetes-$(checksum "$base $next $engine $etcd_version $crictl" bin/build.sh)
+  mkdir -p "$dir" "$cache"/{bases,builds}
+  unless_present "$cache/key.pub" ssh-keygen -q -t ed25519 -N '' -f "$cache/key"
+  [ "$cache" = "$dir" ] || cp "$cache"/key{,.pub} "$dir/"
+  base=$cache/bases/$(checksum "${packages[*]}" bin/build-base rootfs docker/rootfs)
+  build=$cache/builds/$kubernetes-$(checksum "$base $next $engine $etcd_version $crictl" bin/build.sh)
   for part in root blank next; do ln -sfn "$build/$part" "$dir/$part"; done
-  ln -sfn "$dir/downloads/kubernetes-$kubernetes" "$dir/kubernetes"
-  [ ! -e "$build/complete" ] || return 0
-
-  echo "lab: building hosts with Kubernetes $kubernetes and etcd $etcd_version" >&2
-  rm -rf "$build" "$base.draft"
-  { download kubernetes "$kubernetes" && download etcd "$etcd_version"; } > /dev/null &
-  [ -e "$base" ] || { "$here/build-base" "$base.draft" "$dir/key.pub" "${packages[@]}" && mv "$base.draft" "$base"; }
-  wait $!
-  make_root "$base"
-  make_blank_disk
-  touch "$build/complete"
+  ln -sfn "$cache/downloads/kubernetes-$kubernetes" "$dir/kubernetes"
+  unless_present "$build/complete" make_build "$base"
 }

@@ -38,7 +38,8 @@ lifecycle!(kubespray, Lab::up("kubespray"), {
     restore_etcd_quorum: crate::kubespray::restore,
 });
 
-lifecycle!(workers, Lab::up("small"), {
+// Those named `small_` have one control plane, and run in a second lab beside the others.
+lifecycle!(small_workers, Lab::up("small"), {
     add_worker: nodes::add_a_worker,
     rolling_reboot: nodes::reboot_it,
     remove_node: nodes::remove_it,
@@ -46,16 +47,16 @@ lifecycle!(workers, Lab::up("small"), {
     fix_rke_nginx_proxy: crate::rke::fix_the_proxy,
 });
 
-lifecycle!(rke2, Lab::up("small"), {
+lifecycle!(small_rke2, Lab::up("small"), {
     fix_rke2_agent: crate::rke2::start_a_stopped_agent,
 });
 
-lifecycle!(upgrade, Lab::up("upgrade-small"), {
+lifecycle!(small_upgrade, Lab::up("upgrade-small"), {
     upgrade_cluster: crate::upgrade::upgrade_with_etcd,
     restore_etcd_quorum: crate::upgrade::restore_the_backup_of_the_older_etcd,
 });
 
-lifecycle!(ceph, Lab::up("ceph-small"), {
+lifecycle!(small_ceph, Lab::up("ceph-small"), {
     controller_manager_on_host: rbd::bind_a_claim,
 });
 
@@ -81,10 +82,10 @@ fn every_shipped_runbook_is_carried_out() {
         stacked::STAGES,
         external_etcd::STAGES,
         kubespray::STAGES,
-        workers::STAGES,
-        rke2::STAGES,
-        upgrade::STAGES,
-        ceph::STAGES,
+        small_workers::STAGES,
+        small_rke2::STAGES,
+        small_upgrade::STAGES,
+        small_ceph::STAGES,
     ];
     let covered: BTreeSet<String> = lifecycles.into_iter().flatten().map(Stage::runbook).collect();
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/runbooks")).unwrap();
