@@ -36,3 +36,10 @@ steps:
       required: "{{ choice.by_kubespray }}"
       print_only: "{{ not update_inventory }}"
     irreversible: true # The inventory must keep matching the cluster.
+
+  # If every node that can hold the floating address leaves, the new ones must hold it first.
+  - id: keepalived
+    name: Start keepalived on the new node
+    hosts: "{{ choice.places.keepalived }}"
+    allow_empty: true
+    control_plane.keepalived: {endpoint: "{{ choice.endpoint }}"}

@@ -25,7 +25,8 @@ pub async fn require_room(cx: &Reader<'_>, host: &HostName, facts: &HostFacts) -
 /// The reset comes after the point of no return.
 pub async fn require_kubeadm(cx: &Reader<'_>, host: &HostName, facts: &HostFacts) -> Result<()> {
     let found = cx.cluster.fleet.host(host)?.inspect(one_liner!("has_command kubeadm")).await?;
-    require(found.rc == 0 || !facts.has_joined(), || format!("{host} has no kubeadm, so it cannot be reset"))
+    let needs_kubeadm = facts.has_joined() || facts.standalone_member().is_some();
+    require(found.rc == 0 || !needs_kubeadm, || format!("{host} has no kubeadm, so it cannot be reset"))
         .map_err(|fault| fault.hint("install kubeadm there, or set `bin_dir` in the inventory to its directory"))
 }
 

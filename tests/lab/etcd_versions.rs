@@ -124,26 +124,22 @@ fn slow_a_budget_that_its_operator_lifts_after_the_cordon_lets_a_node_reboot() {
     assert_eq!((cordoned().trim(), kubectl("cp1", "get pdb -o name").as_str()), ("", ""));
 }
 
-/// `prelude` runs before each call of kubeadm on the new node.
-fn join_slowly(prelude: &str) -> String {
-    let cluster = Lab::up("default");
-    wrap_kubeadm("cp4", &format!("{DELAY_LEARNER}\n{prelude}\nexec /opt/kubeadm \"$@\""));
-    let started = std::time::Instant::now();
-    let said = run(&mut cluster.apply("add-control-plane", &["new=cp4"])).exits(0).all();
-    assert!(started.elapsed().as_secs() >= 150, "the learner was not held up:\n{said}");
-    assert_serves(&["cp1", "cp2", "cp3", "cp4"], &["w1"]);
-    said
-}
-
 #[test]
 #[ignore = "slow: make soak"]
 fn slow_a_learner_may_take_longer_than_two_minutes() {
-    assert!(join_slowly("").contains("cp4 has joined"));
+    let cluster = Lab::up("default");
+    wrap_kubeadm("cp4", &format!("{DELAY_LEARNER}\nexec /opt/kubeadm \"$@\""));
+    run(&mut cluster.apply("add-control-plane", &["new=cp4"])).exits(0).says(&["kubeadm waits for it again"]);
+    assert_serves(&["cp1", "cp2", "cp3", "cp4"], &["w1"]);
 }
 
 #[test]
 #[ignore = "slow: make soak"]
-fn slow_a_kubeadm_that_gives_up_on_its_learner_is_run_again() {
-    let said = join_slowly(r#"[ "$1 $2" != "join --config" ] || sed -i 's/"etcdAPICall":"[^"]*",//' "$3""#);
-    assert!(said.contains("kubeadm waits for it again"), "{said}");
+fn slow_a_learner_that_cannot_start_is_not_waited_for() {
+    let cluster = Lab::up("default");
+    let spoil = r#"[ "$1 $2" != "join --config" ] || { mkdir -p /var/lib/etcd; mount -t tmpfs -o size=1M none /var/lib/etcd; }"#;
+    wrap_kubeadm("cp4", &format!("{spoil}\nexec /opt/kubeadm \"$@\""));
+    let failed = run(&mut cluster.apply("add-control-plane", &["new=cp4"]));
+    failed.exits(1).says(&["the new etcd member is not running"]);
+    assert_serves(&CONTROL_PLANES, &["w1"]);
 }

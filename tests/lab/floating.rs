@@ -1,12 +1,12 @@
 //! An endpoint whose address keepalived moves between the control-plane nodes.
 
 use crate::harness::{Lab, address, kubectl, on, power, sh};
-use crate::judge::Before;
+use crate::judge::{Before, assert_serves};
 use crate::kubespray::kill_inside;
 use crate::support::{eventually, run};
 
-/// The step of replace-master that writes only with keepalived.
-pub const STEPS: [&str; 1] = ["introduce/keepalived"];
+/// The steps of replace-master that write only with keepalived.
+pub const STEPS: [&str; 2] = ["add_first/keepalived", "introduce/keepalived"];
 
 fn holds_the_address(host: &str) -> bool {
     sh(host, "ip -o address").contains(&format!(" {}/", address("lb1")))
@@ -51,5 +51,16 @@ fn slow_the_dead_holder_of_a_floating_address_is_replaced() {
     eventually("cp1 has the address", 60, || holds_the_address("cp1"));
     let before = Before::note("cp2", "cp1");
     power("stop", &["cp1"]);
-    replace_the_holder(&cluster, &before, &STEPS);
+    replace_the_holder(&cluster, &before, &STEPS[1..]);
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_the_only_holder_of_a_floating_address_hands_it_over() {
+    let cluster = Lab::up("keepalived-small");
+    let endpoint = format!("endpoint={}:6443", address("lb1"));
+    run(&mut cluster.replace("apply", "cp1", "cp2")).exits(3).says(&[&endpoint]);
+    kill_inside(&cluster, cluster.apply("replace-master", &["old=cp1", "new=cp2", &endpoint]), &STEPS[..1]);
+    assert_eq!(["cp1", "cp2"].map(holds_the_address), [false, true]);
+    assert_serves(&["cp2"], &["w1"]);
 }

@@ -65,6 +65,7 @@ fn slow_a_replacement_and_a_restore_are_recorded() {
     let run_start = Regex::new(r"(?m)^.*\d\d:\d\d:\d\d  Run ").unwrap().find(&shown).unwrap().start();
     let (plan, log) = shown.split_at(run_start);
     let plan = Regex::new("\x1b\\[[0-9;]*m").unwrap().replace_all(plan, "");
+    let plan = &plan[plan.find("Plan for ").unwrap()..];
     assert!(plan.lines().count() <= SCREEN_LINES, "{plan}");
     assert!(plan.contains("cp1 (down), cp2, cp3 -> cp2, cp3, cp4"), "{plan}");
     let readme = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/README.md")).unwrap();

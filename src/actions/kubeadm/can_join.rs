@@ -95,6 +95,8 @@ impl Query for CanJoin {
         if roles.etcd && membership.deployment == EtcdDeployment::StandalonePod {
             let new = NewEtcdHost::look(cx, host, replacing).await?;
             faults.extend(new.faults(cx, replacing).await?);
+            faults
+                .extend(ignored_checks::for_join(cx, host, &joining, NodeRole::EtcdHost, replacing, None).await.err());
             faults.extend(roles.api.then(|| {
                 Fault::new(format!("{host} cannot be both an external etcd host and a control-plane node"))
                     .hint("list it in only one of the inventory's groups `etcd` and `kube_control_plane`")

@@ -94,8 +94,9 @@ impl Comparison {
     fn obstacles_to_a_copy(&self) -> Vec<String> {
         let config = self.peers.config();
         let mut found = Vec::new();
-        if !self.own.config().virtual_addresses.is_empty() {
-            found.push("its keepalived is configured for other addresses".to_owned());
+        // The RPM installs a sample configuration with addresses, which nothing runs.
+        if self.own.is_active {
+            found.push("its keepalived already runs for other addresses".to_owned());
         }
         if config.names_hosts {
             found.push("the peer's configuration names the addresses of hosts, as unicast does".to_owned());
@@ -152,7 +153,7 @@ mod tests {
             (|it| it.peers.text += " unicast_peer { 10.0.0.1 }", "unicast"),
             (|it| it.peers.text += " include more.conf", "includes other files"),
             (|it| it.peers.files.clear(), "no /etc/keepalived/check.sh"),
-            (|it| it.own.text = CONFIG.replace("100", "200"), "other addresses"),
+            (|it| it.own.is_active = true, "other addresses"),
         ];
         for (edit, words) in cases {
             let mut seen = comparison();
@@ -160,6 +161,13 @@ mod tests {
             let messages: Vec<String> = seen.differences().into_iter().map(|fault| fault.message).collect();
             assert!(messages.len() == 1 && messages[0].contains(words), "{messages:?}");
         }
+    }
+
+    #[test]
+    fn a_sample_configuration_is_replaced() {
+        let mut seen = comparison();
+        seen.own.text = CONFIG.replace("100", "200");
+        assert!(seen.needs_copy() && seen.differences().is_empty());
     }
 
     #[test]

@@ -51,6 +51,14 @@ impl NewEtcdHost {
     pub async fn faults(&self, cx: &Reader<'_>, leaving: &[HostName]) -> Result<Vec<Fault>> {
         let Self { host, preparation: Preparation { peer, .. }, .. } = self;
         let mut faults = etcd_host::missing_programs(host, &self.joining.preflight);
+        if self.joining.preflight.swaps && !self.preparation.plan.allows_swap {
+            faults.push(
+                Fault::new(format!(
+                    "{host} has swap enabled, which the kubelet configuration of {peer} does not allow"
+                ))
+                .hint("run `swapoff -a`, and remove swap from /etc/fstab"),
+            );
+        }
         faults.extend(self.manifest().err());
         faults.extend(self.ca(cx, leaving).await.err());
         let settings = &self.peer()?.settings;

@@ -143,22 +143,19 @@ impl JoiningNode {
         });
         // The cluster runs on this etcd already, and kubeadm's check would also dial members that are gone.
         let of_etcd = config["etcd"]["external"].is_object().then_some("ExternalEtcdVersion");
-        let ignored = combine(Some(&ignored_checks.join(",")), of_etcd.as_slice());
+        let of_swap = self.preflight.fails_kubeadms_swap_check().then_some("Swap");
+        let ignored = combine(Some(&ignored_checks.join(",")), &Vec::from_iter(of_etcd.into_iter().chain(of_swap)));
         if !ignored.is_empty() {
             join["nodeRegistration"]["ignorePreflightErrors"] = json!(ignored);
-        }
-        if self.preflight.fails_kubeadms_swap_check() {
-            let ignored = &mut join["nodeRegistration"]["ignorePreflightErrors"];
-            *ignored = ignored.as_array().into_iter().flatten().cloned().chain([json!("Swap")]).collect();
         }
         match extra {
             Extra::CertificateKey(key) => join["controlPlane"]["certificateKey"] = key.into(),
             Extra::Worker { .. } => join["controlPlane"] = Value::Null,
             Extra::Join { .. } => {}
         }
-        if let Some(seconds) = learner_seconds.filter(|_| api_version >= KubeadmApiVersion::V1beta4) {
-            join["timeouts"] =
-                json!({"etcdAPICall": format!("{seconds}s"), "tlsBootstrap": format!("{BOOTSTRAP_SECONDS}s")});
+        // kubeadm keeps its own limit for the learner, so that the join's script notices an etcd that does not start.
+        if learner_seconds.is_some() && api_version >= KubeadmApiVersion::V1beta4 {
+            join["timeouts"] = json!({"tlsBootstrap": format!("{BOOTSTRAP_SECONDS}s")});
         }
         let mut patches_flag = None;
         if matches!(extra, Extra::Join { .. } | Extra::Worker { has_patches: true, .. }) {

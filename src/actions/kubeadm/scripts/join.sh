@@ -1,5 +1,5 @@
-# Many versions of kubeadm give up on the learner after 2 minutes, whatever their configuration says. The learner runs on,
-# so the phases from etcd's on are repeated, which find it among the members.
+# kubeadm gives up on the learner after 2 minutes. The learner runs on, so the phases from etcd's on are repeated, which
+# find it among the members.
 # shellcheck disable=SC2317,SC2329 # with_join_config calls it.
 join_until_promoted() {
   end=$(($(date +%s) + LEARNER_SECONDS))
