@@ -12,7 +12,7 @@ steps:
     block:
       - id: repoint_cluster
         name: Repoint cluster-info, kubeadm-config and kube-proxy
-        kubeadm.repoint_cluster: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}"}
+        kubeadm.repoint_cluster: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}", restored: true}
         irreversible: true # The old endpoint is gone.
 
       - id: mirror_pods

@@ -107,7 +107,13 @@ fn slow_an_external_etcd_is_renewed_restored_from_a_backup_and_loses_a_dead_memb
 #[ignore = "slow: make soak"]
 fn slow_the_replacement_of_an_etcd_host_is_killed_and_resumed() {
     let cluster = Lab::up("external");
+    run(&mut cluster.apply("etcd-backup", &[])).exits(0);
     kill_inside(&cluster, cluster.replace("apply", "e1", "e4"), &STEPS);
     assert_voters(&["e2", "e3", "e4"]);
+    assert_lists(&["cp1", "cp2"], &["e2", "e3", "e4"]);
+
+    // The backup's kubeadm-config lists e1.
+    let snapshot = format!("snapshot={}", backups(&cluster)[0].display());
+    run(&mut cluster.apply(RESTORE, &[&snapshot, "discard_live_data=true"])).exits(0);
     assert_lists(&["cp1", "cp2"], &["e2", "e3", "e4"]);
 }

@@ -8,6 +8,7 @@ pub mod endpoint;
 pub mod endpoint_trial;
 pub mod join;
 pub mod join_worker;
+mod outdated;
 pub mod preflight;
 pub mod prepare;
 pub mod remove_credentials;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::outdated::Outdated;
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::{dns, endpoints};
 use crate::decide::endpoint::kube_proxy::{self, KUBECONFIG_KEY};
@@ -41,6 +42,9 @@ pub struct RepointCluster {
     #[serde(default)]
     #[schemars(with = "std::collections::BTreeMap<String, String>")]
     members: Names,
+    /// The ConfigMaps come from a snapshot, so also replace the servers that have left the cluster since.
+    #[serde(default)]
+    restored: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -75,13 +79,16 @@ impl Action for RepointCluster {
         let mut change = Change::new(format!("update the cluster's ConfigMaps, with the endpoint {to}"));
         let mut edits = Vec::new();
         let urls = NewServerUrls::of(cx, &self.members, &[]).await?;
-        let list_change = ServerListChange { drop: &self.from, add: &urls.client_urls };
+        let outdated = if self.restored { Outdated::find(cx).await? } else { Outdated::default() };
+        let stale = [self.from.clone(), outdated.servers].concat();
+        let added = [urls.client_urls, outdated.client_urls].concat();
+        let list_change = ServerListChange { drop: &stale, add: &added };
         for (path, key) in
             [(CLUSTER_INFO, "kubeconfig"), (KUBEADM_CONFIG, "ClusterConfiguration"), (KUBE_PROXY, KUBECONFIG_KEY)]
         {
             let map = cx.cluster.get::<Value>(path).await?.unwrap_or_default();
             let Some(before) = map["data"][key].as_str() else { continue };
-            let from = dns::with_aliases(&*cx.cluster.fleet.host(&donor)?, &self.from, [before]).await?;
+            let from = dns::with_aliases(&*cx.cluster.fleet.host(&donor)?, &stale, [before]).await?;
             let redirect = Redirect { to: &to, from: &from };
             let edited = match path {
                 CLUSTER_INFO => redirect.cluster_info(before, &facts.ca),
@@ -108,7 +115,8 @@ impl Action for RepointCluster {
         Ok(if edits.is_empty() {
             Finding::Settled(
                 Output::new("the cluster's ConfigMaps are up to date")
-                    .with(Outputs { kube_proxy: has_outdated_proxy(cx).await? }),
+                    .with(Outputs { kube_proxy: has_outdated_proxy(cx).await? })
+                    .leaving(outdated.follow_ups),
             )
         } else {
             Finding::Needed(change, edits)
@@ -121,8 +129,10 @@ impl Action for RepointCluster {
         }
         let needs_restart =
             edits.iter().any(|rewrite| rewrite.edit.path == KUBE_PROXY) || has_outdated_proxy(cx).await?;
+        let follow_ups = if self.restored { Outdated::find(cx).await?.follow_ups } else { Vec::new() };
         Ok(Output::new(format!("edited {}; the endpoint is {}", names(edits), self.to))
-            .with(Outputs { kube_proxy: needs_restart }))
+            .with(Outputs { kube_proxy: needs_restart })
+            .leaving(follow_ups))
     }
 }
 

@@ -60,10 +60,15 @@ pub fn restore_from_a_survivor(cluster: &Lab) {
     assert_serves(&["cp2", "cp3", "cp4"], &["w1"]);
 }
 
+/// The backup is from before the replacement, when cp1 was the endpoint.
 pub fn restore_from_the_backup(cluster: &Lab) {
     kubectl("cp2", "create configmap too-late");
     let snapshot = format!("snapshot={}", backups(cluster)[0].display());
-    run(&mut cluster.apply(RESTORE, &[&snapshot, "discard_live_data=true"])).exits(0);
+    run(&mut cluster.apply(RESTORE, &[&snapshot, "discard_live_data=true"]))
+        .exits(0)
+        .says(&["kubectl delete node cp1"]);
+    let settings = kubectl("cp3", "get cm -A -o yaml");
+    assert!(!settings.contains(&format!("{}:6443", address("cp1"))), "{settings}");
     kubectl("cp3", "get configmap in-the-backup");
     try_kubectl("cp3", "get configmap too-late").exits(1).says(&["NotFound"]);
     assert_serves(&["cp2", "cp3", "cp4"], &["w1"]);
