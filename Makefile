@@ -13,8 +13,11 @@ demo: setup
 	cargo build --locked
 	$(SUDO) env "PATH=$$PATH" tests/lab/demo target/debug/runbook
 
+# The lab's hosts are built meanwhile. If that fails, the test that needs them tries again and says why.
 test: setup
-	cargo test --locked --no-fail-fast $(AS_ROOT) -- --include-ignored --skip slow_ --skip lifecycle::
+	$(SUDO) $(SECOND_LAB) "PATH=$$PATH" tests/lab/bin/lab prepare & \
+	  cargo test --locked --no-fail-fast $(AS_ROOT) -- --include-ignored --skip slow_ --skip lifecycle::; \
+	  status=$$?; wait; exit $$status
 
 # Carries out every shipped runbook on a real cluster. Much of that is waiting, so two labs run side by side.
 lifecycle: setup
