@@ -303,9 +303,11 @@ impl Execute for LiveExecutor<'_> {
                 None => Err(Fault::unknown("action", &intent.request.action, catalogue::names())),
             }
         });
+        // An action that changes nothing has no job, and its run may hold no lock whose release would clean up.
+        let may_have_job = catalogue::find(&intent.request.action).is_some_and(|entry| entry.effect.changes());
         match applied.await {
             // An action that is repeated may fail on the way to its command, which is still running from before.
-            Err(fault) if fault.kind == FaultKind::Failed && intent.request.action != RUN => {
+            Err(fault) if fault.kind == FaultKind::Failed && may_have_job => {
                 match self.settle(task, attempt, intent).await {
                     Err(unknown) if unknown.kind == FaultKind::LinkLost => Err(fault.kind(FaultKind::LinkLost)),
                     _ => Err(fault),
