@@ -11,6 +11,8 @@ use crate::support::run;
 
 /// The steps of replace-master that write only in this layout, and are killed in one run.
 pub const STEPS: [&str; 3] = ["prepare/ca_key", "prepare/etcd_host", "admit/etcd_host"];
+/// The one that is killed where one of two members is replaced.
+pub const GROWING_STEPS: [&str; 1] = ["add_first/grow/etcd_host"];
 const MEMBERS: [&str; 3] = ["e1", "e2", "e3"];
 
 /// The running API servers and kubeadm-config name these members and no others.
@@ -116,4 +118,15 @@ fn slow_the_replacement_of_an_etcd_host_is_killed_and_resumed() {
     let snapshot = format!("snapshot={}", backups(&cluster)[0].display());
     run(&mut cluster.apply(RESTORE, &[&snapshot, "discard_live_data=true"])).exits(0);
     assert_lists(&["cp1", "cp2"], &["e2", "e3", "e4"]);
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_an_etcd_host_is_removed_and_one_of_the_other_two_is_replaced() {
+    let cluster = Lab::up("external");
+    run(&mut cluster.apply("remove-node", &["node=e3"])).exits(0);
+    assert_lists(&["cp1", "cp2"], &["e1", "e2"]);
+    kill_inside(&cluster, cluster.replace("apply", "e1", "e4"), &GROWING_STEPS);
+    assert_voters(&["e2", "e4"]);
+    assert_lists(&["cp1", "cp2"], &["e2", "e4"]);
 }

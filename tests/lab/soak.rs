@@ -49,6 +49,7 @@ fn the_soak_covers_every_step_that_writes() {
     let elsewhere = [
         &crate::sizes::GROWING_STEPS[..],
         &crate::external::STEPS,
+        &crate::external::GROWING_STEPS,
         &crate::floating::STEPS,
         &crate::kubespray::STEPS,
         &crate::kubespray::OTHER_STEPS,
