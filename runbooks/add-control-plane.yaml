@@ -26,6 +26,8 @@ done_when:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
+  - {name: The API accepts writes, kube.writable: {}}
+  - {name: The control plane is consistent, control_plane.health: {}}
   - name: etcd is healthy, with a stable leader
     etcd.health: {}
   - name: The cluster has a controlPlaneEndpoint

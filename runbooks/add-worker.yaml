@@ -18,6 +18,8 @@ done_when:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
+  - {name: The API accepts writes, kube.writable: {}}
+  - {name: The control plane is consistent, control_plane.health: {}}
   - name: The new host is ready to join
     kubeadm.can_join: {host: "{{ new }}", as_worker: true, accept_differences: "{{ accept_differences }}"}
 

@@ -29,6 +29,7 @@ done_when:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
+  - {name: The API accepts writes, kube.writable: {objects: [lease]}}
   - {name: The in-tree rbd provisioner is available, rbd.supported: {}}
 
 invariants:

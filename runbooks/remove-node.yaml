@@ -36,6 +36,8 @@ done_when:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {leaving: ["{{ node }}"]}}
+  - {name: The API accepts writes, kube.writable: {}}
+  - {name: The control plane is consistent, control_plane.health: {without: ["{{ node }}"]}}
   - name: Another control-plane node and etcd member remain
     assert:
       that: cluster.control_planes != [node] and cluster.members | map(attribute='host') | list != [node]

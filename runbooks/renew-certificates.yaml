@@ -17,6 +17,7 @@ vars:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {unless_expired: true}}
+  - {name: The API accepts writes, when: cluster.version is not none, kube.writable: {objects: [lease, node]}}
   - name: etcd keeps its quorum while each member restarts
     assert:
       that: accept_downtime or cluster.leader is none or all_answer

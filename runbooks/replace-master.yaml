@@ -51,6 +51,10 @@ preconditions:
     kubeadm.supported: {}
   - name: etcd has no split brain
     etcd.one_cluster: {leaving: "{{ old }}"}
+  - name: The API accepts writes
+    kube.writable: {}
+  - name: The control plane is consistent
+    control_plane.health: {without: "{{ old }}"}
   - name: Each old node has a replacement
     assert:
       that: old | length == new | length
@@ -88,13 +92,8 @@ steps:
   - id: choose
     name: Choose the order, the roles and the API endpoint
     use: parts/choose-replacement
-    with:
-      old: "{{ old }}"
-      new: "{{ new }}"
-      by_kubespray: "{{ by_kubespray }}"
-      endpoint: "{{ endpoint }}"
-      accept_differences: "{{ accept_differences }}"
-      accept_stale_references: "{{ accept_stale_references }}"
+    with: {old: "{{ old }}", new: "{{ new }}", by_kubespray: "{{ by_kubespray }}", endpoint: "{{ endpoint }}",
+           accept_differences: "{{ accept_differences }}", accept_stale_references: "{{ accept_stale_references }}"}
 
   - id: snapshot
     name: Save an etcd snapshot
@@ -109,22 +108,16 @@ steps:
     name: Join the new node before removing the old one
     when: choice.adds_first
     use: parts/add-before-removing
-    with:
-      choice: "{{ choice }}"
-      update_inventory: "{{ update_inventory }}"
-      ignore_checks: "{{ ignore_checks }}"
-      learner_timeout: "{{ learner_timeout }}"
+    with: {choice: "{{ choice }}", update_inventory: "{{ update_inventory }}", ignore_checks: "{{ ignore_checks }}",
+           learner_timeout: "{{ learner_timeout }}"}
 
   - id: clients
     name: Point all clients away from the old node
     use: parts/repoint-clients
-    with:
-      to: "{{ choice.endpoint }}"
-      from: "{{ choice.stale }}"
-      nodes: "{{ nodes_to_repoint }}"
-      list_hosts: "{{ places.listers if updates_lists_early else [] }}"
-      api_servers: "{{ places.api_servers if choice.adds_first else [] }}"
-      members: "{{ places.members if choice.adds_first else {} }}"
+    with: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}", nodes: "{{ nodes_to_repoint }}",
+           list_hosts: "{{ places.listers if updates_lists_early else [] }}",
+           api_servers: "{{ places.api_servers if choice.adds_first else [] }}",
+           members: "{{ places.members if choice.adds_first else {} }}"}
 
   - id: preflight
     name: Run kubeadm's preflight checks for the join
@@ -136,13 +129,9 @@ steps:
   - id: retire
     name: Drain, remove and reset the old node
     use: parts/retire-control-planes
-    with:
-      choice: "{{ choice }}"
-      fenced: "{{ fenced }}"
-      force: "{{ force }}"
-      delete_emptydir_data: "{{ delete_emptydir_data }}"
-      drain_timeout: "{{ drain_timeout }}"
-      update_inventory: "{{ update_inventory }}"
+    with: {choice: "{{ choice }}", fenced: "{{ fenced }}", force: "{{ force }}",
+           delete_emptydir_data: "{{ delete_emptydir_data }}", drain_timeout: "{{ drain_timeout }}",
+           update_inventory: "{{ update_inventory }}"}
 
   - id: restart_proxy
     name: Restart kube-proxy to use the new endpoint
@@ -156,12 +145,8 @@ steps:
     hosts: "{{ new }}"
     serial: 1
     use: parts/admit-control-plane
-    with:
-      new: "{{ inventory_hostname }}"
-      leaving: "{{ old }}"
-      places: "{{ places }}"
-      ignore_checks: "{{ ignore_checks }}"
-      learner_timeout: "{{ learner_timeout }}"
+    with: {new: "{{ inventory_hostname }}", leaving: "{{ old }}", places: "{{ places }}",
+           ignore_checks: "{{ ignore_checks }}", learner_timeout: "{{ learner_timeout }}"}
 
   - id: kubespray
     name: Have Kubespray join the new node
@@ -196,3 +181,9 @@ if_abandoned: |
   {% set to_replace = new if 'retire/inventory' in finished else old %}
   If {{ new | join(', ') }} is lost, add another blank host to the inventory, and run this with its name as HOST:
     {{ apply }} -e old={{ to_replace | join(',') }} -e new=HOST
+  {% if 'retire/inventory' in finished and 'retire/remove_node' not in finished %}
+  {% for host in old | reject('in', new) %}
+  {{ host }} is out of etcd and the inventory, but still has a Node. Power it off or run `kubeadm reset` there, then:
+    kubectl delete node {{ host | lower }}
+  {% endfor %}
+  {% endif %}

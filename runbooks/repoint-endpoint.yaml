@@ -23,6 +23,7 @@ vars:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
+  - {name: The API accepts writes, kube.writable: {objects: [config_map]}}
 
 invariants:
   - etcd.quorum: {}

@@ -5,8 +5,9 @@ description: >-
   etcd is restored from the most up-to-date survivor or from a snapshot, and the other members are re-added.
 
 params:
-  fenced: {type: hosts, by_name: true, explicit: true, default: [],
-           description: "Every unreachable member, to confirm that it is off and will stay off"}
+  fenced: {type: hosts, by_name: true, allow_members: true, explicit: true, default: [],
+           description: "Every unreachable member, to confirm that it is off and will stay off. Give its host's name,
+                         its member ID or its address"}
   snapshot: {type: path, explicit: true, default: null,
              description: "A snapshot file, or one backup directory from etcd-backup, on this machine. By default, the
                            most up-to-date surviving member is restored"}
@@ -41,13 +42,8 @@ preconditions:
 steps:
   - id: choose
     name: Decide whether to start etcd or restore it
-    restore.choose:
-      snapshot: "{{ snapshot }}"
-      discard_live_data: "{{ discard_live_data }}"
-      fenced: "{{ fenced }}"
-      damaged: "{{ damaged }}"
-      redo: "{{ redo }}"
-      endpoint: "{{ endpoint }}"
+    restore.choose: {snapshot: "{{ snapshot }}", discard_live_data: "{{ discard_live_data }}", fenced: "{{ fenced }}",
+                     damaged: "{{ damaged }}", redo: "{{ redo }}", endpoint: "{{ endpoint }}"}
 
   - name: Restore etcd as a single member
     when: choice.restores
@@ -66,15 +62,12 @@ steps:
       - id: stage
         name: Restore into a staging directory and verify it
         hosts: "{{ choice.seed }}"
-        restore.stage:
-          snapshot: "{{ choice.snapshot }}"
-          sha256: "{{ choice.sha256 }}"
-          bump: "{{ choice.bump }}"
-          etcdutl: "{{ etcdutl }}"
+        restore.stage: {snapshot: "{{ choice.snapshot }}", sha256: "{{ choice.sha256 }}", bump: "{{ choice.bump }}",
+                        etcdutl: "{{ etcdutl }}"}
 
       - id: confirm
         name: Confirm that the fenced hosts are still off
-        restore.fenced: {hosts: "{{ fenced }}", peers: "{{ choice.members }}"}
+        restore.fenced: {hosts: "{{ choice.fenced }}", peers: "{{ choice.members }}"}
 
       - id: fence
         name: Block the fenced hosts from etcd's client port
@@ -91,16 +84,14 @@ steps:
         name: Restore again if the survivor has newer writes
         when: not snapshot
         hosts: "{{ choice.seed }}"
-        restore.stage:
-          if_beyond: "{{ steps.stage.source_revision }}"
-          others: "{{ choice.others | reject('in', damaged) | list }}"
-          bump: "{{ choice.bump }}"
-          etcdutl: "{{ etcdutl }}"
+        restore.stage: {if_beyond: "{{ steps.stage.source_revision }}",
+                        others: "{{ choice.others | reject('in', damaged) | list }}", bump: "{{ choice.bump }}",
+                        etcdutl: "{{ etcdutl }}"}
 
       - id: swap
         name: Replace etcd's data with the restored data
         hosts: "{{ choice.seed }}"
-        restore.swap: {fenced: "{{ fenced }}", voters: "{{ choice.voters }}"}
+        restore.swap: {fenced: "{{ choice.fenced }}", voters: "{{ choice.voters }}"}
 
       - id: seed
         name: Start the restored etcd without the lost hosts

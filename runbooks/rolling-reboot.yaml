@@ -33,6 +33,8 @@ vars:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
+  - {name: The API accepts writes, kube.writable: {}}
+  - {name: The control plane is consistent, control_plane.health: {}}
   - {name: "etcd is healthy, with a stable leader", etcd.health: {}}
   - name: No parameter is empty
     assert:

@@ -35,6 +35,8 @@ done_when:
 preconditions:
   - {name: The version and layout are supported, kubeadm.supported: {}}
   - {name: etcd has no split brain, etcd.one_cluster: {}}
+  - {name: The API accepts writes, kube.writable: {}}
+  - {name: The control plane is consistent, control_plane.health: {}}
   - {name: The version skew policy allows the upgrade, upgrade.path: {version: "{{ version }}"}}
   - {name: "etcd is healthy, with a stable leader", etcd.health: {}}
   - name: etcd keeps its data directory, with room for a copy

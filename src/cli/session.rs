@@ -108,6 +108,7 @@ impl Connected {
         let listener = progress.clone();
         let mut cluster = Cluster::new(fleet.clone(), params::targets(runbook, params));
         cluster.fenced = params::fenced(params);
+        cluster.fenced.retain(|host| cluster.fleet.inventory.hosts.contains_key(host.as_str()));
         let reader = LiveReader {
             cluster,
             reconnect_for: access.reconnect_for.0,

@@ -96,6 +96,13 @@ impl Cluster {
         Err(Fault::all(faults).err().unwrap_or_default())
     }
 
+    /// Spares the search for a server, which waits for silent hosts, where this one is known to be ready.
+    pub async fn use_api_on(&self, host: &HostName) -> Result<()> {
+        let server = self.api_on(host).await?;
+        self.api_server.lock().await.get_or_insert(server);
+        Ok(())
+    }
+
     /// Sends a request that is safe to repeat, and repeats it on a fresh choice of server if the first falters.
     pub async fn ask(&self, request: impl AsyncFn(&ApiServer) -> Result<Reply>) -> Result<Reply> {
         match request(&self.api().await?).await {

@@ -20,6 +20,19 @@ pub fn cluster_ca(holders: &[&HostFacts], nodes: &[&HostFacts]) -> Option<String
     if pins.len() == 1 { pins.pop() } else { pins.into_iter().max_by_key(support) }
 }
 
+/// The cluster's CA certificates, as one of its control-plane nodes has them. Empty if none of these hosts is one.
+pub fn bundle<'a>(hosts: &[&'a HostFacts]) -> &'a str {
+    let control_planes: Vec<&HostFacts> = hosts.iter().copied().filter(|facts| facts.is_control_plane()).collect();
+    let pin = cluster_ca(&control_planes, hosts).unwrap_or_default();
+    control_planes.into_iter().find(|facts| holds(facts, &pin)).map_or("", |facts| &facts.ca)
+}
+
+/// Whether two bundles have a CA in common.
+pub fn overlap(one: &str, other: &str) -> bool {
+    let pins = key_pins(one);
+    key_pins(other).iter().any(|pin| pins.contains(pin))
+}
+
 pub fn holds(facts: &HostFacts, pin: &str) -> bool {
     key_pins(&facts.ca).iter().any(|own| own == pin)
 }

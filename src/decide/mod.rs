@@ -6,6 +6,7 @@ pub mod drain;
 pub mod endpoint;
 pub mod etcd;
 pub mod hand_edits;
+pub mod health;
 pub mod node;
 pub mod overview;
 pub mod plan_summary;

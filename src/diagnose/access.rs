@@ -1,6 +1,6 @@
 //! Hosts and an API that do not answer, where no survey has told why.
 
-use super::{Condition, Finding, Next};
+use super::{Condition, Finding};
 use crate::cluster::collect::diagnostic_data::{DiagnosticData, Gap};
 use crate::model::fault::Fault;
 
@@ -12,13 +12,9 @@ fn silence<T>(check_if: &Result<T, Gap>) -> Option<&Fault> {
 }
 
 pub fn check(seen: &DiagnosticData) -> Vec<Finding> {
-    let finding = |condition, fault: &Fault| Finding {
-        condition,
-        evidence: fault.message.clone(),
-        next: Next::Person(fault.hint.clone().unwrap_or("fix that, then check again".to_owned())),
-    };
-    let is_surveyed = matches!(seen.etcd, Some(Ok(_)));
-    let of_survey = seen.etcd.iter().filter_map(silence);
+    let finding = Finding::of_fault;
+    let is_surveyed = matches!(seen.health, Some(Ok(_)));
+    let of_survey = seen.health.iter().filter_map(silence);
     let of_hosts = seen.closed.values().filter(|_| !is_surveyed).map(|fault| finding(Condition::HostOutOfReach, fault));
     // Before its first plan, a cluster of Rancher's has no API to be down.
     let is_unborn = seen.rke2.iter().flatten().any(|rke2| rke2.machines.values().all(|machine| machine.plan.is_none()));

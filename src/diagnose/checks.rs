@@ -2,16 +2,13 @@
 
 use indexmap::IndexMap;
 
-use super::{
-    Condition, Finding, access, duplicate_manifests, pending_pods, rbd, restore_tools, rke_proxy, rke2_agent,
-    stale_endpoints,
-};
+use super::{Finding, access, api, etcd, host, order, pending_pods, rbd, rke_proxy, rke2_agent, stale_endpoints};
 use crate::cluster::collect::diagnostic_data::{Checked, DiagnosticData, Gap};
 use crate::model::fault::Fault;
 
 #[derive(Default)]
 pub struct Diagnosis {
-    /// The weightiest first.
+    /// In the order in which to fix them.
     pub findings: Vec<Finding>,
     pub checked: Vec<&'static str>,
     /// The checks that were tried and got no answer, in whole or in part, by the reason.
@@ -68,17 +65,29 @@ fn at_hand<T>(check_if: &Checked<T>) -> Option<Result<&T, &Gap>> {
 
 pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     const ETCD: &str = "etcd, its members, the API servers and certificates";
+    const HOSTS: &str = "the hosts' clocks, disks, runtimes, kubelets and static pods";
     let mut diagnosis = Diagnosis::default();
     let scheduling = seen.scheduling.as_ref();
-    let triage = at_hand(&seen.etcd).and_then(Result::ok);
-    diagnosis.run(ETCD, at_hand(&seen.etcd), |(survey, assessment)| super::all_of_a_survey(survey, assessment));
-    if seen.etcd.is_none() {
-        diagnosis.miss(ETCD, &Gap::NotOffered("these checks support only kubeadm and Kubespray clusters".to_owned()));
+    let health = at_hand(&seen.health).and_then(Result::ok);
+    diagnosis.run(ETCD, at_hand(&seen.health), etcd::check);
+    diagnosis.run(HOSTS, at_hand(&seen.health), host::check);
+    if seen.health.is_none() {
+        let why = Gap::NotOffered("these checks support only kubeadm and Kubespray clusters".to_owned());
+        diagnosis.miss(ETCD, &why);
+        diagnosis.miss(HOSTS, &why);
     }
     diagnosis.findings.extend(access::check(seen));
-    diagnosis.run("stale endpoints", at_hand(&seen.endpoints), |endpoints| stale_endpoints::check(endpoints, triage));
-    diagnosis.run("duplicate static-pod manifests", at_hand(&seen.manifests), duplicate_manifests::check);
-    diagnosis.run("the tools to restore etcd", at_hand(&seen.restore_tools), restore_tools::check);
+    diagnosis.run("ports between the hosts", at_hand(&seen.closed_ports), |closed| host::ports::check(closed));
+    diagnosis.run("stale endpoints", at_hand(&seen.endpoints), |endpoints| stale_endpoints::check(endpoints, health));
+    diagnosis.run("the tools to restore etcd", at_hand(&seen.restore_tools), etcd::restore_tools::check);
+    diagnosis.run("Nodes and leader Leases", Some(seen.heartbeats.as_ref()), |it| api::check_heartbeats(it, health));
+    diagnosis.run("dry-run writes and webhooks", Some(seen.admission.as_ref()), api::admission::check);
+    diagnosis.run("whether the API servers agree", at_hand(&seen.api_answers), api::answers::check);
+    diagnosis.run("aggregated APIs", Some(seen.api_services.as_ref()), |all| api::aggregated::check(all));
+    let pods = scheduling.and_then(|it| Ok((&it.pods, seen.pod_evidence.as_ref()?, seen.heartbeats.as_ref()?)));
+    diagnosis.run("pods that cannot start", Some(pods.as_ref().map_err(|gap| *gap)), |(pods, evidence, heartbeats)| {
+        api::pods::check(pods, evidence, heartbeats, health)
+    });
     for (host, tools) in seen.restore_tools.iter().flatten().flatten() {
         if let Err(fault) = tools {
             diagnosis.miss(format!("the tools to restore etcd on {host}"), &Gap::NoAnswer(fault.clone()));
@@ -97,22 +106,18 @@ pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     for (check, why) in results.iter().flatten().flat_map(|(_, results)| &results.unchecked) {
         diagnosis.miss(format!("RKE2's {check}"), &Fault::new(why).into());
     }
-    let of_manifests =
-        seen.manifests.iter().flatten().flatten().filter_map(|(host, read)| Some((host, read.as_ref().err()?)));
+    let of_hosts = health.iter().flat_map(|it| &it.hosts).filter_map(|(host, read)| Some((host, read.as_ref().err()?)));
     let of_proxies =
         seen.proxies.iter().flatten().flatten().filter_map(|(host, read)| Some((host, read.as_ref().err()?)));
     let of_machines = seen.rke2.iter().flatten().flat_map(|rke2| &rke2.unseen);
-    let blind: IndexMap<_, _> = of_manifests.chain(of_proxies).chain(of_machines).chain(&seen.closed).collect();
+    let blind: IndexMap<_, _> = of_hosts.chain(of_proxies).chain(of_machines).chain(&seen.closed).collect();
     for (host, why) in blind.into_iter().filter(|(host, _)| !seen.unsupported.contains_key(*host)) {
         diagnosis.miss(format!("the host {host}"), &why.clone().into());
     }
     for (host, why) in &seen.unsupported {
         diagnosis.miss(format!("the host {host}"), &Gap::NotOffered(why.message.clone()));
     }
-    // A machine that has not joined comes before the pods that wait for it.
-    diagnosis.findings.sort_by_key(|finding| match finding.condition {
-        Condition::Rke2(_) => Condition::RkeProxyDown,
-        other => other,
-    });
+    let unwritable: Vec<_> = seen.admission.iter().flat_map(|it| &it.failed_writes).map(|write| write.object).collect();
+    diagnosis.findings = order::arrange(diagnosis.findings, health, &unwritable);
     diagnosis
 }

@@ -1,62 +1,25 @@
-//! Turns what was seen into findings, each with the command that mends it. One file a rule, and all of it is pure.
+//! Turns what was seen into findings, each with the command that fixes it. Each rule has one file, and all are pure.
 
 pub mod access;
-pub mod alarms;
-pub mod certificates;
+pub mod api;
 pub mod checks;
-pub mod duplicate_manifests;
-pub mod hosts;
+pub mod condition;
+pub mod etcd;
+pub mod host;
+pub mod order;
 pub mod pending_pods;
-pub mod quorum;
 pub mod rbd;
-pub mod restore_tools;
 pub mod rke2_agent;
 pub mod rke_proxy;
-pub mod split_brain;
 pub mod stale_endpoints;
-pub mod stray_members;
 #[cfg(test)]
 pub mod tests;
-pub mod unfinished_restore;
 
-use serde::Serialize;
+pub use condition::Condition;
 
-use crate::decide::etcd::quorum::QuorumAssessment;
-use crate::decide::etcd::survey::Survey;
-use crate::decide::rke2::causes::Check;
-
-/// Those that explain or outweigh others come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Condition {
-    CertificatesExpired,
-    CannotSee,
-    RestoreUnfinished,
-    QuorumLost,
-    StoppedIntact,
-    Election,
-    SplitBrain,
-    NoSpace,
-    Corrupt,
-    QuorumHeld,
-    MemberDown,
-    StrayMember,
-    ApiDown,
-    HostOutOfReach,
-    StaleEndpoint,
-    DuplicateManifest,
-    RkeWrongConfd,
-    RkeProxyDown,
-    Rke2Unexplained,
-    RbdMissing,
-    RbdRemoved,
-    RbdFailing,
-    PodPending,
-    NoRestoreTool,
-    CertificatesExpiring,
-    #[serde(untagged)]
-    Rke2(Check),
-}
+use crate::cluster::collect::health::Health;
+use crate::model::fault::Fault;
+use crate::model::name::HostName;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Next {
@@ -64,6 +27,8 @@ pub enum Next {
     Apply(&'static str, Vec<String>),
     /// The same for one that needs only the API.
     ApplyToApi(&'static str, Vec<String>),
+    /// A built-in runbook, and the parameter that takes the finding's hosts.
+    ApplyToHosts(&'static str, &'static str),
     Status,
     Resume(String),
     /// What no command of ours can do.
@@ -73,68 +38,52 @@ pub enum Next {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub condition: Condition,
+    /// Where it was found. Findings that differ in nothing else become one.
+    pub hosts: Vec<HostName>,
     pub evidence: String,
     pub next: Next,
 }
 
-impl Condition {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::CertificatesExpired => "expired certificates",
-            Self::CannotSee => "cannot check the cluster from here",
-            Self::RestoreUnfinished => "restore unfinished",
-            Self::QuorumLost => "quorum lost",
-            Self::StoppedIntact => "members stopped but intact",
-            Self::Election => "leader election in progress",
-            Self::SplitBrain => "split brain",
-            Self::NoSpace => "NOSPACE alarm",
-            Self::Corrupt => "CORRUPT alarm",
-            Self::QuorumHeld => "quorum held",
-            Self::MemberDown => "member down",
-            Self::ApiDown => "API server not ready",
-            Self::HostOutOfReach => "host unreachable",
-            Self::StrayMember => "stray etcd member",
-            Self::StaleEndpoint => "stale endpoint",
-            Self::DuplicateManifest => "duplicate static-pod manifest",
-            Self::RkeWrongConfd => "nginx-proxy has a confd of the wrong architecture",
-            Self::RkeProxyDown => "nginx-proxy is not responding",
-            Self::Rke2(check) => check.words(),
-            Self::Rke2Unexplained => "RKE2 machine has not joined",
-            Self::RbdMissing => "PVCs Pending: the rbd binary is missing",
-            Self::RbdRemoved => "PVCs Pending: their provisioner was removed from Kubernetes",
-            Self::RbdFailing => "rbd provisioning fails",
-            Self::PodPending => "pod Pending",
-            Self::NoRestoreTool => "no tool to restore etcd",
-            Self::CertificatesExpiring => "certificates expire soon",
-        }
+impl Finding {
+    pub fn new(condition: Condition, evidence: impl Into<String>, next: Next) -> Self {
+        Self { condition, hosts: Vec::new(), evidence: evidence.into(), next }
+    }
+
+    /// One that a person must fix.
+    pub fn advise(condition: Condition, evidence: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self::new(condition, evidence, Next::Person(advice.into()))
+    }
+
+    /// What a precondition refuses with, as a finding.
+    pub fn of_fault(condition: Condition, fault: &Fault) -> Self {
+        let advice = fault.hint.as_deref().unwrap_or("fix that, then check again");
+        Self::advise(condition, &fault.message, advice)
+    }
+
+    pub fn on(self, host: &HostName) -> Self {
+        Self { hosts: vec![host.clone()], ..self }
+    }
+
+    /// Adds a line from a component's log, if there is one.
+    pub fn quoting(mut self, component: &str, line: Option<String>) -> Self {
+        self.evidence.extend(line.map(|line| format!("\nThe last error of {component}: {line}")));
+        self
     }
 }
 
-/// What `status` finds, the weightiest first. To it, a stray member is one that is down.
-pub fn findings(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
-    let plain = |finding: Finding| match finding.condition {
-        Condition::StrayMember => Finding { condition: Condition::MemberDown, ..finding },
-        _ => finding,
-    };
-    all_of_a_survey(survey, assessment).into_iter().map(plain).collect()
-}
-
-pub fn all_of_a_survey(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
-    let rules = [
-        unfinished_restore::check,
-        quorum::check,
-        split_brain::check,
-        alarms::check,
-        certificates::check,
-        hosts::check,
-        stray_members::check,
-    ];
-    let mut findings: Vec<Finding> = rules.iter().flat_map(|rule| rule(survey, assessment)).collect();
-    findings.sort_by_key(|finding| finding.condition);
+/// What `status` finds, in the order in which to fix it. To it, a stray member is one that is down.
+pub fn findings(health: &Health) -> Vec<Finding> {
+    let of_api = health.heartbeats.iter().flatten().flat_map(|it| api::check_heartbeats(it, Some(health)));
+    let all = etcd::check(health).into_iter().chain(host::check(health)).chain(of_api);
+    let mut findings = order::arrange(all.collect(), Some(health), &[]);
+    for finding in findings.iter_mut().filter(|finding| finding.condition == Condition::StrayMember) {
+        finding.condition = Condition::MemberDown;
+    }
     findings
 }
 
-/// The cluster's state in one word. Every lack of quorum is a finding that outweighs `QuorumHeld`.
+/// The state of etcd in one word.
 pub fn state(findings: &[Finding]) -> Condition {
-    findings.iter().map(|finding| finding.condition).fold(Condition::QuorumHeld, Condition::min)
+    let states = findings.iter().map(|finding| finding.condition).filter(|it| *it >= Condition::CertificatesExpired);
+    states.fold(Condition::QuorumHeld, Condition::min)
 }

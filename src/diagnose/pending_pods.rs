@@ -56,9 +56,9 @@ fn finding(scheduling: &SchedulingState, pod: &Pod, siblings: usize) -> Finding 
     };
     let others =
         if siblings > 0 { format!(", nor for {} like it", text::count(siblings, "pod")) } else { String::new() };
-    Finding {
-        condition: Condition::PodPending,
-        evidence: format!("There is no node for {}{others}.\n{}", qualified_name(&pod.metadata), fit.table(MOST_ROWS)),
+    Finding::new(
+        Condition::PodPending,
+        format!("There is no node for {}{others}.\n{}", qualified_name(&pod.metadata), fit.table(MOST_ROWS)),
         next,
-    }
+    )
 }

@@ -37,7 +37,7 @@ pub fn check(storage: &Storage, provisioner: &Provisioner) -> Vec<Finding> {
                 Next::Person("fix the StorageClass, its Secret or Ceph, as that event says".to_owned()),
             ),
         };
-        Finding { condition, evidence: format!("Pending: {}.\n{cause}", text::list(&claims)), next }
+        Finding::new(condition, format!("Pending: {}.\n{cause}", text::list(&claims)), next)
     };
     failing.into_iter().map(finding).collect()
 }

@@ -6,13 +6,15 @@ use crate::decide::rke2::causes::{Cause, CheckResults, Remedy};
 use crate::layout::rke2::AGENT_LOGS;
 
 pub fn check(rke2: &Rke2, results: &CheckResults) -> Vec<Finding> {
-    let known = |cause: &Cause| Finding {
-        condition: Condition::Rke2(cause.check),
-        evidence: cause.evidence.clone(),
-        next: match &cause.remedy {
-            Remedy::Person(advice) => Next::Person(advice.clone()),
-            _ => Next::Apply("fix-rke2-agent", cause.host.iter().map(|host| format!("host={host}")).collect()),
-        },
+    let known = |cause: &Cause| {
+        Finding::new(
+            Condition::Rke2(cause.check),
+            cause.evidence.clone(),
+            match &cause.remedy {
+                Remedy::Person(advice) => Next::Person(advice.clone()),
+                _ => Next::Apply("fix-rke2-agent", cause.host.iter().map(|host| format!("host={host}")).collect()),
+            },
+        )
     };
     let waiting = rke2
         .machines
@@ -27,11 +29,11 @@ pub fn check(rke2: &Rke2, results: &CheckResults) -> Vec<Finding> {
         } else {
             "has no plan from Rancher"
         };
-        Some(Finding {
-            condition: Condition::Rke2Unexplained,
-            evidence: format!("{host} {state}. No known cause was found.\nRuled out: {}.", own.ruled_out.join("; ")),
-            next: Next::Person(format!("read the machine's page in Rancher, and {AGENT_LOGS} on {host}")),
-        })
+        Some(Finding::new(
+            Condition::Rke2Unexplained,
+            format!("{host} {state}. No known cause was found.\nRuled out: {}.", own.ruled_out.join("; ")),
+            Next::Person(format!("read the machine's page in Rancher, and {AGENT_LOGS} on {host}")),
+        ))
     });
     results.causes.iter().map(known).chain(unexplained).collect()
 }

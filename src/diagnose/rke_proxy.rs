@@ -13,11 +13,7 @@ pub fn check(proxies: &BTreeMap<HostName, Result<NginxProxy>>) -> Vec<Finding> {
         let mut evidence = proxy.chain(host);
         let problem = proxy.problem()?;
         if problem != ProxyProblem::WrongConfd {
-            return Some(Finding {
-                condition: Condition::RkeProxyDown,
-                evidence,
-                next: Next::Person(problem.advice().to_owned()),
-            });
+            return Some(Finding::new(Condition::RkeProxyDown, evidence, Next::Person(problem.advice().to_owned())));
         }
         evidence += &format!(
             "\n\
@@ -25,11 +21,11 @@ pub fn check(proxies: &BTreeMap<HostName, Result<NginxProxy>>) -> Vec<Finding> {
              confd.",
             proxy.architecture
         );
-        Some(Finding {
-            condition: Condition::RkeWrongConfd,
+        Some(Finding::new(
+            Condition::RkeWrongConfd,
             evidence,
-            next: Next::Apply("fix-rke-nginx-proxy", vec!["confd=FILE".to_owned()]),
-        })
+            Next::Apply("fix-rke-nginx-proxy", vec!["confd=FILE".to_owned()]),
+        ))
     };
     proxies.iter().filter_map(finding).collect()
 }

@@ -3,10 +3,9 @@
 use indexmap::IndexMap;
 
 use super::{Condition, Finding, Next};
+use crate::cluster::collect::health::Health;
 use crate::decide::endpoint::owner::Owner;
 use crate::decide::endpoint::references::{Endpoints, Use};
-use crate::decide::etcd::quorum::QuorumAssessment;
-use crate::decide::etcd::survey::Survey;
 use crate::formats::address::Address;
 use crate::layout::paths::MANIFESTS_DIR;
 use crate::model::name::HostName;
@@ -14,13 +13,13 @@ use crate::model::text;
 
 const RUNBOOK: &str = "repoint-endpoint";
 
-pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>) -> Vec<Finding> {
+pub fn check(endpoints: &Endpoints, health: Option<&Health>) -> Vec<Finding> {
     // A list rightly names a server that is only down.
     let is_of_a_server = |address: &String| {
-        triage.is_none_or(|(survey, assessment)| {
+        health.is_none_or(|Health { survey, assessment, .. }| {
             let serves = |host: &HostName| {
                 assessment.members().any(|entry| entry.is_at(Some(host)))
-                    || survey.state(host).is_some_and(|state| state.facts.api.is_some())
+                    || survey.state(host).is_some_and(|state| state.facts.is_control_plane())
             };
             survey.hosts.iter().any(|(host, probe)| {
                 (serves(host) || probe.is_control && probe.state.is_err()) && survey.addresses(host).contains(address)
@@ -41,9 +40,8 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
         let seen =
             format!("No server answers at {shown}. That address is used in: {}.", text::list_some(&locations, 8));
         if let Some(Owner::Reachable(host)) = endpoints.owners.get(&address.host) {
-            let state = triage.and_then(|(survey, _)| survey.state(host));
-            // An API server that was asked and is not ready has a finding already.
-            if state.is_none_or(|state| !matches!(state.api, Some(Err(_)))) {
+            // An API server that does not run or is not ready has a finding already.
+            if health.is_none_or(|health| health.ready_api_hosts().contains(host) || !is_control_plane(health, host)) {
                 findings.push(at_a_control_plane(seen, host));
             }
             continue;
@@ -59,15 +57,19 @@ pub fn check(endpoints: &Endpoints, triage: Option<&(Survey, QuorumAssessment)>)
     findings
 }
 
+fn is_control_plane(health: &Health, host: &HostName) -> bool {
+    health.host(host).is_some_and(|seen| seen.facts.is_control_plane())
+}
+
 fn at_a_control_plane(seen: String, host: &HostName) -> Finding {
-    Finding {
-        condition: Condition::ApiDown,
-        evidence: format!("{seen}\nThat is the address of the control-plane node {host}, which is reachable."),
-        next: Next::Person(format!(
+    Finding::new(
+        Condition::ApiDown,
+        format!("{seen}\nThat is the address of the control-plane node {host}, which is reachable."),
+        Next::Person(format!(
             "on {host}, check the firewall and {MANIFESTS_DIR}/kube-apiserver.yaml, and read kube-apiserver's \
              log under /var/log/pods"
         )),
-    }
+    )
 }
 
 /// Whatever it is run for, repoint-endpoint needs a working endpoint, and leaves a silent one only as it is told to.
@@ -87,7 +89,7 @@ fn repoint(endpoints: &Endpoints, mut evidence: String, mut params: Vec<String>)
         }
         Some((_, Owner::Gone)) | None => Next::Apply(RUNBOOK, params),
     };
-    Finding { condition: Condition::StaleEndpoint, evidence, next }
+    Finding::new(Condition::StaleEndpoint, evidence, next)
 }
 
 #[cfg(test)]

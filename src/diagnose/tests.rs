@@ -1,23 +1,43 @@
 use super::Condition::*;
 use super::Condition::{self};
 use super::{Next, findings, state};
+use crate::cluster::collect::health::Health;
 use crate::decide::etcd::host_state::EtcdProcessState::{Mute, Stopped, Unseen};
 use crate::decide::etcd::host_state::{Expiry, HostState};
 use crate::decide::etcd::sample::*;
 use crate::decide::etcd::survey::Survey;
+use crate::decide::health::host::HostHealth;
+use crate::decide::health::sample::control_plane;
 use crate::formats::address::Address;
 use crate::model::etcd::{Alarm, Id};
 use crate::model::fault::Fault;
+use crate::model::name::HostName;
 
 const THREE: &[u64] = &[1, 2, 3];
 
+/// With hosts on which all but etcd is well.
+pub fn health_of(survey: Survey) -> Health {
+    let host = |(n, (host, _)): (u64, (&HostName, _))| {
+        let facts = survey.state(host)?.facts.clone();
+        Some((host.clone(), Ok(HostHealth { facts, ..control_plane(n) })))
+    };
+    Health {
+        hosts: (1..).zip(&survey.hosts).filter_map(host).collect(),
+        assessment: survey.assess(&[]).unwrap(),
+        expected_members: survey.hosts.keys().cloned().collect(),
+        heartbeats: None,
+        survey,
+    }
+}
+
 /// The state, and the first finding's next step.
 fn verdict(survey: &Survey) -> (Condition, String) {
-    let findings = findings(survey, &survey.assess(&[]).unwrap());
+    let findings = findings(&health_of(survey.clone()));
     let next = match findings.first().map(|finding| &finding.next) {
         Some(Next::Apply(runbook, params) | Next::ApplyToApi(runbook, params)) => {
             format!("{runbook} {}", params.join(" "))
         }
+        Some(Next::ApplyToHosts(runbook, param)) => format!("{runbook} {param}={}", findings[0].hosts.join(",")),
         Some(Next::Resume(run)) => format!("resume {run}"),
         Some(Next::Status) => "status".to_owned(),
         Some(Next::Person(words)) => words.split(' ').take(3).collect::<Vec<_>>().join(" "),
@@ -34,10 +54,20 @@ fn each_state_is_told_apart_and_has_its_next_step() {
     let expired = Expiry { expires: jiff::Timestamp::UNIX_EPOCH, path: "/etc/kubernetes/pki/etcd/server.crt".into() };
     let hidden = |n| host_state(n, THREE, Unseen(Fault::new("no tunnel").hint("allow it")), 5);
     let lapsed = |n| hidden(n).map(|state| HostState { certificates: vec![expired.clone()], ..state });
+    let of_kubelet = Expiry { path: "/etc/kubernetes/kubelet.conf".into(), ..expired.clone() };
+    let old_kubelet = |n| {
+        let mut state = up(n)?;
+        std::sync::Arc::make_mut(&mut state.facts).leftovers.push("/etc/kubernetes/pki/ca.key".into());
+        Ok(HostState { certificates: vec![of_kubelet.clone()], ..state })
+    };
     let full = |n| with_status(up(n), |status| status.alarms = vec![Alarm::NoSpace]);
     let cases = [
         ([up(1), up(2), up(3)], QuorumHeld, ""),
         ([off(), up(2), up(3)], QuorumHeld, "replace-master old=cp1 new=HOST"),
+        ([no_data(1), up(2), up(3)], QuorumHeld, "repair-member host=cp1"),
+        ([up(1), up(2), old_kubelet(3)], CertificatesExpired, "repair-node node=cp3"),
+        ([old_kubelet(1), up(2), old_kubelet(3)], CertificatesExpired, "repair-node node=cp1,cp3"),
+        ([off(), full(2), full(3)], NoSpace, "bring cp1 (member"),
         ([host_state(1, THREE, Mute, 5), alone(), off()], Election, "status"),
         ([host_state(1, THREE, Stopped, 5), alone(), off()], StoppedIntact, "restore-etcd-quorum"),
         ([off(), alone(), off()], QuorumLost, "restore-etcd-quorum fenced=cp1,cp3"),
@@ -58,11 +88,7 @@ fn each_state_is_told_apart_and_has_its_next_step() {
         ),
         ([off(), abandoned(2, Stopped), off()], RestoreUnfinished, "resume r"),
         ([full(1), full(2), full(3)], NoSpace, "etcd-defrag"),
-        (
-            [1, 2, 3].map(|n| with_status(up(n), |status| status.alarms = vec![Alarm::Corrupt])),
-            Corrupt,
-            "replace the member",
-        ),
+        ([1, 2, 3].map(|n| with_status(up(n), |status| status.alarms = vec![Alarm::Corrupt])), Corrupt, "stop etcd on"),
         ([lapsed(1), lapsed(2), lapsed(3)], CertificatesExpired, "renew-certificates"),
         ([hidden(1), hidden(2), hidden(3)], CannotSee, "allow it"),
         ([Err(Fault::new("the key is refused")), alone(), off()], CannotSee, "fix that, then"),

@@ -1,5 +1,6 @@
 //! The little that is read from X.509 certificates.
 
+use x509_parser::error::X509Error;
 use x509_parser::pem::Pem;
 
 use crate::model::digest::sha256;
@@ -57,6 +58,24 @@ pub fn covers(pem: &str, host: &str) -> bool {
         rustls::client::verify_server_name(&parsed, &ServerName::try_from(host).ok()?).ok()
     };
     blocks(pem).next().and_then(check).is_some()
+}
+
+/// Whether a CA of the bundle has issued a certificate of the chain.
+pub fn is_issued_by(chain: &str, bundle: &str) -> bool {
+    let has_signed = |ca: &Pem, block: &Pem| {
+        let (Ok(ca), Ok(certificate)) = (ca.parse_x509(), block.parse_x509()) else { return false };
+        match certificate.verify_signature(Some(ca.public_key())) {
+            Ok(()) => true,
+            Err(X509Error::SignatureUnsupportedAlgorithm) => certificate.issuer() == ca.subject(),
+            Err(_) => false,
+        }
+    };
+    blocks(bundle).any(|ca| blocks(chain).any(|block| has_signed(&ca, &block)))
+}
+
+/// The hash of each certificate or key in the text, however its lines are broken.
+pub fn block_hashes(pem: &str) -> Vec<String> {
+    blocks(pem).map(|block| sha256(&block.contents)).collect()
 }
 
 /// PEM texts, read from a live host and held in memory only.

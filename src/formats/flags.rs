@@ -27,6 +27,11 @@ impl Flags {
         Self(command.iter().enumerate().filter_map(flag).collect())
     }
 
+    /// Each value of a flag that may be given several times.
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(flag, _)| flag == name).map(|(_, value)| value.as_str())
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().rfind(|(flag, _)| flag == name).map(|(_, value)| value.as_str())
     }

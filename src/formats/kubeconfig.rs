@@ -1,5 +1,8 @@
 //! Reads a kubeconfig of a host or of the cluster. Those have one cluster and one user, with all data in the file.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::address::Address;
 use super::certificate::Credentials;
 use super::sections::from_base64;
 use crate::model::{Value, secrets, yaml};
@@ -36,6 +39,33 @@ impl Kubeconfig {
     fn of_user(&self, key: &str) -> Option<&str> {
         self.0["users"].as_array()?.iter().find_map(|entry| entry["user"][key].as_str())
     }
+}
+
+/// The text of a kubeconfig whose client certificate and key are both in the file `path`.
+pub fn with_certificate_file(server: &Address, ca: &str, path: &str) -> String {
+    format!(
+        "apiVersion: v1
+kind: Config
+clusters:
+- name: default-cluster
+  cluster:
+    certificate-authority-data: {}
+    server: {}
+users:
+- name: default-auth
+  user:
+    client-certificate: {path}
+    client-key: {path}
+contexts:
+- name: default-context
+  context:
+    cluster: default-cluster
+    user: default-auth
+current-context: default-context
+",
+        BASE64_STANDARD.encode(ca),
+        server.url()
+    )
 }
 
 fn decode(encoded: Option<&str>) -> Option<String> {

@@ -1,18 +1,39 @@
 //! Leases, which are the heartbeats of kubelets and of leaders.
 
-use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 
 pub const NODE_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 pub const SYSTEM_LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+
+/// The components that elect a leader, each through the Lease of its name.
+pub const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
 
 /// When a Lease was last written, in seconds since 1970, if that is sure: the holder's clock may be wrong, and before
 /// 1.25 the API server does not move its own stamp on a renewal.
 pub fn renewed_at(lease: &Lease) -> Option<f64> {
     const MOST_SECONDS_APART: f64 = 5.0;
-    let stamped = lease.metadata.managed_fields.iter().flatten().filter_map(|entry| Some(entry.time.as_ref()?.0)).max();
-    let claimed = lease.spec.as_ref()?.renew_time.as_ref()?.0;
-    let [stamped, claimed] = [stamped?, claimed].map(|time| time.as_duration().as_secs_f64());
+    let stamped = stamp(lease)?;
+    let claimed = claimed_renewal(lease)?;
     ((stamped - claimed).abs() < MOST_SECONDS_APART).then_some(stamped)
+}
+
+/// The hostname of a leader.
+pub fn holder(spec: &LeaseSpec) -> &str {
+    spec.holder_identity.as_deref().and_then(|identity| identity.split('_').next()).unwrap_or_default()
+}
+
+/// The later of the API server's stamp and the holder's claim, so that one slow clock makes no Lease look old.
+pub fn last_renewal(lease: &Lease) -> Option<f64> {
+    [stamp(lease), claimed_renewal(lease)].into_iter().flatten().reduce(f64::max)
+}
+
+fn stamp(lease: &Lease) -> Option<f64> {
+    let times = lease.metadata.managed_fields.iter().flatten().filter_map(|entry| Some(entry.time.as_ref()?.0));
+    Some(times.max()?.as_duration().as_secs_f64())
+}
+
+fn claimed_renewal(lease: &Lease) -> Option<f64> {
+    Some(lease.spec.as_ref()?.renew_time.as_ref()?.0.as_duration().as_secs_f64())
 }
 
 /// Seconds that allow for kubelet's jitter and for stamps that are cut to whole seconds.

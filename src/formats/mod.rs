@@ -11,6 +11,7 @@ pub mod host_file;
 pub mod keepalived;
 pub mod kubeconfig;
 pub mod leases;
+pub mod log;
 pub mod manifest;
 pub mod nodes;
 pub mod objects;

@@ -1,7 +1,7 @@
 //! Nodes.
 
 use crate::model::name::NodeName;
-use k8s_openapi::api::core::v1::{Node, NodeSystemInfo};
+use k8s_openapi::api::core::v1::{Node, NodeCondition, NodeSystemInfo};
 
 use super::objects::escape;
 
@@ -23,9 +23,13 @@ pub fn info(node: &Node) -> NodeSystemInfo {
     node.status.as_ref().and_then(|status| status.node_info.clone()).unwrap_or_default()
 }
 
+pub fn condition<'a>(node: &'a Node, name: &str) -> Option<&'a NodeCondition> {
+    node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == name)
+}
+
 /// `None` when the kubelet has stopped reporting.
 pub fn is_ready(node: &Node) -> Option<bool> {
-    let ready = node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == "Ready")?;
+    let ready = condition(node, "Ready")?;
     (ready.status != "Unknown").then_some(ready.status == "True")
 }
 

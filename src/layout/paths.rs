@@ -10,6 +10,7 @@ pub const KUBEADM_BACKUPS_DIR: &str = "/etc/kubernetes/tmp";
 /// Where operators keep kubeadm's patches for the next upgrade.
 pub const PATCHES_DIR: &str = "/etc/kubernetes/patches";
 pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
+pub const SCHEDULER_KUBECONFIG: &str = "/etc/kubernetes/scheduler.conf";
 pub const DEFAULT_ETCD_DIR: &str = "/var/lib/etcd";
 pub const CNI_CONFIG_DIR: &str = "/etc/cni/net.d";
 pub const CNI_PLUGIN_DIR: &str = "/opt/cni/bin";

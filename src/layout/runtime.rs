@@ -20,6 +20,10 @@ pub enum Runtime {
     Dockershim,
 }
 
+pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
+/// Where the runtimes keep their images and containers.
+pub const STORAGE_DIRECTORIES: [&str; 3] = ["/var/lib/containerd", "/var/lib/docker", "/var/lib/containers"];
+
 impl Runtime {
     /// `kubernetes` is the host's version, where an API server tells it.
     pub fn detect(kubelet_flags: &Flags, kubernetes: Option<Version>) -> Self {
@@ -47,7 +51,7 @@ impl Runtime {
         }
     }
 
-    /// Whose client a script uses for its images.
+    /// Whose client a script uses for its images. That is the name of its unit too.
     pub fn client(&self) -> &'static str {
         match self {
             Self::Unknown | Self::Containerd(_) => "containerd",

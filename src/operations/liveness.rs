@@ -31,9 +31,15 @@ pub async fn lease_renews(cx: &Reader<'_>, node: Option<&str>) -> Result<bool> {
     .await
 }
 
-pub async fn require_off(cx: &Reader<'_>, hosts: &[HostName], peers: &[HostName]) -> Result<()> {
-    let ask = async |host: &HostName| {
-        let reached = peers::reached_by(cx.cluster, peers, &cx.cluster.identity(host).await?.addresses).await?;
+/// Each of `hosts` is a name in the inventory, or else an address.
+pub async fn require_off(cx: &Reader<'_>, hosts: &[String], peers: &[HostName]) -> Result<()> {
+    let ask = async |host: &String| {
+        let addresses = if cx.cluster.fleet.inventory.hosts.contains_key(host) {
+            cx.cluster.identity(&HostName::new(host)).await?.addresses
+        } else {
+            [host.clone()].into()
+        };
+        let reached = peers::reached_by(cx.cluster, peers, &addresses).await?;
         Ok::<_, Fault>(reached.first().map(|(peer, at)| {
             Fault::new(format!("{host} is listed in `fenced`, but {peer} reaches {at}"))
                 .hint("if it is back, the cluster may need no restore: check `runbook status`")

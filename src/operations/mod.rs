@@ -17,5 +17,6 @@ pub mod liveness;
 pub mod local_file;
 pub mod object_edit;
 pub mod output;
+pub mod rejoin;
 pub mod reset;
 pub mod running;

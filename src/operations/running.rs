@@ -8,15 +8,13 @@ use super::context::{Reader, require};
 use super::output::Output;
 use crate::cluster::collect::{kubelet, static_pod};
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
+use crate::layout::kubeadm::{API_SERVER, ETCD};
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::layout::paths::{KUBELET_UNIT, MANIFESTS_DIR};
 use crate::model::fault::{FaultKind, Result};
 use crate::model::name::HostName;
 use crate::model::text;
 use crate::shell::one_liner;
-
-pub const ETCD: &str = "etcd";
-pub const API_SERVER: &str = "kube-apiserver";
 
 /// What ran before a change, and so must run after its undo.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]

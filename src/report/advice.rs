@@ -9,8 +9,9 @@ use super::terminal::safe;
 use super::width::Width;
 
 use crate::diagnose::{Condition, Finding, Next};
+use crate::model::name::HostName;
 use crate::model::shell::quote;
-use crate::model::text::indent;
+use crate::model::text::{self, indent};
 
 /// The flags that the next command needs to get in as this one did.
 pub struct Flags {
@@ -34,6 +35,7 @@ pub fn with_flags(text: &str, flags: &str) -> String {
 #[derive(Serialize)]
 pub struct Advice {
     condition: Condition,
+    hosts: Vec<HostName>,
     evidence: String,
     /// A command line, or else `advice`.
     command: Option<String>,
@@ -49,12 +51,16 @@ impl Advice {
         let (command, advice) = match &finding.next {
             Next::Apply(runbook, params) => (apply(runbook, &flags.all, params), None),
             Next::ApplyToApi(runbook, params) => (apply(runbook, &flags.api, params), None),
+            Next::ApplyToHosts(runbook, param) => {
+                (apply(runbook, &flags.all, &[format!("{param}={}", finding.hosts.join(","))]), None)
+            }
             Next::Status => (Some(format!("runbook status {}", flags.all)), None),
             Next::Resume(run) => (Some(format!("runbook resume {}", quote(run))), None),
             Next::Person(words) => (None, Some(safe(&with_flags(words, &flags.all)))),
         };
         Self {
             condition: finding.condition,
+            hosts: finding.hosts.clone(),
             evidence: safe(&with_flags(&finding.evidence, &flags.all)),
             command,
             advice,
@@ -69,6 +75,10 @@ impl Advice {
         // Evidence of several lines may be a table.
         let evidence =
             if self.evidence.contains("  ") { indent(&self.evidence, "  ") } else { width.hang("  ", &self.evidence) };
-        format!("{}\n{evidence}{next}", self.condition.words())
+        let heading = match &self.hosts[..] {
+            [] => self.condition.words().to_owned(),
+            hosts => format!("{}: {}", self.condition.words(), safe(&text::list_some(hosts, 6))),
+        };
+        format!("{heading}\n{evidence}{next}")
     }
 }

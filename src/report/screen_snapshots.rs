@@ -14,6 +14,7 @@ use super::{View, diagnosis, wrapped_faults};
 use crate::decide::etcd::host_state::EtcdProcessState::Stopped;
 use crate::decide::etcd::sample::{ALONE, WITH_QUORUM, host_state, off, survey, wiped_first_node};
 use crate::diagnose::checks::Diagnosis;
+use crate::diagnose::tests::health_of;
 use crate::journal::chain::Record;
 use crate::journal::event::{Event, Outcome, TaskResult, Unwind};
 use crate::journal::state::RunState;
@@ -135,8 +136,8 @@ fn findings() {
     ];
     assert_screens("status", |width| {
         let screens = surveys.iter().map(|survey| {
-            let assessment = survey.assess(&[]).unwrap();
-            Status::new(survey, &assessment, &crate::diagnose::findings(survey, &assessment), &flags).text(width)
+            let health = health_of(survey.clone());
+            Status::new(&health, &crate::diagnose::findings(&health), &flags).text(width)
         });
         screens.collect::<Vec<_>>().join("\n----\n")
     });
@@ -146,7 +147,7 @@ fn findings() {
         unanswered: [("no API server answers".to_owned(), vec!["Pending pods".to_owned()])].into(),
         ..Diagnosis::default()
     };
-    let findings = crate::diagnose::findings(&surveys[1], &surveys[1].assess(&[]).unwrap());
+    let findings = crate::diagnose::findings(&health_of(surveys[1].clone()));
     let diagnoses = [Diagnosis { findings, ..diagnosis() }, diagnosis()];
     assert_screens("diagnose", |width| {
         diagnoses.each_ref().map(|it| diagnosis::Report::new(it, &flags).text(width)).join("\n----\n")

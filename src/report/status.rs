@@ -1,14 +1,21 @@
 //! A survey and its findings, as a table and as JSON.
 
+use k8s_openapi::api::core::v1::Node;
 use serde::Serialize;
 
 use super::advice::{Advice, Flags};
+use super::terminal::safe;
 use super::width::Width;
+use crate::cluster::collect::health::Health;
 use crate::decide::etcd::host_state::{EtcdProcessState, Expiry, HostState};
 use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
 use crate::decide::etcd::split::{Side, Split};
-use crate::decide::etcd::survey::{ProbeResult, Survey};
+use crate::decide::etcd::survey::ProbeResult;
+use crate::decide::health::heartbeats::{Leader, NodeState};
+use crate::decide::health::host::ComponentState;
+use crate::decide::node::kubelet::KubeletState;
 use crate::diagnose::{self, Condition, Finding};
+use crate::layout::kubeadm::{API_SERVER, CONTROLLER_MANAGER, SCHEDULER};
 use crate::model::etcd::Id;
 use crate::model::name::HostName;
 use crate::model::text::table;
@@ -19,6 +26,8 @@ pub struct Status {
     voters: usize,
     hosts: Vec<Row>,
     findings: Vec<Advice>,
+    /// Why a host or the Nodes could not be checked.
+    not_checked: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -35,6 +44,11 @@ struct Row {
     api: Option<&'static str>,
     /// The one that expires first.
     certificate: Option<Expiry>,
+    kubelet: Option<&'static str>,
+    /// `None` while the API is down, too.
+    node: Option<&'static str>,
+    controller_manager: Option<&'static str>,
+    scheduler: Option<&'static str>,
 }
 
 fn etcd_state(state: &HostState) -> Option<&'static str> {
@@ -88,18 +102,66 @@ fn row(host: &HostName, probe: &ProbeResult, assessment: &QuorumAssessment, side
         revision: status.map(|status| status.revision),
         api: state.api.as_ref().map(|ready| if ready.is_ok() { "ready" } else { "down" }),
         certificate: state.certificates.first().cloned(),
+        ..Row::default()
+    }
+}
+
+impl Row {
+    fn with_components(mut self, health: &Health, node: Option<&Node>) -> Self {
+        let heartbeats = health.heartbeats.as_ref().and_then(|read| read.as_ref().ok());
+        self.node = heartbeats.zip(node).map(|(heartbeats, node)| match heartbeats.state(node) {
+            NodeState::Ready => "Ready",
+            NodeState::NotReady | NodeState::Silent => "NotReady",
+        });
+        let Some(seen) = health.host(&self.host) else { return self };
+        self.kubelet = seen.kubelet.as_ref().map(|kubelet| match kubelet.state {
+            KubeletState::Up => "running",
+            KubeletState::Stopped | KubeletState::NoUnit => "stopped",
+            KubeletState::NotUp | KubeletState::Failed => "failing",
+        });
+        if !seen.facts.is_control_plane() {
+            return self;
+        }
+        let component = |pod: &str| {
+            let leader = heartbeats.and_then(|it| it.leaders.iter().find(|leader| leader.component == pod));
+            let leads = |it: &Leader| it.stale_since.is_none() && it.holder.eq_ignore_ascii_case(&seen.facts.hostname);
+            Some(match seen.component(pod) {
+                ComponentState::Running if leader.is_some_and(leads) => "leader",
+                ComponentState::Running => "running",
+                ComponentState::Starting | ComponentState::NotRunning => "down",
+                ComponentState::Disabled => "stopped",
+                ComponentState::NoManifest => "missing",
+            })
+        };
+        let has_api_process = seen.component(API_SERVER) == ComponentState::Running;
+        Self {
+            api: self.api.or(Some(if has_api_process { "unseen" } else { "down" })),
+            controller_manager: component(CONTROLLER_MANAGER),
+            scheduler: component(SCHEDULER),
+            ..self
+        }
     }
 }
 
 impl Status {
-    pub fn new(survey: &Survey, assessment: &QuorumAssessment, findings: &[Finding], flags: &Flags) -> Self {
+    pub fn new(health: &Health, findings: &[Finding], flags: &Flags) -> Self {
+        let Health { survey, assessment, .. } = health;
+        let nodes = health.nodes();
+        let of_api = health.heartbeats.iter().filter_map(|read| read.as_ref().err());
+        let unseen = health.hosts.values().filter_map(|read| read.as_ref().err()).chain(of_api);
         let mut hosts: Vec<_> = survey.hosts.iter().collect();
         hosts.sort_by_key(|(_, probe)| !probe.is_control);
         let sides = Split::find(survey, assessment).map(|split| split.sides).unwrap_or_default();
         Self {
             state: diagnose::state(findings),
             voters: assessment.voters(),
-            hosts: hosts.into_iter().map(|(host, probe)| row(host, probe, assessment, &sides)).collect(),
+            hosts: hosts
+                .into_iter()
+                .map(|(host, probe)| {
+                    row(host, probe, assessment, &sides).with_components(health, nodes.get(host).copied())
+                })
+                .collect(),
+            not_checked: unseen.map(|fault| safe(&fault.message)).collect(),
             findings: findings.iter().map(|finding| Advice::new(finding, flags)).collect(),
         }
     }
@@ -123,6 +185,17 @@ impl Status {
         let heading =
             ["HOST", "SSH", "ETCD", "MEMBER", "INDEX", "REVISION", "API", "EXPIRES"].map(str::to_owned).to_vec();
         let mut out = table(&std::iter::once(heading).chain(self.hosts.iter().map(line)).collect::<Vec<_>>());
+        let components = |row: &Row| {
+            let cells = [row.kubelet, row.node, row.controller_manager, row.scheduler].map(cell);
+            std::iter::once(row.host.to_string()).chain(cells).collect()
+        };
+        let heading = ["HOST", "KUBELET", "NODE", "CONTROLLER-MANAGER", "SCHEDULER"].map(str::to_owned).to_vec();
+        let nodes = self.hosts.iter().filter(|row| row.kubelet.is_some() || row.node.is_some());
+        let rows: Vec<_> = std::iter::once(heading).chain(nodes.map(components)).collect();
+        if rows.len() > 1 {
+            out += &format!("\n{}", table(&rows));
+        }
+        out += &width.bullets("\nNot checked:", &self.not_checked);
         out += &format!("\nState: {}\n", self.state.words());
         out.extend(self.findings.iter().map(|finding| format!("\n{}", finding.text(width))));
         out

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 /// Each holds only comments and functions, with a blank line between them.
-const FILES: [&str; 16] = [
+const FILES: [&str; 17] = [
     include_str!("lib/aside.sh"),
     include_str!("lib/controller-manager.sh"),
     include_str!("lib/docker.sh"),
@@ -14,6 +14,7 @@ const FILES: [&str; 16] = [
     include_str!("lib/host.sh"),
     include_str!("lib/kubeadm.sh"),
     include_str!("lib/kubelet.sh"),
+    include_str!("lib/logs.sh"),
     include_str!("lib/output.sh"),
     include_str!("lib/packages.sh"),
     include_str!("lib/preparation.sh"),

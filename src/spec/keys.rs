@@ -48,6 +48,7 @@ pub const PARAM: Keys = &[
         "Mask it, and never store it. This is the default for text that is named like a password, a token or a key.",
     ),
     ("by_name", Flag, "For `hosts`: accept host names only, not patterns."),
+    ("allow_members", Flag, "With `by_name`: also accept an etcd member's ID or address, as text."),
 ];
 
 /// Of a command or an action, wherever it stands.

@@ -25,6 +25,8 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "add-control-plane",
     "restore-etcd-quorum",
     "quarantine-member",
+    "repair-member",
+    "repair-node",
     "etcd-backup",
     "etcd-defrag",
     "add-worker",

@@ -52,6 +52,8 @@ pub struct Param {
     pub secret: bool,
     /// For `hosts`: each must be named, so that a group or a pattern cannot widen a destructive choice.
     pub by_name: bool,
+    /// With `by_name`: an etcd member's ID or address may stand in place of a name.
+    pub allow_members: bool,
     #[serde(skip)]
     pub place: Location,
 }
@@ -83,6 +85,7 @@ impl Param {
                 .flag("secret")
                 .unwrap_or(matches!(kind, Kind::String | Kind::Data) && names::is_secret(name, &usual_value)),
             by_name: reader.flag("by_name").unwrap_or(false),
+            allow_members: reader.flag("allow_members").unwrap_or(false),
             place: place.clone(),
         };
         if (kind == Kind::Enum) == param.values.is_empty() {
@@ -144,7 +147,8 @@ impl Param {
                 _ => {
                     let names: IndexSet<&str> =
                         word.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
-                    Fault::all(names.iter().filter_map(|name| inventory?.vars(name).err()))?;
+                    let hosts = names.iter().filter(|name| !self.allow_members || !may_name_a_member(name));
+                    Fault::all(hosts.filter_map(|name| inventory?.vars(name).err()))?;
                     if names.is_empty() && self.default.is_none() {
                         return Err(wrong("a host"));
                     }
@@ -153,4 +157,10 @@ impl Param {
             },
         })
     }
+}
+
+/// Only the live cluster knows whether it does. A short or plain word is more likely a slip for a host's name.
+fn may_name_a_member(word: &str) -> bool {
+    let is_id = word.len() >= 12 && word.chars().all(|digit| digit.is_ascii_hexdigit());
+    is_id || word.contains(['.', ':'])
 }

@@ -1,5 +1,7 @@
 //! `diagnose` on faults of a kubeadm cluster, and what the tests of the incidents share.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::harness::{Lab, address, etcdctl, kubectl, lab, sh};
@@ -22,6 +24,35 @@ impl Lab {
             _ => 1,
         });
         report
+    }
+
+    /// Requires that every check runs, and that none finds anything.
+    #[track_caller]
+    pub fn assert_healthy(&self) {
+        self.runbook(&["diagnose", "-i", &self.inventory()]).exits(0);
+    }
+
+    /// Waits until the first finding is of this condition and has these words, and gives the whole report.
+    #[track_caller]
+    pub fn await_cause(&self, condition: &str, words: &str) -> Value {
+        self.await_report(|report| {
+            let first = &report["findings"][0];
+            first["condition"] == condition && first["evidence"].as_str().unwrap().contains(words)
+        })
+    }
+
+    #[track_caller]
+    pub fn await_report(&self, is_expected: impl Fn(&Value) -> bool) -> Value {
+        let started = std::time::Instant::now();
+        loop {
+            let report = self.diagnose(["-i", &self.inventory()]);
+            if is_expected(&report) {
+                return report;
+            }
+            assert!(started.elapsed().as_secs() < 120, "not the expected diagnosis: {:#}", report["findings"]);
+            // A diagnosis takes a good part of the machine from the cluster that is to recover.
+            std::thread::sleep(Duration::from_secs(1));
+        }
     }
 
     /// Waits until the diagnosis is of exactly these conditions, and gives the first finding.
@@ -64,6 +95,24 @@ pub fn conditions(report: &Value) -> Vec<&str> {
     report["findings"].as_array().unwrap().iter().map(|finding| finding["condition"].as_str().unwrap()).collect()
 }
 
+#[track_caller]
+pub fn finding<'a>(report: &'a Value, condition: &str) -> &'a Value {
+    let found = report["findings"].as_array().unwrap().iter().find(|finding| finding["condition"] == condition);
+    found.unwrap_or_else(|| panic!("no {condition} in {report:#}"))
+}
+
+/// Ten diagnoses in a row find nothing.
+pub fn diagnose_a_healthy_cluster(cluster: &Lab) {
+    let time = |_| {
+        let started = std::time::Instant::now();
+        cluster.assert_healthy();
+        started.elapsed()
+    };
+    let mut times: Vec<Duration> = (0..10).map(time).collect();
+    times.sort();
+    eprintln!("diagnose found nothing in 10 runs of {:.1?} to {:.1?}, median {:.1?}", times[0], times[9], times[5]);
+}
+
 /// On the profile `small`, which is left as it was.
 pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
     let (inventory, hosts) = (cluster.inventory(), ["cp1", "w1", "w2"]);
@@ -75,9 +124,10 @@ pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
 
     sh(
         "w1",
-        "systemctl stop kubelet; mkdir -p /etc/kubernetes/manifests; cd /etc/kubernetes/manifests; for f in a.yaml a.yaml.bak .a.swp; do echo '{kind: Pod, metadata: {name: a}}' > $f; done",
+        "systemctl stop kubelet; mkdir -p /etc/kubernetes/manifests; cd /etc/kubernetes/manifests; for f in a.yaml a.yaml.bak .a.swp; do echo '{kind: Pod, metadata: {name: a}, spec: {containers: [{name: a}]}}' > $f; done",
     );
-    let twin = cluster.await_findings(connection, &["duplicate_manifest"]);
+    let report = cluster.await_cause("kubelet_stopped", "");
+    let twin = finding(&report, "duplicate_manifest");
     assert!(
         twin["advice"].as_str().unwrap().ends_with(": mv -i /etc/kubernetes/manifests/a.yaml.bak /root/"),
         "{twin}"
@@ -98,12 +148,8 @@ pub fn faults_of_kubeadm_are_named_and_mended(cluster: &Lab) {
             "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl -n kube-public get cm cluster-info -o yaml | sed s/{live}/{gone}/ | kubectl replace -f -"
         ),
     );
-    let stale = cluster.await_evidence(
-        connection,
-        &["stale_endpoint"],
-        "ConfigMap cluster-info, w2:/etc/kubernetes/kubelet.conf",
-    );
-    cluster.obey(&stale, &[]).exits(0);
+    let report = cluster.await_cause("stale_endpoint", "ConfigMap cluster-info, w2:/etc/kubernetes/kubelet.conf");
+    cluster.obey(&report["findings"][0], &[]).exits(0);
     assert_eq!(state_of("cp1", &hosts, &inventory), before);
     assert_nodes_work(&["cp1"], &["w1", "w2"]);
     assert!(!kubectl("cp1", "get cm -A -o yaml").contains(&gone));
@@ -191,4 +237,15 @@ fn slow_on_kubespray_a_healthy_cluster_gives_no_finding_and_a_stale_list_is_mend
     assert!(!sh("w1", "cat /etc/nginx/nginx.conf").contains(&gone));
     cluster.roll_back_latest();
     assert!(sh("w1", "cat /etc/nginx/nginx.conf").contains(&gone));
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_a_healthy_cluster_of_each_profile_gives_no_finding() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/profiles")).unwrap();
+    let all: Vec<String> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    for profile in std::env::var("SOAK_PROFILES").unwrap_or(all.join(",")).split(',') {
+        eprint!("{profile}: ");
+        diagnose_a_healthy_cluster(&Lab::up(profile));
+    }
 }

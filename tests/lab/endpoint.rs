@@ -96,7 +96,7 @@ fn a_reachable_control_plane_keeps_its_address(cluster: &Lab) {
     on("cp1", "kill -9 $(pgrep -x kube-apiserver)");
     eventually("it is down", 90, || try_kubectl("cp1", "get --raw /livez").stderr.contains("refused"));
     let report = cluster.diagnose(["-i", &cluster.inventory()]);
-    assert!(conditions(&report) == ["api_down"] && !report.to_string().contains(REPOINT), "{report:#}");
+    assert!(conditions(&report)[0] == "api_down" && !report.to_string().contains(REPOINT), "{report:#}");
     let refusal = ["the control-plane node cp1, which is reachable", "add -e endpoint="];
     let from = format!("from={}", endpoint("cp1"));
     plan(cluster, REPOINT, &[&from]).exits(3).says(&refusal);

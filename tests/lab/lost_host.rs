@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Lab, address, items, lab, power};
+use crate::harness::{Lab, address, items, lab, power, try_kubectl};
 use crate::judge::assert_serves;
 use crate::support::{Ran, Watched, run};
 
@@ -57,11 +57,15 @@ fn lose_the_new_host(cluster: &Lab, event: &str, step: &str) {
         run(&mut cluster.replace("apply", "cp1", "cp5")).exits(0);
     } else {
         let abandoned = obey(cluster, &stopped.exits(4), "abandon").exits(0);
+        for arguments in abandoned.all().lines().filter_map(|line| line.trim().strip_prefix("kubectl ")) {
+            // The step may have got as far as the deletion.
+            try_kubectl("cp2", arguments);
+        }
         obey(cluster, &abandoned, "apply").exits(0);
     }
     assert_serves(&["cp2", "cp3", "cp5"], &["w1"]);
     assert_eq!(items("cp5", "nodes").len(), 4);
-    cluster.assert_state("quorum_held", 0);
+    cluster.assert_healthy();
     eprintln!("the new host was lost at {step}, and the cluster is healthy");
 }
 

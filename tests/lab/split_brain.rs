@@ -95,6 +95,7 @@ fn slow_three_clusters_of_one_are_a_split_brain_that_the_printed_command_ends() 
 
     cluster.obey(&finding, &[]).exits(0);
     cluster.assert_state("quorum_held", 0);
+    cluster.assert_healthy();
     assert_serves(&CONTROL_PLANES, &["w1"]);
     let kept = CONTROL_PLANES.into_iter().find(|host| !finding["command"].as_str().unwrap().contains(host)).unwrap();
     let written = kubectl("cp2", "get configmap -o name --field-selector metadata.name!=kube-root-ca.crt");
@@ -112,6 +113,7 @@ fn slow_two_of_three_clusters_of_one_are_quarantined_and_the_third_grows_again()
 
     cluster.obey(&split_brain(&cluster, "http://localhost:2380"), &[]).exits(0);
     cluster.assert_state("quorum_held", 0);
+    cluster.assert_healthy();
     run(&mut cluster.apply("add-control-plane", &["new=cp2"])).exits(0);
     assert_serves(&["cp1", "cp2"], &["w1"]);
 }

@@ -7,9 +7,13 @@ use super::day;
 use crate::actions::{Action, Scope};
 use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::node::identity::MatchesHost;
-use crate::decide::node::kubelet::ClientCertificate;
-use crate::formats::certificate;
-use crate::formats::kubeconfig::Kubeconfig;
+use crate::decide::node::kubelet_credentials::{CredentialProblem, user_of};
+use crate::formats::address::{API_PORT, Address};
+use crate::formats::kubeconfig::{self, Kubeconfig};
+use crate::formats::{certificate, manifest};
+use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::config_maps::configured_endpoint;
+use crate::layout::kubespray::local_proxy::{LocalProxy, listen_port};
 use crate::layout::paths::{KUBELET_CLIENT_CERTIFICATE, KUBELET_KUBECONFIG, KUBELET_SERVING_CERTIFICATE};
 use crate::model::fault::{Fault, Result};
 use crate::model::impact::Impact;
@@ -24,8 +28,9 @@ use crate::shell::script;
 /// A kubelet that rotates its certificate has done so well before this.
 const SOON_SECONDS: f64 = 30.0 * 86400.0;
 
-/// Replaces kubelet's client certificate if it is missing or expires within 30 days, and restarts kubelet. An expiring
-/// self-signed serving certificate is moved away, so kubelet regenerates it.
+/// Replaces kubelet's client certificate if it is missing, wrong or expires within 30 days, and restarts kubelet. A
+/// missing or foreign kubeconfig is written again. An expiring self-signed serving certificate is moved away, so
+/// kubelet regenerates it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Kubelet {
     /// The control-plane node that signs it.
@@ -37,9 +42,20 @@ pub struct Due {
     /// The subject of the client certificate.
     client: Option<String>,
     serving: bool,
+    /// The text of a new kubeconfig, which holds no key.
+    #[serde(default)]
+    kubeconfig: Option<String>,
 }
 
 impl Kubelet {
+    /// The CAs that the issuer's API server trusts for clients.
+    async fn client_cas(&self, cx: &Reader<'_>, issuer: &HostFacts) -> Result<String> {
+        let path =
+            issuer.api.as_ref().and_then(|api| manifest::host_path(&api.manifest, api.flags.get("client-ca-file")?));
+        let Some(path) = path else { return Ok(String::new()) };
+        Ok(cx.cluster.fleet.host(&self.issuer)?.read(&path).await?.unwrap_or_default())
+    }
+
     /// The certificate and its key. They pass through memory only.
     async fn issue(&self, cx: &Reader<'_>, name: &str) -> Result<String> {
         let mut cluster = kubeadm_config::of_cluster(cx, &*cx.cluster.facts(&self.issuer).await?).await;
@@ -60,13 +76,25 @@ impl Kubelet {
     }
 }
 
-/// By its Node or, with the API down, as kubelet works it out.
-async fn node_name(cx: &Reader<'_>, host: &HostName) -> Result<String> {
-    if let Ok(Some(node)) = cx.cluster.node(host).await {
-        return Ok(node.name().to_owned());
-    }
-    let facts = cx.cluster.facts(host).await?;
-    Ok(facts.kubelet_flags.get("hostname-override").unwrap_or(&facts.hostname).to_lowercase())
+/// The kubeconfig that kubeadm leaves on a node that has joined.
+async fn new_kubeconfig(cx: &Reader<'_>, facts: &HostFacts, issuer: &HostFacts) -> Result<String> {
+    let local_proxy = facts.proxy.as_deref().and_then(LocalProxy::of);
+    let server = match (&facts.endpoint, local_proxy) {
+        (Some(own), _) => own.clone(),
+        (None, Some(proxy)) => {
+            let config = cx.host()?.read(&proxy.path).await?.unwrap_or_default();
+            Address { host: "localhost".to_owned(), port: listen_port(&config).unwrap_or(API_PORT) }
+        }
+        (None, None) => {
+            let config = kubeadm_config::of_cluster(cx, issuer).await;
+            let shared = configured_endpoint(&config).or(issuer.endpoint.clone());
+            shared.filter(|endpoint| !endpoint.is_loopback()).ok_or_else(|| {
+                Fault::new("the cluster's API endpoint is not known")
+                    .hint(format!("copy {KUBELET_KUBECONFIG} from another worker, then try again"))
+            })?
+        }
+    };
+    Ok(kubeconfig::with_certificate_file(&server, &issuer.ca, KUBELET_CLIENT_CERTIFICATE))
 }
 
 impl Action for Kubelet {
@@ -80,7 +108,8 @@ impl Action for Kubelet {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Due>> {
         let host = &cx.host()?.name;
         let all = certificates::read(cx.cluster, host).await?;
-        let now = cx.cluster.facts(host).await?.clock();
+        let facts = cx.facts().await?;
+        let now = facts.clock();
         let is_due =
             |pem: &&String| certificate::expiry(pem).is_some_and(|end| end.as_second() as f64 - now < SOON_SECONDS);
         let old =
@@ -90,17 +119,30 @@ impl Action for Kubelet {
         let mut due = Due {
             client: old.and_then(|pem| certificate::common_name(pem)),
             serving: all.get(KUBELET_SERVING_CERTIFICATE).filter(is_due).is_some_and(is_self_made),
+            kubeconfig: None,
         };
         let mut client = old
             .zip(due.client.as_ref())
             .map(|(pem, name)| format!("renew {name}, which expires on {}; ", day(certificate::expiry(pem))));
-        if let ClientCertificate::Missing { path } = kubelet::read(cx.cluster, host).await?.certificate {
-            let name = format!("system:node:{}", node_name(cx, host).await?);
-            client = Some(format!("issue {name}, as {path} is missing; "));
-            due.client = Some(name);
+        let issuer = cx.cluster.facts(&self.issuer).await?;
+        let state = kubelet::read(cx.cluster, host).await?;
+        let registered = cx.cluster.node(host).await.ok().flatten().map(|node| node.name().to_owned());
+        let client_cas = self.client_cas(cx, &issuer).await?;
+        if let Some(problem) = CredentialProblem::find(&state, &facts, [&issuer.ca, &client_cas], registered.as_deref())
+        {
+            let node = registered.or(problem.node_name(&state, &facts)).ok_or_else(|| {
+                Fault::new(format!("the API is down, and a cloud provider chooses the node name of {host}"))
+                    .hint("give its kubelet that name with --hostname-override, then try again")
+            })?;
+            let user = user_of(&node);
+            client = Some(format!("issue {user}, as {problem}; "));
+            due.client = Some(user);
+            if problem.needs_kubeconfig() {
+                due.kubeconfig = Some(new_kubeconfig(cx, &facts, &issuer).await?);
+            }
         }
         Ok(match (client, due.serving.then_some("back up and regenerate kubelet's serving certificate; ")) {
-            (None, None) => Finding::settled("kubelet's certificates need no renewal"),
+            (None, None) => Finding::settled("kubelet's certificates are valid"),
             (client, serving) => Finding::Needed(
                 Change::new(format!("{}{}restart kubelet", client.unwrap_or_default(), serving.unwrap_or_default())),
                 due,
@@ -113,8 +155,12 @@ impl Action for Kubelet {
             Some(name) => self.issue(cx, name).await?,
             None => String::new(),
         };
-        let script =
-            script!("scripts/install-kubelet.sh", HAS_CLIENT = due.client.is_some(), RENEWS_SERVING = due.serving);
+        let script = script!(
+            "scripts/install-kubelet.sh",
+            HAS_CLIENT = due.client.is_some(),
+            RENEWS_SERVING = due.serving,
+            NEW_KUBECONFIG = due.kubeconfig
+        );
         cx.change("renewing kubelet's certificate", script.stdin(pair)).await?;
         Ok(Output::new("kubelet runs with new certificates"))
     }

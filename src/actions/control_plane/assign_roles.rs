@@ -9,8 +9,8 @@ use serde::Deserialize;
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::{dns, keepalived};
 use crate::decide::node::assignment::{Assignment, ClusterState, JoinRequest};
-use crate::formats::address::Address;
 use crate::inventory::edit::{self, MEMBER_NAME};
+use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::model::document::Document;
 use crate::model::fault::Result;
 use crate::model::name::HostName;
@@ -73,7 +73,7 @@ impl Query for AssignRoles {
 
 async fn has_keepalived(cx: &Reader<'_>, donor: &HostName) -> Result<bool> {
     let config = cx.cluster.configuration().await?;
-    let Ok(endpoint) = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()) else {
+    let Some(endpoint) = configured_endpoint(&config) else {
         return Ok(false);
     };
     let addresses = dns::resolve(&*cx.cluster.fleet.host(donor)?, &endpoint.host).await?;

@@ -8,13 +8,13 @@ use crate::cluster::collect::kubelet;
 use crate::decide::node::kubelet::{Kubelet, KubeletState};
 use crate::layout::etcd::EtcdDeployment;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubeadm::PODS;
+use crate::layout::kubeadm::{ETCD, PODS};
 use crate::model::fault::Result;
 use crate::model::impact::Impact;
 use crate::model::work::{Change, Effect};
-use crate::operations::context::{Reader, Writer};
+use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
-use crate::operations::running::{self, ETCD, Running};
+use crate::operations::running::{self, Running};
 use crate::shell::{Script, one_liner, script};
 
 /// Stops kubelet and the control-plane pods. It moves their manifests and an etcd service's environment file away, so
@@ -25,6 +25,9 @@ pub struct Stop {
     /// The host will be reset: continue even if kubelet could not start again.
     #[serde(default)]
     permanent: bool,
+    /// Stop only an etcd service. kubelet and the pods keep running.
+    #[serde(default)]
+    etcd_service_only: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -38,8 +41,14 @@ pub struct Before {
     running: Running,
 }
 
-fn stop_script(facts: &HostFacts) -> Script {
-    script!("scripts/stop.sh" for facts, PODS = PODS.join(" "))
+impl Stop {
+    fn pods(&self) -> &'static [&'static str] {
+        if self.etcd_service_only { &[ETCD] } else { &PODS }
+    }
+
+    fn script(&self, facts: &HostFacts) -> Script {
+        script!("scripts/stop.sh" for facts, PODS = self.pods().join(" "), KEEPS_KUBELET = self.etcd_service_only)
+    }
 }
 
 fn undo_script(facts: &HostFacts, before: &Before) -> Script {
@@ -60,34 +69,48 @@ impl Action for Stop {
     type Outputs = ();
     type Memo = Before;
 
+    fn impact(&self) -> Impact {
+        if self.etcd_service_only { Impact::PausesEtcd } else { Self::IMPACT }
+    }
+
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Before>> {
         let host = cx.host()?;
         let facts = cx.cluster.facts(&host.name).await?;
+        require(!self.etcd_service_only || facts.service().is_some(), || format!("{} has no etcd service", host.name))?;
         let look = one_liner!(
             r#"for pod in $PODS; do ! manifest_is_enabled "$pod" || echo "$pod"; done"# for facts,
-            PODS = PODS.join(" ")
+            PODS = self.pods().join(" ")
         );
-        let (live, running, kubelet) =
-            futures::try_join!(cx.inspect(look), Running::among(cx, &PODS), kubelet::read(cx.cluster, &host.name))?;
+        let (live, running, kubelet) = futures::try_join!(
+            cx.inspect(look),
+            Running::among(cx, self.pods()),
+            kubelet::read(cx.cluster, &host.name)
+        )?;
         let service = facts.layout.etcd == Some(EtcdDeployment::Systemd) && running.has(ETCD);
         let needs_kubelet = kubelet.state == KubeletState::Up || running.pods.len() > usize::from(service);
-        if needs_kubelet && !self.permanent {
+        if needs_kubelet && !self.permanent && !self.etcd_service_only {
             running::require_kubelet(cx, Kubelet::require_can_start).await?;
         }
         let before = Before {
-            kubelet: matches!(kubelet.state, KubeletState::Up | KubeletState::NotUp),
+            kubelet: !self.etcd_service_only && matches!(kubelet.state, KubeletState::Up | KubeletState::NotUp),
             service,
             pods: live.ok("checking the manifests")?.lines().map(str::to_owned).collect(),
             running,
         };
-        let change =
-            Change::new("stop kubelet, the control plane and etcd; the control plane and etcd stay off after a reboot");
-        Ok(Finding::Needed(change, before))
+        let change = match self.etcd_service_only {
+            true => "stop etcd; it stays off after a reboot",
+            false => "stop kubelet, the control plane and etcd; the control plane and etcd stay off after a reboot",
+        };
+        Ok(Finding::Needed(Change::new(change), before))
     }
 
     async fn apply(&self, cx: &Writer<'_>, _: &Before) -> Result<Output> {
-        cx.change("stopping the control plane", stop_script(&*cx.facts().await?)).await?;
-        Ok(Output::new("all control-plane processes have stopped"))
+        cx.change("stopping the control plane", self.script(&*cx.facts().await?)).await?;
+        Ok(Output::new(if self.etcd_service_only {
+            "etcd has stopped"
+        } else {
+            "all control-plane processes have stopped"
+        }))
     }
 }
 
@@ -113,6 +136,10 @@ mod tests {
         running.pods = rig.processes();
         let service = rig.facts().layout.etcd == Some(EtcdDeployment::Systemd);
         Before { kubelet, service, pods: running.pods.clone(), running }
+    }
+
+    fn stop_script(facts: &HostFacts) -> Script {
+        Stop { permanent: false, etcd_service_only: false }.script(facts)
     }
 
     fn assert_stopped(rig: &Rig) {

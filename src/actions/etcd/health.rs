@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Query, Scope};
 use crate::decide::etcd::membership::Membership;
+use crate::layout::kubeadm::ETCD;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::{Reader, require};
@@ -54,7 +55,7 @@ impl Query for Health {
     type Outputs = Outputs;
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
-        running::await_changed(cx, running::ETCD, None).await?;
+        running::await_changed(cx, ETCD, None).await?;
         cx.wait(5, async || self.look(cx).await).await
     }
 }
@@ -101,7 +102,7 @@ impl Health {
             .map(|(host, (hash, compacted))| format!("{host} {hash:x} (compacted at {compacted})"))
             .collect();
         Err(Fault::new(format!("the members' data differs at revision {revision}: {}", each.join(", ")))
-            .hint("replace the member that differs"))
+            .hint("rebuild the member that differs with repair-member"))
     }
 }
 

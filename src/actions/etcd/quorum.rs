@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Query, Scope};
+use crate::layout::kubeadm::ETCD;
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
@@ -27,7 +28,7 @@ impl Query for Quorum {
     type Outputs = Outputs;
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Outputs>> {
-        running::await_changed(cx, running::ETCD, None).await?;
+        running::await_changed(cx, ETCD, None).await?;
         cx.wait(0, async || self.look(cx).await).await
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
-use crate::formats::address::Address;
+use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::impact::Impact;
@@ -42,7 +42,7 @@ async fn boot_id(cx: &Reader<'_>) -> Result<String> {
 async fn endpoint_warning(cx: &Reader<'_>, host: &HostName) -> Option<String> {
     let own = cx.cluster.facts(host).await.ok()?.api.as_ref()?.address.clone();
     let config = cx.cluster.configuration().await.ok()?;
-    let endpoint = config["controlPlaneEndpoint"].as_str().and_then(|text| Address::parse(text).ok());
+    let endpoint = configured_endpoint(&config);
     let names = cx.cluster.identity(host).await.ok()?.names;
     endpoint
         .is_none_or(|endpoint| endpoint.host == own.host || names.contains(&endpoint.host))

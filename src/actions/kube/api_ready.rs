@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::static_pod;
+use crate::layout::kubeadm::API_SERVER;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
-use crate::operations::running::{self, API_SERVER};
+use crate::operations::running;
 use crate::transport::kube::ApiServer;
 
 /// Requires an API server that passes `/readyz`. Any that this run reconfigured or restarted must also be ready, in a

@@ -6,13 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
-use crate::formats::leases::SYSTEM_LEASES;
+use crate::formats::leases::{self, ELECTED, SYSTEM_LEASES};
 use crate::model::fault::Result;
 use crate::operations::context::{Reader, require};
 use crate::operations::output::Output;
 use crate::operations::running;
-
-const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
 
 /// Waits until the controller-manager and the scheduler each renew their leader Lease.
 #[derive(Deserialize, JsonSchema)]
@@ -32,8 +30,7 @@ impl Query for LeadersRenew {
             cx.wait(120, async || {
                 let now = spec().await?;
                 require(now != first, || format!("no {name} has renewed the leader Lease"))?;
-                let holder = now.and_then(|spec| spec.holder_identity).unwrap_or_default();
-                Ok(format!("the {name} leader is on {}", holder.split('_').next().unwrap_or_default()))
+                Ok(format!("the {name} leader is on {}", now.as_ref().map(leases::holder).unwrap_or_default()))
             })
             .await
         };

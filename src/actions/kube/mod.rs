@@ -17,4 +17,5 @@ pub mod resource;
 pub mod restart_pods;
 pub mod taint;
 pub mod wait;
+pub mod writable;
 pub mod write_test;

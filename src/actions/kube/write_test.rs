@@ -5,6 +5,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::actions::{Action, Scope};
+use crate::cluster::collect::admission::CONFIG_MAPS;
+use crate::layout::kubeadm::API_SERVER;
 use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::name::HostName;
@@ -13,8 +15,6 @@ use crate::operations::context::{Reader, Writer, require};
 use crate::operations::output::{Finding, Output};
 use crate::operations::running;
 use crate::transport::kube::Write;
-
-const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
 /// Tests one API server: writes a test object, reads it through the cluster, deletes it, and decrypts a Secret.
 #[derive(Deserialize, JsonSchema)]
@@ -36,7 +36,7 @@ impl Action for WriteTest {
     }
 
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
-        running::await_changed(cx, running::API_SERVER, self.via.as_ref()).await?;
+        running::await_changed(cx, API_SERVER, self.via.as_ref()).await?;
         let name = format!("runbook-write-test-{}", cx.job.run);
         let path = format!("{CONFIG_MAPS}/{name}");
         let object = json!({"metadata": {"name": name}});

@@ -8,6 +8,7 @@ use crate::cluster::collect::dependents;
 use crate::decide::endpoint::dependents::Dependent;
 use crate::decide::endpoint::mention::Move;
 use crate::formats::address::Address;
+use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::name::HostName;
 use crate::model::text;
@@ -78,7 +79,7 @@ impl Dependents {
     async fn change(&self, cx: &Reader<'_>) -> Result<Move> {
         let (_, donor) = cx.cluster.donor(&[]).await?;
         let config = cx.cluster.configuration().await?;
-        let current = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
+        let current = configured_endpoint(&config);
         let to = Address::parse(&self.to)?;
         let returning = cx.cluster.identities(&self.returning.iter().cloned().collect()).await?;
         let mut from = Vec::new();

@@ -13,6 +13,7 @@ use crate::decide::endpoint::unreached::EndpointMove;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
 use crate::formats::nodes;
+use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
@@ -62,7 +63,7 @@ impl Query for Endpoint {
         let (membership, nodes, config) =
             futures::try_join!(cluster.membership(), cluster.nodes(), cluster.configuration())?;
         let trial = Trial::new(cx, &self.without, &membership, &nodes).await?;
-        let current = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
+        let current = configured_endpoint(&config);
         let Choice { address, reason, awaits } =
             self.choose(cx, &trial, current.as_ref(), &membership.api_hosts).await?;
         let mut stale = trial.own.clone();

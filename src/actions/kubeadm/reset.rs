@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
 use crate::cluster::collect::dns::resolve;
-use crate::formats::address::{Address, is_loopback};
+use crate::formats::address::is_loopback;
 use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::model::fault::Result;
 use crate::model::impact::Impact;
 use crate::model::text;
@@ -78,7 +79,7 @@ impl Action for Reset {
 async fn floating_addresses(cx: &Reader<'_>, facts: &HostFacts) -> Result<Vec<String>> {
     let host = cx.host()?;
     let config = cx.cluster.configuration().await.unwrap_or_default();
-    let configured = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
+    let configured = configured_endpoint(&config);
     let mut addresses = BTreeSet::new();
     for endpoint in configured.iter().chain(&facts.endpoint) {
         addresses.extend(resolve(host, &endpoint.host).await?);

@@ -3,3 +3,4 @@
 pub mod allow;
 pub mod can_start;
 pub mod matches_peers;
+pub mod repairable;

@@ -14,6 +14,7 @@ use crate::decide::etcd::host_state::EtcdProcessState;
 use crate::decide::etcd::quorum::QuorumAssessment;
 use crate::decide::etcd::restore_plan::choice::{self, Choice};
 use crate::decide::etcd::restore_plan::endpoint::{self, EndpointChoice, EndpointEvidence};
+use crate::decide::etcd::restore_plan::fenced::Fenced;
 use crate::decide::etcd::restore_plan::{self, RecoveryPlan, Restore, RestoreOptions};
 use crate::decide::etcd::survey::Survey;
 use crate::decide::etcd::versions;
@@ -33,9 +34,9 @@ pub struct Choose {
     /// Restore the snapshot even if the cluster works, or could.
     #[serde(default)]
     discard_live_data: bool,
-    /// Hosts that you confirm are off.
+    /// The hosts that you confirm are off. A member's ID or address stands for its host.
     #[serde(default)]
-    fenced: Vec<HostName>,
+    fenced: Vec<String>,
     /// Reachable hosts whose data must not be used.
     #[serde(default)]
     damaged: Vec<HostName>,
@@ -60,15 +61,18 @@ impl Query for Choose {
         };
         let mut survey = survey::read(cx.cluster, Purpose::Change).await?;
         survey::ask_peers(cx.cluster, &mut survey).await;
+        let is_host = |word: &str| cx.cluster.fleet.inventory.hosts.contains_key(word);
+        let fenced = Fenced::resolve(&survey, &self.fenced, is_host)?;
+        survey.fenced_members = fenced.members;
         let assessment = survey.assess(&self.damaged)?;
         let options = RestoreOptions {
             snapshot: snapshot.as_ref(),
             discard_live_data: self.discard_live_data,
-            fenced: &self.fenced,
+            fenced: &fenced.hosts,
             damaged: &self.damaged,
             redo: self.redo.as_deref(),
         };
-        let explained = match restore_plan::decide(&survey, &assessment, options)? {
+        let mut explained = match restore_plan::decide(&survey, &assessment, options)? {
             RecoveryPlan::Start(members) => choice::start(&survey, &assessment, members),
             RecoveryPlan::Restore(restore) => {
                 if let Some(snapshot) = &snapshot {
@@ -80,6 +84,7 @@ impl Query for Choose {
                 choice::restore(&survey, &assessment, options, restore, endpoint)
             }
         };
+        explained.choice.fenced = fenced.hosts.iter().map(HostName::to_string).chain(fenced.addresses).collect();
         Ok(Output::new(explained.lines.join("\n")).with(explained.choice).leaving(explained.follow_ups))
     }
 }

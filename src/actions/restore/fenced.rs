@@ -14,8 +14,8 @@ use crate::operations::output::Output;
 /// Requires that the fenced hosts are still unreachable from their peers.
 #[derive(Deserialize, JsonSchema)]
 pub struct Fenced {
-    /// The fenced hosts.
-    hosts: Vec<HostName>,
+    /// The fenced hosts, or their addresses.
+    hosts: Vec<String>,
     /// The hosts to check from.
     peers: Vec<HostName>,
 }

@@ -18,10 +18,6 @@ fn staging_dir(run: &str, data_dir: &str) -> String {
     format!("{data_dir}/runbook-staging-{run}")
 }
 
-fn kept_dir(run: &str, data_dir: &str) -> String {
-    format!("{data_dir}/member.before-{run}")
-}
-
 fn delete_later(host: &HostName, kept: &str) -> String {
     format!(
         "Once you trust the restored cluster, delete the etcd data from before the restore. Run on {host}:\n  \

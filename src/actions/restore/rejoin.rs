@@ -3,18 +3,15 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{delete_later, kept_dir};
+use super::delete_later;
 use crate::actions::{Action, Scope};
-use crate::cluster::store::member;
-use crate::decide::etcd::membership;
-use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::fault::{Fault, Result};
 use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect, Voters};
 use crate::operations::context::{Reader, Writer, require};
-use crate::operations::etcd_member;
 use crate::operations::output::{Finding, Output};
-use crate::shell::script;
+use crate::operations::{etcd_member, rejoin};
 
 /// Backs up a stopped old member's data, adds the member to the restored cluster as a learner, and promotes it.
 #[derive(Deserialize, JsonSchema)]
@@ -51,19 +48,9 @@ impl Action for Rejoin {
             require(is_healthy, || format!("{seed} is not a healthy voter"))
         })
         .await?;
-        let membership = etcd_member::ensure(cx, &etcd.peer_url).await?;
-        let id = membership::member_at(&membership, &etcd.peer_url).map(|entry| entry.member.id).unwrap_or_default();
-        let is_stale = match member::read(host, &etcd.data_dir).await {
-            Ok(own) => own.is_none_or(|own| (own.cluster, own.member) != (membership.cluster, id)),
-            Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
-            Err(_) => true,
-        };
-        let edited = etcd.joining(&membership::initial_cluster(&membership, id, &etcd.name))?;
-        let kept = kept_dir(&cx.job.run, &etcd.data_dir);
-        let script = script!("scripts/rejoin.sh" for facts, KEPT = kept, IS_STALE = is_stale).stdin(edited);
-        let had_data = cx.change("starting the learner", script).await?.lines().any(|line| line == kept);
+        let learner = rejoin::start_learner(cx).await?;
         let hint = |fault: Fault| fault.hint(format!("read {} on {}, then resume", etcd.deployment.log(), host.name));
-        let promoted = etcd_member::promote(cx, id, 300).await.map_err(hint)?;
-        Ok(promoted.leaving(had_data.then(|| delete_later(&host.name, &kept))))
+        let promoted = etcd_member::promote(cx, learner.id, 300).await.map_err(hint)?;
+        Ok(promoted.leaving(learner.kept_dir.map(|kept| delete_later(&host.name, &kept))))
     }
 }

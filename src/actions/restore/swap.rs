@@ -3,25 +3,25 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{delete_later, kept_dir, staging_dir};
+use super::{delete_later, staging_dir};
 use crate::actions::{Action, Reversible, Scope};
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
 use crate::model::impact::Impact;
-use crate::model::name::HostName;
 use crate::model::work::{Change, Diff, Effect, Voters};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness;
 use crate::operations::output::{Finding, Output};
+use crate::operations::rejoin::kept_dir;
 use crate::shell::{Script, script};
 
 /// Replaces `member/` with the data from `restore.stage`, by two renames, while etcd is stopped. The old data stays
 /// beside it.
 #[derive(Deserialize, JsonSchema)]
 pub struct Swap {
-    /// The fenced hosts, which are checked again.
+    /// The fenced hosts or their addresses, which are checked again.
     #[serde(default)]
-    fenced: Vec<HostName>,
+    fenced: Vec<String>,
     /// How many voters the old cluster had, for the plan.
     voters: Option<usize>,
 }

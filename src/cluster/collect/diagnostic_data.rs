@@ -3,27 +3,30 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::future::join_all;
 use k8s_openapi::api::core::v1::Event;
 use tokio::time::Instant;
 
-use super::host_state::Purpose;
+use super::api_answers::{self, Answers};
+use super::health::{self, Health};
 use super::{
-    controller_manager, endpoints, installations, manifests, restore_tools, rke1, rke2, scheduling, storage, survey,
+    admission, controller_manager, endpoints, heartbeats, installations, pod_evidence, ports, restore_tools, rke1,
+    rke2, scheduling, storage,
 };
 use crate::cluster::Cluster;
 use crate::decide::controller_manager::Instance;
 use crate::decide::endpoint::references::Endpoints;
-use crate::decide::etcd::quorum::QuorumAssessment;
 use crate::decide::etcd::restore_tool::RestoreTools;
-use crate::decide::etcd::survey::Survey;
+use crate::decide::health::admission::Admission;
+use crate::decide::health::heartbeats::Heartbeats;
+use crate::decide::health::pods::PodEvidence;
+use crate::decide::health::ports::{Connection, needed};
 use crate::decide::rbd;
 use crate::decide::rke1::NginxProxy;
 use crate::decide::rke2::Rke2;
 use crate::decide::scheduling::SchedulingState;
-use crate::formats::manifest::Definition;
 use crate::formats::version::Version;
 use crate::layout::distribution::Distribution;
+use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 
@@ -55,11 +58,17 @@ pub struct DiagnosticData {
     pub unsupported: BTreeMap<HostName, Fault>,
     pub api: Result<(), Gap>,
     pub is_through_kubeconfig: bool,
-    pub etcd: Checked<(Survey, QuorumAssessment)>,
+    pub health: Checked<Health>,
+    pub closed_ports: Checked<Vec<Connection>>,
+    /// Of the API servers that are ready.
+    pub api_answers: Checked<BTreeMap<HostName, Answers>>,
+    pub heartbeats: Result<Heartbeats, Gap>,
+    pub admission: Result<Admission, Gap>,
+    pub api_services: Result<Vec<Value>, Gap>,
+    pub pod_evidence: Result<PodEvidence, Gap>,
     /// Of the members that the survey has reached.
-    pub restore_tools: Checked<BTreeMap<HostName, Result<RestoreTools>>>,
+    pub restore_tools: Checked<RestoreToolsByHost>,
     pub endpoints: Checked<Endpoints>,
-    pub manifests: Checked<BTreeMap<HostName, Result<Vec<Definition>>>>,
     pub scheduling: Result<SchedulingState, Gap>,
     /// Looked into only if a claim waits for it.
     pub rbd: Checked<Provisioner>,
@@ -101,10 +110,7 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
         in_time(cluster.api()).await.map(drop).map_err(Gap::NoAnswer)
     });
     let workloads = async {
-        let scheduling = match api.clone().await {
-            Ok(()) => in_time(scheduling::read(cluster)).await.map_err(Gap::NoAnswer),
-            Err(gap) => Err(gap),
-        };
+        let scheduling = through_api(api.clone(), scheduling::read(cluster)).await;
         let waits =
             scheduling.as_ref().map(|scheduling| !rbd::pending(&scheduling.storage).is_empty()).map_err(Gap::clone);
         let rbd = check_if(waits.map(|waits| waits.then_some(())).transpose(), provisioner(cluster)).await;
@@ -114,22 +120,32 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
         let answers = api.clone().await;
         check_if(of_hosts(is_kubeadm).map(|hosts| hosts.and(answers)), endpoints::read(cluster)).await
     };
-    let members = async {
-        let etcd = check_if(of_hosts(is_kubeadm), triage(cluster, started + 2 * SURVEY_TIMEOUT)).await;
-        let states = etcd.iter().flatten().flat_map(|(survey, _)| survey.states());
-        let hosts: Vec<_> = states.map(|(host, state)| (host.clone(), state.facts.clone())).collect();
-        let applies = (!hosts.is_empty()).then_some(Ok(()));
-        let tools = check_if(applies, async { Ok(restore_tools::read_all(cluster, hosts).await) }).await;
-        (etcd, tools)
+    let hosts = async {
+        let health = check_if(of_hosts(is_kubeadm), health::read(cluster, started + 2 * SURVEY_TIMEOUT)).await;
+        let seen = health.as_ref().and_then(|health| health.as_ref().ok());
+        let heartbeats = match seen.and_then(|health| health.heartbeats.clone()) {
+            Some(read) => read.map_err(Gap::NoAnswer),
+            None => through_api(api.clone(), heartbeats::read(cluster)).await,
+        };
+        let further = futures::future::OptionFuture::from(seen.map(|health| between_hosts(cluster, health))).await;
+        (health, heartbeats, further.unwrap_or_default())
     };
-    let ((etcd, restore_tools), (scheduling, rbd), endpoints, manifests, proxies, rke2) = futures::join!(
-        members,
+    let (hosts, (scheduling, rbd), endpoints, admission, api_services, proxies, rke2) = futures::join!(
+        hosts,
         workloads,
         endpoints,
-        check_if(of_hosts(is_kubeadm), async { Ok(definitions(cluster).await) }),
+        through_api(api.clone(), admission::read(cluster)),
+        through_api(api.clone(), cluster.list("/apis/apiregistration.k8s.io/v1/apiservices")),
         check_if(of_hosts(is_rke || !has_hosts), async { Ok(rke1::read_proxies(cluster).await) }),
         check_if(of_hosts(is_rke2 || !has_hosts), async { Ok(rke2::read(cluster).await) }),
     );
+    let (health, heartbeats, (restore_tools, closed_ports, api_answers)) = hosts;
+    let pod_evidence = match (&scheduling, &heartbeats) {
+        (Ok(scheduling), Ok(heartbeats)) => {
+            through_api(api.clone(), pod_evidence::read(cluster, &scheduling.pods, heartbeats.now)).await
+        }
+        (Err(gap), _) | (_, Err(gap)) => Err(gap.clone()),
+    };
     let unsupported = installations.found().filter(|(_, it)| !it.distribution.is_supported());
     let unsupported = unsupported.map(|(host, it)| (host.clone(), it.refusal(host))).collect();
     let closed = installations.hosts.into_iter().filter_map(|(host, found)| Some((host, found.err()?))).collect();
@@ -140,10 +156,15 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
         unsupported,
         api: api.await,
         is_through_kubeconfig,
-        etcd,
+        health,
+        closed_ports,
+        api_answers,
+        heartbeats,
+        admission,
+        api_services,
+        pod_evidence,
         restore_tools,
         endpoints,
-        manifests,
         scheduling,
         rbd,
         proxies,
@@ -151,23 +172,35 @@ pub async fn read(cluster: &Cluster) -> Result<DiagnosticData> {
     })
 }
 
-/// A survey in which what has not answered by the deadline counts as silent, and its verdict.
-pub async fn triage(cluster: &Cluster, deadline: Instant) -> Result<(Survey, QuorumAssessment)> {
-    let mut survey = survey::read(cluster, Purpose::Triage { deadline }).await?;
-    survey::ask_peers(cluster, &mut survey).await;
-    survey.assess(&[]).map(|assessment| (survey, assessment))
+type RestoreToolsByHost = BTreeMap<HostName, Result<RestoreTools>>;
+
+/// The checks that need to know which hosts are reachable, and what runs on them.
+async fn between_hosts(
+    cluster: &Cluster,
+    health: &Health,
+) -> (Checked<RestoreToolsByHost>, Checked<Vec<Connection>>, Checked<BTreeMap<HostName, Answers>>) {
+    let reached: Vec<_> = health.survey.states().map(|(host, state)| (host.clone(), state.facts.clone())).collect();
+
+    let api_hosts = health.ready_api_hosts();
+    let any_reached = (!reached.is_empty()).then_some(Ok(()));
+    futures::join!(
+        check_if(any_reached.clone(), async { Ok(restore_tools::read_all(cluster, reached).await) }),
+        check_if(any_reached, ports::closed_among(cluster, needed(&health.own_hosts(), &health.nodes()))),
+        check_if((!api_hosts.is_empty()).then_some(Ok(())), api_answers::read_all(cluster, &api_hosts)),
+    )
+}
+
+async fn through_api<T>(
+    api: impl Future<Output = Result<(), Gap>>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T, Gap> {
+    api.await?;
+    in_time(Box::pin(work)).await.map_err(Gap::NoAnswer)
 }
 
 pub async fn provisioner(cluster: &Cluster) -> Result<Provisioner> {
     let (version, failures) = futures::try_join!(cluster.version(), storage::provisioning_failures(cluster))?;
     Ok(Provisioner { version, failures, instances: controller_manager::read_all(cluster).await })
-}
-
-pub async fn definitions(cluster: &Cluster) -> BTreeMap<HostName, Result<Vec<Definition>>> {
-    let read = async |host: HostName| {
-        (host.clone(), async { manifests::definitions(&*cluster.fleet.host(&host)?).await }.await)
-    };
-    join_all(cluster.hosts().into_iter().map(read)).await.into_iter().collect()
 }
 
 /// Does the work if it applies and what it needs is at hand.

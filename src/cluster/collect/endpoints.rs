@@ -14,7 +14,7 @@ use crate::formats::address::{Address, Reach};
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::formats::{certificate, repoint, server_lists};
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY};
+use crate::layout::kubeadm::config_maps::{CLUSTER_INFO, KUBE_PROXY, configured_endpoint};
 use crate::layout::kubespray::local_proxy;
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
@@ -37,7 +37,7 @@ pub async fn read(cluster: &Cluster) -> Result<Endpoints> {
         text(KUBE_PROXY, "kubeconfig.conf"),
         cluster.configuration()
     )?;
-    let endpoint = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
+    let endpoint = configured_endpoint(&config);
     let shared = [
         ("cluster-info", repoint::servers(&info)),
         ("kubeadm-config", Vec::from_iter(endpoint.clone())),

@@ -7,9 +7,11 @@ use tokio::time::Instant;
 
 use crate::cluster::Cluster;
 use crate::cluster::store::member;
+use crate::decide::etcd::damage;
 use crate::decide::etcd::host_state::{EtcdProcessState, Expiry, HostState};
 use crate::formats::address::Reach;
 use crate::formats::certificate;
+use crate::formats::log::Log;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::Status;
 use crate::model::fault::{Fault, FaultKind, Result};
@@ -37,13 +39,16 @@ pub async fn read(cluster: &Cluster, host: &HostName, facts: Arc<HostFacts>, pur
         CLIENT_CERTIFICATE = facts.api.as_ref().and_then(|api| api.flags.get("etcd-certfile"))
     );
     let api = async {
-        facts.api.as_ref().filter(|_| purpose != Purpose::Change)?;
-        Some(async { cluster.api_on(host).await?.ready().await }.await)
+        let (Some(_), Purpose::Triage { deadline }) = (&facts.api, purpose) else { return None };
+        let ready = async { cluster.api_on(host).await?.ready().await };
+        // A slow API server must not cost what is known of the host's etcd.
+        let answer = tokio::time::timeout_at(deadline - Duration::from_millis(200), ready).await;
+        Some(answer.unwrap_or_else(|_| Err(Fault::new(format!("the API server on {host} did not answer in time")))))
     };
     let (sections, answer, api) = futures::join!(machine.sections(script), ask_etcd(cluster, host), api);
     let sections = sections?;
 
-    let (mut etcd_process, store) = match answer {
+    let (mut etcd_process, mut store) = match answer {
         Some(Ok((status, has_quorum))) => (EtcdProcessState::Serving { has_quorum }, Some(Ok(status))),
         Some(Err(fault)) if fault.kind == FaultKind::LinkLost => return Err(fault),
         unanswered => {
@@ -63,6 +68,15 @@ pub async fn read(cluster: &Cluster, host: &HostName, facts: Arc<HostFacts>, pur
             etcd_process = EtcdProcessState::Unseen(fault.clone())
         }
         _ => {}
+    }
+    // Only the start of the files was read here, but etcd has read them all.
+    let fatal_line = Log::parse(sections.text("last-run")).last_fatal();
+    if let Some(line) = fatal_line.filter(|line| damage::blames_the_data(line))
+        && store.is_some()
+        && etcd_process == EtcdProcessState::Stopped
+        && sections.text("changed-since").is_empty()
+    {
+        store = Some(Err(Fault::new(format!("etcd exits with: {line}"))));
     }
     let dated = |(path, pem): (&str, &str)| Some(Expiry { expires: certificate::expiry(pem)?, path: path.to_owned() });
     let mut certificates: Vec<Expiry> = sections.iter().filter_map(dated).collect();

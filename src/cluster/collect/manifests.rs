@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::files;
 use crate::cluster::Cluster;
 use crate::decide::node::customizations::{Manifests, SharedFiles};
-use crate::formats::manifest::{self, Definition};
+use crate::formats::manifest;
 use crate::formats::sections::Sections;
 use crate::layout::kubeadm::{PODS, manifest_patches};
 use crate::layout::paths::{MANIFESTS_DIR, PATCHES_DIR};
@@ -75,9 +75,4 @@ pub async fn shared_files(cluster: &Cluster, host: &HostName, manifests: &Manife
         Err(Fault::new(format!("{host} does not have a readable manifest for one of {}", needed.join(", ")))
             .hint(format!("restore the manifest to {MANIFESTS_DIR} on that host")))
     }
-}
-
-/// The pods that kubelet loads.
-pub async fn definitions(host: &Host) -> Result<Vec<Definition>> {
-    Ok(read_files(host).await?.iter().filter_map(|(path, text)| Definition::parse(path, text)).collect())
 }

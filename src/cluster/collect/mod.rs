@@ -1,6 +1,8 @@
 //! Collectors. Each reads one kind of plain data, for `decide` to judge.
 
 pub mod addons;
+pub mod admission;
+pub mod api_answers;
 pub mod certificates;
 pub mod cgroups;
 pub mod control_planes;
@@ -11,6 +13,9 @@ pub mod diagnostic_data;
 pub mod dns;
 pub mod endpoints;
 pub mod files;
+pub mod health;
+pub mod heartbeats;
+pub mod host_health;
 pub mod host_state;
 pub mod installations;
 pub mod keepalived;
@@ -18,6 +23,8 @@ pub mod kubelet;
 pub mod manifests;
 pub mod node_setup;
 pub mod overview;
+pub mod pod_evidence;
+pub mod ports;
 pub mod preflight;
 pub mod restore_tools;
 pub mod rke1;

@@ -15,6 +15,9 @@ use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::quorum;
 
+pub const CORRUPT_ADVICE: &str = "stop etcd on the member that `etcdctl alarm list` names, run `etcdctl alarm disarm`, \
+                                  and rebuild that member with repair-member";
+
 pub fn member_at<'a>(membership: &'a Membership, peer_url: &str) -> Option<&'a MemberState> {
     membership.members.iter().find(|entry| entry.member.peer_urls.iter().any(|url| url == peer_url))
 }
@@ -269,15 +272,19 @@ impl Membership {
         self.healthy().flat_map(|(_, status)| status.alarms.iter().copied()).collect()
     }
 
-    /// All that is wrong, apart from the members on `without`, which must not be needed for quorum.
-    pub fn faults(&self, without: &[HostName]) -> Vec<Fault> {
+    pub fn alarm_faults(&self) -> Vec<Fault> {
         let alarms = self.alarms().into_iter().map(|alarm| {
             Fault::new(format!("etcd has the alarm {alarm}")).hint(match alarm {
                 Alarm::NoSpace => "clear it with `runbook apply etcd-defrag -i INVENTORY`",
-                Alarm::Corrupt => "replace the member that `etcdctl alarm list` names, then run `etcdctl alarm disarm`",
+                Alarm::Corrupt => CORRUPT_ADVICE,
             })
         });
-        self.faults_of_members(without).into_iter().chain(alarms).collect()
+        alarms.collect()
+    }
+
+    /// All that is wrong, apart from the members on `without`, which must not be needed for quorum.
+    pub fn faults(&self, without: &[HostName]) -> Vec<Fault> {
+        [self.faults_of_members(without), self.alarm_faults()].concat()
     }
 
     /// The same without the alarms.

@@ -9,7 +9,7 @@ use super::survey::Survey;
 use crate::decide::node::identity::{Identity, MatchesHost};
 use crate::decide::node::liveness;
 use crate::formats::restore_marker::RestoreMarker;
-use crate::model::etcd::Status;
+use crate::model::etcd::{Member, Status};
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::model::work::quorum;
@@ -193,11 +193,15 @@ impl Survey {
             return std::iter::once(lead).chain(control.filter_map(|probe| probe.state.clone().err())).collect();
         }
         let mut faults = Vec::new();
-        for entry in assessment.members().filter(|entry| entry.host.is_none()) {
-            faults.push(
-                Fault::new(format!("no inventory host has the address or name of {}", entry.label()))
-                    .hint("add its host to the inventory, with `ip` if that differs from `ansible_host`"),
-            );
+        // A member that has never started has no data and no vote, wherever it is.
+        let may_run = |member: &Member| !member.name.is_empty() && !self.fenced_members.contains(&member.id);
+        for entry in assessment.members().filter(|entry| entry.host.is_none() && may_run(&entry.member)) {
+            let lead = format!("no inventory host has the address or name of {}", entry.label());
+            faults.push(Fault::new(lead).hint(format!(
+                "add its host to the inventory, with `ip` if that differs from `ansible_host`. If it is off and will \
+                 stay off, add {} to -e fenced= of restore-etcd-quorum",
+                entry.member.id
+            )));
         }
         for (host, probe) in self.hosts.iter().filter(|(_, probe)| probe.is_control) {
             faults.extend(probe.state.clone().err().filter(|_| !probe.is_unreachable()));

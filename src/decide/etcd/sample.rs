@@ -124,7 +124,7 @@ pub fn survey<const N: usize>(states: [Result<HostState>; N]) -> Survey {
         }
         (identity.host.clone(), ProbeResult { identity, is_control: true, state, reached_by: Ok(Vec::new()) })
     };
-    let mut survey = Survey { hosts: states.into_iter().zip(1..).map(probe).collect() };
+    let mut survey = Survey { hosts: states.into_iter().zip(1..).map(probe).collect(), ..Survey::default() };
     survey.drop_ghosts();
     survey
 }

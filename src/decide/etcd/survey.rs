@@ -16,6 +16,8 @@ const WITNESSES: usize = 3;
 #[derive(Clone, Default)]
 pub struct Survey {
     pub hosts: BTreeMap<HostName, ProbeResult>,
+    /// The members without a host in the inventory that the operator declares off.
+    pub fenced_members: BTreeSet<Id>,
 }
 
 #[derive(Clone)]

@@ -1,6 +1,8 @@
 //! Whether a host's kubelet runs, and whether it would start again. Only kubelet brings a static pod back.
 
+use crate::formats::address::Address;
 use crate::formats::certificate;
+use crate::formats::log::Log;
 use crate::formats::sections::Sections;
 use crate::layout::paths::{KUBELET_LOG, KUBELET_UNIT};
 use crate::model::fault::{Fault, Result};
@@ -10,6 +12,8 @@ use crate::model::name::HostName;
 pub enum KubeletState {
     Up,
     Stopped,
+    /// It has failed, and systemd does not start it again.
+    Failed,
     /// It is starting, or keeps failing.
     NotUp,
     /// Its unit is missing or masked.
@@ -32,13 +36,20 @@ pub enum ClientCertificate {
 pub struct Kubelet {
     pub state: KubeletState,
     pub certificate: ClientCertificate,
+    /// That certificate, without its key. Empty if there is none.
+    pub certificate_pem: String,
+    /// The API server that its kubeconfig names. `None` if that file is missing or names none.
+    pub server: Option<Address>,
     /// Whether it has a token with which to get a certificate.
     can_bootstrap: bool,
+    pub has_config: bool,
     /// The files that the running process was started with, and that are gone.
-    missing_files: Vec<String>,
-    runtime_is_down: bool,
+    pub missing_files: Vec<String>,
+    /// The files that its configuration names, and that are not there.
+    pub missing_inputs: Vec<String>,
+    pub runtime_is_down: bool,
     runtime_is_enabled: bool,
-    last_error: String,
+    pub log: Log,
 }
 
 impl Kubelet {
@@ -49,7 +60,9 @@ impl Kubelet {
             KubeletState::Up
         } else if !unit_has("LoadState=loaded") {
             KubeletState::NoUnit
-        } else if unit_has("ActiveState=inactive") || unit_has("ActiveState=failed") {
+        } else if unit_has("ActiveState=failed") {
+            KubeletState::Failed
+        } else if unit_has("ActiveState=inactive") {
             KubeletState::Stopped
         } else {
             KubeletState::NotUp
@@ -64,12 +77,20 @@ impl Kubelet {
         Self {
             state,
             certificate,
+            certificate_pem: sections.text("certificate").to_owned(),
+            server: Address::parse(sections.text("server")).ok(),
+            has_config: sections.has("config"),
+            missing_inputs: sections.lines("config"),
             can_bootstrap: sections.has("bootstrap"),
             missing_files: sections.lines("missing"),
             runtime_is_down: sections.has("runtime-down"),
             runtime_is_enabled: sections.has("runtime-enabled"),
-            last_error: sections.text("error").to_owned(),
+            log: Log::parse(sections.text("log")),
         }
+    }
+
+    pub fn is_failing(&self) -> bool {
+        matches!(self.state, KubeletState::NotUp | KubeletState::Failed)
     }
 
     /// Requires that it would start a static pod now.
@@ -86,7 +107,7 @@ impl Kubelet {
     /// Requires that it would be up after a start or a restart.
     pub fn require_can_start(&self, host: &HostName) -> Result<()> {
         let cannot = |why: String| Fault::new(format!("kubelet on {host} could not start again: {why}"));
-        let renew = "issue a new certificate: runbook apply renew-certificates -i INVENTORY";
+        let renew = format!("issue a new certificate: runbook apply repair-node -i INVENTORY -e node={host}");
         match &self.certificate {
             _ if self.can_bootstrap => {}
             ClientCertificate::Missing { path } => return Err(cannot(format!("{path} is missing")).hint(renew)),
@@ -104,14 +125,14 @@ impl Kubelet {
             KubeletState::NotUp => Err(self.is_not_up(host)),
             // kubelet's unit may start an enabled runtime.
             _ if self.runtime_is_down && !self.runtime_is_enabled => Err(runtime_is_down(host)),
-            KubeletState::Up | KubeletState::Stopped => Ok(()),
+            KubeletState::Up | KubeletState::Stopped | KubeletState::Failed => Ok(()),
         }
     }
 
     fn is_not_up(&self, host: &HostName) -> Fault {
         let mut message = format!("kubelet is not running on {host}, so no static pod would start again there");
-        if self.state == KubeletState::NotUp && !self.last_error.is_empty() {
-            message += &format!("; its last error: {}", self.last_error);
+        if let Some(line) = self.log.last_failure().filter(|_| self.is_failing()) {
+            message += &format!("; its last error: {line}");
         }
         Fault::new(message).hint(format!("get kubelet running first; check {KUBELET_LOG} on {host}"))
     }
@@ -129,15 +150,7 @@ mod tests {
     use crate::decide::node::kubelet::KubeletState::*;
 
     fn kubelet(state: KubeletState, certificate: ClientCertificate) -> Kubelet {
-        Kubelet {
-            state,
-            certificate,
-            can_bootstrap: false,
-            missing_files: Vec::new(),
-            runtime_is_down: false,
-            runtime_is_enabled: false,
-            last_error: String::new(),
-        }
+        Kubelet { state, certificate, ..Kubelet::parse(&Sections::default(), 0.0) }
     }
 
     #[test]

@@ -11,6 +11,7 @@ pub mod ignored_checks;
 pub mod join_checks;
 pub mod join_cluster_checks;
 pub mod kubelet;
+pub mod kubelet_credentials;
 pub mod liveness;
 pub mod replacement_order;
 pub mod roles;

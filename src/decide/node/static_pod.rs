@@ -1,6 +1,7 @@
 //! Whether the process of a static pod is the one that its manifest describes.
 //! The old one answers until kubelet ends it.
 
+use crate::formats::log::Log;
 use crate::formats::sections::Sections;
 use crate::model::fault::Fault;
 use crate::model::yaml;
@@ -33,11 +34,12 @@ impl ChangedPod {
     /// `None` if its manifest has not changed.
     pub fn parse(sections: &Sections, pod: &str) -> Option<Self> {
         let ages = sections.lines("process-ages");
+        let log = Log::parse(sections.text("log"));
         Some(Self {
             manifest_age: sections.text("manifest-age").parse().ok()?,
             syntax_error: yaml::parse(&format!("{pod}.yaml"), sections.get("manifest").unwrap_or_default()).err(),
             process_age: ages.iter().filter_map(|age| age.parse::<f64>().ok()).reduce(f64::max),
-            last_error: sections.text("log").to_owned(),
+            last_error: log.last_fatal().or_else(|| log.last_error()).unwrap_or_default(),
         })
     }
 

@@ -76,8 +76,13 @@ impl EtcdFacts {
             .is_some_and(|version| !(Version::new(3, 5, 0)..=Version::new(3, 5, 2)).contains(&version))
     }
 
+    /// Where it listens for its peers.
+    pub fn peer_listener(&self) -> Option<Address> {
+        Address::parse(self.flags.get("listen-peer-urls")?.split(',').next()?).ok()
+    }
+
     pub fn peer_port(&self) -> Option<u16> {
-        Some(Address::parse(self.flags.get("listen-peer-urls")?.split(',').next()?).ok()?.port)
+        Some(self.peer_listener()?.port)
     }
 
     /// Where its own host reaches it. An advertised address may be a floating one, which does not lead back there.

@@ -2,15 +2,16 @@
 
 use super::api::ApiFacts;
 use super::etcd::EtcdFacts;
-use crate::formats::address::Address;
+use crate::formats::address::{Address, is_anywhere};
 use crate::formats::certificate::Credentials;
 use crate::formats::flags::Flags;
 use crate::formats::restore_marker::RestoreMarker;
 use crate::layout::Layout;
 use crate::layout::etcd::EtcdDeployment;
+use crate::layout::kubeadm::API_SERVER;
 use crate::layout::kubespray::ETCD_ENV_FILE;
 use crate::layout::kubespray::etcd_service::{self, Service};
-use crate::layout::paths::{DEFAULT_ETCD_DIR, MANIFESTS_DIR};
+use crate::layout::paths::{DEFAULT_ETCD_DIR, MANIFESTS_DIR, SCHEDULER_KUBECONFIG, manifest_path};
 use crate::model::fault::{Fault, Result};
 use crate::shell::Input;
 
@@ -56,6 +57,26 @@ impl HostFacts {
 
     pub fn has_joined(&self) -> bool {
         self.leftovers.iter().any(|path| path.ends_with("/kubelet.conf"))
+    }
+
+    /// Whether it is set up as a control-plane node, even if a manifest is missing or cannot be read.
+    pub fn is_control_plane(&self) -> bool {
+        let is_telling = |path: &String| *path == manifest_path(API_SERVER) || path == SCHEDULER_KUBECONFIG;
+        self.api.is_some() || self.leftovers.iter().any(is_telling)
+    }
+
+    /// The name under which its kubelet would register. `None` if a cloud provider chooses that.
+    pub fn kubelet_name(&self) -> Option<String> {
+        let running = Flags::of_command(&self.kubelet_command);
+        let flag = |name| running.get(name).or(self.kubelet_flags.get(name)).filter(|value| !value.is_empty());
+        let is_own_choice = flag("cloud-provider").is_none_or(|provider| provider == "external");
+        is_own_choice.then(|| flag("hostname-override").unwrap_or(&self.hostname).to_lowercase())
+    }
+
+    /// Whether this is an IP address that none of its interfaces has.
+    pub fn lacks_address(&self, address: &str) -> bool {
+        let is_specific = address.parse::<std::net::IpAddr>().is_ok() && !is_anywhere(address);
+        is_specific && !self.addresses.is_empty() && self.addresses.iter().all(|own| own != address)
     }
 
     /// What a script is told of this host.
@@ -105,6 +126,10 @@ impl HostFacts {
     /// Its member, if that is a pod under a standalone kubelet.
     pub fn standalone_member(&self) -> Option<&EtcdFacts> {
         self.etcd.as_ref().filter(|etcd| etcd.deployment == EtcdDeployment::StandalonePod)
+    }
+
+    pub fn has_ca_key(&self) -> bool {
+        self.leftovers.contains(&format!("{}/ca.key", self.layout.pki_dir))
     }
 
     pub fn has_etcd_ca_key(&self) -> bool {

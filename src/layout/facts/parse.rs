@@ -12,14 +12,13 @@ use crate::formats::restore_marker::RestoreMarker;
 use crate::formats::sections::Sections;
 use crate::layout::Layout;
 use crate::layout::distribution::marker_paths;
+use crate::layout::kubeadm::API_SERVER;
 use crate::layout::kubespray::KUBESPRAY_PKI;
 use crate::layout::kubespray::etcd_service::Service;
 use crate::layout::kubespray::local_proxy::proxy_manifests;
 use crate::layout::paths::{ADMIN_KUBECONFIG, KUBEADM_PKI, disabled_manifest_path, manifest_path};
 use crate::layout::rke2::RKE2_ADMIN_KUBECONFIG;
 use crate::shell::{Script, script};
-
-const API_SERVER: &str = "kube-apiserver";
 
 /// The CA, the certificate and the key with which kubeadm's etcd is checked.
 fn etcd_client_files() -> [String; 3] {

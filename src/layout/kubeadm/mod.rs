@@ -6,7 +6,20 @@ pub mod config_maps;
 pub mod etcd_manifest;
 pub mod manifest_patches;
 
+use super::paths::KUBERNETES_DIR;
+
 /// In the order of starting.
-pub const PODS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+pub const PODS: [&str; 4] = [ETCD, API_SERVER, CONTROLLER_MANAGER, SCHEDULER];
+pub const ETCD: &str = "etcd";
+pub const API_SERVER: &str = "kube-apiserver";
+pub const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+pub const SCHEDULER: &str = "kube-scheduler";
 /// The end of a key that kubeadm writes once. An API server fills an empty store with much, but never with this.
 pub const KUBEADM_KEY: &str = "/configmaps/kube-system/kubeadm-config";
+
+/// What kubeadm's commands call the certificate in this file. `None` if kubeadm has not made it.
+pub fn certificate_name(path: &str) -> Option<String> {
+    let (_, name) = path.strip_prefix(KUBERNETES_DIR)?.split_once('/')?;
+    let certificate = || Some(name.split_once('/')?.1.strip_suffix(".crt")?.replace('/', "-"));
+    if name.ends_with(".conf") { Some(name.to_owned()) } else { certificate() }
+}

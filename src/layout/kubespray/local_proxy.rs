@@ -22,6 +22,11 @@ pub fn is_proxy_pod(name: &str) -> bool {
     PROXIES.iter().any(|(pod, ..)| *pod == name)
 }
 
+/// The port on which either proxy's configuration has it listen for kubelet.
+pub fn listen_port(config: &str) -> Option<u16> {
+    config.split("127.0.0.1:").nth(1)?.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
+}
+
 /// A node's proxy to the API servers.
 pub struct LocalProxy {
     /// Of its configuration, on the host.

@@ -17,3 +17,5 @@ pub const DISABLED_ETCD_ENV_FILE: &str = "/etc/etcd.env.stopped";
 pub const EVENTS_ENV_FILE: &str = "/etc/etcd-events.env";
 pub const ETCD_SSL_DIR: &str = "/etc/ssl/etcd";
 pub const KUBESPRAY_CA: &str = "/etc/kubernetes/ssl/ca.crt";
+pub const RENEW_ETCD_CERTIFICATES: &str =
+    "ansible-playbook -i INVENTORY --become cluster.yml -e force_etcd_cert_refresh=true";

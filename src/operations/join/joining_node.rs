@@ -14,6 +14,7 @@ use crate::formats::address::{API_PORT, Address};
 use crate::formats::certificate::key_pins;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::api_version::KubeadmApiVersion;
+use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::layout::runtime::DOCKERSHIM;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, Result};
@@ -111,7 +112,7 @@ impl JoiningNode {
         // A worker is sent on to the server in cluster-info.
         let is_worker = matches!(extra, Extra::Worker { .. });
         let donors = self.donor_facts.api.as_ref().map(|api| api.address.clone()).filter(|_| is_worker);
-        let configured = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()).ok();
+        let configured = configured_endpoint(&config);
         let endpoint = donors.or(configured.clone()).ok_or_else(|| {
             Fault::new("the cluster has no controlPlaneEndpoint, so no control-plane node can join")
                 .hint("set one with `kubeadm.repoint_cluster`")

@@ -9,11 +9,11 @@ use super::staging_dir::StagingDir;
 use crate::cluster::collect::{dns, files, node_setup};
 use crate::decide::node::setup::kubelet_flags::{self, NewNode, is_same_family};
 use crate::decide::node::setup::plan::{Comparison, Item, SetupPlan};
-use crate::formats::address::{Address, is_anywhere};
+use crate::formats::address::is_anywhere;
 use crate::formats::flags::Flags;
 use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubeadm::config_maps::kubelet_config_path;
+use crate::layout::kubeadm::config_maps::{configured_endpoint, kubelet_config_path};
 use crate::layout::kubespray::KUBESPRAY_KUBELET_ENV;
 use crate::model;
 use crate::model::fault::{Fault, Result};
@@ -100,7 +100,7 @@ async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
 
 /// The API endpoint's name, if the host cannot resolve it.
 async fn unresolved_endpoint(cx: &Reader<'_>, host: &HostName, config: &model::Value) -> Result<Option<String>> {
-    let Ok(endpoint) = Address::parse(config["controlPlaneEndpoint"].as_str().unwrap_or_default()) else {
+    let Some(endpoint) = configured_endpoint(&config) else {
         return Ok(None);
     };
     let addresses = dns::resolve(&*cx.cluster.fleet.host(host)?, &endpoint.host).await?;

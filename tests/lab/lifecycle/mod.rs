@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use stages::{Stage, lifecycle, run_all};
 
 use crate::harness::Lab;
-use crate::{certificates, external, lost_host, nodes, pending, rbd, restore};
+use crate::{certificates, external, lost_host, nodes, pending, rbd, repair, restore};
 
 const STACKED: [&str; 3] = ["cp1", "cp2", "cp3"];
 
@@ -16,8 +16,10 @@ lifecycle!(stacked, Lab::up("default"), {
     etcd_backup: |cluster| routine::back_up(cluster, "cp2"),
     etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
     renew_certificates: certificates::renew_in_turn,
-    restore_etcd_quorum: restore::restore_a_lone_survivor,
-    quarantine_member: restore::quarantine_the_old_majority,
+    repair_node: repair::repair_a_kubelet_without_a_certificate,
+    repair_member: repair::repair_the_endpoints_member,
+    restore_etcd_quorum: restore::restore_a_lone_survivor => "two hosts that are off",
+    quarantine_member: restore::quarantine_the_old_majority => "two blank hosts",
     add_control_plane: restore::add_them_again,
     replace_master: lost_host::lose_the_new_host_once_it_has_joined,
     repoint_endpoint: |cluster| routine::repoint(cluster, "cp5"),
@@ -26,6 +28,7 @@ lifecycle!(stacked, Lab::up("default"), {
 lifecycle!(external_etcd, Lab::up("external"), {
     etcd_backup: external::back_up,
     etcd_defrag: |cluster| routine::defragment(cluster, &["e1", "e2", "e3"]),
+    repair_member: repair::repair_an_etcd_host,
     replace_master__etcd_host: external::replace_the_etcd_host_with_the_ca_key,
     replace_master__control_plane: external::replace_a_dead_control_plane,
     restore_etcd_quorum: external::restore_from_a_survivor,
@@ -35,6 +38,7 @@ lifecycle!(kubespray, Lab::up("kubespray"), {
     replace_master: crate::kubespray::replay_the_incident,
     etcd_backup: crate::kubespray::back_up,
     etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
+    repair_member: repair::repair_a_service,
     restore_etcd_quorum: crate::kubespray::restore,
 });
 
@@ -44,7 +48,7 @@ lifecycle!(small_workers, Lab::up("small"), {
     rolling_reboot: nodes::reboot_it,
     remove_node: nodes::remove_it,
     unblock_pending_pod: pending::the_incident,
-    fix_rke_nginx_proxy: crate::rke::fix_the_proxy,
+    fix_rke_nginx_proxy: crate::rke::fix_the_proxy => "hosts without sudo, as RKE has them",
 });
 
 lifecycle!(small_rke2, Lab::up("small"), {
@@ -67,7 +71,7 @@ macro_rules! on_etcd {
             etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
             replace_master: routine::replace_the_dead_first_node,
             restore_etcd_quorum__from_a_survivor: routine::restore_from_a_survivor,
-            restore_etcd_quorum__from_the_backup: routine::restore_from_the_backup,
+            restore_etcd_quorum__from_the_backup: routine::restore_from_the_backup => "the Node of the replaced host",
         });
     };
 }

@@ -10,6 +10,8 @@ pub struct Stage {
     /// The runbook that it must carry out, with `_` for `-`. Words after `__` tell stages of one runbook apart.
     pub name: &'static str,
     pub test: fn(&Lab),
+    /// What it leaves for `diagnose` to find. After any other stage, that must find nothing.
+    pub leaves: &'static [&'static str],
 }
 
 impl Stage {
@@ -52,21 +54,22 @@ pub fn run_all(boot: fn() -> Lab, stages: &[Stage]) -> Vec<Result<(), String>> {
     let run = |stage: &Stage| {
         let booted = cluster.clone()?;
         attempt(stage.name, || stage.run(booted))
-            .inspect_err(|_| cluster = Err(format!("not run, because {} failed", stage.name)))
+            .inspect_err(|_| cluster = Err(format!("not run, because {} failed", stage.name)))?;
+        if stage.leaves.is_empty() { attempt("diagnose", || booted.assert_healthy()) } else { Ok(()) }
     };
     stages.iter().map(run).collect()
 }
 
 /// Makes a module with one test for each stage. Whichever of them starts first runs all the stages.
 macro_rules! lifecycle {
-    ($module:ident, $boot:expr, { $($name:ident: $test:expr,)+ }) => {
+    ($module:ident, $boot:expr, { $($name:ident: $test:expr $(=> $leaves:literal)?,)+ }) => {
         #[allow(non_snake_case)]
         mod $module {
             use std::sync::LazyLock;
 
             use super::*;
 
-            pub const STAGES: &[Stage] = &[$(Stage { name: stringify!($name), test: $test },)+];
+            pub const STAGES: &[Stage] = &[$(Stage { name: stringify!($name), test: $test, leaves: &[$($leaves)?] },)+];
             static OUTCOMES: LazyLock<Vec<Result<(), String>>> = LazyLock::new(|| run_all(|| $boot, STAGES));
 
             $(

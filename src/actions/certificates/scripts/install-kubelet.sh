@@ -6,8 +6,9 @@ if [ -n "$HAS_CLIENT" ]; then
   replace_content "$file" 600
   copy_aside "$KUBELET_CLIENT_CERTIFICATE"
   ln -sf "$file" "$KUBELET_CLIENT_CERTIFICATE"
-  # Older versions of kubeadm left a copy in the first node's kubeconfig, which never rotates.
   copy_aside "$KUBELET_KUBECONFIG"
+  [ -z "$NEW_KUBECONFIG" ] || printf %s "$NEW_KUBECONFIG" | replace_content "$KUBELET_KUBECONFIG"
+  # Older versions of kubeadm left a copy in the first node's kubeconfig, which never rotates.
   edited=$(sed "s#client-\(certificate\|key\)\(-data\)\?: .*#client-\1: $KUBELET_CLIENT_CERTIFICATE#" "$KUBELET_KUBECONFIG")
   printf '%s\n' "$edited" | replace_content "$KUBELET_KUBECONFIG"
 fi

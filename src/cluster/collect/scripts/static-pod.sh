@@ -11,6 +11,4 @@ for process in $(pod_processes "$POD"); do
   sed 's/.*) //' "/proc/$process/stat" 2> /dev/null | awk -v now="$(cut -d' ' -f1 /proc/uptime)" '{ print now - $20 / 100 }'
 done
 print_section log
-# shellcheck disable=SC2012
-log=$(ls -t /var/log/pods/*_"$POD"-*_*/*/*.log 2> /dev/null | head -n 1)
-[ -z "$log" ] || tail -n 50 "$log" | grep -iE 'error|fatal|panic|invalid|not defined' | tail -n 1 | cut -d' ' -f4- | cut -c1-300
+pod_log "$POD"

@@ -61,6 +61,8 @@ pub struct Choice {
     pub stale: BTreeSet<String>,
     /// The addresses of unreachable hosts whose API servers could reach the restored members.
     pub fence: BTreeSet<String>,
+    /// The hosts in `fenced`, and the addresses of the members there that have no host in the inventory.
+    pub fenced: Vec<String>,
 }
 
 pub struct ExplainedChoice {
@@ -145,6 +147,7 @@ pub fn restore(
     let participants = participants(&restore.control_planes, &members);
     let choice = Choice {
         fence: fence(survey, &restore.left_out),
+        fenced: Vec::new(),
         nodes: [with_kubelet(survey, &participants), workers.clone()].concat(),
         // An etcd-only host may lack Kubernetes' CA, so the bundle starts with etcd's there.
         ca_pin: seed.and_then(|facts| key_pins(&facts.ca_bundle()).into_iter().next()).unwrap_or_default(),

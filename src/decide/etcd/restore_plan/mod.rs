@@ -2,12 +2,14 @@
 
 pub mod choice;
 pub mod endpoint;
+pub mod fenced;
 #[cfg(test)]
 pub mod tests;
 
 use std::collections::BTreeSet;
 
 use super::host_state::{EtcdProcessState, HostState};
+use super::member_host::{self, LOG_BYTES};
 use super::quorum::{DataRole, Quorum, QuorumAssessment};
 use super::survey::Survey;
 use crate::decide::ca;
@@ -24,8 +26,6 @@ use crate::model::text;
 
 /// More writes than a cluster makes between any backup and its restore.
 const REVISION_STEP: i64 = 1_000_000_000;
-/// etcd claims two log files of 64 MB at once.
-const LOG_BYTES: i64 = 160 << 20;
 
 #[derive(Clone, Copy, Default)]
 pub struct RestoreOptions<'a> {
@@ -105,7 +105,7 @@ pub fn decide(survey: &Survey, assessment: &QuorumAssessment, options: RestoreOp
         }
         Quorum::Startable if !discards => {
             let hosts = text::list(&intact);
-            Err(Fault::new(format!("etcd is stopped but intact on {hosts}, and starting it loses nothing"))
+            Err(Fault::new(format!("etcd is only stopped on {hosts}, and starting it loses nothing"))
                 .hint(format!("omit `snapshot` to start it; {discard}")))
         }
         _ => restore(survey, assessment, options).map(RecoveryPlan::Restore),
@@ -209,7 +209,8 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
             (true, false) => state.data_bytes.saturating_add(LOG_BYTES),
             (false, _) => 0,
         };
-        faults.extend(host_faults(host, member, source.db_bytes.saturating_add(copies).saturating_add(LOG_BYTES)));
+        let needed_bytes = source.db_bytes.saturating_add(copies).saturating_add(LOG_BYTES);
+        faults.extend(member_host::faults(host, member, needed_bytes, "restore"));
     }
     let control_planes =
         api_hosts(survey, assessment, &Vec::from_iter(participants.iter().map(|(host, _)| (*host).clone())));
@@ -329,35 +330,4 @@ fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
         _ => return None,
     };
     Some(Fault::new(format!("the snapshot {} {why}", snapshot.path.display())).hint("use a snapshot of this cluster"))
-}
-
-fn host_faults(host: &HostName, state: &HostState, needed_bytes: i64) -> Vec<Fault> {
-    let mut faults = Vec::new();
-    let mut refuse = |problem: String, hint: &str| faults.push(Fault::new(format!("{host} {problem}")).hint(hint));
-    if let Some(free) = state.free_bytes.filter(|free| *free < needed_bytes) {
-        let directory = state.facts.etcd_dir();
-        let needed = (needed_bytes >> 20) + 1;
-        refuse(
-            format!("has {} MiB of disk free in {directory}, and the restore needs {needed} MiB", free >> 20),
-            "free some space there, but do not touch the `member` directory",
-        );
-    }
-    if !state.twins.is_empty() {
-        refuse(
-            format!("has {}, from which kubelet would start etcd during the restore", text::list(&state.twins)),
-            "move that file out of the manifests directory",
-        );
-    }
-    if let Some(expired) = state.expiring(0).find(|certificate| certificate.path.contains("/etcd/")) {
-        refuse(format!("has an expired {}", expired.path), "renew it; `runbook status` says how");
-    }
-    let Some(etcd) = &state.facts.etcd else { return faults };
-    if etcd.flags.get("wal-dir").is_some() {
-        refuse(
-            "keeps etcd's write-ahead log in a separate --wal-dir".to_owned(),
-            "that layout is not supported; restore it by hand",
-        );
-    }
-    faults.extend(etcd.joining("trial").err().map(|fault| fault.within(host)));
-    faults
 }

@@ -84,8 +84,7 @@ fn a_cluster_that_works_or_could_is_restored_only_to_a_snapshot_and_on_the_opera
         discard_live_data,
         ..RestoreOptions::default()
     });
-    for (etcd_process, words) in [(WITH_QUORUM, "has quorum"), (Mute, "no leader yet"), (Stopped, "stopped but intact")]
-    {
+    for (etcd_process, words) in [(WITH_QUORUM, "has quorum"), (Mute, "no leader yet"), (Stopped, "only stopped")] {
         let seen =
             survey([host_state(1, THREE, etcd_process.clone(), 50), host_state(2, THREE, etcd_process, 50), off()]);
         assert_refused(outcome(&seen, snapshot, "cp3", ""), words);

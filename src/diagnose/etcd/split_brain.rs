@@ -1,9 +1,9 @@
 //! Hosts whose etcd is not part of the cluster, and members that their peers cannot find.
 
-use super::{Condition, Finding, Next};
 use crate::decide::etcd::quorum::{DataRole, QuorumAssessment};
 use crate::decide::etcd::split::{Misplaced, Remedy, Split};
 use crate::decide::etcd::survey::Survey;
+use crate::diagnose::{Condition, Finding, Next};
 use crate::model::name::HostName;
 use crate::model::shell::quote;
 use crate::model::text;
@@ -24,7 +24,7 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
         );
     }
     let next = next(&split, split.remedy());
-    vec![Finding { condition: Condition::SplitBrain, evidence: lines.join("\n"), next }]
+    vec![Finding::new(Condition::SplitBrain, lines.join("\n"), next)]
 }
 
 /// Nothing that we can see says which side is right, so the way to keep each of the others is given too.

@@ -1,12 +1,11 @@
 //! Why etcd has no quorum.
 
-use super::{Condition, Finding, Next};
 use crate::decide::etcd::host_state::EtcdProcessState;
 use crate::decide::etcd::quorum::{DataRole, Quorum, QuorumAssessment};
 use crate::decide::etcd::split::{Remedy, Split};
 use crate::decide::etcd::survey::Survey;
+use crate::diagnose::{Condition, Finding, Next};
 use crate::layout::kubespray::ETCD_UNIT;
-use crate::model::fault::Fault;
 use crate::model::name::HostName;
 use crate::model::text;
 use crate::model::work::quorum;
@@ -23,12 +22,7 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     let (condition, evidence, mut next) = match &assessment.quorum {
         Quorum::Held => return Vec::new(),
         Quorum::Unknown(fault) => {
-            let blind = |fault: Fault| Finding {
-                condition: Condition::CannotSee,
-                next: Next::Person(fault.hint.unwrap_or("fix that, then check again".to_owned())),
-                evidence: fault.message,
-            };
-            return fault.clone().into_list().into_iter().map(blind).collect();
+            return fault.clone().into_list().iter().map(|it| Finding::of_fault(Condition::CannotSee, it)).collect();
         }
         Quorum::Election => (
             Condition::Election,
@@ -44,7 +38,7 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
             };
             let stopped = text::list(&intact.iter().copied().filter(is_stopped).collect::<Vec<_>>());
             let evidence = format!(
-                "etcd is not running on {stopped}. The data is intact on {counts}, so starting etcd loses nothing.\n\
+                "etcd is not running on {stopped}. There are data files on {counts}, so starting etcd loses nothing.\n\
                  If a member will not start, read its log (`journalctl -u {ETCD_UNIT}`, or under /var/log/pods), and \
                  exclude it with -e damaged=HOST."
             );
@@ -64,6 +58,12 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
                 format!("The data is on {names}: {counts}.")
             };
             evidence += " Most running pods keep running.";
+            for (host, role) in assessment.roles.iter().filter(|(_, role)| matches!(role, DataRole::Unreadable(_))) {
+                evidence += &format!("\nThe etcd on {host} {}.", role.describe());
+            }
+            for entry in assessment.members().filter(|entry| entry.member.name.is_empty() && !entry.member.learner) {
+                evidence += &format!("\n{} counts as a voter, but has never started and has no data.", entry.label());
+            }
             let mut params = Vec::from_iter(intact.is_empty().then(|| "snapshot=FILE".to_owned()));
             if !absent.is_empty() {
                 evidence += &format!(
@@ -86,5 +86,5 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
     {
         params.push(format!("damaged={}", text::join(&rivals, ",")));
     }
-    vec![Finding { condition, evidence, next }]
+    vec![Finding::new(condition, evidence, next)]
 }

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{Condition, Finding, Next};
 use crate::decide::etcd::restore_tool::{self, RestoreTools};
+use crate::diagnose::{Condition, Finding, Next};
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 
 pub fn check(hosts: &BTreeMap<HostName, Result<RestoreTools>>) -> Vec<Finding> {
-    let finding = |fault: Fault| Finding {
-        condition: Condition::NoRestoreTool,
-        evidence: format!("{}.", fault.message),
-        next: Next::Person(fault.hint.unwrap_or_default()),
+    let finding = |fault: Fault| {
+        Finding::new(
+            Condition::NoRestoreTool,
+            format!("{}.", fault.message),
+            Next::Person(fault.hint.unwrap_or_default()),
+        )
     };
     restore_tool::obstacles(hosts).into_iter().map(finding).collect()
 }

@@ -1,0 +1,128 @@
+//! The kinds of findings.
+
+use serde::Serialize;
+
+use crate::decide::rke2::causes::Check;
+
+/// Those that explain or outweigh others come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    ClockSkew,
+    CertificatesExpired,
+    CannotSee,
+    RestoreUnfinished,
+    QuorumLost,
+    StoppedIntact,
+    Election,
+    SplitBrain,
+    NoSpace,
+    Corrupt,
+    QuorumHeld,
+    DiskFull,
+    AddressChanged,
+    HostnameChanged,
+    RuntimeDown,
+    KubeletCertificate,
+    FileMissing,
+    CertificateWrong,
+    InvalidManifest,
+    KubeletFailing,
+    PortClosed,
+    KubeletStopped,
+    StrayMember,
+    MemberDown,
+    ControlPlanesDiffer,
+    EtcdServersWrong,
+    ApiDown,
+    HostOutOfReach,
+    StaleEndpoint,
+    WebhookDown,
+    WriteFails,
+    ApiServersDiffer,
+    TooFewVoters,
+    DuplicateManifest,
+    ComponentDown,
+    LeaseStale,
+    RkeWrongConfd,
+    RkeProxyDown,
+    Rke2Unexplained,
+    SystemPodFailing,
+    NodeNotReady,
+    NodePressure,
+    SandboxFails,
+    ApiServiceDown,
+    PodUnscheduled,
+    RbdMissing,
+    RbdRemoved,
+    RbdFailing,
+    PodPending,
+    NoRestoreTool,
+    CertificatesExpiring,
+    #[serde(untagged)]
+    Rke2(Check),
+}
+
+impl Condition {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::ClockSkew => "clock is wrong",
+            Self::CertificatesExpired => "expired certificates",
+            Self::CannotSee => "cannot check the cluster from here",
+            Self::RestoreUnfinished => "restore unfinished",
+            Self::QuorumLost => "quorum lost",
+            Self::StoppedIntact => "members stopped",
+            Self::Election => "leader election in progress",
+            Self::SplitBrain => "split brain",
+            Self::NoSpace => "NOSPACE alarm",
+            Self::Corrupt => "CORRUPT alarm",
+            Self::QuorumHeld => "quorum held",
+            Self::DiskFull => "disk full or read-only",
+            Self::AddressChanged => "address changed",
+            Self::HostnameChanged => "hostname changed",
+            Self::RuntimeDown => "container runtime down",
+            Self::KubeletCertificate => "kubelet has no valid credentials",
+            Self::FileMissing => "file missing",
+            Self::CertificateWrong => "wrong certificate",
+            Self::InvalidManifest => "invalid static-pod manifest",
+            Self::KubeletFailing => "kubelet failing",
+            Self::PortClosed => "port closed",
+            Self::KubeletStopped => "kubelet stopped",
+            Self::StrayMember => "stray etcd member",
+            Self::MemberDown => "member down",
+            Self::ControlPlanesDiffer => "control-plane nodes differ",
+            Self::EtcdServersWrong => "wrong etcd address",
+            Self::ApiDown => "API server not ready",
+            Self::HostOutOfReach => "host unreachable",
+            Self::WebhookDown => "admission webhook down",
+            Self::WriteFails => "the API refuses writes",
+            Self::ApiServersDiffer => "API servers answer differently",
+            Self::TooFewVoters => "fewer etcd voters than in the inventory",
+            Self::StaleEndpoint => "stale endpoint",
+            Self::DuplicateManifest => "duplicate static-pod manifest",
+            Self::ComponentDown => "control-plane component down",
+            Self::LeaseStale => "no leader renews the Lease",
+            Self::RkeWrongConfd => "nginx-proxy has a confd of the wrong architecture",
+            Self::RkeProxyDown => "nginx-proxy is not responding",
+            Self::Rke2Unexplained => "RKE2 machine has not joined",
+            Self::SystemPodFailing => "kube-system pod failing",
+            Self::NodeNotReady => "node not Ready",
+            Self::NodePressure => "node under pressure",
+            Self::SandboxFails => "pods cannot start",
+            Self::ApiServiceDown => "aggregated API down",
+            Self::PodUnscheduled => "the scheduler ignores pods",
+            Self::RbdMissing => "PVCs Pending: the rbd binary is missing",
+            Self::RbdRemoved => "PVCs Pending: their provisioner was removed from Kubernetes",
+            Self::RbdFailing => "rbd provisioning fails",
+            Self::PodPending => "pod Pending",
+            Self::NoRestoreTool => "no tool to restore etcd",
+            Self::CertificatesExpiring => "certificates expire soon",
+            Self::Rke2(check) => check.words(),
+        }
+    }
+
+    /// Whether it is a fault of one host that can stop anything there.
+    pub fn is_of_the_host(self) -> bool {
+        (Self::DiskFull..=Self::PortClosed).contains(&self)
+    }
+}
