@@ -5,9 +5,10 @@ use crate::judge::{assert_nodes_work, assert_voters};
 use crate::support::run;
 
 const STACKED: [&str; 3] = ["cp1", "cp2", "cp3"];
-/// In the middle of the records, which etcd cannot repair as it can a torn end.
-pub const DAMAGE_THE_LOG: &str =
-    "dd if=/dev/urandom of=$(ls /var/lib/etcd/member/wal/*.wal | tail -n 1) bs=64 seek=2000 count=1 conv=notrunc";
+/// Inside an early record. Over a record's length, etcd could take the bytes for a torn end, and cut the log there.
+pub const DAMAGE_THE_LOG: &str = "log=$(ls /var/lib/etcd/member/wal/*.wal | tail -n 1)
+    at=$(grep -abo /registry/leases/ $log | sed -n '10s/:.*//p')
+    dd if=/dev/urandom of=$log bs=1 seek=${at:?} count=64 conv=notrunc";
 pub const DAMAGE_THE_DATABASE: &str =
     "dd if=/dev/urandom of=/var/lib/etcd/member/snap/db bs=4096 count=64 conv=notrunc";
 

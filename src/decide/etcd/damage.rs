@@ -1,8 +1,11 @@
 //! Whether the line with which etcd ended blames its data.
 
-const DAMAGE: [&str; 16] = [
+const DAMAGE: [&str; 19] = [
     "crc mismatch",
     "walpb:",
+    "proto:",
+    "unexpected block type",
+    "unexpected eof",
     "wal:",
     "read wal",
     "open wal",
@@ -44,6 +47,7 @@ mod tests {
             ("failed to read WAL, cannot be repaired: walpb: crc mismatch", true),
             ("failed to recover v3 backend from snapshot: failed to find database snapshot file", true),
             ("tocommit(2111) is out of range [lastIndex(0)]. Was the raft log corrupted, truncated, or lost?", true),
+            ("discovery failed: proto: wrong wireType = 7 for field Data", true),
             ("failed to open WAL: open /data/member/wal/0.wal: permission denied", false),
             ("failed to open WAL: fileutil: file already locked", false),
             ("discovery failed: listen tcp 10.0.0.3:2380: bind: cannot assign requested address", false),

@@ -13,6 +13,9 @@ use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::{API_SERVER, CONTROLLER_MANAGER, ETCD, PODS, SCHEDULER};
 use crate::layout::paths::{KUBELET_CLIENT_CERTIFICATE, manifest_path};
 
+/// kubelet waits 10 s after a first exit, then 20 and 40. A longer wait means a crash loop.
+const LONGEST_EARLY_BACK_OFF: f64 = 50.0;
+
 #[derive(Clone, Default)]
 pub struct HostHealth {
     pub facts: Arc<HostFacts>,
@@ -27,6 +30,8 @@ pub struct HostHealth {
     pub manifests: BTreeMap<String, String>,
     /// The control-plane pods that have a process.
     pub running: BTreeSet<String>,
+    /// For how many seconds each pod has run, or else has not.
+    pub ages: BTreeMap<String, f64>,
     /// Those whose manifests a run has moved out of kubelet's directory.
     pub disabled: BTreeSet<String>,
     pub logs: BTreeMap<String, Log>,
@@ -147,6 +152,9 @@ impl HostHealth {
                 .collect(),
             manifests: manifests.map(|(path, text)| (path.to_owned(), text.to_owned())).collect(),
             running: under("runs ").map(|(pod, _)| pod.to_owned()).collect(),
+            ages: (under("runs ").chain(under("ended ")))
+                .filter_map(|(pod, text)| Some((pod.to_owned(), text.lines().next()?.parse().ok()?)))
+                .collect(),
             disabled: under("disabled ").map(|(pod, _)| pod.to_owned()).collect(),
             logs: under("log ").map(|(pod, text)| (pod.to_owned(), Log::parse(text))).collect(),
             has_controller_manager_service: sections.has("controller-manager-service"),
@@ -212,6 +220,22 @@ impl HostHealth {
         } else {
             ComponentState::Starting
         }
+    }
+
+    /// Whether the controller-manager or the scheduler has exited only because it lost the API for a moment, as it is
+    /// meant to. kubelet then starts it again after a pause.
+    pub fn is_restarting(&self, pod: &str) -> bool {
+        let is_within = |pod: &str, seconds: f64| self.ages.get(pod).is_some_and(|age| *age < seconds);
+        let log = self.logs.get(pod);
+        let line = log.and_then(Log::last_failure).unwrap_or_default().to_lowercase();
+        let has_lost_the_lease = line.contains("leaderelection lost") && is_within(pod, LONGEST_EARLY_BACK_OFF);
+        let has_new_api_server =
+            self.running.contains(API_SERVER) && is_within(API_SERVER, 3.0 * LONGEST_EARLY_BACK_OFF);
+        let found_no_api = ["leaderelection lost", "connection refused", "extension-apiserver-authentication"];
+        let is_first_start = self.running.contains(pod) && log.and_then(Log::last_fatal).is_none();
+        has_lost_the_lease
+            || has_new_api_server && found_no_api.iter().any(|words| line.contains(words))
+            || is_first_start && is_within(pod, LONGEST_EARLY_BACK_OFF)
     }
 
     /// Whether something is starting, and so may look better or worse in a moment.

@@ -14,6 +14,7 @@ pub fn check(host: &Subject<'_>) -> Vec<Finding> {
         ComponentState::Disabled if pod == CONTROLLER_MANAGER && is_on_a_host(host) => None,
         // Without quorum it exits, for that one reason.
         ComponentState::NotRunning | ComponentState::Starting | ComponentState::Disabled if !host.has_quorum() => None,
+        ComponentState::NotRunning | ComponentState::Starting if host.health.is_restarting(pod) => None,
         _ => not_running(host.health, pod, Condition::ComponentDown),
     };
     ELECTED.into_iter().filter_map(finding).collect()

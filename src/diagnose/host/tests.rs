@@ -42,10 +42,15 @@ fn crash(health: &mut Health, pod: &str, log: &str) {
     third(health).logs.insert(pod.to_owned(), Log::parse(log));
 }
 
+fn lose_the_lease(health: &mut Health, seconds_ago: f64) {
+    crash(health, SCHEDULER, "E0101 00:00:00.1 1 a.go:1] leaderelection lost");
+    third(health).ages.insert(SCHEDULER.to_owned(), seconds_ago);
+}
+
 #[test]
 fn each_fault_is_found_on_its_host_with_its_cause_first() {
     type Case = (fn(&mut Health), &'static [Condition], &'static str);
-    let cases: [Case; 17] = [
+    let cases: [Case; 19] = [
         (|_| (), &[], ""),
         (|it| third(it).disks = disk(2 << 30, 9000), &[], ""),
         (|it| third(it).disks = disk(1 << 20, 9000), &[DiskFull], "1.0 MiB free"),
@@ -80,6 +85,8 @@ fn each_fault_is_found_on_its_host_with_its_cause_first() {
             &[InvalidManifest, ApiDown],
             "kube-apiserver.yaml:4:",
         ),
+        (|it| lose_the_lease(it, 8.0), &[], ""),
+        (|it| lose_the_lease(it, 200.0), &[ComponentDown], "leaderelection lost"),
         (|it| crash(it, SCHEDULER, "Error: unknown flag: --x"), &[ComponentDown], "unknown flag: --x"),
         (
             |it| {

@@ -50,6 +50,13 @@ pod_processes() (
 
 pod_runs() { [ -n "$(pod_processes "$1")" ]; }
 
+# The age of each of its processes, in seconds.
+pod_ages() (
+  for process in $(pod_processes "$1"); do
+    sed 's/.*) //' "/proc/$process/stat" 2> /dev/null | awk -v now="$(cut -d' ' -f1 /proc/uptime)" '{ print now - $20 / 100 }'
+  done
+)
+
 # signal_pod SIGNAL POD
 signal_pod() { pod_processes "$2" | xargs -r kill -s "$1" 2> /dev/null || :; }
 

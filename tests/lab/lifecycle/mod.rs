@@ -31,7 +31,7 @@ lifecycle!(external_etcd, Lab::up("external"), {
     repair_member: repair::repair_an_etcd_host,
     replace_master__etcd_host: external::replace_the_etcd_host_with_the_ca_key,
     replace_master__control_plane: external::replace_a_dead_control_plane,
-    restore_etcd_quorum: external::restore_from_a_survivor,
+    restore_etcd_quorum: external::restore_from_a_survivor => "a host that is off",
 });
 
 lifecycle!(kubespray, Lab::up("kubespray"), {
@@ -39,7 +39,7 @@ lifecycle!(kubespray, Lab::up("kubespray"), {
     etcd_backup: crate::kubespray::back_up,
     etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
     repair_member: repair::repair_a_service,
-    restore_etcd_quorum: crate::kubespray::restore,
+    restore_etcd_quorum: crate::kubespray::restore => "a host that is off",
 });
 
 // Those named `small_` have one control plane, and run in a second lab beside the others.

@@ -28,7 +28,14 @@ print_section runtime-log
 unit_log "$RUNTIME"
 
 for pod in $PODS; do
-  ! pod_runs "$pod" || print_section "runs $pod"
+  ages=$(pod_ages "$pod")
+  if [ -n "$ages" ]; then
+    print_section "runs $pod"
+    echo "$ages"
+  elif ended=$(stat -Lc %Y "$(pod_log_files "$pod" | head -n 1)" 2> /dev/null); then
+    print_section "ended $pod"
+    echo $(($(date +%s) - ended))
+  fi
   [ ! -e "$(disabled_manifest "$pod")" ] || print_section "disabled $pod"
   print_section "log $pod"
   pod_log "$pod"

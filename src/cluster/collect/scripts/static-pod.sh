@@ -7,8 +7,6 @@ print_section manifest-age
 echo "$age"
 print_file manifest "$manifest"
 print_section process-ages
-for process in $(pod_processes "$POD"); do
-  sed 's/.*) //' "/proc/$process/stat" 2> /dev/null | awk -v now="$(cut -d' ' -f1 /proc/uptime)" '{ print now - $20 / 100 }'
-done
+pod_ages "$POD"
 print_section log
 pod_log "$POD"
