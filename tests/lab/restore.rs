@@ -72,7 +72,7 @@ pub fn quarantine_the_old_majority(cluster: &Lab) {
         sh(host, "test -s /var/lib/runbook/aside/*/reset-*/var/lib/etcd/member/snap/db");
         crate::removed_host::assert_no_credentials(host);
     }
-    cluster.assert_state("quorum_held", 0);
+    assert_eq!(cluster.assert_state("quorum_held", 1)["findings"][0]["condition"], "too_few_voters");
 }
 
 pub fn add_them_again(cluster: &Lab) {

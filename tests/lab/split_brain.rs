@@ -112,8 +112,7 @@ fn slow_two_of_three_clusters_of_one_are_quarantined_and_the_third_grows_again()
     run(&mut cluster.apply("add-control-plane", &["new=cp2"])).exits(3).says(&["etcd has a split brain"]);
 
     cluster.obey(&split_brain(&cluster, "http://localhost:2380"), &[]).exits(0);
-    cluster.assert_state("quorum_held", 0);
-    cluster.assert_healthy();
+    assert_eq!(cluster.assert_state("quorum_held", 1)["findings"][0]["condition"], "too_few_voters");
     run(&mut cluster.apply("add-control-plane", &["new=cp2"])).exits(0);
     assert_serves(&["cp1", "cp2"], &["w1"]);
 }

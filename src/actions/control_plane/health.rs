@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::host_health;
+use crate::decide::ca;
 use crate::decide::health::host::{ComponentState, HostHealth};
 use crate::decide::health::shared::{self, Difference};
 use crate::formats::leases::ELECTED;
@@ -17,8 +18,8 @@ use crate::model::text;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 
-/// Requires that the reachable control-plane nodes share their CAs, service-account and encryption keys and address
-/// ranges, and that a controller-manager and a scheduler run on one of them.
+/// Requires that the reachable control-plane nodes share their keys, address ranges and other CAs, and that a
+/// controller-manager and a scheduler run on one of them. A node without the cluster's own CA is left out.
 #[derive(Deserialize, JsonSchema)]
 pub struct Health {
     /// Hosts that this run removes, and that may differ.
@@ -44,7 +45,11 @@ impl Query for Health {
         };
         let read = async || try_join_all(hosts.iter().map(read_one)).await;
         let all = read().await?;
-        let staying: Vec<_> = hosts.iter().zip(&all).filter(|(host, _)| !self.without.contains(host)).collect();
+        // No runbook copies from a node with another cluster's CA, and each lists it to be fixed.
+        let ca = cx.cluster.trusted_ca(&hosts).await.unwrap_or_default();
+        let counts =
+            |(host, health): &(&HostName, &HostHealth)| !self.without.contains(host) && ca::holds(&health.facts, &ca);
+        let staying: Vec<_> = hosts.iter().zip(&all).filter(counts).collect();
         Fault::all(shared::differences(&staying).iter().map(Difference::fault))?;
         if !hosts.is_empty() && require_elected(&all).is_err() {
             // A leader exits when it loses the API, and kubelet starts it again after a pause.
