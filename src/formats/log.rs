@@ -15,8 +15,9 @@ static WRAPPER: LazyLock<Option<Regex>> =
     LazyLock::new(|| pattern(r#"^\S+ std(?:out|err) [FP] |^\{"log":"|(?:\\n)?","stream":.*"#));
 static FATAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
     pattern(concat!(
-        r#"^(F\d{4} |panic: |fatal error: |[Ee]rror: |containerd: )|command failed|"level":"(fatal|panic)"|level=fatal"#,
-        r"| C \| |Failed to (run|start) (kubelet|ContainerManager)|leaderelection lost|Failed at step |exec format error",
+        r"^(F\d{4} |panic: |fatal error: |[Ee]rror: |containerd: )",
+        r#"|"level":"(fatal|panic)"|level=fatal| C \| |command failed|leaderelection lost"#,
+        r"|Failed to (run|start) (kubelet|ContainerManager)|Failed at step |exec format error",
     ))
 });
 static ERROR: LazyLock<Option<Regex>> =

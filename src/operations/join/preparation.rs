@@ -100,7 +100,7 @@ async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
 
 /// The API endpoint's name, if the host cannot resolve it.
 async fn unresolved_endpoint(cx: &Reader<'_>, host: &HostName, config: &model::Value) -> Result<Option<String>> {
-    let Some(endpoint) = configured_endpoint(&config) else {
+    let Some(endpoint) = configured_endpoint(config) else {
         return Ok(None);
     };
     let addresses = dns::resolve(&*cx.cluster.fleet.host(host)?, &endpoint.host).await?;
