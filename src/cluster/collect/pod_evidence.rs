@@ -19,7 +19,7 @@ pub async fn read(cluster: &Cluster, pods: &[Pod], now: f64) -> Result<PodEviden
     let server = cluster.api().await?;
     let log = async |pod: &Pod| {
         let container = escape(&failing_container(pod)?.name);
-        // The log comes through kubelet, which may be out of reach. The finding stands without it.
+        // The log comes through kubelet, which may be unreachable. The finding stands without it.
         let reply = server.get(&format!("{}/log?container={container}&tailLines=100", pod_path(pod))).await.ok()?;
         Some((name(&pod.metadata).to_owned(), reply.ok().ok()?.body))
     };

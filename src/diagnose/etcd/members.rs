@@ -1,4 +1,4 @@
-//! Single members that are down, and hosts that are out of reach.
+//! Single members that are down, and hosts that are unreachable.
 
 use crate::cluster::collect::health::Health;
 use crate::decide::etcd::host_state::{EtcdProcessState, HostState};
