@@ -117,7 +117,10 @@ pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     for (host, why) in &seen.unsupported {
         diagnosis.miss(format!("the host {host}"), &Gap::NotOffered(why.message.clone()));
     }
-    let unwritable: Vec<_> = seen.admission.iter().flat_map(|it| &it.failed_writes).map(|write| write.object).collect();
-    diagnosis.findings = order::arrange(diagnosis.findings, health, &unwritable);
+    let obstacles = order::Obstacles {
+        unwritable: seen.admission.iter().flat_map(|it| &it.failed_writes).map(|write| write.object).collect(),
+        closed: seen.closed_ports.iter().flatten().flatten().cloned().collect(),
+    };
+    diagnosis.findings = order::arrange(diagnosis.findings, health, &obstacles);
     diagnosis
 }

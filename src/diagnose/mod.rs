@@ -75,7 +75,7 @@ impl Finding {
 pub fn findings(health: &Health) -> Vec<Finding> {
     let of_api = health.heartbeats.iter().flatten().flat_map(|it| api::check_heartbeats(it, Some(health)));
     let all = etcd::check(health).into_iter().chain(host::check(health)).chain(of_api);
-    let mut findings = order::arrange(all.collect(), Some(health), &[]);
+    let mut findings = order::arrange(all.collect(), Some(health), &order::Obstacles::default());
     for finding in findings.iter_mut().filter(|finding| finding.condition == Condition::StrayMember) {
         finding.condition = Condition::MemberDown;
     }
@@ -86,4 +86,13 @@ pub fn findings(health: &Health) -> Vec<Finding> {
 pub fn state(findings: &[Finding]) -> Condition {
     let states = findings.iter().map(|finding| finding.condition).filter(|it| *it >= Condition::CertificatesExpired);
     states.fold(Condition::QuorumHeld, Condition::min)
+}
+
+/// `runbook` is the one that adds such a node.
+fn remove_and_add_again(host: &HostName, runbook: &str) -> String {
+    format!(
+        "remove the node and add it again:\n  \
+         runbook apply remove-node -i INVENTORY -e node={host} -e update_inventory=false\n  \
+         runbook apply {runbook} -i INVENTORY -e new={host}"
+    )
 }

@@ -7,12 +7,20 @@ use super::{Finding, Next};
 use crate::cluster::collect::health::Health;
 use crate::decide::etcd::quorum::Quorum;
 use crate::decide::health::admission::Object;
+use crate::decide::health::ports::{Connection, Service};
+
+/// The details of findings on which it depends whether a runbook refuses.
+#[derive(Default)]
+pub struct Obstacles {
+    /// The objects whose dry-run writes have failed.
+    pub unwritable: Vec<Object>,
+    pub closed: Vec<Connection>,
+}
 
 /// Following the result from the top never meets a command that would refuse because of another finding.
-/// `unwritable` are the objects whose dry-run writes have failed.
-pub fn arrange(mut findings: Vec<Finding>, health: Option<&Health>, unwritable: &[Object]) -> Vec<Finding> {
+pub fn arrange(mut findings: Vec<Finding>, health: Option<&Health>, obstacles: &Obstacles) -> Vec<Finding> {
     findings.sort_by_key(|finding| (rank(finding, health), finding.condition));
-    let causes = causes(&findings, unwritable);
+    let causes = causes(&findings, obstacles);
     let advice = |cause: usize| format!("fix \"{}\" first, then check again", findings[cause].condition.words());
     let mut placed: Vec<((usize, bool), Finding)> = Vec::new();
     for (at, (finding, cause)) in findings.iter().zip(&causes).enumerate() {
@@ -38,7 +46,7 @@ fn rank(finding: &Finding, health: Option<&Health>) -> Condition {
 }
 
 /// For each finding, the one that must be fixed before it, and that waits for no other itself.
-fn causes(findings: &[Finding], unwritable: &[Object]) -> Vec<Option<usize>> {
+fn causes(findings: &[Finding], obstacles: &Obstacles) -> Vec<Option<usize>> {
     let mut causes: Vec<Option<usize>> = Vec::new();
     for finding in findings {
         let earlier = (0..causes.len()).find(|at| may_cause(&findings[*at], finding));
@@ -46,7 +54,7 @@ fn causes(findings: &[Finding], unwritable: &[Object]) -> Vec<Option<usize>> {
     }
     for (at, finding) in findings.iter().enumerate() {
         let blockers =
-            (0..findings.len()).filter(|other| causes[at].is_none() && blocks(&findings[*other], finding, unwritable));
+            (0..findings.len()).filter(|other| causes[at].is_none() && blocks(&findings[*other], finding, obstacles));
         let Some(first) = blockers.map(|other| causes[other].unwrap_or(other)).find(|first| *first != at) else {
             continue;
         };
@@ -84,7 +92,7 @@ fn may_cause(cause: &Finding, effect: &Finding) -> bool {
 }
 
 /// Whether the preconditions of the finding's runbook would refuse because of `other`.
-fn blocks(other: &Finding, finding: &Finding, unwritable: &[Object]) -> bool {
+fn blocks(other: &Finding, finding: &Finding, obstacles: &Obstacles) -> bool {
     let runbook = match (&finding.next, finding.condition) {
         (Next::Apply(runbook, _) | Next::ApplyToApi(runbook, _) | Next::ApplyToHosts(runbook, _), _) => *runbook,
         (_, AddressChanged) => "remove-node",
@@ -100,12 +108,17 @@ fn blocks(other: &Finding, finding: &Finding, unwritable: &[Object]) -> bool {
         ("renew-certificates", _) => (&[], &[Object::Lease, Object::Node]),
         ("repoint-endpoint", _) => (&[SplitBrain], &[Object::ConfigMap]),
         ("controller-manager-on-host", _) => (&[SplitBrain], &[Object::Lease]),
-        ("repair-member", _) => (&[PortClosed], &[]),
+        ("repair-member", _) => {
+            let is_to_a_peer = |it: &Connection| {
+                it.service == Service::EtcdPeer && finding.hosts.contains(&it.from) && other.hosts.contains(&it.to)
+            };
+            return other.condition == PortClosed && obstacles.closed.iter().any(is_to_a_peer);
+        }
         ("repair-node" | "etcd-defrag" | "unblock-pending-pod", _) => (&[SplitBrain], &[]),
         _ => (&[], &[]),
     };
     blockers.contains(&other.condition) && !share_a_host(other, finding)
-        || other.condition == WriteFails && writes.iter().any(|object| unwritable.contains(object))
+        || other.condition == WriteFails && writes.iter().any(|object| obstacles.unwritable.contains(object))
 }
 
 fn merge(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
@@ -148,7 +161,8 @@ mod tests {
     /// Each finding's condition, its number of hosts, and whether it has its own next step.
     fn arranged(findings: Vec<Finding>) -> Vec<(Condition, usize, bool)> {
         let is_own = |finding: &Finding| !matches!(&finding.next, Next::Person(words) if words != "own");
-        arrange(findings, None, &[Object::Secret]).iter().map(|it| (it.condition, it.hosts.len(), is_own(it))).collect()
+        let obstacles = Obstacles { unwritable: vec![Object::Secret], closed: Vec::new() };
+        arrange(findings, None, &obstacles).iter().map(|it| (it.condition, it.hosts.len(), is_own(it))).collect()
     }
 
     #[test]
@@ -175,5 +189,17 @@ mod tests {
         let stale = Finding::new(StaleEndpoint, "", Next::Apply("repoint-endpoint", Vec::new()));
         assert_eq!(arranged(vec![everywhere(WriteFails), dead.clone(), stale])[0], (StaleEndpoint, 0, true));
         assert_eq!(arranged(vec![dead, on("cp2", MemberDown)]), [(MemberDown, 1, true), (MemberDown, 1, false)]);
+    }
+
+    #[test]
+    fn only_a_closed_peer_port_holds_up_the_repair_of_a_member() {
+        let is_offered = |service| {
+            let damaged = Finding::new(MemberDown, "", Next::Apply("repair-member", Vec::new())).on(&"cp1".into());
+            let address = crate::formats::address::Address { host: "10.0.0.2".into(), port: 1 };
+            let closed = vec![Connection { from: "cp1".into(), to: "cp2".into(), address, service }];
+            let all = arrange(vec![damaged, on("cp2", PortClosed)], None, &Obstacles { closed, ..Default::default() });
+            all.iter().any(|it| matches!(it.next, Next::Apply(..)))
+        };
+        assert_eq!([Service::Kubelet, Service::EtcdPeer].map(is_offered), [true, false]);
     }
 }

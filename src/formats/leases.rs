@@ -39,9 +39,13 @@ fn claimed_renewal(lease: &Lease) -> Option<f64> {
 /// Seconds that allow for kubelet's jitter and for stamps that are cut to whole seconds.
 pub const LEASE_SLACK: f64 = 2.5;
 
+pub fn duration(lease: &Lease) -> f64 {
+    f64::from(lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(40))
+}
+
 /// A kubelet renews four times in its Lease's duration.
 pub fn renewal_interval(lease: &Lease) -> f64 {
-    f64::from(lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(40)) / 4.0
+    duration(lease) / 4.0
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ impl Query for Writable {
         cx.cluster.api().await?;
         let objects = self.objects.as_deref().unwrap_or(&Object::OF_A_JOIN);
         // A write fails while etcd elects a leader.
-        cx.wait(3, async || Fault::all(admission::read(cx.cluster).await?.obstacle(objects))).await?;
+        cx.wait(3, async || Fault::all(admission::read_for(cx.cluster, objects).await?.obstacle(objects))).await?;
         Ok(Output::new("the API accepts dry-run writes"))
     }
 }

@@ -25,15 +25,24 @@ pub fn has_failed(reply: &Reply) -> bool {
 }
 
 pub async fn read(cluster: &Cluster) -> Result<Admission> {
-    let (validating, mutating, failed_writes) = futures::try_join!(
-        webhooks(cluster, "validatingwebhookconfiguration"),
-        webhooks(cluster, "mutatingwebhookconfiguration"),
-        failed_writes(cluster)
-    )?;
-    Ok(Admission { webhooks: [mutating, validating].concat(), failed_writes })
+    let all = [&Object::OF_A_JOIN[..], &[Object::UserPod]].concat();
+    let (webhooks, failed_writes) = futures::try_join!(all_webhooks(cluster), failed_writes(cluster, &all))?;
+    Ok(Admission { webhooks, failed_writes })
 }
 
-async fn failed_writes(cluster: &Cluster) -> Result<Vec<FailedWrite>> {
+/// Reads the webhooks only if one of these writes fails.
+pub async fn read_for(cluster: &Cluster, objects: &[Object]) -> Result<Admission> {
+    let failed_writes = failed_writes(cluster, objects).await?;
+    let webhooks = if failed_writes.is_empty() { Vec::new() } else { all_webhooks(cluster).await? };
+    Ok(Admission { webhooks, failed_writes })
+}
+
+async fn all_webhooks(cluster: &Cluster) -> Result<Vec<Webhook>> {
+    let kinds = ["mutatingwebhookconfiguration", "validatingwebhookconfiguration"];
+    Ok(try_join_all(kinds.map(|kind| webhooks(cluster, kind))).await?.concat())
+}
+
+async fn failed_writes(cluster: &Cluster, objects: &[Object]) -> Result<Vec<FailedWrite>> {
     let object = test_object();
     let mut pod = test_object();
     pod["spec"] = json!({"containers": [{"name": "test", "image": "pause"}]});
@@ -48,6 +57,7 @@ async fn failed_writes(cluster: &Cluster) -> Result<Vec<FailedWrite>> {
         (Object::UserPod, "/api/v1/namespaces/default/pods", Write::Create(&pod)),
     ];
     writes.extend(node.as_deref().map(|path| (Object::Node, path, Write::Patch(PatchKind::Merge, &note))));
+    writes.retain(|(object, ..)| objects.contains(object));
     let server = cluster.api().await?;
     let replies = join_all(writes.iter().map(|(_, path, write)| server.dry_run(path, *write))).await;
     let mut failed = Vec::new();

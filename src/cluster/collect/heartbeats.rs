@@ -6,19 +6,12 @@ use futures::future::try_join_all;
 use k8s_openapi::api::coordination::v1::Lease;
 
 use crate::cluster::{Cluster, clock};
-use crate::decide::health::heartbeats::{Heartbeats, Leader};
+use crate::decide::health::heartbeats::{Heartbeats, Leader, earliest_now, may_have_no_leader, overdue};
 use crate::formats::leases::{self, ELECTED, NODE_LEASES, SYSTEM_LEASES};
-use crate::formats::objects::name;
 use crate::model::fault::Result;
 
-/// A standby takes an expired Lease over within this many seconds.
-const TAKEOVER_SECONDS: f64 = 10.0;
 /// A leader renews every 2 s.
 const RENEWAL_TIME: Duration = Duration::from_millis(2500);
-
-fn duration(lease: &Lease) -> f64 {
-    f64::from(lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(40))
-}
 
 pub async fn read(cluster: &Cluster) -> Result<Heartbeats> {
     let path = |component: &str| format!("{SYSTEM_LEASES}/{component}");
@@ -29,18 +22,10 @@ pub async fn read(cluster: &Cluster) -> Result<Heartbeats> {
     let server = cluster.api().await?.host;
     let is_host = cluster.hosts().contains(&server);
     let now = if is_host { cluster.facts(&server).await?.clock() } else { clock::local_clock() };
-    // Any one clock may be ahead, which must not make every node look silent.
-    let latest = of_nodes.iter().chain(elected.iter().flatten()).filter_map(leases::last_renewal).reduce(f64::max);
-    let sure_now = latest.unwrap_or(now).min(now).min(clock::local_clock());
-    let overdue = |lease: &Lease| {
-        let age = sure_now - leases::last_renewal(lease)?;
-        (age > duration(lease)).then(|| (name(&lease.metadata).to_owned(), age))
-    };
+    let sure_now = earliest_now(of_nodes.iter().chain(elected.iter().flatten()), [now, clock::local_clock()]);
 
-    // A clock that is off makes a Lease look old, so such a one is read again.
     let leader = async |(component, lease): (&'static str, Lease)| {
-        let age = leases::last_renewal(&lease).map_or(f64::MAX, |renewed| (now - renewed).abs());
-        let mut is_stale = age > duration(&lease) + TAKEOVER_SECONDS;
+        let mut is_stale = may_have_no_leader(&lease, now);
         if is_stale {
             tokio::time::sleep(RENEWAL_TIME).await;
             is_stale = cluster.get::<Lease>(&path(component)).await?.is_some_and(|again| again.spec == lease.spec);
@@ -52,5 +37,5 @@ pub async fn read(cluster: &Cluster) -> Result<Heartbeats> {
     };
     let held = ELECTED.into_iter().zip(elected).filter_map(|(component, lease)| Some((component, lease?)));
     let leaders = try_join_all(held.map(leader)).await?;
-    Ok(Heartbeats { nodes, overdue: of_nodes.iter().filter_map(overdue).collect(), leaders, now: sure_now })
+    Ok(Heartbeats { nodes, overdue: overdue(&of_nodes, sure_now), leaders, now: sure_now })
 }

@@ -10,6 +10,7 @@ use crate::model::fault::Fault;
 use crate::model::name::HostName;
 use crate::model::text;
 
+const CLIENT_CAS: &str = "client-ca-file";
 const VERIFYING_KEYS: &str = "service-account-key-file";
 pub const ENCRYPTION_CONFIG: &str = "encryption-provider-config";
 
@@ -27,7 +28,7 @@ const SHARED: [(&str, &str, Shared); 12] = [
     (API_SERVER, "service-account-signing-key-file", Shared::SigningKey),
     (CONTROLLER_MANAGER, "service-account-private-key-file", Shared::SigningKey),
     (API_SERVER, VERIFYING_KEYS, Shared::PublicKeys),
-    (API_SERVER, "client-ca-file", Shared::Authorities),
+    (API_SERVER, CLIENT_CAS, Shared::Authorities),
     (API_SERVER, "requestheader-client-ca-file", Shared::Authorities),
     (API_SERVER, "etcd-cafile", Shared::Authorities),
     (API_SERVER, ENCRYPTION_CONFIG, Shared::EncryptionKeys),
@@ -76,7 +77,10 @@ pub fn differences(hosts: &[(&HostName, &HostHealth)]) -> Vec<Difference> {
             Shared::Authorities => one.iter().any(|pin| other.contains(pin)),
             _ => one == other,
         };
-        let Some(sides) = Sides::of(&values, agree) else { continue };
+        // The kubelets have kept the CA that the cluster had when they joined.
+        let witnesses =
+            hosts.iter().filter(|_| flag == CLIENT_CAS).map(|(_, it)| certificate::key_pins(&it.facts.kubelet_ca));
+        let Some(sides) = Sides::with_witnesses(&values, &Vec::from_iter(witnesses), agree) else { continue };
         let path = hosts.iter().find_map(|(_, health)| Some(health.files_of(pod, flag).first()?.0.clone()));
         let empty = || Difference { sides: sides.clone(), subjects: IndexSet::new(), has_encryption_keys: false };
         let difference = found.entry(sides.clone()).or_insert_with(empty);
@@ -134,6 +138,7 @@ mod tests {
         assert_eq!(found(2, new_key), [("/sa.key".to_owned(), true)]);
         assert_eq!(found(3, with_ca(FOREIGN_CA.to_owned())), [("/ca.crt".to_owned(), false)]);
         assert_eq!(found(3, with_ca(format!("{FOREIGN_CA}{CA}"))), []);
+        assert_eq!(found(2, with_ca(FOREIGN_CA.to_owned())), [("/ca.crt".to_owned(), false)]);
         assert_eq!(found(3, |health| health.files.clear()), []);
         let range = found(3, |health| edit_manifest(health, API_SERVER, "10.96.0.0/12", "10.97.0.0/16"));
         assert_eq!(range, [("--service-cluster-ip-range of kube-apiserver".to_owned(), false)]);

@@ -97,11 +97,23 @@ pub fn repair_obstacle(
             facts.layout.pki_dir
         )));
     }
-    let (node, name) = node.zip(facts.kubelet_name()).filter(|(node, name)| node != name)?;
-    Some(
-        Fault::new(format!("{host} is the Node {node}, but its kubelet would register as {name}"))
-            .hint(format!("change its hostname back to {node}")),
-    )
+    let name = facts.kubelet_name()?;
+    if let Some(node) = node {
+        return (node != name).then(|| {
+            Fault::new(format!("{host} is the Node {node}, but its kubelet would register as {name}"))
+                .hint(format!("change its hostname back to {node}"))
+        });
+    }
+    // Without a Node to compare with, only the old certificate shows that the host had another name.
+    let certified = certified_node(kubelet).filter(|_| certificate::is_issued_by(&kubelet.certificate_pem, ca))?;
+    (certified != name).then(|| {
+        Fault::new(format!(
+            "{host} has a certificate for the node {certified}, but its kubelet would register as {name}"
+        ))
+        .hint(format!(
+            "change its hostname back to {certified}; if the certificate came from another host, move it away first"
+        ))
+    })
 }
 
 impl fmt::Display for CredentialProblem {

@@ -9,7 +9,7 @@ use crate::decide::health::heartbeats::{Heartbeats, NodeState};
 use crate::decide::health::host::HostHealth;
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::kubelet::KubeletState;
-use crate::diagnose::{Condition, Finding};
+use crate::diagnose::{Condition, Finding, remove_and_add_again};
 use crate::formats::log::one_line;
 use crate::formats::nodes;
 use crate::layout::paths::{CNI_CONFIG_DIR, KUBELET_LOG, KUBELET_UNIT};
@@ -70,11 +70,7 @@ fn not_ready(node: &Node, seen: Option<&HostHealth>) -> Finding {
 fn silent(node: &Node, host: Option<&HostName>, seen: Option<&HostHealth>) -> Finding {
     if let Some(host) = host.filter(|_| seen.is_some_and(|seen| seen.facts.is_blank())) {
         let runbook = if nodes::is_control_plane(node) { "add-control-plane" } else { "add-worker" };
-        let advice = format!(
-            "remove the node and add it again:\n  \
-             runbook apply remove-node -i INVENTORY -e node={host} -e update_inventory=false\n  \
-             runbook apply {runbook} -i INVENTORY -e new={host}"
-        );
+        let advice = remove_and_add_again(host, runbook);
         return Finding::advise(Condition::NodeNotReady, "The Node exists, but its host is blank.", advice);
     }
     let mut evidence = "kubelet has stopped reporting to the API.".to_owned();

@@ -2,7 +2,7 @@
 
 use super::Subject;
 use crate::decide::health::host::ComponentState;
-use crate::diagnose::{Condition, Finding};
+use crate::diagnose::{Condition, Finding, remove_and_add_again};
 use crate::layout::kubeadm::API_SERVER;
 use crate::model::text;
 
@@ -26,11 +26,7 @@ pub fn check(host: &Subject<'_>) -> Vec<Finding> {
     let evidence =
         format!("The address {address} is no longer on the host. It is used by {}.", text::join(&users, " and "));
     let alternative = if facts.is_control_plane() || facts.etcd.is_some() {
-        format!(
-            "remove the node and add it again:\n  \
-             runbook apply remove-node -i INVENTORY -e node={name} -e update_inventory=false\n  \
-             runbook apply add-control-plane -i INVENTORY -e new={name}"
-        )
+        remove_and_add_again(name, "add-control-plane")
     } else {
         "change kubelet's --node-ip, and restart kubelet".to_owned()
     };

@@ -59,7 +59,7 @@ fn each_fault_is_found_on_its_host_with_its_cause_first() {
         (
             |it| {
                 third(it).kubelet = Some(kubelet(&[("without", "up"), ("runtime-down", ""), ("log", "Error: no CRI")]));
-                heartbeats(it).overdue.insert("cp3".into(), 60.0);
+                heartbeats(it).overdue.insert("cp3".into());
             },
             &[RuntimeDown, KubeletFailing, NodeNotReady],
             "does not answer",
