@@ -9,8 +9,9 @@ params:
            description: "Every unreachable member, to confirm that it is off and will stay off. Give its host's name,
                          its member ID or its address"}
   snapshot: {type: path, explicit: true, default: null,
-             description: "A snapshot file, or one backup directory from etcd-backup, on this machine. By default, the
+             description: "A snapshot file, or one backup from etcd-backup, on this machine or in S3. By default, the
                            most up-to-date surviving member is restored"}
+  identity: {type: path, default: null, description: "The file of the age or SSH private key that decrypts the backup"}
   discard_live_data: {type: bool, explicit: true, default: false,
                       description: "Restore `snapshot` even if the cluster works or could be started. Newer data is
                                     discarded"}
@@ -42,8 +43,9 @@ preconditions:
 steps:
   - id: choose
     name: Decide whether to start etcd or restore it
-    restore.choose: {snapshot: "{{ snapshot }}", discard_live_data: "{{ discard_live_data }}", fenced: "{{ fenced }}",
-                     damaged: "{{ damaged }}", redo: "{{ redo }}", endpoint: "{{ endpoint }}"}
+    restore.choose: {snapshot: "{{ snapshot }}", identity: "{{ identity }}", fenced: "{{ fenced }}",
+                     discard_live_data: "{{ discard_live_data }}", damaged: "{{ damaged }}", redo: "{{ redo }}",
+                     endpoint: "{{ endpoint }}"}
 
   - name: Restore etcd as a single member
     when: choice.restores
@@ -63,7 +65,7 @@ steps:
         name: Restore into a staging directory and verify it
         hosts: "{{ choice.seed }}"
         restore.stage: {snapshot: "{{ choice.snapshot }}", sha256: "{{ choice.sha256 }}", bump: "{{ choice.bump }}",
-                        etcdutl: "{{ etcdutl }}"}
+                        identity: "{{ identity }}", etcdutl: "{{ etcdutl }}"}
 
       - id: confirm
         name: Confirm that the fenced hosts are still off

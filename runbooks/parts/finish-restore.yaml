@@ -6,17 +6,20 @@ params:
   choice: {type: data, description: The outputs of restore.choose}
   has_swapped: {type: bool, description: Whether this run has put the restored data in place}
   update_inventory: {type: bool, description: "Write the change to the inventory file. If false, only print the change"}
+  services: {type: data, default: {}, description: "The names of new members that run as a service, by host"}
 
 steps:
   - when: has_swapped
     block:
       - id: repoint_cluster
         name: Repoint cluster-info, kubeadm-config and kube-proxy
-        kubeadm.repoint_cluster: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}", restored: true}
+        kubeadm.repoint_cluster: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}", restored: true,
+                                  members: "{{ services }}"}
         irreversible: true # The old endpoint is gone.
 
       - id: mirror_pods
         name: Delete the lost hosts' mirror pods
+        when: choice.left_out | length > 0
         kube.drop_mirror_pods: {nodes: "{{ choice.left_out }}"}
 
   - id: regrow
@@ -45,4 +48,5 @@ steps:
 
       - id: inventory
         name: List the lost hosts last in Kubespray's inventory
+        when: choice.left_out | length > 0
         kubespray.put_last: {hosts: "{{ choice.left_out }}", print_only: "{{ not update_inventory }}"}

@@ -5,6 +5,7 @@ description: Point the workers at a restored cluster, and restart their kubelets
 params:
   choice: {type: data, description: The outputs of restore.choose}
   staged: {type: data, description: The outputs of restore.stage}
+  api_servers: {type: data, default: [], description: The hosts to add to the workers' API proxies}
 
 steps:
   - hosts: "{{ choice.workers }}"
@@ -16,8 +17,8 @@ steps:
         kubeadm.repoint_host: {to: "{{ choice.endpoint }}", from: "{{ choice.stale }}"}
 
       - id: proxies
-        name: Remove the lost hosts from the workers' API proxies
-        control_plane.server_lists: {drop: "{{ choice.stale }}"}
+        name: Update the workers' API proxies
+        control_plane.server_lists: {drop: "{{ choice.stale }}", api_servers: "{{ api_servers }}"}
         irreversible: true
 
       - id: restart_kubelets

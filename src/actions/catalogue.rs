@@ -9,8 +9,8 @@ use schemars::generate::SchemaSettings;
 
 use super::arguments::parse;
 use super::{
-    Action, Query, Reversible, Scope, assert, certificates, control_plane, controller_manager, etcd, host, inventory,
-    kube, kubeadm, kubelet, kubespray, pod, rbd, restore, rke, rke2, upgrade,
+    Action, Query, Reversible, Scope, assert, backup, certificates, control_plane, controller_manager, etcd, host,
+    inventory, kube, kubeadm, kubelet, kubespray, pod, rbd, rebuild, restore, rke, rke2, upgrade,
 };
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
@@ -70,6 +70,8 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         query::<etcd::order::Order>(),
         query::<etcd::outcasts::Outcasts>(),
         one_way::<etcd::backup::Backup>(),
+        one_way::<backup::verify::Verify>(),
+        reversible::<backup::restore_objects::RestoreObjects>(),
         one_way::<etcd::compact::Compact>(),
         one_way::<etcd::defrag::Defrag>(),
         one_way::<etcd::disarm::Disarm>(),
@@ -82,6 +84,10 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         one_way::<restore::settle::Settle>(),
         one_way::<restore::rejoin::Rejoin>(),
         one_way::<restore::finish::Finish>(),
+        query::<rebuild::choose::Choose>(),
+        reversible::<rebuild::install::Install>(),
+        one_way::<rebuild::nodes::ReplaceNodes>(),
+        query::<rebuild::endpoint::AwaitEndpoint>(),
         reversible::<control_plane::stop::Stop>(),
         one_way::<control_plane::start::Start>(),
         one_way::<control_plane::restart::Restart>(),

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod assert;
+pub mod backup;
 pub mod catalogue;
 pub mod certificates;
 pub mod control_plane;
@@ -17,6 +18,7 @@ pub mod kubelet;
 pub mod kubespray;
 pub mod pod;
 pub mod rbd;
+pub mod rebuild;
 pub mod restore;
 pub mod rke;
 pub mod rke2;

@@ -14,15 +14,35 @@ use crate::transport::kubeconfig::Kubeconfig;
 use crate::transport::tls::Dialer;
 
 /// In every API server's certificate, whatever its address.
-const SERVICE_NAME: &str = "kubernetes";
+pub const SERVICE_NAME: &str = "kubernetes";
 /// So that no one answer of a large cluster outlasts the client's deadline.
-const PAGE_ITEMS: usize = 500;
+pub const PAGE_ITEMS: usize = 500;
 
 #[derive(Deserialize)]
 struct Page<T> {
     items: Option<Vec<T>>,
     #[serde(default)]
     metadata: ListMeta,
+}
+
+/// `None` if the server has no such collection.
+pub async fn all_pages<T: DeserializeOwned>(
+    path: &str,
+    page_items: usize,
+    get: impl AsyncFn(&str) -> Result<Reply>,
+) -> Result<Option<Vec<T>>> {
+    let mut items = Vec::new();
+    let mut token = String::new();
+    loop {
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let path = format!("{path}{separator}limit={page_items}&continue={}", escape(&token));
+        let Some(page) = get(&path).await?.object::<Page<T>>()? else { return Ok(None) };
+        items.extend(page.items.into_iter().flatten());
+        match page.metadata.continue_.filter(|next| !next.is_empty() && *next != token) {
+            Some(next) => token = next,
+            None => return Ok(Some(items)),
+        }
+    }
 }
 
 impl Cluster {
@@ -114,31 +134,24 @@ impl Cluster {
         }
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+    async fn read(&self, path: &str) -> Result<Reply> {
         let mut pauses = (0..5).map(|power| std::time::Duration::from_millis(200 << power));
         loop {
             let reply = self.ask(async |server| server.get(path).await).await?;
             // For a read, this can only mean that the server is busy.
             match pauses.next().filter(|_| reply.status == 429) {
                 Some(pause) => tokio::time::sleep(pause).await,
-                None => return reply.object(),
+                None => return Ok(reply),
             }
         }
     }
 
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.read(path).await?.object()
+    }
+
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        let mut token = String::new();
-        loop {
-            let separator = if path.contains('?') { '&' } else { '?' };
-            let path = format!("{path}{separator}limit={PAGE_ITEMS}&continue={}", escape(&token));
-            let Some(page) = self.get::<Page<T>>(&path).await? else { return Ok(items) };
-            items.extend(page.items.into_iter().flatten());
-            match page.metadata.continue_.filter(|next| !next.is_empty() && *next != token) {
-                Some(next) => token = next,
-                None => return Ok(items),
-            }
-        }
+        Ok(all_pages(path, PAGE_ITEMS, async |path| self.read(path).await).await?.unwrap_or_default())
     }
 
     pub async fn dry_run(&self, path: &str, write: Write<'_>) -> Result<Reply> {

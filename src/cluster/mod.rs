@@ -1,6 +1,7 @@
 //! Reads the live cluster: connections, caches and collectors. It decides nothing and writes nothing.
 
 pub mod api;
+pub mod backups;
 pub mod clock;
 pub mod collect;
 pub mod donor;
@@ -39,6 +40,7 @@ pub struct Cluster {
     identities: Cached<Identity>,
     etcd_clients: Mutex<HashMap<HostName, Etcd>>,
     api_server: tokio::sync::Mutex<Option<ApiServer>>,
+    backups: backups::Opened,
     /// Held by whoever restarts an API server where nothing else keeps such restarts apart.
     pub api_restart: tokio::sync::Mutex<()>,
     /// Unset during a plan. Checks look more closely at what has changed since.
@@ -58,6 +60,7 @@ impl Cluster {
             identities: Mutex::default(),
             etcd_clients: Mutex::default(),
             api_server: tokio::sync::Mutex::default(),
+            backups: backups::Opened::default(),
             api_restart: tokio::sync::Mutex::default(),
             run_started: OnceLock::new(),
             fenced: BTreeSet::new(),

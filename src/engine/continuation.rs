@@ -120,6 +120,8 @@ pub fn require_changeable(runbook: &Runbook, name: &str, has_run: impl Fn(&Step)
     let reason = match runbook.params.get(name).map(|param| param.kind) {
         // A host can die after the run has started, so it can be declared off later too.
         _ if name == FENCED => return Ok(()),
+        // The key may be elsewhere on the machine that resumes.
+        _ if name == "identity" => return Ok(()),
         None | Some(Kind::Bool | Kind::Int | Kind::Duration) => return Ok(()),
         Some(Kind::Host | Kind::Hosts | Kind::Path) => "it selects the hosts or paths that the run works on".to_owned(),
         Some(Kind::String | Kind::Enum | Kind::Data) => match settled.find(|it| acts_on(runbook, it, name)) {

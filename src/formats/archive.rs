@@ -5,7 +5,7 @@ use std::path::{Component, PathBuf};
 
 use tar::{Archive, Builder, EntryType, Header};
 
-use super::host_file::HostFile;
+use super::host_file::{Account, HostFile};
 use crate::model::fault::{Fault, Result};
 
 /// An archive in GNU tar's format, to be unpacked in `/`.
@@ -49,6 +49,31 @@ fn entry_name(file: &HostFile) -> PathBuf {
     name
 }
 
+/// The regular files, under their absolute paths.
+pub fn unpack(bytes: &[u8]) -> io::Result<Vec<HostFile>> {
+    let mut files = Vec::new();
+    for entry in Archive::new(bytes).entries()? {
+        let mut entry = entry?;
+        let header = entry.header().clone();
+        let account = |id, name: Option<&[u8]>| {
+            let name = name.filter(|name| !name.is_empty());
+            Account { id, name: name.map(|name| String::from_utf8_lossy(name).into_owned()) }
+        };
+        let mut content = Vec::new();
+        entry.read_to_end(&mut content)?;
+        files.extend(header.entry_type().is_file().then_some(HostFile {
+            path: PathBuf::from("/").join(entry.path()?),
+            is_directory: false,
+            mode: header.mode()?,
+            owner: account(header.uid()?, header.username_bytes()),
+            group: account(header.gid()?, header.groupname_bytes()),
+            modified: header.mtime()?,
+            content,
+        }));
+    }
+    Ok(files)
+}
+
 /// As much of an archive's first file as `start` has. It is empty if `start` is no archive.
 pub fn first_file(start: &[u8]) -> Vec<u8> {
     let mut archive = Archive::new(start);
@@ -63,7 +88,6 @@ pub fn first_file(start: &[u8]) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::host_file::Account;
 
     const RELEASED: &[u8] = include_bytes!("../../tests/fixtures/v1/backup/files.tar");
 

@@ -40,11 +40,23 @@ impl Account {
 }
 
 impl HostFile {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.content).into_owned()
+    }
+
+    #[cfg(test)]
+    pub fn of_text(path: &str, text: &str) -> Self {
+        let root = || Account { id: 0, name: None };
+        let content = text.as_bytes().to_vec();
+        Self { path: path.into(), is_directory: false, mode: 0o600, owner: root(), group: root(), modified: 0, content }
+    }
+
     /// In the order of their paths. `None` if the text was cut off, or is something else.
     pub fn parse_all(printed: &str) -> Option<Vec<Self>> {
         let lines: Vec<&str> = printed.lines().collect();
         let mut files = lines.chunks(3).map(Self::parse).collect::<Option<Vec<_>>>()?;
         files.sort_by(|one, other| one.path.cmp(&other.path));
+        files.dedup_by(|one, other| one.path == other.path);
         Some(files)
     }
 

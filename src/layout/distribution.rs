@@ -181,9 +181,14 @@ impl Installations {
 
     /// Refuses every host that is neither kubeadm's nor blank.
     pub fn require_only_kubeadm(&self) -> Result<()> {
-        self.refuse(|distribution| !distribution.is_supported())?;
-        self.refuse(|distribution| !distribution.uses_kubeadm())?;
+        self.require_no_other_layout()?;
         self.require_a_marker()
+    }
+
+    /// The same, but all hosts may be blank.
+    pub fn require_no_other_layout(&self) -> Result<()> {
+        self.refuse(|distribution| !distribution.is_supported())?;
+        self.refuse(|distribution| !distribution.uses_kubeadm())
     }
 
     fn refuse(&self, is_refused: impl Fn(Distribution) -> bool) -> Result<()> {

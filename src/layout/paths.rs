@@ -10,6 +10,8 @@ pub const KUBEADM_BACKUPS_DIR: &str = "/etc/kubernetes/tmp";
 /// Where operators keep kubeadm's patches for the next upgrade.
 pub const PATCHES_DIR: &str = "/etc/kubernetes/patches";
 pub const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
+/// Kubespray and kubeadm's guide both put a copy of admin.conf there.
+pub const ROOT_KUBECONFIG: &str = "/root/.kube/config";
 pub const SCHEDULER_KUBECONFIG: &str = "/etc/kubernetes/scheduler.conf";
 pub const DEFAULT_ETCD_DIR: &str = "/var/lib/etcd";
 pub const CNI_CONFIG_DIR: &str = "/etc/cni/net.d";
@@ -26,6 +28,8 @@ pub const ETCD_HOST_DROP_IN: &str = "/etc/systemd/system/kubelet.service.d/20-et
 pub const KUBELET_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 pub const KUBELET_DIR: &str = "/var/lib/kubelet";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
+/// From 1.34, kubeadm keeps the runtime's socket here for an upgrade.
+pub const KUBELET_INSTANCE_CONFIG: &str = "/var/lib/kubelet/instance-config.yaml";
 /// kubeadm writes kubelet's flags here.
 pub const KUBELET_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 /// The packages leave these to the operator, for one host's own flags.

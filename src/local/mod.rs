@@ -1,5 +1,6 @@
 //! Files and programs on the operator's machine.
 
+pub mod encryption;
 pub mod file;
 pub mod program;
 

@@ -21,3 +21,13 @@ pub fn random_word(length: usize) -> String {
     ring::rand::SystemRandom::new().fill(&mut bytes).expect("the operating system provides random bytes");
     bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
 }
+
+/// The same for a stream.
+pub fn sha256_of(mut source: impl std::io::Read) -> std::io::Result<String> {
+    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+    let mut buffer = vec![0; 1 << 16];
+    while let read @ 1.. = source.read(&mut buffer)? {
+        hash.update(&buffer[..read]);
+    }
+    Ok(hex::encode(hash.finish()))
+}

@@ -8,6 +8,7 @@ use tokio::io::AsyncRead;
 use tokio_util::io::InspectReader;
 
 use crate::cluster::Cluster;
+use crate::cluster::store::backup::Backup;
 use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
 use crate::model::activity::Activity;
@@ -73,6 +74,13 @@ impl Reader<'_> {
             done_bytes += bytes.len() as u64;
             (self.report)(Activity::Transfer { what, done_bytes, total_bytes });
         })
+    }
+
+    /// `identity` is the file of a private key.
+    pub async fn backup(&self, location: &str, identity: Option<&str>) -> Result<Arc<Backup>> {
+        let what = &format!("downloading {location}");
+        let report = |done_bytes, total_bytes| (self.report)(Activity::Transfer { what, done_bytes, total_bytes });
+        self.cluster.backup(location, identity, report).await
     }
 
     /// The step's `timeout`, or the action's usual one.

@@ -1,6 +1,7 @@
 //! What an action is given, and the work that several actions share.
 
 pub mod archive;
+pub mod backup;
 pub mod bootstrap_token;
 pub mod cluster_status;
 pub mod context;
@@ -15,6 +16,7 @@ pub mod kubeadm_config;
 pub mod live_output;
 pub mod liveness;
 pub mod local_file;
+pub mod node_removal;
 pub mod object_edit;
 pub mod output;
 pub mod rejoin;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::context::{Writer, require};
+use super::context::{Reader, Writer, require};
 use super::output::{Finding, Output};
 use crate::model::fault::Result;
 use crate::model::secrets::{self, kubernetes};
@@ -54,6 +54,16 @@ impl Edit {
             diff = if diff.unified.is_empty() { unshown } else { Diff { unified: diff.unified, ..unshown } };
         }
         Finding::Needed(Change::new(format!("{verb} {what}")).diff(diff), self)
+    }
+
+    /// Asks whether the API would accept the change of an object that exists.
+    pub async fn dry_run(&self, cx: &Reader<'_>) -> Result<()> {
+        let Some((before, after)) = self.before.as_ref().zip(self.after.as_ref()) else { return Ok(()) };
+        cx.cluster
+            .dry_run(&self.path, Write::Patch(PatchKind::Merge, &merge_patch(before, after)))
+            .await?
+            .ok()
+            .map(drop)
     }
 
     pub async fn make(&self, cx: &Writer<'_>) -> Result<()> {

@@ -28,6 +28,9 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "repair-member",
     "repair-node",
     "etcd-backup",
+    "verify-backup",
+    "restore-objects",
+    "rebuild-control-plane",
     "etcd-defrag",
     "add-worker",
     "remove-node",
@@ -52,6 +55,7 @@ const BUILT_IN: &[(&str, &str)] = compiled_in![
     "parts/repoint-clients",
     "parts/restart-control-plane",
     "parts/retire-control-planes",
+    "parts/start-rebuilt-node",
     "parts/start-restored-etcd",
     "parts/upgrade-control-plane",
     "parts/upgrade-kubelet"

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Client, CompactionOptions, GetOptions, MemberAddOptions};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::Permit;
 use super::tls::{Dialer, root_cause};
@@ -124,15 +123,13 @@ impl Etcd {
     }
 
     /// `report` gets the bytes received so far, and the total.
-    pub async fn snapshot(&self, sink: &mut (impl AsyncWrite + Unpin), report: impl Fn(u64, u64)) -> Result<()> {
+    pub async fn snapshot(&self, sink: &mut impl std::io::Write, report: impl Fn(u64, u64)) -> Result<()> {
         let mut received = 0;
         let mut stream = self.within(SLOW_DEADLINE, self.client.clone().snapshot()).await?;
         while let Some(part) = self.within(SLOW_DEADLINE, stream.message()).await? {
             received += part.blob().len() as u64;
             report(received, received.saturating_add(part.remaining_bytes()));
-            sink.write_all(part.blob())
-                .await
-                .map_err(|error| Fault::new(format!("cannot store the snapshot: {error}")))?;
+            sink.write_all(part.blob()).map_err(|error| Fault::new(format!("cannot store the snapshot: {error}")))?;
         }
         Ok(())
     }

@@ -78,6 +78,7 @@ impl Reply {
 pub struct ApiServer {
     client: kube::Client,
     pub host: HostName,
+    deadline: Duration,
 }
 
 impl ApiServer {
@@ -85,11 +86,15 @@ impl ApiServer {
         let host = dialer.via.name.clone();
         let http =
             hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build::<_, kube::client::Body>(dialer);
-        Self { client: kube::Client::new(http.boxed(), "default"), host }
+        Self { client: kube::Client::new(http.boxed(), "default"), host, deadline: DEADLINE }
+    }
+
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
     }
 
     pub(super) fn direct(client: kube::Client, host: &str) -> Self {
-        Self { client, host: host.into() }
+        Self { client, host: host.into(), deadline: DEADLINE }
     }
 
     async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Reply> {
@@ -108,7 +113,8 @@ impl ApiServer {
             let body = body.collect_bytes().await.map_err(|error| fault(root_cause(&error)))?;
             Ok(Reply { status: head.status.as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
         };
-        tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| fault(Fault::new("no answer in 15 s")))?
+        let late = |_| fault(Fault::new(format!("no answer in {} s", self.deadline.as_secs())));
+        tokio::time::timeout(self.deadline, exchange).await.map_err(late)?
     }
 
     pub async fn get(&self, path: &str) -> Result<Reply> {

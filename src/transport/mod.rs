@@ -1,5 +1,6 @@
 //! SSH, and the etcd and Kubernetes clients that travel through it.
 
+pub mod bucket;
 pub mod etcd;
 pub mod fleet;
 pub mod host;

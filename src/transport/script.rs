@@ -79,6 +79,11 @@ impl Host {
     /// Runs a script with `source` as its standard input, and gives all that it prints as its standard output.
     /// This is no job: it ends with its connection, and leaves no result on the host.
     pub async fn upload(&self, _: &Permit, script: Script, source: impl AsyncRead + Unpin) -> Result<Exit> {
+        self.run_in_scratch_space(script, source).await
+    }
+
+    /// The same for a script that leaves nothing behind, even if it is killed. A plan may run such a one.
+    pub async fn run_in_scratch_space(&self, script: Script, source: impl AsyncRead + Unpin) -> Result<Exit> {
         let mark = random_word(16);
         let command = self.command(script, None);
         // The script is the first line of the input. It must not start sooner, or what it prints could arrive with the

@@ -19,6 +19,11 @@ use crate::model::fault::{Fault, FaultKind, Result};
 
 const DIAL_DEADLINE: std::time::Duration = std::time::Duration::from_secs(60);
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but SSH uses it too, and one provider is enough")]
+pub(super) fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 /// Connects from `via` to a server, whose certificate must hold `name`.
 #[derive(Clone)]
 pub struct Dialer {
@@ -65,11 +70,7 @@ impl Dialer {
             .map(|own| PrivateKeyDer::from_pem_slice(own.key.as_bytes()))
             .transpose()
             .map_err(|error| bad(&error))?;
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but SSH uses it too, and one provider is enough"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(crypto_provider());
         let mut config = rustls::ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map(|builder| builder.with_root_certificates(roots))

@@ -87,7 +87,7 @@ fn slow_stopped_members_are_started_and_wiped_ones_come_back_from_a_backup() {
 fn assert_is_whole_and_private(backup: &Path) {
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(mode(backup), 0o700);
-    assert_eq!(backup.read_dir().unwrap().map(|entry| mode(&entry.unwrap().path())).collect::<Vec<_>>(), [0o600; 4]);
+    assert_eq!(backup.read_dir().unwrap().map(|entry| mode(&entry.unwrap().path())).collect::<Vec<_>>(), [0o600; 6]);
     run(std::process::Command::new("sh")
         .args(["-ec", "sha256sum -c SHA256SUMS; tar -tf files.tar"])
         .current_dir(backup))

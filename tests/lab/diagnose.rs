@@ -246,6 +246,16 @@ fn slow_a_healthy_cluster_of_each_profile_gives_no_finding() {
     let all: Vec<String> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     for profile in std::env::var("SOAK_PROFILES").unwrap_or(all.join(",")).split(',') {
         eprint!("{profile}: ");
-        diagnose_a_healthy_cluster(&Lab::up(profile));
+        let cluster = Lab::up(profile);
+        // This one is unable to restore on purpose, and says so until the advice is followed.
+        if profile == "bare" {
+            cluster.await_cause("no_restore_tool", "there is no etcdutl");
+            let etcdutl = lab(&["download", "etcd", "3.6.4"]).exits(0).stdout.trim().to_owned() + "/etcdutl";
+            for host in ["cp1", "cp2", "cp3"] {
+                std::fs::copy(&etcdutl, cluster.dir.join(format!("hosts/{host}/rootfs/usr/local/bin/etcdutl")))
+                    .unwrap();
+            }
+        }
+        diagnose_a_healthy_cluster(&cluster);
     }
 }

@@ -6,6 +6,7 @@ mod backup;
 mod certificates;
 mod customised;
 mod diagnose;
+mod disaster;
 mod endpoint;
 mod etcd_data;
 mod etcd_versions;

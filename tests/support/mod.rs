@@ -92,6 +92,13 @@ impl Watched {
         found.unwrap_or_else(|| panic!("no {event} of {step}:\n{}", self.stderr.take().unwrap().join().unwrap()))
     }
 
+    /// Gives the next wanted step in which a task starts to change something; `None` if the run ends first.
+    pub fn reach_a_change(&mut self, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
+        let records = self.events.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        let changes = records.filter(|record| record["event"] == "task_started");
+        changes.filter_map(|record| Some(record["step"].as_str()?.to_owned())).find(|step| is_wanted(step))
+    }
+
     pub fn signal(&self, name: &str) {
         run(Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())])).exits(0);
     }

@@ -1,46 +1,46 @@
 //! `etcd.backup`
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Action, Scope};
-use crate::cluster::collect::restore_tools;
-use crate::cluster::store::backup::{self, CHECKSUMS, ETCD_FILES, FILES, FORMAT, RECORD, Record, SNAPSHOT};
+use crate::cluster::collect::{files, restore_tools};
+use crate::cluster::store::backup::location::Location;
+use crate::cluster::store::backup::record::{self, ETCD_FILES, FILES, FORMAT, NODE, NODE_FILES, Record, SNAPSHOT};
+use crate::cluster::store::{self, KUBE_SYSTEM_KEY};
 use crate::decide::etcd::restore_tool;
+use crate::decide::node::setup::host_setup::file_name;
+use crate::decide::rebuild::template::SavedEtcdService;
 use crate::formats::certificate::key_pins;
-use crate::formats::manifest;
-use crate::journal::run_directory::{sync_parent, write_private};
 use crate::layout::facts::host::HostFacts;
-use crate::model::digest::sha256;
-use crate::model::fault::{Fault, Result};
-use crate::model::name::HostName;
+use crate::local::encryption;
+use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::quote;
-use crate::model::to_value;
 use crate::model::work::{Change, Effect};
+use crate::model::{text, to_value};
 use crate::operations::archive::pack;
+use crate::operations::backup::contents;
+use crate::operations::backup::draft::{self, Draft};
 use crate::operations::context::{Reader, Writer, require};
 use crate::operations::etcd_snapshot;
 use crate::operations::output::{Finding, Output};
 
-/// Saves a verified snapshot, the PKI and the encryption configuration in a new local directory. Then it deletes this
-/// cluster's oldest backups.
+/// Saves a verified snapshot, the PKI and a control-plane node's configuration in a new directory, on this machine or
+/// in S3. Then it deletes this cluster's oldest backups there.
 #[derive(Deserialize, JsonSchema)]
 pub struct Backup {
-    /// The directory for backups.
+    /// The directory for backups, or `s3://BUCKET/PREFIX`.
     dir: String,
     /// How many of this cluster's backups to keep, with the new one; 0 keeps all.
     #[serde(default)]
     keep: usize,
+    /// age or SSH public keys, or files of them, separated by commas. S3 requires it.
+    encrypt_to: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The backup's directory.
+    /// The backup's directory or URL.
     path: String,
     /// The snapshot's revision.
     revision: i64,
@@ -48,38 +48,17 @@ pub struct Outputs {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Target {
-    dir: PathBuf,
-    expired: Vec<PathBuf>,
+    dir: String,
+    expired: Vec<String>,
+    #[serde(default)]
+    public_keys: Vec<String>,
+    /// The newest that a rebuild can use. It stays if the new backup is no such one.
+    #[serde(default)]
+    last_with_node: Option<String>,
 }
 
 fn ca_of(facts: &HostFacts) -> String {
     key_pins(&facts.ca).into_iter().next().unwrap_or_default()
-}
-
-/// The flag names a path inside the API server's container.
-fn encryption_config(facts: &HostFacts) -> Option<String> {
-    let api = facts.api.as_ref()?;
-    manifest::host_path(&api.manifest, api.flags.get("encryption-provider-config")?)
-}
-
-/// An external member's settings and CA, from which all its other certificates can be issued again.
-fn external_files(facts: &HostFacts) -> Option<Vec<String>> {
-    let etcd = facts.external_member()?;
-    let ca = etcd.flags.get("trusted-ca-file")?;
-    let ca = manifest::host_path(&etcd.settings, ca).unwrap_or(ca.to_owned());
-    let key = etcd.has_ca_key.then(|| etcd.ca_key_path());
-    Some([etcd.deployment.settings_path(), ca].into_iter().chain(key).collect())
-}
-
-/// A healthy member, and one with the key of an external etcd's CA if any has it.
-async fn key_keeper(cx: &Reader<'_>) -> Result<(HostName, Arc<HostFacts>)> {
-    for host in cx.cluster.membership().await?.healthy_hosts() {
-        let facts = cx.cluster.facts(&host).await?;
-        if facts.external_member().is_some_and(|etcd| etcd.has_ca_key) {
-            return Ok((host, facts));
-        }
-    }
-    cx.cluster.source(&[]).await
 }
 
 /// What would stand in the way of a restore. A backup is worth having all the same, so nothing here fails it.
@@ -101,82 +80,111 @@ impl Action for Backup {
     type Memo = Target;
 
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Target, Outputs>> {
-        let dir = std::path::absolute(&self.dir).map_err(|error| Fault::io("use", self.dir.as_ref(), &error))?;
-        require(dir.is_dir() || !dir.exists(), || format!("{} is not a directory", dir.display()))?;
-        let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
+        let dir = Location::parse(&self.dir)?;
+        let public_keys = self.encrypt_to.as_deref().map(encryption::public_keys).transpose();
+        let public_keys = public_keys.map_err(|fault| fault.within("encrypt_to"))?.unwrap_or_default();
+        match &dir {
+            Location::Local(path) => require(path.is_dir() || !path.exists(), || format!("{dir} is not a directory"))?,
+            Location::S3 { .. } => require(!public_keys.is_empty(), || {
+                "a backup contains every Secret and the CA's key, so it is never uploaded without encryption".to_owned()
+            })
+            .map_err(|fault| fault.hint("add -e encrypt_to=FILE, with a file of age or SSH public keys"))?,
+        }
+        let ((donor, facts), (source, _)) = futures::try_join!(contents::donor(cx), cx.cluster.source(&[]))?;
         // An empty store must never push real backups out.
         let holds_kubernetes = cx.cluster.etcd(&source).await?.status().await?.holds_kubernetes;
         require(holds_kubernetes, || format!("etcd on {source} contains no Kubernetes data"))
             .map_err(|fault| fault.hint("`runbook status` says what to do"))?;
-        let mut expired: Vec<PathBuf> =
-            backup::all_in(&dir).into_iter().filter(|(_, old)| old.ca == ca_of(&facts)).map(|(path, _)| path).collect();
+        let namespace = cx.cluster.etcd(&source).await?.get(&facts.etcd_key(KUBE_SYSTEM_KEY)).await?;
+        let uid = namespace.and_then(|object| store::uid_in(&object));
+        let mut own = record::all_in(&dir).await?;
+        own.retain(|(_, old)| old.is_of_cluster(&ca_of(&facts), uid.as_ref()));
+        let last_with_node = own.iter().rfind(|(_, old)| old.has_node).map(|(location, _)| location.to_string());
+        let mut expired: Vec<String> = own.iter().map(|(location, _)| location.to_string()).collect();
         expired.truncate(if self.keep == 0 { 0 } else { expired.len().saturating_sub(self.keep - 1) });
-        let extra = encryption_config(&facts).map(|path| format!(" and {path}")).unwrap_or_default();
-        let warnings = restore_warnings(cx).await;
-        let change = Change {
-            notes: expired.iter().map(|path| format!("then delete {}", path.display())).chain(warnings).collect(),
-            ..Change::new(format!(
-                "save a snapshot from {source}, with the PKI of {donor}{extra}, in {}",
-                dir.display()
-            ))
-        };
-        Ok(Finding::Needed(change, Target { dir, expired }))
+        let mut summary = format!("save a snapshot from {source}, with the PKI and configuration of {donor}, in {dir}");
+        summary.extend(public_keys.iter().map(|key| format!("\nencrypt it to {key}")));
+        let deletions = expired.iter().map(|location| format!("then delete {location}"));
+        let change = Change { notes: deletions.chain(restore_warnings(cx).await).collect(), ..Change::new(summary) };
+        Ok(Finding::Needed(change, Target { dir: dir.to_string(), expired, public_keys, last_with_node }))
     }
 
     async fn apply(&self, cx: &Writer<'_>, target: &Target) -> Result<Output<Outputs>> {
-        let directory = target.dir.join(&cx.job.run);
-        let draft = target.dir.join(format!(".{}", cx.job.run));
-        if !directory.exists() {
-            fill(cx, &draft).await.inspect_err(|_| drop(std::fs::remove_dir_all(&draft)))?;
-            let moved = std::fs::rename(&draft, &directory).and_then(|()| sync_parent(&directory));
-            moved.map_err(|error| Fault::io("write", &directory, &error))?;
+        let dir = Location::parse(&target.dir)?;
+        let backup = dir.join(&cx.job.run);
+        let mut follow_ups = Vec::new();
+        let Record { revision, keys, has_node, .. } = match Record::read(&backup).await? {
+            Some(record) => record,
+            None => save(cx, &dir, &target.public_keys, &mut follow_ups).await?,
+        };
+        for old in target.expired.iter().filter(|old| has_node || Some(*old) != target.last_with_node.as_ref()) {
+            let location = Location::parse(old)?;
+            let Err(fault) = draft::delete(cx, &location).await else { continue };
+            follow_ups.push(match location {
+                Location::S3 { .. } => format!("Delete the old backup {old} yourself: {}", fault.message),
+                Location::Local(_) => format!(
+                    "An old backup could not be deleted ({}). Check that it contains no files of yours, then run:\n  \
+                     rm -r {}",
+                    fault.message,
+                    quote(old)
+                ),
+            });
         }
-        let Record { revision, keys, .. } = Record::read(&directory)?;
-        let (_, keeper) = key_keeper(cx).await?;
+        let (_, keeper) = contents::key_keeper(cx).await?;
         let keyless = keeper
             .external_member()
             .filter(|etcd| !etcd.has_ca_key)
             .map(|etcd| format!("Back up the key of etcd's CA yourself: no healthy member has {}", etcd.ca_key_path()));
-        let warnings = restore_warnings(cx).await;
-        let stuck = target.expired.iter().filter(|old| old.exists()).filter_map(|old| {
-            Some(format!(
-                "An old backup could not be deleted ({}). Check that it contains no files of yours, then run:\n  \
-                 rm -r {}",
-                delete(old).err()?,
-                quote(&old.to_string_lossy())
-            ))
-        });
-        Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {}", directory.display()))
-            .with(Outputs { path: directory.display().to_string(), revision })
-            .leaving(stuck.chain(keyless).chain(warnings)))
+        let encryption = match target.public_keys.len() {
+            0 => String::new(),
+            count => format!(", encrypted to {}", text::count(count, "key")),
+        };
+        Ok(Output::new(format!("verified backup of {keys} keys at revision {revision} in {backup}{encryption}"))
+            .with(Outputs { path: backup.to_string(), revision })
+            .leaving(follow_ups.into_iter().chain(keyless).chain(restore_warnings(cx).await)))
     }
 }
 
-/// Deletes only what a backup consists of, and the record first: what is left is then never taken for a backup.
-fn delete(directory: &Path) -> std::io::Result<()> {
-    let mut files = [RECORD, SNAPSHOT, FILES, ETCD_FILES, CHECKSUMS].into_iter().map(|name| directory.join(name));
-    files.try_for_each(|file| if file.exists() { std::fs::remove_file(file) } else { Ok(()) })?;
-    std::fs::remove_dir(directory)
-}
-
-async fn fill(cx: &Writer<'_>, directory: &Path) -> Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(directory)
-        .map_err(|error| Fault::io("create", directory, &error))?;
-    let ((donor, facts), (source, _)) = futures::try_join!(cx.cluster.donor(&[]), cx.cluster.source(&[]))?;
+async fn save(cx: &Writer<'_>, dir: &Location, public_keys: &[String], follow_ups: &mut Vec<String>) -> Result<Record> {
+    let mut draft = Draft::new(dir, &cx.job.run, public_keys);
+    let ((donor, facts), (source, _)) = futures::try_join!(contents::donor(cx), cx.cluster.source(&[]))?;
     let etcd = cx.cluster.etcd(&source).await?;
     etcd.prove_quorum().await?;
-    let snapshot = etcd_snapshot::download(cx, &source, &directory.join(SNAPSHOT)).await?;
+    let file = draft.add(SNAPSHOT, async |mut sink| etcd_snapshot::receive(cx, &source, &mut sink).await).await?;
+    let snapshot = etcd_snapshot::verify(&file, &source).await?;
     require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} contains no Kubernetes data"))?;
 
-    let paths: Vec<String> =
-        std::iter::once(facts.layout.pki_dir.to_owned()).chain(encryption_config(&facts)).collect();
-    let mut files = vec![(FILES, pack(cx, &donor, &paths).await?)];
-    let (keeper, member) = key_keeper(cx).await?;
-    if let Some(paths) = external_files(&member) {
-        files.push((ETCD_FILES, pack(cx, &keeper, &paths).await?));
+    draft.add_bytes(FILES, &pack(cx, &donor, &contents::key_files(&facts)).await?).await?;
+    let whole_node = async {
+        let (node, paths) = contents::node(cx, &donor, &facts).await?;
+        Ok::<_, Fault>((node, pack(cx, &donor, &paths).await?))
+    };
+    let whole_node = whole_node.await;
+    let has_node = whole_node.is_ok();
+    match whole_node {
+        Ok((node, archive)) => {
+            draft.add_bytes(NODE_FILES, &archive).await?;
+            draft.add_bytes(NODE, format!("{:#}\n", to_value(&node)).as_bytes()).await?;
+            follow_ups.extend((!node.has_member).then(|| {
+                "Keep the etcd hosts' own set-up safe too: rebuild-control-plane does not rebuild such a cluster"
+                    .to_owned()
+            }));
+            if let Some(etcd) = node.etcd_service.as_ref().filter(|_| node.has_member) {
+                add_programs(cx, &mut draft, etcd).await?;
+            }
+        }
+        Err(fault) if fault.kind == FaultKind::LinkLost => return Err(fault),
+        // The data of a cluster in trouble is worth saving all the more.
+        Err(fault) => {
+            follow_ups.push(format!(
+                "Fix this, and back up again, because rebuild-control-plane cannot use this backup: {}",
+                fault.message
+            ));
+        }
+    }
+    let (keeper, member) = contents::key_keeper(cx).await?;
+    if let Some(paths) = contents::etcd_files(&member) {
+        draft.add_bytes(ETCD_FILES, &pack(cx, &keeper, &paths).await?).await?;
     }
     let record = Record {
         format: FORMAT,
@@ -185,16 +193,22 @@ async fn fill(cx: &Writer<'_>, directory: &Path) -> Result<()> {
         etcd_version: etcd.status().await?.version,
         revision: snapshot.status.revision,
         keys: snapshot.keys,
-        sha256: snapshot.sha256.clone(),
+        sha256: snapshot.sha256,
         host: source,
+        kube_system_uid: snapshot.kube_system_uid,
+        has_node,
+        encrypted_to: public_keys.to_vec(),
     };
-    let record = format!("{:#}\n", to_value(record));
-    let mut checksums = format!("{}  {SNAPSHOT}\n", snapshot.sha256);
-    for (name, content) in files {
-        checksums += &format!("{}  {name}\n", sha256(&content));
-        write_private(&directory.join(name), &content)?;
+    draft.publish(cx, &record).await.map(|()| record)
+}
+
+/// No image or package has the programs of an etcd service.
+async fn add_programs(cx: &Writer<'_>, draft: &mut Draft<'_>, etcd: &SavedEtcdService) -> Result<()> {
+    let paths = etcd.service.program_paths();
+    let hashes = files::hashes(cx.cluster, &etcd.host, &paths.each_ref().map(String::as_str)).await?;
+    for (path, hash) in hashes {
+        cx.say(&format!("copying {path} from {}", etcd.host));
+        draft.add_bytes(file_name(&path), &cx.cluster.fleet.host(&etcd.host)?.download(&path, &hash).await?).await?;
     }
-    checksums += &format!("{}  {RECORD}\n", sha256(&record));
-    write_private(&directory.join(CHECKSUMS), checksums.as_bytes())?;
-    write_private(&directory.join(RECORD), record.as_bytes())
+    Ok(())
 }

@@ -108,9 +108,9 @@ impl Action for Snapshot {
         // The read makes the member catch up, so the snapshot holds every acknowledged write.
         cx.cluster.etcd(&donor).await?.prove_quorum().await?;
         let name = format!("{}.db", cx.job.name);
-        let saved = download(cx, &donor, &cx.snapshot_dir.join(&name)).await?;
+        let (file, saved) = download(cx, &donor, &cx.snapshot_dir.join(&name)).await?;
         let host = cx.cluster.fleet.host(&donor)?;
-        let host_path = upload(cx, &host, &saved, &format!("backups/{}", cx.job.run), &name).await?;
+        let host_path = upload(cx, &host, (&file, &saved), &format!("backups/{}", cx.job.run), &name).await?;
         let key_directories: Vec<String> = facts.key_directories().into_iter().map(str::to_owned).collect();
         let pki = pack(cx, &donor, &key_directories).await?;
         let keep_pki = script!(
@@ -122,12 +122,7 @@ impl Action for Snapshot {
         host.upload(cx.permit, keep_pki, pki.as_slice())
             .await?
             .ok(&format!("{donor}: saving the PKI beside the snapshot"))?;
-        let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.path.display());
-        Ok(Output::new(summary).with(Outputs {
-            path: saved.path.display().to_string(),
-            host: donor,
-            host_path,
-            sha256: saved.sha256,
-        }))
+        let summary = format!("verified snapshot at {} and {donor}:{host_path}", saved.location);
+        Ok(Output::new(summary).with(Outputs { path: saved.location, host: donor, host_path, sha256: saved.sha256 }))
     }
 }

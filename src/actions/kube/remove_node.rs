@@ -1,27 +1,22 @@
 //! `kube.remove_node`
 
-use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::actions::{Action, Scope};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::liveness::{self, LivenessEvidence};
-use crate::formats::leases::{NODE_LEASES, SYSTEM_LEASES};
-use crate::formats::nodes::{self, node_path};
-use crate::formats::objects::{self, escape};
-use crate::formats::pods::pod_path;
+use crate::formats::nodes;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::impact::Impact;
 use crate::model::name::{HostName, NodeName};
 use crate::model::text;
 use crate::model::work::{Change, Diff, Effect};
-use crate::operations::cluster_status;
 use crate::operations::context::{Reader, Writer};
 use crate::operations::liveness::lease_renews;
 use crate::operations::output::{Finding, Output};
+use crate::operations::{cluster_status, node_removal};
 
 /// Deletes a Node with its pods, its Leases and its entry in kubeadm's ClusterStatus, at once.
 /// Its kubelet must be stopped or its host off.
@@ -92,19 +87,8 @@ impl Action for RemoveNode {
 
     async fn apply(&self, cx: &Writer<'_>, removal: &Removal) -> Result<Output> {
         let name = &removal.name;
-        let at_once = json!({"gracePeriodSeconds": 0});
-        // The Node goes after this, as a second look finds nothing to do without it.
-        cluster_status::remove(cx, name).await?;
-        cx.delete(&node_path(name), &at_once).await?;
-        // Left to the garbage collector, these would pass to a node that is rebuilt under the same name.
-        let mut remains: Vec<String> = cx.cluster.pods_on(name).await?.iter().map(pod_path).collect();
-        remains.push(format!("{NODE_LEASES}/{}", escape(name)));
-        let identities: Vec<Lease> = cx
-            .cluster
-            .list(&format!("{SYSTEM_LEASES}?labelSelector={}", escape(&format!("kubernetes.io/hostname={name}"))))
-            .await?;
-        remains.extend(identities.iter().map(|lease| format!("{SYSTEM_LEASES}/{}", objects::name(&lease.metadata))));
-        futures::future::try_join_all(remains.iter().map(|path| cx.delete(path, &at_once))).await?;
+        node_removal::remove_node(cx, name).await?;
+        node_removal::remove_remains(cx, name).await?;
         let follow_up = format!(
             "If you replace {name}, give the new node whichever of these labels and taints still apply: {}",
             text::list_some(&removal.markings, 50)

@@ -9,7 +9,7 @@ use crate::decide::node::identity::MatchesHost;
 use crate::formats::kubeconfig::Kubeconfig;
 use crate::layout::etcd::EtcdDeployment;
 use crate::layout::kubespray::ETCD_ENV_FILE;
-use crate::layout::kubespray::etcd_service::certificate_for;
+use crate::layout::paths::ROOT_KUBECONFIG;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::impact::Impact;
@@ -29,10 +29,7 @@ use crate::operations::live_output;
 use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{self, ResetPart};
 use crate::operations::{bootstrap_token, etcd_member};
-use crate::shell::{Script, one_liner, script};
-
-/// Kubespray and kubeadm's guide both put a copy of admin.conf there.
-const ROOT_KUBECONFIG: &str = "/root/.kube/config";
+use crate::shell::{Script, script};
 
 /// Joins a blank host as a control-plane node, verifying the CA, then revokes the token. It skips kubeadm's
 /// ExternalEtcdVersion check, Swap before 1.23, and SystemVerification where cgroup v1 is allowed on 1.35 or later. The
@@ -201,15 +198,8 @@ async fn etcd_client(cx: &Writer<'_>, joining: &JoiningNode, others: &[HostName]
     let host = &cx.host()?.name;
     let issuer = Issuer::find(cx, others).await?;
     let config = cx.cluster.configuration().await?;
-    let mut install = issuer.send(cx, joining, CertificatePurpose::ApiServer).await?;
-    // kubeadm's configuration names the first node's certificate for all, so Kubespray links that to each host's own.
-    for named in ["certFile", "keyFile"].iter().filter_map(|key| config["etcd"]["external"][key].as_str()) {
-        if let Some(own) = certificate_for(named, host) {
-            install =
-                install.then(one_liner!(r#"[ -e "$LINK" ] || ln -sf "$TARGET" "$LINK""#, LINK = named, TARGET = own));
-        }
-    }
-    Ok(install)
+    let install = issuer.send(cx, joining, CertificatePurpose::ApiServer).await?;
+    Ok(install.then(etcd_certificates::link_configured(&config, host)))
 }
 
 impl Reversible for Join {

@@ -7,7 +7,7 @@ use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::files;
 use crate::decide::etcd::membership;
 use crate::layout::kubespray::ETCD_ENV_FILE;
-use crate::layout::kubespray::etcd_service::{self, Service};
+use crate::layout::kubespray::etcd_service::{self, ETCDCTL_WRAPPER, Service};
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::impact::Impact;
@@ -21,11 +21,6 @@ use crate::operations::join::staging_dir::StagingDir;
 use crate::operations::output::{Finding, Output};
 use crate::operations::reset::{self, ResetPart};
 use crate::shell::{Script, one_liner, script};
-
-/// A restore needs the tools.
-const PROGRAMS: [&str; 4] = ["etcd", "etcdctl", "etcdutl", ETCDCTL_WRAPPER];
-/// It names its host's certificate.
-const ETCDCTL_WRAPPER: &str = "etcdctl.sh";
 
 /// Adds a blank host to a systemd-run etcd as a learner, then promotes it. The host gets a healthy member's unit,
 /// binaries and settings, and certificates from the existing CA. A failed join is undone.
@@ -49,7 +44,7 @@ pub struct JoinState {
 impl JoinEtcd {
     /// Sends the programs that the host lacks, and gives the script that puts them in place.
     async fn send_programs(&self, cx: &Writer<'_>, issuer: &Issuer, service: &Service) -> Result<Script> {
-        let paths = PROGRAMS.map(|name| format!("{}/{name}", service.directory()));
+        let paths = service.program_paths();
         let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
         let (theirs, own) = futures::try_join!(
             files::hashes(cx.cluster, &issuer.host, &paths),
@@ -64,9 +59,8 @@ impl JoinEtcd {
                     etcd_service::renamed(wrapper, &issuer.member()?.name, &self.name).into_bytes()
                 }
                 _ if path.ends_with(ETCDCTL_WRAPPER) => {
-                    let certificate = |host: &HostName| format!("/admin-{host}");
                     let text = donor.read(path).await?.unwrap_or_default();
-                    text.replace(&certificate(&issuer.host), &certificate(&cx.host()?.name)).into_bytes()
+                    etcd_service::etcdctl_wrapper_for(&text, &issuer.host, &cx.host()?.name).into_bytes()
                 }
                 _ => donor.download(path, hash).await?,
             };

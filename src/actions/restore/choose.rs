@@ -29,8 +29,10 @@ use crate::operations::output::Output;
 /// Decides how etcd gets its quorum back, or refuses.
 #[derive(Deserialize, JsonSchema)]
 pub struct Choose {
-    /// A local snapshot file or backup directory. By default the most up-to-date surviving member is used.
+    /// A snapshot file or a backup, on this machine or in S3. By default the most up-to-date surviving member is used.
     snapshot: Option<String>,
+    /// The file of the private key that decrypts it.
+    identity: Option<String>,
     /// Restore the snapshot even if the cluster works, or could.
     #[serde(default)]
     discard_live_data: bool,
@@ -54,11 +56,12 @@ impl Query for Choose {
     type Outputs = Choice;
 
     async fn read(&self, cx: &Reader<'_>) -> Result<Output<Choice>> {
-        let snapshot = match self.snapshot.as_deref() {
+        let backup = match self.snapshot.as_deref() {
             Some("") => return Err(Fault::new("`snapshot` is empty").hint("name a file, or leave the parameter out")),
-            Some(path) => Some(Snapshot::open(path.as_ref()).await?),
+            Some(path) => Some(cx.backup(path, self.identity.as_deref()).await?),
             None => None,
         };
+        let snapshot = backup.as_ref().map(|backup| &backup.snapshot);
         let mut survey = survey::read(cx.cluster, Purpose::Change).await?;
         survey::ask_peers(cx.cluster, &mut survey).await;
         let is_host = |word: &str| cx.cluster.fleet.inventory.hosts.contains_key(word);
@@ -66,7 +69,7 @@ impl Query for Choose {
         survey.fenced_members = fenced.members;
         let assessment = survey.assess(&self.damaged)?;
         let options = RestoreOptions {
-            snapshot: snapshot.as_ref(),
+            snapshot,
             discard_live_data: self.discard_live_data,
             fenced: &fenced.hosts,
             damaged: &self.damaged,
@@ -75,7 +78,7 @@ impl Query for Choose {
         let mut explained = match restore_plan::decide(&survey, &assessment, options)? {
             RecoveryPlan::Start(members) => choice::start(&survey, &assessment, members),
             RecoveryPlan::Restore(restore) => {
-                if let Some(snapshot) = &snapshot {
+                if let Some(snapshot) = snapshot {
                     require_same_cluster(cx, &survey, &assessment, snapshot).await?;
                     let members = [std::slice::from_ref(&restore.seed), &restore.others[..]].concat();
                     versions::require_readable(snapshot, &survey, &members)?;
@@ -84,6 +87,7 @@ impl Query for Choose {
                 choice::restore(&survey, &assessment, options, restore, endpoint)
             }
         };
+        explained.choice.snapshot = explained.choice.snapshot.and(backup.map(|backup| backup.location.to_string()));
         explained.choice.fenced = fenced.hosts.iter().map(HostName::to_string).chain(fenced.addresses).collect();
         Ok(Output::new(explained.lines.join("\n")).with(explained.choice).leaving(explained.follow_ups))
     }
@@ -96,7 +100,7 @@ async fn require_same_cluster(
     assessment: &QuorumAssessment,
     snapshot: &Snapshot,
 ) -> Result<()> {
-    let path = snapshot.path.display();
+    let path = &snapshot.location;
     let witness = assessment.intact().first().and_then(|(host, _)| Some((*host, survey.state(host)?)));
     let (Some((host, state)), Some(uid)) = (witness, &snapshot.kube_system_uid) else {
         return require(!snapshot.ca_pins.is_empty(), || format!("cannot verify that {path} is from this cluster"))

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{staging_dir, tool};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::store::member;
+use crate::cluster::store::stored_file::StoredFile;
 use crate::formats::snapshot::Snapshot;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::Id;
@@ -22,8 +23,10 @@ use crate::shell::{one_liner, script};
 /// etcdutl on the host or in another etcd image there. Nothing that is running is touched.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stage {
-    /// A snapshot on this machine; by default the host's own member is the source.
+    /// A snapshot file or a backup; by default the host's own member is the source.
     snapshot: Option<String>,
+    /// The file of the private key that decrypts it.
+    identity: Option<String>,
     /// The hash that the snapshot must have.
     sha256: Option<String>,
     /// What to add to the revision, which is then marked compacted.
@@ -75,7 +78,7 @@ impl Stage {
         Ok(own.revision)
     }
 
-    async fn fetch(&self, cx: &Writer<'_>, source: Source) -> Result<Option<Snapshot>> {
+    async fn fetch(&self, cx: &Writer<'_>, source: Source) -> Result<Option<(StoredFile, Snapshot)>> {
         let host = &cx.host()?.name;
         let path = self.snapshot.as_deref().unwrap_or_default();
         Ok(match source {
@@ -84,11 +87,11 @@ impl Stage {
                 Some(download(cx, host, &cx.snapshot_dir.join(format!("{}.db", cx.job.name))).await?)
             }
             Source::File => {
-                let snapshot = Snapshot::open(path.as_ref()).await?;
-                require(self.sha256.as_ref().is_none_or(|sha256| *sha256 == snapshot.sha256), || {
+                let backup = cx.backup(path, self.identity.as_deref()).await?;
+                require(self.sha256.as_ref().is_none_or(|sha256| *sha256 == backup.snapshot.sha256), || {
                     format!("{path} has changed since it was chosen")
                 })?;
-                Some(snapshot)
+                Some((backup.snapshot_file.clone(), backup.snapshot.clone()))
             }
         })
     }
@@ -127,9 +130,9 @@ impl Action for Stage {
         let found = tool::find(cx, &facts, self.etcdutl.as_deref()).await?;
         let place = tool::provide(cx, found, &staging).await?;
         let mut summary = String::new();
-        if let Some(snapshot) = self.fetch(cx, *source).await? {
-            upload(cx, host, &snapshot, &staging, "source.db").await?;
-            summary = format!(", from {}", snapshot.path.display());
+        if let Some((file, snapshot)) = self.fetch(cx, *source).await? {
+            upload(cx, host, (&file, &snapshot), &staging, "source.db").await?;
+            summary = format!(", from {}", snapshot.location);
         }
         let etcd = facts.member(&host.name)?;
         let restore = script!(

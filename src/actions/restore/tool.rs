@@ -4,23 +4,13 @@ use crate::cluster::collect::restore_tools;
 use crate::decide::etcd::restore_tool::{Place, RestoreTool};
 use crate::layout::facts::host::HostFacts;
 use crate::model::digest::sha256;
-use crate::model::fault::{Fault, Result};
+use crate::model::fault::Result;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::script;
 
-fn read(path: &str) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|error| Fault::io("read", path.as_ref(), &error))
-}
-
 /// `etcdutl` is the operator's file.
 pub async fn find(cx: &Reader<'_>, facts: &HostFacts, etcdutl: Option<&str>) -> Result<RestoreTool> {
-    let host = &cx.host()?.name;
-    let tools = restore_tools::read(cx.cluster, host, facts).await?;
-    let tool = tools.choose(host, etcdutl.filter(|path| !path.is_empty()))?;
-    if let RestoreTool::Upload(path) = &tool {
-        tools.check_upload(host, path, &read(path)?)?;
-    }
-    Ok(tool)
+    restore_tools::choose(cx.cluster, &cx.host()?.name, facts, etcdutl).await
 }
 
 /// Gives the place from which the tool runs. An upload goes to the staging directory, and is removed with it.
@@ -30,7 +20,7 @@ pub async fn provide(cx: &Writer<'_>, tool: RestoreTool, staging: &str) -> Resul
         RestoreTool::Upload(path) => path,
     };
     let host = cx.host()?;
-    let program = read(&path)?;
+    let program = restore_tools::read_program(&path)?;
     let script = script!("scripts/receive-etcdutl.sh", STAGING = staging, SHA256 = sha256(&program));
     let what = format!("uploading {path} to {}", host.name);
     let exit = host.upload(cx.permit, script, cx.with_progress(&what, program.len() as u64, &program[..])).await?;

@@ -19,6 +19,7 @@ pub mod host_health;
 pub mod host_state;
 pub mod installations;
 pub mod keepalived;
+pub mod kinds;
 pub mod kubelet;
 pub mod manifests;
 pub mod node_setup;

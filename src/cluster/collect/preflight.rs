@@ -2,6 +2,7 @@
 
 use super::manifests;
 use crate::cluster::Cluster;
+use crate::decide::node::customizations::SharedFiles;
 use crate::decide::node::join_checks::PreflightFacts;
 use crate::layout::facts::host::HostFacts;
 use crate::model::fault::Result;
@@ -14,11 +15,21 @@ pub async fn read(
     donor_host: &HostName,
     donor: &HostFacts,
 ) -> Result<PreflightFacts> {
-    let facts = cluster.facts(host).await?;
     let shared = manifests::shared_files(cluster, donor_host, &manifests::read(cluster, donor_host).await?).await?;
+    read_beside(cluster, host, donor, &shared).await
+}
+
+/// The same for a donor that need not be reachable.
+pub async fn read_beside(
+    cluster: &Cluster,
+    host: &HostName,
+    donor: &HostFacts,
+    shared: &SharedFiles,
+) -> Result<PreflightFacts> {
+    let facts = cluster.facts(host).await?;
     let peer = donor.etcd.iter().map(|etcd| &etcd.client).chain(donor.api.iter().map(|api| &api.address)).next();
     let script = script!("scripts/preflight.sh" for donor, PEER = peer.map(|address| &address.host));
     let sections = cluster.fleet.host(host)?.sections(script).await?;
     let declared_address = cluster.fleet.inventory.setting(host, &["ip"]).ok().flatten();
-    Ok(PreflightFacts::parse(&sections, &facts, donor, declared_address, &shared))
+    Ok(PreflightFacts::parse(&sections, &facts, donor, declared_address, shared))
 }

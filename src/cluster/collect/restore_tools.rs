@@ -6,11 +6,11 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use crate::cluster::Cluster;
-use crate::decide::etcd::restore_tool::{RestoreTools, image_restores};
+use crate::decide::etcd::restore_tool::{RestoreTool, RestoreTools, image_restores};
 use crate::formats::version::Version;
 use crate::layout::facts::host::HostFacts;
 use crate::model::duration::HumanDuration;
-use crate::model::fault::Result;
+use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::shell::script;
 
@@ -41,4 +41,24 @@ pub async fn read_all(
         (host, tools)
     };
     join_all(members.map(of_host)).await.into_iter().collect()
+}
+
+/// A file on the operator's machine.
+pub fn read_program(path: &str) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Fault::io("read", path.as_ref(), &error))
+}
+
+/// The program that restores on this host. `etcdutl` is the operator's file.
+pub async fn choose(
+    cluster: &Cluster,
+    host: &HostName,
+    facts: &HostFacts,
+    etcdutl: Option<&str>,
+) -> Result<RestoreTool> {
+    let tools = read(cluster, host, facts).await?;
+    let tool = tools.choose(host, etcdutl.filter(|path| !path.is_empty()))?;
+    if let RestoreTool::Upload(path) = &tool {
+        tools.check_upload(host, path, &read_program(path)?)?;
+    }
+    Ok(tool)
 }

@@ -54,7 +54,10 @@ pub async fn confirm_leaders(cluster: &Cluster, survey: &mut Survey) {
 
 /// Asks the reachable control planes about the unreachable ones.
 pub async fn ask_peers(cluster: &Cluster, survey: &mut Survey) {
-    let witnesses = survey.witnesses();
+    let mut witnesses = survey.witnesses();
+    if witnesses.is_empty() {
+        witnesses = survey.other_witnesses();
+    }
     let absent = survey.hosts.iter().filter(|(_, probe)| probe.is_control && probe.is_unreachable());
     let ask =
         async |host: &HostName| (host.clone(), peers::reached_by(cluster, &witnesses, &survey.addresses(host)).await);

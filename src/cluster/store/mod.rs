@@ -5,6 +5,7 @@ pub mod bolt;
 pub mod member;
 pub mod roster;
 pub mod snapshot;
+pub mod stored_file;
 
 use std::ops::ControlFlow;
 

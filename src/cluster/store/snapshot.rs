@@ -1,17 +1,17 @@
 //! What a snapshot file holds, and whether it is whole.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{Read, SeekFrom};
 use std::ops::ControlFlow;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 
 use prost::Message;
 use ring::digest;
 
+use super::KUBE_SYSTEM_KEY;
 use super::bolt::{Database, Order, Source};
-use super::{KUBE_SYSTEM_KEY, backup};
+use super::stored_file::{Content, StoredFile};
 use crate::formats::certificate::key_pins;
 use crate::formats::snapshot::Snapshot;
 use crate::formats::version::Version;
@@ -64,7 +64,13 @@ fn pins_in(object: &[u8]) -> Vec<String> {
     blocks.flat_map(|body| key_pins(&format!("-----BEGIN CERTIFICATE-----{body}-----END CERTIFICATE-----\n"))).collect()
 }
 
-struct LocalFile(File, u64);
+/// The `kubernetesVersion` in the stored ConfigMap kubeadm-config.
+fn kubernetes_version(object: &[u8]) -> Option<String> {
+    let pattern = regex::bytes::Regex::new(r"kubernetesVersion: (v[0-9]+\.[0-9]+\.[0-9][0-9A-Za-z.+-]*)").ok()?;
+    Some(String::from_utf8_lossy(&pattern.captures(object)?[1]).into_owned())
+}
+
+struct LocalFile(RefCell<Box<dyn Content>>, u64);
 
 impl Source for LocalFile {
     fn length(&self) -> u64 {
@@ -73,7 +79,9 @@ impl Source for LocalFile {
 
     async fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
         let mut bytes = vec![0; length as usize];
-        self.0.read_exact_at(&mut bytes, offset).map(|()| bytes).map_err(|error| Fault::new(error.to_string()))
+        let mut content = self.0.borrow_mut();
+        let read = content.seek(SeekFrom::Start(offset)).and_then(|_| content.read_exact(&mut bytes));
+        read.map(|()| bytes).map_err(|error| Fault::new(error.to_string()))
     }
 }
 
@@ -109,54 +117,32 @@ async fn etcd_version(database: &Database<LocalFile>) -> Result<Option<Version>>
 }
 
 impl Snapshot {
-    /// Opens a snapshot file, or a backup's directory.
-    pub async fn open(path: &Path) -> Result<Self> {
-        let path = std::path::absolute(path).map_err(|error| Fault::io("read", path, &error))?;
-        if !path.is_dir() {
-            return Self::read(&path).await;
-        }
-        let record = backup::Record::read(&path)?;
-        let mut snapshot = Self::read(&path.join(backup::SNAPSHOT)).await?;
-        if record.sha256 != snapshot.sha256 {
-            return Err(Fault::new(format!("{} is not the file that this backup recorded", snapshot.path.display()))
-                .hint(
-                    "use another backup; or, if you replaced the file on purpose, pass the file instead of its \
-                     directory",
-                ));
-        }
-        // Where ConfigMaps are encrypted, only the record tells the CA.
-        if snapshot.ca_pins.is_empty() {
-            snapshot.ca_pins.push(record.ca);
-        }
-        Ok(snapshot)
-    }
-
-    async fn read(path: &Path) -> Result<Self> {
-        let unreadable = |error| Fault::io("read", path, &error);
-        let file = File::open(path).map_err(unreadable)?;
-        let length = file.metadata().map_err(unreadable)?.len();
-        let sha256 = verify(&file, length).map_err(unreadable)?;
+    pub async fn read(file: &StoredFile) -> Result<Self> {
+        let (mut content, length) = file.content()?;
+        let sha256 = verify(&mut content, length).map_err(|error| file.fault(&error))?;
         let scan = async {
-            let database = Database::open(LocalFile(file, length)).await?;
+            let database = Database::open(LocalFile(RefCell::new(content), length)).await?;
             let sha256 = sha256.ok_or_else(|| match length % 512 {
                 0 => Fault::new("it has no checksum, so it is truncated or a raw copy of `member/snap/db`"),
                 32 => Fault::new("its checksum does not match"),
                 _ => Fault::new("it is truncated"),
             })?;
-            Self { path: path.to_owned(), sha256, status: super::summarise(&database).await?, ..Self::default() }
+            Self { location: file.name.clone(), sha256, status: super::summarise(&database).await?, ..Self::default() }
                 .scan(&database)
                 .await
         };
         scan.await.map_err(|fault: Fault| {
             fault
-                .within(format!("the snapshot {} cannot be used", path.display()))
+                .within(format!("the snapshot {} cannot be used", file.name))
                 .hint("use a complete, uncompressed file from etcd-backup or `etcdctl snapshot save`")
         })
     }
 
     async fn scan(mut self, database: &Database<LocalFile>) -> Result<Self> {
-        // Each live key, with its value where that is needed.
-        let mut live = HashMap::<String, Vec<u8>>::new();
+        // Hashes stand for the keys, of which there may be millions.
+        let mut live = HashSet::<u64>::new();
+        let hasher = RandomState::new();
+        let mut needed = HashMap::<String, Vec<u8>>::new();
         let each = |revision: &[u8], record: &[u8]| {
             let KeyValue { key, value } = KeyValue::decode(record).unwrap_or_default();
             let key = String::from_utf8_lossy(&key).into_owned();
@@ -164,33 +150,30 @@ impl Snapshot {
                 self.taken = self.taken.max(renewed_at(&value));
             }
             if revision.len() == TOMBSTONE_LENGTH || key.is_empty() {
-                live.remove(&key);
+                live.remove(&hasher.hash_one(&key));
+                needed.remove(&key);
             } else {
-                let is_needed = CA_KEYS.iter().chain([&KUBE_SYSTEM_KEY]).any(|end| key.ends_with(end));
-                live.insert(key, if is_needed { value } else { Vec::new() });
+                live.insert(hasher.hash_one(&key));
+                if CA_KEYS.iter().chain([&KUBE_SYSTEM_KEY, &KUBEADM_KEY]).any(|end| key.ends_with(end)) {
+                    needed.insert(key, value);
+                }
             }
             ControlFlow::Continue(())
         };
         database.visit("key", Order::Ascending, each).await?;
         // The shortest key wins, as a custom resource's key may end the same way.
         let value = |end: &str| {
-            live.iter().filter(|(key, _)| key.ends_with(end)).min_by_key(|(key, _)| key.len()).map(|(_, value)| value)
+            needed.iter().filter(|(key, _)| key.ends_with(end)).min_by_key(|(key, _)| key.len()).map(|(_, value)| value)
         };
         self.status.holds_kubernetes = value(KUBEADM_KEY).is_some();
+        self.kubernetes = value(KUBEADM_KEY).and_then(|object| kubernetes_version(object));
         self.kube_system_uid = value(KUBE_SYSTEM_KEY).and_then(|object| super::uid_in(object));
         self.ca_pins = CA_KEYS.into_iter().filter_map(value).flat_map(|object| pins_in(object)).collect();
+        let alarm = |_: &[u8], _: &[u8]| {
+            self.has_alarm = true;
+            ControlFlow::Break(())
+        };
+        database.visit("alarm", Order::Ascending, alarm).await?;
         Ok(Self { keys: live.len(), etcd: etcd_version(database).await?, ..self })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_snapshot_tells_the_version_that_wrote_it() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup/snapshot.db");
-        let snapshot = futures::executor::block_on(Snapshot::open(path.as_ref())).unwrap();
-        assert_eq!(snapshot.etcd, Some(Version::minor(3, 5)));
     }
 }

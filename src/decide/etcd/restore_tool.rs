@@ -114,6 +114,10 @@ impl RestoreTools {
         }
     }
 
+    pub fn has_own_programs(&self) -> bool {
+        self.own.is_some()
+    }
+
     /// etcd promises nothing for a data directory that another minor version has made.
     fn suits(&self, tool: Version) -> bool {
         self.version.is_some_and(|member| {

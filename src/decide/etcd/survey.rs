@@ -103,4 +103,9 @@ impl Survey {
         let reachable = self.hosts.iter().filter(|(_, probe)| probe.is_control && probe.state.is_ok());
         reachable.map(|(host, _)| host.clone()).take(WITNESSES).collect()
     }
+
+    /// Any reachable hosts, for when no control-plane node is.
+    pub fn other_witnesses(&self) -> Vec<HostName> {
+        self.states().map(|(host, _)| host.clone()).take(WITNESSES).collect()
+    }
 }

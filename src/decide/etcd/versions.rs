@@ -152,7 +152,7 @@ pub fn require_readable(snapshot: &Snapshot, survey: &Survey, members: &[HostNam
     let Some((oldest, host)) = versions.min().filter(|(oldest, _)| *oldest < written) else { return Ok(()) };
     Err(Fault::new(format!(
         "the snapshot {} is from etcd {written}, and {host} has etcd {oldest}, which cannot start on it",
-        snapshot.path.display()
+        snapshot.location
     ))
     .hint(format!("use a snapshot from etcd {oldest} or earlier, or first install etcd {written} on every member")))
 }

@@ -1,9 +1,9 @@
 //! Why etcd has no quorum.
 
-use crate::decide::etcd::host_state::EtcdProcessState;
+use crate::decide::etcd::host_state::{EtcdProcessState, HostState};
 use crate::decide::etcd::quorum::{DataRole, Quorum, QuorumAssessment};
 use crate::decide::etcd::split::{Remedy, Split};
-use crate::decide::etcd::survey::Survey;
+use crate::decide::etcd::survey::{ProbeResult, Survey};
 use crate::diagnose::{Condition, Finding, Next};
 use crate::layout::kubespray::ETCD_UNIT;
 use crate::model::name::HostName;
@@ -13,6 +13,9 @@ use crate::model::work::quorum;
 const RESTORE: &str = "restore-etcd-quorum";
 
 pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
+    if let Some(finding) = control_plane_lost(survey) {
+        return vec![finding];
+    }
     let intact: Vec<&HostName> = assessment.intact().into_iter().map(|(host, _)| host).collect();
     let names = text::list(&intact);
     let voters = assessment.voters();
@@ -87,4 +90,40 @@ pub fn check(survey: &Survey, assessment: &QuorumAssessment) -> Vec<Finding> {
         params.push(format!("damaged={}", text::join(&rivals, ",")));
     }
     vec![Finding::new(condition, evidence, next)]
+}
+
+/// No host has a control plane left to restore into, while nodes of the cluster are reachable.
+fn control_plane_lost(survey: &Survey) -> Option<Finding> {
+    survey.states().find(|(_, state)| state.facts.has_joined())?;
+    let has_control_plane = |(_, state): (_, &HostState)| {
+        state.facts.is_control_plane() || state.facts.etcd.is_some() || state.store.is_some()
+    };
+    let control = || survey.hosts.iter().filter(|(_, probe)| probe.is_control);
+    let is_gone = |probe: &ProbeResult| match &probe.state {
+        Ok(state) => state.facts.is_blank(),
+        Err(_) => probe.is_unreachable() && probe.reached_by.as_ref().is_ok_and(Vec::is_empty),
+    };
+    if survey.states().any(has_control_plane)
+        || control().next().is_none()
+        || !control().all(|(_, probe)| is_gone(probe))
+    {
+        return None;
+    }
+    let those = |is_reachable: bool| -> Vec<&HostName> {
+        control().filter(|(_, probe)| probe.state.is_ok() == is_reachable).map(|(host, _)| host).collect()
+    };
+    let (blank, absent) = (those(true), those(false));
+    let mut evidence =
+        "No reachable host has a control plane or etcd's data. Most running pods keep running.".to_owned();
+    let new = if blank.is_empty() { "HOSTS".to_owned() } else { text::join(&blank, ",") };
+    let mut params = vec!["snapshot=BACKUP".to_owned(), format!("new={new}")];
+    if !absent.is_empty() {
+        evidence += &format!(
+            "\nThe other nodes cannot reach {} either. Bringing one back loses less than a backup does. If that cannot \
+             be done, make sure that each stays off.",
+            text::list(&absent)
+        );
+        params.push(format!("fenced={}", text::join(&absent, ",")));
+    }
+    Some(Finding::new(Condition::QuorumLost, evidence, Next::Apply("rebuild-control-plane", params)))
 }

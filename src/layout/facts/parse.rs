@@ -1,5 +1,7 @@
 //! The script that reads a host's facts, and the parser of what it prints.
 
+use std::collections::BTreeMap;
+
 use super::api::ApiFacts;
 use super::etcd::EtcdFacts;
 use super::host::HostFacts;
@@ -13,9 +15,9 @@ use crate::formats::sections::Sections;
 use crate::layout::Layout;
 use crate::layout::distribution::marker_paths;
 use crate::layout::kubeadm::API_SERVER;
-use crate::layout::kubespray::KUBESPRAY_PKI;
-use crate::layout::kubespray::etcd_service::Service;
+use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::layout::kubespray::local_proxy::proxy_manifests;
+use crate::layout::kubespray::{ETCD_ENV_FILE, KUBESPRAY_PKI};
 use crate::layout::paths::{ADMIN_KUBECONFIG, KUBEADM_PKI, disabled_manifest_path, manifest_path};
 use crate::layout::rke2::RKE2_ADMIN_KUBECONFIG;
 use crate::shell::{Script, script};
@@ -83,6 +85,31 @@ impl HostFacts {
         files.extend([ADMIN_KUBECONFIG, RKE2_ADMIN_KUBECONFIG].map(str::to_owned));
         files.extend(proxy_manifests().map(str::to_owned));
         script!("facts.sh", PATHS = marker_paths(), FILES = files.join(" "))
+    }
+
+    /// Those of a host of which only files are left. `service` is its etcd service, with the version.
+    pub fn of_files(
+        files: &BTreeMap<String, String>,
+        kubelet_flags: &Flags,
+        service: Option<(&Service, &str)>,
+    ) -> Self {
+        let mut texts = files.clone();
+        let mut add = |name: &str, text: &str| drop(texts.insert(name.to_owned(), text.to_owned()));
+        add("paths", &files.keys().map(|path| format!("{path}\n")).collect::<String>());
+        add(
+            "kubelet-flags",
+            &kubelet_flags.0.iter().map(|(name, value)| format!("--{name}={value}\n")).collect::<String>(),
+        );
+        if let Some(((service, version), settings)) = service.zip(files.get(ETCD_ENV_FILE)) {
+            let ca = etcd_service::flags(settings).get("trusted-ca-file").and_then(|path| files.get(path));
+            add("etcd-settings", settings);
+            add("etcd-ca", ca.map_or("", String::as_str));
+            add("etcd-unit", &service.unit);
+            add("etcd-program", &service.program);
+            add("etcd-version", &format!("etcd Version: {version}"));
+            service.wrapper.iter().for_each(|wrapper| add("etcd-wrapper", wrapper));
+        }
+        Self::parse(&texts.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect(), 0.0)
     }
 
     /// `now` is this machine's clock, in seconds since 1970.

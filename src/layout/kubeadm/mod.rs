@@ -3,8 +3,8 @@
 pub mod api_version;
 pub mod cluster_status;
 pub mod config_maps;
-pub mod etcd_manifest;
 pub mod manifest_patches;
+pub mod peer_manifest;
 
 use super::paths::KUBERNETES_DIR;
 
@@ -14,6 +14,9 @@ pub const ETCD: &str = "etcd";
 pub const API_SERVER: &str = "kube-apiserver";
 pub const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 pub const SCHEDULER: &str = "kube-scheduler";
+/// What all control-plane nodes share, in the PKI directory.
+pub const SHARED_KEYS: [&str; 6] = ["ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key"];
+pub const STACKED_ETCD_CA: [&str; 2] = ["etcd/ca.crt", "etcd/ca.key"];
 /// The end of a key that kubeadm writes once. An API server fills an empty store with much, but never with this.
 pub const KUBEADM_KEY: &str = "/configmaps/kube-system/kubeadm-config";
 

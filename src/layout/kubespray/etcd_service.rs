@@ -6,8 +6,15 @@ use crate::formats::flags::Flags;
 use crate::model::fault::{Fault, Result};
 
 pub const CA_KEY: &str = "ca-key.pem";
+/// A restore needs the tools.
+pub const PROGRAMS: [&str; 4] = ["etcd", "etcdctl", "etcdutl", ETCDCTL_WRAPPER];
+/// It names its host's certificate.
+pub const ETCDCTL_WRAPPER: &str = "etcdctl.sh";
+/// Kubespray's default.
+pub const CERTIFICATE_DAYS: &str = "36500";
 
-#[derive(Clone, Default)]
+/// Backups store it.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Service {
     /// With its drop-ins.
     pub unit: String,
@@ -99,7 +106,16 @@ pub fn renamed(text: &str, old: &str, new: &str) -> String {
     text.split_inclusive(char::is_whitespace).map(rename).collect()
 }
 
+/// The wrapper around etcdctl, with another host's certificate.
+pub fn etcdctl_wrapper_for(text: &str, old_host: &str, new_host: &str) -> String {
+    text.replace(&format!("/admin-{old_host}"), &format!("/admin-{new_host}"))
+}
+
 impl Service {
+    pub fn program_paths(&self) -> [String; 4] {
+        PROGRAMS.map(|name| format!("{}/{name}", self.directory()))
+    }
+
     /// The image that a wrapper runs: the word before the program inside.
     pub fn image(&self) -> Option<&str> {
         let words: Vec<&str> = self.wrapper.as_ref()?.split_whitespace().filter(|word| *word != "\\").collect();

@@ -25,6 +25,21 @@ fn pin(inventory: &Arc<Inventory>, host: &HostName) -> Option<String> {
     inventory.setting(host, &[MEMBER_NAME]).ok().flatten()
 }
 
+/// The names in a cluster of only these hosts, in this order, and those of them that must be pinned.
+pub fn by_position(inventory: &Arc<Inventory>, hosts: &[HostName]) -> (Names, Names) {
+    let mut taken: BTreeSet<String> = hosts.iter().filter_map(|host| pin(inventory, host)).collect();
+    let (mut names, mut pins) = (Names::new(), Names::new());
+    for (position, host) in (1..).zip(hosts) {
+        let free = || std::iter::once(position).chain(1..).map(name_at).find(|name| !taken.contains(name));
+        let name = pin(inventory, host).or_else(free).unwrap_or_default();
+        if taken.insert(name.clone()) && name != name_at(position) {
+            pins.insert(host.clone(), name.clone());
+        }
+        names.insert(host.clone(), name);
+    }
+    (names, pins)
+}
+
 /// A name for each `new` host: its own pin if that is free, else the first that no member, no pin and no survivor's
 /// position uses, before or after the group has changed. Kubespray's join goes by position even where there is a pin.
 pub fn choose(inventory: &Arc<Inventory>, members: &Names, leaving: &[HostName], new: &[HostName]) -> Names {

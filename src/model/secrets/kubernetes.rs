@@ -65,6 +65,12 @@ fn visit(value: &mut Value, in_secret: bool, on_data: &dyn Fn(&str, &mut String)
             }
         }
     }
+    // kubectl keeps the data here too, perhaps with values that have changed since.
+    if let Some(Value::String(text)) =
+        value.get_mut("kubectl.kubernetes.io/last-applied-configuration").filter(|_| in_secret)
+    {
+        on_data("annotations", text);
+    }
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| visit(item, in_secret, on_data)),
         Value::Object(fields) => fields.values_mut().for_each(|item| visit(item, in_secret, on_data)),

@@ -10,6 +10,7 @@ use super::staging_dir::StagingDir;
 use crate::cluster::collect::{files, manifests};
 use crate::decide::node::identity::MatchesHost;
 use crate::layout::kubeadm::manifest_patches::{self, NewNodeSettings};
+use crate::model::Value;
 use crate::model::fault::Result;
 use crate::model::name::HostName;
 use crate::operations::archive::read_files;
@@ -68,13 +69,7 @@ impl CopiedFiles {
 
         let mut install = Vec::new();
         for (pod, spec) in manifests.specs() {
-            // kubelet starts no pod whose mount of these types is missing.
-            // What is not brought is a log, and starts empty.
-            install.extend(manifest_patches::host_paths(&spec).filter_map(|(path, kind)| match kind {
-                "Directory" => Some(one_liner!(r#"mkdir -p "$DIRECTORY""#, DIRECTORY = path)),
-                "File" => Some(one_liner!(r#"[ -e "$FILE" ] || install -D -m 600 /dev/null "$FILE""#, FILE = path)),
-                _ => None,
-            }));
+            install.push(create_mounts(&spec));
             let patch =
                 json!([{"op": "replace", "path": "/spec", "value": manifest_patches::adapted(pod, &spec, &node)}]);
             StagingDir::send(cx, &format!("patches/{pod}+json.json"), patch.to_string().as_bytes()).await?;
@@ -100,4 +95,14 @@ impl CopiedFiles {
         };
         self.files.iter().map(remove).collect()
     }
+}
+
+/// kubelet starts no pod whose mount of these types is missing. What is not brought is a log, and starts empty.
+pub fn create_mounts(spec: &Value) -> Script {
+    let create = |(path, kind)| match kind {
+        "Directory" => Some(one_liner!(r#"mkdir -p "$DIRECTORY""#, DIRECTORY = path)),
+        "File" => Some(one_liner!(r#"[ -e "$FILE" ] || install -D -m 600 /dev/null "$FILE""#, FILE = path)),
+        _ => None,
+    };
+    manifest_patches::host_paths(spec).filter_map(create).collect()
 }

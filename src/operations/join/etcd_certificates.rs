@@ -11,14 +11,12 @@ use crate::formats::certificate;
 use crate::formats::host_file::HostFile;
 use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubespray::etcd_service::{self, CA_KEY, NewMember};
+use crate::layout::kubespray::etcd_service::{self, CA_KEY, CERTIFICATE_DAYS, NewMember};
+use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::{Reader, Writer};
 use crate::shell::{Script, one_liner, script};
-
-/// Kubespray's default.
-const DAYS: &str = "36500";
 
 /// A healthy member with the CA's key.
 pub struct Issuer {
@@ -73,7 +71,7 @@ impl Issuer {
             WITH_CA_KEY = purpose == CertificatePurpose::Member,
             CA = etcd.flags.get("trusted-ca-file"),
             CA_KEY = format!("{}/{CA_KEY}", etcd.certificate_dir()),
-            DAYS = DAYS
+            DAYS = CERTIFICATE_DAYS
         );
         let issued = cx.cluster.fleet.host(&self.host)?.inspect(script).await?;
         // Its output holds keys, so no fault may quote it.
@@ -110,6 +108,15 @@ pub async fn shared_names(cx: &Reader<'_>, host: &HostName, member: &EtcdFacts) 
         is_plain(name) && hosts.iter().all(|host| !host.names.contains(name) && !host.addresses.contains(name))
     });
     Ok(names)
+}
+
+/// kubeadm's configuration names the first node's certificate for all, so Kubespray links that to each host's own.
+pub fn link_configured(config: &Value, host: &HostName) -> Script {
+    let link = |named: &str| {
+        let own = etcd_service::certificate_for(named, host)?;
+        Some(one_liner!(r#"[ -e "$LINK" ] || ln -sf "$TARGET" "$LINK""#, LINK = named, TARGET = own))
+    };
+    ["certFile", "keyFile"].iter().filter_map(|key| link(config["etcd"]["external"][key].as_str()?)).collect()
 }
 
 /// The script that sets aside the certificates and keys in a directory whose names start so.

@@ -10,7 +10,7 @@ use crate::decide::node::etcd_host;
 use crate::formats::manifest;
 use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubeadm::etcd_manifest;
+use crate::layout::kubeadm::peer_manifest;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::{Reader, Writer};
@@ -39,7 +39,7 @@ impl NewEtcdHost {
 
     /// Its manifest, which still has the peer's list of members.
     pub fn manifest(&self) -> Result<String> {
-        etcd_manifest::adapted(&self.peer()?.settings, &self.host, &self.joining.address)
+        peer_manifest::etcd(&self.peer()?.settings, &self.host, &self.joining.address)
             .map_err(|fault| fault.within(&self.preparation.peer))
     }
 

@@ -82,6 +82,16 @@ impl JoiningNode {
     pub async fn look(cx: &Reader<'_>, host: &HostName, replacing: &[HostName]) -> Result<Self> {
         let (facts, (donor, donor_facts)) = futures::try_join!(cx.cluster.facts(host), cx.cluster.donor(replacing))?;
         let preflight = preflight::read(cx.cluster, host, &donor, &donor_facts).await?;
+        Ok(Self::new(cx, host, &facts, preflight, (donor, donor_facts)))
+    }
+
+    pub fn new(
+        cx: &Reader<'_>,
+        host: &HostName,
+        facts: &HostFacts,
+        preflight: PreflightFacts,
+        (donor, donor_facts): (HostName, Arc<HostFacts>),
+    ) -> Self {
         // Kubespray names each Node as the inventory does, and would rename one that has joined under its host name.
         let follows_inventory = donor_facts.kubelet_flags.get("hostname-override") == Some(&donor.to_lowercase());
         let given = cx.cluster.fleet.inventory.setting(host, &["kube_override_hostname"]).ok().flatten();
@@ -89,7 +99,7 @@ impl JoiningNode {
         let api_port = donor_facts.api.as_ref().map_or(API_PORT, |api| api.address.port);
         let address = preflight.address.clone().unwrap_or_default();
         let access_ip = cx.cluster.fleet.inventory.setting(host, &["access_ip"]).ok().flatten();
-        Ok(Self {
+        Self {
             name: NodeName::new(name.to_lowercase()),
             reached_at: access_ip.unwrap_or(address.clone()),
             address,
@@ -97,7 +107,7 @@ impl JoiningNode {
             preflight,
             donor,
             donor_facts,
-        })
+        }
     }
 
     /// Gives what kubeadm needs, once a fresh token with this id is signed into cluster-info.

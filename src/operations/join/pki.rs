@@ -2,17 +2,13 @@
 
 use super::joining_node::JoiningNode;
 use crate::layout::facts::host::HostFacts;
-use crate::layout::kubeadm::manifest_patches;
+use crate::layout::kubeadm::{SHARED_KEYS, STACKED_ETCD_CA, manifest_patches};
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
 use crate::shell::{Script, one_liner};
 
-/// What all control planes share.
-/// It goes from the donor's disk to the joining node's through memory, never through the API.
-const SHARED: [&str; 6] = ["ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key"];
-const SHARED_IF_STACKED: [&str; 2] = ["etcd/ca.crt", "etcd/ca.key"];
-
 /// Each file's name in the PKI directory, and its text.
+/// They go from the donor's disk to the joining node's through memory, never through the API.
 pub async fn shared_files(cx: &Reader<'_>, joining: &JoiningNode, is_stacked: bool) -> Result<Vec<(String, String)>> {
     let donor = &joining.donor;
     let host = cx.cluster.fleet.host(&joining.donor)?;
@@ -22,8 +18,8 @@ pub async fn shared_files(cx: &Reader<'_>, joining: &JoiningNode, is_stacked: bo
             || Fault::new(format!("{donor} has no {path}")).hint("a cluster with an external CA is not supported");
         Ok((name.to_owned(), host.read(&path).await?.ok_or_else(missing)?))
     };
-    let for_etcd = if is_stacked { SHARED_IF_STACKED.to_vec() } else { etcd_client_files(&joining.donor_facts) };
-    futures::future::try_join_all(SHARED.into_iter().chain(for_etcd).map(read)).await
+    let for_etcd = if is_stacked { STACKED_ETCD_CA.to_vec() } else { etcd_client_files(&joining.donor_facts) };
+    futures::future::try_join_all(SHARED_KEYS.into_iter().chain(for_etcd).map(read)).await
 }
 
 /// kubeadm makes the API server's files for etcd only if etcd is stacked. Those under other names are copied anyway.

@@ -73,7 +73,7 @@ pub async fn peers(
 
 /// The new host's address of each family in which the peer's kubelet has one: from the inventory, or else the one from
 /// which it reaches the peer.
-async fn addresses(cx: &Reader<'_>, host: &HostName, joining: &JoiningNode, peer: &Flags) -> Result<Vec<String>> {
+pub async fn addresses(cx: &Reader<'_>, host: &HostName, joining: &JoiningNode, peer: &Flags) -> Result<Vec<String>> {
     let facts = cx.cluster.facts(host).await?;
     let mut addresses = vec![joining.address.clone()];
     for theirs in peer.get("node-ip").unwrap_or_default().split(',').filter(|it| it.parse::<std::net::IpAddr>().is_ok())
@@ -92,7 +92,7 @@ async fn addresses(cx: &Reader<'_>, host: &HostName, joining: &JoiningNode, peer
     Ok(addresses)
 }
 
-async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
+pub async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
     let sets: Vec<DaemonSet> = cx.cluster.list("/apis/apps/v1/daemonsets").await?;
     let volumes = sets.into_iter().filter_map(|set| set.spec?.template.spec?.volumes).flatten();
     Ok(volumes.filter_map(|volume| Some(volume.host_path?.path)).collect())

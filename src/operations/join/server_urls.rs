@@ -35,11 +35,16 @@ impl NewServerUrls {
             urls.peers.push(format!("{name}={peer_url}"));
         }
         for host in api_servers {
-            let joining = JoiningNode::look(cx, host, &[]).await?;
             let own = cx.cluster.facts(host).await?.api.as_ref().map(|api| api.address.clone());
-            let is_translated = joining.reached_at != joining.address;
-            let expected = Address { host: joining.reached_at, port: joining.api_port };
-            urls.api_servers.push(own.filter(|_| !is_translated).unwrap_or(expected).to_string());
+            let access_ip = cx.cluster.fleet.inventory.setting(host, &["access_ip"]).ok().flatten();
+            let address = match own {
+                Some(own) => Address { host: access_ip.unwrap_or(own.host), port: own.port },
+                None => {
+                    let joining = JoiningNode::look(cx, host, &[]).await?;
+                    Address { host: joining.reached_at, port: joining.api_port }
+                }
+            };
+            urls.api_servers.push(address.to_string());
         }
         Ok(urls)
     }

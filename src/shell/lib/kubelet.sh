@@ -12,3 +12,15 @@ await_kubelet() {
 }
 
 enable_kubelet() { systemctl -q is-enabled "$KUBELET_UNIT" || systemctl -q enable "$KUBELET_UNIT"; }
+
+# Standard input is a client certificate and its key. They go where kubelet's own rotation keeps them.
+install_kubelet_certificate() (
+  directory=${KUBELET_CLIENT_CERTIFICATE%/*}
+  mkdir -p "$directory"
+  file=$directory/kubelet-client-$(date +%F-%H-%M-%S).pem
+  replace_content "$file" 600
+  ln -sf "$file" "$KUBELET_CLIENT_CERTIFICATE"
+  # A copy in the kubeconfig, as kubeadm writes it at first, would never rotate.
+  edited=$(sed "s#client-\(certificate\|key\)\(-data\)\?: .*#client-\1: $KUBELET_CLIENT_CERTIFICATE#" "$KUBELET_KUBECONFIG")
+  printf '%s\n' "$edited" | replace_content "$KUBELET_KUBECONFIG"
+)

@@ -125,6 +125,12 @@ impl Keyring {
         is_unlocked
     }
 
+    /// In OpenSSH's format, without the passphrase.
+    pub fn unlocked_text(&self, path: &Path) -> Option<String> {
+        let key = locked(&self.files).get(path)?.private.clone().ok()?;
+        Some(key.to_openssh(Default::default()).ok()?.to_string())
+    }
+
     pub fn note_accepted(&self, key: &PublicKey) {
         *locked(&self.last_accepted) = Some(key.clone());
     }

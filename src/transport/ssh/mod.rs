@@ -82,6 +82,15 @@ impl Client {
         self.keyring.unlock(key, passphrase)
     }
 
+    /// The text of a key whose passphrase has been typed. Otherwise that is asked for after this look.
+    pub fn unlocked_key(&self, key: &Path) -> Option<String> {
+        let text = self.keyring.unlocked_text(key);
+        if text.is_none() {
+            self.queue_question(Question::Passphrase(key.to_owned()));
+        }
+        text
+    }
+
     /// The host keys that were trusted on first sight, for the audit log.
     pub fn newly_trusted_keys(&self) -> Vec<String> {
         locked(&self.newly_trusted_keys).clone()

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use stages::{Stage, lifecycle, run_all};
 
 use crate::harness::Lab;
-use crate::{certificates, external, lost_host, nodes, pending, rbd, repair, restore};
+use crate::{certificates, disaster, external, lost_host, nodes, pending, rbd, repair, restore};
 
 const STACKED: [&str; 3] = ["cp1", "cp2", "cp3"];
 
@@ -51,6 +51,13 @@ lifecycle!(small_workers, Lab::up("small"), {
     fix_rke_nginx_proxy: crate::rke::fix_the_proxy => "hosts without sudo, as RKE has them",
 });
 
+lifecycle!(small_backups, Lab::up("small"), {
+    etcd_backup: disaster::back_up_encrypted,
+    verify_backup: disaster::verify::verify_the_latest,
+    restore_objects: disaster::objects::restore_the_shop,
+    rebuild_control_plane: disaster::rebuild::rebuild_in_place,
+});
+
 lifecycle!(small_rke2, Lab::up("small"), {
     fix_rke2_agent: crate::rke2::start_a_stopped_agent,
 });
@@ -87,6 +94,7 @@ fn every_shipped_runbook_is_carried_out() {
         external_etcd::STAGES,
         kubespray::STAGES,
         small_workers::STAGES,
+        small_backups::STAGES,
         small_rke2::STAGES,
         small_upgrade::STAGES,
         small_ceph::STAGES,

@@ -42,7 +42,7 @@ pub struct Choice {
     pub workers: Vec<HostName>,
     /// The hosts in `team` and `workers` that run a kubelet.
     pub nodes: Vec<HostName>,
-    /// The snapshot's path, if one is the source.
+    /// The snapshot's path or URL, if one is the source.
     pub snapshot: Option<String>,
     /// The snapshot's hash.
     pub sha256: Option<String>,
@@ -156,7 +156,7 @@ pub fn restore(
         restores: true,
         has_quorum: restore.has_quorum,
         voters: assessment.voters(),
-        snapshot: options.snapshot.map(|snapshot| snapshot.path.display().to_string()),
+        snapshot: options.snapshot.map(|snapshot| snapshot.location.clone()),
         sha256: options.snapshot.map(|snapshot| snapshot.sha256.clone()),
         endpoint: endpoint.address.to_string(),
         stale: endpoint.stale,
@@ -241,11 +241,7 @@ fn describe_source(assessment: &QuorumAssessment, restore: &Restore, snapshot: O
     let taken = snapshot.taken.map(|time| time.to_string());
     let known = freshest.filter(|freshest| *freshest > revision);
     [
-        format!(
-            "restore {} on {seed}: revision {revision}, {} keys, checksum OK",
-            snapshot.path.display(),
-            snapshot.keys
-        ),
+        format!("restore {} on {seed}: revision {revision}, {} keys, checksum OK", snapshot.location, snapshot.keys),
         format!(
             "will be lost: every write after {}{}",
             taken.map_or("it was taken".to_owned(), |time| format!("about {time}")),

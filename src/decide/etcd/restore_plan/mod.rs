@@ -64,6 +64,11 @@ pub struct Restore {
     pub bump: i64,
 }
 
+/// A round number, so that a saved plan does not drift with every write.
+pub fn bumped_revision(highest_seen: i64) -> i64 {
+    (highest_seen / REVISION_STEP + 2).saturating_mul(REVISION_STEP)
+}
+
 /// Whether this release's restore tool has `--bump-revision`. One of unknown version is tried.
 pub fn can_bump(version: &str) -> bool {
     let backported = Version::new(3, 4, 27)..Version::minor(3, 5);
@@ -232,8 +237,7 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
         .stores()
         .map(|(_, status)| status.revision)
         .chain(survey.restore_markers().map(|marker| marker.revision));
-    // A round number, so that a saved plan does not drift with every write.
-    let revision = (seen.fold(source.revision, i64::max) / REVISION_STEP + 2).saturating_mul(REVISION_STEP);
+    let revision = bumped_revision(seen.fold(source.revision, i64::max));
     let mut others: Vec<HostName> = participants.iter().skip(1).map(|(host, _)| (*host).clone()).collect();
     others.sort();
     Ok(Restore {
@@ -321,7 +325,7 @@ fn fencing_faults(survey: &Survey, left_out: &[HostName], fenced: &[HostName]) -
     answering.chain(undeclared).chain(unmanaged.map(without_manifest)).collect()
 }
 
-fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
+pub fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
     let why = match &snapshot.ca_pins[..] {
         _ if !snapshot.status.holds_kubernetes => "does not contain a kubeadm cluster".to_owned(),
         [first, ..] if !snapshot.ca_pins.contains(ca) => {
@@ -329,5 +333,5 @@ fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
         }
         _ => return None,
     };
-    Some(Fault::new(format!("the snapshot {} {why}", snapshot.path.display())).hint("use a snapshot of this cluster"))
+    Some(Fault::new(format!("the snapshot {} {why}", snapshot.location)).hint("use a snapshot of this cluster"))
 }

@@ -14,8 +14,9 @@ const THREE: &[u64] = &[1, 2, 3];
 const FIVE: &[u64] = &[1, 2, 3, 4, 5];
 
 fn backup() -> Snapshot {
-    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup");
-    futures::executor::block_on(Snapshot::open(directory.as_ref())).unwrap()
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/backup/snapshot.db");
+    let file = crate::cluster::store::stored_file::StoredFile::new(path, std::fs::File::open(path).unwrap(), None);
+    futures::executor::block_on(Snapshot::read(&file)).unwrap()
 }
 
 /// The plan in a few words, or the refusals.

@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use crate::formats::flags::Flags;
 use crate::formats::sections::Sections;
 use crate::layout::paths::{ADMIN_UNITS, KUBELET_UNIT};
 
-#[derive(Clone, Debug, Default)]
+/// Backups store it, so a field is never renamed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct NodeSetup {
     pub architecture: String,
     /// The running kubelet's binary and arguments.
@@ -31,25 +35,27 @@ pub struct NodeSetup {
     pub has_systemd_resolved: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct File {
     pub mode: String,
     pub content: Content,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Content {
     Text(String),
     Binary { sha256: String },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sysctl {
     pub value: String,
     pub is_writable: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Module {
     Loaded,
     Available,

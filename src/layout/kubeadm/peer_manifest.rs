@@ -1,16 +1,22 @@
-//! The manifest of a new etcd host, made from a peer's. The peer's hand edits and comments are kept.
+//! A new host's manifest, made from a peer's text. The peer's hand edits and comments are kept.
 
 use super::manifest_patches::OWN_ADDRESS;
-use crate::formats::address::moved;
+use crate::formats::address::{Address, moved};
 use crate::formats::manifest;
 use crate::model::fault::Result;
 use crate::model::yaml::edit::{Editor, Path, Scalar};
 
 const CLIENT_URLS: &str = "kubeadm.kubernetes.io/etcd.advertise-client-urls";
+const API_ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
 const PROBES: [&str; 3] = ["livenessProbe", "readinessProbe", "startupProbe"];
 
-pub fn adapted(peers: &str, name: &str, address: &str) -> Result<String> {
-    let mut text = manifest::with_flag(peers, "name", Some(name), "advertise-client-urls")?;
+pub fn etcd(peers: &str, name: &str, address: &str) -> Result<String> {
+    at_address(&manifest::with_flag(peers, "name", Some(name), "advertise-client-urls")?, address)
+}
+
+/// Any pod of the control plane, for a host with this address.
+pub fn at_address(peers: &str, address: &str) -> Result<String> {
+    let mut text = peers.to_owned();
     for (flag, value) in manifest::flags(peers).unwrap_or_default().0 {
         if OWN_ADDRESS.contains(&flag.as_str()) {
             text = manifest::with_flag(&text, &flag, Some(&moved(&value, address)), &flag)?;
@@ -23,6 +29,10 @@ pub fn adapted(peers: &str, name: &str, address: &str) -> Result<String> {
         if own != editor.text_at(&path) {
             editor.set(&path, Scalar::Plain(&own))?;
         }
+    }
+    let endpoint = Path::of(&["metadata", "annotations", API_ENDPOINT]);
+    if let Ok(old) = Address::parse(editor.text_at(&endpoint)) {
+        editor.set(&endpoint, Scalar::Plain(&Address { host: address.to_owned(), ..old }.to_string()))?;
     }
     Ok(editor.into_text())
 }
@@ -55,6 +65,6 @@ spec:
 "
             )
         };
-        assert_eq!(adapted(&pod("infra0", "10.0.0.1"), "e4", "10.0.0.4").unwrap(), pod("e4", "10.0.0.4"));
+        assert_eq!(etcd(&pod("infra0", "10.0.0.1"), "e4", "10.0.0.4").unwrap(), pod("e4", "10.0.0.4"));
     }
 }
