@@ -15,7 +15,7 @@ params:
   overwrite: {type: bool, explicit: true, default: false,
               description: Also change the objects that exist and differ from the backup}
   host: {type: host, explicit: true, default: null,
-         description: "The control-plane node to read the backup on. By default, the one with the most free memory"}
+         description: "The control-plane node to read the backup on. By default, the first that has room"}
   etcdutl: {type: path, default: null,
             description: "An `etcdutl` on this machine, of the members' minor version. It is uploaded only if the host
                           has no tool that can restore"}

@@ -9,7 +9,7 @@ params:
              description: "One backup from etcd-backup, or a snapshot file, on this machine or in S3"}
   identity: {type: path, default: null, description: "The file of the age or SSH private key that decrypts the backup"}
   host: {type: host, explicit: true, default: null,
-         description: "The control-plane node to read the backup on. By default, the one with the most free memory"}
+         description: "The control-plane node to read the backup on. By default, the first that has room"}
   etcdutl: {type: path, default: null,
             description: "An `etcdutl` on this machine, of the members' minor version. It is uploaded only if the host
                           has no tool that can restore"}

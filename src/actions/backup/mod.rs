@@ -19,7 +19,7 @@ pub struct Source {
     snapshot: String,
     /// The file of the private key that decrypts it.
     identity: Option<String>,
-    /// The control-plane node to read it on; by default the one with the most free memory.
+    /// The control-plane node to read it on; by default the first that has room.
     host: Option<HostName>,
     /// An etcdutl on this machine, which is uploaded if the host has none.
     etcdutl: Option<String>,

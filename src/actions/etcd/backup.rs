@@ -203,12 +203,12 @@ async fn save(cx: &Writer<'_>, dir: &Location, public_keys: &[String], follow_up
 }
 
 /// No image or package has the programs of an etcd service.
-async fn add_programs(cx: &Writer<'_>, draft: &mut Draft<'_>, etcd: &SavedEtcdService) -> Result<()> {
-    let paths = etcd.service.program_paths();
-    let hashes = files::hashes(cx.cluster, &etcd.host, &paths.each_ref().map(String::as_str)).await?;
+async fn add_programs(cx: &Writer<'_>, draft: &mut Draft<'_>, saved: &SavedEtcdService) -> Result<()> {
+    let paths = saved.service.program_paths();
+    let hashes = files::hashes(cx.cluster, &saved.host, &paths.each_ref().map(String::as_str)).await?;
     for (path, hash) in hashes {
-        cx.say(&format!("copying {path} from {}", etcd.host));
-        draft.add_bytes(file_name(&path), &cx.cluster.fleet.host(&etcd.host)?.download(&path, &hash).await?).await?;
+        cx.say(&format!("copying {path} from {}", saved.host));
+        draft.add_bytes(file_name(&path), &cx.cluster.fleet.host(&saved.host)?.download(&path, &hash).await?).await?;
     }
     Ok(())
 }

@@ -160,11 +160,11 @@ pub async fn faults(
     }
     let machine = cx.cluster.fleet.host(host)?;
 
-    if let Some(etcd) = &template.node.etcd_service {
+    if let Some(saved) = &template.node.etcd_service {
         if machine.inspect(one_liner!("has_command openssl")).await?.rc != 0 {
             refuse("has no openssl, which issues etcd's certificates".to_owned(), "install it");
         }
-        if etcd.service.wrapper.is_none() && facts.architecture != template.facts.architecture {
+        if saved.service.wrapper.is_none() && facts.architecture != template.facts.architecture {
             refuse(
                 format!("cannot run the backup's etcd, which is built for {}", template.facts.architecture),
                 "use a host with that processor",

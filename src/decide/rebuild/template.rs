@@ -73,7 +73,7 @@ impl Template {
         let files: BTreeMap<String, HostFile> =
             files.into_iter().map(|it| (it.path.to_string_lossy().into_owned(), it)).collect();
         let texts = files.iter().map(|(path, file)| (path.clone(), file.text())).collect();
-        let service = node.etcd_service.as_ref().map(|etcd| (&etcd.service, etcd.version.as_str()));
+        let service = node.etcd_service.as_ref().map(|saved| (&saved.service, saved.version.as_str()));
         let facts = HostFacts {
             architecture: node.setup.architecture.clone(),
             kubelet_command: node.setup.kubelet_command.clone(),

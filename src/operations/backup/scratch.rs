@@ -62,7 +62,7 @@ async fn require_own(cx: &Reader<'_>, backup: &Backup, ca: &String) -> Result<()
     }
 }
 
-/// Of the hosts that have room, the one with the most free memory.
+/// The first that has room, so that a run takes the host that its plan has named.
 async fn choose_host(
     cx: &Reader<'_>,
     candidates: Vec<(HostName, Arc<HostFacts>)>,
@@ -78,7 +78,7 @@ async fn choose_host(
     };
     let (fit, unfit): (Vec<_>, Vec<_>) =
         join_all(candidates.into_iter().map(look)).await.into_iter().partition(Result::is_ok);
-    fit.into_iter().flatten().max_by_key(|(_, _, room)| room.memory_bytes).ok_or_else(|| {
+    fit.into_iter().flatten().next().ok_or_else(|| {
         Fault::all(unfit.into_iter().filter_map(Result::err)).err().unwrap_or_else(|| {
             Fault::new("no control-plane node is reachable to read the backup on")
                 .hint("give the cluster's inventory with -i; `runbook status` says what is down")

@@ -48,7 +48,6 @@ find_image() (
   exit 1
 )
 
-
 # copy_from_image IMAGE PATH TARGET: it fails if the image has no such file.
 copy_from_image() (
   found=$(find_image "$1") || exit

@@ -118,3 +118,25 @@ fn slow_the_drill_is_cut_off_from_the_cluster_leaves_nothing_and_refuses_bad_bac
     sh("cp1", "mount -t tmpfs -o size=200M none /var/lib/runbook");
     run(&mut verify(&backup)).exits(3).says(&["cp1 has too little disk space"]);
 }
+
+/// The cluster has been upgraded since.
+pub fn verify_the_older_version(cluster: &Lab) {
+    let snapshot = format!("snapshot={}", crate::backup::backups(cluster)[0].display());
+    run(&mut cluster.apply("verify-backup", &[&snapshot]))
+        .exits(0)
+        .says(&["kube-apiserver:v1.33", "the backup restores"]);
+}
+
+/// `SOAK_PROFILES` names some of them, separated by commas.
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_the_drill_works_with_docker_and_with_etcd_on_other_hosts() {
+    for profile in std::env::var("SOAK_PROFILES").unwrap_or("docker,external,kubespray-apart".to_owned()).split(',') {
+        let cluster = Lab::up(profile);
+        run(&mut cluster.apply("etcd-backup", &[&encrypt_to()])).exits(0);
+        run(&mut from_backup(&cluster, "verify-backup", &latest_backup(&cluster), &["host=cp1"]))
+            .exits(0)
+            .says(&["the backup restores"]);
+        assert_no_scratch("cp1");
+    }
+}

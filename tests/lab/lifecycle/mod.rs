@@ -64,6 +64,7 @@ lifecycle!(small_rke2, Lab::up("small"), {
 
 lifecycle!(small_upgrade, Lab::up("upgrade-small"), {
     upgrade_cluster: crate::upgrade::upgrade_with_etcd,
+    verify_backup: disaster::verify::verify_the_older_version,
     restore_etcd_quorum: crate::upgrade::restore_the_backup_of_the_older_etcd,
 });
 
