@@ -3,35 +3,33 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::explanation::explain;
 use super::new_host;
+use super::old_cluster::{candidate, require_no_server, see_hosts, workers};
 use crate::actions::{Query, Scope};
-use crate::cluster::api::SERVICE_NAME;
-use crate::cluster::collect::{dns, installations, kubelet, restore_tools};
+use crate::cluster::collect::{installations, restore_tools};
 use crate::cluster::store::backup::Backup;
-use crate::decide::ca;
 use crate::decide::etcd::restore_plan::choice::Choice;
 use crate::decide::etcd::restore_plan::{bumped_revision, can_bump, snapshot_fault};
-use crate::decide::rebuild::endpoint::{self, Candidate, Endpoint};
+use crate::decide::rebuild::endpoint::{self, Endpoint};
 use crate::decide::rebuild::inventory_changes::{self, InventoryChange};
 use crate::decide::rebuild::old_hosts::{OldHosts, SeenHost};
 use crate::decide::rebuild::template::Template;
-use crate::formats::address::{Address, Reach};
+use crate::formats::address::Address;
 use crate::formats::certificate::key_pins;
 use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::layout::kubespray::member_names::{self, Names};
-use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::fault::{Fault, Result};
 use crate::model::impact::Impact;
 use crate::model::name::HostName;
-use crate::model::text;
 use crate::operations::context::{Reader, require};
 use crate::operations::join::joining_node::JoiningNode;
 use crate::operations::liveness::require_off;
 use crate::operations::output::Output;
-use crate::transport::tls::Dialer;
 
 /// More would add only time.
 const WITNESSES: usize = 3;
@@ -73,78 +71,6 @@ pub struct Outputs {
     has_outside_endpoint: bool,
     /// The arguments of each edit of the inventory.
     inventory_changes: Vec<InventoryChange>,
-}
-
-/// The cluster's hosts, and the others of the inventory that the backup names.
-async fn see_hosts(cx: &Reader<'_>, template: &Template) -> Result<Vec<SeenHost>> {
-    let inventory = &cx.cluster.fleet.inventory;
-    let saved =
-        template.node.hosts.iter().map(|it| it.host.clone()).filter(|host| inventory.hosts.contains_key(host.as_str()));
-    let hosts: BTreeSet<HostName> = cx.cluster.hosts().into_iter().chain(saved).collect();
-    let listed = inventory.control_hosts();
-    let see = async |host: &HostName| {
-        let facts = match cx.cluster.facts(host).await {
-            Err(fault) if fault.kind == FaultKind::Unreachable => None,
-            facts => Some(facts?),
-        };
-        Ok(SeenHost { identity: cx.cluster.identity(host).await?, is_listed: listed.contains(host), facts })
-    };
-    try_join_all(hosts.iter().map(see)).await
-}
-
-/// The nodes that trust the backup's CA, and whose kubelet runs. It refuses if all nodes trust another.
-fn workers(seen: &[SeenHost], template: &Template, backup: &Backup) -> Result<Vec<HostName>> {
-    let nodes =
-        seen.iter().filter_map(|host| Some((&host.identity.host, host.facts.as_ref().filter(|it| it.has_joined())?)));
-    let (own, foreign): (Vec<_>, Vec<_>) =
-        nodes.partition(|(_, facts)| ca::overlap(&facts.kubelet_ca, &template.facts.ca));
-    if let Some((host, _)) = foreign.first().filter(|_| own.is_empty()) {
-        return Err(Fault::new(format!(
-            "{} is from another cluster: the kubelet on {host} does not trust its CA",
-            backup.location
-        ))
-        .hint("use a backup of this cluster"));
-    }
-    Ok(own.into_iter().filter(|(_, facts)| facts.kubelet_is_active).map(|(host, _)| host.clone()).collect())
-}
-
-/// An inventory can be out of date, so this also tries the ways by which the nodes themselves reach the API.
-/// An old address that no inventory host has may be another machine's by now, so only the cluster's CAs count there.
-async fn require_no_server(
-    cx: &Reader<'_>,
-    template: &Template,
-    witnesses: &[HostName],
-    old_addresses: &[String],
-) -> Result<()> {
-    let etcd = template.etcd()?;
-    let answers = async |host: &HostName, server: Address, name: &str, ca: &str| {
-        let dialer = Dialer::anonymous(cx.cluster.fleet.host(host).ok()?, (&server.host, server.port), name, ca);
-        tokio::time::timeout(Duration::from_secs(3), dialer.ok()?.dial()).await.ok()?.ok()?;
-        Some(
-            Fault::new(format!("a server of this cluster still answers {host} at {server}"))
-                .hint("add its host to the inventory, and run `runbook status`"),
-        )
-    };
-    let from_one = async |host: &HostName| {
-        let own = kubelet::read(cx.cluster, host).await.ok().and_then(|kubelet| kubelet.server);
-        let at = |port| old_addresses.iter().map(move |address| Address { host: address.clone(), port });
-        let api_servers =
-            own.or(configured_endpoint(&template.node.configuration)).into_iter().chain(at(template.api.address.port));
-        let of_api = join_all(api_servers.map(|server| answers(host, server, SERVICE_NAME, &template.facts.ca)));
-        let of_etcd =
-            join_all(at(etcd.client.port).map(|server| answers(host, server, "localhost", &etcd.credentials.ca)));
-        let (of_api, of_etcd) = futures::join!(of_api, of_etcd);
-        of_api.into_iter().chain(of_etcd).flatten().next()
-    };
-    Fault::all(join_all(witnesses.iter().map(from_one)).await.into_iter().flatten().take(1))
-}
-
-async fn candidate(cx: &Reader<'_>, via: &HostName, address: Option<Address>) -> Result<Option<Candidate>> {
-    let Some(address) = address else { return Ok(None) };
-    let host = cx.cluster.fleet.host(via)?;
-    let (resolved, reach) =
-        futures::try_join!(dns::resolve(&host, &address.host), host.reach(&address.host, address.port))?;
-    Ok(Some(Candidate { address, resolved, is_open: reach == Reach::Open }))
 }
 
 impl Choose {
@@ -233,7 +159,8 @@ impl Query for Choose {
         let moved_from = old_endpoint.filter(|address| *address != endpoint.address);
         old.stale.extend(moved_from.as_ref().map(Address::to_string));
         let outputs = self.outputs(cx, (&backup, &template), &seen, old, &endpoint, (workers, witnesses))?;
-        let (lines, follow_ups) = explain(&backup, &template, &seen, &outputs, (moved_from, &servers));
+        let (lines, follow_ups) =
+            explain(&backup, &template, &seen, &outputs.restore, endpoint.is_outside, (moved_from, &servers));
         Ok(Output::new(lines.join("\n")).with(outputs).leaving(follow_ups))
     }
 }
@@ -291,69 +218,4 @@ impl Choose {
         let inventory_changes = inventory_changes::changes(&listed, &self.new);
         Ok(Outputs { restore, services, pins, witnesses, has_outside_endpoint: endpoint.is_outside, inventory_changes })
     }
-}
-
-/// The plan's lines, and what is left for the operator to do.
-fn explain(
-    backup: &Backup,
-    template: &Template,
-    seen: &[SeenHost],
-    outputs: &Outputs,
-    (moved_from, servers): (Option<Address>, &[(HostName, Address)]),
-) -> (Vec<String>, Vec<String>) {
-    let Choice { members, endpoint, bump, revision, fenced, workers, .. } = &outputs.restore;
-    let mut lines = vec![
-        format!("restore {} on {}: {} keys, checksum OK", backup.describe(), text::list(members), backup.snapshot.keys),
-        "will be lost: every write since then; pods that were created since are stopped".to_owned(),
-    ];
-    let mut follow_ups = Vec::new();
-    if *bump == 0 {
-        lines.push(
-            "this etcd version cannot bump the revision or mark it compacted, so watchers keep stale caches".to_owned(),
-        );
-        follow_ups.push("Restart every pod that watches the API, such as the CNI, DNS and operators".to_owned());
-    } else {
-        lines.push(format!("the revision jumps to {revision} and is marked compacted"));
-    }
-    if outputs.has_outside_endpoint {
-        let addresses: Vec<String> = servers.iter().map(|(_, address)| address.to_string()).collect();
-        lines.push(format!(
-            "point the load balancer or DNS behind {endpoint} at {} now, because the run waits for it",
-            text::list(&addresses)
-        ));
-    }
-    if let Some(old) = moved_from {
-        lines.push(format!("the endpoint moves from {old} to {endpoint}"));
-        follow_ups
-            .push(format!("Point kubeconfigs, DNS names and CNI settings outside the nodes at https://{endpoint}"));
-    }
-    let extras = template.extras();
-    if !extras.is_empty() {
-        lines.push(format!("not installed, because they may be one host's own: {}", text::list(&extras)));
-        follow_ups.push(format!(
-            "Set these up on the new nodes if you need them; the backup's node-files.tar has them: {}",
-            text::list(&extras)
-        ));
-    }
-    follow_ups.extend((!fenced.is_empty()).then(|| {
-        format!(
-            "Keep {} off. An old node still has the cluster's keys and its old data, until it is wiped",
-            text::list(fenced)
-        )
-    }));
-    let is_missed = |host: &&SeenHost| {
-        let name = &host.identity.host;
-        !workers.contains(name)
-            && !fenced.contains(&name.to_string())
-            && host.facts.as_ref().is_none_or(|facts| facts.has_joined())
-    };
-    follow_ups.extend(seen.iter().filter(is_missed).map(|host| {
-        format!("{} is unreachable, or its kubelet is not running. Once that is fixed, `runbook diagnose` says how to reconnect it", host.identity.host)
-    }));
-    follow_ups.extend(template.facts.layout.is_kubespray().then(|| {
-        "Run Kubespray's cluster.yml when you have time. It gives the new nodes the container runtime's registry mirrors \
-         and the DNS settings, and updates any CNI configuration that lists the etcd members".to_owned()
-    }));
-    follow_ups.push("Make a new backup: runbook apply etcd-backup -i INVENTORY".to_owned());
-    (lines, follow_ups)
 }

@@ -2,9 +2,11 @@
 
 pub mod choose;
 pub mod endpoint;
+mod explanation;
 pub mod install;
 mod new_host;
 pub mod nodes;
+mod old_cluster;
 
 use crate::cluster::store::backup::Backup;
 use crate::decide::rebuild::template::Template;

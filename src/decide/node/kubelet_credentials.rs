@@ -129,3 +129,33 @@ impl fmt::Display for CredentialProblem {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rcgen::{CertificateParams, DnType, KeyPair};
+
+    use super::*;
+    use crate::decide::health::sample::kubelet;
+
+    #[test]
+    fn with_the_api_down_the_old_certificate_shows_a_changed_hostname() {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, user_of("w1"));
+        let own_ca = params.self_signed(&KeyPair::generate().unwrap()).unwrap().pem();
+        let refusal = |hostname: &str| {
+            let facts = HostFacts {
+                hostname: hostname.into(),
+                ca: own_ca.clone(),
+                leftovers: vec![KUBELET_KUBECONFIG.into()],
+                ..HostFacts::default()
+            };
+            repair_obstacle(&"w1".into(), &kubelet(&[("certificate", &own_ca)]), &facts, &own_ca, None)
+                .map(|it| it.message)
+        };
+        assert_eq!(refusal("w1"), None);
+        assert_eq!(
+            refusal("renamed").unwrap(),
+            "w1 has a certificate for the node w1, but its kubelet would register as renamed"
+        );
+    }
+}

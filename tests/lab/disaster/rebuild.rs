@@ -132,12 +132,24 @@ fn slow_on_kubespray_a_namespace_and_then_the_control_plane_come_back_from_s3() 
     recover_from_s3("kubespray");
 }
 
+/// These have work only in a restore, in one of the layouts, or with hardened kubelets.
+const MAY_BE_IDLE: [&str; 8] = [
+    "fence",
+    "workers/repoint_workers",
+    "seed/lists",
+    "seed/repoint_members",
+    "workers/proxies",
+    "rest/mirror_pods",
+    "rest/inventory",
+    "allow_lists",
+];
+
 /// Kills the run inside each step that has work, and resumes it each time.
 fn kill_at_each_step(cluster: &Lab, first: Command) {
     let mut running = Watched::start(&mut { first });
     let mut killed = Vec::new();
     while let Some(step) = running.reach_a_change(|step| !killed.iter().any(|it| it == step)) {
-        std::thread::sleep(std::time::Duration::from_millis(300));
+        std::thread::sleep(std::time::Duration::from_millis(10));
         running.kill();
         eprintln!("killed in {step}");
         killed.push(step);
@@ -149,7 +161,7 @@ fn kill_at_each_step(cluster: &Lab, first: Command) {
     let without_work: Vec<String> =
         steps_that_write(REBUILD).into_iter().filter(|step| !killed.contains(step)).collect();
     eprintln!("{} kills; no work in {without_work:?}", killed.len());
-    assert!(killed.len() >= 15, "{killed:?}");
+    assert!(without_work.iter().all(|step| MAY_BE_IDLE.contains(&step.as_str())), "{without_work:?}");
     cluster.runbook(&["audit", "verify"]).exits(0);
 }
 

@@ -115,7 +115,7 @@ fn slow_the_drill_is_cut_off_from_the_cluster_leaves_nothing_and_refuses_bad_bac
     run(&mut verify(&copy)).exits(3).says(&["the backup's secrets cannot be read"]);
     run(&mut verify(&format!("{copy}/snapshot.db"))).exits(0).says(&["decrypted with the keys on cp1"]);
 
-    sh("cp1", "mount -t tmpfs -o size=200M none /var/lib/runbook");
+    sh("cp1", "mkdir -p /var/lib/runbook; mount -t tmpfs -o size=200M none /var/lib/runbook");
     run(&mut verify(&backup)).exits(3).says(&["cp1 has too little disk space"]);
 }
 
