@@ -100,7 +100,8 @@ impl Bucket {
             received += part.len() as u64;
             report(received, total);
         }
-        Ok(true)
+        // Some servers give a prefix as an empty object.
+        Ok(received > 0)
     }
 
     /// The object appears whole or not at all.
