@@ -47,9 +47,13 @@ pub fn public_keys(list: &str) -> Result<Vec<String>> {
     Keys::encrypt(&keys, io::sink()).map(|_| keys)
 }
 
+fn is_private_key(text: &str) -> bool {
+    text.to_uppercase().contains("AGE-SECRET-KEY") || text.contains("PRIVATE KEY")
+}
+
 /// A fault never quotes the text, which may be a private key.
 fn checked(text: &str) -> Result<String> {
-    if text.to_uppercase().contains("AGE-SECRET-KEY") || text.contains("PRIVATE KEY") {
+    if is_private_key(text) {
         return Err(Fault::new("this is a private key")
             .hint("give its public key, which `age-keygen -y FILE` or `ssh-keygen -y -f FILE` prints"));
     }
@@ -65,7 +69,13 @@ fn recipient(key: &str) -> Result<Box<dyn Recipient>> {
     }
     let parsers = [parse::<age::x25519::Recipient>, parse::<age::pq::Recipient>, parse::<age::ssh::Recipient>];
     parsers.into_iter().find_map(|parse| parse(key)).ok_or_else(|| {
-        Fault::new("this is neither a supported public key nor the path of a file").hint(USE_A_PUBLIC_KEY)
+        let looks_like_a_key = ["age1", "ssh-", "ecdsa-", "sk-"].iter().any(|start| key.starts_with(start));
+        let problem = if looks_like_a_key {
+            "this public key is damaged, or of a kind that age does not support"
+        } else {
+            "this is neither a public key nor the path of a file that exists"
+        };
+        Fault::new(problem).hint(USE_A_PUBLIC_KEY)
     })
 }
 
@@ -116,6 +126,11 @@ impl Keys {
     /// Reads a file of age identities, or an SSH private key. `unlock` gives the text of one that has a passphrase.
     pub fn read(path: &Path, unlock: impl Fn() -> Option<String>) -> Result<Self> {
         let name = path.display();
+        if is_private_key(&name.to_string()) {
+            return Err(
+                Fault::new("`identity` is a private key itself").hint("give the path of the file that holds it")
+            );
+        }
         let text = read_text(path).map_err(|fault| match fault.hint {
             Some(_) if !path.is_file() => fault,
             _ => fault.hint("if it has an age passphrase, decrypt a copy with `age -d` first"),
@@ -190,7 +205,8 @@ mod tests {
         let private = std::fs::read_to_string(format!("{FIXTURES}/age")).unwrap();
         let cases = [
             (" , ".to_owned(), "it is empty"),
-            ("age1misspelt".to_owned(), "neither a supported public key nor the path of a file"),
+            ("age1misspelt".to_owned(), "of a kind that age does not support"),
+            ("missing.pub".to_owned(), "nor the path of a file that exists"),
             (private.lines().last().unwrap().to_owned(), "this is a private key"),
             (format!("{FIXTURES}/age"), "age:3: this is a private key"),
             (format!("{FIXTURES}/ssh"), "ssh:1: this is a private key"),

@@ -11,6 +11,7 @@ use super::Source;
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::collect::admission::has_failed;
 use crate::cluster::collect::kinds;
+use crate::decide::objects::cleaning::TOKEN_TYPE;
 use crate::decide::objects::plan::{Difference, LiveObjects, ObjectPlan, current_owners};
 use crate::decide::objects::selection::Selection;
 use crate::decide::objects::volumes::VolumeFate;
@@ -74,6 +75,12 @@ impl RestoreObjects {
         };
         let lost = plan.claims.iter().filter(|(_, fate)| !fate.keeps_volume());
         let lost: Vec<&str> = lost.map(|(claim, _)| claim.name()).collect();
+        let tokens: Vec<&str> = plan
+            .create
+            .iter()
+            .filter(|it| it.is("Secret") && it.text("/type") == TOKEN_TYPE)
+            .map(Object::name)
+            .collect();
         let unreadable = &saved.unreadable;
         [
             (!kept.is_empty()).then(|| {
@@ -81,6 +88,9 @@ impl RestoreObjects {
             }),
             (!lost.is_empty()).then(|| {
                 format!("Restore the data of these claims from your storage's own backups: {}", text::list(&lost))
+            }),
+            (!tokens.is_empty()).then(|| {
+                format!("Give clients outside the cluster the new tokens in these Secrets: {}", text::list(&tokens))
             }),
             (!unreadable.is_empty()).then(|| {
                 format!(

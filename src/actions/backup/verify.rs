@@ -59,9 +59,10 @@ async fn lacks(backup: &Backup) -> Result<Option<String>> {
         Some(template) => {
             template.obstacle().map(|fault| format!("rebuild-control-plane cannot use it: {}", fault.message))
         }
-        None if backup.record.is_none() => {
-            Some("it is only a snapshot, with no keys or manifests, so rebuild-control-plane cannot use it".to_owned())
-        }
+        None if backup.record.is_none() => Some(
+            "this is only the snapshot; if it is part of a backup, name that directory to check the rest too"
+                .to_owned(),
+        ),
         None => Some("it has no manifests and no kubelet settings, so rebuild-control-plane cannot use it".to_owned()),
     })
 }

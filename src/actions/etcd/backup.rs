@@ -105,7 +105,13 @@ impl Action for Backup {
         let mut summary = format!("save a snapshot from {source}, with the PKI and configuration of {donor}, in {dir}");
         summary.extend(public_keys.iter().map(|key| format!("\nencrypt it to {key}")));
         let deletions = expired.iter().map(|location| format!("then delete {location}"));
-        let change = Change { notes: deletions.chain(restore_warnings(cx).await).collect(), ..Change::new(summary) };
+        let in_clear = public_keys
+            .is_empty()
+            .then(|| "it contains every Secret, and is encrypted only with `encrypt_to`".to_owned());
+        let change = Change {
+            notes: deletions.chain(in_clear).chain(restore_warnings(cx).await).collect(),
+            ..Change::new(summary)
+        };
         Ok(Finding::Needed(change, Target { dir: dir.to_string(), expired, public_keys, last_with_node }))
     }
 

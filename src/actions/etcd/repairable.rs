@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Query, Scope};
 use crate::cluster::collect::host_state::Purpose;
 use crate::cluster::collect::{ports, survey};
+use crate::decide::etcd::host_state::HostState;
 use crate::decide::etcd::quorum::DataRole;
 use crate::decide::etcd::repair;
 use crate::formats::address::Address;
@@ -68,7 +69,11 @@ impl Query for Repairable {
         let mut lines = vec![format!("copy the data from {}; no committed write is lost", text::list(&sources))];
         for host in &self.hosts {
             let state = assessment.roles.get(host).map_or("has no data".to_owned(), DataRole::describe);
-            lines.push(format!("  the etcd on {host} {state}"));
+            let works = survey.state(host).is_some_and(HostState::has_quorum);
+            lines.push(format!(
+                "  the etcd on {host} {}",
+                if works { "works, and is rebuilt all the same" } else { &state }
+            ));
         }
         let those = |test: fn(&HostFacts) -> bool| {
             let passes = |host: &&HostName| survey.state(host).is_some_and(|state| test(&state.facts));

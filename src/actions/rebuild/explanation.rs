@@ -70,6 +70,6 @@ pub fn explain(
         "Run Kubespray's cluster.yml when you have time. It gives the new nodes the container runtime's registry mirrors \
          and the DNS settings, and updates any CNI configuration that lists the etcd members".to_owned()
     }));
-    follow_ups.push("Make a new backup: runbook apply etcd-backup -i INVENTORY".to_owned());
+    follow_ups.push("Make a new backup with etcd-backup, with your usual `dir` and `encrypt_to`".to_owned());
     (lines, follow_ups)
 }

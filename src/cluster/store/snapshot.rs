@@ -134,7 +134,7 @@ impl Snapshot {
         scan.await.map_err(|fault: Fault| {
             fault
                 .within(format!("the snapshot {} cannot be used", file.name))
-                .hint("use a complete, uncompressed file from etcd-backup or `etcdctl snapshot save`")
+                .hint("use the directory of a backup, or a complete, uncompressed file from `etcdctl snapshot save`")
         })
     }
 

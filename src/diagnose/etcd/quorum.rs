@@ -125,5 +125,6 @@ fn control_plane_lost(survey: &Survey) -> Option<Finding> {
         );
         params.push(format!("fenced={}", text::join(&absent, ",")));
     }
+    evidence += "\nName every blank host that is to be a control-plane node in `new`. An encrypted backup also needs `identity`.";
     Some(Finding::new(Condition::QuorumLost, evidence, Next::Apply("rebuild-control-plane", params)))
 }

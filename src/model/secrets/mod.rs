@@ -41,6 +41,7 @@ static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r#"(?i)(?:client-key-data|token-secret|tls\.key)["']?\s*[:=]\s*["']?([A-Za-z0-9+/=]{8,})"#,
         r#"(?i)(?:password|passwd)["']?(?:=|: +["']|:["'])["']?([^\s"'$\[][^\s"']*)"#,
         r"(?im)^[-+ ]?\s*(?:- )?(?:[a-z_]*password|secret|token): +([^\s\[{|>]\S*)\s*$",
+        r"(?i)AGE-SECRET-KEY-((?:PQ-)?1[0-9A-Z]{8,})",
         r"(?i)\bbearer +([A-Za-z0-9._~+/=-]{16,})",
         r"\b(eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]+)",
     ]
@@ -176,7 +177,7 @@ mod tests {
 
     #[test]
     fn secrets_that_announce_themselves_are_masked_and_the_rest_stays() {
-        assert_eq!(SHAPES.len(), 8);
+        assert_eq!(SHAPES.len(), 9);
         let key = "ab".repeat(32);
         for (text, shown) in [
             (
@@ -187,6 +188,7 @@ mod tests {
             ("a\n-----BEGIN RSA PRIVATE KEY-----\nxx\n-----END RSA PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
             ("cut -----BEGIN PRIVATE KEY-----\nxx", "cut [redacted]"),
             ("    client-key-data: QUJDREVGR0g=\n", "    client-key-data: [redacted]\n"),
+            ("identity=AGE-SECRET-KEY-1QQQQ7QQQQ x", "identity=AGE-SECRET-KEY-[redacted] x"),
             ("mysql --password=tiger db", "mysql --password=[redacted] db"),
             ("sudo: a password is required", "sudo: a password is required"),
             (&format!("sha256:{key}"), &format!("sha256:{key}")),

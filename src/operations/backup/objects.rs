@@ -9,8 +9,8 @@ use crate::decide::objects::kind::{Kind, Kinds};
 use crate::decide::objects::plan::LiveObjects;
 use crate::decide::objects::selection::Selection;
 use crate::decide::objects::{Object, SavedObjects};
-use crate::model::Value;
 use crate::model::fault::{Fault, FaultKind, Result};
+use crate::model::{Value, text};
 use crate::transport::kube::ApiServer;
 
 /// The API server gives this failure no code of its own.
@@ -29,16 +29,22 @@ pub fn unreadable(kind: &Kind, fault: Fault) -> Fault {
     )
 }
 
-async fn names(server: &ApiServer, kind: &Kind, namespace: &str) -> Result<Vec<String>> {
-    let all: Vec<Value> = kinds::list(server, &kind.collection(Some(namespace))).await?;
-    Ok(all.into_iter().map(|value| Object::new(kind, value).name().to_owned()).collect())
-}
-
 async fn require(server: &ApiServer, kind: &Kind, namespace: &str, name: &str) -> Result<Object> {
     match kinds::get(server, kind, namespace, name).await.map_err(|fault| unreadable(kind, fault))? {
         Some(object) => Ok(object),
         None => {
-            let unknown = Fault::unknown(&kind.name, name, names(server, kind, namespace).await?);
+            let all: Vec<Value> = kinds::list(server, &kind.collection(None)).await?;
+            let (here, elsewhere): (Vec<Object>, Vec<Object>) = all
+                .into_iter()
+                .map(|value| Object::new(kind, value))
+                .partition(|it| !kind.is_namespaced || it.namespace() == namespace);
+            let namespaces: Vec<&str> =
+                elsewhere.iter().filter(|it| it.name() == name).map(Object::namespace).collect();
+            let mut unknown = Fault::unknown(&kind.name, name, here.iter().map(Object::name));
+            if let Some(first) = namespaces.first() {
+                unknown = unknown
+                    .hint(format!("it has one in {}; add -e namespace={first}", text::list_some(&namespaces, 5)));
+            }
             let place = if kind.is_namespaced { format!(" in the namespace {namespace}") } else { String::new() };
             Err(Fault { message: format!("the backup has no {} {name}{place}", kind.name), ..unknown })
         }

@@ -223,7 +223,7 @@ impl Scratch {
         };
         let read = async {
             let _ = is_uploaded.await;
-            let starting = |_| Fault::new(format!("the scratch etcd and API server on {} have not started", self.host));
+            let starting = |_| Fault::new(format!("the scratch etcd and API server on {} are starting", self.host));
             cx.wait(900, async || server.get("/livez").await.and_then(|reply| reply.ok()).map_err(starting)).await?;
             work(&server).await
         };

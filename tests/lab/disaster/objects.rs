@@ -90,6 +90,7 @@ fn slow_objects_are_overwritten_only_on_request_and_a_rollback_deletes_no_data()
     assert!(password() == PASSWORD && !overwritten.all().contains("c3dvcmRmaXNoLTEyMzQ"));
     cluster.roll_back_latest().exits(0);
     assert_eq!(password(), "changed-5678");
+    run(&mut restore(&["objects=secret/db"])).exits(3).says(&["add -e namespace=shop"]);
     run(&mut restore(&["namespace=shpo"])).exits(3).says(&["the backup has no Namespace shpo", "did you mean `shop`?"]);
 
     // The volume and the definition are gone too, and somebody has taken the Service's address.

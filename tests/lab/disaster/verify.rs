@@ -98,6 +98,9 @@ fn slow_the_drill_is_cut_off_from_the_cluster_leaves_nothing_and_refuses_bad_bac
     run(&mut cluster.apply("verify-backup", &[&snapshot, &format!("identity={other_key}")]))
         .exits(3)
         .says(&["is not encrypted to the key"]);
+    let key = std::fs::read_to_string(&other_key).unwrap().lines().last().unwrap().to_owned();
+    let pasted = run(&mut cluster.apply("verify-backup", &[&snapshot, &format!("identity={key}")])).exits(3);
+    assert!(!pasted.says(&["is a private key itself"]).all().contains(&key));
     run(&mut cluster.apply("verify-backup", &[&snapshot])).exits(3).says(&["-e identity=FILE"]);
     run(&mut verify(&format!("{KEYS}/../v1/backup"))).exits(3).says(&["is from another cluster"]);
 

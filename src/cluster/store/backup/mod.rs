@@ -42,7 +42,7 @@ async fn no_backup(location: &Location) -> Result<Fault> {
         Some((newest, _)) => format!("pass one of the backups in that directory; the newest is {newest}"),
         None => "check the path; it must be a snapshot file, or the directory of one backup".to_owned(),
     };
-    Ok(Fault::new(format!("there is no snapshot file at {location}, and no {RECORD} below it")).hint(hint))
+    Ok(Fault::new(format!("{location} is neither a snapshot file nor a directory that has a {RECORD}")).hint(hint))
 }
 
 impl Backup {
