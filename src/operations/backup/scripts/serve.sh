@@ -12,14 +12,20 @@ require_running() {
   exit 1
 }
 
+# The dots stop if the operator's machine is gone, even if the connection is not closed.
+next_dot() {
+  [ "$(timeout 60 head -c 1)" = . ]
+}
+
 # Restored webhooks and aggregated APIs must not reach the live Services, so there is no network but loopback.
+# By default, etcd 3.4 logs to the journal if its parent is process 1.
 unshare --net sh -ec 'ip link set lo up; exec ./scratch-etcd --data-dir data --quota-backend-bytes=-1 \
   --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
-  --listen-peer-urls http://127.0.0.1:2380' > etcd.log 2>&1 &
+  --listen-peer-urls http://127.0.0.1:2380 --log-outputs=stderr' > etcd.log 2>&1 &
 etcd=$!
 until grep -qs 'ready to serve client requests' etcd.log; do
   require_running etcd "$etcd"
-  sleep 0.1
+  next_dot || exit 0
 done
 # A snapshot keeps its alarms, and an API server that cannot write exits.
 [ ! -x etcdctl ] || nsenter -t "$etcd" -n ./etcdctl alarm disarm > /dev/null
@@ -38,8 +44,7 @@ api=$!
 "$listener" -l "127.0.0.1:$port" "$(command -v nsenter)" -t "$etcd" -n "$proxy" 127.0.0.1:6443 > proxy.log 2>&1 &
 forwarder=$!
 
-# The dots stop if the operator's machine is gone, even if the connection is not closed.
-while [ "$(timeout 60 head -c 1)" = . ]; do
+while next_dot; do
   require_running etcd "$etcd"
   require_running kube-apiserver "$api"
   require_running proxy "$forwarder"
