@@ -13,8 +13,8 @@ use crate::report::advice::Flags;
 use crate::report::status::Status;
 use crate::report::terminal;
 
-/// With the time for asking peers and the API, the answer comes within 10 s.
-const TIMEOUT: Duration = Duration::from_secs(7);
+/// Asking the peers and the API adds up to 2.6 s. The rest of the promised 10 s is for starting and ending.
+const TIMEOUT: Duration = Duration::from_millis(6400);
 
 #[derive(Args)]
 #[command(mut_arg("inventory", |it| it.required(true)))]

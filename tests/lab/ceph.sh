@@ -9,6 +9,8 @@ cat > /etc/ceph/ceph.conf << SETTINGS
 fsid = $id
 mon host = $address
 mon allow pool size one = true
+# By default a monitor exits if under 5% of its disk is free, however large that is.
+mon data avail crit = 0
 osd pool default size = 1
 osd pool default pg autoscale mode = off
 osd objectstore = memstore
@@ -18,8 +20,8 @@ SETTINGS
 ceph-authtool -C $keys -g -n client.admin --cap mon 'allow *' --cap osd 'allow *'
 ceph-authtool -C /tmp/mon.keys -g -n mon. --cap mon 'allow *' --import-keyring $keys
 ceph-mon --mkfs -i a --keyring /tmp/mon.keys
-systemd-run ceph-mon -f -i a
-osd=$(ceph osd create)
+systemd-run --unit monitor ceph-mon -f -i a
+osd=$(timeout 90 ceph osd create) || { journalctl -u monitor -n 30 && exit 1; }
 mkdir -p "/var/lib/ceph/osd/ceph-$osd"
 ceph auth get-or-create "osd.$osd" mon 'allow profile osd' osd 'allow *' -o "/var/lib/ceph/osd/ceph-$osd/keyring"
 ceph-osd --mkfs -i "$osd"
