@@ -41,6 +41,11 @@ steps:
         name: Restart kube-proxy
         kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: "{{ choice.nodes }}"}
 
+      - id: withdraw_cas
+        name: Remove rotated CAs that the snapshot still has
+        when: choice.snapshot is not none
+        ca.withdraw: {}
+
       - id: finish
         name: Mark the restore as complete
         hosts: "{{ choice.members }}"

@@ -9,8 +9,9 @@ use schemars::generate::SchemaSettings;
 
 use super::arguments::parse;
 use super::{
-    Action, Query, Reversible, Scope, assert, backup, certificates, control_plane, controller_manager, etcd, host,
-    inventory, kube, kubeadm, kubelet, kubespray, pod, rbd, rebuild, restore, rke, rke2, upgrade,
+    Action, Query, Reversible, Scope, address, assert, backup, ca, certificates, control_plane, controller_manager,
+    encryption, etcd, host, inventory, kube, kubeadm, kubelet, kubespray, pod, rbd, rebuild, restore, rke, rke2,
+    upgrade,
 };
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
@@ -155,6 +156,24 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<upgrade::stage::Stage>(),
         one_way::<upgrade::kubeadm::Kubeadm>(),
         one_way::<upgrade::install::Install>(),
+        query::<kubeadm::read_patch::ReadPatch>(),
+        reversible::<kubeadm::reconfigure::Reconfigure>(),
+        reversible::<kubeadm::update_config::UpdateConfig>(),
+        query::<address::find::Find>(),
+        reversible::<address::change::ChangeAddress>(),
+        query::<address::registered::Registered>(),
+        reversible::<etcd::member_update::MemberUpdate>(),
+        query::<ca::rotatable::Rotatable>(),
+        reversible::<ca::generate::Generate>(),
+        reversible::<ca::publish::Publish>(),
+        reversible::<ca::rotate::Rotate>(),
+        query::<ca::distributed::Distributed>(),
+        query::<ca::dependents::Dependents>(),
+        one_way::<ca::withdraw::Withdraw>(),
+        query::<encryption::next_key::NextKey>(),
+        reversible::<encryption::add_key::AddKey>(),
+        reversible::<encryption::use_key::UseKey>(),
+        one_way::<encryption::rewrite::Rewrite>(),
         query::<rbd::supported::Supported>(),
         query::<rbd::claims::Claims>(),
         query::<rbd::host::ChooseHost>(),

@@ -1,12 +1,15 @@
 //! Typed actions, one a file, each with its arguments, plan, change and undo.
 
+pub mod address;
 pub mod arguments;
 pub mod assert;
 pub mod backup;
+pub mod ca;
 pub mod catalogue;
 pub mod certificates;
 pub mod control_plane;
 pub mod controller_manager;
+pub mod encryption;
 pub mod etcd;
 #[cfg(test)]
 mod example;
@@ -28,10 +31,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::decide::host_change::HostChange;
 use crate::model::fault::Result;
 use crate::model::impact::Impact;
 use crate::model::work::Effect;
 use crate::operations::context::{Reader, Writer};
+use crate::operations::host_change::{self, Touched};
 use crate::operations::output::{Finding, Output};
 
 /// Where an action works.
@@ -97,6 +102,51 @@ trait Action: DeserializeOwned + JsonSchema + 'static {
 
     /// After a crash this is called again with the same memo, however far it had come.
     async fn apply(&self, cx: &Writer<'_>, memo: &Self::Memo) -> Result<Output<Self::Outputs>>;
+}
+
+/// An action that writes files on a node, and restarts what reads them. It says only what the files must be.
+trait FileChange: DeserializeOwned + JsonSchema + 'static {
+    /// The key that names it in a step.
+    const NAME: &str;
+    /// Whether it is a part of one procedure, and so is described on the page of those.
+    const IS_INTERNAL: bool = false;
+
+    /// For a plan that cannot look at the files yet.
+    fn usual_impact(&self) -> Impact;
+
+    /// What is still to be done. It is called again just before the change, since the result may hold keys.
+    async fn plan(&self, cx: &Reader<'_>) -> Result<HostChange>;
+}
+
+impl<T: FileChange> Action for T {
+    const NAME: &str = <T as FileChange>::NAME;
+    const SCOPE: Scope = Scope::Node;
+    const EFFECT: Effect = Effect::Reversible;
+    const IS_INTERNAL: bool = <T as FileChange>::IS_INTERNAL;
+    type Outputs = ();
+    type Memo = Touched;
+
+    fn impact(&self) -> Impact {
+        self.usual_impact()
+    }
+
+    async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<Touched>> {
+        host_change::inspect(cx, &self.plan(cx).await?).await
+    }
+
+    async fn apply(&self, cx: &Writer<'_>, touched: &Touched) -> Result<Output> {
+        touched.make(cx, &self.plan(cx).await?).await
+    }
+}
+
+impl<T: FileChange> Reversible for T {
+    async fn undo(&self, cx: &Writer<'_>, touched: &Touched) -> Result<Output> {
+        touched.take_back(cx).await
+    }
+
+    async fn verify_undo(&self, cx: &Writer<'_>, touched: &Touched, _: bool) -> Result<Output> {
+        touched.verify_undo(cx).await
+    }
 }
 
 trait Reversible: Action {

@@ -14,7 +14,7 @@ use super::parameters::Parameters;
 use super::session::{self, Connected};
 use super::stored_run::StoredRun;
 use super::{prompt, ssh_prompts};
-use crate::decide::overview::{CLUSTER_ID, Overview};
+use crate::decide::overview::{CLUSTER_ID, NEW_CA, Overview};
 use crate::engine::continuation::{self, LaterWork};
 use crate::engine::lock::Purpose;
 use crate::engine::params::Params;
@@ -193,7 +193,10 @@ impl<'a> ContinuedRun<'a> {
         cluster.include(started_on.control_planes.clone());
         if let Some((now, faults)) = self.connected.overview(&self.stored.runbook).await {
             let outputs = state.tasks().filter_map(|(_, task)| task.result.as_ref()).map(|it| &it.output().fields);
-            let journalled: Vec<&str> = outputs.filter_map(|fields| fields.get(CLUSTER_ID)?.as_str()).collect();
+            let journalled: Vec<&str> = outputs
+                .flat_map(|fields| [CLUSTER_ID, NEW_CA].map(|name| fields.get(name)?.as_str()))
+                .flatten()
+                .collect();
             Fault::all(faults.into_iter().chain(now.is_same_cluster(&started_on, &journalled).err()))?;
         }
         let reach = async |host: &String| cluster.fleet.host(&HostName::new(host))?.reach_shell(false).await;

@@ -7,7 +7,7 @@ use crate::decide::node::identity::MatchesHost;
 use crate::formats::nodes::node_path;
 use crate::formats::objects::escape;
 use crate::formats::version::Version;
-use crate::layout::kubeadm::config_maps::KUBEADM_CONFIG;
+use crate::layout::kubeadm::config_maps::{KUBEADM_CONFIG, require_sections};
 use crate::model::fault::{Fault, Result};
 use crate::model::name::NodeName;
 use crate::model::{Value, yaml};
@@ -53,7 +53,7 @@ impl Cluster {
     /// kubeadm's ClusterConfiguration.
     pub async fn configuration(&self) -> Result<Value> {
         match self.config_document(KUBEADM_CONFIG, "ClusterConfiguration").await? {
-            config if config.is_object() => Ok(config),
+            config if config.is_object() => require_sections(&config).map(|()| config),
             _ => Err(Fault::new("kube-system/kubeadm-config contains no ClusterConfiguration")
                 .hint("only clusters made by kubeadm are supported")),
         }

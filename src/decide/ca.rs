@@ -27,6 +27,12 @@ pub fn bundle<'a>(hosts: &[&'a HostFacts]) -> &'a str {
     control_planes.into_iter().find(|facts| holds(facts, &pin)).map_or("", |facts| &facts.ca)
 }
 
+/// The pins of the CA `current`, and of those that it has replaced according to the hosts that hold it.
+pub fn lineage<'a>(current: &str, hosts: impl IntoIterator<Item = &'a HostFacts>) -> Vec<String> {
+    let holders = hosts.into_iter().filter(|facts| holds(facts, current));
+    std::iter::once(current.to_owned()).chain(holders.flat_map(|facts| key_pins(&facts.retired_cas))).collect()
+}
+
 /// Whether two bundles have a CA in common.
 pub fn overlap(one: &str, other: &str) -> bool {
     let pins = key_pins(one);

@@ -20,6 +20,8 @@ use crate::model::name::{HostName, NodeName};
 
 /// The field in which a step gives the ID of the etcd cluster that its run makes, or sides with.
 pub const CLUSTER_ID: &str = "cluster_id";
+/// The output in which a rotation journals the hash of the CA that it has made.
+pub const NEW_CA: &str = "new_ca";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -196,7 +198,7 @@ impl Overview {
             .collect()
     }
 
-    /// Refuses unless this is the cluster that a run started on, or one whose ID the run has journalled since.
+    /// Refuses unless this is the cluster that a run started on, or one whose ID or CA the run has journalled since.
     pub fn is_same_cluster(&self, started_on: &Self, journalled: &[&str]) -> Result<()> {
         let pairs = [
             ("CA", started_on.ca.clone(), self.ca.clone()),

@@ -114,7 +114,7 @@ fn blocks(other: &Finding, finding: &Finding, obstacles: &Obstacles) -> bool {
             };
             return other.condition == PortClosed && obstacles.closed.iter().any(is_to_a_peer);
         }
-        ("repair-node" | "etcd-defrag" | "unblock-pending-pod", _) => (&[SplitBrain], &[]),
+        ("repair-node" | "change-address" | "etcd-defrag" | "unblock-pending-pod", _) => (&[SplitBrain], &[]),
         _ => (&[], &[]),
     };
     blockers.contains(&other.condition) && !share_a_host(other, finding)

@@ -78,6 +78,26 @@ pub fn block_hashes(pem: &str) -> Vec<String> {
     blocks(pem).map(|block| sha256(&block.contents)).collect()
 }
 
+/// The text of each certificate or key in a bundle.
+pub fn split(pem: &str) -> Vec<String> {
+    let block = |rest: &str| {
+        let (body, end) = rest.split_once("-----END ")?;
+        Some(format!("-----BEGIN {body}-----END {}-----\n", end.split_once("-----")?.0))
+    };
+    pem.split("-----BEGIN ").skip(1).filter_map(block).collect()
+}
+
+/// The bundle without the blocks that `other` has.
+pub fn without(bundle: &str, other: &str) -> String {
+    let unwanted = block_hashes(other);
+    split(bundle).into_iter().filter(|block| !block_hashes(block).iter().any(|it| unwanted.contains(it))).collect()
+}
+
+/// The blocks of `first`, and then those that only `second` has.
+pub fn union(first: &str, second: &str) -> String {
+    split(first).concat() + &without(second, first)
+}
+
 /// PEM texts, read from a live host and held in memory only.
 #[derive(Clone, Default)]
 pub struct Credentials {

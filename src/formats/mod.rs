@@ -5,6 +5,7 @@ pub mod allow_list;
 pub mod archive;
 pub mod certificate;
 pub mod docker_container;
+pub mod encryption;
 pub mod executable;
 pub mod flags;
 pub mod host_file;

@@ -32,6 +32,12 @@ pub fn servers(kubeconfig: &str) -> Vec<Address> {
     editor.find("server").iter().filter_map(|path| Address::parse(editor.text_at(path)).ok()).collect()
 }
 
+/// Sets the CAs that a kubeconfig trusts.
+pub fn with_ca(kubeconfig: &str, bundle: &str) -> Result<String> {
+    let new = BASE64_STANDARD.encode(bundle);
+    rewrite(kubeconfig, "certificate-authority-data", Scalar::Plain(&new), |old| old != new)
+}
+
 impl Redirect<'_> {
     pub fn is_stale(&self, server: &Address) -> bool {
         server != self.to && (self.from.contains(&server.host) || self.from.contains(&server.to_string()))

@@ -14,12 +14,17 @@ pub fn slow_hash(data: &str, salt: &str) -> [u8; 32] {
     hash
 }
 
+/// From the system's secure generator.
+pub fn random_bytes(length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    ring::rand::SystemRandom::new().fill(&mut bytes).expect("the operating system provides random bytes");
+    bytes
+}
+
 /// Lower-case letters and digits from the system's secure generator.
 pub fn random_word(length: usize) -> String {
     const ALPHABET: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
-    let mut bytes = vec![0; length];
-    ring::rand::SystemRandom::new().fill(&mut bytes).expect("the operating system provides random bytes");
-    bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+    random_bytes(length).iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
 }
 
 /// The same for a stream.

@@ -1,6 +1,8 @@
 //! Reads a host's files with their owners and modes, to copy or to archive them. They pass through memory only.
 
 use super::context::Reader;
+use crate::cluster::collect::files;
+use crate::decide::host_change::Files;
 use crate::formats::archive;
 use crate::formats::host_file::HostFile;
 use crate::model::fault::{Fault, Result};
@@ -26,7 +28,18 @@ pub async fn read_files(cx: &Reader<'_>, host: &HostName, paths: &[String]) -> R
         .ok_or_else(|| unreadable("there is more than 32 MiB").hint("move the large files elsewhere"))
 }
 
-/// The same as a tar archive.
+/// The text of those of them that exist.
+pub async fn read_texts(cx: &Reader<'_>, host: &HostName, paths: &[String]) -> Result<Files> {
+    let missing = files::missing(cx.cluster, host, paths).await?;
+    let present: Vec<String> = paths.iter().filter(|path| !missing.contains(path)).cloned().collect();
+    if present.is_empty() {
+        return Ok(Files::new());
+    }
+    let found = read_files(cx, host, &present).await?.into_iter().filter(|file| !file.is_directory);
+    Ok(found.map(|file| (file.path.display().to_string(), file.text())).collect())
+}
+
+/// The files and directories as a tar archive.
 pub async fn pack(cx: &Reader<'_>, host: &HostName, paths: &[String]) -> Result<Vec<u8>> {
     archive::pack(&read_files(cx, host, paths).await?).map_err(|fault| fault.within(host))
 }

@@ -12,6 +12,8 @@ use crate::model::name::HostName;
 
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 const SLOW_DEADLINE: Duration = Duration::from_secs(20);
+/// A value can have over a megabyte.
+const SCANNED_AT_ONCE: i64 = 100;
 
 #[derive(Clone)]
 pub struct Etcd {
@@ -75,6 +77,20 @@ impl Etcd {
         let options = GetOptions::new().with_serializable();
         let read = self.within(READ_DEADLINE, self.client.clone().get(key, Some(options))).await?;
         Ok(read.kvs().first().map(|pair| pair.value().to_vec()))
+    }
+
+    /// Calls `visit` with each key under a prefix that ends in `/`, and its value.
+    pub async fn scan(&self, prefix: &str, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
+        let mut client = self.client.kv_client().max_decoding_message_size(usize::MAX);
+        let end = format!("{}0", prefix.trim_end_matches('/'));
+        let mut start = prefix.as_bytes().to_vec();
+        loop {
+            let options = GetOptions::new().with_range(end.as_str()).with_limit(SCANNED_AT_ONCE);
+            let page = self.within(SLOW_DEADLINE, client.get(start, Some(options))).await?;
+            page.kvs().iter().for_each(|pair| visit(pair.key(), pair.value()));
+            let Some(last) = page.kvs().last().filter(|_| page.more()) else { return Ok(()) };
+            start = [last.key(), b"\0"].concat();
+        }
     }
 
     pub async fn delete(&self, _: &Permit, key: &str) -> Result<()> {
@@ -146,6 +162,10 @@ impl Etcd {
     pub async fn add_learner(&self, _: &Permit, peer_url: &str) -> Result<()> {
         let options = MemberAddOptions::new().with_is_learner();
         self.within(SLOW_DEADLINE, self.client.clone().member_add([peer_url], Some(options))).await.map(drop)
+    }
+
+    pub async fn set_peer_urls(&self, _: &Permit, id: Id, peer_urls: &[String]) -> Result<()> {
+        self.within(SLOW_DEADLINE, self.client.clone().member_update(id.0, peer_urls)).await.map(drop)
     }
 
     pub async fn promote(&self, _: &Permit, id: Id) -> Result<()> {

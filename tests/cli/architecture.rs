@@ -165,7 +165,7 @@ fn no_file_imports_itself_by_way_of_others() {
 #[test]
 fn no_action_imports_another() {
     let sources = sources(".rs");
-    let implements = Regex::new(r"\nimpl.* (Query|Action) for ").unwrap();
+    let implements = Regex::new(r"\nimpl.* (Query|Action|FileChange) for \w\w").unwrap();
     let actions: BTreeSet<&str> =
         sources.iter().filter(|source| implements.is_match(&source.code)).map(|source| &*source.path).collect();
     assert!(actions.len() > 90);

@@ -136,7 +136,9 @@ pub fn fail_each_step(cluster: &Lab, runbook: &str, arguments: &[&str], state: i
     let steps = steps_before_no_return(cluster, runbook, arguments);
     assert!(!steps.is_empty(), "{runbook} has no step before its point of no return");
     let before = state();
-    for step in &steps {
+    let is_chosen =
+        |step: &&String| std::env::var("SOAK_STEPS").map_or(true, |ids| ids.split(',').any(|id| id == *step));
+    for step in steps.iter().filter(is_chosen) {
         let started = std::time::Instant::now();
         let copy = with_failing_step(&cluster.dir.join("home/failing"), runbook, step);
         let failed = run(cluster.command(&["apply", copy.to_str().unwrap(), "--yes"]).args(arguments));

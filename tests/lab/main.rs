@@ -4,6 +4,7 @@ mod access;
 mod actions;
 mod backup;
 mod certificates;
+mod changes;
 mod customised;
 mod diagnose;
 mod disaster;

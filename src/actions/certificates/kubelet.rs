@@ -9,7 +9,7 @@ use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::node::identity::MatchesHost;
 use crate::decide::node::kubelet_credentials::{CredentialProblem, user_of};
 use crate::formats::address::{API_PORT, Address};
-use crate::formats::kubeconfig::{self, Kubeconfig};
+use crate::formats::kubeconfig;
 use crate::formats::{certificate, manifest};
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::config_maps::configured_endpoint;
@@ -18,11 +18,10 @@ use crate::layout::paths::{KUBELET_CLIENT_CERTIFICATE, KUBELET_KUBECONFIG, KUBEL
 use crate::model::fault::{Fault, Result};
 use crate::model::impact::Impact;
 use crate::model::name::HostName;
-use crate::model::secrets;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
-use crate::operations::kubeadm_config;
 use crate::operations::output::{Finding, Output};
+use crate::operations::{kubeadm_config, kubelet_certificate};
 use crate::shell::script;
 
 /// A kubelet that rotates its certificate has done so well before this.
@@ -54,25 +53,6 @@ impl Kubelet {
             issuer.api.as_ref().and_then(|api| manifest::host_path(&api.manifest, api.flags.get("client-ca-file")?));
         let Some(path) = path else { return Ok(String::new()) };
         Ok(cx.cluster.fleet.host(&self.issuer)?.read(&path).await?.unwrap_or_default())
-    }
-
-    /// The certificate and its key. They pass through memory only.
-    async fn issue(&self, cx: &Reader<'_>, name: &str) -> Result<String> {
-        let mut cluster = kubeadm_config::of_cluster(cx, &*cx.cluster.facts(&self.issuer).await?).await;
-        cluster["controlPlaneEndpoint"].take();
-        let config = kubeadm_config::for_host(cx, &self.issuer, &cluster).await?;
-        let script = cx.for_step(script!("scripts/issue-kubelet.sh", NAME = name).stdin(config));
-        let issued = cx.cluster.fleet.host(&self.issuer)?.inspect(script).await?;
-        // Its output holds the key, so no fault may quote that.
-        let pair = Kubeconfig::parse(&issued.stdout).credentials("").ok_or_else(|| {
-            Fault::new(format!(
-                "kubeadm on {} cannot issue a certificate for {name}: {}",
-                self.issuer,
-                issued.stderr.trim()
-            ))
-        })?;
-        secrets::remember(&pair.key);
-        Ok(pair.certificate + &pair.key)
     }
 }
 
@@ -152,7 +132,7 @@ impl Action for Kubelet {
 
     async fn apply(&self, cx: &Writer<'_>, due: &Due) -> Result<Output> {
         let pair = match &due.client {
-            Some(name) => self.issue(cx, name).await?,
+            Some(name) => kubelet_certificate::issue(cx, &self.issuer, name).await?,
             None => String::new(),
         };
         let script = script!(

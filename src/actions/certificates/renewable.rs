@@ -96,9 +96,10 @@ impl Query for Renewable {
                              renew CAs",
                         ))
                     }
-                    ..YEAR if facts.api.is_some() => {
-                        follow_ups.push(format!("Rotate the CA {path} before {}", day(*end)))
-                    }
+                    ..YEAR if facts.api.is_some() => follow_ups.push(format!(
+                        "Rotate the CA {path} before {}:\n  runbook apply rotate-ca -i INVENTORY",
+                        day(*end)
+                    )),
                     _ => {}
                 }
             }

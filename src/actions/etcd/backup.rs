@@ -8,6 +8,7 @@ use crate::cluster::collect::{files, restore_tools};
 use crate::cluster::store::backup::location::Location;
 use crate::cluster::store::backup::record::{self, ETCD_FILES, FILES, FORMAT, NODE, NODE_FILES, Record, SNAPSHOT};
 use crate::cluster::store::{self, KUBE_SYSTEM_KEY};
+use crate::decide::ca;
 use crate::decide::etcd::restore_tool;
 use crate::decide::node::setup::host_setup::file_name;
 use crate::decide::rebuild::template::SavedEtcdService;
@@ -98,7 +99,8 @@ impl Action for Backup {
         let namespace = cx.cluster.etcd(&source).await?.get(&facts.etcd_key(KUBE_SYSTEM_KEY)).await?;
         let uid = namespace.and_then(|object| store::uid_in(&object));
         let mut own = record::all_in(&dir).await?;
-        own.retain(|(_, old)| old.is_of_cluster(&ca_of(&facts), uid.as_ref()));
+        let cas = ca::lineage(&ca_of(&facts), [&*facts]);
+        own.retain(|(_, old)| old.is_of_cluster(&cas, uid.as_ref()));
         let last_with_node = own.iter().rfind(|(_, old)| old.has_node).map(|(location, _)| location.to_string());
         let mut expired: Vec<String> = own.iter().map(|(location, _)| location.to_string()).collect();
         expired.truncate(if self.keep == 0 { 0 } else { expired.len().saturating_sub(self.keep - 1) });

@@ -12,6 +12,7 @@ pub mod member_add;
 pub mod member_promote;
 pub mod member_rejoin;
 pub mod member_remove;
+pub mod member_update;
 pub mod move_leader;
 pub mod one_cluster;
 pub mod order;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::endpoint_trial::{Objection, Trial};
 use crate::actions::{Query, Scope};
@@ -12,8 +13,11 @@ use crate::decide::endpoint::owner::Owner;
 use crate::decide::endpoint::unreached::EndpointMove;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
+use crate::formats::certificate::covers;
 use crate::formats::nodes;
+use crate::layout::kubeadm::certificates::Server;
 use crate::layout::kubeadm::config_maps::configured_endpoint;
+use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::operations::context::Reader;
@@ -33,6 +37,9 @@ pub struct Endpoint {
     /// Other addresses to stop using. That of a reachable control-plane node needs `prefer`.
     #[serde(default)]
     giving_up: Vec<String>,
+    /// Accept a `prefer` that the API servers' certificates do not name yet.
+    #[serde(default)]
+    adding_name: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -45,6 +52,8 @@ pub struct Outputs {
     stale: BTreeSet<String>,
     /// The new host that has the address, if it has yet to join.
     awaits: Option<HostName>,
+    /// With `adding_name`: the patch that adds the name to the certificates, if one of them lacks it.
+    name_patch: Option<Value>,
 }
 
 struct Choice {
@@ -62,7 +71,9 @@ impl Query for Endpoint {
         let cluster = cx.cluster;
         let (membership, nodes, config) =
             futures::try_join!(cluster.membership(), cluster.nodes(), cluster.configuration())?;
-        let trial = Trial::new(cx, &self.without, &membership, &nodes).await?;
+        let mut trial = Trial::new(cx, &self.without, &membership, &nodes).await?;
+        let missing_name = self.missing_name(cx, &trial, &membership.api_hosts).await?;
+        trial.ignores_name = missing_name.is_some();
         let current = configured_endpoint(&config);
         let Choice { address, reason, awaits } =
             self.choose(cx, &trial, current.as_ref(), &membership.api_hosts).await?;
@@ -88,7 +99,16 @@ impl Query for Endpoint {
                 trial.old
             ));
         }
-        Ok(Output::new(reason).with(Outputs { address: address.to_string(), moves, stale, awaits }).leaving(follow_ups))
+        let is_one_node = awaits.is_some() || nodes.iter().any(|node| node.addresses().contains(&address.host));
+        if !self.successors.is_empty() && is_one_node && membership.api_hosts.len() + self.successors.len() > 2 {
+            follow_ups.push(format!(
+                "The endpoint {address} is the address of one node, and fails with it. Once you have a load balancer or a \
+                 floating address, run:\n  runbook apply repoint-endpoint -i INVENTORY -e endpoint=HOST:PORT"
+            ));
+        }
+        let name_patch = missing_name.map(|name| json!({"apiServer": {"certSANs": [name]}}));
+        let outputs = Outputs { address: address.to_string(), moves, stale, awaits, name_patch };
+        Ok(Output::new(reason).with(outputs).leaving(follow_ups))
     }
 }
 
@@ -141,6 +161,25 @@ fn refusal(current: &Address, objection: &Objection, fallback: &Address) -> Opti
 }
 
 impl Endpoint {
+    /// The name in `prefer`, if an API server that it may lead to lacks it.
+    async fn missing_name(&self, cx: &Reader<'_>, trial: &Trial<'_>, hosts: &[HostName]) -> Result<Option<String>> {
+        let Some(preferred) = self.prefer.as_deref().filter(|text| self.adding_name && !text.is_empty()) else {
+            return Ok(None);
+        };
+        let address = Address::parse(preferred)?;
+        let owner = trial.owner(&address).await?;
+        for (host, facts) in cx.cluster.reachable(hosts.iter().cloned().collect()).await {
+            if matches!(&owner, Owner::Reachable(only) if *only != host) {
+                continue;
+            }
+            let path = format!("{}/{}.crt", facts.layout.pki_dir, Server::Api.file());
+            if !covers(&cx.cluster.fleet.host(&host)?.read(&path).await?.unwrap_or_default(), &address.host) {
+                return Ok(Some(address.host));
+            }
+        }
+        Ok(None)
+    }
+
     async fn choose(
         &self,
         cx: &Reader<'_>,

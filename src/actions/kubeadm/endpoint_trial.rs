@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Node;
 
+use crate::cluster::api::SERVICE_NAME;
 use crate::cluster::collect::dns::resolve;
 use crate::cluster::collect::{control_planes, keepalived};
 use crate::decide::endpoint::owner::{ControlPlane, Owner};
@@ -31,6 +32,8 @@ pub struct Trial<'a> {
     pub own: BTreeSet<String>,
     /// What those of their API servers present that are alive.
     certificates: Vec<Vec<u8>>,
+    /// Whether any API server of the cluster passes, even if its certificate does not name the address.
+    pub ignores_name: bool,
 }
 
 /// Why an address cannot be the endpoint.
@@ -60,7 +63,7 @@ impl<'a> Trial<'a> {
             let alive = tokio::time::timeout(Duration::from_secs(3), dial).await;
             certificates.extend(alive.ok().and_then(|tunnel| tunnel.ok()?.server_certificate()));
         }
-        Ok(Self { cx, donor, control_planes, without, old: without.join(", "), own, certificates })
+        Ok(Self { cx, donor, control_planes, without, old: without.join(", "), own, certificates, ignores_name: false })
     }
 
     /// Whether the API server of a leaving host still answers.
@@ -96,7 +99,7 @@ impl<'a> Trial<'a> {
         if self.own.contains(&address.host) || !resolved.is_empty() && resolved.is_subset(&self.own) {
             return Ok(Some(Objection::Leaves));
         }
-        let dialer = self.cx.cluster.api_dialer(&self.donor, Some(address)).await?;
+        let dialer = self.dialer(&self.donor, address).await?;
         let Some(cause) = self.failure(&dialer, address, vouched_for).await? else { return Ok(None) };
         let owner = Owner::of(&address.host, &resolved, &self.control_planes);
         // Some load balancers cannot be reached from their own backends.
@@ -111,14 +114,18 @@ impl<'a> Trial<'a> {
 
     async fn through_a_worker(&self, address: &Address) -> Result<Option<Dialer>> {
         let cluster = self.cx.cluster;
-        let donor = cluster.facts(&self.donor).await?;
         let reachable = cluster.reachable(cluster.hosts()).await;
         let worker = reachable.iter().find(|(_, facts)| facts.has_joined() && facts.api.is_none());
-        let (Some((worker, _)), Some((_, credentials))) = (worker, donor.admin_access.as_ref()) else {
-            return Ok(None);
-        };
-        Dialer::new(cluster.fleet.host(worker)?, (&address.host, address.port), &address.host, credentials, "http/1.1")
-            .map(Some)
+        let Some((worker, _)) = worker else { return Ok(None) };
+        self.dialer(worker, address).await.map(Some)
+    }
+
+    /// From `via`, with the donor's credentials.
+    async fn dialer(&self, via: &HostName, address: &Address) -> Result<Dialer> {
+        let donor = self.cx.cluster.facts(&self.donor).await?;
+        let credentials = donor.admin_access.as_ref().map(|(_, it)| it.clone()).unwrap_or_default();
+        let name = if self.ignores_name { SERVICE_NAME } else { &address.host };
+        Dialer::new(self.cx.cluster.fleet.host(via)?, (&address.host, address.port), name, &credentials, "http/1.1")
     }
 
     /// Why no API server that stays is ready there, if none is.

@@ -47,7 +47,8 @@ impl RemoveCredentials {
         };
         Output::new(format!("{host} is unreachable, so nothing is deleted there")).leaving([format!(
             "The credentials on {host} stay valid, because Kubernetes cannot revoke a certificate. The host has \
-             {held}. Wipe its disk or, if it comes back, run:\n  runbook apply remove-node -i INVENTORY -e node={}",
+             {held}. Wipe its disk or, if it comes back, run:\n  runbook apply remove-node -i INVENTORY -e node={}\n\
+             If somebody else may get at its disk, make them invalid:\n  runbook apply rotate-ca -i INVENTORY",
             quote(host)
         )])
     }

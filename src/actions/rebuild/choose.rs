@@ -130,7 +130,11 @@ impl Query for Choose {
         let backup = cx.backup(&self.snapshot, self.identity.as_deref()).await?;
         backup.verify_files().await?;
         let template = super::template(&backup).await?;
-        Fault::all(key_pins(&template.facts.ca).first().and_then(|pin| snapshot_fault(&backup.snapshot, pin)))?;
+        Fault::all(
+            key_pins(&template.facts.ca)
+                .first()
+                .and_then(|pin| snapshot_fault(&backup.snapshot, std::slice::from_ref(pin))),
+        )?;
         installations::read(cx.cluster, BTreeSet::from_iter(self.new.clone()), Duration::MAX)
             .await
             .require_no_other_layout()?;

@@ -6,7 +6,8 @@ use crate::cluster::Cluster;
 use crate::layout::paths::PATCHES_DIR;
 use crate::model::fault::Result;
 use crate::model::name::HostName;
-use crate::shell::script;
+use crate::model::text;
+use crate::shell::{one_liner, script};
 
 /// The hash and the first text of each of these files that the host has.
 pub async fn contents(
@@ -25,4 +26,18 @@ pub async fn contents(
 /// The hash of each of these files that the host has.
 pub async fn hashes(cluster: &Cluster, host: &HostName, paths: &[&str]) -> Result<BTreeMap<String, String>> {
     Ok(contents(cluster, host, paths).await?.into_iter().map(|(path, (hash, _))| (path, hash)).collect())
+}
+
+/// Those of these files or directories that the host lacks.
+pub async fn missing<S: AsRef<str>>(
+    cluster: &Cluster,
+    host: &HostName,
+    paths: impl IntoIterator<Item = S>,
+) -> Result<Vec<String>> {
+    let script = one_liner!(
+        r#"printf '%s\n' "$PATHS" | while read -r path; do [ -z "$path" ] || [ -e "$path" ] || echo "$path"; done"#,
+        PATHS = text::join(&Vec::from_iter(paths), "\n")
+    );
+    let listed = cluster.fleet.host(host)?.inspect(script).await?.ok("looking for files")?;
+    Ok(listed.lines().map(str::to_owned).collect())
 }

@@ -1,5 +1,6 @@
 //! Who a node is, and whether it may join or leave.
 
+pub mod address_change;
 pub mod assignment;
 pub mod cgroups;
 pub mod credentials;

@@ -2,7 +2,8 @@
 
 use super::Subject;
 use crate::decide::health::host::ComponentState;
-use crate::diagnose::{Condition, Finding, remove_and_add_again};
+use crate::diagnose::{Condition, Finding, Next, remove_and_add_again};
+use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::API_SERVER;
 use crate::model::text;
 
@@ -25,13 +26,25 @@ pub fn check(host: &Subject<'_>) -> Vec<Finding> {
     let Some(address) = addresses.first() else { return Vec::new() };
     let evidence =
         format!("The address {address} is no longer on the host. It is used by {}.", text::join(&users, " and "));
-    let alternative = if facts.is_control_plane() || facts.etcd.is_some() {
-        remove_and_add_again(name, "add-control-plane")
-    } else {
-        "change kubelet's --node-ip, and restart kubelet".to_owned()
+    let is_managed_elsewhere =
+        facts.external_member().is_some() || facts.is_control_plane() && facts.layout.is_kubespray();
+    let has_moved = |facts: &HostFacts| {
+        facts.etcd.as_ref().and_then(|it| it.peer_listener()).is_some_and(|it| facts.lacks_address(&it.host))
     };
-    let can_change = host.has_quorum() || facts.etcd.is_none();
+    let moved_members = host.cluster.survey.states().filter(|(_, state)| has_moved(&state.facts)).count();
+    if !is_managed_elsewhere && (facts.etcd.is_none() || host.has_quorum() || moved_members <= 1) {
+        let evidence = format!("{evidence} Either give the host that address back, or keep its new one.");
+        return vec![Finding::new(
+            Condition::AddressChanged,
+            evidence,
+            Next::Apply("change-address", vec![format!("node={name}")]),
+        )];
+    }
     let mut advice = format!("give the host {address} back.");
-    advice.extend(can_change.then(|| format!(" To keep its new address instead, {alternative}")));
+    let alternative = remove_and_add_again(name, "add-control-plane");
+    advice.extend(
+        (is_managed_elsewhere && (host.has_quorum() || facts.etcd.is_none()))
+            .then(|| format!(" To keep its new address instead, {alternative}")),
+    );
     vec![Finding::advise(Condition::AddressChanged, evidence, advice)]
 }

@@ -19,6 +19,7 @@ use crate::journal::event::TaskResult;
 use crate::model::digest::sha256;
 use crate::model::fault::{Fault, Result};
 use crate::model::plan::{Forecast, Owner, PassedCheck, Plan, PlannedStep, PlannedTask};
+use crate::model::template::is_template;
 use crate::model::yaml::Node;
 use crate::spec::{Body, Runbook, Step};
 
@@ -184,7 +185,7 @@ impl<W: Inspect> Planner<'_, W> {
             Body::Pause { message } => {
                 let wait = |slot: &Slot| {
                     let message = super::resolve::text(message, &frame.scope(slot))
-                        .unwrap_or(message.text().unwrap_or_default().to_owned());
+                        .unwrap_or_else(|_| before_templates(message.text().unwrap_or_default()));
                     self.unless_skipped(frame, step, slot)
                         .unwrap_or((undecided(slot.id.host.clone(), format!("it waits for you: {message}")), None))
                 };
@@ -260,4 +261,10 @@ impl<W: Inspect> Planner<'_, W> {
             None => ((undecided(slot.id.host.clone(), "it depends on its inner steps"), None), steps),
         }
     }
+}
+
+/// The lines of a message that can be shown before its values are known.
+fn before_templates(message: &str) -> String {
+    let plain: Vec<&str> = message.lines().take_while(|line| !is_template(line)).collect();
+    if plain.is_empty() { message.to_owned() } else { plain.join("\n") }
 }

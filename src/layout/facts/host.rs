@@ -25,6 +25,8 @@ pub struct HostFacts {
     pub layout: Layout,
     /// The cluster's CA certificate, as this host has it.
     pub ca: String,
+    /// The CAs that rotations have replaced.
+    pub retired_cas: String,
     /// The one that its kubelet verifies the API against.
     pub kubelet_ca: String,
     pub etcd: Option<EtcdFacts>,

@@ -15,6 +15,7 @@ use crate::formats::sections::Sections;
 use crate::layout::Layout;
 use crate::layout::distribution::marker_paths;
 use crate::layout::kubeadm::API_SERVER;
+use crate::layout::kubeadm::certificates::RETIRED_CAS;
 use crate::layout::kubespray::etcd_service::{self, Service};
 use crate::layout::kubespray::local_proxy::proxy_manifests;
 use crate::layout::kubespray::{ETCD_ENV_FILE, KUBESPRAY_PKI};
@@ -78,6 +79,7 @@ fn rke2_access(sections: &Sections) -> Option<(Address, Credentials)> {
 impl HostFacts {
     pub fn script() -> Script {
         let mut files = vec![ca_path(KUBEADM_PKI), ca_path(KUBESPRAY_PKI)];
+        files.extend([KUBEADM_PKI, KUBESPRAY_PKI].map(|pki_dir| format!("{pki_dir}/{RETIRED_CAS}")));
         for pod in ["etcd", API_SERVER] {
             files.extend([manifest_path(pod), disabled_manifest_path(pod)]);
         }
@@ -129,6 +131,7 @@ impl HostFacts {
             architecture: sections.text("architecture").to_owned(),
             clock_offset: clock.filter(|clock| clock.is_finite()).map_or(0.0, |clock| clock - now),
             etcd: etcd(sections, &layout),
+            retired_cas: sections.get(&format!("{}/{RETIRED_CAS}", layout.pki_dir)).unwrap_or_default().to_owned(),
             layout,
             ca: ca.to_owned(),
             kubelet_ca: sections.get("kubelet-ca").unwrap_or_default().to_owned(),

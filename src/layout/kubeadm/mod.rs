@@ -1,6 +1,7 @@
 //! What kubeadm makes. Kubespray runs kubeadm, so this holds for it too.
 
 pub mod api_version;
+pub mod certificates;
 pub mod cluster_status;
 pub mod config_maps;
 pub mod manifest_patches;

@@ -19,3 +19,5 @@ pub const ETCD_SSL_DIR: &str = "/etc/ssl/etcd";
 pub const KUBESPRAY_CA: &str = "/etc/kubernetes/ssl/ca.crt";
 pub const RENEW_ETCD_CERTIFICATES: &str =
     "ansible-playbook -i INVENTORY --become cluster.yml -e force_etcd_cert_refresh=true";
+/// They hold kubelet's address.
+pub const KUBELET_SETTINGS: [&str; 2] = ["/etc/kubernetes/kubelet.env", "/etc/kubernetes/kubelet-config.yaml"];

@@ -295,6 +295,12 @@ fn pair_up(children: Vec<Node>) -> Result<Content> {
     Ok(Content::Map(pairs))
 }
 
+/// As block YAML, with each text on one line.
+pub fn write(value: &Value) -> Result<String> {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    serde_saphyr::to_string_with_options(value, options).map_err(|error| Fault::new(error.to_string()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

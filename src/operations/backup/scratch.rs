@@ -48,9 +48,10 @@ pub struct Scratch {
 }
 
 /// Two clusters can share a CA, so the UID of kube-system counts too while the API is up.
-async fn require_own(cx: &Reader<'_>, backup: &Backup, ca: &String) -> Result<()> {
+async fn require_own(cx: &Reader<'_>, backup: &Backup, ca: &str) -> Result<()> {
     let snapshot = &backup.snapshot;
-    Fault::all(snapshot_fault(snapshot, ca))?;
+    let hosts = cx.cluster.reachable(cx.cluster.control_hosts()).await;
+    Fault::all(snapshot_fault(snapshot, &ca::lineage(ca, hosts.iter().map(|(_, facts)| &**facts))))?;
     let live = cx.cluster.get::<Value>("/api/v1/namespaces/kube-system").await.ok().flatten().unwrap_or_default();
     match (snapshot.kube_system_uid.as_deref(), live["metadata"]["uid"].as_str()) {
         (Some(saved), Some(live)) if saved != live => Err(Fault::new(format!(

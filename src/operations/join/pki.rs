@@ -2,6 +2,7 @@
 
 use super::joining_node::JoiningNode;
 use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::certificates::RETIRED_CAS;
 use crate::layout::kubeadm::{SHARED_KEYS, STACKED_ETCD_CA, manifest_patches};
 use crate::model::fault::{Fault, Result};
 use crate::operations::context::Reader;
@@ -19,7 +20,8 @@ pub async fn shared_files(cx: &Reader<'_>, joining: &JoiningNode, is_stacked: bo
         Ok((name.to_owned(), host.read(&path).await?.ok_or_else(missing)?))
     };
     let for_etcd = if is_stacked { STACKED_ETCD_CA.to_vec() } else { etcd_client_files(&joining.donor_facts) };
-    futures::future::try_join_all(SHARED_KEYS.into_iter().chain(for_etcd).map(read)).await
+    let retired = (!joining.donor_facts.retired_cas.is_empty()).then_some(RETIRED_CAS);
+    futures::future::try_join_all(SHARED_KEYS.into_iter().chain(for_etcd).chain(retired).map(read)).await
 }
 
 /// kubeadm makes the API server's files for etcd only if etcd is stacked. Those under other names are copied anyway.

@@ -193,9 +193,10 @@ fn may_do_nothing(task: &PlannedTask) -> bool {
     is_undecided(task) && (task.request.is_some() || task.host.is_none())
 }
 
-/// Whether the summary tells all that the step does to the cluster. A command is always shown.
+/// Whether the summary tells all that the step does to the cluster. What the operator has written, a command or a
+/// patch, is always shown.
 fn is_summarized(step: &PlannedStep) -> bool {
-    step.action != crate::spec::RUN
+    ![crate::spec::RUN, "kubeadm.reconfigure"].contains(&step.action.as_str())
         && step.tasks.iter().all(|task| !task.may_run() || !task.impact.is_unknown() && task.undo.is_none())
 }
 

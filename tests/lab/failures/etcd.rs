@@ -1,6 +1,7 @@
 //! Failures of etcd's members, and of the network between them.
 
 use super::{failures, stage, stage_each};
+use crate::changes::address::{assert_moved, renumber};
 use crate::diagnose::{conditions, finding};
 use crate::harness::{Lab, address, etcdctl, halt, kubectl, lab, power, sh, try_kubectl};
 use crate::judge::assert_voters;
@@ -73,29 +74,12 @@ fn disk_full(cluster: &Lab) {
 }
 
 fn address_changed(cluster: &Lab) {
-    let (old, new) = (address("cp3"), address("cp8"));
-    let gateway = sh("cp3", "ip route show default | cut -d' ' -f3");
-    sh(
-        "cp3",
-        &format!(
-            "ip address del {old}/24 dev eth0; ip address add {new}/24 dev eth0; ip route add default via {gateway}"
-        ),
-    );
-    power("stop", &["cp3"]);
-    power("start", &["cp3"]);
-    sh("cp3", &format!("hosts=$(sed s/{old}/{new}/ /etc/hosts); echo \"$hosts\" > /etc/hosts"));
-    for file in [cluster.inventory(), cluster.home(".ssh/known_hosts")] {
-        std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace(&old, &new)).unwrap();
-    }
-    let report = cluster.expect("address_changed", &format!("{old} is no longer on the host"));
+    renumber(cluster, "cp3", "cp8");
+    let report = cluster.expect("address_changed", &format!("{} is no longer on the host", address("cp3")));
     assert!(!["intact", "repoint-endpoint"].iter().any(|words| report.to_string().contains(words)), "{report:#}");
-    let advice = report["findings"][0]["advice"].as_str().unwrap();
-    let remove = advice.lines().find(|line| line.contains("remove-node")).unwrap().trim();
-    cluster.obey(&serde_json::json!({"command": remove}), &[]).exits(0);
-    let report = cluster.expect("too_few_voters", "2 voters, and cannot lose any");
-    cluster.obey(&report["findings"][0], &[]).exits(0);
+    cluster.obey(&report["findings"][0], &[]).exits(0).says(&["Done: change-address"]);
     cluster.assert_healthy();
-    assert!(etcdctl("cp1", "member list").to_string().contains(&format!("{new}:2380")));
+    assert_moved("cp1", "cp3", "cp8");
 }
 
 fn member_never_started(cluster: &Lab) {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use stages::{Stage, lifecycle, run_all};
 
 use crate::harness::Lab;
-use crate::{certificates, disaster, external, lost_host, nodes, pending, rbd, repair, restore};
+use crate::{certificates, changes, disaster, external, lost_host, nodes, pending, rbd, repair, restore};
 
 const STACKED: [&str; 3] = ["cp1", "cp2", "cp3"];
 
@@ -58,6 +58,15 @@ lifecycle!(small_backups, Lab::up("small"), {
     rebuild_control_plane: disaster::rebuild::rebuild_in_place,
 });
 
+lifecycle!(small_changes, changes::boot("small"), {
+    reconfigure: changes::reconfigure::change_flags_and_names,
+    rotate_encryption_key: changes::encryption::turn_on,
+    etcd_backup: |cluster| routine::back_up(cluster, "cp1"),
+    rotate_ca: changes::ca::rotate,
+    change_address__worker: changes::address::move_a_worker,
+    change_address__control_plane: changes::address::follow_the_only_control_plane,
+});
+
 lifecycle!(small_rke2, Lab::up("small"), {
     fix_rke2_agent: crate::rke2::start_a_stopped_agent,
 });
@@ -70,6 +79,25 @@ lifecycle!(small_upgrade, Lab::up("upgrade-small"), {
 
 lifecycle!(small_ceph, Lab::up("ceph-small"), {
     controller_manager_on_host: rbd::bind_a_claim,
+});
+
+// With three control-plane nodes, these stages also require that clients see no outage.
+lifecycle!(slow_settings, changes::boot("haproxy"), {
+    reconfigure: |cluster| {
+        changes::reconfigure::roll_back_a_misspelt_flag(cluster);
+        changes::reconfigure::change_flags_and_names(cluster);
+    },
+    repoint_endpoint: changes::reconfigure::move_from_a_node_to_a_balancer,
+    change_address: changes::address::move_a_living_control_plane,
+});
+
+lifecycle!(slow_keys, changes::boot("haproxy"), {
+    rotate_encryption_key__turning_on: changes::encryption::turn_on,
+    rotate_encryption_key: changes::encryption::rotate_after_a_backup,
+    rotate_ca: changes::ca::rotate,
+    restore_etcd_quorum: changes::encryption::restore_the_oldest_backup,
+    add_worker: changes::ca::add_a_worker,
+    replace_master: changes::ca::replace_a_control_plane,
 });
 
 macro_rules! on_etcd {
@@ -96,6 +124,7 @@ fn every_shipped_runbook_is_carried_out() {
         kubespray::STAGES,
         small_workers::STAGES,
         small_backups::STAGES,
+        small_changes::STAGES,
         small_rke2::STAGES,
         small_upgrade::STAGES,
         small_ceph::STAGES,

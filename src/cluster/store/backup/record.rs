@@ -77,8 +77,10 @@ impl Record {
         serde_json::from_value(value).map_err(|error| error.to_string())
     }
 
-    pub fn is_of_cluster(&self, ca: &str, kube_system_uid: Option<&String>) -> bool {
-        self.ca == ca && self.kube_system_uid.as_ref().zip(kube_system_uid).is_none_or(|(saved, live)| saved == live)
+    /// `cas` has the pins of the cluster's CA and of its earlier ones.
+    pub fn is_of_cluster(&self, cas: &[String], kube_system_uid: Option<&String>) -> bool {
+        cas.contains(&self.ca)
+            && self.kube_system_uid.as_ref().zip(kube_system_uid).is_none_or(|(saved, live)| saved == live)
     }
 
     pub fn stored_name(&self, name: &str) -> String {

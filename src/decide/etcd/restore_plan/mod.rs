@@ -204,7 +204,8 @@ pub fn restore(survey: &Survey, assessment: &QuorumAssessment, options: RestoreO
         Fault::new(format!("the etcd on {host} was superseded by a restore, but has quorum and may have newer writes"))
             .hint("if its data can be discarded, add the host to -e damaged=HOSTS")
     }));
-    faults.extend(options.snapshot.and_then(|snapshot| snapshot_fault(snapshot, &ca)));
+    let cas = ca::lineage(&ca, survey.states().map(|(_, state)| &*state.facts));
+    faults.extend(options.snapshot.and_then(|snapshot| snapshot_fault(snapshot, &cas)));
     for (host, member) in &participants {
         let copies = match (
             *host == seed,
@@ -325,10 +326,12 @@ fn fencing_faults(survey: &Survey, left_out: &[HostName], fenced: &[HostName]) -
     answering.chain(undeclared).chain(unmanaged.map(without_manifest)).collect()
 }
 
-pub fn snapshot_fault(snapshot: &Snapshot, ca: &String) -> Option<Fault> {
+/// `cas` has the pin of the cluster's CA, and then those of its earlier CAs.
+pub fn snapshot_fault(snapshot: &Snapshot, cas: &[String]) -> Option<Fault> {
+    let ca = cas.first().map_or("", String::as_str);
     let why = match &snapshot.ca_pins[..] {
         _ if !snapshot.status.holds_kubernetes => "does not contain a kubeadm cluster".to_owned(),
-        [first, ..] if !snapshot.ca_pins.contains(ca) => {
+        [first, ..] if !snapshot.ca_pins.iter().any(|pin| cas.contains(pin)) => {
             format!("is from another cluster: its CA is {first}, but the hosts' CA is {ca}")
         }
         _ => return None,
