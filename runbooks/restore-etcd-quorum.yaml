@@ -110,6 +110,8 @@ steps:
     kube.api_ready: {}
     timeout: 3m
 
+  - {id: root_ca, name: Give pods the current CA, when: choice.has_retired_ca, ca.refresh_pods: {}}
+
   - id: workers
     name: Point the workers at the restored cluster
     when: choice.restores

@@ -37,14 +37,14 @@ steps:
 
   - when: has_swapped
     block:
+      - id: withdraw_cas
+        name: Remove the rotated CAs that the snapshot has
+        when: choice.has_retired_ca
+        ca.withdraw: {}
+
       - id: restart_proxy
         name: Restart kube-proxy
         kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: "{{ choice.nodes }}"}
-
-      - id: withdraw_cas
-        name: Remove rotated CAs that the snapshot still has
-        when: choice.snapshot is not none
-        ca.withdraw: {}
 
       - id: finish
         name: Mark the restore as complete

@@ -169,6 +169,7 @@ pub static CATALOGUE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         reversible::<ca::rotate::Rotate>(),
         query::<ca::distributed::Distributed>(),
         query::<ca::dependents::Dependents>(),
+        one_way::<ca::refresh_pods::RefreshPods>(),
         one_way::<ca::withdraw::Withdraw>(),
         query::<encryption::next_key::NextKey>(),
         reversible::<encryption::add_key::AddKey>(),

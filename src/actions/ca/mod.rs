@@ -4,6 +4,7 @@ pub mod dependents;
 pub mod distributed;
 pub mod generate;
 pub mod publish;
+pub mod refresh_pods;
 pub mod rotatable;
 pub mod rotate;
 pub mod withdraw;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::actions::{Action, Scope};
 use crate::decide::rotation::tokens::{TOKEN_SECRETS, is_outdated};
-use crate::formats::certificate::{union, without};
+use crate::formats::certificate::{key_pins, union, without};
 use crate::formats::objects::{self, escape};
 use crate::layout::kubeadm::certificates::Authority;
 use crate::model::fault::Result;
@@ -71,6 +71,8 @@ impl Action for Withdraw {
             require(edits.is_empty(), || "the ConfigMaps still have an old CA".to_owned())
         })
         .await?;
+        let trusted = key_pins(&facts.ca);
+        super::await_root_cas(cx, "still has an old CA", |pins| pins == trusted).await?;
         let names: Vec<String> = renewed.iter().map(objects::qualified_name).collect();
         let follow_up = (!names.is_empty())
             .then(|| format!("Give the new tokens in these Secrets to whoever uses them: {}", text::list(&names)));

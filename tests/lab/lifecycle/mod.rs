@@ -63,6 +63,7 @@ lifecycle!(small_changes, changes::boot("small"), {
     rotate_encryption_key: changes::encryption::turn_on,
     etcd_backup: |cluster| routine::back_up(cluster, "cp1"),
     rotate_ca: changes::ca::rotate,
+    restore_etcd_quorum: changes::encryption::restore_the_oldest_backup,
     change_address__worker: changes::address::move_a_worker,
     change_address__control_plane: changes::address::follow_the_only_control_plane,
 });

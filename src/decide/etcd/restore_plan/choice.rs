@@ -55,6 +55,8 @@ pub struct Choice {
     /// The hash of the CA that ties the restore markers to the old members.
     #[serde(rename = "anchor")]
     pub ca_pin: String,
+    /// Whether the snapshot has a CA that a rotation has replaced since.
+    pub has_retired_ca: bool,
     /// The API endpoint afterwards.
     pub endpoint: String,
     /// The names and addresses that clients must no longer use.
@@ -145,7 +147,9 @@ pub fn restore(
     }
     let members: Vec<HostName> = std::iter::once(&restore.seed).chain(&restore.others).cloned().collect();
     let participants = participants(&restore.control_planes, &members);
+    let retired: Vec<String> = survey.states().flat_map(|(_, state)| key_pins(&state.facts.retired_cas)).collect();
     let choice = Choice {
+        has_retired_ca: options.snapshot.is_some_and(|it| it.ca_pins.iter().any(|pin| retired.contains(pin))),
         fence: fence(survey, &restore.left_out),
         fenced: Vec::new(),
         nodes: [with_kubelet(survey, &participants), workers.clone()].concat(),
