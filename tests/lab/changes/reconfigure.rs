@@ -81,7 +81,7 @@ pub fn roll_back_a_misspelt_flag(cluster: &Lab) {
     let (before, old_servers) = ((files(), configuration()), servers());
     let misspelt = patch(cluster, "apiServer: {extraArgs: {audit-log-maxag: 3}}");
     let failed = without_outage(|| run(&mut cluster.apply("reconfigure", &[&misspelt])));
-    failed.exits(1).says(&["unknown flag: --audit-log-maxag"]);
+    failed.exits(1).says(&["keeps exiting", "unknown flag: --audit-log-maxag"]);
     assert_eq!((files(), configuration()), before);
     assert_eq!(servers().iter().zip(&old_servers).filter(|(now, then)| now != then).count(), 1);
     hosts.iter().for_each(|host| drop(kubectl(host, "get --raw /readyz")));
