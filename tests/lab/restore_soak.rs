@@ -14,13 +14,14 @@ const ONLY_FROM_A_SURVIVOR: [&str; 1] = ["restage"];
 const ONLY_FROM_A_SNAPSHOT: [&str; 4] = ["save", "seed/lists", "rebuild/regrow", "rebuild/start_others"];
 /// These have work only in Kubespray's layout, and are killed there.
 const ONLY_ON_KUBESPRAY: [&str; 3] = ["fence", "workers/proxies", "rebuild/inventory"];
+const ONLY_AFTER_A_CA_ROTATION: [&str; 2] = ["root_ca", "rebuild/withdraw_cas"];
 
 /// Kills the run at this moment of each step in turn, resuming it each time. `meanwhile` gets the step.
 fn kill_at_each_step(cluster: &Lab, params: &[&str], moment: &str, idle: &[&str], meanwhile: impl Fn(&str)) {
     let mut command = cluster.apply(RESTORE, params);
     let steps = steps_that_write("restore-etcd-quorum")
         .into_iter()
-        .filter(|step| !ONLY_ON_KUBESPRAY.contains(&step.as_str()) && !idle.contains(&step.as_str()));
+        .filter(|step| ![&ONLY_ON_KUBESPRAY, &ONLY_AFTER_A_CA_ROTATION[..], idle].concat().contains(&step.as_str()));
     for (count, step) in steps.enumerate() {
         let mut running = Watched::start(&mut command);
         running.reach(moment, &step);

@@ -132,8 +132,9 @@ fn slow_on_kubespray_a_namespace_and_then_the_control_plane_come_back_from_s3() 
     recover_from_s3("kubespray");
 }
 
-/// These have work only in a restore, in one of the layouts, or with hardened kubelets.
-const MAY_BE_IDLE: [&str; 8] = [
+/// These have work only in a restore, in one of the layouts, after a CA rotation, or with hardened kubelets.
+const MAY_BE_IDLE: [&str; 9] = [
+    "rest/withdraw_cas",
     "fence",
     "workers/repoint_workers",
     "seed/lists",
