@@ -35,13 +35,13 @@ steps:
     allow_empty: true
     control_plane.start: {}
 
+  - id: withdraw_cas
+    name: Remove the rotated CAs that the snapshot has
+    when: choice.has_retired_ca and has_swapped
+    ca.withdraw: {}
+
   - when: has_swapped
     block:
-      - id: withdraw_cas
-        name: Remove the rotated CAs that the snapshot has
-        when: choice.has_retired_ca
-        ca.withdraw: {}
-
       - id: restart_proxy
         name: Restart kube-proxy
         kube.restart_pods: {namespace: kube-system, daemon_set: kube-proxy, wait_on: "{{ choice.nodes }}"}

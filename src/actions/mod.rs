@@ -135,7 +135,7 @@ impl<T: FileChange> Action for T {
     }
 
     async fn apply(&self, cx: &Writer<'_>, touched: &Touched) -> Result<Output> {
-        touched.make(cx, &self.plan(cx).await?).await
+        touched.make(cx, self.plan(cx)).await
     }
 }
 

@@ -32,6 +32,7 @@ pub struct Touched {
     restarts_kubelet: bool,
     kubelet_was_up: bool,
     running: Running,
+    follow_ups: Vec<String>,
 }
 
 pub async fn inspect<T>(cx: &Reader<'_>, change: &HostChange) -> Result<Finding<Touched, T>> {
@@ -55,7 +56,8 @@ pub async fn inspect<T>(cx: &Reader<'_>, change: &HostChange) -> Result<Finding<
         (false, false) => Impact::None,
     };
     let pods = pods.into_iter().map(str::to_owned).collect();
-    let touched = Touched { replaced, created, pods, restarts_kubelet, kubelet_was_up, running };
+    let follow_ups = change.follow_ups.clone();
+    let touched = Touched { replaced, created, pods, restarts_kubelet, kubelet_was_up, running, follow_ups };
     Ok(Finding::Needed(Change { impact: Some(impact), ..change.describe() }, touched))
 }
 
@@ -98,15 +100,17 @@ impl Touched {
         self.around(facts, restore, true)
     }
 
-    /// After a crash, `change` has only what is left to write, and the restarts are made all the same.
-    pub async fn make<T>(&self, cx: &Writer<'_>, change: &HostChange) -> Result<Output<T>> {
-        cx.change("writing the files", self.script(&*cx.facts().await?, change)).await?;
+    /// After a crash, `plan` gives only what is left to write, and the restarts are made all the same.
+    pub async fn make<T>(&self, cx: &Writer<'_>, plan: impl Future<Output = Result<HostChange>>) -> Result<Output<T>> {
+        // A job that is still running has stopped the API and written some of the files, so no plan can be made.
+        let change = if cx.host()?.has_job(&cx.job, cx.root).await? { HostChange::default() } else { plan.await? };
+        cx.change("writing the files", self.script(&*cx.facts().await?, &change)).await?;
         let mut summary = format!("changed {}", text::count(self.replaced.len() + self.created.len(), "file"));
         if !self.pods.is_empty() {
             self.await_pods(cx).await?;
             summary += &format!("; running again: {}", text::list(&self.pods));
         }
-        Ok(Output::new(summary).leaving(change.follow_ups.clone()))
+        Ok(Output::new(summary).leaving(self.follow_ups.clone()))
     }
 
     /// A pod that keeps exiting with a new manifest ends the wait at once, so that the undo comes soon.

@@ -78,6 +78,12 @@ impl Host {
         })
     }
 
+    /// Whether the command was started before, and so `run_job` would only join it.
+    pub async fn has_job(&self, id: &JobId, root: bool) -> Result<bool> {
+        let command = Command { root, ..Command::default() };
+        Ok(self.job_exchange(id, &command, r#"[ -e "$job" ]"#, false).await?.is_some_and(|exit| exit.rc == 0))
+    }
+
     /// Copies what the job prints to `command.printed`. Its result does not depend on this, so errors are ignored.
     async fn follow_job(&self, id: &JobId, command: &Command) -> Infallible {
         while let Some(printed) = &command.printed {

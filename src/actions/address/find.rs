@@ -116,8 +116,8 @@ impl Query for Find {
         let mut endpoint = None;
         if let Some(old) = &old {
             follow_ups.push(format!(
-                "Restart the CNI's pod on {host}. Replace {old} with {new} in DNS, /etc/hosts, firewalls, load balancers \
-                 and kubeconfigs outside the nodes."
+                "Restart the CNI's pod on {host}. Replace {old} with {new} in DNS, /etc/hosts, known_hosts, \
+                 firewalls, load balancers and kubeconfigs outside the nodes."
             ));
         }
         if is_control_plane && old.is_some() {

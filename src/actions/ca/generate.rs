@@ -67,7 +67,7 @@ impl Action for Generate {
     }
 
     async fn apply(&self, cx: &Writer<'_>, touched: &Touched) -> Result<Output<Outputs>> {
-        touched.make::<()>(cx, &self.plan(cx).await?).await?;
+        touched.make::<()>(cx, self.plan(cx)).await?;
         let pin = |pem: &str| key_pins(pem).into_iter().next().unwrap_or_default();
         let old_ca = pin(&cx.facts().await?.ca);
         let new_ca = pin(super::staged(cx, &cx.host()?.name).await?.get("ca.crt").map_or("", String::as_str));

@@ -73,6 +73,11 @@ fn named_entries(value: &Value, place: &str, required: &str, optional: &[&str]) 
     list(value, place).cloned()
 }
 
+fn names_a_file(flag: &str) -> bool {
+    flag != "runtime-config"
+        && ["-file", "-cafile", "-certfile", "-keyfile", "config"].iter().any(|it| flag.ends_with(it))
+}
+
 /// kubeadm has had both forms: a mapping until v1beta3, and a list since.
 fn flags(value: &Value, place: &str) -> Result<Vec<(String, Option<String>)>> {
     let pairs: Vec<(String, Value)> = match value {
@@ -88,7 +93,12 @@ fn flags(value: &Value, place: &str) -> Result<Vec<(String, Option<String>)>> {
         if name.is_empty() || name.contains(|it: char| it == '=' || it.is_whitespace()) {
             return Err(Fault::new(format!("`{name}` in {place} is no flag's name")).hint("give its value separately"));
         }
-        Ok((name.to_owned(), scalar(&value, &format!("{place}.{name}"))?))
+        let value = scalar(&value, &format!("{place}.{name}"))?;
+        if let Some(path) = value.as_ref().filter(|it| names_a_file(name) && !it.is_empty() && !it.starts_with('/')) {
+            return Err(Fault::new(format!("{place}.{name} is the relative path {path}"))
+                .hint("give the absolute path that the file has inside the pod"));
+        }
+        Ok((name.to_owned(), value))
     };
     pairs.into_iter().map(flag).collect()
 }
@@ -107,29 +117,37 @@ pub fn certificate_name(name: &str) -> Result<String> {
     Err(Fault::new(format!("`{name}` is no DNS name or IP address")).hint("give it without a scheme or a port"))
 }
 
-fn unchangeable(key: &str) -> Option<&'static str> {
-    Some(match key {
-        "controlPlaneEndpoint" => "use repoint-endpoint",
-        "kubernetesVersion" | "imageTag" => "use upgrade-cluster",
-        "networking"
-        | "certificatesDir"
-        | "clusterName"
-        | "dataDir"
-        | "external"
-        | "dns"
-        | "proxy"
-        | "featureGates"
-        | "imageRepository"
-        | "encryptionAlgorithm" => "leave it out: only flags, mounts, variables and names can change",
-        _ => return None,
-    })
-}
+/// The keys of a ClusterConfiguration that a patch cannot change, with the runbook that can.
+const UNCHANGEABLE: [(&str, Option<&str>); 16] = [
+    ("controlPlaneEndpoint", Some("repoint-endpoint")),
+    ("kubernetesVersion", Some("upgrade-cluster")),
+    ("imageTag", Some("upgrade-cluster")),
+    ("networking", None),
+    ("certificatesDir", None),
+    ("caCertificateValidityPeriod", None),
+    ("certificateValidityPeriod", None),
+    ("clusterName", None),
+    ("dataDir", None),
+    ("external", None),
+    ("dns", None),
+    ("proxy", None),
+    ("featureGates", None),
+    ("imageRepository", None),
+    ("encryptionAlgorithm", None),
+    ("timeoutForControlPlane", None),
+];
 
 fn require_keys(fields: &Fields, place: &str, known: &[&str]) -> Result<()> {
-    Fault::all(fields.keys().filter(|key| !known.contains(&key.as_str())).map(|key| match unchangeable(key) {
-        Some(hint) => Fault::new(format!("`{key}` cannot be changed by a patch")).hint(hint),
-        None => Fault::unknown("key", key, known).within(place),
-    }))
+    let fixed = Vec::from_iter(UNCHANGEABLE.into_iter().filter(|(key, _)| fields.contains_key(*key)));
+    let refusal = (!fixed.is_empty()).then(|| {
+        let keys = Vec::from_iter(fixed.iter().map(|(key, _)| format!("`{key}`")));
+        let others = fixed.iter().filter_map(|(key, runbook)| Some(format!("; {} changes `{key}`", (*runbook)?)));
+        let hint = "keep only the flags, mounts, variables and names that are to change".to_owned();
+        Fault::new(format!("{} cannot be changed by a patch", text::list(&keys)))
+            .hint(hint + &String::from_iter(others))
+    });
+    let unknown = fields.keys().filter(|key| !known.contains(&key.as_str()) && fixed.iter().all(|it| it.0 != *key));
+    Fault::all(unknown.map(|key| Fault::unknown("key", key, known).within(place)).chain(refusal))
 }
 
 fn section<'a>(configuration: &'a mut Value, place: &str) -> &'a mut Value {
@@ -156,6 +174,9 @@ fn without_nulls(value: &mut Value) {
 
 impl Patch {
     pub fn parse(document: &Value) -> Result<Self> {
+        if document.is_null() {
+            return Err(Fault::new("the patch is empty").hint("write it as in `apiServer: {extraArgs: {v: 2}}`"));
+        }
         let top = mapping(document, "the patch")?;
         require_keys(top, "the patch", &["apiVersion", "kind", "apiServer", "controllerManager", "scheduler", "etcd"])?;
         if let Some(kind) = top.get("kind").filter(|kind| *kind != "ClusterConfiguration") {
@@ -365,6 +386,9 @@ mod tests {
     fn a_bad_patch_is_refused_with_its_place() {
         for (patch, words) in [
             ("[]", "the patch is not a mapping"),
+            ("# nothing", "the patch is empty"),
+            ("apiServer: {extraArgs: {audit-policy-file: policy.yaml}}", "is the relative path policy.yaml"),
+            ("{dns: {}, certificateValidityPeriod: 1h}", "`certificateValidityPeriod`, `dns` cannot be changed"),
             ("apiserver: {}", "apiserver"),
             ("kind: KubeletConfiguration", "KubeletConfiguration"),
             ("networking: {podSubnet: 10.0.0.0/8}", "`networking` cannot be changed"),
