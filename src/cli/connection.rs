@@ -194,7 +194,7 @@ impl ConnectionArgs {
     }
 
     /// These flags, on top of those that a run was started with.
-    fn after(&self, login: &Login) -> Self {
+    pub fn after(&self, login: &Login) -> Self {
         Self {
             user: self.user.clone().or(login.user.clone()),
             sudo: login.sudo,

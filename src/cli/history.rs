@@ -62,6 +62,12 @@ impl PastRun {
         )))
     }
 
+    /// When it finished. `None` if it is unfinished.
+    pub fn ended(&self) -> Option<jiff::Timestamp> {
+        let is_finished = !self.state.is_unfinished() && !self.run_dir.is_in_use();
+        self.chain.records.last().map(|record| record.time).filter(|_| is_finished)
+    }
+
     pub fn status(&self) -> &'static str {
         crate::report::ending::status(&self.state, self.run_dir.is_in_use())
     }

@@ -80,6 +80,10 @@ impl Inventories {
         Ok(InventoryLoader { vault: Vault::new(files, typed), defaults })
     }
 
+    pub fn is_given(&self) -> bool {
+        !self.inventory.is_empty()
+    }
+
     pub fn load(&self) -> Result<Arc<Inventory>> {
         self.loader(&[])?.load(&self.inventory, View::Run)
     }

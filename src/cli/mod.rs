@@ -18,6 +18,7 @@ mod parameters;
 mod plan;
 mod prepare;
 mod prompt;
+mod prune;
 mod report;
 mod resume;
 mod rollback;
@@ -70,6 +71,8 @@ enum Command {
     Diagnose(diagnose::Arguments),
     /// List past runs
     Runs(options::OutputArgs),
+    /// Delete finished runs, and the files that they left on the hosts
+    Prune(prune::Arguments),
     /// Read or verify a run's audit log
     #[command(subcommand)]
     Audit(audit::Command),
@@ -143,6 +146,7 @@ async fn dispatch(command: Command, globals: &Globals) -> Outcome {
         Command::Status(arguments) => status::run(arguments).await,
         Command::Diagnose(arguments) => diagnose::run(arguments).await,
         Command::Runs(output) => runs::run(output, globals),
+        Command::Prune(arguments) => prune::run(arguments, globals).await,
         Command::Audit(command) => audit::run(command, globals),
         Command::Report(arguments) => report::run(&arguments, globals),
         Command::Inventory(arguments) => inventory::run(&arguments),

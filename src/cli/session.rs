@@ -48,6 +48,11 @@ pub struct Connected {
     connection: ConnectionArgs,
 }
 
+/// For a command whose changes the operator has confirmed.
+pub fn permit() -> Permit {
+    Permit::grant()
+}
+
 /// Who runs this command and where, for the journal.
 pub fn details(answers: Vec<String>, overrides: Vec<String>) -> Session {
     let account = whoami::username().unwrap_or_default();
@@ -142,7 +147,7 @@ impl Connected {
         self.reader.cluster.run_started.get_or_init(|| run_dir.started().unwrap_or_else(jiff::Timestamp::now));
         LiveExecutor {
             reader: &self.reader,
-            permit: Permit::grant(),
+            permit: permit(),
             locks: &self.locks,
             run: run_dir.id.clone(),
             private_dir: run_dir.private(),

@@ -1,7 +1,7 @@
 //! Asks about unknown host keys and encrypted keys: after a look, and never in the middle of a run.
 
 use super::prompt;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, lists};
 use crate::report::progress::Progress;
 use crate::report::terminal;
 use crate::transport::ssh::{Client, Question};
@@ -12,7 +12,7 @@ const PASSPHRASE_TRIES: usize = 3;
 /// it.
 pub async fn retry_with_answers<T>(cluster: &Cluster, progress: &Progress, attempt: impl AsyncFn() -> T) -> T {
     loop {
-        let result = Box::pin(attempt()).await;
+        let result = lists::shared(Box::pin(attempt())).await;
         progress.clear();
         if !prompt::is_possible() || !ask(&cluster.fleet.ssh) {
             return result;

@@ -32,6 +32,17 @@ pub struct StoredRun {
 
 impl StoredRun {
     pub fn open(past: &PastRun, inventories: &Inventories) -> Outcome<Self> {
+        let (stored, current) = Self::load(past, inventories)?;
+        for file in stored.changed_files(&past.state, current.as_deref()) {
+            terminal::err(&format!(
+                "note: {file} has changed since the run started; the run continues with its own copy\n"
+            ));
+        }
+        Ok(stored)
+    }
+
+    /// Also gives the inventory as it is now, if it can be read.
+    pub fn load(past: &PastRun, inventories: &Inventories) -> Outcome<(Self, Option<Arc<Inventory>>)> {
         past.require_records().map_err(Failure::refused)?;
         if let Some(damage) = past.chain.damage.clone() {
             let hint = format!(
@@ -50,13 +61,7 @@ impl StoredRun {
             loaded => Some(loaded?),
         };
         let inventory = Arc::new(inputs.inventory_with_secrets(current.as_deref(), &loader.vault));
-        let stored = Self { inputs, runbook, inventory };
-        for file in stored.changed_files(&past.state, current.as_deref()) {
-            terminal::err(&format!(
-                "note: {file} has changed since the run started; the run continues with its own copy\n"
-            ));
-        }
-        Ok(stored)
+        Ok((Self { inputs, runbook, inventory }, current))
     }
 
     pub fn setup<'a>(&'a self, params: &'a Params) -> Setup<'a> {

@@ -32,15 +32,25 @@ pub async fn all_pages<T: DeserializeOwned>(
     get: impl AsyncFn(&str) -> Result<Reply>,
 ) -> Result<Option<Vec<T>>> {
     let mut items = Vec::new();
+    Ok(each_item(path, page_items, get, |item| items.push(item)).await?.map(|()| items))
+}
+
+/// Holds only one page in memory.
+async fn each_item<T: DeserializeOwned>(
+    path: &str,
+    page_items: usize,
+    get: impl AsyncFn(&str) -> Result<Reply>,
+    mut take: impl FnMut(T),
+) -> Result<Option<()>> {
     let mut token = String::new();
     loop {
         let separator = if path.contains('?') { '&' } else { '?' };
         let path = format!("{path}{separator}limit={page_items}&continue={}", escape(&token));
         let Some(page) = get(&path).await?.object::<Page<T>>()? else { return Ok(None) };
-        items.extend(page.items.into_iter().flatten());
+        page.items.into_iter().flatten().for_each(&mut take);
         match page.metadata.continue_.filter(|next| !next.is_empty() && *next != token) {
             Some(next) => token = next,
-            None => return Ok(Some(items)),
+            None => return Ok(Some(())),
         }
     }
 }
@@ -152,6 +162,11 @@ impl Cluster {
 
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         Ok(all_pages(path, PAGE_ITEMS, async |path| self.read(path).await).await?.unwrap_or_default())
+    }
+
+    /// For a collection that may be too large to hold whole.
+    pub async fn for_each<T: DeserializeOwned>(&self, path: &str, take: impl FnMut(T)) -> Result<()> {
+        each_item(path, PAGE_ITEMS, async |path| self.read(path).await, take).await.map(drop)
     }
 
     pub async fn dry_run(&self, path: &str, write: Write<'_>) -> Result<Reply> {

@@ -7,6 +7,7 @@ pub mod collect;
 pub mod donor;
 pub mod etcd;
 pub mod identity;
+pub mod lists;
 pub mod objects;
 pub mod peers;
 pub mod silence;
@@ -41,6 +42,7 @@ pub struct Cluster {
     etcd_clients: Mutex<HashMap<HostName, Etcd>>,
     api_server: tokio::sync::Mutex<Option<ApiServer>>,
     backups: backups::Opened,
+    lists: lists::Lists,
     /// Held by whoever restarts an API server where nothing else keeps such restarts apart.
     pub api_restart: tokio::sync::Mutex<()>,
     /// Unset during a plan. Checks look more closely at what has changed since.
@@ -61,6 +63,7 @@ impl Cluster {
             etcd_clients: Mutex::default(),
             api_server: tokio::sync::Mutex::default(),
             backups: backups::Opened::default(),
+            lists: lists::Lists::default(),
             api_restart: tokio::sync::Mutex::default(),
             run_started: OnceLock::new(),
             fenced: BTreeSet::new(),

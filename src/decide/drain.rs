@@ -1,11 +1,13 @@
 //! Which pods a drain evicts, by kubectl's rules.
 
-use k8s_openapi::api::core::v1::Pod;
+use std::collections::HashMap;
+
+use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus, Volume};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{Selector, SelectorExt};
 
-use crate::formats::pods::is_mirror;
+use crate::formats::pods::{MIRROR_ANNOTATION, is_mirror};
 
 #[derive(Clone, Copy, Default)]
 pub struct DrainOptions {
@@ -21,6 +23,10 @@ pub enum Verdict {
     Refuse(&'static str, &'static str),
 }
 
+fn has_empty_dir(pod: &Pod) -> bool {
+    pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()).any(|volume| volume.empty_dir.is_some())
+}
+
 /// `daemon_sets` holds `namespace/name` of those that exist.
 pub fn judge(pod: &Pod, daemon_sets: &[String], options: DrainOptions) -> Verdict {
     let finished =
@@ -33,16 +39,48 @@ pub fn judge(pod: &Pod, daemon_sets: &[String], options: DrainOptions) -> Verdic
             return Verdict::Refuse("its DaemonSet is gone", "force");
         }
     }
-    let has_scratch =
-        pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()).any(|volume| volume.empty_dir.is_some());
     match () {
         () if is_mirror(pod) => Verdict::Leave,
         () if finished => Verdict::Evict,
-        () if has_scratch && !options.delete_emptydir_data => {
+        () if has_empty_dir(pod) && !options.delete_emptydir_data => {
             Verdict::Refuse("its emptyDir data would be lost", "delete_emptydir_data")
         }
         () if controller.is_none() && !options.force => Verdict::Refuse("no controller would recreate it", "force"),
         () => Verdict::Evict,
+    }
+}
+
+/// All pods of a cluster, with only the fields that the functions in this file read.
+#[derive(Default)]
+pub struct PodsByNode(HashMap<String, Vec<PodSummary>>);
+
+struct PodSummary {
+    metadata: ObjectMeta,
+    phase: Option<String>,
+    has_empty_dir: bool,
+}
+
+impl PodsByNode {
+    pub fn add(&mut self, pod: Pod) {
+        let has_empty_dir = has_empty_dir(&pod);
+        let Some(node) = pod.spec.and_then(|spec| spec.node_name) else { return };
+        let mut metadata = ObjectMeta { managed_fields: None, ..pod.metadata };
+        metadata.annotations.take_if(|annotations| !annotations.contains_key(MIRROR_ANNOTATION));
+        metadata.owner_references.iter_mut().for_each(Vec::shrink_to_fit);
+        let phase = pod.status.and_then(|status| status.phase);
+        self.0.entry(node).or_default().push(PodSummary { metadata, phase, has_empty_dir });
+    }
+
+    pub fn on(&self, node: &str) -> Vec<Pod> {
+        let pod = |summary: &PodSummary| {
+            let volume = || vec![Volume { empty_dir: Some(Default::default()), ..Volume::default() }];
+            Pod {
+                metadata: summary.metadata.clone(),
+                spec: Some(PodSpec { volumes: summary.has_empty_dir.then(volume), ..PodSpec::default() }),
+                status: Some(PodStatus { phase: summary.phase.clone(), ..PodStatus::default() }),
+            }
+        };
+        self.0.get(node).into_iter().flatten().map(pod).collect()
     }
 }
 
@@ -83,10 +121,15 @@ mod tests {
         });
         let pod = json!({
             "metadata": {"namespace": "n", "ownerReferences": owners, "annotations": (owner == "mirror").then(|| json!({"kubernetes.io/config.mirror": "x"}))},
-            "spec": {"containers": [], "volumes": scratch.then(|| [json!({"name": "v", "emptyDir": {}})])},
+            "spec": {"nodeName": "w1", "containers": [], "volumes": scratch.then(|| [json!({"name": "v", "emptyDir": {}})])},
             "status": {"phase": phase},
         });
-        judge(&serde_json::from_value(pod).unwrap(), &["n/live".to_owned()], options)
+        let pod: Pod = serde_json::from_value(pod).unwrap();
+        let mut all = PodsByNode::default();
+        all.add(pod.clone());
+        let [whole, summarized] = [&pod, &all.on("w1")[0]].map(|pod| judge(pod, &["n/live".to_owned()], options));
+        assert_eq!(whole, summarized);
+        whole
     }
 
     #[test]

@@ -12,6 +12,7 @@ pub mod node;
 pub mod objects;
 pub mod overview;
 pub mod plan_summary;
+pub mod prune;
 pub mod rbd;
 pub mod rebuild;
 pub mod reconfigure;

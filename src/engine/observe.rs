@@ -8,6 +8,7 @@ use super::frame::{Frame, Slot};
 use super::resolve;
 use super::world::Inspect;
 use crate::actions::host::command;
+use crate::cluster::lists;
 use crate::journal::event::TaskResult;
 use crate::model::duration::HumanDuration;
 use crate::model::fault::{Fault, FaultKind, Result};
@@ -86,6 +87,7 @@ impl<'a> Tries<'a> {
         let TaskResult::Failed { fault, again: true, .. } = result else { return false };
         world.say(&self.slot.id, &format!("trying again: {}", fault.message));
         tokio::time::sleep(PAUSE_BETWEEN_TRIES).await;
+        lists::expire();
         true
     }
 }
@@ -169,7 +171,7 @@ pub async fn check_all<'a>(
     frame: &Frame,
     checks: impl IntoIterator<Item = &'a Step>,
 ) -> (Vec<PassedCheck>, Vec<Fault>) {
-    let results = join_all(checks.into_iter().map(|step| check(world, frame, step))).await;
+    let results = lists::shared(join_all(checks.into_iter().map(|step| check(world, frame, step)))).await;
     let faults = results.iter().filter_map(|result| result.clone().err()).flat_map(Fault::into_list).collect();
     (results.into_iter().flatten().flatten().collect(), faults)
 }

@@ -4,13 +4,15 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::objects::{name, namespace};
 
+pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+
 pub fn pod_path(pod: &Pod) -> String {
     format!("/api/v1/namespaces/{}/pods/{}", namespace(&pod.metadata), name(&pod.metadata))
 }
 
 /// Whether it is the API's copy of a static pod.
 pub fn is_mirror(pod: &Pod) -> bool {
-    pod.metadata.annotations.as_ref().is_some_and(|notes| notes.contains_key("kubernetes.io/config.mirror"))
+    pod.metadata.annotations.as_ref().is_some_and(|notes| notes.contains_key(MIRROR_ANNOTATION))
 }
 
 /// The names of the static pods among a node's pods, as their manifests give them.

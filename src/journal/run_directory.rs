@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::chain::{Chain, Record};
+use super::event::{Event, RunStart};
 use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 
@@ -50,6 +51,11 @@ impl RunDirectory {
         self.first_record().map(|record| record.time)
     }
 
+    pub fn start(&self) -> Option<RunStart> {
+        let Event::RunStarted(start) = self.first_record()?.event else { return None };
+        Some(*start)
+    }
+
     pub fn first_record(&self) -> Option<Record> {
         let mut line = Vec::new();
         BufReader::new(File::open(self.journal()).ok()?).read_until(b'\n', &mut line).ok()?;
@@ -76,6 +82,16 @@ impl RunDirectory {
     /// Beside `runs/`, since a snapshot holds every Secret of the cluster and no later command needs it.
     pub fn snapshots(&self) -> PathBuf {
         self.path.ancestors().nth(2).unwrap_or(&self.path).join("snapshots").join(&self.id)
+    }
+
+    pub fn has_snapshot(&self) -> bool {
+        std::fs::read_dir(self.snapshots()).is_ok_and(|mut files| files.next().is_some())
+    }
+
+    /// Deletes the run with its snapshots.
+    pub fn delete(&self) -> Result<()> {
+        let delete = |path: &PathBuf| std::fs::remove_dir_all(path).map_err(|error| Fault::io("delete", path, &error));
+        [self.snapshots(), self.private(), self.path.clone()].iter().filter(|path| path.exists()).try_for_each(delete)
     }
 
     pub fn chain(&self) -> Result<Chain> {

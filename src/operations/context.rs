@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use tokio::io::AsyncRead;
 use tokio_util::io::InspectReader;
 
-use crate::cluster::Cluster;
 use crate::cluster::store::backup::Backup;
+use crate::cluster::{Cluster, lists};
 use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
 use crate::model::activity::Activity;
@@ -126,6 +126,7 @@ impl Reader<'_> {
                 Err(_) => {}
             }
             tokio::time::sleep(POLL_INTERVAL).await;
+            lists::expire();
         }
     }
 }

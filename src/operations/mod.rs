@@ -16,6 +16,7 @@ pub mod join;
 pub mod kubeadm_config;
 pub mod kubeadm_preview;
 pub mod kubelet_certificate;
+pub mod leftovers;
 pub mod live_output;
 pub mod liveness;
 pub mod local_file;

@@ -17,7 +17,7 @@ pub mod tls;
 pub struct Permit(());
 
 impl Permit {
-    /// For the engine, once the operator has agreed to the plan.
+    /// Once the operator has agreed to the changes.
     pub fn grant() -> Self {
         Self(())
     }

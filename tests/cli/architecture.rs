@@ -189,7 +189,7 @@ fn the_pure_directories_do_no_input_or_output() {
 fn the_cluster_directory_only_reads_and_one_place_grants_the_permit_to_write() {
     let sources = sources(".rs");
     assert_none(&matches(sources.iter().filter(|source| source.directory() == "cluster"), "Permit"));
-    assert_eq!(matches(&sources, r"Permit::grant"), ["cli/session.rs: permit: Permit::grant(),"]);
+    assert_eq!(matches(&sources, r"Permit::grant"), ["cli/session.rs: Permit::grant()"]);
 }
 
 #[test]

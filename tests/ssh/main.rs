@@ -16,6 +16,7 @@ mod localhost;
 mod lock;
 mod output;
 mod plans;
+mod prune;
 mod recovery;
 mod secret_chains;
 mod secrets;

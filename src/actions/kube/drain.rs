@@ -1,6 +1,6 @@
 //! `kube.drain`
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -102,10 +102,11 @@ impl Action for Drain {
         set_cordon(cx, &before.node, true).await?;
         let (to_evict, api_version) =
             futures::try_join!(self.eviction.evictable(cx, &before.node), eviction_version(cx))?;
+        let node_path = nodes::node_path(&before.node);
         // The inner result is a failure that waiting cannot mend.
         let round = async || -> Result<Result<()>> {
             let (mut left, node) =
-                futures::try_join!(cx.cluster.pods_on(&before.node), cx.cluster.existing_node(&before.node))?;
+                futures::try_join!(cx.cluster.pods_on(&before.node), cx.cluster.get::<Node>(&node_path))?;
             left.retain(|pod| to_evict.iter().any(|other| other.metadata.uid == pod.metadata.uid));
             let (leaving, staying): (Vec<Pod>, Vec<Pod>) =
                 left.into_iter().partition(|pod| pod.metadata.deletion_timestamp.is_some());
@@ -118,7 +119,9 @@ impl Action for Drain {
                 staying.iter().zip(accepted).filter(|(_, accepted)| !accepted).map(|(pod, _)| pod.clone()).collect();
             Fault::all(holds(cx, &held).await?.iter().map(Hold::fault))?;
             // A silent kubelet never confirms that its pods have ended.
-            let awaited = [staying, if nodes::is_ready(&node).is_some() { leaving } else { Vec::new() }].concat();
+            let awaited =
+                [staying, if node.as_ref().and_then(nodes::is_ready).is_some() { leaving } else { Vec::new() }]
+                    .concat();
             require(awaited.is_empty(), || format!("still on {}: {}", before.node, text::list(&names(&awaited))))
                 .map(Ok)
         };

@@ -1,6 +1,5 @@
 //! The pods that a drain would evict, and the budgets that hold them back.
 
-use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use schemars::JsonSchema;
@@ -27,8 +26,7 @@ pub struct Eviction {
 impl Eviction {
     /// One pod that may not go keeps them all.
     pub async fn evictable(&self, cx: &Reader<'_>, node: &NodeName) -> Result<Vec<Pod>> {
-        let (pods, daemon_sets) =
-            futures::try_join!(cx.cluster.pods_on(node), cx.cluster.list::<DaemonSet>("/apis/apps/v1/daemonsets"))?;
+        let (pods, daemon_sets) = futures::try_join!(cx.cluster.pods_to_drain(node), cx.cluster.daemon_sets())?;
         let daemon_sets: Vec<String> = daemon_sets.iter().map(|set| qualified_name(&set.metadata)).collect();
         let mut evictable = Vec::new();
         let mut faults = Vec::new();
@@ -74,12 +72,10 @@ impl Hold {
 }
 
 pub async fn holds(cx: &Reader<'_>, pods: &[Pod]) -> Result<Vec<Hold>> {
-    let mut budgets: Vec<PodDisruptionBudget> = cx.cluster.list("/apis/policy/v1/poddisruptionbudgets").await?;
-    if budgets.is_empty() {
-        budgets = cx.cluster.list("/apis/policy/v1beta1/poddisruptionbudgets").await?;
-        // In that version an empty selector covers no pod.
-        budgets.retain(|budget| budget.spec.as_ref().is_some_and(|spec| spec.selector != Some(Default::default())));
+    if pods.is_empty() {
+        return Ok(Vec::new());
     }
+    let budgets = cx.cluster.budgets().await?;
     let pairs = pods.iter().flat_map(|pod| {
         budgets.iter().filter(|budget| drain::holds_back(budget, pod)).map(move |budget| (pod, budget))
     });

@@ -1,5 +1,7 @@
 //! `kube.nodes_ready`
 
+use std::collections::HashMap;
+
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Node;
 use schemars::JsonSchema;
@@ -49,16 +51,19 @@ impl Query for NodesReady {
         let identities = cx.cluster.identities(&self.hosts.iter().flatten().cloned().collect()).await?;
         let first_seen = std::cell::OnceCell::new();
         cx.wait(180, async || {
-            let (all, leases, now) =
-                futures::try_join!(cx.cluster.nodes(), cx.cluster.list::<Lease>(NODE_LEASES), cx.cluster.clock())?;
+            let (all, leases, now) = futures::try_join!(
+                cx.cluster.shared_nodes(),
+                cx.cluster.list::<Lease>(NODE_LEASES),
+                cx.cluster.clock()
+            )?;
+            let leases: HashMap<String, Lease> =
+                leases.into_iter().map(|lease| (objects::name(&lease.metadata).to_owned(), lease)).collect();
             let earlier = first_seen.get_or_init(|| leases.clone());
-            let is_fresh = |lease: &Lease| {
-                let before = earlier.iter().find(|before| before.metadata.name == lease.metadata.name);
-                before.is_none_or(|before| before.spec != lease.spec)
+            let renews = |name: &str| {
+                let Some(lease) = leases.get(name) else { return false };
+                earlier.get(name).is_none_or(|before| before.spec != lease.spec)
                     || leases::renewed_at(lease).is_some_and(|at| now - at < 1.5 * leases::renewal_interval(lease))
             };
-            let renews =
-                |name: &str| leases.iter().any(|lease| objects::name(&lease.metadata) == name && is_fresh(lease));
             let unwell: Vec<&str> = all
                 .iter()
                 .filter(|node| nodes::is_ready(node) != Some(true) || !renews(node.name()))
@@ -66,7 +71,7 @@ impl Query for NodesReady {
                 .collect();
             let mut awaited = if self.hosts.is_none() { unwell.clone() } else { Vec::new() };
             for identity in &identities {
-                awaited.extend(identity.find(&all)?.map_or(Some(identity.host.as_str()), |node| {
+                awaited.extend(identity.find(all.iter())?.map_or(Some(identity.host.as_str()), |node| {
                     (unwell.contains(&node.name()) || !self.is_current(node)).then_some(node.name())
                 }));
             }
@@ -74,7 +79,8 @@ impl Query for NodesReady {
                 .map_err(|fault| fault.hint(format!("read {KUBELET_LOG} there")))?;
             // The operator knows that these are off.
             let fenced = if unwell.is_empty() { Vec::new() } else { cx.cluster.identities(&cx.cluster.fenced).await? };
-            let fenced = fenced.iter().filter_map(|identity| identity.find(&all).ok().flatten()).map(MatchesHost::name);
+            let fenced =
+                fenced.iter().filter_map(|identity| identity.find(all.iter()).ok().flatten()).map(MatchesHost::name);
             let fenced: Vec<&str> = fenced.filter(|name| unwell.contains(name)).collect();
             // In a batch, the others may be at work too.
             let is_about_one = self.boot_id.is_some() || self.kubelet.is_some();

@@ -131,7 +131,7 @@ mod tests {
             let node = &scheduling.nodes[at];
             let chosen = named(word, node.name(), &taints::of(node));
             chosen
-                .and_then(|taint| judge(&scheduling.fit(&scheduling.pods[1]), node.name(), &[taint]))
+                .and_then(|taint| judge(&scheduling.fit(&scheduling.pods[0]), node.name(), &[taint]))
                 .map_err(|fault| fault.message)
         };
         for word in ["web=no:NoExecute", " web:NoExecute-"] {
@@ -146,7 +146,7 @@ mod tests {
             assert!(attempt(at, word).unwrap_err().contains(cause), "{word}");
         }
         assert!(
-            judge(&scheduling.fit(&scheduling.pods[1]), "w1", &[]).unwrap_err().message.contains("host port 80/TCP")
+            judge(&scheduling.fit(&scheduling.pods[0]), "w1", &[]).unwrap_err().message.contains("host port 80/TCP")
         );
     }
 }

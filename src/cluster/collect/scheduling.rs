@@ -1,16 +1,30 @@
 //! Reads the objects that the scheduler goes by.
 
+use k8s_openapi::api::core::v1::Pod;
+
 use super::storage;
 use crate::cluster::Cluster;
-use crate::decide::scheduling::SchedulingState;
+use crate::decide::health::pods::may_be_stuck;
+use crate::decide::scheduling::{Resident, SchedulingState};
 use crate::model::fault::Result;
 
+const UNFINISHED_PODS: &str = "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
+
 pub async fn read(cluster: &Cluster) -> Result<SchedulingState> {
-    let (nodes, pods, namespaces, storage) = futures::try_join!(
+    let mut pods = Vec::new();
+    let mut residents = Vec::new();
+    let keep = |mut pod: Pod| {
+        residents.extend(Resident::of(&pod));
+        if may_be_stuck(&pod) {
+            pod.metadata.managed_fields = None;
+            pods.push(pod);
+        }
+    };
+    let (nodes, (), namespaces, storage) = futures::try_join!(
         cluster.nodes(),
-        cluster.list("/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed"),
+        cluster.for_each(UNFINISHED_PODS, keep),
         cluster.list("/api/v1/namespaces"),
         storage::read(cluster)
     )?;
-    Ok(SchedulingState { nodes, pods, namespaces, storage })
+    Ok(SchedulingState { nodes, pods, residents, namespaces, storage })
 }

@@ -75,6 +75,11 @@ pub fn failing_container(pod: &Pod) -> Option<&ContainerStatus> {
     })
 }
 
+/// Whether any of the rules above, or the scheduler's, can be about this pod.
+pub fn may_be_stuck(pod: &Pod) -> bool {
+    node_of(pod).is_none() || lacks_sandbox(pod, f64::INFINITY) || failing_container(pod).is_some()
+}
+
 /// The failing pods of kube-system, with those of one owner together.
 pub fn failing_by_owner(all: &[Pod]) -> BTreeMap<&str, Vec<&Pod>> {
     let mut by_owner = BTreeMap::<&str, Vec<&Pod>>::new();

@@ -12,7 +12,8 @@ pub mod volumes;
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use k8s_openapi::api::core::v1::{Namespace, Node, Pod, PodSpec, Taint};
+use k8s_openapi::api::core::v1::{Namespace, Node, Pod, PodAffinityTerm, PodSpec, Taint};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::storage::Storage;
 use crate::formats::nodes;
@@ -23,10 +24,40 @@ use crate::model::text;
 #[derive(Default)]
 pub struct SchedulingState {
     pub nodes: Vec<Node>,
-    /// Without those that have finished, which hold nothing.
+    /// Those that wait for a node or a sandbox, or that keep failing.
     pub pods: Vec<Pod>,
+    /// Every pod on a node, without those that have finished, which hold nothing.
+    pub residents: Vec<Resident>,
     pub namespaces: Vec<Namespace>,
     pub storage: Storage,
+}
+
+/// What the scheduler needs to know of a pod on a node. A large cluster's whole pods would fill the memory.
+pub struct Resident {
+    /// Only the name, the namespace and the labels.
+    metadata: ObjectMeta,
+    node: String,
+    requests: resources::Amounts,
+    ports: Vec<ports::Port>,
+    aversions: Vec<PodAffinityTerm>,
+}
+
+impl Resident {
+    pub fn of(pod: &Pod) -> Option<Self> {
+        let ObjectMeta { name, namespace, labels, .. } = &pod.metadata;
+        Some(Self {
+            node: node_of(pod)?.to_owned(),
+            metadata: ObjectMeta {
+                name: name.clone(),
+                namespace: namespace.clone(),
+                labels: labels.clone(),
+                ..ObjectMeta::default()
+            },
+            requests: resources::requests(spec(pod)),
+            ports: ports::of(spec(pod)).collect(),
+            aversions: neighbours::aversions(pod).to_vec(),
+        })
+    }
 }
 
 /// What stands between a pod and one node.
@@ -65,9 +96,10 @@ pub fn is_refused(pod: &Pod) -> bool {
 
 impl SchedulingState {
     pub fn fit(&self, pod: &Pod) -> Fit {
-        let mut residents = HashMap::<&str, Vec<&Pod>>::new();
-        for other in self.pods.iter().filter(|other| other.metadata != pod.metadata) {
-            node_of(other).into_iter().for_each(|node| residents.entry(node).or_default().push(other));
+        let mut residents = HashMap::<&str, Vec<&Resident>>::new();
+        let is_same = |other: &ObjectMeta| other.name == pod.metadata.name && other.namespace == pod.metadata.namespace;
+        for other in self.residents.iter().filter(|other| !is_same(&other.metadata)) {
+            residents.entry(&other.node).or_default().push(other);
         }
         let neighbours = neighbours::Rules::of(self, pod, &residents);
         let volumes = volumes::Needs::of(&self.storage, pod);
@@ -92,7 +124,7 @@ impl SchedulingState {
         let gates =
             spec(pod).scheduling_gates.iter().flatten().map(|gate| format!("it has the scheduling gate {}", gate.name));
         let is_nominated = |other: &Pod| {
-            other.metadata != pod.metadata && other.status.as_ref().is_some_and(|it| it.nominated_node_name.is_some())
+            !is_same(&other.metadata) && other.status.as_ref().is_some_and(|it| it.nominated_node_name.is_some())
         };
         let held = self.pods.iter().any(is_nominated).then(|| "capacity reserved for nominated pods".to_owned());
         Fit {

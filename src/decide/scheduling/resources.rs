@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Container, Node, Pod, PodSpec, ResourceRequirements};
+use k8s_openapi::api::core::v1::{Container, Node, PodSpec, ResourceRequirements};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
+use super::Resident;
 use crate::model::text::mebibytes;
 
 /// In thousandths, by the resource's name.
-type Amounts = BTreeMap<String, i128>;
+pub type Amounts = BTreeMap<String, i128>;
 
 /// A quantity in thousandths, rounded up as the scheduler rounds it.
 fn thousandths(quantity: &str) -> Option<i128> {
@@ -48,7 +49,7 @@ pub fn is_sidecar(container: &Container) -> bool {
 }
 
 /// The most that the pod needs at one time. An init container runs beside the sidecars before it.
-fn requests(pod: &PodSpec) -> Amounts {
+pub fn requests(pod: &PodSpec) -> Amounts {
     let of = |resources: &Option<ResourceRequirements>| amounts(resources.as_ref().and_then(|it| it.requests.as_ref()));
     let mut lasting = Amounts::new();
     let mut peak = Amounts::new();
@@ -78,9 +79,9 @@ fn shown(name: &str, amount: i128) -> String {
     }
 }
 
-pub fn refusals(pod: &PodSpec, node: &Node, residents: &[&Pod]) -> Vec<String> {
+pub fn refusals(pod: &PodSpec, node: &Node, residents: &[&Resident]) -> Vec<String> {
     let mut free = amounts(node.status.as_ref().and_then(|status| status.allocatable.as_ref()));
-    residents.iter().for_each(|resident| merge(&mut free, &requests(super::spec(resident)), i128::saturating_sub));
+    residents.iter().for_each(|resident| merge(&mut free, &resident.requests, i128::saturating_sub));
     let lack = |(name, wanted): (String, i128)| {
         let left = free.get(&name).copied().unwrap_or(0).max(0);
         (wanted > left).then(|| format!("{name}: {} requested, {} free", shown(&name, wanted), shown(&name, left)))

@@ -1,6 +1,6 @@
 use k8s_openapi::api::core::v1::{Node, Pod};
 
-use super::{SchedulingState, taints};
+use super::{Resident, SchedulingState, taints};
 use crate::model::yaml;
 
 pub fn object<T: serde::de::DeserializeOwned>(text: &str) -> T {
@@ -33,7 +33,8 @@ pub fn incident() -> SchedulingState {
             node("w1", &[]),
             node("w2", &["web=no:NoExecute", "slow:PreferNoSchedule"]),
         ],
-        pods: vec![pod("first", &format!("nodeName: w1, {INGRESS}")), pod("second", INGRESS)],
+        pods: vec![pod("second", INGRESS)],
+        residents: Vec::from_iter(Resident::of(&pod("first", &format!("nodeName: w1, {INGRESS}")))),
         ..SchedulingState::default()
     }
 }
@@ -45,7 +46,7 @@ fn reasons(scheduling: &SchedulingState, spec: &str) -> Vec<String> {
 #[test]
 fn the_table_gives_each_nodes_reason_and_the_one_taint_is_proposed() {
     let scheduling = incident();
-    let fit = scheduling.fit(&scheduling.pods[1]);
+    let fit = scheduling.fit(&scheduling.pods[0]);
     assert_eq!(
         fit.table(9),
         "NODE  BLOCKED BY\ncp    taint node-role.kubernetes.io/control-plane:NoSchedule\n\
@@ -102,10 +103,10 @@ fn pods_attract_and_repel() {
     };
     assert_eq!(reasons(&incident(), &rule("podAntiAffinity", "a")), ["anti-affinity with web/first in the same host"]);
     assert_eq!(reasons(&incident(), &rule("podAffinity", "b")), ["pod affinity matches no pod in the same host"]);
-    assert_eq!(reasons(&SchedulingState { pods: Vec::new(), ..incident() }, &rule("podAffinity", "a")), [""; 0]);
+    assert_eq!(reasons(&SchedulingState { residents: Vec::new(), ..incident() }, &rule("podAffinity", "a")), [""; 0]);
     let shy = pod("shy", &format!("nodeName: w1, {}", rule("podAntiAffinity", "a")));
     assert_eq!(
-        reasons(&SchedulingState { pods: vec![shy], ..incident() }, ""),
+        reasons(&SchedulingState { residents: Vec::from_iter(Resident::of(&shy)), ..incident() }, ""),
         ["anti-affinity with web/shy in the same host"]
     );
 }

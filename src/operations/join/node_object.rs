@@ -1,5 +1,6 @@
 //! Changes to the Node of a host that joins.
 
+use k8s_openapi::api::core::v1::Node;
 use serde_json::json;
 
 use crate::decide::node::identity::MatchesHost;
@@ -12,7 +13,7 @@ use crate::transport::kube::{PatchKind, Write};
 
 /// Takes back what a failed join has registered, and never touches a namesake.
 pub async fn forget_node(cx: &Writer<'_>, name: &NodeName, address: &String) -> Result<()> {
-    let node = cx.cluster.nodes().await?.into_iter().find(|node| *name == node.name());
+    let node = cx.cluster.get::<Node>(&node_path(name)).await?;
     if node.as_ref().is_some_and(|node| !node.addresses().contains(address)) {
         return Ok(());
     }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::apps::v1::DaemonSet;
-
 use super::joining_node::JoiningNode;
 use super::staging_dir::StagingDir;
 use crate::cluster::collect::{dns, files, node_setup};
@@ -93,8 +91,8 @@ pub async fn addresses(cx: &Reader<'_>, host: &HostName, joining: &JoiningNode, 
 }
 
 pub async fn daemon_set_mounts(cx: &Reader<'_>) -> Result<Vec<String>> {
-    let sets: Vec<DaemonSet> = cx.cluster.list("/apis/apps/v1/daemonsets").await?;
-    let volumes = sets.into_iter().filter_map(|set| set.spec?.template.spec?.volumes).flatten();
+    let sets = cx.cluster.daemon_sets().await?;
+    let volumes = sets.iter().cloned().filter_map(|set| set.spec?.template.spec?.volumes).flatten();
     Ok(volumes.filter_map(|volume| Some(volume.host_path?.path)).collect())
 }
 
