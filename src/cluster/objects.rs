@@ -73,8 +73,8 @@ impl Cluster {
         self.list(&format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{}", escape(node))).await
     }
 
-    /// A node's pods, with at least the fields that a drain goes by.
-    pub async fn pods_to_drain(&self, node: &NodeName) -> Result<Vec<Pod>> {
+    /// A node's pods, with at least the fields of `PodsByNode`. Use this to look at many nodes.
+    pub async fn pod_summaries_on(&self, node: &NodeName) -> Result<Vec<Pod>> {
         if !lists::needs_all_pods() {
             return self.pods_on(node).await;
         }

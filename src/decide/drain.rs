@@ -50,7 +50,7 @@ pub fn judge(pod: &Pod, daemon_sets: &[String], options: DrainOptions) -> Verdic
     }
 }
 
-/// All pods of a cluster, with only the fields that the functions in this file read.
+/// All pods of a cluster, with only their metadata, their phase and whether they have an emptyDir volume.
 #[derive(Default)]
 pub struct PodsByNode(HashMap<String, Vec<PodSummary>>);
 

@@ -59,12 +59,14 @@ impl DaemonPod {
 
 impl DaemonSet<'_> {
     pub async fn pods(&self, cx: &Reader<'_>) -> Result<Vec<DaemonPod>> {
-        let pods: Vec<Pod> = cx.cluster.list(&format!("/api/v1/namespaces/{}/pods", escape(self.namespace))).await?;
-        let is_ours = |pod: &&Pod| {
+        let is_ours = |pod: &Pod| {
             let mut owners = pod.metadata.owner_references.iter().flatten();
             owners.any(|owner| owner.kind == "DaemonSet" && owner.name == self.name)
         };
-        Ok(pods.iter().filter(is_ours).map(DaemonPod::of).collect())
+        let mut pods = Vec::new();
+        let keep = |pod: Pod| pods.extend(is_ours(&pod).then(|| DaemonPod::of(&pod)));
+        cx.cluster.for_each(&format!("/api/v1/namespaces/{}/pods", escape(self.namespace)), keep).await?;
+        Ok(pods)
     }
 
     /// Requires a ready pod on each of these nodes that is none of `deleted`.

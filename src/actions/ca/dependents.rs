@@ -1,5 +1,7 @@
 //! `ca.dependents`
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -86,7 +88,8 @@ async fn on_nodes(cx: &Reader<'_>, new: &Files, old: &str) -> Result<Vec<String>
 
 async fn in_the_api(cx: &Reader<'_>, new: &Files, old: &str, since: i64) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    let commands = restart_commands(&cx.cluster.list::<Pod>("/api/v1/pods").await?, since as f64);
+    let mut commands = BTreeSet::new();
+    cx.cluster.for_each("/api/v1/pods", |pod: Pod| commands.extend(restart_commands(&[pod], since as f64))).await?;
     if !commands.is_empty() {
         found.push(format!(
             "These pods started with the old CA. Restart each that talks to the API:\n  {}",

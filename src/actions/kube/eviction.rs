@@ -26,7 +26,7 @@ pub struct Eviction {
 impl Eviction {
     /// One pod that may not go keeps them all.
     pub async fn evictable(&self, cx: &Reader<'_>, node: &NodeName) -> Result<Vec<Pod>> {
-        let (pods, daemon_sets) = futures::try_join!(cx.cluster.pods_to_drain(node), cx.cluster.daemon_sets())?;
+        let (pods, daemon_sets) = futures::try_join!(cx.cluster.pod_summaries_on(node), cx.cluster.daemon_sets())?;
         let daemon_sets: Vec<String> = daemon_sets.iter().map(|set| qualified_name(&set.metadata)).collect();
         let mut evictable = Vec::new();
         let mut faults = Vec::new();

@@ -9,12 +9,14 @@ use serde_json::json;
 
 use super::endpoint_trial::{Objection, Trial};
 use crate::actions::{Query, Scope};
+use crate::cluster::lists;
 use crate::decide::endpoint::owner::Owner;
 use crate::decide::endpoint::unreached::EndpointMove;
 use crate::decide::node::identity::MatchesHost;
 use crate::formats::address::Address;
 use crate::formats::certificate::covers;
 use crate::formats::nodes;
+use crate::formats::pods::is_mirror;
 use crate::layout::kubeadm::certificates::Server;
 use crate::layout::kubeadm::config_maps::configured_endpoint;
 use crate::model::Value;
@@ -138,11 +140,15 @@ async fn unreached_nodes<'n>(
             within_reach.extend(node.map(MatchesHost::name));
         }
     }
-    let mut unreached = Vec::new();
-    for node in nodes.iter().filter(|node| !within_reach.contains(&node.name())) {
-        unreached.push((node, cx.cluster.pods_on(&nodes::name_of(node)).await?));
-    }
-    Ok(unreached)
+    lists::shared(async {
+        let mut unreached = Vec::new();
+        for node in nodes.iter().filter(|node| !within_reach.contains(&node.name())) {
+            let pods = cx.cluster.pod_summaries_on(&nodes::name_of(node)).await?;
+            unreached.push((node, pods.iter().filter(|pod| is_mirror(pod)).cloned().collect()));
+        }
+        Ok(unreached)
+    })
+    .await
 }
 
 /// Why an endpoint that fails may not be left for `fallback` without the operator's word, if it may not.

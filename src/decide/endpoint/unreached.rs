@@ -29,7 +29,8 @@ impl EndpointMove<'_> {
             && pods::static_names(own_pods, node.name()).into_iter().any(is_proxy_pod)
     }
 
-    /// Refuses to cut off a node. Those that are cut off already are left to a person. Each comes with its pods.
+    /// Refuses to cut off a node. Those that are cut off already are left to a person. Each comes with its mirror
+    /// pods.
     pub fn follow_ups(&self, unreached: &[(&Node, Vec<Pod>)]) -> Result<Vec<String>> {
         let mut proxied = Vec::new();
         let mut direct = Vec::new();

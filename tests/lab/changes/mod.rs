@@ -41,9 +41,17 @@ pub fn boot(profile: &str) -> Lab {
     lab(&["kube", "cp1", "-n", "clients", "rollout", "status", "deployment/client"]).exits(0);
     ca::create_a_token_secret();
     if control_planes().len() > 1 {
+        balance_by_readiness();
         start_site("cp1", "w1");
     }
     cluster
+}
+
+/// A balancer that checks only the port sends clients to an API server that is starting, and still answers 403.
+fn balance_by_readiness() {
+    let check =
+        r"s|^  default-server check .*|& check-ssl verify none\n  option httpchk GET /readyz\n  timeout check 5s|";
+    sh("lb1", &format!("sed -i '{check}' /etc/haproxy/haproxy.cfg; systemctl reload haproxy"));
 }
 
 /// With several control-plane nodes, requires that all through the work no request to the endpoint fails twice in a row,
