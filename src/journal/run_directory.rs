@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::chain::{Chain, Record};
 use super::event::{Event, RunStart};
-use crate::model::digest::random_word;
+use crate::model::digest::{ALPHABET, random_word};
 use crate::model::fault::{Fault, Result};
 
 #[derive(Clone, Debug)]
@@ -16,10 +16,17 @@ pub struct RunDirectory {
     pub path: PathBuf,
 }
 
+/// Ids sort by time, since a host's history has nothing else to tell an earlier run from a later one.
+fn id_at(time: jiff::Timestamp) -> String {
+    let millis = time.subsec_millisecond().unsigned_abs() as usize;
+    let [high, low] = [millis / ALPHABET.len(), millis % ALPHABET.len()].map(|digit| char::from(ALPHABET[digit]));
+    format!("{}-{high}{low}{}", time.strftime("%Y%m%d-%H%M%S"), random_word(2))
+}
+
 impl RunDirectory {
     /// A directory for a new run, not yet on disk.
     pub fn fresh(state_dir: &Path) -> Self {
-        Self::named(state_dir, format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), random_word(4)))
+        Self::named(state_dir, id_at(jiff::Timestamp::now()))
     }
 
     fn named(state_dir: &Path, id: String) -> Self {
@@ -41,7 +48,7 @@ impl RunDirectory {
         let mut all: Vec<Self> =
             entries.flatten().map(|entry| Self::named(state_dir, entry.file_name().to_string_lossy().into())).collect();
         all.retain(|run| run.journal().is_file());
-        // Ids order runs only to the second.
+        // The ids of an earlier release order runs only to the second.
         all.sort_by_cached_key(|run| (run.id.get(..15).map(str::to_owned), run.started()));
         Ok(all)
     }
@@ -84,8 +91,10 @@ impl RunDirectory {
         self.path.ancestors().nth(2).unwrap_or(&self.path).join("snapshots").join(&self.id)
     }
 
+    /// A download that was cut short has another extension.
     pub fn has_snapshot(&self) -> bool {
-        std::fs::read_dir(self.snapshots()).is_ok_and(|mut files| files.next().is_some())
+        let mut files = std::fs::read_dir(self.snapshots()).into_iter().flatten().flatten();
+        files.any(|file| file.path().extension().is_some_and(|extension| extension == "db"))
     }
 
     /// Deletes the run with its snapshots.
@@ -129,4 +138,15 @@ pub fn replace_file(path: &Path, content: &[u8], prepare: impl FnOnce(&File) -> 
 
 pub fn sync_parent(path: &Path) -> std::io::Result<()> {
     File::open(path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")))?.sync_all()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ids_of_one_second_sort_by_time() {
+        let ids = Vec::from_iter((0..2000).map(|millis| id_at(jiff::Timestamp::from_millisecond(millis).unwrap())));
+        assert!(ids.is_sorted() && ids.iter().all(|id| id.len() == "20261231-163737-h2k6".len()));
+    }
 }

@@ -21,9 +21,11 @@ pub fn random_bytes(length: usize) -> Vec<u8> {
     bytes
 }
 
+/// In sorting order, and without characters that look alike.
+pub const ALPHABET: &[u8; 32] = b"23456789abcdefghijkmnpqrstuvwxyz";
+
 /// Lower-case letters and digits from the system's secure generator.
 pub fn random_word(length: usize) -> String {
-    const ALPHABET: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
     random_bytes(length).iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
 }
 

@@ -13,6 +13,7 @@ fn runs(sandbox: &Sandbox) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs sshd: make test"]
 fn an_old_run_goes_with_its_files_on_the_host_and_an_unfinished_one_stays() {
     let sandbox = Sandbox::new();
     sandbox.sh("echo old > config; mkdir -p host-state/restores; echo {} > host-state/restores/earlier.json");
@@ -36,6 +37,7 @@ fn an_old_run_goes_with_its_files_on_the_host_and_an_unfinished_one_stays() {
 }
 
 #[test]
+#[ignore = "needs sshd: make test"]
 fn etcd_data_goes_only_when_its_run_is_named() {
     let sandbox = Sandbox::new();
     sandbox.sh("mkdir -p data/member/snap; echo precious > data/member/snap/db");
@@ -52,14 +54,13 @@ fn etcd_data_goes_only_when_its_run_is_named() {
 }
 
 #[test]
+#[ignore = "needs sshd: make test"]
 fn the_latest_snapshot_stays() {
     let sandbox = Sandbox::new();
-    let [_, latest, _] = [("a", true), ("b", true), ("c", false)].map(|(name, has_snapshot)| {
+    let [_, latest, _] = [("a", "db"), ("b", "db"), ("c", "partial")].map(|(name, extension)| {
         sandbox.write(name, "");
         let run = set_aside(&sandbox, name);
-        if has_snapshot {
-            sandbox.sh(&format!("mkdir -p state/snapshots/{run}; touch state/snapshots/{run}/snapshot.db"));
-        }
+        sandbox.sh(&format!("mkdir -p state/snapshots/{run}; touch state/snapshots/{run}/snapshot.{extension}"));
         run
     });
     sandbox.runbook("prune --older-than 0s --yes").exits(0).says(&["latest etcd snapshot", "Deleted 2 runs."]);
@@ -68,6 +69,7 @@ fn the_latest_snapshot_stays() {
 }
 
 #[test]
+#[ignore = "needs sshd: make test"]
 fn a_run_stays_while_its_host_is_unreachable() {
     let sandbox = Sandbox::new();
     sandbox.write("config", "");
@@ -81,6 +83,7 @@ fn a_run_stays_while_its_host_is_unreachable() {
 }
 
 #[test]
+#[ignore = "needs sshd: make test"]
 fn a_host_that_has_moved_is_reached_with_the_given_inventory() {
     let sandbox = Sandbox::new();
     sandbox.write("config", "");
