@@ -1,6 +1,6 @@
-"""delay.py DEVICE SECONDS: sends each IPv4 packet of a TUN device back that much later, with its addresses swapped.
+"""delay.py DEVICE SECONDS reflect|forward: sends each IPv4 packet of a TUN device back that much later.
 
-Every address behind the device is then this machine, a round trip away, and TCP's own acknowledgements are late too.
+`reflect` swaps its addresses, so that every address behind the device is this machine. TCP's own acknowledgements are late too.
 """
 
 import asyncio
@@ -12,18 +12,19 @@ import sys
 TUNSETIFF, TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 
 
-def reflect(device: int, delay: float) -> None:
+def send_back(device: int, delay: float, reflects: bool) -> None:
     packet = os.read(device, 1 << 16)
     if packet[0] >> 4 == 4:
-        swapped = packet[:12] + packet[16:20] + packet[12:16] + packet[20:]
-        asyncio.get_running_loop().call_later(delay, os.write, device, swapped)
+        if reflects:
+            packet = packet[:12] + packet[16:20] + packet[12:16] + packet[20:]
+        asyncio.get_running_loop().call_later(delay, os.write, device, packet)
 
 
-async def main(name: str, delay: float) -> None:
+async def main(name: str, delay: float, reflects: bool) -> None:
     device = os.open("/dev/net/tun", os.O_RDWR)
     fcntl.ioctl(device, TUNSETIFF, struct.pack("16sH", name.encode(), TUN_WITHOUT_HEADER))
-    asyncio.get_running_loop().add_reader(device, reflect, device, delay)
+    asyncio.get_running_loop().add_reader(device, send_back, device, delay, reflects)
     await asyncio.Future()
 
 
-asyncio.run(main(sys.argv[1], float(sys.argv[2])))
+asyncio.run(main(sys.argv[1], float(sys.argv[2]), sys.argv[3] == "reflect"))

@@ -13,6 +13,7 @@ assert_replaced() {
 # Both start from the same state, in which the survivors have their leaders.
 kill_first_node() {
   lab up default
+  fill_etcd "${ETCD_MB:-0}"
   lab stop cp1
   until lab kube cp2 get --raw /readyz &> /dev/null && lab kube cp3 get --raw /readyz &> /dev/null; do sleep 0.5; done
   while lab kube cp2 -n kube-system get lease kube-controller-manager kube-scheduler | grep -q cp1_; do sleep 0.5; done
@@ -38,4 +39,34 @@ part_lab() {
   report 'bare script' "$(figure "$(seconds 'bare script until Ready')") s until the new node is Ready"
   report replace-master "$(against replace-master 'bare script until Ready'), $(against replace-master 'bare script')"
   report 'plan with a dead host'
+}
+
+# delay_link SECONDS: holds back what the operator sends, and nothing between the hosts. Sets $delayer to its process.
+delay_link() {
+  local script=$here/../lab/bin/lab net
+  net=$(lab address cp1) && net=${net%.*}
+  "$script" run sh -ec "ip tuntap add mode tun far; ip link set far up
+    echo 1 > /proc/sys/net/ipv4/conf/far/accept_local
+    ip route add default dev far src $net.1 table 9; ip rule add iif lo to $net.0/24 dport 22 table 9"
+  "$script" run python3 "$here/delay.py" far "$1" forward &
+  delayer=$!
+  until "$script" run ip link show far | grep -q LOWER_UP; do sleep 0.1; done
+}
+
+part_link() {
+  local millis delayer
+  for _ in $(seq "$rounds"); do
+    for millis in 0 100; do
+      kill_first_node
+      delay_link "$(figure "$millis / 1000")"
+      timed "replace-master at $millis ms" "$here/../lab/bin/lab" run "$runbook" apply replace-master -i "$(lab path)/inventory.ini" \
+        -e old=cp1 -e new=cp4 --state-dir "$work" --yes
+      [ -z "${VERBOSE:-}" ] || cat "$work/log"
+      kill "$delayer"
+      assert_replaced
+    done
+  done
+  lab down
+  report 'replace-master at 0 ms'
+  report 'replace-master at 100 ms' "$(against 'replace-master at 100 ms' 'replace-master at 0 ms')"
 }
