@@ -22,6 +22,7 @@ fn a_dead_first_node_is_replaced() {
         "Manual follow-up",
         "The credentials on cp1 stay valid",
         "Wipe its disk",
+        "runbook apply repoint-endpoint",
     ]);
     eprintln!("the dead node was replaced in {:.1} s", started.elapsed().as_secs_f32());
     writer.assert_nothing_lost("cp4");

@@ -102,7 +102,8 @@ impl Query for Endpoint {
             ));
         }
         let is_one_node = awaits.is_some() || nodes.iter().any(|node| node.addresses().contains(&address.host));
-        if !self.successors.is_empty() && is_one_node && membership.api_hosts.len() + self.successors.len() > 2 {
+        let staying = membership.api_hosts.iter().filter(|host| !self.without.contains(host)).count();
+        if !self.without.is_empty() && is_one_node && staying + self.successors.len() > 1 {
             follow_ups.push(format!(
                 "The endpoint {address} is the address of one node, and fails with it. Once you have a load balancer or a \
                  floating address, run:\n  runbook apply repoint-endpoint -i INVENTORY -e endpoint=HOST:PORT"
