@@ -74,8 +74,11 @@ SCRIPT
 part_backup() {
   age-keygen -o "$work/age.key" 2> /dev/null
   lab up small
-  fill_etcd 200 && measure_backups 200
+  fill_etcd 190
+  measure_backups 190
+  # With 2,000 MB of values, the database outgrows etcd's default quota.
   lab up small
-  fill_etcd 2000 && measure_backups 2000
+  fill_etcd 1900
+  measure_backups 1900
   lab down
 }

@@ -52,7 +52,9 @@ measure_objects() {
 part_objects() {
   lab up small
   stop_controllers
-  add_nodes 1 200 && measure_objects 200
-  add_nodes 201 2000 && measure_objects 2000
+  add_nodes 1 200
+  measure_objects 200
+  add_nodes 201 2000
+  measure_objects 2000
   lab down
 }
