@@ -103,13 +103,10 @@ impl Query for Endpoint {
         }
         let is_one_node = awaits.is_some() || nodes.iter().any(|node| node.addresses().contains(&address.host));
         let staying = membership.api_hosts.iter().filter(|host| !self.without.contains(host)).count();
-        // This advice is for afterwards, so the plan leaves it out.
-        let is_running = cluster.run_started.get().is_some();
-        if is_running && !self.without.is_empty() && is_one_node && staying + self.successors.len() > 1 {
-            follow_ups.push(format!(
-                "The endpoint {address} is the address of one node, and fails with it. Once you have a load balancer or a \
-                 floating address, run:\n  runbook apply repoint-endpoint -i INVENTORY -e endpoint=HOST:PORT"
-            ));
+        if !self.without.is_empty() && is_one_node && staying + self.successors.len() > 1 {
+            let command = "runbook apply repoint-endpoint -i INVENTORY -e endpoint=HOST:PORT";
+            follow_ups
+                .push(format!("The endpoint depends on one node. To move it to a load balancer, run:\n  {command}"));
         }
         let name_patch = missing_name.map(|name| json!({"apiServer": {"certSANs": [name]}}));
         let outputs = Outputs { address: address.to_string(), moves, stale, awaits, name_patch };
