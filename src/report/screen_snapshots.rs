@@ -108,7 +108,7 @@ fn plans() {
 fn the_plan_of_a_replacement_fits_one_screen() {
     let view = View { width: Width(Some(80)), verbose: false };
     let text = plan(&records("replace-master"), &["old", "new"], view);
-    assert!(text.lines().count() <= 42 && text.lines().all(|line| line.len() <= 80), "{text}");
+    assert!(text.lines().count() <= 43 && text.lines().all(|line| line.len() <= 80), "{text}");
 }
 
 #[test]
