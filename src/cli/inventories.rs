@@ -46,7 +46,7 @@ impl Inventories {
 
     /// The given ones, else those that a plan or a run remembers.
     pub fn paths_or(&self, stored: Vec<PathBuf>) -> Vec<PathBuf> {
-        if self.inventory.is_empty() { stored } else { self.inventory.clone() }
+        if self.is_given() { self.inventory.clone() } else { stored }
     }
 
     /// `stored` counts only if no password is given now.

@@ -45,7 +45,7 @@ pub async fn inspect<T>(cx: &Reader<'_>, change: &HostChange) -> Result<Finding<
     let pods = change.pods_in_starting_order();
     let restarts_kubelet = change.restarts_kubelet || !pods.is_empty();
     let kubelet_was_up = restarts_kubelet && kubelet::read(cx.cluster, host).await?.state == KubeletState::Up;
-    // One that is down may be so for want of this very change.
+    // A kubelet that is down is not checked, because this change may be its fix.
     if kubelet_was_up {
         running::require_kubelet(cx, Kubelet::require_can_start).await?;
     }

@@ -39,7 +39,7 @@ impl Action for RefreshPods {
     async fn apply(&self, cx: &Writer<'_>, (): &()) -> Result<Output> {
         let patch = json!({"data": {"ca.crt": cx.cluster.donor(&[]).await?.1.ca}});
         let maps = cx.wait(60, async || cx.cluster.list::<ConfigMap>(ROOT_CAS).await).await?;
-        // An admission webhook may be out of reach until the workers are back.
+        // An admission webhook may be unreachable until the workers are back.
         let is_written = async |map: &ConfigMap| {
             let [namespace, name] = [objects::namespace(&map.metadata), objects::name(&map.metadata)].map(escape);
             let path = format!("/api/v1/namespaces/{namespace}/configmaps/{name}");

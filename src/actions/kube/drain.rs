@@ -119,9 +119,8 @@ impl Action for Drain {
                 staying.iter().zip(accepted).filter(|(_, accepted)| !accepted).map(|(pod, _)| pod.clone()).collect();
             Fault::all(holds(cx, &held).await?.iter().map(Hold::fault))?;
             // A silent kubelet never confirms that its pods have ended.
-            let awaited =
-                [staying, if node.as_ref().and_then(nodes::is_ready).is_some() { leaving } else { Vec::new() }]
-                    .concat();
+            let is_reporting = node.as_ref().and_then(nodes::is_ready).is_some();
+            let awaited = [staying, if is_reporting { leaving } else { Vec::new() }].concat();
             require(awaited.is_empty(), || format!("still on {}: {}", before.node, text::list(&names(&awaited))))
                 .map(Ok)
         };

@@ -60,7 +60,7 @@ pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
     let latest_snapshots = with_latest_snapshot(&all);
     let allowed = Allowed { etcd_data: arguments.etcd_data, unreachable: arguments.ignore_unreachable };
     let mut clusters = Clusters::new(&arguments.inventories, &arguments.connection);
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     let mut kept = Vec::new();
     for run_dir in arguments.chosen(all, globals)? {
         let has_latest_snapshot = latest_snapshots.contains(&run_dir.id);
@@ -73,22 +73,22 @@ pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
             Err(fault) => return Err(Failure::refused(fault)),
         };
         match reasons_to_keep(&candidate.remains, allowed) {
-            reasons if reasons.is_empty() => doomed.push(candidate),
+            reasons if reasons.is_empty() => to_delete.push(candidate),
             reasons => kept.push(Kept { run: run_dir.id, reasons }),
         }
     }
 
-    arguments.show(&doomed, &kept, globals);
+    arguments.show(&to_delete, &kept, globals);
     if !arguments.runs.is_empty() && !kept.is_empty() {
         return Err(Failure::refused(Fault::new("a named run is kept, so nothing was deleted")));
     }
-    if arguments.dry_run || doomed.is_empty() {
+    if arguments.dry_run || to_delete.is_empty() {
         return Ok(Exit::Done);
     }
-    let count = text::count(doomed.len(), "run");
+    let count = text::count(to_delete.len(), "run");
     let question = format!("Delete {count}? A deleted run has no audit log and cannot be rolled back.");
     prompt::confirm(&question, arguments.yes).map_err(Failure::refused)?;
-    for candidate in &doomed {
+    for candidate in &to_delete {
         let stopped = |fault: Fault| Failure { exit: Exit::Stopped, fault: fault.hint("fix that, and prune again") };
         candidate.delete(&session::permit()).await.map_err(stopped)?;
     }
@@ -121,19 +121,19 @@ impl Arguments {
         Ok(all)
     }
 
-    fn show(&self, doomed: &[Candidate], kept: &[Kept], globals: &Globals) {
+    fn show(&self, to_delete: &[Candidate], kept: &[Kept], globals: &Globals) {
         if self.output.is_json() {
-            let doomed = doomed.iter().map(|it| {
+            let to_delete = to_delete.iter().map(|it| {
                 json!({"run": it.run_dir.id, "on_hosts": it.remains.leftovers, "unreachable": it.remains.unreachable})
             });
             let reasons = |it: &Kept| Vec::from_iter(it.reasons.iter().map(|reason| reason.text.clone()));
             let kept = kept.iter().map(|it| json!({"run": it.run, "reasons": reasons(it)}));
-            return terminal::json(&json!({"delete": Vec::from_iter(doomed), "keep": Vec::from_iter(kept)}), true);
+            return terminal::json(&json!({"delete": Vec::from_iter(to_delete), "keep": Vec::from_iter(kept)}), true);
         }
-        if doomed.is_empty() && kept.is_empty() {
+        if to_delete.is_empty() && kept.is_empty() {
             terminal::out("Nothing to do: no finished run is old enough.\n");
         }
-        doomed.iter().for_each(|candidate| terminal::out(&candidate.description()));
+        to_delete.iter().for_each(|candidate| terminal::out(&candidate.description()));
         for Kept { run, reasons } in kept {
             let texts = Vec::from_iter(reasons.iter().map(|reason| &reason.text));
             let mut flags = BTreeSet::from_iter(reasons.iter().map(|reason| reason.flag));
