@@ -43,6 +43,7 @@ pub struct Cluster {
     api_server: tokio::sync::Mutex<Option<ApiServer>>,
     backups: backups::Opened,
     lists: lists::Lists,
+    unanswered: peers::Unanswered,
     /// Held by whoever restarts an API server where nothing else keeps such restarts apart.
     pub api_restart: tokio::sync::Mutex<()>,
     /// Unset during a plan. Checks look more closely at what has changed since.
@@ -64,6 +65,7 @@ impl Cluster {
             api_server: tokio::sync::Mutex::default(),
             backups: backups::Opened::default(),
             lists: lists::Lists::default(),
+            unanswered: peers::Unanswered::default(),
             api_restart: tokio::sync::Mutex::default(),
             run_started: OnceLock::new(),
             fenced: BTreeSet::new(),

@@ -16,7 +16,7 @@ use crate::model::locked;
 use crate::model::name::HostName;
 use crate::transport::host::Host;
 
-const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 impl Cluster {
     /// Never ends: it runs beside the first connection to the host.

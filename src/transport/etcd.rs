@@ -48,13 +48,15 @@ impl Etcd {
     }
 
     pub async fn status(&self) -> Result<Status> {
-        let mut client = self.client.clone();
-        let status = self.within(READ_DEADLINE, client.status()).await?;
-        let members = if status.is_learner() {
-            Vec::new()
-        } else {
-            self.within(READ_DEADLINE, client.member_list()).await?.members().iter().map(member).collect()
-        };
+        let (mut for_status, mut for_members) = (self.client.clone(), self.client.clone());
+        let (status, members, data) = futures::join!(
+            self.within(READ_DEADLINE, for_status.status()),
+            self.within(READ_DEADLINE, for_members.member_list()),
+            self.get(&self.data_key)
+        );
+        let status = status?;
+        // A learner refuses to list the members.
+        let members = if status.is_learner() { Vec::new() } else { members?.members().iter().map(member).collect() };
         let is_raised = |alarm: &Alarm| status.errors().iter().any(|error| error.contains(&alarm.to_string()));
         Ok(Status {
             cluster: Id(status.header().map_or(0, |header| header.cluster_id())),
@@ -68,7 +70,7 @@ impl Etcd {
             db_bytes_in_use: status.raft_used_db_size(),
             alarms: [Alarm::NoSpace, Alarm::Corrupt].into_iter().filter(is_raised).collect(),
             members,
-            holds_kubernetes: self.get(&self.data_key).await?.is_some(),
+            holds_kubernetes: data?.is_some(),
         })
     }
 

@@ -108,8 +108,8 @@ pub struct Host {
     client: Arc<ssh::Client>,
     link: tokio::sync::Mutex<LinkState>,
     busy: Semaphore,
-    /// Held while sudo is asked. A wrong password is tried once: more could lock the account.
-    sudo_refusal: tokio::sync::Mutex<Option<Fault>>,
+    /// Held while sudo is first asked. A wrong password is tried once: more could lock the account.
+    sudo_answer: tokio::sync::Mutex<Option<Result<()>>>,
     breaks: AtomicUsize,
 }
 
@@ -139,7 +139,7 @@ impl Host {
             client,
             link,
             busy,
-            sudo_refusal: Default::default(),
+            sudo_answer: Default::default(),
             breaks: AtomicUsize::new(0),
         }
     }
@@ -248,14 +248,19 @@ impl Host {
         if !root || link.is_root {
             return self.start_on_any(link, Elevation::None, program).await.map_err(StartError::into_fault);
         }
-        let mut refusal = self.sudo_refusal.lock().await;
-        if let Some(fault) = &*refusal {
-            return Err(fault.clone());
-        }
+        let answer = self.sudo_answer.lock().await;
+        answer.clone().transpose()?;
+        let first_question = answer.is_none().then_some(answer);
         let password = self.client.options.sudo_password.as_deref().or(self.connection.sudo_password.as_deref());
         let shell = self.start_on_any(link, Elevation::Sudo { password }, program).await;
-        if let Err(StartError::Sudo(fault)) = &shell {
-            *refusal = Some(fault.clone());
+        let mut answer = match first_question {
+            Some(held) => held,
+            None => self.sudo_answer.lock().await,
+        };
+        match &shell {
+            Ok(_) if answer.is_none() => *answer = Some(Ok(())),
+            Err(StartError::Sudo(fault)) => *answer = Some(Err(fault.clone())),
+            _ => {}
         }
         shell.map_err(StartError::into_fault)
     }

@@ -5,7 +5,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Permit;
 use super::host::{Command, Host, timed_out};
-use super::ssh::shell::{Exit, OUTPUT_LIMIT};
+use super::ssh::shell::{Exit, OUTPUT_LIMIT, Stream, keep_up_to};
 use crate::formats::sections::Sections;
 use crate::layout::shell_inputs::SHELL_INPUTS;
 use crate::model::digest::random_word;
@@ -16,6 +16,8 @@ use crate::shell::{Directories, Script, one_liner};
 
 const DEFAULT_TIMEOUT: HumanDuration = HumanDuration::seconds(120);
 const NO_SUCH_FILE: i32 = 44;
+
+type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 impl Host {
     /// `task` is `RUN/TASK`, for a script that may set files aside.
@@ -84,19 +86,44 @@ impl Host {
 
     /// The same for a script that leaves nothing behind, even if it is killed. A plan may run such a one.
     pub async fn run_in_scratch_space(&self, script: Script, source: impl AsyncRead + Unpin) -> Result<Exit> {
+        let (rc, stdout) = self.transfer(script, source, None).await?;
+        Ok(Exit { rc, stdout, stderr: String::new() })
+    }
+
+    /// Runs a script whose standard output goes to `sink`, however large or binary it is. This is no job either.
+    pub async fn receive(&self, _: &Permit, script: Script, sink: Sink<'_>) -> Result<Exit> {
+        let (rc, stderr) = self.transfer(script, tokio::io::empty(), Some(sink)).await?;
+        Ok(Exit { rc, stdout: String::new(), stderr })
+    }
+
+    /// Gives the exit code, and all that the script prints and `sink` does not take.
+    async fn transfer(
+        &self,
+        script: Script,
+        source: impl AsyncRead + Unpin,
+        mut sink: Option<Sink<'_>>,
+    ) -> Result<(i32, String)> {
         let mark = random_word(16);
         let command = self.command(script, None);
         // The script is the first line of the input. It must not start sooner, or what it prints could arrive with the
         // start of its shell, and be lost. A login shell such as tcsh would not take it as an argument either.
         let first_line = BASE64_STANDARD.encode(&command.script) + "\n";
         let source = first_line.as_bytes().chain(source);
-        let program = format!(r#"read -r code; (eval "$(printf %s "$code" | base64 -d)") 2>&1; printf '{mark}%s' $?"#);
-        let answer = self.dedicated(command.root, &program).await?.feed(source, OUTPUT_LIMIT).await?;
-        let answer = String::from_utf8_lossy(&answer);
-        let ended = answer.rsplit_once(&mark).and_then(|(stdout, rc)| Some((stdout, rc.parse().ok()?)));
-        let (stdout, rc) = ended.ok_or_else(|| {
-            Fault::new(format!("{}: the transfer ended without a result", self.name)).hint("try again")
-        })?;
-        Ok(Exit { rc, stdout: stdout.to_owned(), stderr: String::new() })
+        let (errors, ending) = if sink.is_some() { ("", ">&2") } else { ("2>&1", "") };
+        let program = format!(
+            r#"read -r code; (eval "$(printf %s "$code" | base64 -d)") {errors}; printf '{mark}%s' $? {ending}"#
+        );
+        let mut printed = Vec::new();
+        let take = |stream, data: &[u8]| match (stream, &mut sink) {
+            (Stream::Stdout, Some(sink)) => sink(data),
+            _ => {
+                keep_up_to(OUTPUT_LIMIT, &mut printed, data);
+                Ok(())
+            }
+        };
+        self.dedicated(command.root, &program).await?.transfer(source, take).await?;
+        let printed = String::from_utf8_lossy(&printed);
+        let ended = printed.rsplit_once(&mark).and_then(|(text, rc)| Some((rc.parse().ok()?, text.to_owned())));
+        ended.ok_or_else(|| Fault::new(format!("{}: the transfer ended without a result", self.name)).hint("try again"))
     }
 }

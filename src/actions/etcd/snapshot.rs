@@ -12,7 +12,7 @@ use crate::model::text::mebibytes;
 use crate::model::work::{Change, Effect};
 use crate::operations::archive::pack;
 use crate::operations::context::{Reader, Writer};
-use crate::operations::etcd_snapshot::{download, upload};
+use crate::operations::etcd_snapshot::{HostCopy, Saved, save};
 use crate::operations::output::{Finding, Output};
 use crate::shell::script;
 
@@ -108,9 +108,9 @@ impl Action for Snapshot {
         // The read makes the member catch up, so the snapshot holds every acknowledged write.
         cx.cluster.etcd(&donor).await?.prove_quorum().await?;
         let name = format!("{}.db", cx.job.name);
-        let (file, saved) = download(cx, &donor, &cx.snapshot_dir.join(&name)).await?;
         let host = cx.cluster.fleet.host(&donor)?;
-        let host_path = upload(cx, &host, (&file, &saved), &format!("backups/{}", cx.job.run), &name).await?;
+        let copy = HostCopy { directory: &format!("backups/{}", cx.job.run), name: &name };
+        let Saved { snapshot: saved, host_path } = save(cx, &host, &cx.snapshot_dir.join(&name), copy).await?;
         let key_directories: Vec<String> = facts.key_directories().into_iter().map(str::to_owned).collect();
         let pki = pack(cx, &donor, &key_directories).await?;
         let keep_pki = script!(

@@ -1,5 +1,6 @@
 //! `kube.restart_pods`
 
+use futures::{StreamExt, TryStreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,6 +15,9 @@ use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer};
 use crate::operations::daemon_pods::{DaemonPod, DaemonSet};
 use crate::operations::output::{Finding, Output};
+
+/// Each request in flight takes a tunnel of its own.
+const DELETED_AT_ONCE: usize = 8;
 
 /// Deletes all of a DaemonSet's pods at once, and waits for new ones. Unlike a rollout, it does not stall on a dead
 /// node.
@@ -51,9 +55,7 @@ impl Action for RestartPods {
     }
 
     async fn apply(&self, cx: &Writer<'_>, old: &Vec<DaemonPod>) -> Result<Output> {
-        for pod in old {
-            pod.delete(cx).await?;
-        }
+        stream::iter(old).map(Ok).try_for_each_concurrent(DELETED_AT_ONCE, |pod| pod.delete(cx)).await?;
         let all = cx.cluster.nodes().await?;
         let identities = cx.cluster.identities(&self.wait_on.iter().flatten().cloned().collect()).await?;
         let chosen: Vec<&str> = match self.wait_on {

@@ -1,5 +1,6 @@
 //! `kubeadm.can_join`
 
+use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -118,9 +119,8 @@ impl Query for CanJoin {
             faults.extend(join_cluster_checks::require_no_clash(host, &joining.name, &joining.address, &nodes).err());
         }
         let peers = join_cluster_checks::peers(&membership, host, replacing);
-        for peer in &peers {
-            faults.extend(self.outbound_faults(cx, &joining, peer, roles).await?);
-        }
+        let outbound = try_join_all(peers.iter().map(|peer| self.outbound_faults(cx, &joining, peer, roles))).await?;
+        faults.extend(outbound.into_iter().flatten());
         let inbound = network::inbound(cx, &joining, roles, &peers).await?;
         faults.extend(firewall::faults(host, &network::blocked(cx, host, &inbound).await?));
         if self.as_worker {

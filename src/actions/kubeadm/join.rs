@@ -87,14 +87,16 @@ impl Action for Join {
         if membership.api_hosts.contains(host) && cx.cluster.node(host).await?.is_some() {
             return Ok(Finding::settled(format!("{host} is already a control-plane node")));
         }
-        let preparation = Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &self.replacing).await?;
+        let (preparation, copied_files) = futures::try_join!(
+            Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &self.replacing),
+            CopiedFiles::look(cx, host, &joining.donor)
+        )?;
         let JoiningNode { name, address, preflight, donor, donor_facts, .. } = joining;
         // The undo resets the host, so it must have had nothing to lose.
         let is_members = |path: &String| path == ETCD_ENV_FILE || path.starts_with(facts.etcd_dir());
         let leftovers = Vec::from_iter(preflight.leftovers.into_iter().filter(|path| is_stacked || !is_members(path)));
         require_blank(host, &leftovers)?;
         let voters = is_stacked.then(|| Voters { before: membership.voters(), after: membership.voters() + 1 });
-        let copied_files = CopiedFiles::look(cx, host, &donor).await?;
         let etcd_certificates = donor_facts.service_certificates().map(str::to_owned);
         let proxy_files = copied_proxy(&donor_facts).map(|proxy| proxy.files()).unwrap_or_default();
         let files: String =
@@ -127,14 +129,17 @@ impl Action for Join {
         if cx.cluster.membership().await?.deployment == EtcdDeployment::Systemd {
             install = install.then(etcd_client(cx, &joining, &others).await?);
         }
-        install = install.then(state.copied_files.send(cx, &joining).await?);
-        let preparation = Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &others).await?;
-        install = install.then(preparation.send(cx).await?);
+        let donor = cx.cluster.fleet.host(&joining.donor)?;
+        let (place_copies, preparation, donors_kubeconfig, shared) = futures::try_join!(
+            state.copied_files.send(cx, &joining),
+            Preparation::look(cx, host, &joining, NodeRole::ControlPlane, &others),
+            donor.read(ROOT_KUBECONFIG),
+            shared_files(cx, &joining, state.is_stacked)
+        )?;
+        install = install.then(place_copies).then(preparation.send(cx).await?);
         preparation.send_patch(cx).await?;
-        let donors_kubeconfig = cx.cluster.fleet.host(&joining.donor)?.read(ROOT_KUBECONFIG).await?;
         let has_root_kubeconfig =
             donors_kubeconfig.is_some_and(|text| Kubeconfig::parse(&text).ca() == joining.donor_facts.ca);
-        let shared = shared_files(cx, &joining, state.is_stacked).await?;
         let names = shared.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ");
         let learner_timeout = state.is_stacked.then_some(self.learner_timeout.unwrap_or(etcd_member::LEARNER_TIMEOUT));
         let kubelet_args = &preparation.plan.kubelet_args;

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::{staging_dir, tool};
 use crate::actions::{Action, Reversible, Scope};
 use crate::cluster::store::member;
-use crate::cluster::store::stored_file::StoredFile;
 use crate::formats::snapshot::Snapshot;
 use crate::layout::facts::host::HostFacts;
 use crate::model::etcd::Id;
@@ -15,7 +14,7 @@ use crate::model::impact::Impact;
 use crate::model::name::HostName;
 use crate::model::work::{Change, Effect};
 use crate::operations::context::{Reader, Writer, require};
-use crate::operations::etcd_snapshot::{download, upload};
+use crate::operations::etcd_snapshot::{HostCopy, save, upload};
 use crate::operations::output::{Finding, Output};
 use crate::shell::{one_liner, script};
 
@@ -78,20 +77,23 @@ impl Stage {
         Ok(own.revision)
     }
 
-    async fn fetch(&self, cx: &Writer<'_>, source: Source) -> Result<Option<(StoredFile, Snapshot)>> {
-        let host = &cx.host()?.name;
+    /// Puts the snapshot to restore into the staging directory, unless the member's files are the source.
+    async fn provide(&self, cx: &Writer<'_>, source: Source, staging: &str) -> Result<Option<Snapshot>> {
+        let host = cx.host()?;
+        let copy = HostCopy { directory: staging, name: "source.db" };
         let path = self.snapshot.as_deref().unwrap_or_default();
         Ok(match source {
             Source::MembersFiles => None,
             Source::RunningMember => {
-                Some(download(cx, host, &cx.snapshot_dir.join(format!("{}.db", cx.job.name))).await?)
+                Some(save(cx, host, &cx.snapshot_dir.join(format!("{}.db", cx.job.name)), copy).await?.snapshot)
             }
             Source::File => {
                 let backup = cx.backup(path, self.identity.as_deref()).await?;
                 require(self.sha256.as_ref().is_none_or(|sha256| *sha256 == backup.snapshot.sha256), || {
                     format!("{path} has changed since it was chosen")
                 })?;
-                Some((backup.snapshot_file.clone(), backup.snapshot.clone()))
+                upload(cx, host, (&backup.snapshot_file, &backup.snapshot), copy).await?;
+                Some(backup.snapshot.clone())
             }
         })
     }
@@ -129,11 +131,8 @@ impl Action for Stage {
         let staging = staging_dir(&cx.job.run, facts.etcd_dir());
         let found = tool::find(cx, &facts, self.etcdutl.as_deref()).await?;
         let place = tool::provide(cx, found, &staging).await?;
-        let mut summary = String::new();
-        if let Some((file, snapshot)) = self.fetch(cx, *source).await? {
-            upload(cx, host, (&file, &snapshot), &staging, "source.db").await?;
-            summary = format!(", from {}", snapshot.location);
-        }
+        let snapshot = self.provide(cx, *source, &staging).await?;
+        let summary = snapshot.map(|snapshot| format!(", from {}", snapshot.location)).unwrap_or_default();
         let etcd = facts.member(&host.name)?;
         let restore = script!(
             "scripts/stage.sh" for facts,

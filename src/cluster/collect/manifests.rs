@@ -62,11 +62,10 @@ pub async fn shared_files(cluster: &Cluster, host: &HostName, manifests: &Manife
     shared.sockets.extend(sockets.map(|(path, _)| path.to_owned()));
     let mut mounted: Vec<&str> = specs.iter().flat_map(manifest_patches::read_only_mounts).collect();
     mounted.retain(|path| !manifest_patches::is_provided(path) && !shared.hashes.contains_key(*path));
-    for (path, (hash, _)) in files::contents(cluster, host, &mounted).await? {
-        shared.hosts_own.insert(path.clone());
-        shared.hashes.insert(path, hash);
-    }
-    shared.hashes.extend(files::hashes(cluster, host, &[PATCHES_DIR]).await?);
+    let (mounted, patches) =
+        futures::try_join!(files::hashes(cluster, host, &mounted), files::hashes(cluster, host, &[PATCHES_DIR]))?;
+    shared.hosts_own.extend(mounted.keys().cloned());
+    shared.hashes.extend(mounted.into_iter().chain(patches));
     let is_stacked = cluster.facts(host).await?.layout.topology.is_stacked();
     let needed: Vec<&str> = PODS.into_iter().filter(|pod| is_stacked || *pod != "etcd").collect();
     if needed.iter().all(|pod| manifests.specs().any(|(found, _)| found == *pod)) {

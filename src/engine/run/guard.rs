@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
+
 use super::{Flow, Runner};
 use crate::engine::frame::{Frame, Slot};
 use crate::engine::world::Execute;
@@ -15,6 +17,7 @@ use crate::spec::Step;
 
 const INVARIANT_WAIT: HumanDuration = HumanDuration::seconds(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const ANSWERS_EXPIRE_AFTER: Duration = Duration::from_millis(1500);
 
 impl<W: Execute> Runner<'_, W> {
     /// The hosts are journalled first, so that a later command knows where to unlock.
@@ -44,24 +47,32 @@ impl<W: Execute> Runner<'_, W> {
     pub(super) async fn hold_invariants(&self, frame: &Frame, steps: &[&Step]) -> Flow {
         let finished_uses = self.finished_uses.borrow().clone();
         let enclosing = std::iter::successors(Some(frame), |frame| frame.parent.as_deref()).map(|frame| (frame, false));
+        let mut due = Vec::new();
         for (frame, has_ended) in enclosing.chain(finished_uses.iter().map(|frame| (&**frame, true))) {
-            // The results of a use that has ended are no longer at hand.
-            for invariant in frame
-                .runbook
-                .invariants
-                .iter()
-                .filter(|invariant| !(has_ended && check::reads(&frame.runbook, invariant, "steps")))
-            {
+            for invariant in &frame.runbook.invariants {
+                // The results of a use that has ended are no longer at hand.
+                let can_be_checked = !(has_ended && check::reads(&frame.runbook, invariant, "steps"));
                 let has_begun = invariant
                     .after
                     .as_ref()
                     .and_then(Node::text)
                     .is_none_or(|id| self.state.borrow().is_finished(&frame.key_of(id)));
-                if has_begun && !steps.iter().any(|step| step.suspends(invariant)) {
-                    self.interruptible(self.await_invariant(frame, invariant))
-                        .await?
-                        .map_err(|fault| self.halt(fault))?;
+                if can_be_checked && has_begun && !steps.iter().any(|step| step.suspends(invariant)) {
+                    due.push((frame, invariant));
                 }
+            }
+        }
+        self.interruptible(self.await_invariants(&due)).await?.map_err(|fault| self.halt(fault))
+    }
+
+    /// They are checked side by side. If one had to be waited for, the others' answers are old, so all are checked again.
+    async fn await_invariants(&self, due: &[(&Frame, &Step)]) -> Result<(), Fault> {
+        let started = Instant::now();
+        let verdicts = join_all(due.iter().map(|(frame, invariant)| self.await_invariant(frame, invariant))).await;
+        verdicts.into_iter().collect::<Result<(), Fault>>()?;
+        if due.len() > 1 && started.elapsed() > ANSWERS_EXPIRE_AFTER {
+            for (frame, invariant) in due {
+                self.await_invariant(frame, invariant).await?;
             }
         }
         Ok(())

@@ -33,6 +33,11 @@ pub struct EtcdFacts {
     pub has_ca_key: bool,
 }
 
+/// The CA, the certificate and the key with which kubeadm's etcd is checked.
+pub(super) fn pod_client_files() -> [String; 3] {
+    ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"].map(|name| format!("{KUBEADM_PKI}/etcd/{name}"))
+}
+
 impl EtcdFacts {
     fn new(settings: &str, flags: Flags, image: Option<String>, credentials: Credentials) -> Option<Self> {
         Some(Self {
@@ -91,6 +96,15 @@ impl EtcdFacts {
         let mut secure = listened.filter(|url| url.starts_with("https:")).filter_map(|url| Address::parse(url).ok());
         let loopback = secure.find(|address| self.deployment == EtcdDeployment::Systemd && is_loopback(&address.host));
         loopback.unwrap_or(self.client.clone())
+    }
+
+    /// The paths of a CA, a certificate and a key with which its own host is its client.
+    pub fn client_files(&self) -> [String; 3] {
+        match self.deployment {
+            EtcdDeployment::StaticPod | EtcdDeployment::StandalonePod => pod_client_files(),
+            EtcdDeployment::Systemd => ["trusted-ca-file", "peer-cert-file", "peer-key-file"]
+                .map(|flag| self.flags.get(flag).unwrap_or_default().to_owned()),
+        }
     }
 
     /// The directory of its CA and certificates.

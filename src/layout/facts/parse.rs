@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::api::ApiFacts;
-use super::etcd::EtcdFacts;
+use super::etcd::{EtcdFacts, pod_client_files};
 use super::host::HostFacts;
 use crate::formats::address::{API_PORT, Address};
 use crate::formats::certificate::Credentials;
@@ -23,11 +23,6 @@ use crate::layout::paths::{ADMIN_KUBECONFIG, KUBEADM_PKI, disabled_manifest_path
 use crate::layout::rke2::RKE2_ADMIN_KUBECONFIG;
 use crate::shell::{Script, script};
 
-/// The CA, the certificate and the key with which kubeadm's etcd is checked.
-fn etcd_client_files() -> [String; 3] {
-    ["ca.crt", "healthcheck-client.crt", "healthcheck-client.key"].map(|name| format!("{KUBEADM_PKI}/etcd/{name}"))
-}
-
 fn ca_path(pki_dir: &str) -> String {
     format!("{pki_dir}/ca.crt")
 }
@@ -43,7 +38,7 @@ fn credentials(sections: &Sections, names: [impl AsRef<str>; 3]) -> Credentials 
 }
 
 fn etcd(sections: &Sections, layout: &Layout) -> Option<EtcdFacts> {
-    let of_pod = EtcdFacts::of_pod(manifest_of(sections, "etcd"), credentials(sections, etcd_client_files()));
+    let of_pod = EtcdFacts::of_pod(manifest_of(sections, "etcd"), credentials(sections, pod_client_files()));
     if let Some(pod) = of_pod {
         let deployment = layout.etcd.unwrap_or(pod.deployment);
         return Some(EtcdFacts { deployment, has_ca_key: sections.has("etcd-pod-ca-key"), ..pod });
@@ -83,7 +78,7 @@ impl HostFacts {
         for pod in ["etcd", API_SERVER] {
             files.extend([manifest_path(pod), disabled_manifest_path(pod)]);
         }
-        files.extend(etcd_client_files());
+        files.extend(pod_client_files());
         files.extend([ADMIN_KUBECONFIG, RKE2_ADMIN_KUBECONFIG].map(str::to_owned));
         files.extend(proxy_manifests().map(str::to_owned));
         script!("facts.sh", PATHS = marker_paths(), FILES = files.join(" "))

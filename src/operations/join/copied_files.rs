@@ -1,6 +1,7 @@
 //! What a join brings from its donor beyond the CAs and keys: its manifests, as kubeadm patches, and the files that
 //! they name.
 
+use futures::future::try_join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -67,13 +68,14 @@ impl CopiedFiles {
             system_directories: &system_directories,
         };
 
-        let mut install = Vec::new();
-        for (pod, spec) in manifests.specs() {
-            install.push(create_mounts(&spec));
+        let specs: Vec<_> = manifests.specs().collect();
+        let send_patch = async |(pod, spec): &(&str, Value)| {
             let patch =
-                json!([{"op": "replace", "path": "/spec", "value": manifest_patches::adapted(pod, &spec, &node)}]);
-            StagingDir::send(cx, &format!("patches/{pod}+json.json"), patch.to_string().as_bytes()).await?;
-        }
+                json!([{"op": "replace", "path": "/spec", "value": manifest_patches::adapted(pod, spec, &node)}]);
+            StagingDir::send(cx, &format!("patches/{pod}+json.json"), patch.to_string().as_bytes()).await
+        };
+        try_join_all(specs.iter().map(send_patch)).await?;
+        let mut install: Vec<Script> = specs.iter().map(|(_, spec)| create_mounts(spec)).collect();
         install.extend(self.replaced.iter().map(|path| one_liner!(r#"copy_aside "$FILE""#, FILE = path)));
         if !self.files.is_empty() {
             for (at, file) in read_files(cx, donor, &self.files).await?.iter().enumerate() {

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use russh::ChannelMsg;
+use tokio::io::AsyncRead;
 
 use super::channel::{Channel, OwnedChannel};
 use super::{SshSession, link_lost};
@@ -49,6 +50,12 @@ impl Exit {
 pub struct Printed {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Stdout,
+    Stderr,
 }
 
 #[derive(Clone, Copy)]
@@ -196,7 +203,21 @@ impl Shell {
     }
 
     /// Sends all of `source` to the program, and gives what it prints, up to about `limit` bytes.
-    pub async fn feed(mut self, source: impl tokio::io::AsyncRead + Unpin, limit: usize) -> Result<Vec<u8>> {
+    pub async fn feed(self, source: impl AsyncRead + Unpin, limit: usize) -> Result<Vec<u8>> {
+        let mut answer = Vec::new();
+        let keep = |_, data: &[u8]| {
+            keep_up_to(limit, &mut answer, data);
+            Ok(())
+        };
+        self.transfer(source, keep).await.map(|()| answer)
+    }
+
+    /// Sends all of `source` to the program, and hands what it prints to `take`.
+    pub async fn transfer(
+        mut self,
+        source: impl AsyncRead + Unpin,
+        mut take: impl FnMut(Stream, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         let Channel::Ssh(OwnedChannel { from, to }) = &mut self.channel else {
             return Err(Fault::new("a transfer needs SSH").hint("name a host that is reached over SSH"));
         };
@@ -206,21 +227,23 @@ impl Shell {
             std::future::pending().await
         };
         let receive = async {
-            let mut answer = Vec::new();
             loop {
                 match from.wait().await {
-                    Some(ChannelMsg::Data { data } | ChannelMsg::ExtendedData { data, .. }) if answer.len() < limit => {
-                        answer.extend_from_slice(&data)
-                    }
-                    Some(ChannelMsg::Eof | ChannelMsg::Close) => {
-                        return Ok(answer);
-                    }
+                    Some(ChannelMsg::Data { data }) => take(Stream::Stdout, &data)?,
+                    Some(ChannelMsg::ExtendedData { data, .. }) => take(Stream::Stderr, &data)?,
+                    Some(ChannelMsg::Eof | ChannelMsg::Close) => return Ok(()),
                     Some(_) => {}
                     None => return Err(link_lost("while copying a file")),
                 }
             }
         };
         tokio::select! { answer = receive => answer, never = send => never }
+    }
+}
+
+pub fn keep_up_to(limit: usize, kept: &mut Vec<u8>, data: &[u8]) {
+    if kept.len() < limit {
+        kept.extend_from_slice(data);
     }
 }
 

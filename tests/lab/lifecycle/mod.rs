@@ -1,6 +1,7 @@
 //! Every shipped runbook on a real cluster. `make lifecycle` runs these, and `make soak` the slow ones.
 
 mod routine;
+mod snapshot;
 mod stages;
 
 use std::collections::BTreeSet;
@@ -11,9 +12,13 @@ use crate::harness::Lab;
 use crate::{certificates, changes, disaster, external, lost_host, nodes, pending, rbd, repair, restore};
 
 const STACKED: [&str; 3] = ["cp1", "cp2", "cp3"];
+const EXTERNAL: [&str; 3] = ["e1", "e2", "e3"];
 
 lifecycle!(stacked, Lab::up("default"), {
-    etcd_backup: |cluster| routine::back_up(cluster, "cp2"),
+    etcd_backup: |cluster| {
+        routine::back_up(cluster, "cp2");
+        snapshot::is_uploaded_only_if_the_host_cannot_save_it(cluster, &STACKED);
+    },
     etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
     renew_certificates: certificates::renew_in_turn,
     repair_node: repair::repair_a_kubelet_without_a_certificate,
@@ -26,8 +31,11 @@ lifecycle!(stacked, Lab::up("default"), {
 });
 
 lifecycle!(external_etcd, Lab::up("external"), {
-    etcd_backup: external::back_up,
-    etcd_defrag: |cluster| routine::defragment(cluster, &["e1", "e2", "e3"]),
+    etcd_backup: |cluster| {
+        external::back_up(cluster);
+        snapshot::is_uploaded_only_if_the_host_cannot_save_it(cluster, &EXTERNAL);
+    },
+    etcd_defrag: |cluster| routine::defragment(cluster, &EXTERNAL),
     repair_member: repair::repair_an_etcd_host,
     replace_master__etcd_host: external::replace_the_etcd_host_with_the_ca_key,
     replace_master__control_plane: external::replace_a_dead_control_plane,
@@ -36,7 +44,10 @@ lifecycle!(external_etcd, Lab::up("external"), {
 
 lifecycle!(kubespray, Lab::up("kubespray"), {
     replace_master: crate::kubespray::replay_the_incident,
-    etcd_backup: crate::kubespray::back_up,
+    etcd_backup: |cluster| {
+        crate::kubespray::back_up(cluster);
+        snapshot::is_uploaded_only_if_the_host_cannot_save_it(cluster, &STACKED);
+    },
     etcd_defrag: |cluster| routine::defragment(cluster, &STACKED),
     repair_member: repair::repair_a_service,
     restore_etcd_quorum: crate::kubespray::restore => "a host that is off",
