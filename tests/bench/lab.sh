@@ -1,72 +1,75 @@
 # shellcheck shell=bash disable=SC2154
-# Replacing the lab's dead first node, against a script that makes the same changes and checks nothing.
+# The parts that run on the default lab. Each side gets a fresh lab for a backup, a replacement and a restore, in that order.
 
-lab() { "$here/../lab/bin/lab" "$@"; }
+lab=$here/../lab/bin/lab
+lab() { "$lab" "$@"; }
 
-assert_replaced() {
-  [ "$(lab etcd cp4 member list | awk -F', ' '$2 == "started" && $6 == "false" { print $3 }' | sort | xargs)" = 'cp2 cp3 cp4' ] ||
-    fail 'the voters are not cp2, cp3 and cp4'
-  [ "$(lab kube cp4 get nodes --no-headers | awk '$2 == "Ready" { print $1 }' | xargs)" = 'cp2 cp3 cp4 w1' ] ||
-    fail 'the Ready nodes are not cp2, cp3, cp4 and w1'
+# apply_on_lab NAME RUNBOOK FLAG...
+apply_on_lab() {
+  timed "$1" "$lab" run "$runbook" apply "${@:2}" -i "$(lab path)/inventory.ini" --state-dir "$work/state" --yes
+  [ -z "${VERBOSE:-}" ] || cat "$work/log"
+  rm -r "$work/state"
 }
 
-# Both start from the same state, in which the survivors have their leaders.
-kill_first_node() {
-  lab up default
-  fill_etcd "${ETCD_MB:-0}"
-  lab stop cp1
-  until lab kube cp2 get --raw /readyz &> /dev/null && lab kube cp3 get --raw /readyz &> /dev/null; do sleep 0.5; done
-  while lab kube cp2 -n kube-system get lease kube-controller-manager kube-scheduler | grep -q cp1_; do sleep 0.5; done
+# report_pair WORK SIZE
+report_pair() {
+  report "bare $1$2"
+  report "$1$2" "$(against "$1$2" "bare $1$2")"
 }
 
 part_lab() {
-  local inside=("$here/../lab/bin/lab" run) replace
-  replace=(replace-master -i "$(lab path)/inventory.ini" -e old=cp1 -e new=cp4 --state-dir "$work")
   for _ in $(seq "$rounds"); do
-    kill_first_node
-    timed 'bare script' "${inside[@]}" "$here/bare-replace" "$(lab path)" "$(lab address cp1)" "$(lab address cp4)" \
-      "$(lab address cp2)" "$(lab address cp3)" "$(lab address w1)"
-    timed 'then until Ready' "$here/../lab/bin/lab" kube cp2 wait --for=condition=Ready node --all --timeout=120s
-    assert_replaced
-    tail -qn 1 "$work"/{'bare script','then until Ready'}.seconds | awk '{ sum += $1 } END { print sum }' >> "$work/bare script until Ready.seconds"
-    kill_first_node
-    timed 'plan with a dead host' "${inside[@]}" "$runbook" plan "${replace[@]}"
-    timed replace-master "${inside[@]}" "$runbook" apply "${replace[@]}" --yes
-    [ -z "${VERBOSE:-}" ] || cat "$work/log"
-    assert_replaced
+    lab up default
+    replace_by_script 'bare replace'
+    restore_by_script 'bare restore'
+    lab up default
+    replace_by_runbook replace
+    restore_by_runbook restore
+    lab up default
+    replace_from_afar 'replace at 100 ms' 0.1
   done
   lab down
-  report 'bare script' "$(figure "$(seconds 'bare script until Ready')") s until the new node is Ready"
-  report replace-master "$(against replace-master 'bare script until Ready'), $(against replace-master 'bare script')"
-  report 'plan with a dead host'
+  report_pair replace ''
+  report 'replace at 100 ms' "$(against 'replace at 100 ms' replace)"
+  report_pair restore ''
+  report 'restore, whole'
 }
 
-# delay_link SECONDS: holds back what the operator sends, and nothing between the hosts. Sets $delayer to its process.
-delay_link() {
-  local script=$here/../lab/bin/lab net
-  net=$(lab address cp1) && net=${net%.*}
-  "$script" run sh -ec "ip tuntap add mode tun far; ip link set far up
-    echo 1 > /proc/sys/net/ipv4/conf/far/accept_local
-    ip route add default dev far src $net.1 table 9; ip rule add iif lo to $net.0/24 dport 22 table 9"
-  "$script" run python3 "$here/delay.py" far "$1" forward &
-  delayer=$!
-  until "$script" run ip link show far | grep -q LOWER_UP; do sleep 0.1; done
+# fill_disks MB: the lab's disks with that much data in etcd go to $work/disks.
+fill_disks() {
+  rm -rf "$work/disks"
+  lab up default
+  lab run python3 -B "$here/fill.py" "$(lab address cp1)" "$(lab path)/hosts/cp1/rootfs/etc/kubernetes/pki/etcd" "$1"
+  lab keep "$work/disks"
 }
 
-part_link() {
-  local millis delayer
+# What the copying has left to write must not slow the first command down.
+boot_filled() { LAB_DISKS=$work/disks lab up default && sync; }
+
+# run_runbooks MB
+run_runbooks() {
+  boot_filled
+  back_up_by_runbook "backup, $1 MB" "$1"
+  replace_by_runbook "replace, $1 MB"
+  restore_by_runbook "restore, $1 MB"
+}
+
+part_data() {
+  # With 2,000 MB of values, the database outgrows etcd's default quota.
+  local whole=1900 tenth=190 name
+  fill_disks $whole
   for _ in $(seq "$rounds"); do
-    for millis in 0 100; do
-      kill_first_node
-      delay_link "$(figure "$millis / 1000")"
-      timed "replace-master at $millis ms" "$here/../lab/bin/lab" run "$runbook" apply replace-master -i "$(lab path)/inventory.ini" \
-        -e old=cp1 -e new=cp4 --state-dir "$work" --yes
-      [ -z "${VERBOSE:-}" ] || cat "$work/log"
-      kill "$delayer"
-      assert_replaced
-    done
+    boot_filled
+    back_up_by_script "bare backup, $whole MB"
+    replace_by_script "bare replace, $whole MB"
+    restore_by_script "bare restore, $whole MB"
+    run_runbooks $whole
   done
+  for name in backup replace restore; do report_pair $name ", $whole MB"; done
+  fill_disks $tenth
+  for _ in $(seq "$rounds"); do run_runbooks $tenth; done
   lab down
-  report 'replace-master at 0 ms'
-  report 'replace-master at 100 ms' "$(against 'replace-master at 100 ms' 'replace-master at 0 ms')"
+  for name in backup replace restore; do
+    report "$name, $tenth MB" "the whole takes $(against "$name, $whole MB" "$name, $tenth MB")"
+  done
 }

@@ -4,14 +4,13 @@ Standard input is a list of a real Node, its Lease and a real pod, which are cop
 because creating them through the API takes ten times as long.
 """
 
-import base64
 import copy
-import http.client
 import json
-import ssl
 import sys
 import uuid
 from typing import Any
+
+from gateway import Gateway
 
 Object = dict[str, Any]
 PODS_PER_NODE = 20
@@ -43,22 +42,12 @@ def objects_of(number: int, node: Object, lease: Object, pod: Object) -> dict[st
     return objects
 
 
-def put(key: str, value: Object) -> Object:
-    fields = {"key": f"/registry/{key}", "value": json.dumps(value, separators=(",", ":"))}
-    return {"requestPut": {name: base64.b64encode(text.encode()).decode() for name, text in fields.items()}}
-
-
 def main(host: str, pki: str, first: int, last: int) -> None:
-    context = ssl.create_default_context(cafile=f"{pki}/ca.crt")
-    context.load_cert_chain(f"{pki}/healthcheck-client.crt", f"{pki}/healthcheck-client.key")
-    etcd = http.client.HTTPSConnection(host, 2379, context=context)
+    gateway = Gateway(host, pki)
     templates = json.load(sys.stdin)
     for number in range(first, last + 1):
-        puts = [put(key, value) for key, value in objects_of(number, *templates).items()]
-        etcd.request("POST", "/v3/kv/txn", json.dumps({"success": puts}))
-        answer = json.load(etcd.getresponse())
-        if not answer.get("succeeded"):
-            sys.exit(f"etcd refused the objects of node {number}: {answer}")
+        objects = objects_of(number, *templates).items()
+        gateway.put({f"/registry/{key}": json.dumps(value, separators=(",", ":")).encode() for key, value in objects})
 
 
 main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))

@@ -14,6 +14,16 @@ plans=(
   'rotate-encryption-key'
   'etcd-backup'
   'etcd-defrag'
+  'repair-node -e node=w1'
+  'repair-member -e host=cp1'
+  'quarantine-member -e host=cp1'
+  'change-address -e node=w1'
+  'unblock-pending-pod -e pod=pending -e node=w2 -e taint=held:NoSchedule'
+  'controller-manager-on-host'
+  'upgrade-cluster -e version=1.34.4'
+  'verify-backup -e snapshot=BACKUP'
+  'restore-objects -e snapshot=BACKUP -e namespace=default'
+  'restore-etcd-quorum -e snapshot=BACKUP -e discard_live_data=true'
 )
 
 # They would find that no kubelet reports for these Nodes, and that these pods have no owner.
@@ -22,35 +32,44 @@ stop_controllers() {
   until lab on cp1 pgrep -f 'controllers=bootstrapsigner' > /dev/null; do sleep 1; done
 }
 
+add_pending_pod() {
+  lab kube cp1 taint node w2 held:NoSchedule > /dev/null
+  lab kube cp1 run pending --image lab.test/busybox:1 --overrides '{"spec": {"nodeSelector": {"kubernetes.io/hostname": "w2"}}}' > /dev/null
+}
+
 # add_nodes FIRST LAST
 add_nodes() {
   local get=(lab kube cp1 get --show-managed-fields -o json)
   { "${get[@]}" node w1 && "${get[@]}" -n kube-node-lease lease w1 && "${get[@]}" -n kube-system pod -l k8s-app=kube-proxy; } |
     jq -s '.[2] |= .items[0]' |
-    "$here/../lab/bin/lab" run python3 "$here/objects.py" "$(lab address cp1)" "$(lab path)/hosts/cp1/rootfs/etc/kubernetes/pki/etcd" "$@"
+    lab run python3 -B "$here/objects.py" "$(lab address cp1)" "$(lab path)/hosts/cp1/rootfs/etc/kubernetes/pki/etcd" "$@"
   lab kube cp1 get pod "app-19-$2" > /dev/null
 }
 
 measure_objects() {
-  local nodes=$1 inside=("$here/../lab/bin/lab" run) command exit_code name names=() kubectl="kubectl, $1 Nodes"
+  local nodes=$1 inside=("$lab" run) command name names=() kubectl="kubectl, $1 Nodes" backup
+  apply_on_lab backup etcd-backup -e "dir=$work/backups-$nodes"
+  backup=$(echo "$work/backups-$nodes"/*)
   for _ in $(seq "$rounds"); do
     timed "$kubectl" "${inside[@]}" kubectl --kubeconfig "$(lab path)/hosts/cp1/rootfs/etc/kubernetes/admin.conf" get nodes,pods -A -o json
     [ "$(grep -c '^            "kind": "Pod"' "$work/log")" -ge $((20 * nodes)) ] || fail 'kubectl did not list every pod'
     names=()
     for command in status diagnose "${plans[@]/#/plan }"; do
       name="${command%% -*}, $nodes Nodes" && names+=("$name")
-      # It would leave the Nodes that are not in the inventory without an API server, so it is refused.
-      [[ $command == *replace-master* ]] && exit_code=3 || exit_code=0
+      # Exit code 3 is a refusal, as of a change that would cut off the Nodes that are not in the inventory.
       # shellcheck disable=SC2016,SC2086
-      timed "$name" sh -c '"$@"; [ $? = "$0" ]' "$exit_code" "${inside[@]}" "$runbook" $command -i "$(lab path)/inventory.ini"
+      timed "$name" sh -c '"$@" && echo > "$0" || { [ $? = 3 ] && echo ", refused" > "$0"; }' "$work/$name.verdict" \
+        "${inside[@]}" "$runbook" ${command/BACKUP/$backup} -i "$(lab path)/inventory.ini"
+      [ -z "${VERBOSE:-}" ] || tail -n 12 "$work/log"
     done
   done
   report "$kubectl"
-  for name in "${names[@]}"; do report "$name" "$(against "$name" "$kubectl")"; done
+  for name in "${names[@]}"; do report "$name" "$(against "$name" "$kubectl")$(< "$work/$name.verdict")"; done
 }
 
 part_objects() {
   lab up small
+  add_pending_pod
   stop_controllers
   add_nodes 1 200
   measure_objects 200
