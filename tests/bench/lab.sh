@@ -40,6 +40,7 @@ fill_disks() {
   rm -rf "$work/disks"
   lab up default
   lab run python3 -B "$here/fill.py" "$(lab address cp1)" "$(lab path)/hosts/cp1/rootfs/etc/kubernetes/pki/etcd" "$1"
+  echo "$1 MB of values make a database of $(($(lab etcd cp1 endpoint status -w json | jq '.[0].Status.dbSize') / 1000000)) MB"
   lab keep "$work/disks"
 }
 
@@ -55,8 +56,8 @@ run_runbooks() {
 }
 
 part_data() {
-  # With 2,000 MB of values, the database outgrows etcd's default quota.
-  local whole=1900 tenth=190 name
+  # These megabytes of values make a database of 2 GB, which is just within etcd's default quota.
+  local whole=1850 tenth=185 name
   fill_disks $whole
   for _ in $(seq "$rounds"); do
     boot_filled
@@ -67,7 +68,7 @@ part_data() {
   done
   for name in backup replace restore; do report_pair $name ", $whole MB"; done
   fill_disks $tenth
-  for _ in $(seq "$rounds"); do run_runbooks $tenth; done
+  run_runbooks $tenth
   lab down
   for name in backup replace restore; do
     report "$name, $tenth MB" "the whole takes $(against "$name, $whole MB" "$name, $tenth MB")"

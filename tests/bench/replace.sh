@@ -8,9 +8,10 @@ assert_replaced() {
     fail 'the Ready nodes are not cp2, cp3, cp4 and w1'
 }
 
-# Both start from the same state, in which the survivors have their leaders.
+# Both start from the same state, in which the dead node's Leases have expired and the survivors have their leaders.
 kill_first_node() {
   lab stop cp1
+  sleep 15
   until lab kube cp2 get --raw /readyz &> /dev/null && lab kube cp3 get --raw /readyz &> /dev/null; do sleep 0.5; done
   while lab kube cp2 -n kube-system get lease kube-controller-manager kube-scheduler | grep -q cp1_; do sleep 0.5; done
 }

@@ -16,7 +16,7 @@ until_it_serves() {
   "$2" "$name, whole" "${@:3}" &
   job=$!
   until [ "$(lab on cp2 curl -skm 1 https://127.0.0.1:6443/readyz)" = ok ] && lab kube cp2 create configmap after &> /dev/null; do
-    ((EPOCHSECONDS - ${started%.*} < 900)) || fail "the API does not serve after $name"
+    ((EPOCHSECONDS - ${started%.*} < 300)) || fail "the API does not serve after $name"
     sleep 0.25
   done
   awk "BEGIN { print $EPOCHREALTIME - $started }" >> "$work/$name.seconds"
