@@ -39,6 +39,10 @@ impl Quorum {
         membership.require_no_rival()?;
         let counts = format!("{} of {} voters answer", membership.healthy().count(), membership.voters());
         let lost = || {
+            if membership.healthy().count() > membership.voters() / 2 {
+                return Fault::new(format!("etcd has no quorum for now: {counts}, but a read through them times out"))
+                    .hint("if that lasts, `runbook diagnose` checks their disks and the network between them");
+            }
             Fault::new(format!("etcd has no quorum: {counts}"))
                 .hint("bring the missing members back; `runbook status` says how")
         };
