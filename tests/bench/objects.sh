@@ -56,15 +56,19 @@ measure_objects() {
     names=()
     for command in status diagnose "${plans[@]/#/plan }"; do
       name="${command%% -*}, $nodes Nodes" && names+=("$name")
-      # Exit code 3 is a refusal, as of a change that would cut off the Nodes that are not in the inventory.
       # shellcheck disable=SC2016,SC2086
-      timed "$name" sh -c '"$@" && echo > "$0" || { [ $? = 3 ] && echo ", refused" > "$0"; }' "$work/$name.verdict" \
+      timed "$name" sh -c '"$@"; echo $? > "$0"' "$work/$name.code" \
         "${inside[@]}" "$runbook" ${command/BACKUP/$backup} -i "$(lab path)/inventory.ini"
       [ -z "${VERBOSE:-}" ] || tail -n 12 "$work/log"
+      # diagnose finds the Pending pod. A plan may be refused, such as one that would cut off the Nodes outside the inventory.
+      case $name:$(< "$work/$name.code") in
+        status*:0 | diagnose*:1 | plan*:[03]) ;;
+        *) tail -n 30 "$work/log" >&2 && fail "$name failed" ;;
+      esac
     done
   done
   report "$kubectl"
-  for name in "${names[@]}"; do report "$name" "$(against "$name" "$kubectl")$(< "$work/$name.verdict")"; done
+  for name in "${names[@]}"; do report "$name" "$(against "$name" "$kubectl"), exit code $(< "$work/$name.code")"; done
 }
 
 part_objects() {
