@@ -62,6 +62,11 @@ impl PastRun {
         )))
     }
 
+    /// A run that has only just started has no record yet.
+    pub fn is_damaged(&self) -> bool {
+        self.chain.damage.is_some() || self.chain.records.is_empty() && !self.run_dir.is_in_use()
+    }
+
     /// When it finished. `None` if it is unfinished.
     pub fn ended(&self) -> Option<jiff::Timestamp> {
         let is_finished = !self.state.is_unfinished() && !self.run_dir.is_in_use();

@@ -38,8 +38,11 @@ impl Row {
     fn of(run_dir: RunDirectory) -> Self {
         Self::of_ends(&run_dir).unwrap_or_else(|| match PastRun::read(run_dir.clone()) {
             Ok(past) => {
-                let status = if past.chain.damage.is_some() { "damaged" } else { past.status() };
-                Self::new(run_dir.id, &past.state.start, past.chain.records.first().map(|record| record.time), status)
+                let status = if past.is_damaged() { "damaged" } else { past.status() };
+                match past.chain.records.first() {
+                    Some(first) => Self::new(run_dir.id, &past.state.start, Some(first.time), status),
+                    None => Self { id: run_dir.id, status, ..Self::default() },
+                }
             }
             Err(_) => Self { id: run_dir.id, status: "unreadable", ..Self::default() },
         })

@@ -25,6 +25,8 @@ impl Leftover {
 pub struct Remains {
     pub leftovers: Vec<Leftover>,
     pub unreachable: Vec<HostName>,
+    /// The hosts that were unreachable when it released its locks.
+    pub locked: Vec<String>,
     /// No later run with the same inventory has saved one.
     pub has_latest_snapshot: bool,
 }
@@ -38,8 +40,8 @@ pub struct Allowed {
 
 pub struct Reason {
     pub text: String,
-    /// The flag that overrides it.
-    pub flag: &'static str,
+    /// The flag that overrides it. A lock has none: `abandon` releases it.
+    pub flag: Option<&'static str>,
 }
 
 /// A run is kept whole or deleted whole, so that nothing on a host outlives the journal that explains it.
@@ -47,14 +49,21 @@ pub fn reasons_to_keep(remains: &Remains, allowed: Allowed) -> Vec<Reason> {
     let mut reasons = Vec::new();
     let data = Vec::from_iter(remains.leftovers.iter().filter(|it| it.has_etcd_data).map(Leftover::location));
     if !data.is_empty() && !allowed.etcd_data {
-        reasons.push(Reason { text: format!("it set etcd data aside in {}", text::list(&data)), flag: "--etcd-data" });
+        reasons.push(Reason {
+            text: format!("it set etcd data aside in {}", text::list(&data)),
+            flag: Some("--etcd-data"),
+        });
     }
     if remains.has_latest_snapshot && !allowed.etcd_data {
-        reasons.push(Reason { text: "it has the latest etcd snapshot".to_owned(), flag: "--etcd-data" });
+        reasons.push(Reason { text: "it has the latest etcd snapshot".to_owned(), flag: Some("--etcd-data") });
     }
     if !remains.unreachable.is_empty() && !allowed.unreachable {
         let text = format!("its files on {} cannot be checked", text::list(&remains.unreachable));
-        reasons.push(Reason { text, flag: "--ignore-unreachable" });
+        reasons.push(Reason { text, flag: Some("--ignore-unreachable") });
+    }
+    if !remains.locked.is_empty() {
+        reasons
+            .push(Reason { text: format!("it still holds the lock on {}", text::list(&remains.locked)), flag: None });
     }
     reasons
 }

@@ -69,7 +69,7 @@ pub async fn save(cx: &Writer<'_>, host: &Host, path: &Path, copy: HostCopy<'_>)
         let file = StoredFile::new(path.display().to_string(), file, None);
         let verified = verify(&file, &host.name).await;
         if let (Err(_), Some(damaged)) = (&verified, &host_path) {
-            host.upload(cx.permit, one_liner!(r#"rm -f "$FILE""#, FILE = damaged), tokio::io::empty()).await?;
+            host.run_idempotent(cx.permit, one_liner!(r#"rm -f "$FILE""#, FILE = damaged)).await?;
         }
         let snapshot = verified?;
         std::fs::rename(&draft, path).map_err(fault)?;

@@ -37,5 +37,5 @@ pub async fn find(host: &Host, run: &str, used_root: bool, etcd_dir: Option<&str
 pub async fn delete(permit: &Permit, host: &Host, leftover: &Leftover) -> Result<()> {
     let script = one_liner!(r#"rm -rf -- "$DIRECTORY""#, DIRECTORY = leftover.path);
     let script = script.with_root(leftover.needs_root).timeout(DELETE_TIMEOUT);
-    host.upload(permit, script, tokio::io::empty()).await?.ok(&format!("deleting {}", leftover.location())).map(drop)
+    host.run_idempotent(permit, script).await?.ok(&format!("deleting {}", leftover.location())).map(drop)
 }

@@ -78,6 +78,11 @@ impl Host {
         exit.ok(&format!("{}: reading {path}", self.name)).map(Some)
     }
 
+    /// Makes a change that does no harm if it is cut short or made twice. This is no job, and leaves no result on the host.
+    pub async fn run_idempotent(&self, _: &Permit, script: Script) -> Result<Exit> {
+        self.probe(&self.command(script, None)).await
+    }
+
     /// Runs a script with `source` as its standard input, and gives all that it prints as its standard output.
     /// This is no job: it ends with its connection, and leaves no result on the host.
     pub async fn upload(&self, _: &Permit, script: Script, source: impl AsyncRead + Unpin) -> Result<Exit> {

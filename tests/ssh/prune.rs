@@ -92,3 +92,47 @@ fn a_host_that_has_moved_is_reached_with_the_given_inventory() {
     sandbox.runbook(&format!("prune {run} -i today.ini --yes")).exits(0);
     assert_eq!(sandbox.sh("ls moved/aside"), "");
 }
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn what_a_local_step_has_set_aside_is_deleted_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config", "precious");
+    sandbox.book("steps:\n- {hosts: localhost, file.write: {path: @/config, content: new}}").apply("").exits(0);
+    let copies = || sandbox.sh("find . -path '*/aside/*' -name config | wc -l");
+    assert_eq!(copies(), "1");
+    sandbox.runbook("prune --older-than 0s -i missing.ini --yes").exits(2).says(&["missing.ini"]);
+    sandbox.runbook("prune --older-than 0s --yes").exits(0).says(&["Deleted 1 run."]);
+    assert_eq!(copies(), "0");
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_run_stays_until_its_lock_is_released() {
+    let sandbox = Sandbox::new();
+    let failing = format!("steps:{}\n- {{hosts: h1, run: 'false', read_only: true}}", step("a"));
+    sandbox.book(&failing).apply("--no-rollback").exits(4);
+    sandbox.set_link(false);
+    sandbox.runbook("abandon --yes").exits(0).says(&["a lock may be left behind"]);
+    sandbox.set_link(true);
+
+    let kept = sandbox.runbook("prune --older-than 0s --yes").exits(0).says(&["still holds the lock on h1"]);
+    sandbox.obey(&kept, "abandon").exits(0);
+    sandbox.runbook("prune --older-than 0s --yes").exits(0).says(&["Deleted 1 run."]);
+    sandbox.book(&format!("steps:{}", step("b"))).apply("").exits(0);
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
+fn a_damaged_run_stays_and_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config", "");
+    let run = set_aside(&sandbox, "config");
+    for damage in ["sed -i 2d", "truncate -s 0"] {
+        sandbox.sh(&format!("{damage} state/runs/{run}/journal.jsonl"));
+        sandbox.runbook("runs").exits(0).says(&["damaged"]);
+        sandbox.runbook(&format!("prune {run} --yes")).exits(3).says(&["is damaged", "by hand"]);
+        sandbox.runbook("prune --older-than 0s --yes").exits(0).says(&[&format!("run {run} is kept")]);
+        assert_eq!(sandbox.sh("ls host-state/aside"), run);
+    }
+}

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use futures::future::{join_all, try_join_all};
 
 use crate::cli::connection::ConnectionArgs;
+use crate::cli::exit::Outcome;
 use crate::cli::history::PastRun;
 use crate::cli::inventories::Inventories;
 use crate::cli::ssh_prompts;
@@ -13,7 +14,9 @@ use crate::cli::stored_run::StoredRun;
 use crate::cluster::Cluster;
 use crate::decide::prune::{Leftover, Remains};
 use crate::engine;
+use crate::engine::lock::{Holder, Locks, Purpose};
 use crate::journal::run_directory::RunDirectory;
+use crate::model::digest::random_word;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 use crate::model::text::{self, mebibytes};
@@ -55,9 +58,9 @@ impl<'a> Clusters<'a> {
         Ok(self.open.entry(key).or_insert(Rc::new(Cluster::new(fleet, BTreeSet::new()))).clone())
     }
 
-    pub async fn inspect(&mut self, run_dir: RunDirectory, has_latest_snapshot: bool) -> Result<Candidate> {
+    pub async fn inspect(&mut self, run_dir: RunDirectory, has_latest_snapshot: bool) -> Outcome<Candidate> {
         let past = PastRun::read(run_dir)?;
-        let (mut stored, current) = StoredRun::load(&past, self.inventories).map_err(|failure| failure.fault)?;
+        let (mut stored, current) = StoredRun::load(&past, self.inventories)?;
         if let Some(given) = current.filter(|_| self.inventories.is_given()) {
             stored.inventory = given;
         }
@@ -81,6 +84,7 @@ impl<'a> Clusters<'a> {
                 }
             }
         }
+        remains.locked = still_locked(&cluster, &past, &stored.runbook, &remains.unreachable).await;
         let runbook = past.state.start.plan.runbook.clone();
         Ok(Candidate { ended: past.ended(), run_dir: past.run_dir, remains, runbook, cluster })
     }
@@ -91,6 +95,13 @@ fn hosts_of(past: &PastRun) -> BTreeSet<HostName> {
     let of_changes = past.state.attempts.keys().filter_map(|task| task.host.as_ref());
     let hosts = past.state.locked_hosts.iter().chain(of_changes);
     hosts.filter(|host| *host != engine::lock::LEASE).map(HostName::new).collect()
+}
+
+async fn still_locked(cluster: &Cluster, past: &PastRun, runbook: &Runbook, unreachable: &[HostName]) -> Vec<String> {
+    let me = Holder { run: past.run_dir.id.clone(), session: random_word(16), ..Holder::default() };
+    let locks = Locks::new(cluster.fleet.clone(), me, None, engine::needs_root(runbook), Purpose::Abandon);
+    let reachable = past.state.locked_hosts.iter().filter(|host| !unreachable.contains(&HostName::new(*host)));
+    locks.still_locked(&Vec::from_iter(reachable.cloned())).await
 }
 
 async fn find_on(cluster: &Cluster, host: &HostName, run: &str, runbook: &Runbook) -> Result<Vec<Leftover>> {

@@ -66,11 +66,11 @@ pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
         let has_latest_snapshot = latest_snapshots.contains(&run_dir.id);
         let candidate = match clusters.inspect(run_dir.clone(), has_latest_snapshot).await {
             Ok(candidate) => candidate,
-            Err(fault) if arguments.runs.is_empty() => {
-                terminal::err(&faults("warning", &fault.within(format!("run {} is kept", run_dir.id))));
+            Err(failure) if arguments.skips_after(&failure) => {
+                warn_that_it_is_kept(&run_dir, failure.fault);
                 continue;
             }
-            Err(fault) => return Err(Failure::refused(fault)),
+            Err(failure) => return Err(failure),
         };
         match reasons_to_keep(&candidate.remains, allowed) {
             reasons if reasons.is_empty() => to_delete.push(candidate),
@@ -89,7 +89,10 @@ pub async fn run(arguments: Arguments, globals: &Globals) -> Outcome {
     let question = format!("Delete {count}? A deleted run has no audit log and cannot be rolled back.");
     prompt::confirm(&question, arguments.yes).map_err(Failure::refused)?;
     for candidate in &to_delete {
-        let stopped = |fault: Fault| Failure { exit: Exit::Stopped, fault: fault.hint("fix that, and prune again") };
+        let stopped = |fault: Fault| Failure {
+            exit: Exit::Stopped,
+            fault: fault.within(format!("run {}", candidate.run_dir.id)).hint("fix that, and prune again"),
+        };
         candidate.delete(&session::permit()).await.map_err(stopped)?;
     }
     terminal::err(&format!("Deleted {count}.\n"));
@@ -111,14 +114,40 @@ impl Arguments {
             let now = jiff::Timestamp::now();
             let is_old =
                 |ended: jiff::Timestamp| now.duration_since(ended).as_secs_f64() >= self.older_than.as_secs_f64();
-            all.retain(|run_dir| PastRun::read(run_dir.clone()).is_ok_and(|past| past.ended().is_some_and(is_old)));
+            all.retain(|run_dir| match PastRun::read(run_dir.clone()).and_then(require_intact) {
+                Ok(past) => past.ended().is_some_and(is_old),
+                Err(fault) => {
+                    warn_that_it_is_kept(run_dir, fault);
+                    false
+                }
+            });
             return Ok(all);
         }
         for name in &self.runs {
-            require_finished(&PastRun::find(globals, Some(name))?, globals).map_err(Failure::refused)?;
+            let past = require_intact(PastRun::find(globals, Some(name))?).map_err(Failure::refused)?;
+            require_finished(&past, globals).map_err(Failure::refused)?;
         }
         all.retain(|run_dir| self.runs.contains(&run_dir.id));
         Ok(all)
+    }
+
+    /// One run that cannot be checked does not stop the others, unless it was named or a flag is wrong.
+    fn skips_after(&self, failure: &Failure) -> bool {
+        self.runs.is_empty() && !(self.inventories.is_given() && failure.exit == Exit::BadInput)
+    }
+
+    /// What to do about a run that is kept.
+    fn next_step(&self, Kept { run, reasons }: &Kept, globals: &Globals) -> String {
+        let command = |verb, flags: BTreeSet<&str>| {
+            let words = [globals.command_for(verb, run)].into_iter().chain(self.inventories.as_flags());
+            Vec::from_iter(words.chain(flags.into_iter().map(str::to_owned))).join(" ")
+        };
+        let Some(mut flags) = reasons.iter().map(|reason| reason.flag).collect::<Option<BTreeSet<_>>>() else {
+            return format!("To release its locks: {}", command("abandon", BTreeSet::new()));
+        };
+        flags.extend(self.etcd_data.then_some("--etcd-data"));
+        flags.extend(self.ignore_unreachable.then_some("--ignore-unreachable"));
+        format!("To delete it anyway: {}", command("prune", flags))
     }
 
     fn show(&self, to_delete: &[Candidate], kept: &[Kept], globals: &Globals) {
@@ -134,15 +163,30 @@ impl Arguments {
             terminal::out("Nothing to do: no finished run is old enough.\n");
         }
         to_delete.iter().for_each(|candidate| terminal::out(&candidate.description()));
-        for Kept { run, reasons } in kept {
-            let texts = Vec::from_iter(reasons.iter().map(|reason| &reason.text));
-            let mut flags = BTreeSet::from_iter(reasons.iter().map(|reason| reason.flag));
-            flags.extend(self.etcd_data.then_some("--etcd-data"));
-            flags.extend(self.ignore_unreachable.then_some("--ignore-unreachable"));
-            let command = format!("{} {}", globals.command_for("prune", run), text::join(&Vec::from_iter(flags), " "));
-            terminal::out(&format!("Keep {run}: {}.\n  To delete it anyway: {command}\n", text::join(&texts, "; ")));
+        for it in kept {
+            let reasons = text::join(&Vec::from_iter(it.reasons.iter().map(|reason| &reason.text)), "; ");
+            terminal::out(&format!("Keep {}: {reasons}.\n  {}\n", it.run, self.next_step(it, globals)));
         }
     }
+}
+
+fn warn_that_it_is_kept(run_dir: &RunDirectory, fault: Fault) {
+    terminal::err(&faults("warning", &fault.within(format!("run {} is kept", run_dir.id))));
+}
+
+/// Only a whole journal tells whether the run has ended, and on which hosts it has left files.
+fn require_intact(past: PastRun) -> Result<PastRun> {
+    if !past.is_damaged() {
+        return Ok(past);
+    }
+    let RunDirectory { id, path } = &past.run_dir;
+    let directories = [path.clone(), past.run_dir.snapshots()].into_iter().filter(|path| path.exists());
+    let directories = text::list(&Vec::from_iter(directories.map(|path| path.display().to_string())));
+    Err(Fault::new(format!("the journal of run {id} is damaged, so what it has left on the hosts is unknown")).hint(
+        format!(
+            "if you no longer need the run, delete {directories} by hand, and aside/{id} and backups/{id} on its hosts"
+        ),
+    ))
 }
 
 fn require_finished(past: &PastRun, globals: &Globals) -> Result<()> {

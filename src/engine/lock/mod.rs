@@ -263,6 +263,14 @@ impl Locks {
         Ok(unasked)
     }
 
+    /// Those of the hosts that answer and are still locked by this run.
+    pub async fn still_locked(&self, hosts: &[String]) -> Vec<String> {
+        let seen = hosts.iter().zip(self.call_each(hosts, Call::Show).await);
+        let is_ours =
+            |seen: &Result<Option<LockStatus>>| matches!(seen, Ok(Some(seen)) if seen.holder.run == self.me.run);
+        seen.filter(|(_, seen)| is_ours(seen)).map(|(host, _)| host.clone()).collect()
+    }
+
     /// Locks that are gone mean that somebody else has gone on, and that this journal is out of date.
     pub async fn check_still_ours(&self, hosts: &[String]) -> Result<()> {
         let run = &self.me.run;

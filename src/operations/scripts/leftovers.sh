@@ -1,6 +1,6 @@
 # Prints the directories that $RUN has left, with their sizes in KiB, and those of them that hold etcd's data.
 set --
-for path in "$STATE/aside/$RUN" "$STATE/backups/$RUN" "$KEPT"; do
+for path in "$STATE/aside/$RUN" "$STATE/backups/$RUN" "$STATE/jobs/$RUN" "$KEPT"; do
   # What the login user cannot read was made by root, who is asked separately.
   if [ -d "$path" ] && [ -r "$path" ]; then set -- "$@" "$path"; fi
 done
