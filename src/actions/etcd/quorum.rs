@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::actions::{Query, Scope};
 use crate::layout::kubeadm::ETCD;
 use crate::model::fault::{Fault, Result};
+use crate::model::work::quorum;
 use crate::operations::context::Reader;
 use crate::operations::output::Output;
 use crate::operations::running;
@@ -39,7 +40,7 @@ impl Quorum {
         membership.require_no_rival()?;
         let counts = format!("{} of {} voters answer", membership.healthy().count(), membership.voters());
         let lost = || {
-            if membership.healthy().count() > membership.voters() / 2 {
+            if membership.healthy().count() >= quorum(membership.voters()) {
                 return Fault::new(format!("etcd has no quorum for now: {counts}, but a read through them times out"))
                     .hint("if that lasts, `runbook diagnose` checks their disks and the network between them");
             }
