@@ -21,6 +21,7 @@ const KUBESPRAY: Layout = Layout { profile: "kubespray", ..KUBEADM };
 const KUBESPRAY_DOCKER: Layout = Layout { profile: "kubespray-docker", ..KUBEADM };
 const KUBESPRAY_APART: Layout =
     Layout { profile: "kubespray-apart", control_planes: &["cp1", "cp2"], members: &["e1", "e2", "e3"] };
+const EXTERNAL: Layout = Layout { profile: "external", ..KUBESPRAY_APART };
 
 impl Layout {
     fn hosts(&self) -> Vec<&'static str> {
@@ -134,6 +135,7 @@ macro_rules! on_layouts {
 
 on_layouts!(
     kubeadm: super::KUBEADM,
+    external: super::EXTERNAL,
     docker: super::DOCKER,
     kubespray: super::KUBESPRAY,
     kubespray_docker: super::KUBESPRAY_DOCKER,
