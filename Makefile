@@ -2,9 +2,10 @@
 .PHONY: docs picture demo test lifecycle lifecycle-large lifecycle-small lint soak bench dist down setup
 
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
-export PATH := $(PATH):$(HOME)/.cargo/bin
+# On Debian only root has /usr/sbin in PATH, and the lab's nft and runc are there.
+export PATH := $(PATH):/usr/sbin:$(HOME)/.cargo/bin
 # Only the tests run as root; the build stays yours.
-AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner = "sudo -E env PATH=$(PATH):/usr/sbin"')
+AS_ROOT := $(if $(SUDO),--config 'target."cfg(unix)".runner = "sudo -E env PATH=$(PATH)"')
 LAB_TESTS := cargo test --locked $(AS_ROOT) --test lab -- --include-ignored --test-threads 1
 LAB_DIR ?= /var/tmp/runbook-lab
 SECOND_LAB := env LAB_CACHE=$(LAB_DIR) LAB_DIR=$(LAB_DIR)-2 LAB_NAME=runbook-lab-2 LAB_NET=10.78.2
