@@ -36,7 +36,7 @@ pub async fn all_pages<T: DeserializeOwned>(
 }
 
 /// Holds only one page in memory.
-async fn each_item<T: DeserializeOwned>(
+pub async fn each_item<T: DeserializeOwned>(
     path: &str,
     page_items: usize,
     get: impl AsyncFn(&str) -> Result<Reply>,

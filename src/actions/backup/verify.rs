@@ -42,7 +42,7 @@ async fn count(server: &ApiServer) -> Result<Outputs> {
     let all = kinds::read(server).await?;
     let mut outputs = Outputs { unchecked: Vec::from_iter(all.aggregated), ..Outputs::default() };
     let mut faults = Vec::new();
-    for (kind, items) in kinds::list_each::<IgnoredAny>(server, all.stored.iter(), None).await {
+    for (kind, items) in kinds::list_each(server, all.stored.iter(), None, |_, item: IgnoredAny| item).await {
         match items {
             Ok(items) if items.is_empty() => {}
             Ok(items) => drop(outputs.counts.insert(kind.label(), items.len())),

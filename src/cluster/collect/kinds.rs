@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use serde::de::DeserializeOwned;
 
-use crate::cluster::api::all_pages;
+use crate::cluster::api::each_item;
 use crate::decide::objects::Object;
 use crate::decide::objects::kind::{DEFINITIONS, Kind, Kinds};
 use crate::model::Value;
@@ -15,10 +15,16 @@ const PARALLEL_REQUESTS: usize = 4;
 /// A definition or a Helm release can have a megabyte.
 const PAGE_ITEMS: usize = 100;
 
-/// A collection that the server does not have is an error, and never an empty list.
 pub async fn list<T: DeserializeOwned>(server: &ApiServer, path: &str) -> Result<Vec<T>> {
-    let items = all_pages(path, PAGE_ITEMS, async |path| server.get(path).await).await?;
-    items.ok_or_else(|| Fault::new(format!("the API server does not serve {path}")))
+    list_as(server, path, std::convert::identity).await
+}
+
+/// A collection that the server does not have is an error, and never an empty list.
+async fn list_as<T: DeserializeOwned, U>(server: &ApiServer, path: &str, convert: impl Fn(T) -> U) -> Result<Vec<U>> {
+    let mut items = Vec::new();
+    let found = each_item(path, PAGE_ITEMS, async |path| server.get(path).await, |item| items.push(convert(item)));
+    found.await?.ok_or_else(|| Fault::new(format!("the API server does not serve {path}")))?;
+    Ok(items)
 }
 
 pub async fn read(server: &ApiServer) -> Result<Kinds> {
@@ -38,13 +44,15 @@ pub async fn read(server: &ApiServer) -> Result<Kinds> {
     Ok(kinds)
 }
 
-/// The list of each of these kinds, in one namespace or in all.
-pub async fn list_each<'a, T: DeserializeOwned>(
+/// The list of each of these kinds, in one namespace or in all. Each item is converted as its page arrives.
+pub async fn list_each<'a, T: DeserializeOwned, U>(
     server: &ApiServer,
     kinds: impl Iterator<Item = &'a Kind>,
     namespace: Option<&str>,
-) -> Vec<(&'a Kind, Result<Vec<T>>)> {
-    let of_kind = async |kind: &'a Kind| (kind, list(server, &kind.collection(namespace)).await);
+    convert: impl Fn(&Kind, T) -> U,
+) -> Vec<(&'a Kind, Result<Vec<U>>)> {
+    let of_kind =
+        async |kind: &'a Kind| (kind, list_as(server, &kind.collection(namespace), |item| convert(kind, item)).await);
     stream::iter(kinds).map(of_kind).buffered(PARALLEL_REQUESTS).collect().await
 }
 

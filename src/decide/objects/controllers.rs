@@ -45,7 +45,7 @@ fn has_done_its_work(custom: &Object) -> bool {
 }
 
 /// What an operator owns is restored, because it may hold something that cannot be made again, such as a password.
-fn is_derived(object: &Object, all: &[Object]) -> bool {
+pub fn is_derived(object: &Object, all: &[Object]) -> bool {
     let controller = object.owners().iter().find(|owner| owner["controller"] == true);
     let is_controlled_by = |kind: &str| controller.is_some_and(|owner| owner["kind"] == kind);
     let has_selector = |service: &Object| {

@@ -79,11 +79,31 @@ impl Object {
     }
 }
 
+/// An object of a namespace that is restored whole.
+pub enum Listed {
+    Whole(Box<Object>),
+    /// Most of a large namespace is pods, so only the names of such objects are kept.
+    LeftToController(String),
+}
+
+impl Listed {
+    pub fn new(kind: &Kind, value: Value) -> Self {
+        let object = Object::new(kind, value);
+        if controllers::is_derived(&object, &[]) {
+            Self::LeftToController(object.name().to_owned())
+        } else {
+            Self::Whole(Box::new(object))
+        }
+    }
+}
+
 /// What was read from a backup.
 #[derive(Default)]
 pub struct SavedObjects {
     /// Those that were asked for.
     pub selected: Vec<Object>,
+    /// The rest of their namespace, which controllers make again.
+    pub left_to_controllers: NamesByKind,
     /// Their Namespace, the CustomResourceDefinitions of their kinds, and their claims' PersistentVolumes.
     pub dependencies: Vec<Object>,
     /// Whether each was named. Then none is left to a controller.
@@ -92,11 +112,35 @@ pub struct SavedObjects {
     pub unreadable: Vec<String>,
 }
 
-/// One line for each kind, with the objects' names.
-pub fn lines_by_kind<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<String> {
-    let mut names = BTreeMap::<String, Vec<&str>>::new();
-    for object in objects {
-        names.entry(object.kind.label()).or_default().push(object.name());
+impl SavedObjects {
+    pub fn add_listed(&mut self, kind: &Kind, items: Vec<Listed>) {
+        for item in items {
+            match item {
+                Listed::Whole(object) => self.selected.push(*object),
+                Listed::LeftToController(name) => self.left_to_controllers.add(kind, &name),
+            }
+        }
     }
-    names.into_iter().map(|(kind, names)| format!("{kind}: {}", text::list_some(&names, 50))).collect()
+}
+
+#[derive(Clone, Default)]
+pub struct NamesByKind(BTreeMap<String, Vec<String>>);
+
+impl NamesByKind {
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let mut names = Self::default();
+        objects.into_iter().for_each(|object| names.add(&object.kind, object.name()));
+        names
+    }
+
+    pub fn add(&mut self, kind: &Kind, name: &str) {
+        self.0.entry(kind.label()).or_default().push(name.to_owned());
+    }
+
+    /// The title and one line for each kind, or nothing if there are no names.
+    pub fn section(&self, title: &str) -> Vec<String> {
+        let title = (!self.0.is_empty()).then(|| format!("{title}:"));
+        let lines = self.0.iter().map(|(kind, names)| format!("  {kind}: {}", text::list_some(names, 50)));
+        title.into_iter().chain(lines).collect()
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::cleaning::{authored, release_taken, remove};
 use super::controllers::{Omission, omission};
 use super::volumes::VolumeFate;
-use super::{Object, SavedObjects, lines_by_kind};
+use super::{NamesByKind, Object, SavedObjects};
 use crate::model::fault::{Fault, Result};
 use crate::model::{Value, text};
 
@@ -52,7 +52,7 @@ pub struct ObjectPlan {
     pub create: Vec<Object>,
     pub differing: Vec<Difference>,
     pub equal: usize,
-    pub omitted: BTreeMap<Omission, Vec<Object>>,
+    pub omitted: BTreeMap<Omission, NamesByKind>,
     /// The claims to create that had a volume.
     pub claims: Vec<(Object, VolumeFate)>,
     /// The Services that cannot have their old address or port.
@@ -66,12 +66,13 @@ fn volume<'a>(claim: &Object, mut among: impl Iterator<Item = &'a Object>) -> Op
 impl ObjectPlan {
     pub fn new(saved: &SavedObjects, live: &LiveObjects) -> Result<Self> {
         let mut plan = Self::default();
+        plan.omitted.insert(Omission::LeftToController, saved.left_to_controllers.clone());
         let mut faults = Vec::new();
         let needed = saved.dependencies.iter().filter(|object| !object.is("PersistentVolume"));
         for (object, is_selected) in needed.map(|it| (it, false)).chain(saved.selected.iter().map(|it| (it, true))) {
             let omitted = omission(object, &saved.selected).filter(|_| is_selected && !saved.are_named);
             match (live.objects.get(&object.path()), omitted) {
-                (_, Some(reason)) => plan.omitted.entry(reason).or_default().push(object.clone()),
+                (_, Some(reason)) => plan.omitted.entry(reason).or_default().add(&object.kind, object.name()),
                 (Some(own), _) if own.is_being_deleted() => {
                     faults.push(Fault::new(format!("{} is still being deleted", own.label())).hint(
                         "wait until it is gone; if it stays, `kubectl describe` names the finalizer that holds it",
@@ -135,23 +136,12 @@ impl ObjectPlan {
     }
 
     pub fn describe(&self, overwrite: bool) -> Vec<String> {
-        let mut lines = Vec::new();
-        let mut section = |title: &str, objects: Vec<&Object>| {
-            if !objects.is_empty() {
-                lines.push(format!("{title}:"));
-                lines.extend(lines_by_kind(objects).into_iter().map(|line| format!("  {line}")));
-            }
-        };
         let (overwritten, kept) = self.split_differences(overwrite);
-        section("create", self.create.iter().collect());
-        section("overwrite", overwritten.into_iter().map(|it| &it.live).collect());
-        section(
-            "keep as they are, although they differ from the backup",
-            kept.into_iter().map(|it| &it.live).collect(),
-        );
-        for (reason, objects) in &self.omitted {
-            section(reason.words(), objects.iter().collect());
-        }
+        let live = |differences: Vec<&Difference>| NamesByKind::of(differences.into_iter().map(|it| &it.live));
+        let mut lines = NamesByKind::of(&self.create).section("create");
+        lines.extend(live(overwritten).section("overwrite"));
+        lines.extend(live(kept).section("keep as they are, although they differ from the backup"));
+        lines.extend(self.omitted.iter().flat_map(|(reason, names)| names.section(reason.words())));
         lines.extend(
             (self.equal > 0).then(|| format!("already as in the backup: {}", text::count(self.equal, "object"))),
         );

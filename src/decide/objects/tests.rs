@@ -59,10 +59,9 @@ fn what_an_operator_owns_comes_before_it_and_nothing_runs_twice() {
         labels(&plan.create),
         "namespace/shop serviceaccount/a secret/password statefulset/main job/running database.example.org/main resourcequota/q"
     );
-    assert_eq!(
-        labels(plan.omitted.values().flatten()),
-        "pod/main-0 replicaset/web-1 job/done database.example.org/restore"
-    );
+    let omitted = "leave to their controllers:\n  pods: main-0\n  replicasets: web-1\n\
+        leave out, because they had finished and would run again:\n  databases.example.org: restore\n  jobs: done";
+    assert!(plan.describe(false).join("\n").ends_with(omitted), "{:?}", plan.describe(false));
     let text: String = plan.create.iter().map(|it| it.value.to_string()).collect();
     assert!(["old", "finalizers", "status", "selector"].iter().all(|word| !text.contains(word)), "{text}");
 }
@@ -187,4 +186,15 @@ fn objects_are_named_as_kubectl_takes_them() {
     assert_eq!(kinds.find("ksvc").unwrap_err().hint.unwrap(), "use one of: services.a.org, services.b.org");
     kinds.stored.push(object("Service/s", json!({})).kind);
     assert_eq!(["SERVICE", "services.b.org"].map(|word| kinds.find(word).unwrap().api_version()), ["v1", "b.org/v2"]);
+}
+
+#[test]
+fn of_a_listed_pod_that_has_a_controller_only_the_name_is_kept() {
+    let pods = [object("Pod/web-1", owned_by("ReplicaSet")), object("Pod/bare", json!({}))];
+    let kind = &pods[0].kind;
+    let mut saved = SavedObjects::default();
+    saved.add_listed(kind, pods.iter().map(|pod| Listed::new(kind, pod.value.clone())).collect());
+    assert_eq!(labels(&saved.selected), "pod/bare");
+    let plan = ObjectPlan::new(&saved, &LiveObjects::default()).unwrap();
+    assert_eq!(plan.describe(false), ["create:", "  pods: bare", "leave to their controllers:", "  pods: web-1"]);
 }

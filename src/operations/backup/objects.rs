@@ -8,7 +8,7 @@ use crate::cluster::collect::kinds;
 use crate::decide::objects::kind::{Kind, Kinds};
 use crate::decide::objects::plan::LiveObjects;
 use crate::decide::objects::selection::Selection;
-use crate::decide::objects::{Object, SavedObjects};
+use crate::decide::objects::{Listed, Object, SavedObjects};
 use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::{Value, text};
 use crate::transport::kube::ApiServer;
@@ -64,9 +64,9 @@ pub async fn read_saved(server: &ApiServer, selection: &Selection) -> Result<Sav
         saved.dependencies.extend(saved.selected.iter().any(|it| it.kind.is_namespaced).then_some(own_namespace));
     } else {
         saved.selected.push(own_namespace);
-        for (kind, items) in kinds::list_each::<Value>(server, all.namespaced(), Some(namespace)).await {
+        for (kind, items) in kinds::list_each(server, all.namespaced(), Some(namespace), Listed::new).await {
             match items {
-                Ok(items) => saved.selected.extend(items.into_iter().map(|value| Object::new(kind, value))),
+                Ok(items) => saved.add_listed(kind, items),
                 Err(fault) if needs_webhook(kind, &fault) => saved.unreadable.push(kind.label()),
                 Err(fault) => return Err(unreadable(kind, fault)),
             }
@@ -94,7 +94,7 @@ pub async fn read_live(cluster: &Cluster, saved: &SavedObjects, namespace: &str)
     let mut unserved = Vec::new();
     for (path, kind) in by_collection {
         // A cluster has many of these, and some are large.
-        if matches!(kind.built_in(), "Namespace" | "CustomResourceDefinition") {
+        if matches!(kind.built_in(), "Namespace" | "CustomResourceDefinition" | "Pod") {
             for path in all().filter(|object| object.kind == *kind).map(Object::path) {
                 live.objects.extend(cluster.get::<Value>(&path).await?.map(|value| (path, Object::new(kind, value))));
             }

@@ -22,9 +22,9 @@ pub struct Outcome {
 async fn contents(cx: &Writer<'_>, all: &Kinds, namespace: &str) -> Result<(Vec<Object>, Vec<String>)> {
     let server = cx.cluster.api().await?;
     let (mut objects, mut unlisted) = (Vec::new(), Vec::new());
-    for (kind, items) in kinds::list_each::<Value>(&server, all.namespaced(), Some(namespace)).await {
+    for (kind, items) in kinds::list_each(&server, all.namespaced(), Some(namespace), Object::new).await {
         match items {
-            Ok(items) => objects.extend(items.into_iter().map(|value| Object::new(kind, value))),
+            Ok(items) => objects.extend(items),
             Err(_) if kind.is_custom => unlisted.push(kind.label()),
             Err(fault) => return Err(fault),
         }
