@@ -42,6 +42,21 @@ impl NodesReady {
     }
 }
 
+/// One item for all, as an outage can leave hundreds.
+fn follow_up(unwell: &[&str]) -> Option<String> {
+    match unwell {
+        [] => None,
+        [name] => Some(format!(
+            "Check the node {name}: it is not Ready, or is not renewing its Lease:\n  kubectl describe node {}",
+            quote(name)
+        )),
+        _ => Some(format!(
+            "Check the nodes {}: they are not Ready, or are not renewing their Leases:\n  kubectl get nodes",
+            text::list(unwell)
+        )),
+    }
+}
+
 impl Query for NodesReady {
     const NAME: &str = "kube.nodes_ready";
     const SCOPE: Scope = Scope::Cluster;
@@ -84,19 +99,27 @@ impl Query for NodesReady {
             let fenced: Vec<&str> = fenced.filter(|name| unwell.contains(name)).collect();
             // In a batch, the others may be at work too.
             let is_about_one = self.boot_id.is_some() || self.kubelet.is_some();
-            let follow_ups = unwell.iter().filter(|name| !is_about_one && !fenced.contains(name)).map(|name| {
-                format!(
-                    "Check the node {name}: it is not Ready, or is not renewing its Lease:\n  kubectl describe node {}",
-                    quote(name)
-                )
-            });
+            let to_check =
+                Vec::from_iter(unwell.iter().copied().filter(|name| !is_about_one && !fenced.contains(name)));
             let ready = all.len() - unwell.len();
             let mut summary = format!("{ready} of {} nodes are Ready and renew their Leases", all.len() - fenced.len());
             if !fenced.is_empty() {
                 summary += &format!("; fenced and not counted: {}", text::list(&fenced));
             }
-            Ok(Output::new(summary).leaving(follow_ups))
+            Ok(Output::new(summary).leaving(follow_up(&to_check)))
         })
         .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::follow_up;
+
+    #[test]
+    fn many_nodes_that_are_not_ready_make_one_follow_up() {
+        assert_eq!(follow_up(&[]), None);
+        assert!(follow_up(&["w1"]).unwrap().ends_with("kubectl describe node w1"));
+        assert!(follow_up(&["w1"; 200]).unwrap().contains("w1 and 188 more: they are not Ready"));
     }
 }

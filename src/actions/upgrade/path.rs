@@ -1,5 +1,7 @@
 //! `upgrade.path`
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -32,6 +34,7 @@ impl Query for Path {
         let (running, nodes) = running(cx).await?;
         let mut faults = running.objections(target);
         let identities = cx.cluster.identities(&cx.cluster.hosts()).await?;
+        let mut by_problem = BTreeMap::<&str, Vec<&str>>::new();
         for node in &nodes {
             let problem = match identities.iter().find(|identity| identity.is(node)) {
                 None => "is not in the inventory",
@@ -39,10 +42,12 @@ impl Query for Path {
                 Some(_) if nodes::is_ready(node) != Some(true) => "is not Ready",
                 Some(_) => continue,
             };
-            faults.push(
-                Fault::new(format!("the node {} {problem}", node.name()))
-                    .hint("fix that, or remove the node with remove-node"),
-            );
+            by_problem.entry(problem).or_default().push(node.name());
+        }
+        for (problem, names) in by_problem {
+            let subject = if names.len() == 1 { "the node" } else { "each of the nodes" };
+            let fault = Fault::new(format!("{subject} {} {problem}", text::list(&names)));
+            faults.push(fault.hint("fix that, or remove the node with remove-node"));
         }
         Fault::all(faults)?;
         let oldest = running.api_servers.values().min().map(Version::to_string).unwrap_or_default();
