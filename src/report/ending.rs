@@ -1,6 +1,6 @@
 //! Where a run stands, and what to type next.
 
-use indexmap::IndexSet;
+use std::collections::BTreeSet;
 
 use super::width::Width;
 use super::{bullets, duration};
@@ -91,7 +91,7 @@ fn changed_steps(state: &RunState) -> impl Iterator<Item = String> {
         let title = step_title(id, &step.start.name);
         let changed: Vec<&TaskId> =
             step.tasks.iter().filter(|(_, task)| task.intent.is_some()).map(|(id, _)| id).collect();
-        let hosts = Vec::from_iter(changed.iter().filter_map(|task| task.host.as_ref()).collect::<IndexSet<_>>());
+        let hosts = Vec::from_iter(changed.iter().filter_map(|task| task.host.as_ref()).collect::<BTreeSet<_>>());
         match hosts[..] {
             _ if changed.is_empty() => None,
             [] => Some(title.to_owned()),
@@ -146,8 +146,12 @@ impl Summary<'_> {
                 (format!("Run {run} is rolled back as far as it can be."), self.remains() + &next)
             }
             Outcome::Stopped => {
-                let when = if state.is_rolling_back() { "in its rollback" } else { "part-way" };
-                let headline = format!("Stopped {when}: run {run}, after {took}. It keeps its locks until it ends.");
+                let how = match (state.is_rolling_back(), state.paused.is_empty()) {
+                    (true, _) => "Stopped in its rollback",
+                    (false, true) => "Stopped part-way",
+                    (false, false) => "Paused",
+                };
+                let headline = format!("{how}: run {run}, after {took}. It keeps its locks until it ends.");
                 (headline, self.remains() + &self.command_lines(&state.next_commands()) + &self.secrets_to_repeat())
             }
         };

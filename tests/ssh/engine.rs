@@ -162,7 +162,7 @@ fn a_breached_invariant_halts_without_rolling_back() {
 fn a_pause_asks_a_person_or_waits_for_resume() {
     let sandbox = Sandbox::new();
     sandbox.book(&format!("params: {{who: {{}}}}\nsteps:{}\n- pause: Call {{{{ who }}}}{}", step("a"), step("b")));
-    sandbox.apply("-e who=ops").exits(4).says(&["Call ops"]);
+    sandbox.apply("-e who=ops").exits(4).says(&["Call ops", "\nPaused: run "]);
     sandbox.runbook("resume").exits(3);
     assert_eq!(sandbox.log(), "a");
     sandbox.runbook("resume --yes").exits(0);
