@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 
 use crate::decide::drain::PodsByNode;
+use crate::decide::scheduling::SchedulingState;
 use crate::model::fault::Result;
 
 /// An API server without an index reads all pods for each node, so beyond this one list of all is cheaper.
@@ -50,6 +51,7 @@ pub struct Lists {
     pub daemon_sets: List<Vec<DaemonSet>>,
     pub budgets: List<Vec<PodDisruptionBudget>>,
     pub pods: List<PodsByNode>,
+    pub scheduling: List<SchedulingState>,
 }
 
 /// The latest reading, and when it was begun.

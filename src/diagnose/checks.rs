@@ -67,7 +67,7 @@ pub fn diagnose(seen: &DiagnosticData) -> Diagnosis {
     const ETCD: &str = "etcd, its members, the API servers and certificates";
     const HOSTS: &str = "the hosts' clocks, disks, runtimes, kubelets and static pods";
     let mut diagnosis = Diagnosis::default();
-    let scheduling = seen.scheduling.as_ref();
+    let scheduling = seen.scheduling.as_deref();
     let health = at_hand(&seen.health).and_then(Result::ok);
     diagnosis.run(ETCD, at_hand(&seen.health), etcd::check);
     diagnosis.run(HOSTS, at_hand(&seen.health), host::check);

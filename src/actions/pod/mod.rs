@@ -31,8 +31,9 @@ impl Named {
         {
             return Ok(pod);
         }
-        let others: Vec<Pod> = cluster.list(&collection).await?;
-        let unknown = Fault::unknown("pod", wanted, others.iter().map(|pod| name(&pod.metadata)));
+        let mut others = Vec::new();
+        cluster.for_each(&collection, |pod: Pod| others.push(name(&pod.metadata).to_owned())).await?;
+        let unknown = Fault::unknown("pod", wanted, &others);
         let fault =
             Fault { message: format!("there is no pod {wanted} in the namespace {}", self.namespace), ..unknown };
         Err(if others.is_empty() { fault.hint("check the namespace") } else { fault })

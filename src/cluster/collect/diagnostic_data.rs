@@ -1,6 +1,7 @@
 //! All that a diagnosis goes by, gathered side by side. A part that cannot be had does not hold up the others.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Event;
@@ -69,7 +70,7 @@ pub struct DiagnosticData {
     /// Of the members that the survey has reached.
     pub restore_tools: Checked<RestoreToolsByHost>,
     pub endpoints: Checked<Endpoints>,
-    pub scheduling: Result<SchedulingState, Gap>,
+    pub scheduling: Result<Arc<SchedulingState>, Gap>,
     /// Looked into only if a claim waits for it.
     pub rbd: Checked<Provisioner>,
     pub proxies: Checked<BTreeMap<HostName, Result<NginxProxy>>>,

@@ -1,5 +1,7 @@
 //! Reads the objects that the scheduler goes by.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Pod;
 
 use super::storage;
@@ -10,7 +12,11 @@ use crate::model::fault::Result;
 
 const UNFINISHED_PODS: &str = "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed";
 
-pub async fn read(cluster: &Cluster) -> Result<SchedulingState> {
+pub async fn read(cluster: &Cluster) -> Result<Arc<SchedulingState>> {
+    cluster.lists.scheduling.get(read_anew(cluster)).await
+}
+
+async fn read_anew(cluster: &Cluster) -> Result<SchedulingState> {
     let mut pods = Vec::new();
     let mut residents = Vec::new();
     let keep = |mut pod: Pod| {
