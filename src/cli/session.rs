@@ -202,7 +202,7 @@ impl Connected {
     ) -> Exit {
         self.progress.clear();
         let run_dir = journal.run_dir();
-        let was_asked_for = !ending.state.paused.is_empty() || self.reader.interrupt.is_raised();
+        let was_asked_for = ending.state.is_paused() || self.reader.interrupt.is_raised();
         let flags = self.flags(setup);
         if let Some(mut fault) = ending.fault.clone() {
             fault.rewrite(&|text| with_flags(text, &flags));

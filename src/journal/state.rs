@@ -218,6 +218,11 @@ impl RunState {
         self.unwinding = None;
     }
 
+    /// Whether it waits only for a person. A step beside the pause may have failed.
+    pub fn is_paused(&self) -> bool {
+        !self.paused.is_empty() && self.failed_steps.is_empty()
+    }
+
     pub fn is_rolling_back(&self) -> bool {
         self.unwinding == Some(Unwind::Everything)
     }

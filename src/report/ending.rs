@@ -146,10 +146,10 @@ impl Summary<'_> {
                 (format!("Run {run} is rolled back as far as it can be."), self.remains() + &next)
             }
             Outcome::Stopped => {
-                let how = match (state.is_rolling_back(), state.paused.is_empty()) {
+                let how = match (state.is_rolling_back(), state.is_paused()) {
                     (true, _) => "Stopped in its rollback",
-                    (false, true) => "Stopped part-way",
-                    (false, false) => "Paused",
+                    (false, true) => "Paused",
+                    (false, false) => "Stopped part-way",
                 };
                 let headline = format!("{how}: run {run}, after {took}. It keeps its locks until it ends.");
                 (headline, self.remains() + &self.command_lines(&state.next_commands()) + &self.secrets_to_repeat())
@@ -257,7 +257,7 @@ pub fn status(state: &RunState, in_use: bool) -> &'static str {
     match state.outcome {
         _ if in_use => "running",
         None => "cut off",
-        Some(Outcome::Stopped) if !state.paused.is_empty() => "paused",
+        Some(Outcome::Stopped) if state.is_paused() => "paused",
         Some(outcome) => outcome_name(outcome),
     }
 }

@@ -179,6 +179,21 @@ fn a_pause_asks_a_person_or_waits_for_resume() {
 
 #[test]
 #[ignore = "needs sshd: make test"]
+fn a_failure_beside_a_pause_is_not_called_a_pause() {
+    let sandbox = Sandbox::new();
+    sandbox.book(
+        "steps:
+- {id: first, hosts: h1, irreversible: true, run: 'true'}
+- {id: fails, hosts: h1, irreversible: true, run: 'touch @/started; sleep 2; exit 7'}
+- {id: waits, needs: [first], hosts: h1, read_only: true, run: 'until [ -e @/started ]; do sleep 0.05; done'}
+- pause: Call ops",
+    );
+    sandbox.apply("").exits(4).says(&["Call ops", "\nerror: ", "\nStopped part-way: run "]);
+    assert!(!sandbox.runbook("runs").says(&["stopped"]).all().contains("paused"));
+}
+
+#[test]
+#[ignore = "needs sshd: make test"]
 fn huge_and_binary_output_is_cut_and_cannot_control_the_terminal() {
     let sandbox = Sandbox::new();
     let noisy = r#"printf '\033[2J\233<script>\377\n' >&2; yes | head -c 5000000; exit 1"#;
