@@ -130,6 +130,10 @@ pub fn adapted(pod: &str, spec: &Value, node: &NewNodeSettings<'_>) -> Value {
     for probe in container.values_mut().filter_map(|probe| probe.pointer_mut("/httpGet/host")) {
         *probe = moved(probe.as_str().unwrap_or_default(), node.address).into();
     }
+    // kubeadm 1.20 gave etcd this request. A new kubelet rejects such a pod for good until it has measured its disk.
+    if let Some(requests) = spec.pointer_mut("/containers/0/resources/requests").and_then(Value::as_object_mut) {
+        requests.shift_remove("ephemeral-storage");
+    }
     with_system_directories(spec, node.system_directories)
 }
 
@@ -224,11 +228,15 @@ mod tests {
     }
 
     fn for_joining_node(pod: &str, flags: &[&str], address: &str) -> Value {
+        adapted_for(address, pod, &spec(flags))
+    }
+
+    fn adapted_for(address: &str, pod: &str, spec: &Value) -> Value {
         let members = ["b=https://10.0.0.2:2380".to_owned()];
         let member_addresses = ["10.0.0.2".to_owned()];
         adapted(
             pod,
-            &spec(flags),
+            spec,
             &NewNodeSettings {
                 host: "h",
                 name: "n",
@@ -269,6 +277,14 @@ mod tests {
 --quota-backend-bytes=8 --name=n --initial-cluster=b=https://10.0.0.2:2380,n=https://[fd00::4]:2380 --initial-cluster-state=existing"
         );
         assert_eq!(settings(&made), settings(&spec(&etcd)));
+    }
+
+    #[test]
+    fn no_ephemeral_storage_is_requested_of_a_new_kubelet() {
+        let mut donor = spec(&["--name=b"]);
+        donor["containers"][0]["resources"] = json!({"requests": {"cpu": "100m", "ephemeral-storage": "100Mi"}});
+        let made = adapted_for("10.0.0.4", "etcd", &donor);
+        assert_eq!(made["containers"][0]["resources"], json!({"requests": {"cpu": "100m"}}));
     }
 
     #[test]
