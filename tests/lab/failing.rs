@@ -25,7 +25,7 @@ ls /var/lib/etcd /var/lib/runbook/lock 2> /dev/null | grep -v '^$\|:$' || :"#;
 
 /// The units, processes and files of these hosts. It needs no API.
 pub fn hosts_state(hosts: &[&str]) -> String {
-    // A blank host's kubelet starts and fails every second, so only its being enabled is compared.
+    // A blank host's kubelet starts and fails again and again, so only its being enabled is compared.
     let blank = "[ -e /etc/kubernetes/kubelet.conf ] && cat || sed '/^kubelet /s/ active$/ /'";
     hosts.iter().map(|host| format!("{host}\n{}\n", sh(host, &format!("{{ {HOST}; }} | {{ {blank}; }}")))).collect()
 }

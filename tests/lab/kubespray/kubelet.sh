@@ -26,7 +26,7 @@ StartLimitIntervalSec=0
 EnvironmentFile=-/etc/kubernetes/kubelet.env
 ExecStart=/usr/local/bin/kubelet $KUBELET_ADDRESS $KUBELET_HOSTNAME $KUBELET_ARGS
 Restart=always
-RestartSec=1
+RestartSec=10s
 
 [Install]
 WantedBy=multi-user.target
