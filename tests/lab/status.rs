@@ -8,7 +8,11 @@ use crate::support::{eventually, run};
 const CONTROL_PLANES: [&str; 3] = ["cp1", "cp2", "cp3"];
 
 fn await_state(cluster: &Lab, state: &str) {
-    eventually(state, 120, || cluster.status().json()["state"] == state);
+    eventually(state, 120, || {
+        let status = cluster.status().json();
+        eprintln!("waiting for {state}: {} {}", status["state"], status["findings"]);
+        status["state"] == state
+    });
 }
 
 #[test]

@@ -56,10 +56,11 @@ impl Ran {
 
 #[track_caller]
 pub fn eventually(what: &str, seconds: u64, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(seconds);
+    let started = Instant::now();
     while !holds() {
-        assert!(Instant::now() < deadline, "not within {seconds} s: {what}");
-        std::thread::sleep(Duration::from_millis(100));
+        assert!(started.elapsed().as_secs() < seconds, "not within {seconds} s: {what}");
+        // A check on the lab starts several programs, which slow down what it waits for.
+        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(100), Duration::from_secs(2)));
     }
 }
 
