@@ -6,13 +6,14 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::Cluster;
+use crate::decide::etcd::inconsistency::{Inconsistency, Revisions};
 use crate::decide::etcd::membership::Membership;
 use crate::decide::etcd::quorum;
 use crate::decide::node::identity::Identity;
 use crate::formats::restore_marker::RestoreMarker;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm;
-use crate::model::etcd::Member;
+use crate::model::etcd::{Member, Status};
 use crate::model::fault::{Fault, Result};
 use crate::model::locked;
 use crate::model::name::HostName;
@@ -79,11 +80,32 @@ impl Cluster {
         !found.is_empty()
     }
 
+    /// Compares these members of one cluster, given what each has just reported. One that cannot prove quorum is left out.
+    pub async fn inconsistency(&self, members: impl Iterator<Item = (&HostName, &Status)>) -> Option<Inconsistency> {
+        let members: Vec<_> = members.collect();
+        if members.windows(2).all(|pair| pair[0].1.revision == pair[1].1.revision) {
+            return None;
+        }
+        let ask_again = async |(host, status): (&HostName, &Status)| {
+            let second = self.etcd(host).await.ok()?.prove_quorum().await.ok()?;
+            Some((host.clone(), Revisions { first: status.revision, second }))
+        };
+        Inconsistency::find(&join_all(members.into_iter().map(ask_again)).await.into_iter().flatten().collect())
+    }
+
+    /// The healthy members' hosts, without those whose data differs from the majority's.
+    pub async fn sources(&self, membership: &Membership, without: &[HostName]) -> Vec<HostName> {
+        let minority = self.inconsistency(membership.healthy()).await.map(|found| found.minority).unwrap_or_default();
+        let mut hosts = membership.healthy_hosts();
+        hosts.retain(|host| !minority.contains(host));
+        self.staying(hosts, without)
+    }
+
     /// A healthy member's host to read etcd's data from: the donor, if it has one.
     pub async fn source(&self, without: &[HostName]) -> Result<(HostName, Arc<HostFacts>)> {
         let membership = self.membership().await?;
         let (donor, _) = self.donor_among(&membership, without).await?;
-        let members = self.staying(membership.healthy_hosts(), without);
+        let members = self.sources(&membership, without).await;
         let host = members.iter().find(|host| **host == donor).or(members.first());
         let host = host.ok_or_else(|| Fault::new("no etcd member is healthy").hint("bring one back first"))?;
         Ok((host.clone(), self.facts(host).await?))

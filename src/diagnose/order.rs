@@ -82,7 +82,7 @@ fn may_cause(cause: &Finding, effect: &Finding) -> bool {
     let anywhere: &[Condition] = match effect.condition {
         StaleEndpoint => &[EtcdServersWrong, AddressChanged],
         WriteFails => &[WebhookDown],
-        ApiServersDiffer => &[ControlPlanesDiffer, WebhookDown],
+        ApiServersDiffer => &[DataDiffers, ControlPlanesDiffer, WebhookDown],
         LeaseStale | PodUnscheduled => &[WriteFails, StaleEndpoint, ComponentDown, LeaseStale],
         NodeNotReady | SystemPodFailing | ApiServiceDown => &[WriteFails, StaleEndpoint, MemberDown, ApiDown],
         _ => &[],
@@ -99,11 +99,12 @@ fn blocks(other: &Finding, finding: &Finding, obstacles: &Obstacles) -> bool {
         _ => return false,
     };
     let (blockers, writes): (&[Condition], &[Object]) = match (runbook, finding.condition) {
-        ("replace-master" | "add-control-plane" | "remove-node", _) => {
-            (&[SplitBrain, NoSpace, Corrupt, StrayMember, MemberDown, ControlPlanesDiffer], &Object::OF_A_JOIN)
-        }
+        ("replace-master" | "add-control-plane" | "remove-node", _) => (
+            &[SplitBrain, NoSpace, Corrupt, DataDiffers, StrayMember, MemberDown, ControlPlanesDiffer],
+            &Object::OF_A_JOIN,
+        ),
         ("renew-certificates", CertificatesExpiring) => {
-            (&[SplitBrain, MemberDown, KubeletFailing], &[Object::Lease, Object::Node])
+            (&[SplitBrain, DataDiffers, MemberDown, KubeletFailing], &[Object::Lease, Object::Node])
         }
         ("renew-certificates", _) => (&[], &[Object::Lease, Object::Node]),
         ("repoint-endpoint", _) => (&[SplitBrain], &[Object::ConfigMap]),

@@ -4,6 +4,7 @@ use super::{Next, findings, state};
 use crate::cluster::collect::health::Health;
 use crate::decide::etcd::host_state::EtcdProcessState::{Mute, Stopped, Unseen};
 use crate::decide::etcd::host_state::{Expiry, HostState};
+use crate::decide::etcd::inconsistency::tests::inconsistency;
 use crate::decide::etcd::sample::*;
 use crate::decide::etcd::survey::Survey;
 use crate::decide::health::host::HostHealth;
@@ -25,6 +26,7 @@ pub fn health_of(survey: Survey) -> Health {
         hosts: (1..).zip(&survey.hosts).filter_map(host).collect(),
         assessment: survey.assess(&[]).unwrap(),
         expected_members: survey.hosts.keys().cloned().collect(),
+        inconsistency: None,
         heartbeats: None,
         survey,
     }
@@ -139,4 +141,18 @@ fn a_member_that_its_peers_reach_is_not_counted_as_lost() {
     let mut seen = survey([off(), host_state(2, THREE, ALONE, 5), off()]);
     seen.hosts.get_mut("cp1").unwrap().reached_by = Ok(vec![("cp2".into(), "10.0.0.1:2380".into())]);
     assert_eq!(verdict(&seen).0, CannotSee);
+}
+
+#[test]
+fn a_member_whose_data_differs_is_repaired_only_if_a_majority_agrees() {
+    let finding = |rounds| {
+        let healthy = health_of(survey([1, 2, 3].map(|n| host_state(n, THREE, WITH_QUORUM, 5))));
+        let findings = findings(&Health { inconsistency: inconsistency(rounds), ..healthy });
+        assert_eq!(state(&findings), DataDiffers);
+        findings[0].clone()
+    };
+    let of_one = finding(&[(3, 3), (7, 7), (7, 7)]);
+    assert!(of_one.evidence.contains("3 on cp1, 7 on cp2, 7 on cp3"), "{}", of_one.evidence);
+    assert!(matches!(of_one.next, Next::Apply("repair-member", params) if params == ["host=cp1"]));
+    assert!(matches!(finding(&[(3, 3), (5, 5), (7, 7)]).next, Next::Person(advice) if advice.contains("no majority")));
 }

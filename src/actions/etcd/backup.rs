@@ -64,13 +64,16 @@ fn ca_of(facts: &HostFacts) -> String {
 
 /// What would stand in the way of a restore. A backup is worth having all the same, so nothing here fails it.
 async fn restore_warnings(cx: &Reader<'_>) -> Vec<String> {
-    let members = cx.cluster.membership().await.map(|membership| membership.healthy_hosts()).unwrap_or_default();
+    let Ok(membership) = cx.cluster.membership().await else { return Vec::new() };
+    let inconsistency = cx.cluster.inconsistency(membership.healthy()).await;
+    let differs = inconsistency.map(|found| format!("{}. Run `runbook status`", found.describe()));
+    let members = membership.healthy_hosts();
     let tools = restore_tools::read_all(cx.cluster, cx.cluster.reachable(members.into_iter().collect()).await).await;
     let unknown = tools.iter().filter_map(|(host, tools)| {
         Some(format!("Could not check that {host} can restore etcd: {}", tools.as_ref().err()?.message))
     });
     let warning = |fault: Fault| format!("{}. Before you need to, {}", fault.message, fault.hint.unwrap_or_default());
-    restore_tool::obstacles(&tools).into_iter().map(warning).chain(unknown).collect()
+    restore_tool::obstacles(&tools).into_iter().map(warning).chain(unknown).chain(differs).collect()
 }
 
 impl Action for Backup {

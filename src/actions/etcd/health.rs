@@ -20,7 +20,7 @@ const DEFAULT_ELECTION_MILLIS: u64 = 1000;
 /// etcd's own limit.
 const LONGEST_ELECTION_MILLIS: u64 = 50_000;
 
-/// Requires healthy members, a stable leader, and no unknown member, learner, alarm or split brain.
+/// Requires healthy members at the same revision, a stable leader, and no unknown member, learner, alarm or split brain.
 #[derive(Deserialize, JsonSchema)]
 pub struct Health {
     /// Hosts whose members may be down, and must not be needed for quorum.
@@ -75,7 +75,10 @@ impl Health {
             membership.leader().map(|(entry, term)| (entry.host.clone().unwrap_or_default(), term))
         };
         let window = tokio::time::sleep(election_timeout(cx, &membership).await?);
-        let (hashes, ()) = futures::join!(self.compare_hashes(cx, &membership, revision), window);
+        let inconsistency = cx.cluster.inconsistency(membership.healthy().filter(|(host, _)| !without.contains(host)));
+        let (inconsistency, hashes, ()) =
+            futures::join!(inconsistency, self.compare_hashes(cx, &membership, revision), window);
+        Fault::all(inconsistency.map(|found| found.fault()))?;
         let before = leadership(&membership);
         let now = leadership(&cx.cluster.membership().await?);
         let (leader, _) = now.filter(|now| Some(now) == before.as_ref()).ok_or_else(|| {

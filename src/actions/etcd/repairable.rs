@@ -66,7 +66,11 @@ impl Query for Repairable {
         }
 
         let sources: Vec<&HostName> = others.iter().filter_map(|entry| entry.host.as_ref()).collect();
-        let mut lines = vec![format!("copy the data from {}; no committed write is lost", text::list(&sources))];
+        let loss = match cx.cluster.inconsistency(assessment.intact().into_iter()).await {
+            Some(_) => format!("what is only on {} is dropped", text::list(&self.hosts)),
+            None => "no committed write is lost".to_owned(),
+        };
+        let mut lines = vec![format!("copy the data from {}; {loss}", text::list(&sources))];
         for host in &self.hosts {
             let state = assessment.roles.get(host).map_or("has no data".to_owned(), DataRole::describe);
             let works = survey.state(host).is_some_and(HostState::has_quorum);

@@ -60,7 +60,7 @@ impl Snapshot {
         let (membership, (source, _)) = futures::try_join!(cx.cluster.membership(), cx.cluster.source(&self.without))?;
         let bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let needed = bytes.saturating_add(bytes.max(LEAST_SPARE_BYTES));
-        let mut hosts = cx.cluster.staying(membership.healthy_hosts(), &self.without);
+        let mut hosts = cx.cluster.sources(&membership, &self.without).await;
         hosts.sort_by_key(|host| *host != source);
         let mut faults = Vec::new();
         for host in hosts {

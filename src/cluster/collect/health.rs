@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 use super::host_state::Purpose;
 use super::{heartbeats, host_health, survey};
 use crate::cluster::Cluster;
+use crate::decide::etcd::host_state::HostState;
+use crate::decide::etcd::inconsistency::Inconsistency;
 use crate::decide::etcd::quorum::{DataRole, Quorum, QuorumAssessment};
 use crate::decide::etcd::survey::Survey;
 use crate::decide::health::heartbeats::Heartbeats;
@@ -26,6 +28,7 @@ const OVERLAP: Duration = Duration::from_secs(2);
 pub struct Health {
     pub survey: Survey,
     pub assessment: QuorumAssessment,
+    pub inconsistency: Option<Inconsistency>,
     /// Of the hosts that the survey has reached.
     pub hosts: BTreeMap<HostName, Result<HostHealth>>,
     /// `None` if no API server of the cluster is ready.
@@ -80,7 +83,11 @@ pub async fn read(cluster: &Cluster, deadline: Instant) -> Result<Health> {
     let of_cluster = async {
         let mut survey = survey::read(cluster, Purpose::Triage { deadline }).await?;
         surveyed.cancel();
-        let api_host = ready_api_hosts(&survey, &survey.assess(&[])?).into_iter().next();
+        let early = survey.assess(&[])?;
+        let api_host = ready_api_hosts(&survey, &early).into_iter().next();
+        let mut serving = early.intact();
+        serving.retain(|(host, _)| survey.state(host).is_some_and(HostState::has_quorum) && !is_outsider(&early, host));
+        let inconsistency = cluster.inconsistency(serving.into_iter());
         let heartbeats = async {
             let host = api_host?;
             let read = async {
@@ -89,8 +96,9 @@ pub async fn read(cluster: &Cluster, deadline: Instant) -> Result<Health> {
             };
             Some(timeout_at(deadline + EXTRA_TIME, read).await.unwrap_or_else(|_| Err(late("the API"))))
         };
-        let ((), heartbeats) = futures::join!(survey::ask_peers(cluster, &mut survey), heartbeats);
-        survey.assess(&[]).map(|assessment| (survey, assessment, heartbeats))
+        let ((), inconsistency, heartbeats) =
+            futures::join!(survey::ask_peers(cluster, &mut survey), inconsistency, heartbeats);
+        survey.assess(&[]).map(|assessment| (survey, assessment, inconsistency, heartbeats))
     };
     let of_host = async |host: HostName| {
         timeout_at(deadline - OVERLAP, surveyed.cancelled()).await.ok();
@@ -101,10 +109,10 @@ pub async fn read(cluster: &Cluster, deadline: Instant) -> Result<Health> {
         Some((host, health))
     };
     let (of_cluster, hosts) = futures::join!(of_cluster, join_all(cluster.hosts().into_iter().map(of_host)));
-    let (survey, assessment, heartbeats) = of_cluster?;
+    let (survey, assessment, inconsistency, heartbeats) = of_cluster?;
     let inventory = &cluster.fleet.inventory;
     let expected_members =
         if survey.has_external_etcd() { inventory.etcd_hosts() } else { Vec::from_iter(inventory.control_hosts()) };
     let hosts = hosts.into_iter().flatten().filter(|(host, _)| survey.state(host).is_some()).collect();
-    Ok(Health { survey, assessment, hosts, heartbeats, expected_members })
+    Ok(Health { survey, assessment, inconsistency, hosts, heartbeats, expected_members })
 }

@@ -3,6 +3,7 @@
 pub mod agreement;
 pub mod damage;
 pub mod host_state;
+pub mod inconsistency;
 pub mod member_host;
 pub mod membership;
 pub mod quorum;

@@ -1,6 +1,7 @@
 //! The rules about etcd and its members.
 
 pub mod alarms;
+pub mod inconsistency;
 pub mod members;
 pub mod quorum;
 pub mod restore_tools;
@@ -15,5 +16,5 @@ use crate::cluster::collect::health::Health;
 pub fn check(health: &Health) -> Vec<Finding> {
     let rules = [unfinished_restore::check, quorum::check, split_brain::check, alarms::check, stray_members::check];
     let of_survey = rules.into_iter().flat_map(|rule| rule(&health.survey, &health.assessment));
-    of_survey.chain(members::check(health)).chain(voters::check(health)).collect()
+    of_survey.chain(inconsistency::check(health)).chain(members::check(health)).chain(voters::check(health)).collect()
 }

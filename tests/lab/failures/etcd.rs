@@ -1,6 +1,7 @@
 //! Failures of etcd's members, and of the network between them.
 
 use super::{failures, stage, stage_each};
+use crate::backup::assert_holds;
 use crate::changes::address::{assert_moved, renumber};
 use crate::diagnose::{conditions, finding};
 use crate::harness::{Lab, address, etcdctl, halt, kubectl, lab, power, sh, try_kubectl};
@@ -37,6 +38,30 @@ fn data_deleted(cluster: &Lab) {
         cluster.expect("member_down", "has no usable data");
     };
     repair_a_member(cluster, &MEMBERS, "cp3", damage, "has no usable data");
+}
+
+/// etcd 3.5.0 to 3.5.2 could store an index ahead of the data, and so skip entries after a crash.
+fn entries_skipped(cluster: &Lab) {
+    halt("cp1");
+    eventually("a write without cp1", 60, || try_kubectl("cp2", "create configmap skipped").code == Some(0));
+    // The index is 8 bytes after its key's 16. This adds 256 to it.
+    stage(
+        "cp1",
+        r#"db=/var/lib/etcd/member/snap/db
+        for key in $(grep -abo consistent_index $db | cut -d: -f1); do
+          byte=$(od -An -tu1 -j $((key + 22)) -N1 $db)
+          printf "\\$(printf %o $((byte + 1)))" | dd of=$db bs=1 seek=$((key + 22)) conv=notrunc
+        done
+        restart_kubelet"#,
+    );
+    let report = cluster.expect("data_differs", "only on cp1");
+    assert!(etcdctl("cp1", "get /registry/configmaps/default/skipped")["kvs"].is_null());
+    cluster.assert_refuses_a_replacement("different data");
+    run(&mut cluster.apply("repair-member", &["host=cp2"])).exits(3).says(&["different data"]);
+    run(&mut cluster.apply("etcd-backup", &[])).exits(0).says(&["different data"]);
+    assert_holds(cluster, "/registry/configmaps/default/skipped");
+    cluster.obey(&report["findings"][0], &[]).exits(0).says(&["what is only on cp1 is dropped"]);
+    kubectl("cp1", "get configmap skipped");
 }
 
 fn peer_certificate_of_another_host(cluster: &Lab) {
@@ -107,6 +132,7 @@ fn slow_each_is_named_and_fixed() {
         log_damaged,
         database_overwritten,
         data_deleted,
+        entries_skipped,
         peer_certificate_of_another_host,
         peer_port_rejected,
         disk_full,
