@@ -8,12 +8,11 @@ use crate::support::{eventually, run};
 const CONTROL_PLANES: [&str; 3] = ["cp1", "cp2", "cp3"];
 
 fn await_state(cluster: &Lab, state: &str) {
-    eventually(state, 120, || {
-        let status = cluster.status().json();
-        eprintln!("waiting for {state}: {} {}", status["state"], status["findings"]);
-        status["state"] == state
-    });
+    eventually(state, 120, || cluster.status().json()["state"] == state);
 }
+
+const CLOSE_PEER_PORT: &str = "nft 'add table ip cut; add chain ip cut in { type filter hook input priority 0; }
+    add rule ip cut in tcp dport 2380 drop'";
 
 #[test]
 #[ignore = "slow: make soak"]
@@ -51,9 +50,7 @@ fn slow_what_only_looks_like_a_loss_is_never_restored() {
     let on_all = |script: &str| CONTROL_PLANES.map(|host| sh(host, script));
     let refused = |params: &[&str], words: &str| run(&mut cluster.apply(RESTORE, params)).exits(3).says(&[words]);
 
-    on_all(
-        "nft 'add table ip cut; add chain ip cut in { type filter hook input priority 0; }; add rule ip cut in tcp dport 2380 drop'",
-    );
+    on_all(CLOSE_PEER_PORT);
     await_state(&cluster, "election");
     refused(&[], "no leader yet");
     for host in ["cp1", "cp3"] {
@@ -73,10 +70,13 @@ fn slow_what_only_looks_like_a_loss_is_never_restored() {
     on_all("cp /root/healthcheck-client.crt /etc/kubernetes/pki/etcd/");
 
     halt("cp1");
+    // Otherwise a new leader may reach the empty member, and fill it again.
+    sh("cp1", CLOSE_PEER_PORT);
     sh("cp1", "rm -r /var/lib/etcd/member; systemctl start kubelet");
     await_state(&cluster, "split_brain");
     refused(&[], "etcd has quorum, so a restore");
     run(&mut cluster.apply("quarantine-member", &["host=cp1"])).exits(0);
+    sh("cp1", "nft delete table ip cut");
     run(&mut cluster.apply("replace-master", &["old=cp1", "new=cp1"])).exits(0);
     assert_serves(&CONTROL_PLANES, &["w1"]);
 }
