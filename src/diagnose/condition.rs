@@ -77,7 +77,7 @@ impl Condition {
             Self::SplitBrain => "split brain",
             Self::NoSpace => "NOSPACE alarm",
             Self::Corrupt => "CORRUPT alarm",
-            Self::DataDiffers => "etcd's members have different data",
+            Self::DataDiffers => "members have different data",
             Self::QuorumHeld => "quorum held",
             Self::DiskFull => "disk full or read-only",
             Self::AddressChanged => "address changed",

@@ -81,10 +81,12 @@ fn may_cause(cause: &Finding, effect: &Finding) -> bool {
     };
     let anywhere: &[Condition] = match effect.condition {
         StaleEndpoint => &[EtcdServersWrong, AddressChanged],
-        WriteFails => &[WebhookDown],
+        WriteFails => &[DataDiffers, WebhookDown],
         ApiServersDiffer => &[DataDiffers, ControlPlanesDiffer, WebhookDown],
-        LeaseStale | PodUnscheduled => &[WriteFails, StaleEndpoint, ComponentDown, LeaseStale],
-        NodeNotReady | SystemPodFailing | ApiServiceDown => &[WriteFails, StaleEndpoint, MemberDown, ApiDown],
+        LeaseStale | PodUnscheduled => &[DataDiffers, WriteFails, StaleEndpoint, ComponentDown, LeaseStale],
+        NodeNotReady | SystemPodFailing | ApiServiceDown => {
+            &[DataDiffers, WriteFails, StaleEndpoint, MemberDown, ApiDown]
+        }
         _ => &[],
     };
     cause.condition != effect.condition

@@ -55,6 +55,10 @@ fn entries_skipped(cluster: &Lab) {
         restart_kubelet"#,
     );
     let report = cluster.expect("data_differs", "only on cp1");
+    let symptoms = ["lease_stale", "node_not_ready"].map(serde_json::Value::from);
+    for symptom in report["findings"].as_array().unwrap().iter().filter(|it| symptoms.contains(&it["condition"])) {
+        assert!(symptom["advice"].as_str().unwrap().contains("different data\" first"), "{report:#}");
+    }
     assert!(etcdctl("cp1", "get /registry/configmaps/default/skipped")["kvs"].is_null());
     cluster.assert_refuses_a_replacement("different data");
     run(&mut cluster.apply("repair-member", &["host=cp2"])).exits(3).says(&["different data"]);
