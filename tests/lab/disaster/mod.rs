@@ -38,6 +38,10 @@ fn open_the_shop(control_planes: &[&str]) {
             encrypts && try_kubectl(host, "get --raw /readyz").code == Some(0)
         });
     }
+    // Their watches reconnect one by one, and until then they miss claims and take nodes for dead.
+    for host in control_planes {
+        sh(host, "pkill '^kube-(controller|scheduler)' || :");
+    }
     create("cp1", include_str!("shop.yaml"));
     kubectl("cp1", "wait --for=condition=Established crd/widgets.lab.test");
     create("cp1", "---\n{apiVersion: lab.test/v1, kind: Widget, metadata: {name: gear, namespace: shop}, teeth: 12}");
@@ -53,7 +57,8 @@ fn open_the_shop(control_planes: &[&str]) {
 
 fn await_the_shop(via: &str) {
     for workload in ["deployment/web", "statefulset/db"] {
-        lab(&["kube", via, "-n", "shop", "rollout", "status", workload, "--timeout=180s"]).exits(0);
+        let rollout = lab(&["kube", via, "-n", "shop", "rollout", "status", workload, "--timeout=180s"]);
+        assert_eq!(rollout.code, Some(0), "{}{}", rollout.all(), try_kubectl(via, "-n shop get pods,pvc,events").all());
     }
 }
 
