@@ -3,6 +3,7 @@
 use crate::backup::backups;
 use crate::harness::{Lab, address, etcdctl, kubectl, lab, make_leader, on, power, sh};
 use crate::judge::{Before, Writer, assert_nodes_work, assert_serves, assert_voters, state_of};
+use crate::new_node::give_allow_lists;
 use crate::restore::RESTORE;
 use crate::support::{Watched, eventually, run};
 use crate::workload::during;
@@ -16,8 +17,9 @@ pub const STEPS: [&str; 6] = [
     "introduce/loopback",
     "introduce/allow_lists",
 ];
-/// Those that are killed where Kubespray joins the host, and where one of two members is replaced after a restore.
-pub const OTHER_STEPS: [&str; 3] = ["kubespray/joined", "prepare/fence", "add_first/grow/member"];
+/// Those that are killed where Kubespray joins the host, where one of two members is replaced, and where a member is
+/// added while a host is fenced.
+pub const OTHER_STEPS: [&str; 3] = ["kubespray/joined", "add_first/grow/member", "prepare/fence"];
 
 pub fn group(cluster: &Lab, name: &str) -> String {
     cluster.runbook(&["inventory", "-i", &cluster.inventory(), "--hosts", name]).stdout.trim().replace('\n', ",")
@@ -186,7 +188,9 @@ fn slow_on_kubespray_a_failure_is_undone_and_a_killed_run_resumes() {
             std::fs::read_to_string(kubelet).unwrap()
         ),
     );
+    give_allow_lists(&["cp2", "cp3", "w1"]);
     kill_inside(&cluster, cluster.replace("apply", "cp1", "cp1"), &STEPS);
+    assert!(sh("w1", "systemctl show -p IPAddressAllow kubelet").contains(&address("cp1")));
     before.assert_replaced(["cp2", "cp3", "cp1"]);
     assert_lists(&["cp1", "cp2", "cp3"], &["cp1", "cp2", "cp3"]);
     sh("cp1", "pgrep -f 'kubelet.*hostname-override=cp[1]'");
@@ -300,7 +304,7 @@ fn slow_on_kubespray_the_old_majority_is_quarantined_and_the_cluster_regrown() {
 
     run(&mut cluster.replace("apply", "e3", "e4")).exits(3).says(&["e1 would be first in the group `etcd`"]);
     run(&mut cluster.apply("add-control-plane", &["new=e1"])).exits(0);
-    kill_inside(&cluster, cluster.replace("apply", "e3", "e4"), &OTHER_STEPS[1..]);
+    kill_inside(&cluster, cluster.replace("apply", "e3", "e4"), &OTHER_STEPS[1..2]);
     assert_voters(&["e1", "e4"]);
     assert_lists(&["cp2"], &["e1", "e4"]);
     assert_eq!(group(&cluster, "kube_control_plane"), "cp2,cp1");

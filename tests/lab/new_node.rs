@@ -5,6 +5,15 @@ use crate::support::run;
 
 const KUBELET_UNIT: &str = "/etc/systemd/system/kubelet.service";
 
+/// Has these nodes' kubelets list each other, as Kubespray's hardening does.
+pub fn give_allow_lists(nodes: &[&str]) {
+    let addresses: Vec<String> = nodes.iter().map(|node| address(node)).collect();
+    let allow = format!("IPAddressAllow=localhost {}", addresses.join(" "));
+    for node in nodes {
+        sh(node, &format!("sed -i '/^Restart=/a {allow}' {KUBELET_UNIT}; systemctl daemon-reload"));
+    }
+}
+
 /// Requires that each of these commands succeeds on the host, and names all that do not.
 #[track_caller]
 pub fn assert_all_hold(host: &str, checks: &[&str]) {
@@ -110,10 +119,7 @@ fn slow_on_kubespray_a_host_that_its_node_role_has_prepared_joins() {
 fn slow_on_kubespray_a_new_node_is_added_to_the_kubelets_allow_lists() {
     let cluster = Lab::up("kubespray");
     let nodes = ["cp1", "cp2", "cp3", "w1"];
-    let allow = format!("IPAddressAllow=localhost {}", nodes.map(address).join(" "));
-    for node in nodes {
-        sh(node, &format!("sed -i '/^Restart=/a {allow}' {KUBELET_UNIT}; systemctl daemon-reload"));
-    }
+    give_allow_lists(&nodes);
     install_network("cp4");
     run(&mut cluster.apply("add-worker", &["new=cp4"])).exits(0);
     for node in nodes.iter().chain(&["cp4"]) {

@@ -1,6 +1,7 @@
 //! A host that has left can no longer act on the cluster.
 
 use crate::harness::{Lab, address, kubectl, lab, on, power, sh, try_kubectl};
+use crate::kubespray::{OTHER_STEPS, kill_inside};
 use crate::restore::RESTORE;
 use crate::support::{eventually, run};
 
@@ -77,6 +78,6 @@ fn slow_on_kubespray_a_fenced_api_server_cannot_write_to_the_restored_cluster() 
 
     run(&mut cluster.apply("quarantine-member", &["host=cp1"])).exits(0);
     assert_no_credentials("cp1");
-    run(&mut cluster.apply("add-control-plane", &["new=cp1"])).exits(0);
+    kill_inside(&cluster, cluster.apply("add-control-plane", &["new=cp1"]), &OTHER_STEPS[2..]);
     kubectl("cp1", "create configmap welcome");
 }
