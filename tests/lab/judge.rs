@@ -152,7 +152,8 @@ fn assert_kube_proxy_works(via: &str, nodes: &BTreeSet<&str>) {
     let service = kubectl(via, &format!("get service {name} -o jsonpath={{.spec.clusterIP}}"));
     for node in nodes {
         let greeting = format!("echo | timeout 1 busybox nc {service} 22");
-        eventually(&format!("{node} reaches a new Service"), 60, || on(node, &greeting).stdout.starts_with("SSH-2.0"));
+        // After several restarts of its API server, a watch waits up to a minute before it connects again.
+        eventually(&format!("{node} reaches a new Service"), 120, || on(node, &greeting).stdout.starts_with("SSH-2.0"));
     }
 }
 
