@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::Cluster;
-use crate::decide::etcd::inconsistency::{Inconsistency, Revisions};
+use crate::decide::etcd::inconsistency::{self, Inconsistency, Revisions};
 use crate::decide::etcd::membership::Membership;
 use crate::decide::etcd::quorum;
 use crate::decide::node::identity::Identity;
@@ -80,34 +80,39 @@ impl Cluster {
         !found.is_empty()
     }
 
-    /// Compares these members of one cluster, given what each has just reported. One that cannot prove quorum is left out.
-    pub async fn inconsistency(&self, members: impl Iterator<Item = (&HostName, &Status)>) -> Option<Inconsistency> {
+    /// Reads each member's revision again, given what it has just reported. One that cannot prove quorum is left out.
+    async fn revisions(&self, members: impl Iterator<Item = (&HostName, &Status)>) -> BTreeMap<HostName, Revisions> {
         let members: Vec<_> = members.collect();
-        if members.windows(2).all(|pair| pair[0].1.revision == pair[1].1.revision) {
-            return None;
-        }
+        let are_equal = members.windows(2).all(|pair| pair[0].1.revision == pair[1].1.revision);
         let ask_again = async |(host, status): (&HostName, &Status)| {
-            let second = self.etcd(host).await.ok()?.prove_quorum().await.ok()?;
-            Some((host.clone(), Revisions { first: status.revision, second }))
+            let first = status.revision;
+            let second = if are_equal { first } else { self.etcd(host).await.ok()?.prove_quorum().await.ok()? };
+            Some((host.clone(), Revisions { first, second }))
         };
-        Inconsistency::find(&join_all(members.into_iter().map(ask_again)).await.into_iter().flatten().collect())
+        join_all(members.into_iter().map(ask_again)).await.into_iter().flatten().collect()
     }
 
-    /// The healthy members' hosts, without those whose data differs from the majority's.
-    pub async fn sources(&self, membership: &Membership, without: &[HostName]) -> Vec<HostName> {
-        let minority = self.inconsistency(membership.healthy()).await.map(|found| found.minority).unwrap_or_default();
-        let mut hosts = membership.healthy_hosts();
-        hosts.retain(|host| !minority.contains(host));
-        self.staying(hosts, without)
+    /// Compares these members of one cluster.
+    pub async fn inconsistency(&self, members: impl Iterator<Item = (&HostName, &Status)>) -> Option<Inconsistency> {
+        Inconsistency::find(&self.revisions(members).await)
+    }
+
+    /// The hosts whose members may be read for etcd's data, best first. There is at least one.
+    pub async fn sources(&self, membership: &Membership, without: &[HostName]) -> Result<Vec<HostName>> {
+        let (donor, _) = self.donor_among(membership, without).await?;
+        let revisions = self.revisions(membership.healthy()).await;
+        let mut hosts = self.staying(inconsistency::outside_minority(&revisions), without);
+        if hosts.is_empty() {
+            return Err(Fault::new("no etcd member is healthy and has quorum").hint("`runbook status` says what to do"));
+        }
+        hosts.sort_by_key(|host| *host != donor);
+        Ok(hosts)
     }
 
     /// A healthy member's host to read etcd's data from: the donor, if it has one.
     pub async fn source(&self, without: &[HostName]) -> Result<(HostName, Arc<HostFacts>)> {
-        let membership = self.membership().await?;
-        let (donor, _) = self.donor_among(&membership, without).await?;
-        let members = self.sources(&membership, without).await;
-        let host = members.iter().find(|host| **host == donor).or(members.first());
-        let host = host.ok_or_else(|| Fault::new("no etcd member is healthy").hint("bring one back first"))?;
-        Ok((host.clone(), self.facts(host).await?))
+        let host = self.sources(&self.membership().await?, without).await?.remove(0);
+        let facts = self.facts(&host).await?;
+        Ok((host, facts))
     }
 }

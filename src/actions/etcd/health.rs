@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{Query, Scope};
+use crate::decide::etcd::inconsistency::Inconsistency;
 use crate::decide::etcd::membership::Membership;
 use crate::layout::kubeadm::ETCD;
 use crate::model::fault::{Fault, Result};
@@ -66,7 +67,9 @@ impl Health {
         if !self.replacing.is_empty() && !cx.cluster.membership().await?.grows_first(&self.replacing) {
             without.extend(self.replacing.clone());
         }
-        let (membership, revision) = healthy(cx, &without, self.allow_no_space).await?;
+        let (membership, revisions) = healthy(cx, &without, self.allow_no_space).await?;
+        Fault::all(Inconsistency::find(&revisions).map(|found| found.fault()))?;
+        let revision = revisions.values().map(|seen| seen.second).min().unwrap_or(0);
         let voters = membership.voters();
         require(self.voters.is_none_or(|wanted| wanted == voters), || {
             format!("etcd has {voters} voters, not {}", self.voters.unwrap_or(0))
@@ -75,10 +78,7 @@ impl Health {
             membership.leader().map(|(entry, term)| (entry.host.clone().unwrap_or_default(), term))
         };
         let window = tokio::time::sleep(election_timeout(cx, &membership).await?);
-        let inconsistency = cx.cluster.inconsistency(membership.healthy().filter(|(host, _)| !without.contains(host)));
-        let (inconsistency, hashes, ()) =
-            futures::join!(inconsistency, self.compare_hashes(cx, &membership, revision), window);
-        Fault::all(inconsistency.map(|found| found.fault()))?;
+        let (hashes, ()) = futures::join!(self.compare_hashes(cx, &membership, revision), window);
         let before = leadership(&membership);
         let now = leadership(&cx.cluster.membership().await?);
         let (leader, _) = now.filter(|now| Some(now) == before.as_ref()).ok_or_else(|| {

@@ -51,7 +51,7 @@ impl Action for AddLearner {
         if let Some(output) = self.describe(&cx.cluster.membership().await?) {
             return Ok(Finding::Settled(output));
         }
-        let voters = require_healthy(cx, &[]).await?.0.voters();
+        let voters = require_healthy(cx, &[]).await?.voters();
         let change = Change::new(format!("add {} to etcd as a learner", self.peer_url));
         Ok(Finding::Needed(Change { voters: Some(Voters { before: voters, after: voters }), ..change }, ()))
     }

@@ -39,7 +39,7 @@ impl Remove {
                 etcd_member::other_than(cx.cluster, &membership, None).await?.prove_quorum().await?;
                 Ok(membership)
             }
-            RemovalCheck::AllHealthy => Ok(require_healthy(cx, &[]).await?.0),
+            RemovalCheck::AllHealthy => require_healthy(cx, &[]).await,
         }
     }
 }

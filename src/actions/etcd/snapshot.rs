@@ -57,13 +57,11 @@ impl Keeper {
 impl Snapshot {
     /// The usual source if it has room, else another healthy member that has.
     async fn keeper(&self, cx: &Reader<'_>) -> Result<Keeper> {
-        let (membership, (source, _)) = futures::try_join!(cx.cluster.membership(), cx.cluster.source(&self.without))?;
+        let membership = cx.cluster.membership().await?;
         let bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let needed = bytes.saturating_add(bytes.max(LEAST_SPARE_BYTES));
-        let mut hosts = cx.cluster.sources(&membership, &self.without).await;
-        hosts.sort_by_key(|host| *host != source);
         let mut faults = Vec::new();
-        for host in hosts {
+        for host in cx.cluster.sources(&membership, &self.without).await? {
             let machine = cx.cluster.fleet.host(&host)?;
             let seen = machine.sections(script!("scripts/snapshots.sh")).await?;
             let free = seen.kib("free-kib").unwrap_or(0);

@@ -85,6 +85,7 @@ pub async fn read(cluster: &Cluster, deadline: Instant) -> Result<Health> {
         surveyed.cancel();
         let early = survey.assess(&[])?;
         let api_host = ready_api_hosts(&survey, &early).into_iter().next();
+        // The others have findings of their own, and a read without quorum would outlast the deadline.
         let mut serving = early.intact();
         serving.retain(|(host, _)| survey.state(host).is_some_and(HostState::has_quorum) && !is_outsider(&early, host));
         let inconsistency = cluster.inconsistency(serving.into_iter());

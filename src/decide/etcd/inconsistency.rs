@@ -48,14 +48,32 @@ impl Inconsistency {
     }
 }
 
+/// The members that were compared, and do not differ from a majority.
+pub fn outside_minority(members: &BTreeMap<HostName, Revisions>) -> Vec<HostName> {
+    let minority = Inconsistency::find(members).map(|found| found.minority).unwrap_or_default();
+    members.keys().filter(|host| !minority.contains(host)).cloned().collect()
+}
+
 #[cfg(test)]
 pub mod tests {
     use super::*;
 
     /// Of cp1, cp2 and so on.
-    pub fn inconsistency(rounds: &[(i64, i64)]) -> Option<Inconsistency> {
+    fn members(rounds: &[(i64, i64)]) -> BTreeMap<HostName, Revisions> {
         let member = |(&(first, second), n)| (HostName::new(format!("cp{n}")), Revisions { first, second });
-        Inconsistency::find(&rounds.iter().zip(1..).map(member).collect())
+        rounds.iter().zip(1..).map(member).collect()
+    }
+
+    pub fn inconsistency(rounds: &[(i64, i64)]) -> Option<Inconsistency> {
+        Inconsistency::find(&members(rounds))
+    }
+
+    #[test]
+    fn data_is_read_from_the_majority_and_from_any_member_in_a_tie() {
+        let sources = |rounds| outside_minority(&members(rounds)).join(",");
+        assert_eq!(sources(&[]), "");
+        assert_eq!(sources(&[(6, 6), (7, 7), (7, 7)]), "cp2,cp3");
+        assert_eq!(sources(&[(6, 6), (7, 7)]), "cp1,cp2");
     }
 
     #[test]
