@@ -1,8 +1,8 @@
 //! Which CA is the cluster's, when its hosts disagree.
 
-use crate::formats::certificate::key_pins;
+use crate::formats::certificate::{is_key_of, key_pins};
 use crate::layout::facts::host::HostFacts;
-use crate::model::fault::Fault;
+use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 
 /// Of the CAs that the holders of the cluster's data know, the pin of the one that most kubelets verify the API
@@ -48,6 +48,15 @@ pub fn foreign(host: &HostName, facts: &HostFacts) -> Fault {
         .hint("restore the cluster's ca.crt and ca.key to that directory, from another control-plane node or a backup")
 }
 
+/// A file that only has the key's name would fail a join when it is too late to roll back.
+pub fn require_key(host: &HostName, path: &str, key: &str, bundle: &str) -> Result<()> {
+    if is_key_of(key, bundle) {
+        return Ok(());
+    }
+    Err(Fault::new(format!("{path} on {host} is not the private key of the CA certificate beside it"))
+        .hint("replace it with the right key, from another host or a backup"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -55,6 +64,19 @@ mod tests {
 
     fn host(ca: &str, kubelet_ca: &str) -> HostFacts {
         HostFacts { ca: ca.to_owned(), kubelet_ca: kubelet_ca.to_owned(), ..HostFacts::default() }
+    }
+
+    #[test]
+    fn only_the_whole_key_of_a_ca_in_the_bundle_is_accepted() {
+        let made = rcgen::generate_simple_self_signed(["ca".to_owned()]).unwrap();
+        let (key, own) = (made.signing_key.serialize_pem(), made.cert.pem());
+        let accepts = |key: &str, bundle: &str| require_key(&"e1".into(), "/ca.key", key, bundle).is_ok();
+        assert!(accepts(&key, &own) && accepts(&key, &format!("{CA}{own}")));
+        assert!(accepts(&key.replace('\n', "\r\n"), &own));
+        assert!(!accepts(&key, CA));
+        for other in ["", "\n", &key[..key.len() / 2], &own] {
+            assert!(!accepts(other, &own), "{other}");
+        }
     }
 
     #[test]

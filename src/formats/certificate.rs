@@ -73,6 +73,15 @@ pub fn is_issued_by(chain: &str, bundle: &str) -> bool {
     blocks(bundle).any(|ca| blocks(chain).any(|block| has_signed(&ca, &block)))
 }
 
+/// Whether the text is the private key of a certificate of the bundle. A key of an unusual type or size passes.
+pub fn is_key_of(key: &str, bundle: &str) -> bool {
+    use rustls::pki_types::PrivateKeyDer;
+    use rustls::pki_types::pem::PemObject;
+    let Ok(key) = PrivateKeyDer::from_pem_slice(key.as_bytes()) else { return false };
+    let Ok(signer) = rustls::crypto::ring::sign::any_supported_type(&key) else { return true };
+    signer.public_key().is_none_or(|public| key_pins(bundle).contains(&format!("sha256:{}", sha256(&public))))
+}
+
 /// The hash of each certificate or key in the text, however its lines are broken.
 pub fn block_hashes(pem: &str) -> Vec<String> {
     blocks(pem).map(|block| sha256(&block.contents)).collect()

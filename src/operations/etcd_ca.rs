@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::context::Reader;
+use crate::decide::ca;
 use crate::formats::version::Version;
 use crate::layout::facts::etcd::EtcdFacts;
 use crate::layout::kubeadm::api_version::KubeadmApiVersion;
@@ -43,6 +44,7 @@ impl EtcdCa {
             let Some(etcd) = facts.standalone_member().filter(is_keeper) else { continue };
             let key_path = etcd.ca_key_path();
             if let Some(key) = cx.cluster.fleet.host(&host)?.read(&key_path).await? {
+                ca::require_key(&host, &key_path, &key, certificate)?;
                 return Ok(Self { host, key_path, certificate: certificate.to_owned(), key });
             }
         }

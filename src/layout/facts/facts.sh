@@ -23,7 +23,7 @@ for settings in "$ETCD_ENV_FILE" "$DISABLED_ETCD_ENV_FILE"; do
   print_file etcd-ca "$ca"
   print_file etcd-certificate "$certificate"
   print_file etcd-key "$key"
-  [ ! -f "${ca%/*}/ca-key.pem" ] || print_section etcd-ca-key
+  [ ! -s "${ca%/*}/ca-key.pem" ] || print_section etcd-ca-key
   print_section etcd-unit
   systemctl cat "$ETCD_UNIT.service" 2> /dev/null || :
   print_section etcd-program
@@ -39,7 +39,7 @@ for settings in "$ETCD_ENV_FILE" "$DISABLED_ETCD_ENV_FILE"; do
   break
 done
 
-[ ! -f "$KUBEADM_PKI/etcd/ca.key" ] || print_section etcd-pod-ca-key
+[ ! -s "$KUBEADM_PKI/etcd/ca.key" ] || print_section etcd-pod-ca-key
 
 print_section kubelet-ca
 kubeconfig_certificate "$KUBELET_KUBECONFIG" certificate-authority-data

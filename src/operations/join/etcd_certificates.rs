@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::joining_node::JoiningNode;
 use super::staging_dir::StagingDir;
+use crate::decide::ca;
 use crate::decide::node::identity::Identity;
 use crate::formats::certificate;
 use crate::formats::host_file::HostFile;
@@ -36,9 +37,12 @@ impl Issuer {
         for host in cx.cluster.staying(cx.cluster.membership().await?.healthy_hosts(), replacing) {
             let facts = cx.cluster.facts(&host).await?;
             let has_openssl = one_liner!("has_command openssl");
-            if facts.service_member().is_some_and(|etcd| etcd.has_ca_key)
-                && cx.cluster.fleet.host(&host)?.inspect(has_openssl).await?.rc == 0
+            let machine = cx.cluster.fleet.host(&host)?;
+            if let Some(etcd) = facts.service_member().filter(|etcd| etcd.has_ca_key)
+                && machine.inspect(has_openssl).await?.rc == 0
             {
+                let path = etcd.ca_key_path();
+                ca::require_key(&host, &path, &machine.read(&path).await?.unwrap_or_default(), &etcd.credentials.ca)?;
                 return Ok(Self { host, facts });
             }
         }

@@ -1,6 +1,7 @@
 //! The CAs and keys that all control-plane nodes share.
 
 use super::joining_node::JoiningNode;
+use crate::decide::ca;
 use crate::layout::facts::host::HostFacts;
 use crate::layout::kubeadm::certificates::RETIRED_CAS;
 use crate::layout::kubeadm::{SHARED_KEYS, STACKED_ETCD_CA, manifest_patches};
@@ -13,15 +14,25 @@ use crate::shell::{Script, one_liner};
 pub async fn shared_files(cx: &Reader<'_>, joining: &JoiningNode, is_stacked: bool) -> Result<Vec<(String, String)>> {
     let donor = &joining.donor;
     let host = cx.cluster.fleet.host(&joining.donor)?;
-    let read = async |name: &str| {
-        let path = format!("{}/{name}", joining.donor_facts.layout.pki_dir);
+    let path_of = |name: &str| format!("{}/{name}", joining.donor_facts.layout.pki_dir);
+    let read = async |name: &str| -> Result<(String, String)> {
+        let path = path_of(name);
         let missing =
             || Fault::new(format!("{donor} has no {path}")).hint("a cluster with an external CA is not supported");
         Ok((name.to_owned(), host.read(&path).await?.ok_or_else(missing)?))
     };
     let for_etcd = if is_stacked { STACKED_ETCD_CA.to_vec() } else { etcd_client_files(&joining.donor_facts) };
     let retired = (!joining.donor_facts.retired_cas.is_empty()).then_some(RETIRED_CAS);
-    futures::future::try_join_all(SHARED_KEYS.into_iter().chain(for_etcd).chain(retired).map(read)).await
+    let files = futures::future::try_join_all(SHARED_KEYS.into_iter().chain(for_etcd).chain(retired).map(read)).await?;
+    for (name, key) in &files {
+        let Some(certificate_name) = name.strip_suffix("ca.key").map(|start| format!("{start}ca.crt")) else {
+            continue;
+        };
+        if let Some((_, certificate)) = files.iter().find(|(other, _)| *other == certificate_name) {
+            ca::require_key(donor, &path_of(name), key, certificate)?;
+        }
+    }
+    Ok(files)
 }
 
 /// kubeadm makes the API server's files for etcd only if etcd is stacked. Those under other names are copied anyway.
