@@ -59,6 +59,11 @@ impl Query for CanJoin {
         let joining = JoiningNode::look(cx, host, replacing).await?;
         let (config, membership, nodes) =
             futures::try_join!(cluster.configuration(), cluster.membership(), cluster.nodes())?;
+        // The other checks would advise wiping it, and stopping what listens there.
+        let is_node = cluster.facts(host).await?.has_joined()
+            && cluster.node(host).await?.is_some()
+            && !cluster.is_foreign(host).await?;
+        join_cluster_checks::require_unused(host, is_node, &membership)?;
         let version = join_cluster_checks::cluster_version(&config)?;
         let database_bytes = membership.healthy().map(|(_, status)| status.db_bytes).max().unwrap_or(0);
         let predecessor = self.by.iter().zip(replacing).find(|(new, _)| *new == host).map_or(host, |(_, old)| old);

@@ -14,6 +14,7 @@ use crate::layout::facts::host::HostFacts;
 use crate::model::Value;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::{HostName, NodeName};
+use crate::model::shell::quote;
 
 pub const PEER_PORT: u16 = 2380;
 
@@ -70,6 +71,19 @@ pub fn require_no_clash(host: &HostName, name: &NodeName, address: &String, node
         .hint(hint))
 }
 
+/// `is_node` says that the host has a Node, and kubelet's credentials.
+pub fn require_unused(host: &HostName, is_node: bool, membership: &Membership) -> Result<()> {
+    let role = match (is_node, membership.healthy_hosts().contains(host)) {
+        (true, _) => "a node",
+        (false, true) => "an etcd member",
+        (false, false) => return Ok(()),
+    };
+    Err(Fault::new(format!("{host} is not blank: it is {role} of this cluster")).hint(format!(
+        "name a blank host, or take this one out first: runbook apply remove-node -i INVENTORY -e node={}",
+        quote(host)
+    )))
+}
+
 /// The hosts that will run etcd or an API server while the new one joins.
 pub fn peers(membership: &Membership, host: &HostName, replacing: &[HostName]) -> BTreeSet<HostName> {
     let mut peers = BTreeSet::from_iter(membership.healthy_hosts().into_iter().chain(membership.api_hosts.clone()));
@@ -109,6 +123,15 @@ mod tests {
         for config in [json!({}), json!({"kubernetesVersion": "stable"}), json!({"kubernetesVersion": "v1.12.0"})] {
             assert!(cluster_version(&config).is_err(), "{config}");
         }
+    }
+
+    #[test]
+    fn a_host_that_the_cluster_uses_is_named_as_such() {
+        let membership = membership(&[true, true, false]);
+        let refusal = |host: &str, is_node| require_unused(&host.into(), is_node, &membership).map_err(|it| it.message);
+        assert_eq!(refusal("w1", true).unwrap_err(), "w1 is not blank: it is a node of this cluster");
+        assert_eq!(refusal("cp1", false).unwrap_err(), "cp1 is not blank: it is an etcd member of this cluster");
+        assert_eq!(refusal("cp3", false), Ok(()), "rebuilt in place");
     }
 
     #[test]
