@@ -88,6 +88,8 @@ stop() {
     ip netns exec "$lab-$1" nft 'add table ip off; add chain ip off in { type filter hook input priority 0; policy drop; }
       add chain ip off out { type filter hook output priority 0; policy drop; }'
   [ ! -e "$dir/runc/$1" ] || within 30 runtime delete --force "$1"
+  # The network namespace outlives the host, and would still answer ARP for a floating address.
+  [ ! -e "/run/netns/$lab-$1" ] || [ "$1" = lb1 ] || ip -n "$lab-$1" address flush dev eth0 to "$(address lb1)"
   ! mountpoint -q "$dir/hosts/$1/rootfs" || umount "$dir/hosts/$1/rootfs"
 }
 
