@@ -128,6 +128,7 @@ impl Row {
             Some(match seen.component(pod) {
                 ComponentState::Running if leader.is_some_and(leads) => "leader",
                 ComponentState::Running => "running",
+                ComponentState::Starting | ComponentState::NotRunning if seen.is_restarting(pod) => "starting",
                 ComponentState::Starting | ComponentState::NotRunning => "down",
                 ComponentState::Disabled => "stopped",
                 ComponentState::NoManifest => "missing",

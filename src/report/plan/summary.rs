@@ -109,6 +109,7 @@ fn api(summary: &PlanSummary) -> Option<String> {
     if !during.is_empty() {
         lines.push(format!("DOWN during {}", steps(&during)));
     }
+    let at = if of_endpoint.is_empty() { "" } else { " at its own address" };
     for (host, numbers) in of_endpoint {
         lines.push(format!("the endpoint is {host}, so it is DOWN during {}", steps(&numbers)));
     }
@@ -116,7 +117,7 @@ fn api(summary: &PlanSummary) -> Option<String> {
         summary.outages.iter().any(|outage| matches!(outage, Outage::Stopped { .. } | Outage::During(_)));
     if !is_ever_down && !summary.restarted.is_empty() {
         let hosts = Vec::from_iter(&summary.restarted);
-        lines.push(format!("restarts on {}, while another API server serves", list(&hosts)));
+        lines.push(format!("restarts on {}, while another API server serves{at}", list(&hosts)));
     }
     if !is_ever_down && !summary.undisturbed.is_empty() {
         lines.push(format!("stays up on {}", list(&Vec::from_iter(&summary.undisturbed))));
@@ -139,7 +140,7 @@ fn evictions(summary: &PlanSummary) -> String {
     if summary.deletions.is_empty() {
         evicted
     } else {
-        format!("{evicted}; pods are deleted in {}", steps(&summary.deletions))
+        format!("{evicted}; pods may be deleted in {}", steps(&summary.deletions))
     }
 }
 
