@@ -71,7 +71,7 @@ pub fn restore_from_a_survivor(cluster: &Lab) {
     sh("e3", "rm -r /var/lib/etcd/member");
     writer.stop();
     cluster.assert_state("quorum_lost", 1);
-    run(&mut cluster.apply(RESTORE, &["fenced=e2"])).exits(0).says(&["restore from e4"]);
+    run(&mut cluster.apply(RESTORE, &["fenced=e2"])).exits(0).says(&["restore from e4", "group `etcd`"]);
     writer.assert_nothing_lost("cp4");
     assert_voters(&["e3", "e4"]);
     assert_nodes_work(&["cp2", "cp4"], &["w1"]);
@@ -99,7 +99,7 @@ fn slow_an_external_etcd_is_renewed_restored_from_a_backup_and_loses_a_dead_memb
 
     power("stop", &["e3"]);
     assert!(conditions(&cluster.diagnose(["-i", &cluster.inventory()])).contains(&"member_down"));
-    run(&mut cluster.replace("apply", "e3", "e4")).exits(0);
+    run(&mut cluster.replace("apply", "e3", "e4")).exits(0).says(&["replace etcd's CA by hand"]);
     assert_voters(&["e1", "e2", "e4"]);
     assert_lists(&["cp1", "cp2"], &["e1", "e2", "e4"]);
     assert_nodes_work(&["cp1", "cp2"], &["w1"]);
@@ -122,11 +122,23 @@ fn slow_the_replacement_of_an_etcd_host_is_killed_and_resumed() {
 
 #[test]
 #[ignore = "slow: make soak"]
-fn slow_an_etcd_host_is_removed_and_one_of_the_other_two_is_replaced() {
+fn slow_an_etcd_host_is_removed_one_of_the_other_two_is_replaced_and_one_is_added() {
     let cluster = Lab::up("external");
     run(&mut cluster.apply("remove-node", &["node=e3"])).exits(0);
     assert_lists(&["cp1", "cp2"], &["e1", "e2"]);
+    run(&mut cluster.replace("apply", "e1", "w1")).exits(3).says(&["w1 is not blank: it is a node of this cluster"]);
+    let key = "/etc/kubernetes/pki/etcd/ca.key";
+    sh("e2", &format!("cp /etc/kubernetes/pki/etcd/peer.key {key}"));
+    run(&mut cluster.replace("apply", "e1", "e4")).exits(3).says(&[&format!("{key} on e2 is not the private key")]);
+    // What a pipe from a failed command leaves.
+    sh("e2", &format!(": > {key}"));
     kill_inside(&cluster, cluster.replace("apply", "e1", "e4"), &GROWING_STEPS);
     assert_voters(&["e2", "e4"]);
     assert_lists(&["cp1", "cp2"], &["e2", "e4"]);
+
+    let inventory = std::fs::read_to_string(cluster.inventory()).unwrap();
+    std::fs::write(cluster.inventory(), inventory.replace("[etcd]\n", "[etcd]\ncp4\n")).unwrap();
+    run(&mut cluster.apply("add-control-plane", &["new=cp4"])).exits(0);
+    assert_voters(&["cp4", "e2", "e4"]);
+    assert_lists(&["cp1", "cp2"], &["cp4", "e2", "e4"]);
 }

@@ -8,6 +8,7 @@ use crate::actions::{Query, Scope};
 use crate::cluster::collect::{certificates, kubelet};
 use crate::decide::ca;
 use crate::decide::node::kubelet::ClientCertificate;
+use crate::decide::node::revocation::rotation_command;
 use crate::formats::certificate;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
@@ -96,9 +97,13 @@ impl Query for Renewable {
                              renew CAs",
                         ))
                     }
+                    ..YEAR if is_etcds(path) && !facts.layout.topology.is_stacked() => {
+                        follow_ups.push(format!("Replace the CA {path} by hand before {}", day(*end)))
+                    }
                     ..YEAR if facts.api.is_some() => follow_ups.push(format!(
-                        "Rotate the CA {path} before {}:\n  runbook apply rotate-ca -i INVENTORY",
-                        day(*end)
+                        "Rotate the CA {path} before {}:\n  {}",
+                        day(*end),
+                        rotation_command(facts.layout.topology)
                     )),
                     _ => {}
                 }

@@ -105,6 +105,7 @@ impl Query for CanLeave {
         }
         Fault::all(liveness::objections(host, &seen, self.fenced.contains(host)))?;
         let state = if facts.is_some() { "runs no kubelet of this cluster" } else { "is dead: no peer reaches it" };
-        Ok(Output::new(format!("{host} {state}, and its Lease is not being renewed")))
+        let lease = if node.is_some() { ", and its Lease is not being renewed" } else { "" };
+        Ok(Output::new(format!("{host} {state}{lease}")))
     }
 }

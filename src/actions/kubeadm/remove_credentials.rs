@@ -8,6 +8,8 @@ use serde::Deserialize;
 use crate::actions::{Action, Scope};
 use crate::cluster::collect::{credentials, manifests};
 use crate::decide::node::credentials::Verdict;
+use crate::decide::node::revocation;
+use crate::decide::node::roles::NodeRoles;
 use crate::model::fault::{FaultKind, Result};
 use crate::model::impact::Impact;
 use crate::model::name::HostName;
@@ -37,20 +39,15 @@ struct Found {
 }
 
 impl RemoveCredentials {
-    fn unreachable(&self) -> Output {
+    async fn unreachable(&self, cx: &Reader<'_>) -> Result<Output> {
         let host = &self.host;
-        let held = if self.was_worker {
-            "its kubelet's client certificate, with which it can register again until that expires"
-        } else {
-            "the keys of the CAs, which can issue any certificate; sa.key, which signs service account tokens; \
-             admin.conf; its certificates for etcd; and, if it ran an etcd member, etcd's data with every Secret"
+        let membership = cx.cluster.membership().await?;
+        let roles = match self.was_worker {
+            true => NodeRoles::WORKER,
+            false => NodeRoles::of(host, None, &membership, &cx.cluster.fleet.inventory),
         };
-        Output::new(format!("{host} is unreachable, so nothing is deleted there")).leaving([format!(
-            "The credentials on {host} stay valid, because Kubernetes cannot revoke a certificate. The host has \
-             {held}. Wipe its disk or, if it comes back, run:\n  runbook apply remove-node -i INVENTORY -e node={}\n\
-             If somebody else may get at its disk, make them invalid:\n  runbook apply rotate-ca -i INVENTORY",
-            quote(host)
-        )])
+        let output = Output::new(format!("{host} is unreachable, so nothing is deleted there"));
+        Ok(output.leaving([revocation::advice(host, roles, membership.topology)]))
     }
 
     async fn find(&self, cx: &Reader<'_>) -> Result<Found> {
@@ -104,7 +101,7 @@ impl Action for RemoveCredentials {
     async fn inspect(&self, cx: &Reader<'_>) -> Result<Finding<()>> {
         let host = &self.host;
         match cx.cluster.facts(host).await {
-            Err(fault) if fault.kind == FaultKind::Unreachable => Ok(Finding::Settled(self.unreachable())),
+            Err(fault) if fault.kind == FaultKind::Unreachable => Ok(Finding::Settled(self.unreachable(cx).await?)),
             Err(fault) => Err(fault),
             Ok(_) if cx.cluster.is_foreign(host).await? => {
                 Ok(Finding::settled(format!("{host} belongs to another cluster")))
@@ -119,7 +116,7 @@ impl Action for RemoveCredentials {
         let host = &self.host;
         cx.cluster.forget(host).await;
         let facts = match cx.cluster.facts(host).await {
-            Err(fault) if fault.kind == FaultKind::Unreachable => return Ok(self.unreachable()),
+            Err(fault) if fault.kind == FaultKind::Unreachable => return self.unreachable(cx).await,
             facts => facts?,
         };
         require(facts.is_blank(), || format!("{host} has not been reset: it has {}", text::list(&facts.leftovers)))

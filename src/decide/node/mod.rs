@@ -15,6 +15,7 @@ pub mod kubelet;
 pub mod kubelet_credentials;
 pub mod liveness;
 pub mod replacement_order;
+pub mod revocation;
 pub mod roles;
 pub mod setup;
 pub mod static_pod;

@@ -187,8 +187,15 @@ fn left_out_follow_ups(survey: &Survey, restore: &Restore) -> Vec<String> {
     let mut follow_ups: Vec<String> = restore.left_out.iter().map(of_host).collect();
     if !restore.left_out.is_empty() {
         let wanted = 1 + restore.others.len() + restore.left_out.len();
+        let is_member = |host: &HostName| *host == restore.seed || restore.others.contains(host);
+        // Where etcd has hosts of its own, a host outside that group would get only an API server.
+        let how = if restore.control_planes.iter().all(is_member) {
+            "or with"
+        } else {
+            "or put a blank HOST in the inventory's group `etcd` and run"
+        };
         follow_ups.push(format!(
-            "Bring etcd back to {wanted} members with replace-master, or with: runbook apply add-control-plane -i \
+            "Bring etcd back to {wanted} members with replace-master, {how}: runbook apply add-control-plane -i \
              INVENTORY -e new=HOST"
         ));
     }

@@ -203,7 +203,10 @@ fn hosts_with_server_lists(request: JoinRequest<'_>, state: &ClusterState<'_>) -
         return Vec::new();
     }
     let staying = state.facts.keys().filter(|host| !request.replacing.contains(host));
-    let listing = staying.filter(|host| state.facts_of(host).is_none_or(HostFacts::has_server_list));
+    let is_etcd_host = |host: &HostName| {
+        state.membership.deployment == EtcdDeployment::StandalonePod && state.inventory.etcd_hosts().contains(host)
+    };
+    let listing = staying.filter(|host| state.facts_of(host).map_or(!is_etcd_host(host), HostFacts::has_server_list));
     BTreeSet::from_iter(listing.chain(request.new).cloned()).into_iter().collect()
 }
 
