@@ -1,6 +1,6 @@
 //! Drives the lab script.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
 
@@ -184,7 +184,10 @@ impl Drop for Lab {
         if !std::thread::panicking() {
             down.exits(0);
             let mounts = std::fs::read_to_string("/proc/mounts").unwrap();
-            assert!(!mounts.contains(self.dir.join("").to_str().unwrap()), "a mount is left behind:\n{mounts}");
+            // A second lab that shares this one's cache may be building hosts there.
+            let is_own = |path: &Path| path.starts_with(&self.dir) && !path.starts_with(self.dir.join("bases"));
+            let left = Vec::from_iter(mounts.split(' ').map(Path::new).filter(|path| is_own(path)));
+            assert!(left.is_empty(), "mounts are left behind: {left:?}");
             assert_eq!(std::fs::read_dir(self.dir.join("runc")).unwrap().count(), 0, "a host is still running");
         }
     }
