@@ -1,7 +1,9 @@
 //! Which CA is the cluster's, when its hosts disagree.
 
 use crate::formats::certificate::{is_key_of, key_pins};
+use crate::formats::host_file::HostFile;
 use crate::layout::facts::host::HostFacts;
+use crate::layout::kubeadm::certificates::Authority;
 use crate::model::fault::{Fault, Result};
 use crate::model::name::HostName;
 
@@ -57,6 +59,22 @@ pub fn require_key(host: &HostName, path: &str, key: &str, bundle: &str) -> Resu
         .hint("replace it with the right key, from another host or a backup"))
 }
 
+/// Checks the key of each CA among a host's files. A missing key passes, because the CA may be external.
+pub fn require_keys(host: &HostName, facts: &HostFacts, files: &[&HostFile]) -> Result<()> {
+    let text = |path: &str| files.iter().find(|file| file.path.as_os_str() == path).map(|file| file.text());
+    let of_kubeadm = Authority::ALL.map(|authority| {
+        let stem = format!("{}/{}", facts.layout.pki_dir, authority.file());
+        (format!("{stem}.key"), text(&format!("{stem}.crt")))
+    });
+    let of_service = facts.service_member().map(|etcd| (etcd.ca_key_path(), Some(etcd.credentials.ca.clone())));
+    for (path, bundle) in of_kubeadm.into_iter().chain(of_service) {
+        if let (Some(key), Some(bundle)) = (text(&path), bundle) {
+            require_key(host, &path, &key, &bundle)?;
+        }
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -76,6 +94,23 @@ mod tests {
         assert!(!accepts(&key, CA));
         for other in ["", "\n", &key[..key.len() / 2], &own] {
             assert!(!accepts(other, &own), "{other}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_key_of_any_ca_is_named_and_a_missing_one_passes() {
+        let made = rcgen::generate_simple_self_signed(["ca".to_owned()]).unwrap();
+        let (key, own, facts) = (made.signing_key.serialize_pem(), made.cert.pem(), HostFacts::default());
+        let check = |files: &[&HostFile]| require_keys(&"cp1".into(), &facts, files);
+        for name in ["ca", "front-proxy-ca", "etcd/ca"] {
+            let file =
+                |end: &str, text: &str| HostFile::of_text(&format!("{}/{name}.{end}", facts.layout.pki_dir), text);
+            assert!(check(&[&file("crt", &own), &file("key", &key)]).is_ok());
+            assert!(check(&[&file("crt", &own)]).is_ok());
+            for (certificate, key) in [(CA, key.as_str()), (own.as_str(), "")] {
+                let fault = check(&[&file("crt", certificate), &file("key", key)]).unwrap_err();
+                assert!(fault.message.contains(&format!("/{name}.key on cp1")), "{}", fault.message);
+            }
         }
     }
 

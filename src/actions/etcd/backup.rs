@@ -12,6 +12,7 @@ use crate::decide::ca;
 use crate::decide::etcd::restore_tool;
 use crate::decide::node::setup::host_setup::file_name;
 use crate::decide::rebuild::template::SavedEtcdService;
+use crate::formats::archive;
 use crate::formats::certificate::key_pins;
 use crate::layout::facts::host::HostFacts;
 use crate::local::encryption;
@@ -19,7 +20,7 @@ use crate::model::fault::{Fault, FaultKind, Result};
 use crate::model::shell::quote;
 use crate::model::work::{Change, Effect};
 use crate::model::{text, to_value};
-use crate::operations::archive::pack;
+use crate::operations::archive::{pack, read_files};
 use crate::operations::backup::contents;
 use crate::operations::backup::draft::{self, Draft};
 use crate::operations::context::{Reader, Writer, require};
@@ -165,8 +166,18 @@ async fn save(cx: &Writer<'_>, dir: &Location, public_keys: &[String], follow_up
     let snapshot = etcd_snapshot::verify(&file, &source).await?;
     require(snapshot.status.holds_kubernetes, || format!("the snapshot from {source} contains no Kubernetes data"))?;
 
-    draft.add_bytes(FILES, &pack(cx, &donor, &contents::key_files(&facts)).await?).await?;
+    let key_files = read_files(cx, &donor, &contents::key_files(&facts)).await?;
+    draft.add_bytes(FILES, &archive::pack(&key_files).map_err(|fault| fault.within(&donor))?).await?;
+    let (keeper, member) = contents::key_keeper(cx).await?;
+    let mut etcd_files = Vec::new();
+    if let Some(paths) = contents::etcd_files(&member) {
+        etcd_files = read_files(cx, &keeper, &paths).await?;
+        draft.add_bytes(ETCD_FILES, &archive::pack(&etcd_files).map_err(|fault| fault.within(&keeper))?).await?;
+    }
     let whole_node = async {
+        // Such a backup must not push out the last one that has the right keys.
+        ca::require_keys(&donor, &facts, &Vec::from_iter(&key_files))?;
+        ca::require_keys(&keeper, &member, &Vec::from_iter(&etcd_files))?;
         let (node, paths) = contents::node(cx, &donor, &facts).await?;
         Ok::<_, Fault>((node, pack(cx, &donor, &paths).await?))
     };
@@ -192,10 +203,6 @@ async fn save(cx: &Writer<'_>, dir: &Location, public_keys: &[String], follow_up
                 fault.message
             ));
         }
-    }
-    let (keeper, member) = contents::key_keeper(cx).await?;
-    if let Some(paths) = contents::etcd_files(&member) {
-        draft.add_bytes(ETCD_FILES, &pack(cx, &keeper, &paths).await?).await?;
     }
     let record = Record {
         format: FORMAT,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::decide::ca;
 use crate::decide::node::customizations::copied_proxy;
 use crate::decide::node::setup::host_setup::{NodeSetup, file_name};
 use crate::formats::flags::Flags;
@@ -132,9 +133,13 @@ impl Template {
             );
         }
         let missing: Vec<String> = self.key_paths().into_iter().filter(|path| !self.files.contains_key(path)).collect();
-        (!missing.is_empty()).then(|| {
-            Fault::new(format!("it lacks {}, so no certificate can be issued", text::list(&missing)))
-                .hint("a cluster with an external CA must be rebuilt by hand")
-        })
+        if !missing.is_empty() {
+            return Some(
+                Fault::new(format!("it lacks {}, so no certificate can be issued", text::list(&missing)))
+                    .hint("a cluster with an external CA must be rebuilt by hand"),
+            );
+        }
+        let wrong_key = ca::require_keys(&self.node.host, &self.facts, &Vec::from_iter(self.files.values())).err();
+        wrong_key.map(|fault| fault.hint("use another backup"))
     }
 }

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use super::{KEYS, encrypt_to, from_backup, latest_backup, open_the_shop};
+use crate::backup::backups;
 use crate::harness::{Lab, create, on, sh};
 use crate::support::{Watched, eventually, run};
 
@@ -39,6 +40,25 @@ fn add_extensions() {
               service: {{namespace: shop, name: web, port: 80}}}}}}"
         ),
     );
+}
+
+#[test]
+#[ignore = "slow: make soak"]
+fn slow_a_backup_with_a_wrong_ca_key_says_so_and_keeps_the_last_good_one() {
+    let cluster = Lab::up("small");
+    run(&mut cluster.apply("etcd-backup", &[])).exits(0);
+    let good = backups(&cluster).remove(0);
+    sh("cp1", "cd /etc/kubernetes/pki; cp front-proxy-ca.key ca.key");
+    for _ in 0..2 {
+        run(&mut cluster.apply("etcd-backup", &["keep=1"]))
+            .exits(0)
+            .says(&["rebuild-control-plane cannot use this backup", "pki/ca.key on cp1 is not the private key"]);
+    }
+    let [kept, bad] = &backups(&cluster)[..] else { panic!("{:?}", backups(&cluster)) };
+    assert_eq!(*kept, good);
+    run(&mut cluster.apply("verify-backup", &[&format!("snapshot={}", bad.display())]))
+        .exits(0)
+        .says(&["the backup restores", "rebuild-control-plane cannot use it"]);
 }
 
 #[test]
