@@ -28,9 +28,8 @@ fn slow_a_full_etcd_is_told_and_defragmented_with_the_leader_last() {
     eventually("all is well", 180, || cluster.status().code == Some(0));
     make_leader("cp1", &CONTROL_PLANES);
     let value = "x".repeat(120_000);
-    eventually("etcd is full", 180, || {
-        lab(&["etcd", "cp1", "put", "ballast", &value]).stderr.contains("space exceeded")
-    });
+    let is_refused = |_| lab(&["etcd", "cp1", "put", "ballast", &value]).stderr.contains("space exceeded");
+    assert!((0..400).any(is_refused), "etcd has taken three times its quota");
     await_state(&cluster, "no_space");
 
     let done = run(&mut cluster.apply("etcd-defrag", &[])).exits(0).all();
